@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.22)
+project(weft VERSION 0.1.0 LANGUAGES C)
+
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+include_directories(include src)
+
+# Each folder of src/ and tests/ is one part, with a CMakeLists.txt of its own.
+function(weft_add_parts folder)
+  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH part)
+    add_subdirectory(${part})
+  endforeach()
+endfunction()
+
+weft_add_parts(src)
+
+if(WEFT_TESTS)
+  enable_testing()
+  include(cmake/testing.cmake)
+  weft_add_parts(tests)
+endif()

@@ -1,0 +1,50 @@
+# Registers each test case with CTest, so that each runs in a process of its own and is counted.
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Tests keep the usual warnings; the strict ones about conversions are for the source.
+add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-unused-parameter)
+include_directories(${PROJECT_SOURCE_DIR}/tests)
+
+function(weft_add_cases file prefix pattern labels timeout)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME part)
+  file(READ ${file} text)
+  string(REGEX MATCHALL "${pattern}" matches "${text}")
+  if(NOT matches)
+    message(FATAL_ERROR "${file} holds no test case")
+  endif()
+  if(NOT timeout)
+    set(timeout 120)
+  endif()
+  foreach(match IN LISTS matches)
+    string(REGEX REPLACE "${pattern}" "\\1" case "${match}")
+    set(name ${part}/${prefix}/${case})
+    add_test(NAME ${name} COMMAND ${ARGN} ${case})
+    set_tests_properties(${name} PROPERTIES
+      LABELS "${labels}" TIMEOUT ${timeout} SKIP_RETURN_CODE 77
+      ENVIRONMENT "WEFT_BUILD=${PROJECT_BINARY_DIR};WEFT_SOURCE=${PROJECT_SOURCE_DIR}")
+  endforeach()
+endfunction()
+
+# weft_c_tests(NAME [SOURCES ...] [LIBRARIES ...] [LABELS ...] [TIMEOUT seconds])
+# builds NAME.c, whose cases are its functions `static void test_...(void **state)`.
+function(weft_c_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME part)
+  set(target test-${part}-${name})
+  add_executable(${target} ${name}.c ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} weft_test_support)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+  weft_add_cases(${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${name} "static void test_([a-z0-9_]+)\\("
+                 "${arg_LABELS}" "${arg_TIMEOUT}" $<TARGET_FILE:${target}>)
+endfunction()
+
+# weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds])
+# runs NAME.sh, whose cases are its functions `test_...()`.
+function(weft_shell_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT LABELS)
+  set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh)
+  weft_add_cases(${file} ${name} "\ntest_([a-z0-9_]+)\\(\\)" "${arg_LABELS}" "${arg_TIMEOUT}"
+                 bash ${file})
+endfunction()

@@ -1,0 +1,18 @@
+/* Sets the message that weft_last_error() returns. Nothing here changes errno. */
+#ifndef WEFT_BASE_ERROR_H
+#define WEFT_BASE_ERROR_H
+
+#include <weft/diagnostics.h>
+
+#include "base/util.h"
+
+/* The arguments may include weft_last_error() itself, and the format %m. */
+void weft_error_set(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* `return FAIL(MXL_ERR_INVALID_ARG, "%s is empty", path);` */
+#define FAIL(result, ...) (weft_error_set(__VA_ARGS__), (result))
+
+/* Like FAIL, but says in what the failure already recorded happened: "context: cause". */
+#define FAIL_IN(result, format, ...) FAIL(result, format ": %s", ##__VA_ARGS__, weft_last_error())
+
+#endif

@@ -1,0 +1,79 @@
+/* Parses JSON from outside, within limits. */
+#include "base/json.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+/* jansson recurses up to 2048 levels, which a small thread's stack may not hold. */
+static bool nests_too_deep(const char *text, size_t size)
+{
+    bool in_string = false;
+    int depth = 0;
+
+    for (size_t i = 0; i < size && depth <= JSON_DEPTH_LIMIT; i++) {
+        if (in_string && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            in_string = !in_string;
+        else if (!in_string)
+            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
+    }
+    return depth > JSON_DEPTH_LIMIT;
+}
+
+static bool is_utf16(const char *text, size_t size)
+{
+    return size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
+                         !text[0] != !text[1]);
+}
+
+json_t *json_parse_object(const char *text, size_t size, const char *what)
+{
+    json_error_t error;
+
+    if (size > JSON_SIZE_LIMIT)
+        return FAIL(NULL, "%s is larger than the limit of %d bytes", what, JSON_SIZE_LIMIT);
+    if (is_utf16(text, size))
+        return FAIL(NULL, "%s is UTF-16; save it as UTF-8", what);
+    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) {
+        text += 3;
+        size -= 3;
+    }
+    if (size == 0)
+        return FAIL(NULL, "%s is empty", what);
+    if (nests_too_deep(text, size))
+        return FAIL(NULL, "%s nests deeper than the limit of %d levels", what, JSON_DEPTH_LIMIT);
+
+    json_t *root = json_loadb(text, size, JSON_DECODE_ANY, &error);
+    if (!root && json_error_code(&error) == json_error_invalid_utf8)
+        return FAIL(NULL, "%s is not UTF-8 at line %d; save it as UTF-8", what, error.line);
+    if (!root)
+        return FAIL(NULL, "%s is not JSON: line %d, column %d: %s", what, error.line, error.column,
+                    error.text);
+    if (!json_is_object(root)) {
+        json_decref(root);
+        return FAIL(NULL, "%s is not a JSON object", what);
+    }
+    return root;
+}
+
+json_t *json_parse_string(const char *text, const char *what)
+{
+    return json_parse_object(text, strnlen(text, JSON_SIZE_LIMIT + 1), what);
+}
+
+json_t *json_parse_file(const char *path)
+{
+    size_t size;
+    char *text = file_read(path, JSON_SIZE_LIMIT, &size);
+    if (!text)
+        return NULL;
+
+    json_t *root = json_parse_object(text, size, path);
+    free(text);
+    return root;
+}

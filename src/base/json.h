@@ -1,0 +1,23 @@
+/* The one place where JSON from outside is parsed. */
+#ifndef WEFT_BASE_JSON_H
+#define WEFT_BASE_JSON_H
+
+#include <jansson.h>
+#include <stddef.h>
+
+enum {
+    JSON_SIZE_LIMIT = 4 << 20, /* bytes */
+    JSON_DEPTH_LIMIT = 64,     /* arrays and objects within each other */
+};
+
+/*
+ * Parses UTF-8, with or without a byte order mark, whose top level must be an object. Of a repeated
+ * key the last counts. Returns a new reference, or NULL with a last error that starts with `what`.
+ */
+json_t *json_parse_object(const char *text, size_t size, const char *what);
+
+/* The same for a string, and for a file. */
+json_t *json_parse_string(const char *text, const char *what);
+json_t *json_parse_file(const char *path);
+
+#endif

@@ -1,0 +1,11 @@
+/* Writes to the log that weft_set_log() directs. Nothing here changes errno. */
+#ifndef WEFT_BASE_LOG_H
+#define WEFT_BASE_LOG_H
+
+#include <weft/diagnostics.h>
+
+#include "base/util.h"
+
+void weft_log(weft_log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,21 @@
+/* Text that comes from users and peers. */
+#ifndef WEFT_BASE_TEXT_H
+#define WEFT_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Copies as many whole characters as fit, with '?' for each control character and each byte that
+ * is not UTF-8, so that the result is safe in a terminal and valid in JSON. Returns `out`.
+ */
+char *text_printable(char *out, size_t size, const char *text);
+
+/* Copies `text`, cut to fit. Returns whether all of it did. */
+bool text_copy(char *out, size_t size, const char *text);
+
+/* Reads a decimal number from `min` to `max` that makes up the whole of `text`. */
+bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
+
+#endif

@@ -1,0 +1,55 @@
+/* What every command of `weft` shares: its entry in the table, and how it reports. */
+#ifndef WEFT_CLI_H
+#define WEFT_CLI_H
+
+#include <getopt.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/util.h"
+
+enum {
+    CLI_OK = 0,
+    CLI_FAILED = 1, /* it failed, or found a fault */
+    CLI_USAGE = 2,  /* the call was wrong */
+};
+
+struct command {
+    const char *name;
+    const char *summary; /* one line, for `weft --help` */
+    const char *help;    /* usage, options and an example, for `weft NAME --help` */
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+#define COMMAND(name) extern const struct command command_##name;
+#include "cli/commands.def"
+#undef COMMAND
+
+/* Runs a command, or prints its help if an argument before `--` asks for that. */
+int cli_run(const struct command *command, int argc, char **argv);
+
+/*
+ * getopt_long that words its own complaints. Returns -1 after the last option, and '?' after a
+ * wrong one, on which the command returns CLI_USAGE.
+ */
+int cli_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Reads the value of `flag`. If it is no number in range, says so: return CLI_USAGE. */
+bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value);
+
+/* These print one line, "weft COMMAND: ...", to stderr, with control characters made harmless. */
+void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
+void cli_complain_of_usage(const char *format, ...) PRINTF_LIKE(1, 2);
+#define cli_fail(...) (cli_note(__VA_ARGS__), CLI_FAILED)
+#define cli_usage(...) (cli_complain_of_usage(__VA_ARGS__), CLI_USAGE)
+
+/* Prints `value` to stdout and drops the reference: indented on a terminal, else on one line. */
+void cli_print_json(json_t *value);
+
+/* From now on SIGINT and SIGTERM interrupt system calls and make cli_stopping() true. */
+void cli_catch_signals(void);
+bool cli_stopping(void);
+
+#endif

@@ -1,0 +1,107 @@
+/*
+ * What libmxl-fabrics needs of a flow beyond the public API. The two libraries are replaced
+ * together, so this is no stable interface.
+ *
+ * A ring is a counted hold on a flow's mappings. It outlives the reader, writer and instance that
+ * it came from, and does not count as a live writer. All calls are thread-safe.
+ */
+#ifndef WEFT_FLOW_RING_H
+#define WEFT_FLOW_RING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <mxl/flow.h>
+
+/* Where the payload starts in a grain's file. */
+#define WEFT_GRAIN_PAYLOAD_OFFSET 8192u
+
+struct weft_ring;
+
+/* A flow's geometry: checked against its files on opening, and never read from them again. */
+struct weft_ring_shape {
+    uint8_t id[16];
+    mxlDataFormat format;
+    mxlRational rate; /* of grains or samples */
+
+    /* Video and data. Planes lie one after another, each `total_slices` slices long. */
+    uint32_t grain_count;
+    uint32_t grain_size;
+    uint16_t total_slices;
+    uint32_t slice_sizes[MXL_MAX_PLANES_PER_GRAIN];
+    uint32_t frame_width; /* video only; 0 if the stored definition cannot be read */
+    uint8_t field_order;  /* 0 progressive, 1 top field first, 2 bottom field first */
+
+    /* Audio. Channels lie one after another, each `buffer_length` samples long. */
+    uint32_t channel_count;
+    uint32_t buffer_length;
+    uint32_t sample_size;
+};
+
+/* What a slot's header says. */
+struct weft_grain_state {
+    uint64_t index;
+    uint32_t flags;
+    uint16_t valid_slices;
+};
+
+mxlStatus weft_ring_of_reader(mxlFlowReader reader, struct weft_ring **ring);
+mxlStatus weft_ring_of_writer(mxlFlowWriter writer, struct weft_ring **ring);
+void weft_ring_release(struct weft_ring *ring); /* takes NULL */
+
+const struct weft_ring_shape *weft_ring_shape(const struct weft_ring *ring);
+const char *weft_ring_domain(const struct weft_ring *ring); /* an absolute path */
+uint64_t weft_ring_head(const struct weft_ring *ring);
+
+/* The shared mapping of a slot's whole file, and of the channels. A reader's are read-only. */
+uint8_t *weft_ring_slot(const struct weft_ring *ring, uint32_t slot);
+uint8_t *weft_ring_channels(const struct weft_ring *ring);
+
+/* Opens the very file that the slot maps, with open(2)'s `flags`. Returns -1 and errno if not. */
+int weft_ring_open_slot(const struct weft_ring *ring, uint32_t slot, int flags);
+
+/*
+ * The header of the slot that `index` maps to, read after all that the caller has read so far. A
+ * writer sets a slot's index before it touches the payload, so payload read before a peek that
+ * still shows `index` belongs to that grain.
+ */
+struct weft_grain_state weft_ring_peek(const struct weft_ring *ring, uint64_t index);
+
+/* ---- Filling a writer's ring from the network ---- */
+
+/*
+ * Claims the slot of `index` for the network. Unless the slot holds `index` already, it is
+ * withdrawn from readers: it takes the new index, with no slices and no flags. While claimed, the
+ * writer cannot open or commit an earlier index there (MXL_ERR_OUT_OF_RANGE_TOO_LATE). Returns what
+ * the slot has of `index`, committed or not.
+ */
+struct weft_grain_state weft_ring_claim(struct weft_ring *ring, uint64_t index);
+
+/* Ends all claims. What has landed stays. */
+void weft_ring_drop_claims(struct weft_ring *ring);
+
+/*
+ * Records what has arrived of a claimed grain, for the writer's GetGrainInfo and OpenGrain to
+ * return, and puts the rest of the header right from the shape. Readers see it at once, and are
+ * woken, if the index is not past the head. Otherwise they see it when a commit takes the head
+ * there: until then a reader on the MXL SDK would take it for the grain of the lap before.
+ * Committing an info taken before a later landing never clears INVALID that the landing set.
+ */
+void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain);
+
+/*
+ * Returns where to put the samples [index - count, index), with count at most half the buffer.
+ * Samples between those written so far and these become silence, and a later OpenSamples or commit
+ * leaves these alone. If they would overwrite what readers may still read, the head first moves up
+ * far enough that they do not. MXL_ERR_OUT_OF_RANGE_TOO_LATE if they lie before the readable half.
+ */
+mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
+                                 mxlMutableWrappedMultiBufferSlice *window);
+
+/*
+ * The source's index went back to `index` (the first grain or sample of its new run). Withdraws
+ * every grain or silences every sample, drops all claims, and moves the head to just before it.
+ */
+void weft_ring_start_run(struct weft_ring *ring, uint64_t index);
+
+#endif

@@ -1,0 +1,1 @@
+weft_c_tests(base LIBRARIES weft_diagnostics)

@@ -1,0 +1,71 @@
+/* Runs the cases of one test program, and cleans up after them. */
+#include "support/test.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    EXIT_SKIPPED = 77,
+    MAX_FOLDERS = 1024,
+};
+
+static char root[] = "/dev/shm/weft-test.XXXXXX";
+static char folders[MAX_FOLDERS][64];
+static size_t folder_count;
+static bool skipped;
+
+void test_skip(const char *why, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, why);
+    fputs("skipped: ", stdout);
+    vprintf(why, arguments);
+    putchar('\n');
+    va_end(arguments);
+    skipped = true;
+    skip();
+    abort();
+}
+
+const char *test_folder(void)
+{
+    assert_true(folder_count < MAX_FOLDERS);
+    if (folder_count == 0) {
+        assert_non_null(mkdtemp(root));
+        assert_int_equal(chmod(root, 0755), 0);
+    }
+    char *folder = folders[folder_count++];
+    snprintf(folder, sizeof folders[0], "%s/%zu", root, folder_count);
+    assert_int_equal(mkdir(folder, 0755), 0);
+    return folder;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t count)
+{
+    if (argc > 1) {
+        while (count > 0 && strcmp(cases->name + strlen("test_"), argv[1]) != 0) {
+            cases++;
+            count--;
+        }
+        if (count == 0) {
+            fprintf(stderr, "%s has no case %s\n", argv[0], argv[1]);
+            return EXIT_FAILURE;
+        }
+        count = 1;
+    }
+
+    const int failures = _cmocka_run_group_tests(argv[0], cases, count, NULL, NULL);
+    if (folder_count > 0)
+        nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (failures > 0)
+        return EXIT_FAILURE;
+    return skipped && count == 1 ? EXIT_SKIPPED : EXIT_SUCCESS;
+}

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# What every shell test sources. It ends with `run_case "$@"`, which runs test_$1 in a scratch folder
+# on tmpfs. WEFT_BUILD names the build folder.
+set -euo pipefail
+
+WEFT_SOURCE=${WEFT_SOURCE:-$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)}
+WEFT_BUILD=${WEFT_BUILD:-$WEFT_SOURCE/build}
+PATH=$WEFT_BUILD/bin:$PATH:/usr/sbin:/sbin
+cleanups=()
+
+fail() {
+    echo "failed: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "skipped: $*"
+    exit 77
+}
+
+need() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null || skip "$program is not installed"
+    done
+}
+
+# at_exit COMMAND...: runs it when the case ends, however it ends.
+at_exit() {
+    cleanups=("$(printf '%q ' "$@")" "${cleanups[@]}")
+}
+
+# expect STATUS COMMAND...: runs it, with its output in the files `out` and `err`.
+expect() {
+    local wanted=$1 status=0
+    shift
+    "$@" >out 2>err || status=$?
+    [ "$status" = "$wanted" ] || fail "$* exited $status, not $wanted: $(cat out err)"
+}
+
+# contains FILE TEXT, lacks FILE TEXT
+contains() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(cat "$1")"; }
+lacks() { ! grep -qF -- "$2" "$1" || fail "$1 has '$2': $(cat "$1")"; }
+
+# eventually COMMAND...: waits until it succeeds.
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "still not true after 60 s: $*"
+        sleep 0.02
+    done
+}
+
+finish_case() {
+    local status=$? cleanup running
+    mapfile -t running < <(jobs -p)
+    ((${#running[@]} == 0)) || kill -KILL "${running[@]}" 2>/dev/null || true
+    wait 2>/dev/null
+    for cleanup in "${cleanups[@]}"; do eval "$cleanup" || true; done
+    exit "$status"
+}
+
+run_case() {
+    scratch=$(mktemp -d "${WEFT_SCRATCH:-/dev/shm}/weft-test.XXXXXX")
+    at_exit rm -rf "$scratch"
+    trap finish_case EXIT
+    trap 'exit 130' INT TERM
+    cd "$scratch"
+    "test_${1:?which case?}"
+}
