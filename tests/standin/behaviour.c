@@ -1,0 +1,187 @@
+/* The stand-in keeps its providers' rules, and its faults do happen. */
+#include <poll.h>
+#include <sys/mman.h>
+
+#include "standin/node.h"
+#include "standin/use.h"
+
+static struct node a, b;
+static struct fi_context2 contexts[64];
+
+static void open_pair(const char *dress, const char *faults)
+{
+    standin_use(dress, faults);
+    node_pair(&a, &b, node_hints(strncmp(dress, "efa", 3) == 0 ? "efa" : dress));
+}
+
+static void close_pair(void)
+{
+    node_close(&a);
+    node_close(&b);
+}
+
+static ssize_t write_byte(size_t at, uint8_t value, uint64_t flags)
+{
+    const struct iovec iov = {a.memory + at, 1};
+    const struct fi_rma_iov remote = {a.address + at, 1, a.key};
+    const struct fi_msg_rma msg = {&iov, &a.desc, 1, a.peer, &remote, 1, &contexts[at], 7};
+
+    a.memory[at] = value;
+    return NODE_TRY(&a, fi_writemsg(a.ep, &msg, flags));
+}
+
+static void exchange_message(void)
+{
+    NODE_POST(&b, fi_recv(b.ep, b.memory + 100, 8, b.desc, FI_ADDR_UNSPEC, &contexts[63]));
+    NODE_POST(&a, fi_inject(a.ep, "message", 8, a.peer));
+    assert_int_equal(node_next(&b, b.rx).len, 8);
+    assert_string_equal((char *)b.memory + 100, "message");
+}
+
+static void test_every_dress_carries_messages_and_writes(void **state)
+{
+    static const char *const dresses[] = {"cxi", "efa", "efa-direct", "plain"};
+
+    for (size_t i = 0; i < COUNT_OF(dresses); i++) {
+        open_pair(dresses[i], "abort,eagain=50");
+        exchange_message();
+        assert_int_equal(write_byte(3, 42, FI_DELIVERY_COMPLETE), 0);
+        assert_ptr_equal(node_next(&a, a.tx).op_context, &contexts[3]);
+        assert_int_equal(b.memory[3], 42);
+        close_pair();
+    }
+}
+
+static void test_cxi_needs_mr_endpoint_and_lacks_writedata(void **state)
+{
+    struct fi_info *info;
+    struct fid_mr *mr;
+
+    open_pair("cxi", NULL);
+    struct fi_info *hints = node_hints("cxi");
+    hints->domain_attr->mr_mode &= ~FI_MR_ENDPOINT;
+    assert_int_equal(ofi_library()->getinfo(ofi_library()->api, NULL, NULL, 0, hints, &info),
+                     -FI_ENODATA);
+    ofi_library()->freeinfo(hints);
+    assert_int_equal(a.info->domain_attr->mr_mode, 0x260);
+
+    assert_int_equal(fi_mr_reg(a.domain, a.memory, 8, FI_REMOTE_WRITE, 0, 0, 0, &mr, NULL), 0);
+    assert_int_equal(fi_mr_key(mr), FI_KEY_NOTAVAIL);
+    assert_int_equal(fi_mr_enable(mr), -FI_EINVAL);
+    fi_close(&mr->fid);
+    assert_int_equal(fi_close(&a.ep->fid), -FI_EBUSY);
+
+    assert_int_equal(fi_writedata(a.ep, a.memory, 1, NULL, 7, a.peer, 0, a.key, NULL), -FI_ENOSYS);
+    assert_int_equal(write_byte(0, 1, FI_REMOTE_CQ_DATA), -FI_EBADFLAGS);
+    assert_int_equal(fi_inject(a.ep, a.memory, 193, a.peer), -FI_EMSGSIZE);
+    const struct iovec two[] = {{a.memory, 1}, {a.memory, 1}};
+    assert_int_equal(fi_sendv(a.ep, two, NULL, 2, a.peer, NULL), -FI_EINVAL);
+    close_pair();
+}
+
+static void test_efa_needs_descriptors_and_contexts(void **state)
+{
+    struct fi_cq_attr waiting = {.wait_obj = FI_WAIT_FD};
+    struct fid_cq *cq;
+
+    open_pair("efa", "context");
+    assert_int_equal(fi_cq_open(a.domain, &waiting, &cq, NULL), -FI_ENOSYS);
+    assert_int_equal(fi_recv(a.ep, a.memory, 8, NULL, a.peer, contexts), -FI_EINVAL);
+    assert_int_equal(fi_recv(a.ep, b.memory, 8, a.desc, a.peer, contexts), -FI_EINVAL);
+    assert_int_equal(fi_recv(a.ep, a.memory, 8, a.desc, a.peer, NULL), -FI_EINVAL);
+    assert_int_equal(fi_recv(a.ep, a.memory, 8, a.desc, a.peer, contexts), 0);
+    assert_int_equal(fi_recv(a.ep, a.memory, 8, a.desc, a.peer, contexts), -FI_EINVAL);
+
+    assert_int_equal(write_byte(1, 1, FI_REMOTE_CQ_DATA), 0);
+    assert_int_equal(node_next(&b, b.rx).data, 7);
+    assert_int_equal(node_next(&a, a.tx).err, 0);
+    a.address = 0;
+    assert_int_equal(write_byte(2, 1, FI_DELIVERY_COMPLETE), 0);
+    assert_int_not_equal(node_next(&a, a.tx).err, 0);
+    close_pair();
+}
+
+static void test_a_delayed_write_completes_early_and_is_overtaken(void **state)
+{
+    open_pair("cxi", "delay=100000000");
+    assert_int_equal(write_byte(0, 1, 0), 0);
+    assert_int_equal(write_byte(1, 1, FI_DELIVERY_COMPLETE), 0);
+    assert_ptr_equal(node_next(&a, a.tx).op_context, &contexts[0]);
+    exchange_message();
+    assert_int_equal(b.memory[0], 0);
+    assert_int_equal(fi_cq_read(a.tx, &(struct fi_cq_tagged_entry){0}, 1), -FI_EAGAIN);
+    close_pair(); /* with both in flight */
+}
+
+static void test_writes_are_reordered(void **state)
+{
+    bool reordered = false;
+
+    open_pair("cxi", "delay=200000,reorder");
+    exchange_message();
+    for (size_t i = 0; i < 32; i++)
+        assert_int_equal(write_byte(i, 1, FI_DELIVERY_COMPLETE), 0);
+    for (size_t i = 0; i < 32; i++)
+        reordered |= node_next(&a, a.tx).op_context != &contexts[i];
+    assert_true(reordered);
+    close_pair();
+}
+
+static void test_a_sleeper_wakes_for_a_delayed_write(void **state)
+{
+    struct pollfd wait = {.events = POLLIN};
+    struct fi_cq_tagged_entry entry;
+
+    b.cq_attr.wait_obj = FI_WAIT_FD;
+    open_pair("plain", "delay=20000");
+    exchange_message();
+    struct fid *fid = &b.rx->fid;
+    assert_int_equal(fi_control(fid, FI_GETWAIT, &wait.fd), 0);
+    NODE_UNTIL(&b, fi_trywait(b.fabric, &fid, 1) == 0 && poll(&wait, 1, 0) == 0);
+    assert_int_equal(write_byte(0, 1, FI_REMOTE_CQ_DATA), 0);
+    assert_int_equal(poll(&wait, 1, 30000), 1);
+    assert_int_equal(fi_cq_sread(b.rx, &entry, 1, NULL, 30000), 1);
+    close_pair();
+}
+
+static void test_writes_fail_vanish_or_change(void **state)
+{
+    static const struct {
+        const char *faults;
+        int error;
+        uint8_t landed;
+    } cases[] = {{"write_errors=100", FI_EIO, 0}, {"write=drop", 0, 0}, {"write=corrupt", 0, 5}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        open_pair("plain", cases[i].faults);
+        assert_int_equal(write_byte(0, 4, FI_DELIVERY_COMPLETE), 0);
+        assert_int_equal(node_next(&a, a.tx).err, cases[i].error);
+        exchange_message();
+        assert_int_equal(b.memory[0], cases[i].landed);
+        close_pair();
+    }
+    open_pair("plain", "write=enosys");
+    assert_int_equal(write_byte(0, 4, 0), -FI_ENOSYS);
+    close_pair();
+}
+
+static void test_registration_is_refused(void **state)
+{
+    void *read_only = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct fid_mr *mr;
+
+    open_pair("efa", "no_read_only,memlock=2200000");
+    assert_int_equal(fi_mr_reg(a.domain, read_only, 8, FI_WRITE, 0, 0, 0, &mr, NULL), -FI_EFAULT);
+    assert_int_equal(fi_mr_reg(a.domain, a.memory, NODE_MEMORY, FI_WRITE, 0, 0, 0, &mr, NULL),
+                     -FI_ENOMEM);
+    close_pair();
+}
+
+TEST_MAIN(cmocka_unit_test(test_every_dress_carries_messages_and_writes),
+          cmocka_unit_test(test_cxi_needs_mr_endpoint_and_lacks_writedata),
+          cmocka_unit_test(test_efa_needs_descriptors_and_contexts),
+          cmocka_unit_test(test_a_delayed_write_completes_early_and_is_overtaken),
+          cmocka_unit_test(test_writes_are_reordered),
+          cmocka_unit_test(test_a_sleeper_wakes_for_a_delayed_write),
+          cmocka_unit_test(test_writes_fail_vanish_or_change),
+          cmocka_unit_test(test_registration_is_refused))
