@@ -34,16 +34,16 @@ extern "C" {
 #define MXL_GRAIN_VALID_SLICES_ANY ((uint16_t)0)
 #define MXL_GRAIN_VALID_SLICES_ALL ((uint16_t)UINT16_MAX)
 
-/* A grain's header. 4096 bytes, of which calls fill in and read only those before `reserved`. */
+/* A grain's header. 4096 bytes, most of which no call fills in or reads. */
 typedef struct mxlGrainInfo_t {
     uint32_t version; /* 1 */
     uint32_t size;    /* of this structure */
     uint64_t index;
-    uint32_t flags;       /* MXL_GRAIN_FLAG_...; the writer sets these */
-    uint32_t grainSize;   /* bytes of payload, over all planes */
-    uint16_t totalSlices; /* in a whole grain */
-    uint16_t validSlices; /* how many are written, from the first; the writer sets this */
-    uint8_t reserved[4068];
+    uint32_t flags;         /* MXL_GRAIN_FLAG_...; the writer sets these */
+    uint32_t grainSize;     /* bytes of payload, over all planes */
+    uint16_t totalSlices;   /* in a whole grain */
+    uint16_t validSlices;   /* how many are written, from the first; the writer sets this */
+    uint8_t reserved[4068]; /* the library's; commit them as you got them */
 } mxlGrainInfo;
 
 /* A run of `size` bytes. */
@@ -100,7 +100,7 @@ typedef struct mxlFlowSynchronizationGroup_t *mxlFlowSynchronizationGroup;
  * `options` is NULL, "" or a JSON object with maxCommitBatchSizeHint and maxSyncBatchSizeHint (see
  * mxl/flowinfo.h); they count only for a new flow. `configInfo` and `created` may be NULL.
  *
- *   MXL_ERR_INVALID_ARG        the definition is not usable
+ *   MXL_ERR_INVALID_ARG        the definition, or the domain's options.json, is not usable
  *   MXL_ERR_CONFLICT           a live writer has the id, with another format
  *   MXL_ERR_PERMISSION_DENIED  the domain or the flow cannot be written
  *   MXL_ERR_UNKNOWN            bad options, a full domain, or a limit of the process
@@ -230,7 +230,8 @@ MXL_EXPORT mxlStatus mxlFlowWriterGetMaxWriteLengthSamples(mxlFlowWriter writer,
 
 /*
  * Opens the samples [index - count, index) in place of any window that is open. Samples skipped
- * since the last commit become silence.
+ * since the last commit become silence. After a gap of over half the ring, the head moves into that
+ * silence at once, since the window takes the place of samples that readers could still reach.
  *
  *   MXL_ERR_INVALID_ARG            `count` is more than half the ring
  *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the ring has moved past the window, as for a grain

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(weft ${sources})
 target_link_libraries(weft PRIVATE
-  weft_diagnostics
+  mxl
   weft_base
 )

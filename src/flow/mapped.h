@@ -1,0 +1,83 @@
+/* The inside of a ring: a flow's mappings, and what its writer knows that the files do not say. */
+#ifndef WEFT_FLOW_MAPPED_H
+#define WEFT_FLOW_MAPPED_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "flow/layout.h"
+#include "flow/ring.h"
+
+struct slot {
+    mxlGrainInfo *header; /* the start of the file's mapping */
+    ino_t inode;
+
+    /* The rest is a writer's, and speaks of the grain `known.index`. */
+    struct weft_grain_state known; /* flags and count count only if `landing` is not 0 */
+    uint32_t landing;              /* numbers the latest landing of that grain */
+    bool unseen;                   /* what landed is not in the header yet */
+    bool claimed;
+    bool skipped; /* flagged invalid only because the head passed it */
+};
+
+struct weft_ring {
+    atomic_uint holders;
+    struct weft_ring_shape shape;
+    char *domain;
+    char *data_path;
+    struct stat data_file;
+
+    struct layout_data *data;
+    struct slot *slots;
+    uint8_t *channels;
+
+    /* Orders a writer with the network. It guards the writer's part of each slot, and the rest. */
+    pthread_mutex_t lock;
+    uint32_t landings;
+    uint32_t run;        /* counts the times that the index went back */
+    uint64_t landed_end; /* just after the newest sample that the network wrote */
+};
+
+/*
+ * Checks and maps the flow `id`, whose files are in `folder`: its place in `domain`, or a draft
+ * that is about to take that place.
+ */
+mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder, bool writable,
+                    struct weft_ring **ring);
+
+struct weft_ring *ring_hold(struct weft_ring *ring);
+
+enum ring_standing {
+    RING_CURRENT,
+    RING_REMOVED,
+    RING_REPLACED,
+};
+
+/* Whether the domain still has this flow under its id. Takes a system call. */
+enum ring_standing ring_standing(const struct weft_ring *ring);
+
+/* Moves the head up to `index`, but never back, though writers in other processes move it too. */
+void ring_raise_head(struct weft_ring *ring, uint64_t index);
+
+static inline uint64_t ring_head(const struct weft_ring *ring)
+{
+    return SHARED_LOAD(ring->data->info.runtime.headIndex);
+}
+
+static inline bool ring_is_audio(const struct weft_ring *ring)
+{
+    return ring->shape.format == MXL_DATA_FORMAT_AUDIO;
+}
+
+static inline size_t ring_slot_size(const struct weft_ring_shape *shape)
+{
+    return (size_t)WEFT_GRAIN_PAYLOAD_OFFSET + shape->grain_size;
+}
+
+static inline size_t ring_channels_size(const struct weft_ring_shape *shape)
+{
+    return (size_t)shape->channel_count * shape->buffer_length * shape->sample_size;
+}
+
+#endif

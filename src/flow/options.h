@@ -1,0 +1,25 @@
+/* The options of a writer and of a domain. */
+#ifndef WEFT_FLOW_OPTIONS_H
+#define WEFT_FLOW_OPTIONS_H
+
+#include "flow/ring.h"
+
+/* Each slot takes one of a process's 65,530 mappings. */
+#define OPTIONS_MAX_GRAINS 16384u
+
+/* Over all channels. The SDK counts them in 32 bits. */
+#define OPTIONS_MAX_SAMPLES UINT32_MAX
+
+/* 0 where an option was not given. */
+struct writer_options {
+    uint32_t commit_batch;
+    uint32_t sync_batch;
+};
+
+/* `text` may be NULL or empty. */
+bool options_parse_writer(const char *text, struct writer_options *options);
+
+/* Sets the length of a new ring from the history that the domain's options.json asks for. */
+bool options_size_ring(const char *domain, struct weft_ring_shape *shape);
+
+#endif

@@ -1,0 +1,153 @@
+/*
+ * Moves samples through the rings of an audio flow.
+ *
+ * Readers may look at the half of a ring that lies behind the head, so nothing is ever written more
+ * than half a ring ahead of it. A head of 0 shows nothing, and is exempt.
+ */
+#include "flow/samples.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+
+static uint64_t minus(uint64_t a, uint64_t b)
+{
+    return a - MIN(a, b);
+}
+
+static bool is_behind(const struct weft_ring *ring, uint64_t head, struct sample_range range)
+{
+    return range.index <= head && (range.count > samples_reach(ring) ||
+                                   head - range.index > samples_reach(ring) - range.count);
+}
+
+static mxlStatus fail_too_late(const struct weft_ring *ring, struct sample_range range)
+{
+    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
+                "the %zu samples before %" PRIu64 " are not all among the %zu before the head, "
+                "%" PRIu64,
+                range.count, range.index, samples_reach(ring), ring_head(ring));
+}
+
+mxlStatus samples_look(const struct weft_ring *ring, void *wanted)
+{
+    const struct sample_range *range = wanted;
+
+    shared_after_reading();
+    const uint64_t head = ring_head(ring);
+    if (range->index > head)
+        return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
+    if (range->count > range->index || is_behind(ring, head, *range))
+        return fail_too_late(ring, *range);
+    return MXL_STATUS_OK;
+}
+
+mxlMutableWrappedMultiBufferSlice samples_window(const struct weft_ring *ring,
+                                                 struct sample_range range)
+{
+    const size_t length = ring->shape.buffer_length, size = ring->shape.sample_size;
+    const size_t end = range.index % length;
+    const size_t start = end >= range.count ? end - range.count : end + length - range.count;
+    const size_t before_wrap = MIN(range.count, length - start);
+
+    return (mxlMutableWrappedMultiBufferSlice){
+        .base.fragments = {{ring->channels + start * size, before_wrap * size},
+                           {ring->channels, (range.count - before_wrap) * size}},
+        .stride = length * size,
+        .count = ring->shape.channel_count,
+    };
+}
+
+/* Zeroes the samples [first, end), or as many of the last of them as the ring holds. */
+static void silence(struct weft_ring *ring, uint64_t first, uint64_t end)
+{
+    if (first >= end)
+        return;
+
+    const struct sample_range range = {end, MIN(end - first, ring->shape.buffer_length)};
+    const mxlMutableWrappedMultiBufferSlice window = samples_window(ring, range);
+    for (size_t channel = 0; channel < window.count; channel++)
+        for (size_t i = 0; i < COUNT_OF(window.base.fragments); i++)
+            memset((uint8_t *)window.base.fragments[i].pointer + channel * window.stride, 0,
+                   window.base.fragments[i].size);
+}
+
+/*
+ * Takes the head up to `goal` over silence, which starts at `written`. Each step zeroes only the
+ * half that readers cannot see, and then shows it. Returns where the silence now ends.
+ */
+static uint64_t skip_to(struct weft_ring *ring, uint64_t written, uint64_t goal)
+{
+    const uint64_t gap_start = written;
+
+    for (uint64_t head = ring_head(ring); head < goal; head = ring_head(ring)) {
+        const bool all_silent = written - gap_start >= ring->shape.buffer_length;
+        const uint64_t next = all_silent ? goal : head + MIN(goal - head, samples_reach(ring));
+
+        if (!all_silent)
+            silence(ring, written, next);
+        written = MAX(written, next);
+        ring_raise_head(ring, next);
+        shared_before_overwriting();
+    }
+    wait_wake_readers(ring);
+    return written;
+}
+
+/* The lowest head that hides all that the network has overwritten. */
+static uint64_t lowest_head(const struct weft_ring *ring)
+{
+    return minus(ring->landed_end, samples_reach(ring));
+}
+
+bool samples_passed(const struct weft_ring *ring, struct sample_range range)
+{
+    const uint64_t head = ring_head(ring);
+
+    return range.count <= samples_reach(ring) &&
+           is_behind(ring, MAX(head, lowest_head(ring)), range);
+}
+
+mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
+                       mxlMutableWrappedMultiBufferSlice *window)
+{
+    if (range.count > samples_reach(ring))
+        return FAIL(MXL_ERR_INVALID_ARG, "%zu samples are more than the %zu that fit at once",
+                    range.count, samples_reach(ring));
+    if (samples_passed(ring, range))
+        return fail_too_late(ring, range);
+
+    const uint64_t head = ring_head(ring);
+    const uint64_t needed_head = minus(range.index, samples_reach(ring));
+    uint64_t written = MAX(head, ring->landed_end);
+    if (head != 0 && head < needed_head)
+        written = skip_to(ring, written, needed_head);
+    silence(ring, written, minus(range.index, range.count));
+    *window = samples_window(ring, range);
+    return MXL_STATUS_OK;
+}
+
+void samples_commit(struct weft_ring *ring, uint64_t index)
+{
+    ring_raise_head(ring, MAX(index, lowest_head(ring)));
+}
+
+void samples_start_run(struct weft_ring *ring, uint64_t index)
+{
+    memset(ring->channels, 0, ring_channels_size(&ring->shape));
+    ring->landed_end = 0;
+    SHARED_STORE(ring->data->info.runtime.headIndex, index);
+    shared_before_overwriting();
+}
+
+mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
+                                 mxlMutableWrappedMultiBufferSlice *window)
+{
+    pthread_mutex_lock(&ring->lock);
+    const mxlStatus status = samples_open(ring, (struct sample_range){index, count}, window);
+    if (status == MXL_STATUS_OK)
+        ring->landed_end = MAX(ring->landed_end, index);
+    pthread_mutex_unlock(&ring->lock);
+    return status;
+}

@@ -1,0 +1,336 @@
+/* The calls of a flow's writer. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "flow/definition.h"
+#include "flow/grains.h"
+#include "flow/instance.h"
+#include "flow/samples.h"
+#include "flow/status.h"
+#include "flow/tenure.h"
+#include "flow/watcher.h"
+
+#define NOTHING_OPEN MXL_UNDEFINED_INDEX
+
+struct mxlFlowWriter_t {
+    struct handle handle;
+    struct tenure tenure;
+    struct watch watch;
+
+    uint64_t open_index; /* of the open grain, or of the end of the open window */
+    uint32_t open_run;   /* the ring's run when it was opened */
+    bool has_committed;
+
+    uint32_t may_gather; /* samples that may be committed without waking readers */
+    uint64_t woken_at;   /* the end of the window that last woke them */
+};
+
+static void destroy(mxlInstance instance, struct handle *handle)
+{
+    mxlFlowWriter writer = CONTAINER_OF(handle, struct mxlFlowWriter_t, handle);
+
+    (void)instance;
+    watcher_remove(&writer->watch);
+    tenure_end(&writer->tenure);
+    free(writer);
+}
+
+static mxlStatus add_writer(mxlInstance instance, const struct flow_request *request,
+                            struct handle **handle, bool *created)
+{
+    mxlFlowWriter writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return FAIL_NO_MEMORY();
+
+    const mxlStatus status = tenure_begin(&writer->tenure, instance->domain, request, created);
+    if (status != MXL_STATUS_OK) {
+        free(writer);
+        return status;
+    }
+    struct weft_ring *ring = writer->tenure.ring;
+    const uint32_t commit_batch = ring->data->info.config.common.maxCommitBatchSizeHint;
+
+    writer->handle = (struct handle){.ring = ring, .destroy = destroy};
+    writer->open_index = NOTHING_OPEN;
+    if (request->options.sync_batch > commit_batch)
+        writer->may_gather = request->options.sync_batch - commit_batch;
+    if (!ring_is_audio(ring))
+        watcher_add(&writer->watch, ring);
+    *handle = &writer->handle;
+    LIST_INSERT_HEAD(&instance->writers, *handle, link);
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus get_writer(mxlInstance instance, const char *definition, const char *options,
+                            mxlFlowWriter *writer, bool *created)
+{
+    struct flow_request request = {.definition = definition};
+
+    if (!definition_parse(definition, &request.shape))
+        return MXL_ERR_INVALID_ARG;
+    /* The SDK's tests pin this status. */
+    if (!options_parse_writer(options, &request.options))
+        return MXL_ERR_UNKNOWN;
+
+    pthread_mutex_lock(&instance->lock);
+    struct handle *handle = instance_find(&instance->writers, request.shape.id);
+    const mxlStatus status = handle ? tenure_check_format(handle->ring, &request.shape)
+                                    : add_writer(instance, &request, &handle, created);
+    if (status == MXL_STATUS_OK) {
+        handle->uses++;
+        *writer = CONTAINER_OF(handle, struct mxlFlowWriter_t, handle);
+    }
+    pthread_mutex_unlock(&instance->lock);
+    return status;
+}
+
+mxlStatus mxlCreateFlowWriter(mxlInstance instance, const char *flowDef, const char *options,
+                              mxlFlowWriter *writer, mxlFlowConfigInfo *configInfo, bool *created)
+{
+    bool is_new = false;
+
+    if (!instance || !flowDef || !writer)
+        return FAIL_NULL(!instance ? "instance" : !flowDef ? "flowDef" : "writer");
+
+    const mxlStatus status = get_writer(instance, flowDef, options, writer, &is_new);
+    if (status != MXL_STATUS_OK) {
+        weft_log(WEFT_LOG_INFO, "%s", weft_last_error());
+        return status;
+    }
+    if (configInfo)
+        *configInfo = (*writer)->handle.ring->data->info.config;
+    if (created)
+        *created = is_new;
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlReleaseFlowWriter(mxlInstance instance, mxlFlowWriter writer)
+{
+    if (!instance)
+        return FAIL_NULL("instance");
+    return instance_release(instance, &instance->writers, writer, "writer");
+}
+
+#define FAIL_NO_WRITER() FAIL(MXL_ERR_INVALID_FLOW_WRITER, "writer is NULL")
+
+mxlStatus weft_ring_of_writer(mxlFlowWriter writer, struct weft_ring **ring)
+{
+    if (!writer)
+        return FAIL_NO_WRITER();
+    *ring = ring_hold(writer->handle.ring);
+    return MXL_STATUS_OK;
+}
+
+/* ---- What grains and samples have in common ---- */
+
+static mxlStatus check_kind(mxlFlowWriter writer, bool audio)
+{
+    if (!writer)
+        return FAIL_NO_WRITER();
+    if (ring_is_audio(writer->handle.ring) != audio)
+        return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "the writer's flow has no %s",
+                    audio ? "samples" : "grains");
+    return MXL_STATUS_OK;
+}
+
+/* Needs the ring's lock. */
+static void start_run(struct weft_ring *ring, uint64_t index)
+{
+    ring->run++;
+    if (ring_is_audio(ring))
+        samples_start_run(ring, index);
+    else
+        grains_start_run(ring, index);
+    wait_wake_readers(ring);
+}
+
+void weft_ring_start_run(struct weft_ring *ring, uint64_t index)
+{
+    pthread_mutex_lock(&ring->lock);
+    start_run(ring, index);
+    pthread_mutex_unlock(&ring->lock);
+}
+
+/*
+ * A writer that takes over a flow, and starts behind its ring, comes after a step of the clock. Not
+ * so one whose ring the network fills: it is just late, and the source says when runs start.
+ */
+static bool may_go_back(mxlFlowWriter writer)
+{
+    const struct weft_ring *ring = writer->handle.ring;
+
+    return !writer->has_committed && ring->landings == 0 && ring->landed_end == 0 &&
+           tenure_is_sole(&writer->tenure);
+}
+
+static mxlStatus check_opening(mxlFlowWriter writer, bool audio, uint64_t index)
+{
+    const mxlStatus status = check_kind(writer, audio);
+
+    if (status == MXL_STATUS_OK && index == MXL_UNDEFINED_INDEX)
+        return FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX");
+    return status;
+}
+
+static void note_opening(mxlFlowWriter writer, uint64_t index, mxlStatus status)
+{
+    writer->open_index = status == MXL_STATUS_OK ? index : NOTHING_OPEN;
+    writer->open_run = writer->handle.ring->run;
+}
+
+static mxlStatus check_same_run(mxlFlowWriter writer)
+{
+    if (writer->open_run == writer->handle.ring->run)
+        return MXL_STATUS_OK;
+    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
+                "the flow's index has gone back since %" PRIu64 " was opened", writer->open_index);
+}
+
+static mxlStatus cancel(mxlFlowWriter writer, bool audio)
+{
+    const mxlStatus status = check_kind(writer, audio);
+
+    if (status == MXL_STATUS_OK)
+        writer->open_index = NOTHING_OPEN;
+    return status;
+}
+
+/* ---- Grains ---- */
+
+mxlStatus mxlFlowWriterGetGrainInfo(mxlFlowWriter writer, uint64_t index, mxlGrainInfo *grain)
+{
+    if (!grain)
+        return FAIL_NULL("grain");
+    const mxlStatus status = check_kind(writer, false);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct weft_ring *ring = writer->handle.ring;
+    pthread_mutex_lock(&ring->lock);
+    grains_get_info(ring, index, grain);
+    pthread_mutex_unlock(&ring->lock);
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainInfo *grain,
+                                 uint8_t **payload)
+{
+    if (!grain || !payload)
+        return FAIL_NULL(grain ? "payload" : "grain");
+    mxlStatus status = check_opening(writer, false, index);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct weft_ring *ring = writer->handle.ring;
+    pthread_mutex_lock(&ring->lock);
+    if (grains_passed(ring, index) && may_go_back(writer))
+        start_run(ring, index);
+    status = grains_open(ring, index, grain);
+    note_opening(writer, index, status);
+    pthread_mutex_unlock(&ring->lock);
+
+    if (status == MXL_STATUS_OK)
+        *payload = grains_payload(ring, index);
+    return status;
+}
+
+mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *grain)
+{
+    if (!grain)
+        return FAIL_NULL("grain");
+    mxlStatus status = check_kind(writer, false);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (writer->open_index == NOTHING_OPEN || grain->index != writer->open_index)
+        return FAIL(MXL_ERR_INVALID_ARG, "grain %" PRIu64 " is not open", grain->index);
+
+    struct weft_ring *ring = writer->handle.ring;
+    pthread_mutex_lock(&ring->lock);
+    status = check_same_run(writer);
+    if (status == MXL_STATUS_OK)
+        status = grains_commit(ring, grain);
+    pthread_mutex_unlock(&ring->lock);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    writer->has_committed = true;
+    if (grain->validSlices == ring->shape.total_slices)
+        writer->open_index = NOTHING_OPEN;
+    wait_note_write(ring);
+    wait_wake_readers(ring);
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowWriterCancelGrain(mxlFlowWriter writer)
+{
+    return cancel(writer, false);
+}
+
+/* ---- Samples ---- */
+
+mxlStatus mxlFlowWriterGetMaxWriteLengthSamples(mxlFlowWriter writer, size_t *maxWriteLength)
+{
+    if (!maxWriteLength)
+        return FAIL_NULL("maxWriteLength");
+
+    const mxlStatus status = check_kind(writer, true);
+    if (status == MXL_STATUS_OK)
+        *maxWriteLength = samples_reach(writer->handle.ring);
+    return status;
+}
+
+mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t count,
+                                   mxlMutableWrappedMultiBufferSlice *window)
+{
+    const struct sample_range range = {index, count};
+
+    if (!window)
+        return FAIL_NULL("window");
+    mxlStatus status = check_opening(writer, true, index);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct weft_ring *ring = writer->handle.ring;
+    pthread_mutex_lock(&ring->lock);
+    if (samples_passed(ring, range) && may_go_back(writer))
+        start_run(ring, index - MIN(index, count));
+    status = samples_open(ring, range, window);
+    note_opening(writer, index, status);
+    pthread_mutex_unlock(&ring->lock);
+    return status;
+}
+
+mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
+{
+    mxlStatus status = check_kind(writer, true);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (writer->open_index == NOTHING_OPEN)
+        return FAIL(MXL_ERR_INVALID_ARG, "no samples are open");
+
+    struct weft_ring *ring = writer->handle.ring;
+    const uint64_t index = writer->open_index;
+    pthread_mutex_lock(&ring->lock);
+    status = check_same_run(writer);
+    if (status == MXL_STATUS_OK)
+        samples_commit(ring, index);
+    pthread_mutex_unlock(&ring->lock);
+    writer->open_index = NOTHING_OPEN;
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    writer->has_committed = true;
+    wait_note_write(ring);
+    /* An index that went back wraps round to a large difference. */
+    if (index - writer->woken_at > writer->may_gather) {
+        writer->woken_at = index;
+        wait_wake_readers(ring);
+    }
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer)
+{
+    return cancel(writer, true);
+}
