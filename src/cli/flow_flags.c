@@ -1,0 +1,136 @@
+/* Turns flags into a flow. */
+#include "cli/flow_flags.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "cli/values.h"
+
+static bool take_kind(struct flow_flags *flags, mxlDataFormat kind)
+{
+    if (flags->facts.kind && flags->facts.kind != kind) {
+        cli_complain_of_usage("a flow is video, audio or data; these flags ask for two of them");
+        return false;
+    }
+    flags->facts.kind = kind;
+    return true;
+}
+
+static bool take_field_order(struct flow_facts *facts, const char *value)
+{
+    if (strcmp(value, "tff") != 0 && strcmp(value, "bff") != 0) {
+        cli_complain_of_usage("--interlaced takes tff or bff, not '%s'", value);
+        return false;
+    }
+    facts->interlace_mode = value[0] == 't' ? "interlaced_tff" : "interlaced_bff";
+    return true;
+}
+
+static bool take_flag(struct flow_flags *flags, int option, const char *value)
+{
+    struct flow_facts *facts = &flags->facts;
+    uint64_t number;
+
+    switch (option) {
+    case FLAG_FLOW:
+        flags->file = value;
+        return true;
+    case FLAG_ID:
+        flags->id = value;
+        return cli_flow_id(value);
+    case FLAG_LABEL:
+        flags->label = value;
+        return true;
+    case FLAG_SIZE:
+        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) &&
+               cli_size(value, &facts->width, &facts->height);
+    case FLAG_RATE:
+        return cli_rate(value, &facts->rate);
+    case FLAG_INTERLACED:
+        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) && take_field_order(facts, value);
+    case FLAG_ALPHA:
+        facts->alpha = true;
+        return take_kind(flags, MXL_DATA_FORMAT_VIDEO);
+    case FLAG_AUDIO:
+        return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
+    case FLAG_CHANNELS:
+        if (!cli_number("--channels", value, 1, UINT16_MAX, &number))
+            return false;
+        facts->channels = (uint32_t)number;
+        return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
+    case FLAG_DATA:
+        return take_kind(flags, MXL_DATA_FORMAT_DATA);
+    case FLAG_BATCH:
+        return cli_number("--batch", value, 1, INT32_MAX, &flags->batch);
+    case FLAG_FLOW_OPTIONS:
+        flags->options_file = value;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool flow_flags_take(struct flow_flags *flags, int option, const char *value)
+{
+    if (!take_flag(flags, option, value))
+        return false;
+    if (!flags->file || (!flags->facts.kind && !flags->facts.rate.numerator))
+        return true;
+    cli_complain_of_usage("give the format either with --flow or with flags, not both");
+    return false;
+}
+
+json_t *flow_flags_definition(const struct flow_flags *flags)
+{
+    json_t *definition =
+        flags->file ? json_parse_file(flags->file) : definition_from_facts(&flags->facts);
+
+    if (definition && flags->id)
+        json_object_set_new(definition, "id", json_string(flags->id));
+    if (definition && flags->label &&
+        json_object_set_new(definition, "label", json_string(flags->label)) != 0) {
+        json_decref(definition);
+        return FAIL(NULL, "the label is not UTF-8");
+    }
+    return definition;
+}
+
+/* The caller frees them. */
+static char *writer_options(const struct flow_flags *flags)
+{
+    json_t *options = flags->options_file ? json_parse_file(flags->options_file) : json_object();
+
+    if (options && flags->batch) {
+        json_object_set_new(options, "maxCommitBatchSizeHint",
+                            json_integer((json_int_t)flags->batch));
+        json_object_set_new(options, "maxSyncBatchSizeHint",
+                            json_integer((json_int_t)flags->batch));
+    }
+    char *text = json_dumps(options, JSON_COMPACT);
+    json_decref(options);
+    return text;
+}
+
+bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
+                       const char *path, struct domain *domain, struct written_flow *flow)
+{
+    const bool supplied = definition_supply_group_hint(definition, command);
+    char *options = writer_options(flags);
+    const bool opened = options && domain_open(domain, path, true);
+    const bool created = opened && flow_create(flow, domain->instance, definition, options);
+    bool in_memory = true;
+
+    free(options);
+    if (opened && !created && flags->file)
+        return FAIL_IN(false, "%s", flags->file);
+    if (!created)
+        return false;
+    if (supplied && flags->file)
+        cli_note("%s has no group hint; using \"%s\"", flags->file,
+                 definition_group_hint(definition));
+    if (mxlIsTmpFs(path, &in_memory) == MXL_STATUS_OK && !in_memory)
+        cli_note("%s is not on tmpfs, so media will be written to disk; /dev/shm is faster", path);
+    return true;
+}

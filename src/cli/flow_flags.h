@@ -1,0 +1,76 @@
+/* The flags with which `play` and `receive` say what flow to make. */
+#ifndef WEFT_CLI_FLOW_FLAGS_H
+#define WEFT_CLI_FLOW_FLAGS_H
+
+#include "cli/cli.h"
+#include "media/definition.h"
+#include "media/domain.h"
+#include "media/flow.h"
+
+enum {
+    FLAG_FLOW = 'f',
+    FLAG_ID = 0x100,
+    FLAG_LABEL,
+    FLAG_SIZE,
+    FLAG_RATE,
+    FLAG_INTERLACED,
+    FLAG_ALPHA,
+    FLAG_AUDIO,
+    FLAG_CHANNELS,
+    FLAG_DATA,
+    FLAG_BATCH,
+    FLAG_FLOW_OPTIONS,
+};
+
+/* clang-format off */
+#define FLOW_FLAGS                                        \
+    {"flow", required_argument, NULL, FLAG_FLOW},         \
+    {"id", required_argument, NULL, FLAG_ID},             \
+    {"label", required_argument, NULL, FLAG_LABEL},       \
+    {"size", required_argument, NULL, FLAG_SIZE},         \
+    {"rate", required_argument, NULL, FLAG_RATE},         \
+    {"interlaced", required_argument, NULL, FLAG_INTERLACED}, \
+    {"alpha", no_argument, NULL, FLAG_ALPHA},             \
+    {"audio", no_argument, NULL, FLAG_AUDIO},             \
+    {"channels", required_argument, NULL, FLAG_CHANNELS}, \
+    {"data", no_argument, NULL, FLAG_DATA},               \
+    {"batch", required_argument, NULL, FLAG_BATCH},       \
+    {"flow-options", required_argument, NULL, FLAG_FLOW_OPTIONS}
+/* clang-format on */
+
+#define FLOW_FLAGS_HELP                                                                            \
+    "The flow, from a file or from flags:\n"                                                       \
+    "  -f, --flow FLOW.json     its NMOS IS-04 definition\n"                                       \
+    "      --id UUID            its id, in place of the file's\n"                                  \
+    "      --label TEXT         its label, likewise\n"                                             \
+    "      --size WxH           v210 video (default 1920x1080)\n"                                  \
+    "      --interlaced tff|bff with the top or bottom field first\n"                              \
+    "      --alpha              v210a: with a key plane\n"                                         \
+    "      --audio              audio, in stereo\n"                                                \
+    "      --channels N         audio, in N channels\n"                                            \
+    "      --data               ancillary data\n"                                                  \
+    "      --rate R             frames, grains or samples a second: 25, 29.97, 30000/1001\n"       \
+    "                           (default 50; 25 if interlaced; 48000 for audio)\n"                 \
+    "      --batch N            lines or samples a commit (default: a grain, or 10 ms)\n"          \
+    "      --flow-options FILE  the writer's options, as JSON\n"
+
+struct flow_flags {
+    const char *file, *id, *label, *options_file;
+    uint64_t batch;
+    struct flow_facts facts;
+};
+
+/* Takes one of FLOW_FLAGS. False, for CLI_USAGE, if it is wrong or is some other option. */
+bool flow_flags_take(struct flow_flags *flags, int option, const char *value);
+
+/* The caller owns the definition, which may yet lack an id and a group hint. NULL on failure. */
+json_t *flow_flags_definition(const struct flow_flags *flags);
+
+/*
+ * Opens or makes the domain and creates the flow in it, after giving the definition a group hint if
+ * need be. `command` names that group. The caller closes `domain` in any case.
+ */
+bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
+                       const char *path, struct domain *domain, struct written_flow *flow);
+
+#endif

@@ -1,0 +1,126 @@
+/* weft ls: lists the flows of a domain. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cli/cli.h"
+#include "media/domain.h"
+
+static const char help[] =
+    "Usage: weft ls DOMAIN [--json]\n"
+    "\n"
+    "Lists a domain's flows, each with its format, its state and its lag, which is how far its\n"
+    "newest media is behind this host's clock. It exits with 1 if a flow cannot be read.\n"
+    "\n"
+    "  live        media is being committed\n"
+    "  idle        it has a writer, which has committed nothing lately\n"
+    "  abandoned   its writer died\n"
+    "  unreadable  its files are damaged, or not ours to read\n"
+    "\n"
+    "Example:\n"
+    "  weft ls /dev/shm/studio\n";
+
+static json_t *format_json(const struct format *format)
+{
+    const char *order = format->bottom_first ? "interlaced_bff" : "interlaced_tff";
+
+    if (format_is_audio(format))
+        return json_pack("{ss si}", "kind", "audio", "channels", (int)format->channels);
+    if (format->kind != MXL_DATA_FORMAT_VIDEO)
+        return json_pack("{ss}", "kind", "data");
+    return json_pack("{ss si si ss}", "kind", "video", "width", (int)format->width, "height",
+                     (int)(format->slices * format->fields), "interlace_mode",
+                     format->fields == 2 ? order : "progressive");
+}
+
+static json_t *flow_json(const struct flow_survey *flow)
+{
+    const struct format *format = &flow->format;
+    char description[FORMAT_TEXT_SIZE];
+    json_t *entry = json_pack("{ss ss}", "id", format->id, "state", flow_state_name(flow->state));
+
+    if (flow->state == FLOW_UNREADABLE) {
+        json_object_set_new(entry, "error", json_string(flow->error));
+        return entry;
+    }
+    json_object_update_new(
+        entry, json_pack("{ss ss ss s{sI sI} so? so?}", "label", format->label, "format",
+                         format_describe(format, description), "media_type", format->media_type,
+                         "index_rate", "numerator", (json_int_t)format->rate.numerator,
+                         "denominator", (json_int_t)format->rate.denominator, "head",
+                         flow->head ? json_integer((json_int_t)flow->head) : NULL, "lag_ms",
+                         flow->head ? json_real(flow->lag_ms) : NULL));
+    json_object_update_new(entry, format_json(format));
+    return entry;
+}
+
+static void print_json(const struct flow_survey *flows, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, flow_json(&flows[i]));
+    cli_print_json(json_pack("{so}", "flows", list));
+}
+
+static void print_row(const char *id, const char *format, const char *state, const char *lag,
+                      const char *label)
+{
+    printf("%-36s  %-22s  %-10s  %9s  %s\n", id, format, state, lag, label);
+}
+
+static void print_flow(const struct flow_survey *flow)
+{
+    const bool readable = flow->state != FLOW_UNREADABLE;
+    char description[FORMAT_TEXT_SIZE], lag[32] = "-";
+
+    if (flow->head && flow->lag_ms > -1e4 && flow->lag_ms < 1e4)
+        snprintf(lag, sizeof lag, "%.1f ms", flow->lag_ms);
+    else if (flow->head)
+        snprintf(lag, sizeof lag, "%.0f s", flow->lag_ms / 1000);
+    print_row(flow->format.id, readable ? format_describe(&flow->format, description) : "-",
+              flow_state_name(flow->state), lag, readable ? flow->format.label : flow->error);
+}
+
+static int list(const struct domain *domain, bool json)
+{
+    struct flow_survey *flows;
+    size_t count;
+    int status = CLI_OK;
+
+    if (!domain_survey(domain, &flows, &count))
+        return cli_fail("%s", weft_last_error());
+    if (json)
+        print_json(flows, count);
+    else if (count == 0)
+        cli_note("%s has no flows", domain->path);
+    else
+        print_row("ID", "FORMAT", "STATE", "LAG", "LABEL");
+    for (size_t i = 0; i < count; i++) {
+        if (!json)
+            print_flow(&flows[i]);
+        if (flows[i].state == FLOW_UNREADABLE)
+            status = CLI_FAILED;
+    }
+    free(flows);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'J'}, {0}};
+    struct domain domain;
+    bool json = false;
+
+    for (int option; (option = cli_option(argc, argv, "", options)) != -1; json = true)
+        if (option != 'J')
+            return CLI_USAGE;
+    if (argc - optind != 1)
+        return cli_usage("give one domain");
+    if (!domain_open(&domain, argv[optind], false))
+        return cli_fail("%s", weft_last_error());
+    const int status = list(&domain, json);
+    domain_close(&domain, false);
+    return status;
+}
+
+const struct command command_ls = {"ls", "list the flows of a domain", help, run};

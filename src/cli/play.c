@@ -1,0 +1,233 @@
+/* weft play: writes a file, a pipe or a test pattern into a flow. */
+#include <inttypes.h>
+#include <mxl/time.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/flow_flags.h"
+#include "cli/values.h"
+#include "media/player.h"
+
+static const char help[] =
+    "Usage: weft play DOMAIN [FILE | -] [OPTION]...\n"
+    "\n"
+    "Writes a file or stdin into a flow, in real time, and prints the flow's id. With no file\n"
+    "it plays moving bars, tones or test packets. Video is raw v210, audio is WAV or raw f32le,\n"
+    "and data is grains of 4096 bytes. The flow is removed when playing ends.\n"
+    "\n"
+    "  -l, --loop               play the file again and again\n"
+    "  -c, --count N            stop after N frames, grains or samples\n"
+    "      --delay SECONDS      make the flow, and wait so long for its readers to be ready\n"
+    "      --at TIME            start at this Unix time: players given the same are in step\n"
+    "      --never-jump         if the input is late, fall behind rather than leave a gap\n"
+    "      --no-key             the file of a v210a flow holds just v210; the key is opaque\n"
+    "      --json               print JSON lines: the flow, and at the end the totals\n"
+    "\n" FLOW_FLAGS_HELP "\n"
+    "Example:\n"
+    "  ffmpeg -i clip.mp4 -s 1280x720 -r 25 -c:v v210 -f rawvideo - |\n"
+    "      weft play /dev/shm/studio - --size 1280x720 --rate 25\n";
+
+struct play_call {
+    const char *domain, *file;
+    struct flow_flags flags;
+    struct play_options options;
+    bool loop, no_key, json;
+};
+
+static bool take_start_time(const char *text, uint64_t *start_ns)
+{
+    const uint64_t now = clock_read_ns(CLOCK_REALTIME);
+    const uint64_t tai_offset = (mxlGetTime() - now + NS_PER_S / 2) / NS_PER_S * NS_PER_S;
+
+    if (!cli_seconds("--at", text, start_ns))
+        return false;
+    if (*start_ns <= now) {
+        cli_complain_of_usage("--at %s has passed; it is now %" PRIu64, text, now / NS_PER_S);
+        return false;
+    }
+    *start_ns += tai_offset;
+    return true;
+}
+
+static bool take_option(struct play_call *call, int option)
+{
+    switch (option) {
+    case 'l':
+        return call->loop = true;
+    case 'c':
+        return cli_number("--count", optarg, 1, INT64_MAX, &call->options.count);
+    case 'D':
+        return cli_seconds("--delay", optarg, &call->options.delay_ns);
+    case 'A':
+        return take_start_time(optarg, &call->options.start_ns);
+    case 'N':
+        return call->options.never_jump = true;
+    case 'K':
+        return call->no_key = true;
+    case 'J':
+        return call->json = true;
+    default:
+        return flow_flags_take(&call->flags, option, optarg);
+    }
+}
+
+static int parse(int argc, char **argv, struct play_call *call)
+{
+    static const struct option options[] = {
+        FLOW_FLAGS,
+        {"loop", no_argument, NULL, 'l'},
+        {"count", required_argument, NULL, 'c'},
+        {"delay", required_argument, NULL, 'D'},
+        {"at", required_argument, NULL, 'A'},
+        {"never-jump", no_argument, NULL, 'N'},
+        {"no-key", no_argument, NULL, 'K'},
+        {"json", no_argument, NULL, 'J'},
+        {0},
+    };
+
+    for (int option; (option = cli_option(argc, argv, "f:lc:", options)) != -1;)
+        if (!take_option(call, option))
+            return CLI_USAGE;
+    if (optind == argc || argc - optind > 2)
+        return cli_usage("give a domain, and at most one file");
+    call->domain = argv[optind];
+    call->file = argv[optind + 1];
+    return CLI_OK;
+}
+
+static json_t *flow_json(const char *event, const struct format *format)
+{
+    char description[FORMAT_TEXT_SIZE];
+
+    return json_pack("{ss ss ss ss}", "event", event, "id", format->id, "format",
+                     format_describe(format, description), "unit", format_unit_name(format));
+}
+
+static void report_start(const struct play_call *call, const struct format *format)
+{
+    char description[FORMAT_TEXT_SIZE];
+
+    cli_note("playing %s into %s", format_describe(format, description), call->domain);
+    if (call->json)
+        cli_print_json(flow_json("start", format));
+    else
+        puts(format->id);
+    fflush(stdout);
+}
+
+static void report_end(const struct play_call *call, const struct format *format,
+                       const struct play_totals *totals)
+{
+    const double lateness_ms = (double)totals->worst_lateness_ns / (double)NS_PER_MS;
+
+    if (totals->units > 0)
+        cli_note("played %" PRIu64 " %ss from index %" PRIu64 ", at worst %.1f ms late",
+                 totals->units, format_unit_name(format), totals->first_index, lateness_ms);
+    if (!call->json)
+        return;
+    json_t *report = flow_json("end", format);
+    json_object_update_new(
+        report, json_pack("{sI so? sI sf}", "units", (json_int_t)totals->units, "first_index",
+                          totals->units ? json_integer((json_int_t)totals->first_index) : NULL,
+                          "jumps", (json_int_t)totals->jumps, "worst_lateness_ms", lateness_ms));
+    cli_print_json(report);
+}
+
+static bool play_into(const struct play_call *call, struct written_flow *flow, struct input *input,
+                      const struct wav *wav)
+{
+    struct play_totals totals;
+
+    flow->format.file_lacks_key = call->no_key;
+    if (wav && !format_is_audio(&flow->format))
+        return FAIL(false, "%s is a WAV file, but the flow is not audio", input->name);
+    struct source *source =
+        input ? clip_create(input, wav, &flow->format, call->loop) : pattern_create(&flow->format);
+    if (!source)
+        return false;
+    report_start(call, &flow->format);
+    const bool played = play(flow, source, &call->options, &totals);
+    source->destroy(source);
+    report_end(call, &flow->format, &totals);
+    return played;
+}
+
+/* `input` and `wav` may be NULL. */
+static int play_input(const struct play_call *call, struct input *input, const struct wav *wav)
+{
+    struct domain domain = {0};
+    struct written_flow flow = {0};
+    json_t *definition = flow_flags_definition(&call->flags);
+
+    if (definition && definition_supply_id(definition) && call->flags.file)
+        cli_note("%s has no id; using %s", call->flags.file, definition_id(definition));
+    const bool played =
+        definition &&
+        flow_flags_create(&call->flags, definition, "weft play", call->domain, &domain, &flow) &&
+        play_into(call, &flow, input, wav);
+    const int status = played ? CLI_OK : cli_fail("%s", weft_last_error());
+
+    flow_release(&flow);
+    domain_close(&domain, !played);
+    json_decref(definition);
+    return status;
+}
+
+/* A WAV header stands in for the flags that were not given. */
+static int play_file(struct play_call *call, struct input *input)
+{
+    struct flow_facts *facts = &call->flags.facts;
+    struct wav wav;
+
+    if (call->loop && !input->is_file)
+        return cli_usage("--loop needs a file; for a pipe, try ffmpeg -stream_loop -1");
+    if (!input_peek(input))
+        return cli_fail("%s", weft_last_error());
+    if (cli_stopping())
+        return CLI_OK;
+    if (input->magic_size == 0)
+        return cli_fail("%s is empty", input->name);
+    if (!wav_recognize(input)) {
+        const char *container = input_container(input);
+        if (container)
+            return cli_fail("%s is %s, not raw media or WAV; let ffmpeg decode it, as "
+                            "'weft play --help' shows",
+                            input->name, container);
+        if (!call->flags.file && !facts->kind)
+            return cli_usage("%s is not WAV, so say what it holds: give --size, --channels, "
+                             "--data or --flow",
+                             input->name);
+        return play_input(call, input, NULL);
+    }
+    if (!wav_read_header(input, &wav))
+        return cli_fail("%s", weft_last_error());
+    if (!facts->kind)
+        facts->kind = MXL_DATA_FORMAT_AUDIO;
+    if (!facts->channels)
+        facts->channels = wav.channels;
+    if (!facts->rate.numerator && facts->kind == MXL_DATA_FORMAT_AUDIO)
+        facts->rate = (mxlRational){wav.rate, 1};
+    return play_input(call, input, &wav);
+}
+
+static int run(int argc, char **argv)
+{
+    struct play_call call = {.options = {.count = UINT64_MAX, .stopping = cli_stopping}};
+    struct input input;
+
+    if (parse(argc, argv, &call) != CLI_OK)
+        return CLI_USAGE;
+    if (call.file && !input_open(&input, call.file, cli_stopping))
+        return cli_fail("%s", weft_last_error());
+    cli_catch_signals();
+    signal(SIGPIPE, SIG_IGN);
+    if (!call.file)
+        return play_input(&call, NULL, NULL);
+    const int status = play_file(&call, &input);
+    input_close(&input);
+    return status;
+}
+
+const struct command command_play = {"play", "write a file, a pipe or a test pattern into a flow",
+                                     help, run};

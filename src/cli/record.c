@@ -1,0 +1,222 @@
+/* weft record: writes a flow to a file or to stdout. */
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/cli.h"
+#include "cli/values.h"
+#include "media/domain.h"
+#include "media/recorder.h"
+
+static const char help[] =
+    "Usage: weft record DOMAIN FLOW_ID [OPTION]...\n"
+    "\n"
+    "Writes a flow to a file or to stdout, from what is committed next until the flow is removed.\n"
+    "Video is raw v210, audio is raw f32le or WAV, and data is grains of 4096 bytes. It exits\n"
+    "with 1 if anything is missing from the recording.\n"
+    "\n"
+    "  -o, --output FILE      default: stdout\n"
+    "  -c, --count N          stop after N frames, grains or samples\n"
+    "  -w, --wait             wait for the flow to appear, and record it from its start\n"
+    "      --timeout SECONDS  fail after so long with no flow or no media\n"
+    "      --wav              write audio as WAV, which is the default if FILE ends in .wav\n"
+    "      --no-key           write just the v210 fill of a v210a flow\n"
+    "      --gaps WHAT        for media that is invalid or was missed: 'fill' with black or\n"
+    "                         silence (default for a file), 'skip' (for a pipe), or 'stop'\n"
+    "      --json             print the totals as JSON; needs --output\n"
+    "\n"
+    "Example:\n"
+    "  weft record /dev/shm/studio 5fbec3b1-1b0f-417d-9059-8b94a47197ed |\n"
+    "      ffplay -f v210 -video_size 1920x1080 -framerate 50 -\n";
+
+struct record_call {
+    const char *domain, *id, *output;
+    struct record_options options;
+    bool wait, wav, no_key, json, gaps_given;
+    bool from_start; /* the flow appeared while we waited */
+};
+
+static bool take_gaps(struct record_call *call, const char *text)
+{
+    static const char *const names[] = {
+        [GAPS_FILL] = "fill", [GAPS_SKIP] = "skip", [GAPS_STOP] = "stop"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            call->options.gaps = (enum gap_policy)i;
+            return call->gaps_given = true;
+        }
+    }
+    cli_complain_of_usage("--gaps takes fill, skip or stop, not '%s'", text);
+    return false;
+}
+
+static bool take_option(struct record_call *call, int option)
+{
+    switch (option) {
+    case 'o':
+        call->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
+        return true;
+    case 'c':
+        return cli_number("--count", optarg, 1, INT64_MAX, &call->options.count);
+    case 'w':
+        return call->wait = true;
+    case 'T':
+        return cli_seconds("--timeout", optarg, &call->options.timeout_ns);
+    case 'W':
+        return call->wav = true;
+    case 'K':
+        return call->no_key = true;
+    case 'G':
+        return take_gaps(call, optarg);
+    case 'J':
+        return call->json = true;
+    default:
+        return false;
+    }
+}
+
+static int parse(int argc, char **argv, struct record_call *call)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"count", required_argument, NULL, 'c'},
+        {"wait", no_argument, NULL, 'w'},
+        {"timeout", required_argument, NULL, 'T'},
+        {"wav", no_argument, NULL, 'W'},
+        {"no-key", no_argument, NULL, 'K'},
+        {"gaps", required_argument, NULL, 'G'},
+        {"json", no_argument, NULL, 'J'},
+        {0},
+    };
+
+    for (int option; (option = cli_option(argc, argv, "o:c:w", options)) != -1;)
+        if (!take_option(call, option))
+            return CLI_USAGE;
+    if (argc - optind != 2)
+        return cli_usage("give a domain and a flow's id");
+    call->domain = argv[optind];
+    call->id = argv[optind + 1];
+    if (!cli_flow_id(call->id))
+        return CLI_USAGE;
+    if (!call->output && call->json)
+        return cli_usage("--json needs --output, since the media would go to stdout too");
+    if (!call->output && isatty(STDOUT_FILENO))
+        return cli_usage("stdout is a terminal; give --output, or pipe the media to a player");
+    const char *suffix = call->output ? strrchr(call->output, '.') : NULL;
+    call->wav |= suffix && strcasecmp(suffix, ".wav") == 0;
+    return CLI_OK;
+}
+
+static void print_json(const struct format *format, enum record_end end,
+                       const struct record_totals *totals, bool whole)
+{
+    static const char *const ends[] = {
+        [RECORD_COUNT_REACHED] = "count", [RECORD_FLOW_ENDED] = "flow_ended",
+        [RECORD_STOPPED] = "signal",      [RECORD_READER_LEFT] = "reader_left",
+        [RECORD_FAILED] = "failure",
+    };
+    char description[FORMAT_TEXT_SIZE];
+
+    cli_print_json(json_pack("{ss ss ss sI so? sI sI sI sI ss sb}", "id", format->id, "format",
+                             format_describe(format, description), "unit", format_unit_name(format),
+                             "units", (json_int_t)totals->units, "first_index",
+                             totals->units ? json_integer((json_int_t)totals->first_index) : NULL,
+                             "missing", (json_int_t)totals->missing, "filled",
+                             (json_int_t)totals->filled, "gaps", (json_int_t)totals->gaps,
+                             "new_runs", (json_int_t)totals->new_runs, "end", ends[end], "whole",
+                             whole));
+}
+
+/* Says what was recorded and what was not. Returns whether the recording is whole. */
+static bool report(const struct record_call *call, const struct format *format, enum record_end end,
+                   const struct record_totals *totals)
+{
+    const char *unit = format_unit_name(format);
+    const bool fell_short = end == RECORD_FLOW_ENDED && call->options.count != UINT64_MAX;
+
+    if (totals->units > 0)
+        cli_note("recorded %" PRIu64 " %ss from index %" PRIu64, totals->units, unit,
+                 totals->first_index);
+    else if (end != RECORD_FAILED)
+        cli_note("recorded nothing");
+    if (totals->missing > 0)
+        cli_note("missing: %" PRIu64 " %ss in %" PRIu64 " gaps, of which %" PRIu64
+                 " were filled in",
+                 totals->missing, unit, totals->gaps, totals->filled);
+    if (totals->lost_start)
+        cli_note("the flow's start had left the ring already; 'weft play --delay' leaves time");
+    if (fell_short)
+        cli_note("the flow ended before %" PRIu64 " %ss", call->options.count, unit);
+
+    const bool whole = end != RECORD_FAILED && !totals->missing && !totals->new_runs &&
+                       !totals->lost_start && !fell_short &&
+                       (totals->units > 0 || end != RECORD_FLOW_ENDED);
+    if (call->json)
+        print_json(format, end, totals, whole);
+    return whole;
+}
+
+static int record_flow(struct record_call *call, struct read_flow *flow)
+{
+    struct format *format = &flow->format;
+    char description[FORMAT_TEXT_SIZE];
+    struct record_totals totals;
+    struct output output;
+
+    format->file_lacks_key = call->no_key;
+    format_describe(format, description);
+    if (call->wav &&
+        (!format_is_audio(format) || format->rate.numerator % format->rate.denominator))
+        return cli_fail("flow %s is %s, which WAV cannot hold", format->id, description);
+    if (!output_open(&output, call->output, format, call->wav, cli_stopping))
+        return cli_fail("%s", weft_last_error());
+    /* A pipe's reader that runs in real time would spend so long on a fill as to miss more. */
+    if (!call->gaps_given)
+        call->options.gaps = output.is_file ? GAPS_FILL : GAPS_SKIP;
+
+    struct follower follower;
+    follower_start(&follower, flow, call->from_start);
+    cli_note("recording %s to %s", description, output.name);
+    enum record_end end = record(&follower, &output, &call->options, &totals);
+    if (end == RECORD_FAILED)
+        cli_note("%s", weft_last_error());
+    if (!output_close(&output)) {
+        cli_note("%s", weft_last_error());
+        end = RECORD_FAILED;
+    }
+    return report(call, format, end, &totals) ? CLI_OK : CLI_FAILED;
+}
+
+static int run(int argc, char **argv)
+{
+    struct record_call call = {
+        .options = {.count = UINT64_MAX, .timeout_ns = CLOCK_NEVER, .stopping = cli_stopping}};
+    struct domain domain = {0};
+    struct read_flow flow = {0};
+    int status;
+
+    if (parse(argc, argv, &call) != CLI_OK)
+        return CLI_USAGE;
+    cli_catch_signals();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    const uint64_t deadline = call.wait ? clock_deadline(call.options.timeout_ns) : 0;
+    if (call.wait)
+        cli_note("waiting for flow %s in %s", call.id, call.domain);
+    if (domain_await_flow(&domain, call.domain, call.id, deadline, cli_stopping, &flow,
+                          &call.from_start))
+        status = record_flow(&call, &flow);
+    else
+        status = cli_fail("%s", weft_last_error());
+    flow_close(&flow);
+    domain_close(&domain, false);
+    return status;
+}
+
+const struct command command_record = {"record", "write a flow to a file or a pipe", help, run};

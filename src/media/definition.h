@@ -1,0 +1,32 @@
+/* Makes the flow definitions that writers need: from a few facts, or from a user's file. */
+#ifndef WEFT_MEDIA_DEFINITION_H
+#define WEFT_MEDIA_DEFINITION_H
+
+#include <jansson.h>
+#include <mxl/flow.h>
+
+/* What is left 0 gets its default: 1920x1080 progressive video at 50/s, or 48 kHz stereo. */
+struct flow_facts {
+    mxlDataFormat kind;
+    mxlRational rate; /* of frames, data grains or samples */
+    uint32_t width, height;
+    const char *interlace_mode; /* as NMOS names it */
+    bool alpha;
+    uint32_t channels;
+};
+
+/* A new definition, with neither id nor group hint. */
+json_t *definition_from_facts(const struct flow_facts *facts);
+
+/* Each of these gives the definition what it names if that is missing, and says whether it did. */
+bool definition_supply_id(json_t *definition);
+bool definition_supply_group_hint(json_t *definition, const char *group);
+
+/* NULL if there is none. */
+const char *definition_id(const json_t *definition);
+const char *definition_group_hint(const json_t *definition);
+
+/* MXL_DATA_FORMAT_UNSPECIFIED if it names no format that MXL has. */
+mxlDataFormat definition_kind(const json_t *definition);
+
+#endif

@@ -1,0 +1,4 @@
+weft_shell_tests(play)
+weft_shell_tests(record)
+weft_shell_tests(wav)
+weft_shell_tests(ls)

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # its variables are for the tests that source it
+# What the tests of the media commands share.
+# shellcheck source=../support/test.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../support/test.sh"
+
+id=7a1c0e52-3b4d-4f60-9a7b-0c1d2e3f4a5b
+# A v210 line of 96 pixels has 256 bytes.
+small=(--size 96x8 --rate 100)
+frame=2048
+
+# make_domain NAME [SECONDS]: by default its rings outlast a clip, so a busy machine loses nothing.
+make_domain() {
+    mkdir "$1"
+    echo "{\"urn:x-mxl:option:history_duration/v1.0\": ${2:-4}000000000}" >"$1/options.json"
+}
+
+noise() { head -c "$1" /dev/urandom; }
+size_of() { stat -c %s "$1"; }
+says() { grep -qsF -- "$2" "$1"; }
+has_flow() { [ -d "$1/$id.mxl-flow" ]; }
+has_media() { weft ls "$1" --json 2>/dev/null | grep -q '"head":[0-9]'; }
+has_bytes() { [ -e "$1" ] && (($(size_of "$1") >= $2)); }
+is_empty() { [ -z "$(find "$1" -mindepth 1 ! -name options.json)" ] || fail "$1 is not empty"; }
+same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }
+encode() { ffmpeg -v error -nostdin "$@"; }
+
+# holds FILE FILTER: jq's filter is true of the last JSON value in the file.
+holds() { jq -es "last | $2" "$1" >/dev/null || fail "$2 is not true of $(cat "$1")"; }
+
+# ends STATUS PID LOG: waits for a background command.
+ends() {
+    local status=0
+    wait "$2" || status=$?
+    [ "$status" = "$1" ] || fail "exit status $status, not $1: $(cat "$3")"
+}
+
+# start_recording DOMAIN OPTION...: sets `recorder`; its messages go to record.log.
+start_recording() {
+    rm -f record.log
+    weft record "$1" "$id" --wait "${@:2}" 2>record.log &
+    recorder=$!
+    eventually says record.log waiting
+}
+
+# round_trip INPUT OUTPUT PLAY_OPTION...: plays into the domain `d`, and records all of it.
+round_trip() {
+    [ -d d ] || make_domain d
+    start_recording d --output "$2"
+    expect 0 weft play d "$1" --id "$id" "${@:3}"
+    ends 0 "$recorder" record.log
+}
+
+# video_flow: a definition of the small video, with neither id nor group hint.
+video_flow() {
+    cat <<'END'
+{"format": "urn:x-nmos:format:video", "label": "Camera 1", "media_type": "video/v210",
+ "frame_width": 96, "frame_height": 8, "grain_rate": {"numerator": 100}}
+END
+}
