@@ -1,0 +1,344 @@
+/* The dialling end's handshake. docs/protocol.md shows the exchange. */
+#include "link/attempt.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "link/ofi/channel.h"
+
+static void append(char text[LINK_TEXT_MAX], const char *more)
+{
+    const size_t used = strlen(text);
+
+    if (*more)
+        snprintf(text + used, LINK_TEXT_MAX - used, "%s%s", used ? "; " : "", more);
+}
+
+void attempt_note(struct attempt *attempt, const char *note)
+{
+    if (!*note || strstr(attempt->plan->notes, note) ||
+        strlen(attempt->plan->notes) == LINK_TEXT_MAX - 1)
+        return;
+    append(attempt->plan->notes, note);
+    weft_log(WEFT_LOG_WARNING, "link to %s: %s", attempt->terms.peer, note);
+}
+
+static enum attempt_result refuse(struct attempt *attempt, enum link_refusal kind)
+{
+    attempt->refusal = kind;
+    handshake_refuse(&attempt->line, kind, weft_last_error());
+    return ATTEMPT_REFUSED;
+}
+
+static enum attempt_result malformed(const char *frame)
+{
+    return FAIL(ATTEMPT_BROKEN, "the peer sent a malformed %s", frame);
+}
+
+enum attempt_result attempt_begin(struct attempt *attempt, const struct dialer_config *config,
+                                  struct attempt_plan *plan, int fd)
+{
+    FRAME(hello, FRAME_HELLO);
+
+    *attempt = (struct attempt){.config = config, .plan = plan};
+    line_open(&attempt->line, fd, config->poller);
+    net_text(&config->to, attempt->terms.peer);
+    if (!random_fill(attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE))
+        return ATTEMPT_BROKEN;
+
+    wire_put_u32(&hello.body, HANDSHAKE_MAGIC);
+    wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the oldest that we speak */
+    wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the newest */
+    wire_put(&hello.body, attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE);
+    handshake_put_seal(&hello, config->secret, &attempt->nonces);
+    line_queue(&attempt->line, &hello);
+    return ATTEMPT_GOES_ON;
+}
+
+void attempt_close(struct attempt *attempt)
+{
+    outbound_close(&attempt->out);
+    line_close(&attempt->line);
+}
+
+/* ---- CHALLENGE: choosing a provider ---- */
+
+struct candidates {
+    char names[HANDSHAKE_PROVIDERS_MAX][LINK_NAME_MAX];
+    char offered[LINK_TEXT_MAX];
+    uint32_t count;
+};
+
+static void read_candidates(const struct attempt *attempt, struct wire_in *body,
+                            struct candidates *candidates)
+{
+    const char *pinned = attempt->config->provider;
+    const bool same_host = wire_get_u64(body) == handshake_host(&attempt->nonces);
+    const uint8_t count = wire_get_u8(body);
+
+    for (uint8_t i = 0; i < count && candidates->count < HANDSHAKE_PROVIDERS_MAX; i++) {
+        char *name = candidates->names[candidates->count];
+        wire_get_text(body, name, LINK_NAME_MAX);
+        append(candidates->offered, name);
+        if (*pinned ? strcmp(name, pinned) == 0
+                    : count == 1 || same_host || strcmp(name, "shm") != 0)
+            candidates->count++;
+    }
+}
+
+static bool open_provider(struct attempt *attempt, const char *name)
+{
+    struct net_address local;
+    char node[NET_TEXT_MAX];
+
+    net_local_address(attempt->line.fd, &local);
+    text_copy(attempt->terms.provider, LINK_NAME_MAX, name);
+    attempt->provider = ofi_providers_get(attempt->config->providers, name,
+                                          *attempt->config->node ? attempt->config->node
+                                                                 : net_host_text(&local, node));
+    return attempt->provider != NULL;
+}
+
+static struct channel_limits own_limits(const struct attempt *attempt)
+{
+    return ofi_provider_limits(attempt->provider,
+                               attempt->config->message_size + MESSAGE_HEADER_SIZE);
+}
+
+static void send_offer(struct attempt *attempt)
+{
+    const struct dialer_config *config = attempt->config;
+    const struct channel_limits limits = own_limits(attempt);
+    const bool writes = config->writes && config->sources->count && !attempt->plan->without_writes;
+    FRAME(offer, FRAME_OFFER);
+
+    handshake_put_seal(&offer, config->secret, &attempt->nonces);
+    wire_put_u64(&offer.body, attempt->plan->dialer_id);
+    wire_put_u32(&offer.body, writes ? OFFER_WRITES : 0);
+    wire_put_text(&offer.body, attempt->terms.provider);
+    handshake_put_limits(&offer.body, &limits);
+    wire_put_blob(&offer.body, config->description, config->description_size);
+    line_queue(&attempt->line, &offer);
+    attempt->stage = ATTEMPT_OFFERED;
+}
+
+static enum attempt_result hear_challenge(struct attempt *attempt, struct wire_in *body)
+{
+    struct attempt_plan *plan = attempt->plan;
+    struct candidates candidates = {0};
+    const uint16_t version = wire_get_u16(body);
+
+    wire_get(body, attempt->nonces.listener, HANDSHAKE_NONCE_SIZE);
+    if (!handshake_get_seal(body, FRAME_CHALLENGE, attempt->config->secret, &attempt->nonces))
+        return refuse(attempt, FAIL(LINK_REFUSED_SECRET,
+                                    "the listener does not have the target info's secret"));
+    read_candidates(attempt, body, &candidates);
+    if (body->overrun || version != HANDSHAKE_VERSION)
+        return malformed("CHALLENGE");
+    if (candidates.count == 0)
+        return refuse(attempt,
+                      FAIL(LINK_REFUSED_PROVIDER,
+                           "the initiator is set up for provider %s, and the target for %s",
+                           attempt->config->provider, candidates.offered));
+
+    plan->candidate_count = candidates.count;
+    if (plan->candidate >= candidates.count)
+        plan->candidate = 0;
+    /* That this host lacks one of several providers is no news. */
+    while (!open_provider(attempt, candidates.names[plan->candidate]))
+        if (++plan->candidate == candidates.count)
+            return refuse(attempt, LINK_REFUSED_PROVIDER);
+    send_offer(attempt);
+    return ATTEMPT_GOES_ON;
+}
+
+/* ---- ACCEPT, KEY and PROVE: joining ---- */
+
+static enum attempt_result hear_accept(struct attempt *attempt, struct wire_in *body)
+{
+    const struct channel_limits most = own_limits(attempt);
+    struct ofi_channel_config config = {.provider = attempt->provider,
+                                        .poller = attempt->config->poller};
+    struct channel_address address;
+    const uint64_t token = wire_get_u64(body);
+    const bool sane = handshake_get_limits(body, &config.limits);
+
+    handshake_get_address(body, &address);
+    if (body->overrun || !sane || config.limits.buffer_size > most.buffer_size ||
+        config.limits.window > most.window)
+        return malformed("ACCEPT");
+
+    attempt->stage = ATTEMPT_JOINING;
+    /* A connected endpoint is on the host that we dialled, by whatever address it knows itself. */
+    if (attempt->provider->connected)
+        ofi_address_set_host(&address, &attempt->config->to);
+    struct channel *channel = ofi_channel_dial(&config, &address, token);
+    if (!channel)
+        return ATTEMPT_BLAMED;
+    outbound_open(&attempt->out, channel, &attempt->line, token);
+
+    FRAME(join, FRAME_JOIN);
+    channel->ops->address(channel, &address);
+    handshake_put_address(&join.body, &address);
+    line_queue(&attempt->line, &join);
+    return ATTEMPT_GOES_ON;
+}
+
+static enum attempt_result hear_prove(struct attempt *attempt, struct wire_in *body)
+{
+    char why_no_keys[LINK_TEXT_MAX];
+
+    attempt->keys_due = wire_get_u32(body);
+    wire_get_text(body, why_no_keys, sizeof why_no_keys);
+    if (body->overrun || attempt->has_keys || attempt->keys_due > LINK_REGIONS_MAX + 1)
+        return malformed("PROVE");
+
+    attempt->has_keys = true;
+    attempt_note(attempt, why_no_keys);
+    attempt->out.keys = calloc(attempt->keys_due + 1, sizeof *attempt->out.keys);
+    return attempt->out.keys ? ATTEMPT_GOES_ON : FAIL(ATTEMPT_BROKEN, "out of memory");
+}
+
+static enum attempt_result hear_key(struct attempt *attempt, struct wire_in *body)
+{
+    struct outbound *out = &attempt->out;
+    if (out->key_count == attempt->keys_due)
+        return malformed("KEY");
+
+    struct channel_key *key = &out->keys[out->key_count++];
+    handshake_get_key(body, key);
+    if (body->overrun)
+        return malformed("KEY");
+    return out->channel->ops->import_key(out->channel, key) ? ATTEMPT_GOES_ON : ATTEMPT_BLAMED;
+}
+
+/* ---- The trials ---- */
+
+static void send_proof(struct attempt *attempt, size_t size, enum attempt_stage next)
+{
+    struct link_out *link = &attempt->out.link;
+    uint8_t *buffer = link->ops->buffer(link);
+
+    if (!buffer)
+        return;
+    handshake_fill_proof(buffer, size, attempt->out.token);
+    link->ops->send(link, size);
+    attempt->stage = next;
+}
+
+static void write_proof(struct attempt *attempt)
+{
+    struct channel *channel = attempt->out.channel;
+    const struct channel_write write = {.to = &attempt->out.keys[0],
+                                        .from = CHANNEL_BUFFER,
+                                        .size = handshake_proof_size(&channel->limits)};
+    uint8_t *buffer = channel->ops->buffer(channel);
+
+    if (!buffer)
+        return;
+    handshake_fill_proof(buffer, write.size, attempt->out.token);
+    channel->ops->write(channel, &write);
+}
+
+static void finish(struct attempt *attempt, bool writes)
+{
+    struct channel *channel = attempt->out.channel;
+    struct link_terms *terms = &attempt->terms;
+    const struct dialer_config *config = attempt->config;
+
+    if (writes) {
+        attempt_note(attempt, channel->ops->use_sources(channel, config->sources));
+        attempt->out.link.write_size = channel->write_size;
+    }
+    terms->writes = writes;
+    snprintf(terms->choice, sizeof terms->choice, "%s %s; %s", terms->provider,
+             attempt->plan->candidate_count > 1 ? "is the fastest that works" : "was asked for",
+             writes                        ? "a trial write arrived whole"
+             : config->sources->count == 0 ? "transfers are small, so they go as messages"
+             : config->writes              ? "remote write cannot be used"
+                                           : "remote write is turned off");
+    append(terms->choice, attempt->plan->notes);
+
+    FRAME(ready, FRAME_READY);
+    wire_put_u8(&ready.body, writes);
+    wire_put_text(&ready.body, terms->choice);
+    line_queue(&attempt->line, &ready);
+    channel->ops->settle(channel);
+    attempt->stage = ATTEMPT_READY;
+}
+
+static enum attempt_result hear_proved(struct attempt *attempt, struct wire_in *body)
+{
+    const bool whole = wire_get_u8(body);
+    char note[LINK_TEXT_MAX];
+
+    if (attempt->stage == ATTEMPT_SENT_PROOF && !whole)
+        return FAIL(ATTEMPT_BLAMED, "%s: a trial message arrived damaged", attempt->terms.provider);
+    if (attempt->stage == ATTEMPT_SENT_PROOF && attempt->keys_due > 0 &&
+        attempt->out.channel->write_size > 0) {
+        attempt->stage = ATTEMPT_WRITING_PROOF;
+        return ATTEMPT_GOES_ON;
+    }
+
+    snprintf(note, sizeof note, "%s: a trial write completed, but its data did not arrive",
+             attempt->terms.provider);
+    if (!whole)
+        attempt_note(attempt, note);
+    finish(attempt, attempt->stage == ATTEMPT_WROTE_PROOF && whole);
+    return ATTEMPT_GOES_ON;
+}
+
+void attempt_step(struct attempt *attempt)
+{
+    const struct channel *channel = attempt->out.channel;
+
+    if (attempt->stage == ATTEMPT_JOINING && channel->up && attempt->has_keys &&
+        attempt->out.key_count == attempt->keys_due)
+        send_proof(attempt, handshake_proof_size(&channel->limits), ATTEMPT_SENT_PROOF);
+    /* The trial message was operation 1, and the write is operation 2. */
+    if (attempt->stage == ATTEMPT_WRITING_PROOF && channel->posted == 1)
+        write_proof(attempt);
+    if (attempt->stage == ATTEMPT_WRITING_PROOF && channel->completed == 2)
+        send_proof(attempt, 0, ATTEMPT_WROTE_PROOF);
+}
+
+static enum attempt_result hear_refusal(struct attempt *attempt, struct wire_in *body)
+{
+    char reason[LINK_TEXT_MAX];
+
+    attempt->refusal = handshake_get_refusal(body, reason);
+    return FAIL(attempt->refusal == LINK_REFUSED_PROVIDER ? ATTEMPT_BLAMED : ATTEMPT_REFUSED, "%s",
+                reason);
+}
+
+enum attempt_result attempt_hear(struct attempt *attempt, unsigned type, struct wire_in *body)
+{
+    if (type == FRAME_REFUSE)
+        return hear_refusal(attempt, body);
+
+    switch (attempt->stage) {
+    case ATTEMPT_GREETED:
+        return type == FRAME_CHALLENGE ? hear_challenge(attempt, body) : malformed("greeting");
+    case ATTEMPT_OFFERED:
+        return type == FRAME_ACCEPT ? hear_accept(attempt, body) : ATTEMPT_GOES_ON;
+    case ATTEMPT_JOINING:
+        if (type == FRAME_PROVE)
+            return hear_prove(attempt, body);
+        if (type == FRAME_KEY)
+            return hear_key(attempt, body);
+        break;
+    case ATTEMPT_SENT_PROOF:
+    case ATTEMPT_WROTE_PROOF:
+        if (type == FRAME_PROVED)
+            return hear_proved(attempt, body);
+        break;
+    case ATTEMPT_WRITING_PROOF:
+    case ATTEMPT_READY:
+        break;
+    }
+    return !attempt->out.channel || outbound_hear(&attempt->out, type, body) ? ATTEMPT_GOES_ON
+                                                                             : malformed("CREDIT");
+}

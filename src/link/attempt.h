@@ -1,0 +1,59 @@
+/* The dialling end's handshake: from a connected line to a proven link, or a verdict. */
+#ifndef WEFT_LINK_ATTEMPT_H
+#define WEFT_LINK_ATTEMPT_H
+
+#include "link/dialer.h"
+#include "link/handshake.h"
+#include "link/outbound.h"
+
+/* In order. */
+enum attempt_stage {
+    ATTEMPT_GREETED,       /* HELLO sent */
+    ATTEMPT_OFFERED,       /* OFFER sent */
+    ATTEMPT_JOINING,       /* the channel is connecting, and the keys are coming */
+    ATTEMPT_SENT_PROOF,    /* a message is on trial */
+    ATTEMPT_WRITING_PROOF, /* a write is on trial */
+    ATTEMPT_WROTE_PROOF,   /* and the peer is asked whether it is there */
+    ATTEMPT_READY,
+};
+
+enum attempt_result {
+    ATTEMPT_GOES_ON,
+    ATTEMPT_BROKEN,  /* by something that may pass */
+    ATTEMPT_REFUSED, /* see `refusal` */
+    ATTEMPT_BLAMED,  /* the provider, or what it was being tried for, does not work */
+};
+
+/* What one attempt learns for the next. */
+struct attempt_plan {
+    uint64_t dialer_id;
+    uint32_t candidate, candidate_count; /* among the listener's providers */
+    bool without_writes;
+    char notes[LINK_TEXT_MAX]; /* what did not work */
+};
+
+struct attempt {
+    const struct dialer_config *config;
+    struct attempt_plan *plan;
+    enum attempt_stage stage;
+    enum link_refusal refusal;
+    struct line line;
+    struct outbound out;
+    struct nonces nonces;
+    struct ofi_provider *provider;
+    struct link_terms terms;
+    uint32_t keys_due;
+    bool has_keys;
+};
+
+/* Takes over `fd`. Results other than GOES_ON set the last error. */
+enum attempt_result attempt_begin(struct attempt *attempt, const struct dialer_config *config,
+                                  struct attempt_plan *plan, int fd);
+enum attempt_result attempt_hear(struct attempt *attempt, unsigned type, struct wire_in *body);
+void attempt_step(struct attempt *attempt);
+void attempt_close(struct attempt *attempt);
+
+/* Adds to the plan's notes, and to the log. */
+void attempt_note(struct attempt *attempt, const char *note);
+
+#endif

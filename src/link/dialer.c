@@ -1,0 +1,310 @@
+/* The life of a dialled link: attempts, fall-backs, pings and giving up. */
+#include "link/dialer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "link/attempt.h"
+#include "link/ofi/provider.h"
+#include "link/redial.h"
+
+#define PING_INTERVAL (100 * NS_PER_MS)
+
+/*
+ * Patience is counted in pings, not in time, so that it runs only while this end is being stepped.
+ * A cut is noticed sooner than any of these, by the kernel: see net.c.
+ */
+enum {
+    PINGS_UNTIL_UNANSWERED = 3,
+    PINGS_OF_SILENCE = 50, /* the peer's host answers, and its process does not */
+    PONGS_ON_A_STREAM = 6, /* both ends run, and yet nothing moves */
+    PONGS_ON_A_FABRIC = 15,
+};
+
+enum dialer_state {
+    DIALER_DIALLING,
+    DIALER_SHAKING,
+    DIALER_DOUBTING, /* the channel failed in the handshake: is it the provider, or the peer gone?
+                      */
+    DIALER_UP,
+};
+
+struct dialer {
+    struct dialer_config config;
+    enum dialer_state state;
+    struct redial redial;
+    struct attempt_plan plan;
+    struct attempt attempt;
+    char proven[LINK_NAME_MAX]; /* the provider of the latest link that came up */
+
+    /* Since the link last got anywhere. */
+    uint64_t progress, progress_at, pinged_at;
+    unsigned silent_pings, pongs;
+};
+
+struct dialer *dialer_open(const struct dialer_config *config)
+{
+    struct dialer *dialer = calloc(1, sizeof *dialer);
+    if (!dialer)
+        return FAIL(NULL, "out of memory");
+
+    if (!random_fill(&dialer->plan.dialer_id, sizeof dialer->plan.dialer_id)) {
+        free(dialer);
+        return NULL;
+    }
+    dialer->config = *config;
+    dialer->attempt.line = LINE_CLOSED;
+    redial_init(&dialer->redial, &config->to, config->node, config->poller);
+    return dialer;
+}
+
+static void hang_up(struct dialer *dialer)
+{
+    /* The line may close before the last messages have crossed. This says how many to wait for. */
+    if (dialer->state == DIALER_UP) {
+        FRAME(bye, FRAME_BYE);
+        wire_put_u64(&bye.body, dialer->attempt.out.sent);
+        line_queue(&dialer->attempt.line, &bye);
+        line_flush(&dialer->attempt.line);
+    }
+    attempt_close(&dialer->attempt);
+    dialer->state = DIALER_DIALLING;
+}
+
+void dialer_close(struct dialer *dialer)
+{
+    if (!dialer)
+        return;
+    hang_up(dialer);
+    redial_cancel(&dialer->redial);
+    free(dialer);
+}
+
+bool dialer_busy(const struct dialer *dialer)
+{
+    return dialer->attempt.out.channel && channel_busy(dialer->attempt.out.channel);
+}
+
+uint64_t dialer_progress(const struct dialer *dialer)
+{
+    const struct outbound *out = &dialer->attempt.out;
+
+    return dialer->attempt.stage + out->key_count + out->credited +
+           (out->channel ? out->channel->completed : 0);
+}
+
+bool dialer_unanswered(const struct dialer *dialer)
+{
+    return dialer->silent_pings >= PINGS_UNTIL_UNANSWERED;
+}
+
+static void give_up(struct dialer *dialer, enum link_refusal refusal, const char *why)
+{
+    char reason[LINK_TEXT_MAX];
+
+    text_copy(reason, sizeof reason, why);
+    dialer->config.hooks->down(dialer->config.context, refusal, reason);
+    hang_up(dialer);
+}
+
+/* Tries the next best thing at once: the same provider without writes, or the next provider. */
+static void fall_back(struct dialer *dialer, const char *why)
+{
+    struct attempt *attempt = &dialer->attempt;
+    struct attempt_plan *plan = &dialer->plan;
+    char reason[LINK_TEXT_MAX];
+
+    text_copy(reason, sizeof reason, why);
+    plan->without_writes = attempt->stage >= ATTEMPT_WRITING_PROOF;
+    if (plan->without_writes || ++plan->candidate < plan->candidate_count) {
+        attempt_note(attempt, reason);
+        hang_up(dialer);
+        dialer->redial.next_at = 0;
+        return;
+    }
+
+    /* What has worked before is out for now, not unable. */
+    if (*dialer->proven) {
+        give_up(dialer, LINK_NOT_REFUSED, reason);
+        return;
+    }
+    handshake_refuse(&attempt->line, LINK_REFUSED_PROVIDER, reason);
+    give_up(dialer, LINK_REFUSED_PROVIDER, reason);
+}
+
+/* Returns whether the line is still there. */
+static bool act_on(struct dialer *dialer, enum attempt_result result)
+{
+    if (result == ATTEMPT_BLAMED && dialer->state != DIALER_UP)
+        fall_back(dialer, weft_last_error());
+    else if (result != ATTEMPT_GOES_ON)
+        give_up(dialer, result == ATTEMPT_REFUSED ? dialer->attempt.refusal : LINK_NOT_REFUSED,
+                weft_last_error());
+    return result == ATTEMPT_GOES_ON;
+}
+
+static void come_up(struct dialer *dialer)
+{
+    struct attempt *attempt = &dialer->attempt;
+
+    dialer->state = DIALER_UP;
+    dialer->plan.without_writes = false;
+    dialer->plan.notes[0] = '\0';
+    text_copy(dialer->proven, sizeof dialer->proven, attempt->terms.provider);
+    dialer->config.hooks->up(dialer->config.context, &attempt->out.link,
+                             attempt->terms.writes ? attempt->out.key_count - 1 : 0,
+                             &attempt->terms);
+}
+
+static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wire_in *body)
+{
+    struct attempt *attempt = &dialer->attempt;
+
+    dialer->silent_pings = 0;
+    if (type == FRAME_PING) {
+        line_queue_empty(&attempt->line, FRAME_PONG);
+        return ATTEMPT_GOES_ON;
+    }
+    if (type == FRAME_PONG) {
+        dialer->pongs++;
+        return dialer->state == DIALER_DOUBTING
+                   ? FAIL(ATTEMPT_BLAMED, "%s", attempt->out.channel->failure)
+                   : ATTEMPT_GOES_ON;
+    }
+    if (type == FRAME_REPLY && dialer->state == DIALER_UP)
+        return dialer->config.hooks->reply(dialer->config.context, body->data, body->left)
+                   ? ATTEMPT_GOES_ON
+                   : ATTEMPT_BROKEN;
+
+    const enum attempt_result result = attempt_hear(attempt, type, body);
+    if (result == ATTEMPT_GOES_ON && dialer->state == DIALER_SHAKING &&
+        attempt->stage == ATTEMPT_READY)
+        come_up(dialer);
+    return result;
+}
+
+static enum attempt_result read_line(struct dialer *dialer)
+{
+    struct line *line = &dialer->attempt.line;
+    struct wire_in body;
+
+    for (unsigned type; (type = line_read(line, &body)) != 0;) {
+        const enum attempt_result result = hear(dialer, type, &body);
+        if (result != ATTEMPT_GOES_ON)
+            return result;
+    }
+    return line->error ? FAIL(ATTEMPT_BROKEN, "%s", line_failure(line)) : ATTEMPT_GOES_ON;
+}
+
+static bool awaits_peer(const struct dialer *dialer)
+{
+    return dialer->state != DIALER_UP || dialer_busy(dialer) ||
+           dialer->attempt.out.credited < dialer->attempt.out.sent;
+}
+
+static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expecting)
+{
+    struct attempt *attempt = &dialer->attempt;
+    const struct channel *channel = attempt->out.channel;
+
+    if (dialer_progress(dialer) != dialer->progress || !(expecting || awaits_peer(dialer))) {
+        dialer->progress = dialer_progress(dialer);
+        dialer->progress_at = dialer->pinged_at = now;
+        dialer->silent_pings = dialer->pongs = 0;
+    }
+    if (dialer->silent_pings >= PINGS_OF_SILENCE)
+        return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
+    if (channel && dialer->pongs >= (channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC))
+        return FAIL(ATTEMPT_BLAMED, "%s: the target answers, but %s gets through to it",
+                    attempt->terms.provider,
+                    attempt->stage == ATTEMPT_WRITING_PROOF ? "no write" : "nothing");
+
+    if (now - dialer->pinged_at >= PING_INTERVAL) {
+        line_queue_empty(&attempt->line, FRAME_PING);
+        dialer->pinged_at = now;
+        dialer->silent_pings++;
+    }
+    return ATTEMPT_GOES_ON;
+}
+
+static enum attempt_result check_channel(struct dialer *dialer)
+{
+    const struct channel *channel = dialer->attempt.out.channel;
+
+    if (!channel || !channel_failed(channel))
+        return ATTEMPT_GOES_ON;
+    if (dialer->state == DIALER_UP)
+        return FAIL(ATTEMPT_BROKEN, "%s", channel->failure);
+    if (dialer->state == DIALER_SHAKING)
+        line_queue_empty(&dialer->attempt.line, FRAME_PING);
+    dialer->state = DIALER_DOUBTING;
+    return ATTEMPT_GOES_ON;
+}
+
+static void dial(struct dialer *dialer, uint64_t now)
+{
+    const int fd = redial_step(&dialer->redial, now);
+
+    if (fd == REDIAL_FAILED)
+        give_up(dialer, LINK_NOT_REFUSED, weft_last_error());
+    if (fd < 0)
+        return;
+    dialer->state = DIALER_SHAKING;
+    dialer->progress = UINT64_MAX;
+    act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd));
+}
+
+void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting)
+{
+    if (dialer->state == DIALER_DIALLING)
+        dial(dialer, now);
+    if (dialer->state == DIALER_DIALLING)
+        return;
+
+    struct channel *channel = dialer->attempt.out.channel;
+    if (channel && (sweep || channel_busy(channel) || dialer->state != DIALER_UP))
+        channel->ops->step(channel, sweep);
+
+    const bool listens = sweep || expecting || dialer->state != DIALER_UP || dialer_busy(dialer) ||
+                         (channel && channel_failed(channel));
+    if (listens && !act_on(dialer, read_line(dialer)))
+        return;
+    if (dialer->state == DIALER_SHAKING)
+        attempt_step(&dialer->attempt);
+    if (act_on(dialer, check_channel(dialer)))
+        act_on(dialer, watch(dialer, now, expecting));
+}
+
+void dialer_flush(struct dialer *dialer)
+{
+    if (dialer->attempt.out.channel)
+        outbound_ring(&dialer->attempt.out, false);
+    line_flush(&dialer->attempt.line);
+}
+
+uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
+{
+    struct outbound *out = &dialer->attempt.out;
+    struct channel *channel = out->channel;
+
+    if (dialer->state == DIALER_DIALLING)
+        return dialer->redial.next_at;
+    if (channel)
+        outbound_ring(out, true);
+    line_flush(&dialer->attempt.line);
+    if (dialer->attempt.line.error || dialer_progress(dialer) != dialer->progress ||
+        (channel && channel_failed(channel) && dialer->state != DIALER_DOUBTING) ||
+        (channel && !channel->ops->may_sleep(channel)))
+        return now;
+
+    const uint64_t ping_at =
+        expecting || awaits_peer(dialer) ? dialer->pinged_at + PING_INTERVAL : CLOCK_NEVER;
+    if (!channel || (channel->up && !channel_busy(channel)))
+        return ping_at;
+    /* Providers retransmit, and take what they had no room for, only when they are called. */
+    const bool woken = channel->wakes || out->peer_sleeps;
+    return MIN(ping_at,
+               poller_back_off(now, dialer->progress_at, woken ? 4 * NS_PER_MS : 50 * NS_PER_US));
+}

@@ -1,0 +1,128 @@
+/* The receiving end of an established link. */
+#include "link/inbound.h"
+
+#include "link/handshake.h"
+
+/* Well within the time after which the sender pings. */
+#define CREDIT_DELAY (20 * NS_PER_MS)
+
+static struct inbound *inbound_of(struct link_in *link)
+{
+    return CONTAINER_OF(link, struct inbound, link);
+}
+
+static void hold(struct inbound *in, const struct channel_message *message)
+{
+    struct wire_in header = {.data = message->bytes, .left = message->size};
+    const uint64_t token = wire_get_u64(&header), number = wire_get_u64(&header);
+    struct channel_message *place = &in->held[number % CHANNEL_WINDOW_MAX];
+
+    if (header.overrun || token != in->token ||
+        number - in->consumed >= in->channel->limits.window || place->bytes)
+        in->channel->ops->release(in->channel, message->buffer);
+    else
+        *place = *message;
+}
+
+bool inbound_has_message(struct inbound *in)
+{
+    struct channel_message message;
+
+    while (in->channel->ops->receive(in->channel, &message))
+        hold(in, &message);
+    return in->held[in->consumed % CHANNEL_WINDOW_MAX].bytes != NULL;
+}
+
+static const uint8_t *next_message(struct link_in *link, size_t *size)
+{
+    struct inbound *in = inbound_of(link);
+    if (!inbound_has_message(in))
+        return NULL;
+
+    const struct channel_message *message = &in->held[in->consumed % CHANNEL_WINDOW_MAX];
+    *size = message->size - MESSAGE_HEADER_SIZE;
+    return message->bytes + MESSAGE_HEADER_SIZE;
+}
+
+static void consume_message(struct link_in *link)
+{
+    struct inbound *in = inbound_of(link);
+    struct channel_message *message = &in->held[in->consumed++ % CHANNEL_WINDOW_MAX];
+
+    in->channel->ops->release(in->channel, message->buffer);
+    message->bytes = NULL;
+}
+
+static void send_reply(struct link_in *link, const uint8_t *reply, size_t size)
+{
+    FRAME(frame, FRAME_REPLY);
+
+    wire_put(&frame.body, reply, size);
+    line_queue(inbound_of(link)->line, &frame);
+}
+
+void inbound_open(struct inbound *in, struct channel *channel, struct line *line, uint64_t token)
+{
+    static const struct link_in_ops ops = {next_message, consume_message, send_reply};
+
+    *in = (struct inbound){.link.ops = &ops, .channel = channel, .line = line, .token = token};
+}
+
+void inbound_close(struct inbound *in)
+{
+    if (in->channel)
+        in->channel->ops->close(in->channel);
+    in->channel = NULL;
+}
+
+void inbound_hear(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now)
+{
+    in->announced = wire_get_u64(body);
+    in->announced_at = now;
+    if (type == FRAME_BELL && wire_get_u8(body))
+        in->owes_look = true;
+}
+
+void inbound_step(struct inbound *in, bool thorough)
+{
+    in->channel->ops->step(in->channel, thorough);
+    if (in->owes_look)
+        line_queue_empty(in->line, FRAME_LOOKED);
+    in->owes_look = false;
+}
+
+void inbound_credit(struct inbound *in, uint64_t now)
+{
+    const uint64_t owed = in->consumed - in->credited;
+    const bool rides_along = in->line->out_used > 0;
+
+    if (owed == 0 || (!rides_along && owed < in->channel->limits.window / 2 &&
+                      now < in->credited_at + CREDIT_DELAY))
+        return;
+
+    FRAME(credit, FRAME_CREDIT);
+    wire_put_u64(&credit.body, in->consumed);
+    line_queue(in->line, &credit);
+    in->credited = in->consumed;
+    in->credited_at = now;
+}
+
+uint64_t inbound_deadline(struct inbound *in, uint64_t now)
+{
+    uint64_t deadline = in->consumed > in->credited ? in->credited_at + CREDIT_DELAY : CLOCK_NEVER;
+
+    if (inbound_has_message(in) || !in->channel->ops->may_sleep(in->channel))
+        return now;
+    if (in->channel->wakes)
+        return deadline;
+
+    if (!in->said_sleeper)
+        line_queue_empty(in->line, FRAME_SLEEPER);
+    in->said_sleeper = true;
+    /* Until the peer has heard that, no bell comes; and a bell can outrun its message. */
+    if (in->announced_at == 0)
+        deadline = MIN(deadline, now + 20 * NS_PER_MS);
+    if (in->announced > in->consumed)
+        deadline = MIN(deadline, poller_back_off(now, in->announced_at, 100 * NS_PER_US));
+    return deadline;
+}

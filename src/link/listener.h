@@ -1,0 +1,66 @@
+/*
+ * A listener keeps at most one link, from whichever dialer has the secret. Others wait at the door,
+ * where they learn nothing and hold up nobody.
+ */
+#ifndef WEFT_LINK_LISTENER_H
+#define WEFT_LINK_LISTENER_H
+
+#include "link/link.h"
+#include "link/net.h"
+#include "link/ofi/gate.h"
+
+struct listener;
+
+struct listener_hooks {
+    /* Whether to take a dialer that describes itself so. If not, the last error is sent to it. */
+    bool (*judge)(void *context, const uint8_t *description, size_t size);
+    /* A dialer is let in, and the memory is about to be exposed to it. `down` follows some time. */
+    void (*admit)(void *context);
+    /* `link` is good until `down`. */
+    void (*up)(void *context, struct link_in *link, const struct link_terms *terms);
+    /* The peer can no longer write. */
+    void (*down)(void *context, const char *reason);
+    /* One end has turned the other down. */
+    void (*refused)(void *context, const char *peer, const char *reason);
+};
+
+/* What the pointers point to must outlive the listener. */
+struct listener_config {
+    int socket; /* listening; the caller closes it */
+    uint8_t secret[LINK_SECRET_SIZE];
+    const char *const *provider_names; /* the best first; ends with NULL */
+    const char *node;                  /* local, or "" for whichever is dialled */
+    struct ofi_gate *gate;             /* for its provider, if open; see listener_take_request */
+    bool writes;
+    size_t message_size; /* wished for */
+    size_t queue_depth;
+    const struct link_memory *memory;
+    struct ofi_providers *providers;
+    struct poller *poller;
+    const struct listener_hooks *hooks;
+    void *context;
+};
+
+/* Returns NULL with a last error. */
+struct listener *listener_open(const struct listener_config *config);
+void listener_close(struct listener *listener); /* takes NULL; calls `down` if it is due */
+
+/* Looks for messages, and at nothing else. */
+void listener_poll(struct listener *listener);
+
+/* Looks after the sockets, and calls the hooks. */
+void listener_sweep(struct listener *listener, uint64_t now);
+
+/* Offers it a request from the configuration's gate, which the caller reads. */
+void listener_take_request(struct listener *listener, struct ofi_request *request);
+
+/* Sends replies and credit. */
+void listener_flush(struct listener *listener, uint64_t now);
+
+/* Ends the link, for a fault of the peer's. */
+void listener_drop(struct listener *listener, const char *reason);
+
+/* Before sleeping: when to sweep again at the latest. */
+uint64_t listener_deadline(struct listener *listener, uint64_t now);
+
+#endif

@@ -1,0 +1,358 @@
+/* Opens, connects and closes a libfabric channel. */
+#include "link/ofi/endpoint.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Larger writes are no faster, and their completions would say too seldom that a link is alive. */
+#define WRITE_SIZE ((size_t)2 << 20)
+
+void ofi_endpoint_fail(struct ofi_endpoint *endpoint)
+{
+    struct channel *channel = &endpoint->channel;
+
+    if (!channel_failed(channel))
+        text_copy(channel->failure, sizeof channel->failure, weft_last_error());
+    /* A dead connection's descriptors stay ready. */
+    poller_forget(endpoint->poller, endpoint->cq_fd);
+    poller_forget(endpoint->poller, endpoint->events.fd);
+}
+
+static size_t buffers_size(const struct ofi_endpoint *endpoint)
+{
+    return endpoint->buffer_stride * endpoint->channel.limits.window;
+}
+
+void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
+{
+    /*
+     * The endpoint goes first, so that nothing uses the memory any more. But where memory is bound
+     * to it, the provider keeps it open until that memory is gone.
+     */
+    const bool bound = endpoint->provider->info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+    if (!bound)
+        OFI_CLOSE(endpoint->ep);
+    ofi_conceal(&endpoint->exposure);
+    OFI_CLOSE(endpoint->buffers_mr);
+    if (bound && endpoint->sends && endpoint->domain)
+        ofi_drop_sources(endpoint->domain);
+    if (bound)
+        OFI_CLOSE(endpoint->ep);
+
+    for (size_t i = 0; endpoint->domain && i < endpoint->imported_count; i++)
+        fi_mr_unmap_key(endpoint->domain->fid, endpoint->imported_keys[i]);
+    free(endpoint->imported_keys);
+    OFI_CLOSE(endpoint->av);
+    OFI_CLOSE(endpoint->cq);
+    if (endpoint->info)
+        endpoint->provider->library->freeinfo(endpoint->info);
+    /* tcp ties the domain to the event queue, and unties it when the domain closes. */
+    ofi_domain_release(endpoint->domain);
+    ofi_events_close(&endpoint->events);
+    ofi_provider_release(endpoint->provider);
+    if (endpoint->buffers)
+        munmap(endpoint->buffers, buffers_size(endpoint));
+    free(endpoint);
+}
+
+static void close_channel(struct channel *channel)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    poller_forget(endpoint->poller, endpoint->cq_fd);
+    if (endpoint->listed)
+        ofi_segment_close(endpoint);
+    else
+        ofi_endpoint_destroy(endpoint);
+}
+
+static bool may_sleep(struct channel *channel)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    const struct ofi_events *events = &endpoint->events;
+
+    if (endpoint->arrival_count > 0)
+        return false;
+    return channel_failed(channel) ||
+           (ofi_may_sleep(endpoint->provider, &endpoint->cq->fid, endpoint->cq_fd) &&
+            (!events->eq || ofi_may_sleep(endpoint->provider, &events->eq->fid, events->fd)));
+}
+
+static void get_address(struct channel *channel, struct channel_address *address)
+{
+    *address = ofi_endpoint_of(channel)->own_address;
+}
+
+static bool insert_peer(struct ofi_endpoint *endpoint, const struct channel_address *address)
+{
+    if (!ofi_check_address(address))
+        return false;
+    endpoint->peer_address = *address;
+    const int inserted =
+        fi_av_insert(endpoint->av, endpoint->peer_address.bytes, 1, &endpoint->peer, 0, NULL);
+    return ofi_check(endpoint->provider, "fi_av_insert", inserted == 0 ? -FI_EINVAL : inserted);
+}
+
+static void set_peer(struct channel *channel, const struct channel_address *address)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (endpoint->av && !insert_peer(endpoint, address))
+        ofi_endpoint_fail(endpoint);
+}
+
+static void settle(struct channel *channel)
+{
+    if (ofi_endpoint_of(channel)->listed)
+        ofi_segment_unlink_both(ofi_endpoint_of(channel));
+}
+
+static const char *use_sources(struct channel *channel, const struct link_memory *sources)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (!ofi_use_sources(endpoint->domain, endpoint->ep, sources))
+        ofi_endpoint_fail(endpoint);
+    if (endpoint->domain->staged)
+        channel->write_size = MIN(channel->write_size, channel->limits.buffer_size);
+    return endpoint->domain->remark;
+}
+
+static bool import_key(struct channel *channel, struct channel_key *key)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    if (key->raw_size == 0)
+        return true;
+
+    uint64_t *grown = reallocarray(endpoint->imported_keys, endpoint->imported_count + 1, 8);
+    if (!grown)
+        return FAIL(false, "out of memory");
+    endpoint->imported_keys = grown;
+    if (!OFI_TRY(endpoint->provider, fi_mr_map_raw, endpoint->domain->fid, key->address, key->raw,
+                 key->raw_size, &key->key, 0))
+        return false;
+    grown[endpoint->imported_count++] = key->key;
+    return true;
+}
+
+static bool expose(struct channel *channel, const struct link_region *regions, uint32_t count,
+                   struct channel_key *keys)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    return ofi_expose(&endpoint->exposure, endpoint->domain, endpoint->ep, regions, count, keys);
+}
+
+static const struct channel_ops ops = {
+    .step = ofi_step,
+    .may_sleep = may_sleep,
+    .close = close_channel,
+    .address = get_address,
+    .set_peer = set_peer,
+    .settle = settle,
+    .buffer = ofi_buffer,
+    .send = ofi_send,
+    .write = ofi_write,
+    .use_sources = use_sources,
+    .import_key = import_key,
+    .receive = ofi_receive,
+    .release = ofi_release,
+    .expose = expose,
+};
+
+void ofi_channel_revive(struct channel *channel)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    channel->failure[0] = '\0';
+    endpoint->cq_fd = ofi_watch(endpoint->poller, &endpoint->cq->fid);
+}
+
+struct fid_ep *ofi_channel_endpoint(struct channel *channel)
+{
+    return ofi_endpoint_of(channel)->ep;
+}
+
+static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool sends)
+{
+    const struct fi_info *info = config->provider->info;
+    struct ofi_endpoint *endpoint = calloc(1, sizeof *endpoint);
+    if (!endpoint)
+        return FAIL(NULL, "out of memory");
+
+    endpoint->channel = (struct channel){
+        .ops = &ops,
+        .limits = config->limits,
+        .write_size = info->caps & FI_RMA ? MIN(info->ep_attr->max_msg_size, WRITE_SIZE) : 0,
+        .one_stream = config->provider->one_stream,
+    };
+    endpoint->provider = config->provider;
+    ofi_provider_hold(config->provider);
+    endpoint->poller = config->poller;
+    endpoint->cq_fd = endpoint->events.fd = -1;
+    endpoint->peer = FI_ADDR_UNSPEC;
+    endpoint->sends = sends;
+    endpoint->buffer_stride = howmany((size_t)config->limits.buffer_size, 64) * 64;
+    endpoint->operation_limit = (uint32_t)MIN(MAX(info->tx_attr->size, 1), OFI_OPERATIONS_MAX);
+    return endpoint;
+}
+
+static bool open_completions(struct ofi_endpoint *endpoint, size_t depth)
+{
+    struct fi_cq_attr attributes = {
+        .size = MAX(depth, 1024), .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
+    struct fid_cq *cq;
+
+    if (fi_cq_open(endpoint->domain->fid, &attributes, &cq, NULL) == 0) {
+        endpoint->cq_fd = ofi_watch(endpoint->poller, &cq->fid);
+    } else {
+        attributes.wait_obj = FI_WAIT_NONE;
+        if (!OFI_TRY(endpoint->provider, fi_cq_open, endpoint->domain->fid, &attributes, &cq, NULL))
+            return false;
+    }
+    endpoint->cq = cq;
+    endpoint->channel.wakes = endpoint->cq_fd >= 0;
+    return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &cq->fid, FI_TRANSMIT | FI_RECV);
+}
+
+static bool open_addresses(struct ofi_endpoint *endpoint)
+{
+    struct fi_av_attr attributes = {.type = endpoint->info->domain_attr->av_type, .count = 16};
+    struct fid_av *av;
+
+    if (!OFI_TRY(endpoint->provider, fi_av_open, endpoint->domain->fid, &attributes, &av, NULL))
+        return false;
+    endpoint->av = av;
+    return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &av->fid, 0);
+}
+
+static bool open_events(struct ofi_endpoint *endpoint)
+{
+    return ofi_events_open(&endpoint->events, endpoint->provider, endpoint->poller) &&
+           OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &endpoint->events.eq->fid, 0);
+}
+
+static bool open_buffers(struct ofi_endpoint *endpoint)
+{
+    const uint64_t writes = endpoint->channel.write_size ? FI_WRITE : 0;
+    void *buffers = mmap(NULL, buffers_size(endpoint), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (buffers == MAP_FAILED)
+        return FAIL(false, "cannot allocate %zu bytes of buffers: %m", buffers_size(endpoint));
+
+    endpoint->buffers = buffers;
+    madvise(buffers, buffers_size(endpoint), MADV_NOHUGEPAGE); /* most of it is never touched */
+    if (!ofi_register_local(endpoint->domain, endpoint->ep, buffers, buffers_size(endpoint),
+                            endpoint->sends ? FI_SEND | writes : FI_RECV, &endpoint->buffers_mr))
+        return false;
+    endpoint->buffers_descriptor = endpoint->buffers_mr ? fi_mr_desc(endpoint->buffers_mr) : NULL;
+    return true;
+}
+
+static bool open_endpoint(struct ofi_endpoint *endpoint)
+{
+    struct fid_ep *ep;
+
+    if (!endpoint->info || !endpoint->domain ||
+        !OFI_TRY(endpoint->provider, fi_endpoint, endpoint->domain->fid, endpoint->info, &ep, NULL))
+        return false;
+    endpoint->ep = ep;
+    return true;
+}
+
+static bool enable(struct ofi_endpoint *endpoint, const struct ofi_channel_config *config)
+{
+    struct ofi_provider *provider = endpoint->provider;
+
+    if ((provider->is_shm && !ofi_segment_name(endpoint, config->segment)) ||
+        !open_completions(endpoint, config->queue_depth) ||
+        !(provider->connected ? open_events(endpoint) : open_addresses(endpoint)) ||
+        !OFI_TRY(provider, fi_enable, endpoint->ep) || !open_buffers(endpoint))
+        return false;
+    endpoint->channel.up = !provider->connected;
+    return provider->connected ||
+           ofi_get_address(provider, &endpoint->ep->fid, &endpoint->own_address);
+}
+
+static struct channel *finish(struct ofi_endpoint *endpoint, bool opened)
+{
+    if (!opened) {
+        close_channel(&endpoint->channel);
+        return NULL;
+    }
+    if (endpoint->provider->is_shm)
+        ofi_segment_list(endpoint);
+    return &endpoint->channel;
+}
+
+static bool connect_to(struct ofi_endpoint *endpoint, const struct channel_address *to,
+                       uint64_t token)
+{
+    uint8_t data[OFI_TOKEN_SIZE];
+
+    if (!endpoint->provider->connected)
+        return insert_peer(endpoint, to);
+    ofi_put_token(data, token);
+    return OFI_TRY(endpoint->provider, fi_connect, endpoint->ep, to->bytes, token ? data : NULL,
+                   token ? sizeof data : 0);
+}
+
+/* verbs finds its route, and so its device, when the endpoint is made. */
+static bool set_destination(struct fi_info *info, const struct channel_address *to)
+{
+    free(info->dest_addr);
+    info->dest_addrlen = 0;
+    info->dest_addr = malloc(to->size);
+    if (!info->dest_addr)
+        return FAIL(false, "out of memory");
+    memcpy(info->dest_addr, to->bytes, to->size);
+    info->dest_addrlen = to->size;
+    return true;
+}
+
+struct channel *ofi_channel_dial(const struct ofi_channel_config *config,
+                                 const struct channel_address *to, uint64_t token)
+{
+    struct ofi_endpoint *endpoint = ofi_check_address(to) ? create(config, true) : NULL;
+    if (!endpoint)
+        return NULL;
+
+    endpoint->info = ofi_provider_info_at(config->provider, 0);
+    endpoint->domain = ofi_domain_for_sending(config->provider);
+    return finish(
+        endpoint,
+        endpoint->info && (!config->provider->connected || set_destination(endpoint->info, to)) &&
+            open_endpoint(endpoint) && enable(endpoint, config) && connect_to(endpoint, to, token));
+}
+
+struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
+                                   struct ofi_request *request)
+{
+    struct ofi_endpoint *endpoint = create(config, false);
+    if (!endpoint)
+        return NULL;
+
+    endpoint->info = request ? request->info : ofi_provider_info_at(config->provider, config->port);
+    endpoint->domain = config->domain;
+    if (config->domain)
+        config->domain->holds++;
+    else
+        endpoint->domain = ofi_domain_open(config->provider, endpoint->info);
+
+    /* The request is the endpoint's from the moment that it exists, and else the caller's. */
+    const bool exists = open_endpoint(endpoint);
+    if (request)
+        *(exists ? &request->info : &endpoint->info) = NULL;
+    if (!exists || !enable(endpoint, config))
+        return finish(endpoint, false);
+
+    endpoint->unposted = UINT64_MAX >> (64 - config->limits.window);
+    ofi_post_receives(endpoint);
+    return finish(endpoint,
+                  !request || OFI_TRY(config->provider, fi_accept, endpoint->ep, NULL, 0));
+}

@@ -1,0 +1,88 @@
+/* The inside of a libfabric channel, for the files that make it up. */
+#ifndef WEFT_LINK_OFI_ENDPOINT_H
+#define WEFT_LINK_OFI_ENDPOINT_H
+
+#include <rdma/fi_endpoint.h>
+#include <sys/queue.h>
+
+#include "link/ofi/channel.h"
+
+enum {
+    OFI_OPERATIONS_MAX = 128,
+    OFI_ARRIVALS_MAX = 128,
+};
+
+/* A send or a write, from when it is accepted until all before it have completed too. */
+struct ofi_operation {
+    struct fi_context2 context; /* first: completions point at it */
+    struct iovec local;
+    void *descriptor;
+    uint64_t flags, address, key, data;
+    bool is_write, has_buffer, done;
+};
+
+struct ofi_endpoint {
+    struct channel channel;
+    struct ofi_provider *provider;
+    struct poller *poller;
+    struct ofi_domain *domain;
+    struct fi_info *info;
+    struct fid_ep *ep;
+    struct fid_cq *cq;
+    int cq_fd;
+    struct ofi_events events; /* connected */
+    struct fid_av *av;        /* connectionless */
+    fi_addr_t peer;
+    struct channel_address own_address, peer_address;
+    struct ofi_exposure exposure;
+    uint64_t *imported_keys;
+    size_t imported_count;
+
+    /* A sender's or a receiver's `window` buffers. */
+    bool sends;
+    uint8_t *buffers;
+    size_t buffer_stride;
+    struct fid_mr *buffers_mr;
+    void *buffers_descriptor;
+
+    /* Operation n is at (n - 1) % OFI_OPERATIONS_MAX. The provider has those up to `handed_over`.
+     */
+    struct ofi_operation operations[OFI_OPERATIONS_MAX];
+    uint64_t handed_over;
+    uint32_t operation_limit, next_buffer, buffers_in_use;
+
+    struct fi_context2 receives[CHANNEL_WINDOW_MAX];
+    uint64_t unposted; /* a bit for each receive that the provider has yet to take */
+    struct channel_message arrivals[OFI_ARRIVALS_MAX];
+    uint32_t first_arrival, arrival_count;
+
+    /* See segments.c. */
+    LIST_ENTRY(ofi_endpoint) in_process;
+    bool listed, closed;
+};
+
+static inline struct ofi_endpoint *ofi_endpoint_of(struct channel *channel)
+{
+    return CONTAINER_OF(channel, struct ofi_endpoint, channel);
+}
+
+/* endpoint.c: opening and closing. */
+void ofi_endpoint_fail(struct ofi_endpoint *endpoint); /* for the last error */
+void ofi_endpoint_destroy(struct ofi_endpoint *endpoint);
+
+/* transfer.c: moving data. */
+void ofi_step(struct channel *channel, bool thorough);
+uint8_t *ofi_buffer(struct channel *channel);
+void ofi_send(struct channel *channel, size_t size);
+bool ofi_write(struct channel *channel, const struct channel_write *write);
+bool ofi_receive(struct channel *channel, struct channel_message *message);
+void ofi_release(struct channel *channel, uint32_t buffer);
+void ofi_post_receives(struct ofi_endpoint *endpoint);
+
+/* segments.c: the shm provider's files. */
+bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name);
+void ofi_segment_list(struct ofi_endpoint *endpoint);
+void ofi_segment_unlink_both(struct ofi_endpoint *endpoint);
+void ofi_segment_close(struct ofi_endpoint *endpoint);
+
+#endif

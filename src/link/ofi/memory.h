@@ -1,0 +1,58 @@
+/* libfabric domains, and the memory registered with them. Failures set the last error. */
+#ifndef WEFT_LINK_OFI_MEMORY_H
+#define WEFT_LINK_OFI_MEMORY_H
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include "link/ofi/provider.h"
+
+struct ofi_source {
+    uint8_t *base; /* the region's, or that of a second mapping of it */
+    size_t mapped; /* the size of that second mapping, or 0 */
+    struct fid_mr *mr;
+    void *descriptor;
+};
+
+struct ofi_domain {
+    unsigned holds;
+    struct ofi_provider *provider;
+    struct fid_domain *fid;
+
+    struct ofi_source *sources;
+    uint32_t source_count;
+    bool staged; /* the sources could not be registered, and must be copied */
+    char remark[LINK_TEXT_MAX];
+};
+
+/* Regions that a peer may write to. Starts as {0}. */
+struct ofi_exposure {
+    struct fid_mr **mrs;
+    uint32_t count;
+};
+
+/* A domain of its own, so that no other peer's keys reach it. `info` may be NULL. */
+struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info *info);
+
+/* Shared by a provider's senders where that spares locking the sources once for each. */
+struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider);
+void ofi_domain_release(struct ofi_domain *domain); /* takes NULL */
+
+/* Registers local buffers if the provider needs it, and otherwise leaves `*mr` NULL. */
+bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base, size_t size,
+                        uint64_t access, struct fid_mr **mr);
+
+/*
+ * Fills in `sources`, once: as they are; else through a mapping that was writable when it was
+ * registered; else `staged`. Fails only for want of memory.
+ */
+bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep,
+                     const struct link_memory *memory);
+void ofi_drop_sources(struct ofi_domain *domain);
+
+/* A key that is not 0 on entry is asked for again; others are random, or the provider's. */
+bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
+                const struct link_region *regions, uint32_t count, struct channel_key *keys);
+void ofi_conceal(struct ofi_exposure *exposure);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * Works around two habits of the shm provider.
+ *
+ * It leaves an endpoint's segment in /dev/shm when the process is killed, and a newcomer of the
+ * same name can hang on it. So each gets a name of its own, which is unlinked once both ends have
+ * it mapped.
+ *
+ * Two endpoints of one process use the same mapping of a segment, and closing one unmaps it under
+ * the other. So an endpoint is destroyed only once no open one in this process is its peer.
+ */
+#include <inttypes.h>
+#include <pthread.h>
+#include <rdma/fi_cm.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/random.h"
+#include "link/ofi/endpoint.h"
+
+#define SCHEME "fi_ns://"
+#define PREFIX SCHEME "weft-"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, ofi_endpoint) endpoints;
+
+static const char *text_of(const struct channel_address *address)
+{
+    return (const char *)address->bytes;
+}
+
+static void unlink_segment(const char *address)
+{
+    /* A peer names its segment, and must not get any other file removed. */
+    if (strncmp(address, PREFIX, strlen(PREFIX)) == 0)
+        shm_unlink(address + strlen(SCHEME));
+}
+
+bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name)
+{
+    char address[128];
+    uint64_t unique;
+
+    if (name)
+        snprintf(address, sizeof address, PREFIX "%s", name);
+    else if (random_fill(&unique, sizeof unique))
+        snprintf(address, sizeof address, PREFIX "%016" PRIx64, unique);
+    else
+        return false;
+    unlink_segment(address);
+    return OFI_TRY(endpoint->provider, fi_setname, &endpoint->ep->fid, address,
+                   strlen(address) + 1);
+}
+
+void ofi_segment_unlink_both(struct ofi_endpoint *endpoint)
+{
+    unlink_segment(text_of(&endpoint->own_address));
+    unlink_segment(text_of(&endpoint->peer_address));
+}
+
+void ofi_segment_list(struct ofi_endpoint *endpoint)
+{
+    pthread_mutex_lock(&lock);
+    LIST_INSERT_HEAD(&endpoints, endpoint, in_process);
+    endpoint->listed = true;
+    pthread_mutex_unlock(&lock);
+}
+
+static bool dialled(const struct ofi_endpoint *sender, const struct ofi_endpoint *receiver)
+{
+    return sender->sends &&
+           strcmp(text_of(&sender->peer_address), text_of(&receiver->own_address)) == 0;
+}
+
+static bool has_open_peer(const struct ofi_endpoint *endpoint)
+{
+    const struct ofi_endpoint *other;
+
+    LIST_FOREACH (other, &endpoints, in_process)
+        if (!other->closed && (dialled(endpoint, other) || dialled(other, endpoint)))
+            return true;
+    return false;
+}
+
+void ofi_segment_close(struct ofi_endpoint *endpoint)
+{
+    ofi_conceal(&endpoint->exposure);
+
+    pthread_mutex_lock(&lock);
+    endpoint->closed = true;
+    for (struct ofi_endpoint *each = LIST_FIRST(&endpoints), *next; each; each = next) {
+        next = LIST_NEXT(each, in_process);
+        if (each->closed && !has_open_peer(each)) {
+            LIST_REMOVE(each, in_process);
+            ofi_endpoint_destroy(each);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,314 @@
+/* Posts a libfabric channel's operations and reads their completions. */
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "link/ofi/endpoint.h"
+
+enum {
+    COMPLETION_BATCH = 16
+};
+
+static uint8_t *buffer_at(const struct ofi_endpoint *endpoint, uint32_t buffer)
+{
+    return endpoint->buffers + buffer * endpoint->buffer_stride;
+}
+
+/* Whether the provider took an operation. If it is merely busy, the next step tries again. */
+static bool taken(struct ofi_endpoint *endpoint, const char *call, ssize_t result)
+{
+    if (result != -FI_EAGAIN && !ofi_check(endpoint->provider, call, result))
+        ofi_endpoint_fail(endpoint);
+    return result >= 0;
+}
+
+/* ---- Sending ---- */
+
+static bool post_send(struct ofi_endpoint *endpoint, struct ofi_operation *operation)
+{
+    if (endpoint->provider->tagged) {
+        const struct fi_msg_tagged message = {.msg_iov = &operation->local,
+                                              .desc = &operation->descriptor,
+                                              .iov_count = 1,
+                                              .addr = endpoint->peer,
+                                              .context = operation};
+        return taken(endpoint, "fi_tsendmsg",
+                     fi_tsendmsg(endpoint->ep, &message, operation->flags));
+    }
+
+    const struct fi_msg message = {.msg_iov = &operation->local,
+                                   .desc = &operation->descriptor,
+                                   .iov_count = 1,
+                                   .addr = endpoint->peer,
+                                   .context = operation};
+    return taken(endpoint, "fi_sendmsg", fi_sendmsg(endpoint->ep, &message, operation->flags));
+}
+
+static bool post_write(struct ofi_endpoint *endpoint, struct ofi_operation *operation)
+{
+    const struct fi_rma_iov remote = {operation->address, operation->local.iov_len, operation->key};
+    const struct fi_msg_rma message = {.msg_iov = &operation->local,
+                                       .desc = &operation->descriptor,
+                                       .iov_count = 1,
+                                       .addr = endpoint->peer,
+                                       .rma_iov = &remote,
+                                       .rma_iov_count = 1,
+                                       .context = operation,
+                                       .data = operation->data};
+    return taken(endpoint, "fi_writemsg", fi_writemsg(endpoint->ep, &message, operation->flags));
+}
+
+static void hand_over(struct ofi_endpoint *endpoint)
+{
+    const struct channel *channel = &endpoint->channel;
+
+    while (channel->up && !channel_failed(channel) && endpoint->handed_over < channel->posted) {
+        struct ofi_operation *next =
+            &endpoint->operations[endpoint->handed_over % OFI_OPERATIONS_MAX];
+        if (!(next->is_write ? post_write(endpoint, next) : post_send(endpoint, next)))
+            return;
+        endpoint->handed_over++;
+    }
+}
+
+static bool has_room(const struct ofi_endpoint *endpoint)
+{
+    return endpoint->channel.posted - endpoint->channel.completed < endpoint->operation_limit;
+}
+
+uint8_t *ofi_buffer(struct channel *channel)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (!has_room(endpoint) || endpoint->buffers_in_use == channel->limits.window)
+        return NULL;
+    /* A link that keeps up uses the same buffer each time, which stays in the cache. */
+    if (endpoint->buffers_in_use == 0)
+        endpoint->next_buffer = 0;
+    return buffer_at(endpoint, endpoint->next_buffer);
+}
+
+static struct ofi_operation take_buffer(struct ofi_endpoint *endpoint, size_t size)
+{
+    uint8_t *buffer = buffer_at(endpoint, endpoint->next_buffer);
+
+    endpoint->next_buffer = (endpoint->next_buffer + 1) % endpoint->channel.limits.window;
+    endpoint->buffers_in_use++;
+    return (struct ofi_operation){
+        .local = {buffer, size}, .descriptor = endpoint->buffers_descriptor, .has_buffer = true};
+}
+
+static void submit(struct ofi_endpoint *endpoint, const struct ofi_operation *operation)
+{
+    endpoint->operations[endpoint->channel.posted++ % OFI_OPERATIONS_MAX] = *operation;
+    hand_over(endpoint);
+}
+
+void ofi_send(struct channel *channel, size_t size)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    struct ofi_operation operation = take_buffer(endpoint, size);
+
+    /* Either way, once it completes the message no longer depends on this process. */
+    operation.flags = FI_COMPLETION | (channel->one_stream ? 0 : FI_TRANSMIT_COMPLETE);
+    submit(endpoint, &operation);
+}
+
+bool ofi_write(struct channel *channel, const struct channel_write *write)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    const struct ofi_source *source =
+        write->from == CHANNEL_BUFFER ? NULL : &endpoint->domain->sources[write->from];
+    struct ofi_operation operation;
+
+    if (!has_room(endpoint))
+        return false;
+    if (!source) {
+        operation = take_buffer(endpoint, write->size);
+    } else if (endpoint->domain->staged) {
+        uint8_t *stage = ofi_buffer(channel);
+        if (!stage)
+            return false;
+        memcpy(stage, source->base + write->from_offset, write->size);
+        operation = take_buffer(endpoint, write->size);
+    } else {
+        operation =
+            (struct ofi_operation){.local = {source->base + write->from_offset, write->size},
+                                   .descriptor = source->descriptor};
+    }
+
+    operation.is_write = true;
+    operation.address = write->to->address + write->to_offset;
+    operation.key = write->to->key;
+    operation.data = write->data;
+    /*
+     * Only delivery makes sure that a later message cannot overtake the data; FI_ORDER_SAW orders
+     * no more than their headers. One byte stream needs no such round trip.
+     */
+    operation.flags = FI_COMPLETION | (write->has_data ? FI_REMOTE_CQ_DATA : 0) |
+                      (channel->one_stream && !write->has_data ? 0 : FI_DELIVERY_COMPLETE);
+    submit(endpoint, &operation);
+    return true;
+}
+
+static void retire(struct ofi_endpoint *endpoint)
+{
+    struct channel *channel = &endpoint->channel;
+
+    for (; channel->completed < endpoint->handed_over; channel->completed++) {
+        const struct ofi_operation *operation =
+            &endpoint->operations[channel->completed % OFI_OPERATIONS_MAX];
+        if (!operation->done)
+            break;
+        endpoint->buffers_in_use -= operation->has_buffer;
+    }
+}
+
+/* ---- Receiving ---- */
+
+static bool post_receive(struct ofi_endpoint *endpoint, uint32_t index)
+{
+    uint8_t *buffer = buffer_at(endpoint, index);
+    const size_t size = endpoint->channel.limits.buffer_size;
+    void *descriptor = endpoint->buffers_descriptor, *context = &endpoint->receives[index];
+
+    if (endpoint->provider->tagged)
+        return taken(
+            endpoint, "fi_trecv",
+            fi_trecv(endpoint->ep, buffer, size, descriptor, FI_ADDR_UNSPEC, 0, 0, context));
+    return taken(endpoint, "fi_recv",
+                 fi_recv(endpoint->ep, buffer, size, descriptor, FI_ADDR_UNSPEC, context));
+}
+
+void ofi_post_receives(struct ofi_endpoint *endpoint)
+{
+    while (endpoint->unposted && !channel_failed(&endpoint->channel) &&
+           post_receive(endpoint, (uint32_t)__builtin_ctzll(endpoint->unposted)))
+        endpoint->unposted &= endpoint->unposted - 1;
+}
+
+void ofi_release(struct channel *channel, uint32_t buffer)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (buffer < CHANNEL_WINDOW_MAX && buffer < channel->limits.window)
+        endpoint->unposted |= UINT64_C(1) << buffer;
+    ofi_post_receives(endpoint);
+}
+
+bool ofi_receive(struct channel *channel, struct channel_message *message)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (endpoint->arrival_count == 0)
+        return false;
+    *message = endpoint->arrivals[endpoint->first_arrival];
+    endpoint->first_arrival = (endpoint->first_arrival + 1) % OFI_ARRIVALS_MAX;
+    endpoint->arrival_count--;
+    return true;
+}
+
+/* The receive that a completion's context stands for, or CHANNEL_WINDOW_MAX if none. */
+static uint32_t receive_of(const struct ofi_endpoint *endpoint, const void *context)
+{
+    const uintptr_t offset = (uintptr_t)context - (uintptr_t)endpoint->receives;
+
+    return (uint32_t)MIN(offset / sizeof endpoint->receives[0], CHANNEL_WINDOW_MAX);
+}
+
+/* A write's data is in the completion alone, though with FI_RX_CQ_DATA it uses up a receive. */
+static void note_arrival(struct ofi_endpoint *endpoint, const struct fi_cq_data_entry *entry)
+{
+    struct channel_message message = {.buffer = receive_of(endpoint, entry->op_context)};
+
+    if (entry->flags & FI_REMOTE_CQ_DATA) {
+        message.data = (uint32_t)entry->data;
+    } else if (message.buffer < CHANNEL_WINDOW_MAX) {
+        message.bytes = buffer_at(endpoint, message.buffer);
+        message.size = MIN(entry->len, endpoint->channel.limits.buffer_size);
+    } else {
+        return;
+    }
+    endpoint->arrivals[(endpoint->first_arrival + endpoint->arrival_count++) % OFI_ARRIVALS_MAX] =
+        message;
+}
+
+/* ---- Completions and events ---- */
+
+static void read_error(struct ofi_endpoint *endpoint)
+{
+    struct fi_cq_err_entry failure = {0};
+
+    if (fi_cq_readerr(endpoint->cq, &failure, 0) < 0)
+        failure.err = FI_EOTHER;
+    /* Anybody can send to a connectionless endpoint, and must not be able to break it so. */
+    if (!endpoint->sends && !endpoint->provider->connected && failure.err == FI_ETRUNC) {
+        ofi_release(&endpoint->channel, receive_of(endpoint, failure.op_context));
+        return;
+    }
+    weft_error_set(
+        "%s: a transfer failed: %s", endpoint->provider->name,
+        endpoint->provider->library->strerror(failure.err < 0 ? -failure.err : failure.err));
+    ofi_endpoint_fail(endpoint);
+}
+
+static void note_completion(struct ofi_endpoint *endpoint, const struct fi_cq_data_entry *entry)
+{
+    const uintptr_t offset = (uintptr_t)entry->op_context - (uintptr_t)endpoint->operations;
+
+    if (!endpoint->sends)
+        note_arrival(endpoint, entry);
+    else if (offset < sizeof endpoint->operations)
+        endpoint->operations[offset / sizeof endpoint->operations[0]].done = true;
+}
+
+static void read_completions(struct ofi_endpoint *endpoint)
+{
+    struct fi_cq_data_entry entries[COMPLETION_BATCH];
+    ssize_t count = COMPLETION_BATCH;
+
+    while (count == COMPLETION_BATCH &&
+           endpoint->arrival_count + COMPLETION_BATCH <= OFI_ARRIVALS_MAX) {
+        count = fi_cq_read(endpoint->cq, entries, COMPLETION_BATCH);
+        for (ssize_t i = 0; i < count; i++)
+            note_completion(endpoint, &entries[i]);
+    }
+    if (count == -FI_EAVAIL)
+        read_error(endpoint);
+    else if (count != -FI_EINTR)
+        taken(endpoint, "fi_cq_read", count);
+}
+
+static void read_events(struct ofi_endpoint *endpoint)
+{
+    const struct ofi_provider *provider = endpoint->provider;
+    struct ofi_event event;
+
+    while (!channel_failed(&endpoint->channel) && ofi_events_read(&endpoint->events, &event)) {
+        if (event.error) {
+            weft_error_set("%s: the connection failed: %s", provider->name,
+                           provider->library->strerror(event.error));
+            ofi_endpoint_fail(endpoint);
+        } else if (event.type == FI_SHUTDOWN) {
+            weft_error_set("the peer closed the connection");
+            ofi_endpoint_fail(endpoint);
+        } else if (event.type == FI_CONNECTED) {
+            endpoint->channel.up = true;
+        }
+    }
+}
+
+void ofi_step(struct channel *channel, bool thorough)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    /* Completions are read even after a failure: those before it still count. */
+    read_completions(endpoint);
+    if (endpoint->events.eq && (thorough || !channel->up))
+        read_events(endpoint);
+    retire(endpoint);
+    hand_over(endpoint);
+    ofi_post_receives(endpoint);
+}

@@ -1,0 +1,115 @@
+/* The sending end of an established link. */
+#include "link/outbound.h"
+
+#include <stdlib.h>
+
+#include "link/handshake.h"
+
+static struct outbound *outbound_of(const struct link_out *link)
+{
+    return CONTAINER_OF(link, struct outbound, link);
+}
+
+static uint8_t *get_buffer(struct link_out *link)
+{
+    struct outbound *out = outbound_of(link);
+    if (out->sent - out->credited >= out->channel->limits.window)
+        return NULL;
+
+    uint8_t *buffer = out->channel->ops->buffer(out->channel);
+    if (!buffer)
+        return NULL;
+    struct wire_out header = {.data = buffer, .size = MESSAGE_HEADER_SIZE};
+    wire_put_u64(&header, out->token);
+    wire_put_u64(&header, out->sent);
+    return buffer + MESSAGE_HEADER_SIZE;
+}
+
+static void send_message(struct link_out *link, size_t size)
+{
+    struct outbound *out = outbound_of(link);
+
+    out->sent++;
+    out->channel->ops->send(out->channel, MESSAGE_HEADER_SIZE + size);
+}
+
+static uint64_t write_remote(struct link_out *link, const struct link_write *write)
+{
+    struct outbound *out = outbound_of(link);
+    const struct channel_write keyed = {.to = &out->keys[1 + write->to],
+                                        .from = write->from,
+                                        .from_offset = write->from_offset,
+                                        .to_offset = write->to_offset,
+                                        .size = write->size};
+
+    return out->channel->ops->write(out->channel, &keyed) ? out->channel->posted : 0;
+}
+
+static bool has_landed(const struct link_out *link, uint64_t ticket)
+{
+    return outbound_of(link)->channel->completed >= ticket;
+}
+
+void outbound_open(struct outbound *out, struct channel *channel, struct line *line, uint64_t token)
+{
+    static const struct link_out_ops ops = {get_buffer, send_message, write_remote, has_landed};
+
+    *out = (struct outbound){
+        .link = {.ops = &ops,
+                 .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE,
+                 .one_stream = channel->one_stream},
+        .channel = channel,
+        .line = line,
+        .token = token,
+    };
+}
+
+void outbound_close(struct outbound *out)
+{
+    if (out->channel)
+        out->channel->ops->close(out->channel);
+    free(out->keys);
+    *out = (struct outbound){0};
+}
+
+bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body)
+{
+    if (type == FRAME_CREDIT) {
+        const uint64_t consumed = wire_get_u64(body);
+        if (body->overrun || consumed < out->credited || consumed > out->sent)
+            return false;
+        out->credited = consumed;
+    }
+    if (type == FRAME_SLEEPER) {
+        out->peer_sleeps = true;
+        out->rung = 0; /* it may have gone to sleep just before the latest operation */
+    }
+    if (type == FRAME_LOOKED)
+        out->awaits_look = false;
+    return true;
+}
+
+void outbound_ring(struct outbound *out, bool will_sleep)
+{
+    struct channel *channel = out->channel;
+    const bool news = out->peer_sleeps && channel->posted > out->rung;
+
+    if (news && channel_busy(channel))
+        channel->ops->step(channel, false);
+
+    /*
+     * An operation may need several turns of each end. The answer wakes us for ours, and the next
+     * bell wakes the peer for theirs.
+     */
+    const bool needs_look = channel_busy(channel) && !out->awaits_look &&
+                            (out->peer_sleeps || (will_sleep && !channel->wakes));
+    if (!news && !needs_look)
+        return;
+
+    FRAME(bell, FRAME_BELL);
+    wire_put_u64(&bell.body, out->sent);
+    wire_put_u8(&bell.body, channel_busy(channel));
+    line_queue(out->line, &bell);
+    out->rung = channel->posted;
+    out->awaits_look = channel_busy(channel);
+}

@@ -1,0 +1,36 @@
+/*
+ * The sending end of a link, made of a channel and a line: it numbers messages, keeps within the
+ * receiver's credit, and rings the bell for a receiver that its channel cannot wake.
+ */
+#ifndef WEFT_LINK_OUTBOUND_H
+#define WEFT_LINK_OUTBOUND_H
+
+#include "link/channel.h"
+#include "link/line.h"
+
+struct outbound {
+    struct link_out link;
+    struct channel *channel; /* NULL while closed */
+    struct line *line;
+    uint64_t token;
+    struct channel_key *keys; /* the proof's region, then the peer's own */
+    uint32_t key_count;
+    uint64_t sent, credited; /* messages */
+
+    bool peer_sleeps;
+    bool awaits_look; /* a bell asked for an answer */
+    uint64_t rung;    /* operations that the bell has announced */
+};
+
+/* Takes over `channel`. */
+void outbound_open(struct outbound *out, struct channel *channel, struct line *line,
+                   uint64_t token);
+void outbound_close(struct outbound *out);
+
+/* Takes in CREDIT, SLEEPER and LOOKED, and ignores other frames. False if the frame is wrong. */
+bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body);
+
+/* After posting, and before sleeping: rings if the peer needs it, or if we need an answer. */
+void outbound_ring(struct outbound *out, bool will_sleep);
+
+#endif
