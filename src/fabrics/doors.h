@@ -1,0 +1,33 @@
+/* Where a target can be reached: its providers, its fabric port, and its control socket. */
+#ifndef WEFT_FABRICS_DOORS_H
+#define WEFT_FABRICS_DOORS_H
+
+#include "fabrics/identity.h"
+#include "fabrics/info.h"
+#include "link/handshake.h"
+#include "link/ofi/gate.h"
+
+struct doors {
+    struct ofi_providers providers;
+    struct ofi_provider *provider;                  /* the one named, or else tcp */
+    const char *names[HANDSHAKE_PROVIDERS_MAX + 1]; /* all that are offered, the fastest first */
+    uint16_t port;                                  /* the service, on a provider that has ports */
+    struct ofi_gate gate;                           /* open if the provider is a connected one */
+
+    struct identity identity;
+    struct net_address control;
+    int socket;
+};
+
+#define DOORS_CLOSED ((struct doors){.identity.fd = -1, .socket = -1})
+
+/* `settings` must outlive them. Close them after a failure too. */
+mxlStatus doors_open(struct doors *doors, const struct settings *settings,
+                     const struct weft_ring *ring, struct poller *poller);
+void doors_close(struct doors *doors);
+
+/* Fills in all but the regions. The SDK's address, if there is one, is in `info` or the gate. */
+void doors_describe(const struct doors *doors, const struct settings *settings,
+                    struct mxlFabricsTargetInfo_t *info);
+
+#endif

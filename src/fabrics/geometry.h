@@ -1,0 +1,56 @@
+/* What follows from a flow's shape: where slices and samples lie, and how to name a format. */
+#ifndef WEFT_FABRICS_GEOMETRY_H
+#define WEFT_FABRICS_GEOMETRY_H
+
+#include <stddef.h>
+
+#include "flow/ring.h"
+
+/* Leaves room to count a ring further without wrapping. */
+#define INDEX_LIMIT (UINT64_MAX - UINT32_MAX)
+
+enum {
+    FORMAT_TEXT_MAX = 160,
+    FORMAT_WIRE_SIZE = 56,
+};
+
+struct span {
+    size_t offset, size;
+};
+
+static inline bool is_audio(const struct weft_ring_shape *shape)
+{
+    return shape->format == MXL_DATA_FORMAT_AUDIO;
+}
+
+/* The bytes of one sample of every channel. */
+static inline size_t frame_size(const struct weft_ring_shape *shape)
+{
+    return (size_t)shape->channel_count * shape->sample_size;
+}
+
+/* How many grains or samples the ring keeps for its readers; and how long that is. */
+uint32_t ring_span(const struct weft_ring_shape *shape);
+uint64_t ring_duration_ns(const struct weft_ring_shape *shape);
+
+/* The bytes of the slices [start, end), in all planes. */
+size_t slices_size(const struct weft_ring_shape *shape, uint16_t start, uint16_t end);
+
+/* Skips `done` of those bytes, and returns the unbroken piece of the payload that comes next. */
+struct span slices_piece(const struct weft_ring_shape *shape, uint16_t start, uint16_t end,
+                         size_t done);
+
+/* Copy `count` samples a channel between a ring and a block, in which the channels follow on. */
+void samples_gather(const struct weft_ring *ring, uint64_t end, uint32_t count, uint8_t *block);
+/* A NULL `block` is silence. */
+void samples_scatter(const mxlMutableWrappedMultiBufferSlice *window, const uint8_t *block);
+
+/* The parts of a shape that two ends must share, as they go over the wire. */
+void format_encode(const struct weft_ring_shape *shape, uint8_t wire[FORMAT_WIRE_SIZE]);
+
+/* If the initiator's format is not the target's, the last error names both. */
+bool format_matches(const struct weft_ring_shape *target, const uint8_t *wire, size_t size);
+
+char *format_text(const struct weft_ring_shape *shape, char text[FORMAT_TEXT_MAX]);
+
+#endif

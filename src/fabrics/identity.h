@@ -1,0 +1,24 @@
+/*
+ * What makes a restarted target the same target: its secret and its control port. They are kept in
+ * the domain, outside the flow's folder, under a name made from the flow, the node and the service.
+ */
+#ifndef WEFT_FABRICS_IDENTITY_H
+#define WEFT_FABRICS_IDENTITY_H
+
+#include "fabrics/settings.h"
+#include "flow/ring.h"
+
+struct identity {
+    int fd; /* locked while the target lives, so that a twin gets an identity of its own; or -1 */
+    uint8_t secret[LINK_SECRET_SIZE];
+    uint64_t id;   /* public; follows from the secret */
+    uint16_t port; /* 0 if there has been none */
+};
+
+/* These set the last error. */
+bool identity_open(struct identity *identity, const struct weft_ring *ring,
+                   const struct settings *settings);
+bool identity_save(const struct identity *identity);
+void identity_close(struct identity *identity);
+
+#endif

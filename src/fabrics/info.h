@@ -1,0 +1,38 @@
+/* Target info: the MXL SDK's JSON, with a `weft` member from targets that speak our protocol. */
+#ifndef WEFT_FABRICS_INFO_H
+#define WEFT_FABRICS_INFO_H
+
+#include <mxl/fabrics.h>
+
+#include "link/channel.h"
+#include "link/net.h"
+
+struct mxlFabricsTargetInfo_t {
+    uint64_t id;
+    char provider[LINK_NAME_MAX];
+    char name[NET_TEXT_MAX]; /* for people; set when it is read or copied */
+
+    /* The SDK's protocol, if there are regions. */
+    struct channel_address address;
+    struct channel_key *regions;
+    uint32_t region_count;
+    uint64_t entry_size; /* of the audio bounce ring, whose entries the regions are; else 0 */
+
+    /* Weft's protocol. The control line is at `host` and `port`, or with no port, a Unix socket. */
+    bool has_weft;
+    char host[256];
+    uint16_t port;
+    uint8_t secret[LINK_SECRET_SIZE];
+};
+
+/* Returns NULL with a last error. */
+mxlFabricsTargetInfo info_copy(const struct mxlFabricsTargetInfo_t *info);
+void info_free(mxlFabricsTargetInfo info); /* takes NULL */
+
+/* May ask a name server. Sets the last error. */
+bool info_control_address(const struct mxlFabricsTargetInfo_t *info, struct net_address *address);
+
+/* What the API's ToString calls do with their text. */
+mxlStatus export_text(const char *text, char *out, size_t *size);
+
+#endif

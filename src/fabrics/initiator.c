@@ -1,0 +1,408 @@
+/* An initiator: one flow, and a route to each of its targets. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "fabrics/instance.h"
+#include "fabrics/route.h"
+#include "fabrics/settings.h"
+#include "fabrics/weft/messages.h"
+#include "link/ofi/provider.h"
+
+struct initiator {
+    struct settings settings;
+    struct weft_ring *ring;
+    const struct weft_ring_shape *shape;
+    struct poller poller;
+    struct ofi_providers providers;
+    struct link_memory slots, no_slots;
+    uint8_t format[FORMAT_WIRE_SIZE];
+    TAILQ_HEAD(, route) routes;
+};
+
+struct mxlFabricsInitiator_t {
+    struct member member;
+    struct initiator *set_up; /* or NULL */
+};
+
+/* ---- Setting up ---- */
+
+static void drop_route(struct initiator *initiator, struct route *route)
+{
+    TAILQ_REMOVE(&initiator->routes, route, siblings);
+    route_close(route);
+}
+
+static void close_initiator(struct initiator *initiator)
+{
+    if (!initiator)
+        return;
+    for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
+        next = TAILQ_NEXT(route, siblings);
+        route_close(route);
+    }
+    ofi_providers_close(&initiator->providers);
+    free((void *)initiator->slots.regions);
+    poller_close(&initiator->poller);
+    weft_ring_release(initiator->ring);
+    free(initiator);
+}
+
+static int open_slot_writable(void *context, uint32_t slot)
+{
+    return weft_ring_open_slot(context, slot, O_RDWR);
+}
+
+static bool list_slots(struct initiator *initiator)
+{
+    const struct weft_ring_shape *shape = initiator->shape;
+    const uint32_t count = is_audio(shape) ? 0 : shape->grain_count;
+    struct link_region *regions = calloc(count + 1, sizeof *regions);
+
+    if (!regions)
+        return FAIL(false, "out of memory");
+    for (uint32_t slot = 0; slot < count; slot++)
+        regions[slot] = (struct link_region){weft_ring_slot(initiator->ring, slot),
+                                             WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)shape->grain_size};
+    initiator->slots = (struct link_memory){regions, count, open_slot_writable, initiator->ring};
+    return true;
+}
+
+/* So that a provider or a node that this host lacks fails now, and not for each target. */
+static bool check_interface(struct initiator *initiator)
+{
+    struct settings *settings = &initiator->settings;
+    struct net_address node;
+
+    if (net_is_local(settings->node, &node) && net_is_wildcard(&node))
+        settings->node[0] = '\0';
+    return ofi_providers_get(&initiator->providers,
+                             *settings->provider ? settings->provider : "tcp",
+                             settings->node) != NULL;
+}
+
+static mxlStatus open_initiator(struct initiator *initiator,
+                                const mxlFabricsInitiatorConfig *config, const char *options)
+{
+    mxlStatus status = settings_read(&config->interface, options, &initiator->settings);
+
+    if (status == MXL_STATUS_OK)
+        status = weft_ring_of_reader(config->reader, &initiator->ring);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    initiator->shape = weft_ring_shape(initiator->ring);
+    format_encode(initiator->shape, initiator->format);
+    if (!check_interface(initiator))
+        return MXL_ERR_NO_FABRIC;
+    return poller_open(&initiator->poller) && list_slots(initiator) ? MXL_STATUS_OK
+                                                                    : MXL_ERR_INTERNAL;
+}
+
+static void undo_set_up(struct member *member)
+{
+    mxlFabricsInitiator handle = (mxlFabricsInitiator)member;
+
+    close_initiator(handle->set_up);
+    handle->set_up = NULL;
+}
+
+mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator *initiator)
+{
+    struct member *member;
+
+    if (!initiator)
+        return FAIL(MXL_ERR_INVALID_ARG, "the place for the initiator is NULL");
+    const mxlStatus status = instance_create(fabrics, sizeof **initiator, undo_set_up, &member);
+    if (status == MXL_STATUS_OK)
+        *initiator = (mxlFabricsInitiator)member;
+    return status;
+}
+
+mxlStatus mxlFabricsDestroyInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator initiator)
+{
+    return instance_destroy(fabrics, (struct member *)initiator);
+}
+
+mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
+                                   const mxlFabricsInitiatorConfig *config, const char *options)
+{
+    if (!initiator || !config)
+        return FAIL(MXL_ERR_INVALID_ARG, "the initiator or its configuration is NULL");
+    undo_set_up(&initiator->member);
+
+    struct initiator *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return FAIL(MXL_ERR_INTERNAL, "out of memory");
+    opened->poller.fd = -1;
+    TAILQ_INIT(&opened->routes);
+
+    const mxlStatus status = open_initiator(opened, config, options);
+    if (status == MXL_STATUS_OK)
+        initiator->set_up = opened;
+    else
+        close_initiator(opened);
+    return status;
+}
+
+/* ---- Targets ---- */
+
+/* `given`: whether the call's other pointers are there. */
+static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
+{
+    if (!handle || !given)
+        return FAIL(MXL_ERR_INVALID_ARG, "the initiator or another argument is NULL");
+    return handle->set_up ? MXL_STATUS_OK
+                          : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
+}
+
+static struct route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info)
+{
+    struct route *route;
+
+    TAILQ_FOREACH (route, &initiator->routes, siblings)
+        if (route->info->id == info->id)
+            break;
+    return route;
+}
+
+static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo info)
+{
+    /* On Weft's protocol, data grains are too small to be worth a write. */
+    const bool written = initiator->shape->format == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
+    const struct dialer_config config = {
+        .provider = initiator->settings.provider,
+        .node = initiator->settings.node,
+        .writes = initiator->settings.writes,
+        .message_size = message_size_for(initiator->shape),
+        .description = initiator->format,
+        .description_size = sizeof initiator->format,
+        .sources = written ? &initiator->slots : &initiator->no_slots,
+        .providers = &initiator->providers,
+        .poller = &initiator->poller,
+    };
+    struct route *route;
+
+    if (!info->has_weft && !(initiator->settings.sdk_protocol && initiator->settings.writes))
+        return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
+                    "%s speaks only the MXL SDK's protocol, and %s is turned off", info->name,
+                    initiator->settings.writes ? "that" : "remote write, which that needs,");
+    const mxlStatus status = route_open(&config, initiator->ring, info, &route);
+    if (status == MXL_STATUS_OK)
+        TAILQ_INSERT_TAIL(&initiator->routes, route, siblings);
+    return status;
+}
+
+mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info)
+{
+    const mxlStatus status = check_call(initiator, info);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct route *route = find_route(initiator->set_up, info);
+    if (route && !route->leaving)
+        return FAIL(MXL_ERR_EXISTS, "%s is a target of this initiator already", info->name);
+    if (!route)
+        return add_route(initiator->set_up, info);
+    route->leaving = false;
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo info,
+                            struct route **route)
+{
+    const mxlStatus status = check_call(handle, info);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    *route = find_route(handle->set_up, info);
+    return *route && !(*route)->leaving
+               ? MXL_STATUS_OK
+               : FAIL(MXL_ERR_NOT_FOUND, "%s is no target of this initiator", info->name);
+}
+
+static bool has_left(const struct route *route)
+{
+    return route->leaving && (!health_is_good(&route->health) || !route_is_pending(route) ||
+                              (route->health.state == HEALTH_NEW && route->outbox.count == 0));
+}
+
+mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info)
+{
+    struct route *route;
+    const mxlStatus status = need_route(initiator, info, &route);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    route->leaving = true;
+    if (has_left(route))
+        drop_route(initiator->set_up, route);
+    return MXL_STATUS_OK;
+}
+
+mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetInfo target,
+                                weft_link_status *status, size_t size)
+{
+    struct route *route;
+    const mxlStatus found = need_route(initiator, status ? target : NULL, &route);
+    if (found != MXL_STATUS_OK)
+        return found;
+
+    weft_link_status *kept = &route->report.status;
+    const uint64_t head = weft_ring_head(initiator->set_up->ring);
+    kept->lag = kept->transfers > 0 ? head - MIN(head, kept->last_index) : 0;
+    return report_export(&route->report, status, size);
+}
+
+/* ---- Progress ---- */
+
+static void step(struct initiator *initiator, uint64_t now)
+{
+    const bool sweep = poller_sweep_due(&initiator->poller, now);
+
+    for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
+        next = TAILQ_NEXT(route, siblings);
+        route_step(route, now, sweep);
+        if (has_left(route))
+            drop_route(initiator, route);
+    }
+}
+
+static mxlStatus report_refusal_status(const struct route *route)
+{
+    static const mxlStatus statuses[] = {
+        [LINK_REFUSED_VERSION] = MXL_ERR_UNSUPPORTED_OPERATION,
+        [LINK_REFUSED_SECRET] = MXL_ERR_PERMISSION_DENIED,
+        [LINK_REFUSED_FORMAT] = MXL_ERR_CONFLICT,
+        [LINK_REFUSED_BUSY] = MXL_ERR_EXISTS,
+        [LINK_REFUSED_PROVIDER] = MXL_ERR_NO_FABRIC,
+    };
+
+    return FAIL(statuses[route->refusal], "the link with %s is refused: %s", route->info->name,
+                route->report.status.reason);
+}
+
+static mxlStatus verdict(const struct initiator *initiator)
+{
+    const struct route *route, *first = TAILQ_FIRST(&initiator->routes);
+    bool any_healthy = false, all_refused = true;
+
+    TAILQ_FOREACH (route, &initiator->routes, siblings) {
+        if (health_is_good(&route->health) && route_is_pending(route))
+            return MXL_ERR_NOT_READY;
+        any_healthy |= health_is_good(&route->health);
+        all_refused &= route->refusal != LINK_NOT_REFUSED;
+    }
+    if (!first || any_healthy)
+        return MXL_STATUS_OK;
+    return all_refused ? report_refusal_status(first) : MXL_ERR_NOT_READY;
+}
+
+static uint64_t next_deadline(struct initiator *initiator, uint64_t now)
+{
+    uint64_t deadline = CLOCK_NEVER;
+    struct route *route;
+
+    TAILQ_FOREACH (route, &initiator->routes, siblings) {
+        const uint64_t own = route_deadline(route, now);
+        deadline = MIN(deadline, own);
+    }
+    return deadline;
+}
+
+mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator initiator, uint16_t timeoutMs)
+{
+    mxlStatus status = check_call(initiator, true);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    uint64_t now = clock_now_ns();
+    for (const uint64_t deadline = now + timeoutMs * NS_PER_MS;; now = clock_now_ns()) {
+        step(initiator->set_up, now);
+        status = verdict(initiator->set_up);
+        if (status != MXL_ERR_NOT_READY || now >= deadline)
+            return status;
+        const uint64_t next = next_deadline(initiator->set_up, now);
+        poller_sleep(&initiator->set_up->poller, MIN(next, deadline));
+    }
+}
+
+mxlStatus mxlFabricsInitiatorMakeProgressNonBlocking(mxlFabricsInitiator initiator)
+{
+    return mxlFabricsInitiatorMakeProgressBlocking(initiator, 0);
+}
+
+mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, int *timeout_ms)
+{
+    const mxlStatus status = check_call(initiator, fd && timeout_ms);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct poller *poller = &initiator->set_up->poller;
+    *fd = poller->fd;
+    *timeout_ms = poller_lend(poller, next_deadline(initiator->set_up, clock_now_ns()));
+    return MXL_STATUS_OK;
+}
+
+/* ---- Transfers ---- */
+
+static bool has_room(const struct initiator *initiator)
+{
+    const struct route *route;
+
+    TAILQ_FOREACH (route, &initiator->routes, siblings)
+        if (route->health.state == HEALTH_UP && route->outbox.count == OUTBOX_CAPACITY)
+            return false;
+    return true;
+}
+
+static mxlStatus transfer_to_all(struct initiator *initiator, const struct transfer *transfer)
+{
+    const bool fits = has_room(initiator);
+    struct route *route;
+
+    if (transfer->index > INDEX_LIMIT)
+        return FAIL(MXL_ERR_INVALID_ARG, "the index %" PRIu64 " is past the limit of %" PRIu64,
+                    transfer->index, INDEX_LIMIT);
+    TAILQ_FOREACH (route, &initiator->routes, siblings)
+        if (fits && !route->leaving)
+            route_push(route, transfer);
+    step(initiator, clock_now_ns());
+    return fits ? MXL_STATUS_OK : MXL_ERR_NOT_READY;
+}
+
+mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64_t index,
+                                           uint16_t startSlice, uint16_t endSlice)
+{
+    const mxlStatus status = check_call(initiator, true);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    const struct weft_ring_shape *shape = initiator->set_up->shape;
+    const uint16_t end = endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->total_slices : endSlice;
+    if (is_audio(shape))
+        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has samples, not grains");
+    if (startSlice > end || end > shape->total_slices)
+        return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
+                    end, shape->total_slices);
+    return transfer_to_all(initiator->set_up,
+                           &(struct transfer){.index = index, .start = startSlice, .end = end});
+}
+
+mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint64_t headIndex,
+                                             size_t count)
+{
+    const mxlStatus status = check_call(initiator, true);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    const struct weft_ring_shape *shape = initiator->set_up->shape;
+    if (!is_audio(shape))
+        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
+    if (count == 0 || count > ring_span(shape))
+        return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu",
+                    ring_span(shape), count);
+    return transfer_to_all(initiator->set_up,
+                           &(struct transfer){.index = headIndex, .count = (uint32_t)count});
+}

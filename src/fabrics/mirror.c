@@ -1,0 +1,65 @@
+/* Lands samples in a target's flow, and counts what comes and what does not. */
+#include "fabrics/mirror.h"
+
+#include "base/util.h"
+
+void mirror_init(struct mirror *mirror, struct weft_ring *ring, weft_link_status *status)
+{
+    *mirror = (struct mirror){.ring = ring, .shape = weft_ring_shape(ring), .status = status};
+}
+
+uint32_t mirror_slots_ahead(const struct mirror *mirror)
+{
+    return MIN(mirror->shape->grain_count / 4, 2);
+}
+
+void mirror_start_run(struct mirror *mirror, uint64_t index)
+{
+    weft_ring_start_run(mirror->ring, index);
+    mirror->has_newest = false;
+    mirror->status->new_runs++;
+}
+
+static void reach(struct mirror *mirror, uint64_t expected, uint64_t start, uint64_t end)
+{
+    if (mirror->has_newest && start > expected)
+        mirror->status->lost += start - expected;
+    if (!mirror->has_newest || end > mirror->newest)
+        mirror->newest = end;
+    mirror->has_newest = true;
+}
+
+void mirror_reach_grain(struct mirror *mirror, uint64_t index)
+{
+    reach(mirror, mirror->newest + 1, index, index);
+}
+
+bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, const uint8_t *block)
+{
+    weft_link_status *status = mirror->status;
+    mxlMutableWrappedMultiBufferSlice window;
+    uint32_t fresh = count;
+
+    if (!block) {
+        const uint64_t filled =
+            MAX(mirror->has_newest ? mirror->newest : 0, weft_ring_head(mirror->ring));
+        fresh = (uint32_t)MIN(count, end - MIN(end, filled));
+    }
+    if (fresh > 0 && weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK) {
+        status->lost += count;
+        return false;
+    }
+    if (fresh > 0)
+        samples_scatter(&window, block);
+
+    reach(mirror, mirror->newest, end - count, end);
+    status->bytes += block ? count * frame_size(mirror->shape) : 0;
+    *(block ? &status->units : &status->flagged) += count;
+    return true;
+}
+
+void mirror_count_arrival(struct mirror *mirror, uint64_t index)
+{
+    mirror->status->transfers++;
+    mirror->status->last_index = index;
+}

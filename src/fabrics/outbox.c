@@ -1,0 +1,174 @@
+/* Queues transfers for one target, and tells whether the source still holds them. */
+#include "fabrics/outbox.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+bool outbox_init(struct outbox *outbox, const struct weft_ring *ring, weft_link_status *status)
+{
+    *outbox = (struct outbox){.ring = ring,
+                              .shape = weft_ring_shape(ring),
+                              .status = status,
+                              .transfers = malloc(OUTBOX_CAPACITY * sizeof(struct transfer))};
+    return outbox->transfers || FAIL(false, "out of memory");
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    free(outbox->transfers);
+    outbox->transfers = NULL;
+}
+
+/* ---- The source ---- */
+
+/* No sample lies before index 0. */
+static uint64_t first_sample(const struct transfer *transfer)
+{
+    return transfer->index - MIN(transfer->index, transfer->count);
+}
+
+/* A writer may be filling the other half of the buffer. */
+static uint64_t oldest_sample(const struct outbox *outbox, uint64_t head)
+{
+    return head - MIN(head, ring_span(outbox->shape));
+}
+
+static bool source_holds(const struct outbox *outbox, const struct transfer *transfer)
+{
+    if (is_audio(outbox->shape)) {
+        __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the samples are read before the head */
+        const uint64_t head = weft_ring_head(outbox->ring);
+        return head >= transfer->head &&
+               first_sample(transfer) + transfer->done >= oldest_sample(outbox, head);
+    }
+
+    /* A count that has fallen means that the index was opened afresh. */
+    const struct weft_grain_state grain = weft_ring_peek(outbox->ring, transfer->index);
+    return grain.index == transfer->index && grain.valid_slices >= transfer->committed &&
+           weft_ring_head(outbox->ring) >= transfer->head;
+}
+
+bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
+{
+    return transfer->present && (transfer->run != outbox->run || !source_holds(outbox, transfer));
+}
+
+void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer)
+{
+    const struct weft_grain_state grain = weft_ring_peek(outbox->ring, transfer->index);
+
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the count is read before the payload */
+    transfer->flags = transfer->present ? grain.flags : MXL_GRAIN_FLAG_INVALID;
+    transfer->committed = transfer->present ? grain.valid_slices : 0;
+    if (!transfer->present)
+        transfer->start = transfer->end = 0;
+}
+
+bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
+                         uint8_t *block, struct sample_part *part)
+{
+    const uint64_t start = first_sample(transfer) + transfer->done;
+    const uint64_t head = weft_ring_head(outbox->ring);
+    uint64_t end = MIN(transfer->index, start + most);
+
+    /* What was too old from the start stays silent; what was too new may have come since. */
+    if (transfer->present && start < head)
+        end = MIN(end, head);
+    *part = (struct sample_part){end, (uint32_t)(end - start), !transfer->present || start >= head};
+    if (part->silent)
+        transfer->flags = MXL_GRAIN_FLAG_INVALID;
+    else
+        samples_gather(outbox->ring, end, part->count, block);
+    return !outbox_lapped(outbox, transfer);
+}
+
+/* ---- The queue ---- */
+
+static void count_lost(struct outbox *outbox, const struct transfer *transfer)
+{
+    if (is_audio(outbox->shape))
+        outbox->status->lost += transfer->count;
+    else if (outbox->lost_index != transfer->index + 1)
+        outbox->status->lost++;
+    outbox->lost_index = transfer->index + 1;
+    outbox->after_loss = true;
+}
+
+static void pop(struct outbox *outbox)
+{
+    outbox->count--;
+    outbox->started -= outbox->started > 0;
+    /* A queue that keeps up touches only its first page. */
+    outbox->first = outbox->count > 0 ? (outbox->first + 1) % OUTBOX_CAPACITY : 0;
+}
+
+/* Keeps the slices of the grain that is live, if they are all that waits. */
+static void skip_to_live(struct outbox *outbox, uint64_t live)
+{
+    uint32_t kept = outbox->started;
+
+    for (uint32_t i = outbox->started; i < outbox->count; i++) {
+        const struct transfer *waiting = outbox_at(outbox, i);
+        if (waiting->index == live && waiting->run == outbox->run &&
+            outbox->count < OUTBOX_CAPACITY)
+            *outbox_at(outbox, kept++) = *waiting;
+        else
+            count_lost(outbox, waiting);
+    }
+    outbox->count = kept;
+}
+
+void outbox_push(struct outbox *outbox, const struct transfer *transfer)
+{
+    struct transfer queued = *transfer;
+
+    queued.head = weft_ring_head(outbox->ring);
+    outbox->run += queued.head < outbox->source_head;
+    outbox->source_head = queued.head;
+    queued.run = outbox->run;
+    queued.present = source_holds(outbox, &queued);
+
+    if (outbox->count == OUTBOX_CAPACITY ||
+        (outbox->count > outbox->started &&
+         outbox_lapped(outbox, outbox_at(outbox, outbox->started))))
+        skip_to_live(outbox, queued.index);
+    if (outbox->count == OUTBOX_CAPACITY)
+        count_lost(outbox, &queued);
+    else
+        *outbox_at(outbox, outbox->count++) = queued;
+}
+
+void outbox_sent(struct outbox *outbox, bool good)
+{
+    const struct transfer *transfer = outbox_at(outbox, 0);
+    weft_link_status *status = outbox->status;
+
+    status->transfers++;
+    status->last_index = transfer->index;
+    if (is_audio(outbox->shape)) {
+        status->bytes += transfer->count * frame_size(outbox->shape);
+        *(good ? &status->units : &status->flagged) += transfer->count;
+    } else {
+        status->bytes += slices_size(outbox->shape, transfer->start, transfer->end);
+        if (outbox->whole_index != transfer->index + 1 &&
+            outbox->lost_index != transfer->index + 1 &&
+            (!good || transfer->end == outbox->shape->total_slices)) {
+            *(good ? &status->units : &status->flagged) += 1;
+            outbox->whole_index = transfer->index + 1;
+        }
+    }
+    pop(outbox);
+}
+
+void outbox_lost(struct outbox *outbox)
+{
+    count_lost(outbox, outbox_at(outbox, 0));
+    pop(outbox);
+}
+
+void outbox_lose_all(struct outbox *outbox)
+{
+    while (outbox->count > 0)
+        outbox_lost(outbox);
+}

@@ -1,0 +1,100 @@
+/*
+ * The transfers that wait for one target, and the checks that the source still holds them. Both
+ * protocols send from it. The oldest `started` transfers belong to the protocol; the rest may be
+ * dropped at any time.
+ */
+#ifndef WEFT_FABRICS_OUTBOX_H
+#define WEFT_FABRICS_OUTBOX_H
+
+#include <weft/fabrics.h>
+
+#include "fabrics/geometry.h"
+
+enum {
+    OUTBOX_CAPACITY = 4096
+};
+
+struct transfer {
+    uint64_t index; /* of the grain, or just past the last sample */
+    uint32_t count; /* samples */
+    uint16_t start, end;
+
+    /* The source, when this was queued. */
+    uint64_t head;
+    uint32_t run;
+    bool present;
+
+    /* The source, just before the grain was read: see outbox_begin_grain. */
+    uint32_t flags;
+    uint16_t committed;
+
+    /* The protocol's. */
+    uint8_t way;
+    size_t done; /* bytes of a grain, or samples */
+    uint64_t ticket;
+};
+
+struct outbox {
+    const struct weft_ring *ring;
+    const struct weft_ring_shape *shape;
+    weft_link_status *status;
+    struct transfer *transfers;
+    uint32_t first, count, started;
+
+    uint64_t source_head;
+    uint32_t run;                     /* how often the source's head has gone back */
+    bool after_loss;                  /* for the protocol to clear */
+    uint64_t lost_index, whole_index; /* plus one; so that a grain counts once */
+};
+
+/* What comes next of a block of samples. */
+struct sample_part {
+    uint64_t end;
+    uint32_t count;
+    bool silent; /* the source has nothing for it */
+};
+
+bool outbox_init(struct outbox *outbox, const struct weft_ring *ring, weft_link_status *status);
+void outbox_free(struct outbox *outbox);
+
+static inline struct transfer *outbox_at(const struct outbox *outbox, uint32_t position)
+{
+    return &outbox->transfers[(outbox->first + position) % OUTBOX_CAPACITY];
+}
+
+/* Takes its index, and its count or range. A target that is a ring behind skips to this one. */
+void outbox_push(struct outbox *outbox, const struct transfer *transfer);
+
+/* These take the oldest transfer off, and count it. */
+void outbox_sent(struct outbox *outbox, bool good);
+void outbox_lost(struct outbox *outbox);
+void outbox_lose_all(struct outbox *outbox);
+
+/* Whether the source held it when it was queued, and no longer does. Ask after reading it too. */
+bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer);
+
+/* Notes how much of the grain is committed. One that the source lacks becomes empty and INVALID. */
+void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer);
+
+/* The end of the slices that were committed when they were read. */
+static inline uint16_t transfer_good_end(const struct transfer *transfer)
+{
+    return transfer->committed < transfer->start ? transfer->start
+           : transfer->committed < transfer->end ? transfer->committed
+                                                 : transfer->end;
+}
+
+static inline bool transfer_is_good(const struct transfer *transfer)
+{
+    return transfer_good_end(transfer) == transfer->end &&
+           !(transfer->flags & MXL_GRAIN_FLAG_INVALID);
+}
+
+/*
+ * Copies the next samples of a block, at most `most` a channel, unless they are silent. Returns
+ * false if the block has been lapped. The caller adds the part's count to `done`.
+ */
+bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
+                         uint8_t *block, struct sample_part *part);
+
+#endif

@@ -1,0 +1,44 @@
+/* One link's state and counters, and the log of how its state changes. */
+#ifndef WEFT_FABRICS_REPORT_H
+#define WEFT_FABRICS_REPORT_H
+
+#include <weft/fabrics.h>
+
+#include "fabrics/geometry.h"
+#include "link/link.h"
+
+struct report {
+    weft_link_status status;
+    char name[96]; /* in the log */
+    bool has_connected;
+
+    /* The time of the latest transfer is found by seeing the counter move. */
+    uint64_t transfers_seen, active_at;
+
+    /* Peers retry several times a second, and strangers as often as they like. */
+    char logged_refusal[LINK_TEXT_MAX];
+    uint64_t refusal_logged_at;
+};
+
+/* `role` is "target" or "initiator". */
+void report_init(struct report *report, const char *role, const struct weft_ring_shape *shape,
+                 weft_link_state state, uint64_t now);
+
+void report_connected(struct report *report, weft_link_path path, const struct link_terms *terms);
+
+/* Any state but a new connection, or a refusal. Logs only a change. */
+void report_state(struct report *report, weft_link_state state, const char *reason);
+
+/* Logs it unless it is old news. The state changes unless the link is serving somebody else. */
+void report_refusal(struct report *report, const char *peer, const char *reason, bool is_state);
+
+static inline void report_tick(struct report *report, uint64_t now)
+{
+    if (report->transfers_seen != report->status.transfers)
+        report->active_at = now;
+    report->transfers_seen = report->status.transfers;
+}
+
+mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size);
+
+#endif

@@ -1,0 +1,285 @@
+/* Lands what initiators on the MXL SDK's protocol have written, if it makes sense. */
+#include "fabrics/sdk/receiver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "fabrics/sdk/layout.h"
+#include "fabrics/sdk/regions.h"
+#include "link/ofi/landing.h"
+
+/* There is no ping, so an initiator that has sent nothing for this long gives way to a newcomer. */
+#define INCUMBENT_TIME (1 * NS_PER_S)
+
+struct sdk_receiver {
+    struct mirror *mirror;
+    struct report *report;
+    struct sdk_regions regions;
+    struct channel_key *keys;
+    struct ofi_landing landing;
+    bool has_peer;
+    uint64_t *finished; /* for each slot: the last grain that was complete or flagged, plus one */
+};
+
+static bool describe(const struct sdk_receiver *receiver, struct mxlFabricsTargetInfo_t *info)
+{
+    const struct sdk_regions *regions = &receiver->regions;
+    const uint32_t count = regions->entry_count ? regions->entry_count : regions->count;
+
+    info->regions = calloc(count, sizeof *info->regions);
+    if (!info->regions)
+        return FAIL(false, "out of memory");
+    info->region_count = count;
+    info->entry_size = regions->entry_size;
+    for (uint32_t i = 0; i < count; i++) {
+        info->regions[i] = receiver->keys[regions->entry_count ? 0 : i];
+        if (regions->entry_count) {
+            info->regions[i].address += i * regions->entry_stride;
+            info->regions[i].size = regions->entry_size;
+        }
+    }
+    if (receiver->landing.channel)
+        receiver->landing.channel->ops->address(receiver->landing.channel, &info->address);
+    return true;
+}
+
+struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config,
+                                       struct mirror *mirror, struct report *report,
+                                       struct mxlFabricsTargetInfo_t *info)
+{
+    struct sdk_receiver *receiver = calloc(1, sizeof *receiver);
+    if (!receiver)
+        return FAIL(NULL, "out of memory");
+
+    struct sdk_regions *regions = &receiver->regions;
+    receiver->mirror = mirror;
+    receiver->report = report;
+    if (sdk_regions_map(regions, mirror->ring, config->provider->locks_memory)) {
+        receiver->keys = calloc(regions->count, sizeof *receiver->keys);
+        receiver->finished = calloc(regions->count, sizeof *receiver->finished);
+        if (((receiver->keys && receiver->finished) || FAIL(false, "out of memory")) &&
+            ofi_landing_open(&receiver->landing, config, regions->list, regions->count,
+                             receiver->keys) &&
+            describe(receiver, info))
+            return receiver;
+    }
+    sdk_receiver_close(receiver);
+    return NULL;
+}
+
+void sdk_receiver_close(struct sdk_receiver *receiver)
+{
+    if (!receiver)
+        return;
+    ofi_landing_close(&receiver->landing);
+    if (receiver->has_peer)
+        weft_ring_drop_claims(receiver->mirror->ring);
+    sdk_regions_unmap(&receiver->regions);
+    free(receiver->keys);
+    free(receiver->finished);
+    free(receiver);
+}
+
+/* ---- Peers ---- */
+
+static void greet_peer(struct sdk_receiver *receiver)
+{
+    struct link_terms terms = {.peer = "an initiator on the SDK's protocol",
+                               .choice = "the initiator speaks the MXL SDK's protocol"};
+
+    snprintf(terms.provider, sizeof terms.provider, "%s", receiver->landing.config.provider->name);
+    report_connected(receiver->report, WEFT_PATH_SDK, &terms);
+    receiver->has_peer = true;
+}
+
+static void forget_peer(struct sdk_receiver *receiver, const char *reason)
+{
+    if (!receiver->has_peer)
+        return;
+    receiver->has_peer = false;
+    weft_ring_drop_claims(receiver->mirror->ring);
+    /* The next one may start in the middle of a grain, and then writes no header. */
+    for (uint32_t i = 0; receiver->regions.mapped && i < receiver->regions.count; i++) {
+        memset(receiver->regions.list[i].base, 0, sizeof(struct sdk_samples_header));
+        receiver->finished[i] = 0;
+    }
+    report_state(receiver->report, WEFT_LINK_LISTENING, reason);
+}
+
+void sdk_receiver_take_request(struct sdk_receiver *receiver, struct ofi_request *request,
+                               uint64_t now)
+{
+    if (!receiver || receiver->landing.exposure.count == 0)
+        return;
+    if (receiver->landing.channel && now - receiver->landing.active_at < INCUMBENT_TIME) {
+        report_refusal(receiver->report, "a second initiator on the SDK's protocol",
+                       "the target already has an initiator", false);
+        return;
+    }
+    ofi_landing_hang_up(&receiver->landing);
+    forget_peer(receiver, "the initiator has been replaced");
+    if (ofi_landing_accept(&receiver->landing, request, now))
+        greet_peer(receiver);
+    else
+        report_refusal(receiver->report, "an initiator on the SDK's protocol", weft_last_error(),
+                       true);
+}
+
+void sdk_receiver_shut(struct sdk_receiver *receiver)
+{
+    if (!receiver)
+        return;
+    ofi_landing_shut(&receiver->landing);
+    forget_peer(receiver, "the initiator has been replaced by one that has the secret");
+}
+
+void sdk_receiver_reopen(struct sdk_receiver *receiver)
+{
+    if (receiver && !ofi_landing_reopen(&receiver->landing))
+        weft_log(WEFT_LOG_DEBUG, "%s: the SDK's protocol stays closed: %s", receiver->report->name,
+                 weft_last_error());
+}
+
+/* ---- What has landed ---- */
+
+static bool reject(struct sdk_receiver *receiver, const char *reason)
+{
+    report_refusal(receiver->report, receiver->report->status.peer, reason, false);
+    return false;
+}
+
+/* Whatever was in the slot has been overwritten, by nobody knows what. */
+static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const char *reason)
+{
+    struct weft_ring *ring = receiver->mirror->ring;
+    const uint64_t head = weft_ring_head(ring), count = receiver->regions.count;
+    const uint64_t age = (head % count + count - slot) % count;
+
+    if (age <= head && weft_ring_peek(ring, head - age).index == head - age) {
+        weft_ring_claim(ring, head - age);
+        weft_ring_land(ring, (struct weft_grain_state){head - age, MXL_GRAIN_FLAG_INVALID, 0});
+    }
+    return reject(receiver, reason);
+}
+
+static void land_grain(struct sdk_receiver *receiver, struct weft_grain_state grain, uint32_t slot)
+{
+    struct mirror *mirror = receiver->mirror;
+    const uint32_t ahead = mirror_slots_ahead(mirror);
+    const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
+
+    if (grain.index + mirror->shape->grain_count - ahead <=
+        MAX(weft_ring_head(mirror->ring), mirror->has_newest ? mirror->newest : 0)) {
+        mirror_start_run(mirror, grain.index);
+        memset(receiver->finished, 0, receiver->regions.count * sizeof *receiver->finished);
+    }
+
+    const uint16_t had = weft_ring_claim(mirror->ring, grain.index).valid_slices;
+    weft_ring_land(mirror->ring, grain);
+    mirror_reach_grain(mirror, grain.index);
+    /* Nothing is granted here, but the slots that should come next can be withdrawn in time. */
+    for (uint32_t i = 1; grain.index == mirror->newest && i <= ahead; i++)
+        weft_ring_claim(mirror->ring, grain.index + i);
+
+    mirror->status->bytes +=
+        slices_size(mirror->shape, MIN(had, grain.valid_slices), grain.valid_slices);
+    if ((flagged || grain.valid_slices == mirror->shape->total_slices) &&
+        receiver->finished[slot] != grain.index + 1) {
+        *(flagged ? &mirror->status->flagged : &mirror->status->units) += 1;
+        receiver->finished[slot] = grain.index + 1;
+    }
+}
+
+static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arrival *arrival)
+{
+    const struct mirror *mirror = receiver->mirror;
+    const struct weft_ring_shape *shape = mirror->shape;
+    const uint32_t slot = data & UINT16_MAX;
+    const uint16_t end = (uint16_t)(data >> 16);
+    struct sdk_grain_header header;
+
+    if (slot >= shape->grain_count)
+        return reject(receiver, "it names a slot that the ring does not have");
+    memcpy(&header, receiver->regions.list[slot].base, sizeof header);
+
+    const bool is_old =
+        receiver->finished[slot] == header.index + 1 && mirror->newest > header.index;
+    if (header.version == 0 || is_old || header.index % shape->grain_count != slot ||
+        header.index > INDEX_LIMIT)
+        return reject_grain(receiver, slot, "it sent slices without their grain's header");
+    if (header.grain_size != shape->grain_size || header.total_slices != shape->total_slices ||
+        end > shape->total_slices) {
+        char format[FORMAT_TEXT_MAX], reason[LINK_TEXT_MAX];
+        snprintf(reason, sizeof reason,
+                 "the initiator sends grains of %u bytes in %u slices, and the target's flow is %s",
+                 header.grain_size, header.total_slices, format_text(shape, format));
+        return reject_grain(receiver, slot, reason);
+    }
+
+    land_grain(receiver, (struct weft_grain_state){header.index, header.flags, end}, slot);
+    *arrival = (struct arrival){header.index, 0};
+    return true;
+}
+
+static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct arrival *arrival)
+{
+    struct mirror *mirror = receiver->mirror;
+    const struct sdk_regions *regions = &receiver->regions;
+    struct sdk_samples_header header;
+
+    if (entry >= regions->entry_count)
+        return reject(receiver, "it names an entry that the bounce ring does not have");
+    uint8_t *bytes = regions->list[0].base + entry * regions->entry_stride;
+    memcpy(&header, bytes, sizeof header);
+    /* An entry that the initiator has lapped is announced twice, and must be delivered once. */
+    memset(bytes, 0, sizeof header);
+    if (header.count == 0)
+        return false;
+    if (header.count > (regions->entry_size - sizeof header) / frame_size(mirror->shape) ||
+        header.index > INDEX_LIMIT)
+        return reject(receiver, "it sent more samples than an entry holds");
+
+    const uint32_t count = (uint32_t)header.count;
+    const uint64_t newest =
+        MAX(weft_ring_head(mirror->ring), mirror->has_newest ? mirror->newest : 0);
+    *arrival = (struct arrival){header.index, count};
+    if (header.index < count)
+        return true; /* there are no samples before index 0 */
+    if (header.index - count + ring_span(mirror->shape) < newest)
+        mirror_start_run(mirror, header.index - count);
+    return mirror_land_samples(mirror, header.index, count, bytes + sizeof header);
+}
+
+bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
+                       struct arrival *arrival)
+{
+    uint32_t data;
+
+    if (!receiver || !receiver->landing.channel ||
+        (receiver->landing.exposure.count == 0 && !sweep))
+        return false;
+    while (ofi_landing_next(&receiver->landing, sweep, now, &data)) {
+        if (!receiver->has_peer)
+            greet_peer(receiver);
+        if (is_audio(receiver->mirror->shape) ? take_samples(receiver, data, arrival)
+                                              : take_grain(receiver, data, arrival)) {
+            mirror_count_arrival(receiver->mirror, arrival->index);
+            return true;
+        }
+    }
+
+    const struct channel *channel = receiver->landing.channel;
+    if (channel_failed(channel)) {
+        forget_peer(receiver, channel->failure);
+        ofi_landing_recover(&receiver->landing);
+    }
+    return false;
+}
+
+uint64_t sdk_receiver_deadline(struct sdk_receiver *receiver, uint64_t now)
+{
+    return receiver ? ofi_landing_deadline(&receiver->landing, now) : CLOCK_NEVER;
+}

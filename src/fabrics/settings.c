@@ -1,0 +1,117 @@
+/* Reads the interface and the options of a set-up, and names providers. */
+#include "fabrics/settings.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "fabrics/info.h"
+
+enum {
+    QUEUE_DEPTH_MAX = 1 << 20
+};
+
+static const char *const provider_names[] = {"any", "tcp", "verbs", "efa", "shm"};
+
+const char *provider_name(mxlFabricsProvider provider)
+{
+    return (size_t)provider < COUNT_OF(provider_names) ? provider_names[provider] : NULL;
+}
+
+mxlStatus mxlFabricsProviderFromString(const char *text, mxlFabricsProvider *provider)
+{
+    if (!text || !provider)
+        return FAIL(MXL_ERR_INVALID_ARG, "the text or the place for the provider is NULL");
+
+    for (size_t i = 0; i < COUNT_OF(provider_names); i++) {
+        if (strcmp(text, provider_names[i]) == 0) {
+            *provider = (mxlFabricsProvider)i;
+            return MXL_STATUS_OK;
+        }
+    }
+    return FAIL(MXL_ERR_INVALID_ARG,
+                "'%s' is none of any, tcp, verbs, efa and shm; other providers go in the options",
+                text);
+}
+
+mxlStatus mxlFabricsProviderToString(mxlFabricsProvider provider, char *text, size_t *size)
+{
+    const char *name = provider_name(provider);
+
+    if (!name)
+        return FAIL(MXL_ERR_INVALID_ARG, "there is no provider %d", (int)provider);
+    return export_text(name, text, size);
+}
+
+/* Each of these leaves its result alone if the option is not given. */
+
+static bool read_flag(const json_t *options, const char *key, bool *flag)
+{
+    const json_t *value = json_object_get(options, key);
+
+    if (value && !json_is_boolean(value))
+        return FAIL(false, "the option \"%s\" must be true or false", key);
+    *flag = value ? json_is_true(value) : *flag;
+    return true;
+}
+
+static bool read_number(const json_t *options, const char *key, uint32_t most, uint32_t *number)
+{
+    const json_t *value = json_object_get(options, key);
+
+    if (value && !(json_number_value(value) >= 1 && json_number_value(value) <= most))
+        return FAIL(false, "the option \"%s\" must be a number from 1 to %u", key, most);
+    *number = value ? (uint32_t)json_number_value(value) : *number;
+    return true;
+}
+
+static bool read_text(const json_t *options, const char *key, char *text, size_t size)
+{
+    const json_t *value = json_object_get(options, key);
+
+    return !value || (json_is_string(value) && text_copy(text, size, json_string_value(value))) ||
+           FAIL(false, "the option \"%s\" must be a string of at most %zu bytes", key, size - 1);
+}
+
+static bool read_options(const char *text, struct settings *settings)
+{
+    json_t *options = json_parse_string(text, "the options text");
+    const bool read =
+        options && read_text(options, "provider", settings->provider, sizeof settings->provider) &&
+        read_text(options, "advertise", settings->advertise, sizeof settings->advertise) &&
+        read_flag(options, "remoteWrite", &settings->writes) &&
+        read_flag(options, "sdkProtocol", &settings->sdk_protocol) &&
+        read_number(options, "controlPort", UINT16_MAX, &settings->control_port) &&
+        read_number(options, "cqDepth", QUEUE_DEPTH_MAX, &settings->queue_depth);
+
+    json_decref(options);
+    return read;
+}
+
+mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *options,
+                        struct settings *settings)
+{
+    const mxlFabricsEndpointAddress *address = &interface->address;
+    const uint64_t flags = interface->caps.flags;
+    const char *provider = provider_name(interface->provider);
+
+    *settings = (struct settings){.writes = flags & MXL_FABRICS_IFACE_CAP_REMOTE_WRITE,
+                                  .sdk_protocol = true};
+    if (!provider)
+        return FAIL(MXL_ERR_INVALID_ARG, "there is no provider %d", (int)interface->provider);
+    if (!(flags & (MXL_FABRICS_IFACE_CAP_REMOTE_WRITE | MXL_FABRICS_IFACE_CAP_SEND_RECEIVE)))
+        return FAIL(MXL_ERR_INVALID_ARG,
+                    "the interface's flags ask for neither REMOTE_WRITE nor SEND_RECEIVE");
+    if (!text_copy(settings->node, NET_TEXT_MAX, address->node ? address->node : "") ||
+        !text_copy(settings->service, NET_TEXT_MAX, address->service ? address->service : ""))
+        return FAIL(MXL_ERR_INVALID_ARG, "a node or a service has at most %d bytes",
+                    NET_TEXT_MAX - 1);
+
+    text_copy(settings->provider, sizeof settings->provider, provider);
+    if (options && *options && !read_options(options, settings))
+        return MXL_ERR_INVALID_ARG;
+    if (strcmp(settings->provider, "any") == 0)
+        settings->provider[0] = '\0';
+    return MXL_STATUS_OK;
+}

@@ -1,0 +1,25 @@
+/* What a set-up call asks for, in its interface and its options. */
+#ifndef WEFT_FABRICS_SETTINGS_H
+#define WEFT_FABRICS_SETTINGS_H
+
+#include <mxl/fabrics.h>
+
+#include "link/link.h"
+#include "link/net.h"
+
+struct settings {
+    char provider[LINK_NAME_MAX]; /* "": any */
+    char node[NET_TEXT_MAX], service[NET_TEXT_MAX];
+    bool writes, sdk_protocol;
+    char advertise[256];
+    uint32_t control_port, queue_depth; /* 0: not given */
+};
+
+/* Fails with MXL_ERR_INVALID_ARG. */
+mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *options,
+                        struct settings *settings);
+
+/* libfabric's name for one of MXL's providers; "any"; or NULL. */
+const char *provider_name(mxlFabricsProvider provider);
+
+#endif

@@ -1,0 +1,364 @@
+/* A target: one flow, fed by whichever of the two protocols has an initiator. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "fabrics/doors.h"
+#include "fabrics/instance.h"
+#include "fabrics/sdk/receiver.h"
+#include "fabrics/weft/messages.h"
+#include "fabrics/weft/receiver.h"
+#include "link/listener.h"
+
+struct target {
+    struct settings settings;
+    struct weft_ring *ring;
+    struct report report;
+    struct mirror mirror;
+    struct poller poller;
+    struct doors doors;
+
+    struct link_memory payloads;
+    struct listener *listener;
+    struct receiver receiver;
+    struct sdk_receiver *sdk; /* NULL if that protocol is not served */
+    bool just_delivered;
+};
+
+struct mxlFabricsTarget_t {
+    struct member member;
+    struct target *set_up; /* or NULL */
+};
+
+/* ---- The listener's hooks ---- */
+
+static bool judge(void *context, const uint8_t *description, size_t size)
+{
+    return format_matches(((struct target *)context)->mirror.shape, description, size);
+}
+
+static void admit(void *context)
+{
+    struct target *target = context;
+
+    sdk_receiver_shut(target->sdk);
+}
+
+static void link_up(void *context, struct link_in *link, const struct link_terms *terms)
+{
+    struct target *target = context;
+
+    receiver_attach(&target->receiver, link, terms->writes);
+    report_connected(&target->report, terms->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES, terms);
+}
+
+static void link_down(void *context, const char *reason)
+{
+    struct target *target = context;
+
+    if (target->receiver.link)
+        report_state(&target->report, WEFT_LINK_LISTENING, reason);
+    receiver_detach(&target->receiver);
+    sdk_receiver_reopen(target->sdk);
+}
+
+static void refused(void *context, const char *peer, const char *reason)
+{
+    struct target *target = context;
+
+    report_refusal(&target->report, peer, reason,
+                   target->report.status.state != WEFT_LINK_CONNECTED);
+}
+
+/* ---- Setting up ---- */
+
+static void close_target(struct target *target)
+{
+    if (!target)
+        return;
+    sdk_receiver_close(target->sdk);
+    target->sdk = NULL;
+    listener_close(target->listener);
+    receiver_free(&target->receiver);
+    free((void *)target->payloads.regions);
+    doors_close(&target->doors);
+    poller_close(&target->poller);
+    weft_ring_release(target->ring);
+    free(target);
+}
+
+/* Only video is written to, and only its payload. */
+static bool list_payloads(struct target *target)
+{
+    const struct weft_ring_shape *shape = target->mirror.shape;
+    const uint32_t count = shape->format == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
+    struct link_region *regions = calloc(count + 1, sizeof *regions);
+
+    if (!regions)
+        return FAIL(false, "out of memory");
+    for (uint32_t slot = 0; slot < count; slot++)
+        regions[slot] = (struct link_region){
+            weft_ring_slot(target->ring, slot) + WEFT_GRAIN_PAYLOAD_OFFSET, shape->grain_size};
+    target->payloads = (struct link_memory){.regions = regions, .count = count};
+    return true;
+}
+
+static bool start_listener(struct target *target)
+{
+    static const struct listener_hooks hooks = {judge, admit, link_up, link_down, refused};
+    struct listener_config config = {
+        .socket = target->doors.socket,
+        .provider_names = target->doors.names,
+        .node = target->settings.node,
+        .gate = &target->doors.gate,
+        .writes = target->settings.writes,
+        .message_size = message_size_for(target->mirror.shape),
+        .queue_depth = target->settings.queue_depth,
+        .memory = &target->payloads,
+        .providers = &target->doors.providers,
+        .poller = &target->poller,
+        .hooks = &hooks,
+        .context = target,
+    };
+    struct net_address node;
+
+    if (net_is_local(config.node, &node) && net_is_wildcard(&node))
+        config.node = "";
+    memcpy(config.secret, target->doors.identity.secret, sizeof config.secret);
+    target->listener = listener_open(&config);
+    return target->listener != NULL;
+}
+
+/* A target that cannot serve it is still of use to Weft's initiators. */
+static void serve_sdk_protocol(struct target *target, struct mxlFabricsTargetInfo_t *info)
+{
+    char segment[32];
+    const struct ofi_channel_config config = {.provider = target->doors.provider,
+                                              .poller = &target->poller,
+                                              .queue_depth = target->settings.queue_depth,
+                                              .port = target->doors.port,
+                                              .segment = segment};
+
+    snprintf(segment, sizeof segment, "%016" PRIx64, target->doors.identity.id);
+    target->sdk = sdk_receiver_open(&config, &target->mirror, &target->report, info);
+    if (!target->sdk)
+        weft_log(WEFT_LOG_WARNING, "%s: only Weft's initiators can connect, not the MXL SDK's: %s",
+                 target->report.name, weft_last_error());
+}
+
+static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig *config,
+                             const char *options, mxlFabricsTargetInfo *info)
+{
+    struct mxlFabricsTargetInfo_t described = {0};
+    mxlStatus status = settings_read(&config->interface, options, &target->settings);
+
+    if (status == MXL_STATUS_OK)
+        status = weft_ring_of_writer(config->writer, &target->ring);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    mirror_init(&target->mirror, target->ring, &target->report.status);
+    report_init(&target->report, "target", target->mirror.shape, WEFT_LINK_LISTENING,
+                clock_now_ns());
+    if (!poller_open(&target->poller))
+        return MXL_ERR_INTERNAL;
+    status = doors_open(&target->doors, &target->settings, target->ring, &target->poller);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (!receiver_init(&target->receiver, &target->mirror) || !list_payloads(target) ||
+        !start_listener(target))
+        return MXL_ERR_INTERNAL;
+
+    if (target->settings.sdk_protocol && target->settings.writes)
+        serve_sdk_protocol(target, &described);
+    doors_describe(&target->doors, &target->settings, &described);
+    text_copy(target->report.status.provider, sizeof target->report.status.provider,
+              target->settings.provider);
+    *info = info_copy(&described);
+    free(described.regions);
+    return *info ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
+}
+
+static void undo_set_up(struct member *member)
+{
+    mxlFabricsTarget handle = (mxlFabricsTarget)member;
+
+    close_target(handle->set_up);
+    handle->set_up = NULL;
+}
+
+mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *target)
+{
+    struct member *member;
+
+    if (!target)
+        return FAIL(MXL_ERR_INVALID_ARG, "the place for the target is NULL");
+    const mxlStatus status = instance_create(fabrics, sizeof **target, undo_set_up, &member);
+    if (status == MXL_STATUS_OK)
+        *target = (mxlFabricsTarget)member;
+    return status;
+}
+
+mxlStatus mxlFabricsDestroyTarget(mxlFabricsInstance fabrics, mxlFabricsTarget target)
+{
+    return instance_destroy(fabrics, (struct member *)target);
+}
+
+mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
+                                const char *options, mxlFabricsTargetInfo *info)
+{
+    if (!target || !config || !info)
+        return FAIL(MXL_ERR_INVALID_ARG,
+                    "the target, its configuration or the place for its info is NULL");
+    undo_set_up(&target->member);
+
+    struct target *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return FAIL(MXL_ERR_INTERNAL, "out of memory");
+    opened->poller.fd = -1;
+    opened->doors = DOORS_CLOSED;
+
+    const mxlStatus status = open_target(opened, config, options, info);
+    if (status == MXL_STATUS_OK)
+        target->set_up = opened;
+    else
+        close_target(opened);
+    return status;
+}
+
+/* ---- Reading ---- */
+
+static void sweep(struct target *target, uint64_t now)
+{
+    struct ofi_request request;
+
+    while (ofi_gate_next(&target->doors.gate, &request)) {
+        if (request.token != 0)
+            listener_take_request(target->listener, &request);
+        else
+            sdk_receiver_take_request(target->sdk, &request, now);
+        ofi_request_finish(&request);
+    }
+    listener_sweep(target->listener, now);
+}
+
+static bool take(struct target *target, bool swept, uint64_t now, struct arrival *arrival)
+{
+    listener_poll(target->listener);
+
+    const enum receiver_result result = receiver_next(&target->receiver, arrival);
+    if (result == RECEIVER_FAULT) {
+        weft_log(WEFT_LOG_WARNING, "%s: %s", target->report.name, weft_last_error());
+        listener_drop(target->listener, weft_last_error());
+    }
+    return result == RECEIVER_ARRIVAL || sdk_receiver_next(target->sdk, swept, now, arrival);
+}
+
+/* An arrival comes before the chores, though never twice in a row. */
+static bool step(struct target *target, uint64_t now, struct arrival *arrival)
+{
+    const bool looked = !target->just_delivered;
+    bool arrived = looked && take(target, false, now, arrival);
+
+    if (!arrived) {
+        const bool sweeps = poller_sweep_due(&target->poller, now);
+        if (sweeps)
+            sweep(target, now);
+        listener_flush(target->listener, now);
+        arrived = (sweeps || !looked) && take(target, sweeps, now, arrival);
+    }
+    if (!arrived)
+        listener_flush(target->listener, now);
+    report_tick(&target->report, now);
+    target->just_delivered = arrived;
+    return arrived;
+}
+
+static uint64_t next_deadline(struct target *target, uint64_t now)
+{
+    listener_flush(target->listener, now);
+
+    const uint64_t listener = listener_deadline(target->listener, now);
+    const uint64_t gate = ofi_gate_deadline(&target->doors.gate, now);
+    const uint64_t sdk = sdk_receiver_deadline(target->sdk, now);
+    return MIN(listener, MIN(gate, sdk));
+}
+
+/* `given`: whether the call's other pointers are there. */
+static mxlStatus check_call(mxlFabricsTarget handle, bool given)
+{
+    if (!handle || !given)
+        return FAIL(MXL_ERR_INVALID_ARG, "the target or a place for a result is NULL");
+    return handle->set_up ? MXL_STATUS_OK : FAIL(MXL_ERR_INVALID_STATE, "the target is not set up");
+}
+
+/* `count` is NULL for a grain. */
+static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint64_t *index,
+                              size_t *count)
+{
+    const mxlStatus status = check_call(handle, index);
+    if (status != MXL_STATUS_OK)
+        return status;
+    struct target *target = handle->set_up;
+    if (is_audio(target->mirror.shape) != (count != NULL))
+        return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
+                    count ? "grains, not samples" : "samples, not grains");
+
+    struct arrival arrival;
+    uint64_t now = clock_now_ns();
+    const uint64_t deadline = now + timeout_ms * NS_PER_MS;
+    for (; !step(target, now, &arrival); now = clock_now_ns()) {
+        if (now >= deadline)
+            return MXL_ERR_NOT_READY;
+        const uint64_t next = next_deadline(target, now);
+        poller_sleep(&target->poller, MIN(next, deadline));
+    }
+    *index = arrival.index;
+    if (count)
+        *count = arrival.count;
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFabricsTargetReadGrain(mxlFabricsTarget target, uint16_t timeoutMs, uint64_t *index)
+{
+    return read_arrival(target, timeoutMs, index, NULL);
+}
+
+mxlStatus mxlFabricsTargetReadGrainNonBlocking(mxlFabricsTarget target, uint64_t *index)
+{
+    return read_arrival(target, 0, index, NULL);
+}
+
+mxlStatus mxlFabricsTargetReadSamples(mxlFabricsTarget target, uint16_t timeoutMs,
+                                      uint64_t *headIndex, size_t *count)
+{
+    return read_arrival(target, timeoutMs, count ? headIndex : NULL, count);
+}
+
+mxlStatus mxlFabricsTargetReadSamplesNonBlocking(mxlFabricsTarget target, uint64_t *headIndex,
+                                                 size_t *count)
+{
+    return mxlFabricsTargetReadSamples(target, 0, headIndex, count);
+}
+
+mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeout_ms)
+{
+    const mxlStatus status = check_call(target, fd && timeout_ms);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct poller *poller = &target->set_up->poller;
+    *fd = poller->fd;
+    *timeout_ms = poller_lend(poller, next_deadline(target->set_up, clock_now_ns()));
+    return MXL_STATUS_OK;
+}
+
+mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, size_t size)
+{
+    const mxlStatus checked = check_call(target, status);
+
+    return checked == MXL_STATUS_OK ? report_export(&target->set_up->report, status, size)
+                                    : checked;
+}

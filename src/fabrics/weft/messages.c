@@ -1,0 +1,77 @@
+/* Turns messages and replies into bytes and back. */
+#include "fabrics/weft/messages.h"
+
+#include "link/wire.h"
+
+void message_encode(const struct message *message, uint8_t bytes[MEDIA_HEADER_SIZE])
+{
+    struct wire_out out = {.data = bytes, .size = MEDIA_HEADER_SIZE};
+
+    wire_put_u16(&out, message->type);
+    wire_put_u16(&out, message->marks);
+    wire_put_u32(&out, message->grain_flags);
+    wire_put_u64(&out, message->index);
+    wire_put_u64(&out, message->source_head);
+    wire_put_u16(&out, message->start);
+    wire_put_u16(&out, message->end);
+    wire_put_u16(&out, message->good_end);
+    wire_put_u16(&out, 0);
+    wire_put_u32(&out, message->count);
+    wire_put_u32(&out, message->offset);
+    wire_put_u32(&out, message->part_count);
+    wire_put_u32(&out, 0);
+}
+
+bool message_decode(const uint8_t *bytes, size_t size, struct message *message)
+{
+    struct wire_in in = {.data = bytes, .left = size};
+
+    message->type = wire_get_u16(&in);
+    message->marks = wire_get_u16(&in);
+    message->grain_flags = wire_get_u32(&in);
+    message->index = wire_get_u64(&in);
+    message->source_head = wire_get_u64(&in);
+    message->start = wire_get_u16(&in);
+    message->end = wire_get_u16(&in);
+    message->good_end = wire_get_u16(&in);
+    (void)wire_get_u16(&in);
+    message->count = wire_get_u32(&in);
+    message->offset = wire_get_u32(&in);
+    message->part_count = wire_get_u32(&in);
+    return size >= MEDIA_HEADER_SIZE;
+}
+
+void reply_encode(const struct reply *reply, uint8_t bytes[REPLY_SIZE])
+{
+    struct wire_out out = {.data = bytes, .size = REPLY_SIZE};
+
+    wire_put_u16(&out, reply->type);
+    wire_put_u16(&out, reply->reach);
+    wire_put_u32(&out, reply->run);
+    wire_put_u64(&out, reply->index);
+    wire_put_u64(&out, reply->source_head);
+    wire_put_u32(&out, reply->span);
+}
+
+bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
+{
+    struct wire_in in = {.data = bytes, .left = size};
+
+    reply->type = wire_get_u16(&in);
+    reply->reach = wire_get_u16(&in);
+    reply->run = wire_get_u32(&in);
+    reply->index = wire_get_u64(&in);
+    reply->source_head = wire_get_u64(&in);
+    reply->span = wire_get_u32(&in);
+    return !in.overrun;
+}
+
+size_t message_size_for(const struct weft_ring_shape *shape)
+{
+    /* The usual blocks are 1 to 20 ms long. Video needs messages only where it cannot be written.
+     */
+    const size_t payload =
+        is_audio(shape) ? frame_size(shape) * 2048 : MIN(shape->grain_size, (size_t)128 << 10);
+
+    return MEDIA_HEADER_SIZE + MAX(payload, 4096);
+}

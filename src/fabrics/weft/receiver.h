@@ -1,0 +1,55 @@
+/*
+ * The target's half of Weft's protocol. It does no I/O and reads no clock: it takes messages from a
+ * link and puts what they say in the flow. What it knows of the flow outlasts each link.
+ */
+#ifndef WEFT_FABRICS_WEFT_RECEIVER_H
+#define WEFT_FABRICS_WEFT_RECEIVER_H
+
+#include "fabrics/mirror.h"
+#include "link/link.h"
+
+/* What has come of the grain in one slot. */
+struct slot {
+    bool known;
+    bool counted;
+    uint64_t index;
+    uint32_t flags;  /* the source's */
+    uint64_t *have;  /* slices that have arrived */
+    uint64_t *doubt; /* slices that keep the grain INVALID: uncommitted, or lost on the way */
+};
+
+struct receiver {
+    struct mirror *mirror;
+    struct slot *slots;
+    uint64_t source_head;
+
+    struct link_in *link; /* NULL while there is none */
+    bool writes;
+    uint32_t runs;
+    uint64_t front;  /* the highest index heard of */
+    uint64_t latest; /* the grain of the last slices */
+    bool has_grant;  /* for the slots from `front` to `front` + the slots ahead */
+
+    /* The SLICES that must come next, if a transfer is under way. */
+    uint64_t part_index;
+    uint16_t part_start, part_end;
+    size_t part_offset;
+};
+
+enum receiver_result {
+    RECEIVER_EMPTY,
+    RECEIVER_ARRIVAL,
+    RECEIVER_FAULT, /* the peer broke the protocol, as the last error says: drop the link */
+};
+
+bool receiver_init(struct receiver *receiver, struct mirror *mirror);
+void receiver_free(struct receiver *receiver);
+
+void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes);
+/* Only once the peer can no longer write. */
+void receiver_detach(struct receiver *receiver);
+
+/* Reads messages up to the next arrival, and none further. */
+enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * The initiator's half of Weft's protocol, for one target. It does no I/O and reads no clock: it
+ * takes transfers from an outbox and gives them to a link.
+ */
+#ifndef WEFT_FABRICS_WEFT_SENDER_H
+#define WEFT_FABRICS_WEFT_SENDER_H
+
+#include "fabrics/outbox.h"
+#include "link/link.h"
+
+struct sender {
+    struct outbox *outbox;
+    struct link_out *link; /* NULL while there is none */
+    uint32_t region_count;
+    bool ready; /* the target has told its state */
+
+    /* What the target will know once it has read all that was sent. */
+    uint32_t span;
+    uint64_t source_head;
+    uint64_t newest;
+    uint16_t reach; /* the end of the slices sent of `newest` */
+    uint32_t runs, source_run;
+
+    /* The target keeps the slots from `newest` to `granted` from its readers, for us. */
+    bool has_grant, has_claimed;
+    uint64_t granted;
+    uint64_t replies;
+};
+
+void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,
+                   uint32_t region_count);
+
+/* What was started is lost; what was not stays in the outbox. */
+void sender_detach(struct sender *sender);
+
+/* False, with a last error, if the reply breaks the protocol. */
+bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size);
+
+/* Gives the link all that it has room for. Returns whether there was anything. */
+bool sender_pump(struct sender *sender);
+
+#endif

@@ -1,0 +1,57 @@
+/* A set of a grain's slices, a bit for each. */
+#ifndef WEFT_FABRICS_WEFT_SLICES_H
+#define WEFT_FABRICS_WEFT_SLICES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline size_t slices_words(uint16_t total)
+{
+    return (size_t)total / 64 + 1;
+}
+
+/* The bits of a word that lie in [start, end), which must reach into it. */
+static inline uint64_t slices_mask(size_t word, size_t start, size_t end)
+{
+    const uint64_t from = start > word * 64 ? UINT64_MAX << (start % 64) : UINT64_MAX;
+
+    return end < (word + 1) * 64 ? from & ((UINT64_C(1) << (end % 64)) - 1) : from;
+}
+
+static inline void slices_put(uint64_t *set, size_t start, size_t end, bool member)
+{
+    for (size_t word = start / 64; start < end && word * 64 < end; word++) {
+        const uint64_t mask = slices_mask(word, start, end);
+        set[word] = member ? set[word] | mask : set[word] & ~mask;
+    }
+}
+
+static inline bool slices_any(const uint64_t *set, size_t start, size_t end)
+{
+    for (size_t word = start / 64; start < end && word * 64 < end; word++)
+        if (set[word] & slices_mask(word, start, end))
+            return true;
+    return false;
+}
+
+/* The first slice that is missing. The set has room past the last slice, so there is one. */
+static inline uint16_t slices_unbroken_end(const uint64_t *set)
+{
+    size_t word = 0;
+
+    while (set[word] == UINT64_MAX)
+        word++;
+    return (uint16_t)(word * 64 + (size_t)__builtin_ctzll(~set[word]));
+}
+
+/* Just past the last slice that is there. */
+static inline uint16_t slices_reach(const uint64_t *set, uint16_t total)
+{
+    for (size_t word = slices_words(total); word-- > 0;)
+        if (set[word])
+            return (uint16_t)(word * 64 + 64 - (size_t)__builtin_clzll(set[word]));
+    return 0;
+}
+
+#endif
