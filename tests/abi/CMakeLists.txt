@@ -1,0 +1,2 @@
+weft_c_tests(structures)
+weft_shell_tests(libraries)

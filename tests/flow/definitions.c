@@ -1,0 +1,267 @@
+/* Flow definitions, and the options of writers and domains. */
+#include <stdio.h>
+
+#include "checks.h"
+
+#define HINT "urn:x-nmos:tag:grouphint/v1.0"
+#define HISTORY "\"urn:x-mxl:option:history_duration/v1.0\""
+
+static mxlFlowConfigInfo config_in(const char *domain, const char *definition)
+{
+    struct test_flow flow = test_flow_open(domain, definition);
+    mxlFlowConfigInfo read;
+
+    assert_ok(mxlFlowReaderGetConfigInfo(flow.reader, &read));
+    assert_memory_equal(&read, &flow.config, sizeof read);
+    test_flow_close(&flow);
+    return read;
+}
+
+static mxlFlowConfigInfo config_with(const char *definition, const char *key, const char *value)
+{
+    return config_in(NULL, test_def_with(definition, key, value));
+}
+
+static const char *interlaced(unsigned height)
+{
+    return test_def_with(
+        test_def_with(test_video_def(96, height), "interlace_mode", "\"interlaced_tff\""),
+        "grain_rate", "{\"numerator\": 30000, \"denominator\": 1001}");
+}
+
+static void test_lines_are_padded(void **state)
+{
+    const uint32_t cases[][3] = {{2, 128, 4},        {48, 128, 64},      {49, 256, 68},
+                                 {1280, 3456, 1708}, {1920, 5120, 2560}, {8192, 21888, 10924}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *fill = test_video_def(cases[i][0], 2);
+        const uint32_t plain[4] = {cases[i][1]}, keyed[4] = {cases[i][1], cases[i][2]};
+        const mxlFlowConfigInfo v210 = config_in(NULL, fill);
+        const mxlFlowConfigInfo v210a = config_with(fill, "media_type", "\"video/v210a\"");
+
+        assert_memory_equal(v210.discrete.sliceSizes, plain, sizeof plain);
+        assert_memory_equal(v210a.discrete.sliceSizes, keyed, sizeof keyed);
+    }
+}
+
+static void test_interlaced_video_has_a_grain_a_field(void **state)
+{
+    struct test_flow flow = test_flow_open(NULL, interlaced(1080));
+    mxlGrainInfo grain;
+
+    assert_int_equal(flow.config.common.grainRate.numerator, 60000);
+    assert_int_equal(flow.config.common.grainRate.denominator, 1001);
+    assert_int_equal(flow.config.discrete.grainCount, 11);
+    assert_ok(mxlFlowWriterGetGrainInfo(flow.writer, 0, &grain));
+    assert_int_equal(grain.totalSlices, 540);
+    assert_int_equal(grain.grainSize, 540 * 256);
+    test_flow_close(&flow);
+}
+
+static void test_what_is_left_out_has_a_default(void **state)
+{
+    const mxlRational rate =
+        config_with(SMALL_VIDEO, "grain_rate", "{\"numerator\": 1e5, \"denominator\": 2000.0}")
+            .common.grainRate;
+
+    assert_int_equal(rate.numerator, 50);
+    assert_int_equal(rate.denominator, 1);
+    assert_int_equal(config_with(test_audio_def(8), "channel_count", NULL).continuous.channelCount,
+                     1);
+    assert_int_equal(config_with(test_audio_def(8), "media_type", NULL).common.format,
+                     MXL_DATA_FORMAT_AUDIO);
+}
+
+static void test_doubles_take_eight_bytes(void **state)
+{
+    struct test_flow flow =
+        test_flow_open(NULL, test_def_with(test_audio_def(2), "bit_depth", "64"));
+    mxlMutableWrappedMultiBufferSlice window;
+
+    assert_ok(mxlFlowWriterOpenSamples(flow.writer, 100, 100, &window));
+    assert_int_equal(window.base.fragments[0].size, 800);
+    assert_int_equal(window.stride, SAMPLES * 8);
+    test_flow_close(&flow);
+}
+
+static void test_slow_flows_work(void **state)
+{
+    const char *rates[] = {"{\"numerator\": 1}", "{\"numerator\": 4}",
+                           "{\"numerator\": 1, \"denominator\": 3600}"};
+
+    for (size_t i = 0; i < COUNT_OF(rates); i++) {
+        struct test_flow video =
+            test_flow_open(NULL, test_def_with(SMALL_VIDEO, "grain_rate", rates[i]));
+        struct test_flow audio =
+            test_flow_open(NULL, test_def_with(test_audio_def(1), "sample_rate", rates[i]));
+
+        assert_int_equal(video.config.discrete.grainCount, 2);
+        write_grains(video.writer, 5, 9);
+        expect_good(video.reader, 8);
+        test_write_samples(audio.writer, 5, 1);
+        test_expect_samples(audio.reader, 5, 1);
+        test_flow_close(&video);
+        test_flow_close(&audio);
+    }
+}
+
+static void test_definition_is_taken_as_people_save_it(void **state)
+{
+    const char *saved =
+        "\xef\xbb\xbf{\r\n\"id\": \"00112233-4455-4677-8899-AABBCCDDEEFF\",\r\n"
+        "\"format\": \"urn:x-nmos:format:data\", \"label\": \"Kamera \xc3\xa4\",\r\n"
+        "\"format\": \"urn:x-nmos:format:data\", \"colour\": [null],\r\n"
+        "\"media_type\": \"video/smpte291\", \"grain_rate\": {\"numerator\": 25},"
+        "\"tags\": {\"" HINT "\": [\"A:B:node\", \"A:B:device\"]}}\r\n";
+    struct test_flow flow = test_flow_open(NULL, saved);
+    char text[512];
+    size_t size = strlen(saved) - 3;
+
+    assert_string_equal(flow.id, TEST_FLOW_ID);
+    assert_status(mxlGetFlowDef(flow.instance, flow.id, text, &size), MXL_ERR_INVALID_ARG);
+    assert_int_equal(size, strlen(saved) - 2);
+    assert_ok(mxlGetFlowDef(flow.instance, "00112233-4455-4677-8899-AABBCCDDEEFF", text, &size));
+    assert_string_equal(text, saved + 3);
+    test_flow_close(&flow);
+}
+
+static void test_refusal_names_the_key(void **state)
+{
+    const char *video = SMALL_VIDEO, *audio = test_audio_def(2), *domain = test_folder();
+    const char *cases[][3] = {
+        {video, "id", NULL},
+        {video, "id", "\"../../etc\""},
+        {video, "id", "7"},
+        {video, "label", NULL},
+        {video, "label", "\"\""},
+        {video, "format", NULL},
+        {video, "format", "\"urn:x-nmos:format:mux\""},
+        {video, "media_type", NULL},
+        {video, "media_type", "\"video/raw\""},
+        {video, "grain_rate", NULL},
+        {video, "grain_rate", "50"},
+        {video, "grain_rate", "{\"numerator\": 0}"},
+        {video, "grain_rate", "{\"numerator\": 29.97}"},
+        {video, "grain_rate", "{\"numerator\": 50, \"denominator\": 0}"},
+        {video, "grain_rate", "{\"numerator\": -50, \"denominator\": -1}"},
+        {video, "grain_rate", "{\"numerator\": 1e300}"},
+        {video, "grain_rate", "{\"numerator\": 1000000}"},
+        {video, "frame_width", "1"},
+        {video, "frame_width", "16385"},
+        {video, "frame_width", "\"1920\""},
+        {video, "frame_height", "0"},
+        {video, "frame_height", "65537"},
+        {video, "interlace_mode", "\"interlaced_psf\""},
+        {video, "tags", NULL},
+        {video, "tags", "{\"" HINT "\": []}"},
+        {video, "tags", "{\"" HINT "\": [\"A:B\", \"A\"]}"},
+        {video, "tags", "{\"" HINT "\": [\":B\"]}"},
+        {video, "tags", "{\"" HINT "\": [\"A:\"]}"},
+        {video, "tags", "{\"" HINT "\": [\"A:B:C\"]}"},
+        {video, "tags", "{\"" HINT "\": [1]}"},
+        {interlaced(1080), "frame_height", "1081"},
+        {interlaced(1080), "grain_rate", "{\"numerator\": 50}"},
+        {test_data_def(), "media_type", "\"application/json\""},
+        {audio, "media_type", "\"audio/L16\""},
+        {audio, "bit_depth", "48"},
+        {audio, "bit_depth", NULL},
+        {audio, "channel_count", "0"},
+        {audio, "channel_count", "4097"},
+        {audio, "sample_rate", "{\"numerator\": 0}"},
+        {test_audio_def(64), "sample_rate", "{\"numerator\": 2000000000}"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *definition = test_def_with(cases[i][0], cases[i][1], cases[i][2]);
+        char quoted[32];
+
+        snprintf(quoted, sizeof quoted, "\"%s\"", cases[i][1]);
+        assert_refused(try_writer(domain, definition, NULL), MXL_ERR_INVALID_ARG, quoted);
+    }
+    assert_int_equal(count_entries(domain), 0);
+}
+
+static void test_definition_cut_anywhere_is_refused(void **state)
+{
+    const char *domain = test_folder();
+    char *text = strdup(SMALL_VIDEO);
+
+    for (size_t length = strlen(text); length-- > 0;) {
+        text[length] = '\0';
+        assert_refused(try_writer(domain, text, NULL), MXL_ERR_INVALID_ARG, "flow definition");
+    }
+    free(text);
+}
+
+static void test_size_and_nesting_have_limits(void **state)
+{
+    const size_t size = 5 << 20;
+    char *text = calloc(size + 1, 1);
+
+    assert_non_null(text);
+    memset(text, '[', 1000);
+    assert_refused(try_writer(test_folder(), text, NULL), MXL_ERR_INVALID_ARG, "64 levels");
+    memset(text, ' ', size);
+    assert_refused(try_writer(test_folder(), text, NULL), MXL_ERR_INVALID_ARG, "limit");
+    free(text);
+}
+
+static void test_writer_options_set_the_hints(void **state)
+{
+    const char *bad[][2] = {
+        {"{\"maxCommitBatchSizeHint\": 0}", "maxCommitBatchSizeHint"},
+        {"{\"maxSyncBatchSizeHint\": \"4\"}", "maxSyncBatchSizeHint"},
+        {"{\"maxSyncBatchSizeHint\": 4294967296}", "maxSyncBatchSizeHint"},
+        {"{\"maxCommitBatchSizeHint\": 4, \"maxSyncBatchSizeHint\": 6}", "multiple"},
+        {"[]", "not a JSON object"},
+    };
+    const char *domain = test_folder();
+    mxlInstance instance = mxlCreateInstance(domain, "{}");
+    mxlFlowConfigInfo config;
+    mxlFlowWriter writer;
+
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_refused(try_writer(domain, SMALL_VIDEO, bad[i][0]), MXL_ERR_UNKNOWN, bad[i][1]);
+    assert_ok(mxlCreateFlowWriter(instance, SMALL_VIDEO,
+                                  "{\"maxCommitBatchSizeHint\": 2, \"maxSyncBatchSizeHint\": 6}",
+                                  &writer, &config, NULL));
+    assert_int_equal(config.common.maxCommitBatchSizeHint, 2);
+    assert_int_equal(config.common.maxSyncBatchSizeHint, 6);
+    assert_ok(mxlDestroyInstance(instance));
+}
+
+static void test_domain_options_set_the_history(void **state)
+{
+    const char *domain = test_folder();
+
+    set_domain_options(domain, "\xef\xbb\xbf{" HISTORY ": 5e8, \"other\": true}\r\n");
+    assert_int_equal(config_in(domain, SMALL_VIDEO).discrete.grainCount, 25);
+    assert_int_equal(config_in(domain, test_audio_def(1)).continuous.bufferLength, 48128);
+}
+
+static void test_bad_domain_options_stop_only_new_flows(void **state)
+{
+    const char *bad[] = {"", "{", "{" HISTORY ": -1}", "{" HISTORY ": \"1s\"}"};
+    struct test_flow flow = test_flow_open(NULL, SMALL_VIDEO);
+
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        set_domain_options(flow.domain, bad[i]);
+        assert_refused(try_writer(flow.domain, test_def_numbered(SMALL_VIDEO, 1), NULL),
+                       MXL_ERR_INVALID_ARG, "options.json");
+        assert_ok(try_reader(flow.domain));
+    }
+    test_flow_close(&flow);
+}
+
+TEST_MAIN(cmocka_unit_test(test_lines_are_padded),
+          cmocka_unit_test(test_interlaced_video_has_a_grain_a_field),
+          cmocka_unit_test(test_what_is_left_out_has_a_default),
+          cmocka_unit_test(test_doubles_take_eight_bytes), cmocka_unit_test(test_slow_flows_work),
+          cmocka_unit_test(test_definition_is_taken_as_people_save_it),
+          cmocka_unit_test(test_refusal_names_the_key),
+          cmocka_unit_test(test_definition_cut_anywhere_is_refused),
+          cmocka_unit_test(test_size_and_nesting_have_limits),
+          cmocka_unit_test(test_writer_options_set_the_hints),
+          cmocka_unit_test(test_domain_options_set_the_history),
+          cmocka_unit_test(test_bad_domain_options_stop_only_new_flows))

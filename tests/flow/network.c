@@ -1,0 +1,340 @@
+/* The contract of flow/ring.h, by which libmxl-fabrics fills a writer's ring. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "checks.h"
+#include "flow/ring.h"
+
+#define INVALID MXL_GRAIN_FLAG_INVALID
+
+static struct test_flow flow;
+static struct weft_ring *ring;
+static mxlGrainInfo grain;
+static uint8_t *payload;
+static mxlMutableWrappedMultiBufferSlice window;
+
+static void begin(const char *definition)
+{
+    flow = test_flow_open(NULL, definition);
+    assert_ok(weft_ring_of_writer(flow.writer, &ring));
+}
+
+static void end(void)
+{
+    test_flow_close(&flow);
+    weft_ring_release(ring);
+}
+
+static void land(uint64_t index, uint32_t flags, uint16_t slices)
+{
+    weft_ring_claim(ring, index);
+    weft_ring_land(ring, (struct weft_grain_state){index, flags, slices});
+}
+
+static void commit_as_opened(uint64_t index)
+{
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, index, &grain, &payload));
+    assert_ok(mxlFlowWriterCommitGrain(flow.writer, &grain));
+}
+
+/* What any reader finds in the header, the SDK's too. */
+static void expect_shown(uint64_t index, uint32_t flags, uint16_t slices)
+{
+    const struct weft_grain_state shown = weft_ring_peek(ring, index);
+
+    assert_int_equal(shown.index, index);
+    assert_int_equal(shown.flags, flags);
+    assert_int_equal(shown.valid_slices, slices);
+}
+
+static void test_shape_tells_the_geometry(void **state)
+{
+    const char *interlaced =
+        test_def_with(test_video_def(100, 40), "interlace_mode", "\"interlaced_bff\"");
+
+    begin(test_def_with(interlaced, "grain_rate", "{\"numerator\": 25}"));
+    const struct weft_ring_shape *shape = weft_ring_shape(ring);
+    assert_int_equal(shape->id[15], 0xff);
+    assert_int_equal(shape->rate.numerator, 50);
+    assert_int_equal(shape->grain_count, RING);
+    assert_int_equal(shape->grain_size, 384 * 20);
+    assert_int_equal(shape->total_slices, 20);
+    assert_int_equal(shape->frame_width, 100);
+    assert_int_equal(shape->field_order, 2);
+    assert_string_equal(weft_ring_domain(ring), flow.domain);
+    end();
+}
+
+static void test_ring_outlives_its_writer_and_is_not_one(void **state)
+{
+    begin(SMALL_VIDEO);
+    struct test_flow other = test_flow_open(flow.domain, SMALL_VIDEO);
+    write_grains(flow.writer, 13, 13);
+    test_flow_close(&flow);
+    test_flow_close(&other);
+    assert_int_equal(count_entries(flow.domain), 0);
+
+    assert_int_equal(weft_ring_head(ring), 13);
+    assert_true(test_grain_is_right((mxlGrainInfo *)weft_ring_slot(ring, 3),
+                                    weft_ring_slot(ring, 3) + WEFT_GRAIN_PAYLOAD_OFFSET));
+    weft_ring_release(ring);
+}
+
+static void test_open_slot_gives_only_the_mapped_file(void **state)
+{
+    uint64_t index;
+
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 13, 13);
+    const int fd = weft_ring_open_slot(ring, 3, O_RDONLY);
+    assert_int_equal(pread(fd, &index, sizeof index, 8), sizeof index);
+    assert_int_equal(index, 13);
+    close(fd);
+
+    test_flow_close(&flow);
+    flow = test_flow_open(flow.domain, SMALL_VIDEO);
+    assert_int_equal(weft_ring_open_slot(ring, 3, O_RDONLY), -1);
+    assert_int_equal(errno, ESTALE);
+    end();
+}
+
+static void test_claim_withdraws_the_slot_and_keeps_the_writer_out(void **state)
+{
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 10, 19);
+    assert_int_equal(weft_ring_claim(ring, 19).valid_slices, LINES);
+    expect_good(flow.reader, 19);
+
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 11, &grain, &payload));
+    assert_int_equal(weft_ring_claim(ring, 21).valid_slices, 0);
+    expect_shown(21, 0, 0);
+    assert_status(try_grain(flow.reader, 11), TOO_LATE);
+    assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), TOO_LATE);
+    assert_status(mxlFlowWriterOpenGrain(flow.writer, 11, &grain, &payload), TOO_LATE);
+
+    weft_ring_drop_claims(ring);
+    write_grains(flow.writer, 11, 11);
+    expect_good(flow.reader, 11);
+    end();
+}
+
+static void test_landing_past_the_head_shows_at_commit(void **state)
+{
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 10, 19);
+    land(20, INVALID, 8);
+    weft_ring_drop_claims(ring);
+    expect_shown(20, 0, 0);
+    assert_int_equal(weft_ring_claim(ring, 20).valid_slices, 8);
+    assert_ok(mxlFlowWriterGetGrainInfo(flow.writer, 20, &grain));
+    assert_int_equal(grain.validSlices, 8);
+
+    commit_as_opened(20);
+    expect_shown(20, INVALID, 8);
+    commit_as_opened(20);
+    expect_shown(20, INVALID, 8);
+    end();
+}
+
+static mxlStatus wait_for_grain_20(void *reader)
+{
+    return mxlFlowReaderGetGrain(reader, 20, UINT64_MAX, &grain, &payload);
+}
+
+static void test_landing_at_the_head_shows_at_once(void **state)
+{
+    struct waiter waiter;
+
+    begin(SMALL_VIDEO);
+    land(20, 0, 5);
+    commit_as_opened(20);
+    waiter_start(&waiter, wait_for_grain_20, flow.reader);
+    land(20, 0, UINT16_MAX);
+    assert_ok(waiter_finish(&waiter));
+    expect_shown(20, 0, LINES);
+    end();
+}
+
+static void test_commit_publishes_what_landed_before_it(void **state)
+{
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 10, 19);
+    land(20, 0, LINES);
+    land(21, 0, 5);
+    weft_ring_claim(ring, 22);
+    land(33, 0, LINES);
+    land(25, 0, LINES);
+    commit_as_opened(25);
+
+    expect_shown(20, 0, LINES);
+    expect_shown(21, 0, 5);
+    expect_shown(22, INVALID, 0);
+    expect_shown(33, 0, 0);
+    expect_shown(24, INVALID, 0);
+    assert_status(try_grain(flow.reader, 23), TOO_LATE);
+
+    assert_int_equal(weft_ring_claim(ring, 22).flags, 0);
+    land(22, 0, LINES);
+    commit_as_opened(22);
+    expect_shown(22, 0, LINES);
+    commit_as_opened(33);
+    expect_shown(33, 0, LINES);
+    end();
+}
+
+static void test_stale_info_undoes_no_landing(void **state)
+{
+    mxlGrainInfo stale;
+
+    begin(SMALL_VIDEO);
+    land(20, 0, 5);
+    assert_ok(mxlFlowWriterGetGrainInfo(flow.writer, 20, &stale));
+    land(20, INVALID, 9);
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 20, &grain, &payload));
+    assert_ok(mxlFlowWriterCommitGrain(flow.writer, &stale));
+    expect_shown(20, INVALID, 9);
+
+    /* One who has seen the landing may repair the grain. */
+    grain.flags = 0;
+    grain.validSlices = LINES;
+    assert_ok(mxlFlowWriterCommitGrain(flow.writer, &grain));
+    expect_shown(20, 0, LINES);
+    end();
+}
+
+static void test_mirror_that_never_commits_shows_nothing(void **state)
+{
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 10, 19);
+    for (uint64_t index = 20; index < 50; index++) {
+        land(index, 0, LINES);
+        expect_shown(index, 0, 0);
+    }
+    assert_int_equal(test_flow_head(&flow), 19);
+    assert_status(try_grain(flow.reader, 19), TOO_LATE);
+    end();
+}
+
+static void test_landing_mends_a_header_that_a_peer_wrote(void **state)
+{
+    begin(SMALL_VIDEO);
+    weft_ring_claim(ring, 20);
+    mxlGrainInfo *header = (mxlGrainInfo *)weft_ring_slot(ring, 0);
+    memset(header, 0x7f, offsetof(mxlGrainInfo, reserved));
+    weft_ring_land(ring, (struct weft_grain_state){20, 0, 3});
+
+    expect_shown(20, 0, 0);
+    assert_int_equal(header->version, 1);
+    assert_int_equal(header->size, 4096);
+    assert_int_equal(header->grainSize, 256 * LINES);
+    assert_int_equal(header->totalSlices, LINES);
+    commit_as_opened(20);
+    expect_shown(20, 0, 3);
+    end();
+}
+
+static void test_new_run_withdraws_every_grain(void **state)
+{
+    begin(SMALL_VIDEO);
+    write_grains(flow.writer, 1000, 1009);
+    land(1010, 0, LINES);
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 1011, &grain, &payload));
+    weft_ring_start_run(ring, 50);
+
+    assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), TOO_LATE);
+    assert_int_equal(test_flow_head(&flow), 49);
+    for (uint64_t index = 40; index < 50; index++)
+        expect_shown(index, INVALID, 0);
+    write_grains(flow.writer, 50, 50);
+    expect_good(flow.reader, 50);
+    end();
+}
+
+static void land_samples(uint64_t index, size_t count)
+{
+    assert_ok(weft_ring_land_samples(ring, index, count, &window));
+    test_fill_samples(&window, index);
+}
+
+static void commit_samples(uint64_t index, size_t count)
+{
+    assert_ok(mxlFlowWriterOpenSamples(flow.writer, index, count, &window));
+    assert_ok(mxlFlowWriterCommitSamples(flow.writer));
+}
+
+static void test_landed_samples_survive_a_later_commit(void **state)
+{
+    begin(test_audio_def(2));
+    test_write_samples(flow.writer, REACH, REACH);
+    test_write_samples(flow.writer, SAMPLES, REACH);
+    land_samples(SAMPLES + 100, 100);
+    land_samples(SAMPLES + 300, 100);
+    land_samples(SAMPLES + 400, 100);
+    assert_int_equal(test_flow_head(&flow), SAMPLES);
+
+    commit_samples(SAMPLES + 400, 100);
+    test_expect_samples(flow.reader, SAMPLES + 100, 200);
+    test_expect_silence(flow.reader, SAMPLES + 200, 100);
+    test_expect_samples(flow.reader, SAMPLES + 400, 200);
+    assert_status(weft_ring_land_samples(ring, REACH, 100, &window), TOO_LATE);
+    assert_status(weft_ring_land_samples(ring, 99999, REACH + 1, &window), MXL_ERR_INVALID_ARG);
+    end();
+}
+
+static void test_landing_samples_push_the_head_out_of_their_way(void **state)
+{
+    begin(test_audio_def(2));
+    test_write_samples(flow.writer, 480, 480);
+    for (uint64_t index = 960; index <= 48000; index += 480)
+        land_samples(index, 480);
+    assert_int_equal(test_flow_head(&flow), 48000 - REACH);
+    test_expect_samples(flow.reader, 48000 - REACH, REACH);
+    end();
+}
+
+static void test_first_commit_hides_what_later_landings_overwrote(void **state)
+{
+    begin(test_audio_def(2));
+    land_samples(0, 480);
+    for (uint64_t index = 480; index <= 48000; index += 480)
+        land_samples(index, 480);
+    assert_int_equal(test_flow_head(&flow), 0);
+    assert_status(mxlFlowWriterOpenSamples(flow.writer, 480, 480, &window), TOO_LATE);
+    commit_samples(30000, 480);
+    test_expect_samples(flow.reader, test_flow_head(&flow), REACH);
+    end();
+}
+
+static void test_new_run_silences_every_sample(void **state)
+{
+    begin(test_audio_def(2));
+    test_write_samples(flow.writer, 10 * SAMPLES, REACH);
+    land_samples(10 * SAMPLES + 48, 48);
+    assert_ok(mxlFlowWriterOpenSamples(flow.writer, 10 * SAMPLES + 48, 48, &window));
+    weft_ring_start_run(ring, SAMPLES);
+
+    assert_status(mxlFlowWriterCommitSamples(flow.writer), TOO_LATE);
+    assert_int_equal(test_flow_head(&flow), SAMPLES);
+    test_expect_silence(flow.reader, SAMPLES, REACH);
+    land_samples(SAMPLES + 48, 48);
+    commit_samples(SAMPLES + 48, 48);
+    test_expect_samples(flow.reader, SAMPLES + 48, 48);
+    end();
+}
+
+TEST_MAIN(cmocka_unit_test(test_shape_tells_the_geometry),
+          cmocka_unit_test(test_ring_outlives_its_writer_and_is_not_one),
+          cmocka_unit_test(test_open_slot_gives_only_the_mapped_file),
+          cmocka_unit_test(test_claim_withdraws_the_slot_and_keeps_the_writer_out),
+          cmocka_unit_test(test_landing_past_the_head_shows_at_commit),
+          cmocka_unit_test(test_landing_at_the_head_shows_at_once),
+          cmocka_unit_test(test_commit_publishes_what_landed_before_it),
+          cmocka_unit_test(test_stale_info_undoes_no_landing),
+          cmocka_unit_test(test_mirror_that_never_commits_shows_nothing),
+          cmocka_unit_test(test_landing_mends_a_header_that_a_peer_wrote),
+          cmocka_unit_test(test_new_run_withdraws_every_grain),
+          cmocka_unit_test(test_landed_samples_survive_a_later_commit),
+          cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
+          cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
+          cmocka_unit_test(test_new_run_silences_every_sample))
