@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(weft ${sources})
 target_link_libraries(weft PRIVATE
   weft_media
+  weft_inject
   mxl
   weft_base
 )

@@ -1,0 +1,318 @@
+/* `weft inject`: puts the host's libraries under a portable stack's programs. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/inject_text.h"
+#include "inject/inject.h"
+
+static const char help[] =
+    "Usage: weft inject plan  --app APP... [OPTION]... SOURCE...\n"
+    "       weft inject apply --app APP... [OPTION]... SOURCE...\n"
+    "       weft inject try   --app APP... [OPTION]... SOURCE... -- COMMAND...\n"
+    "       weft inject check [--verify LAUNCHER] [--quiet] DIR\n"
+    "       weft inject undo  [--last] DIR\n"
+    "\n"
+    "Makes the programs of a portable stack, such as EESSI, use the host's libfabric, UCX, MPI or\n"
+    "any other library. A SOURCE is such a library, the prefix that holds it, or NAME=LIBRARY.\n"
+    "\n"
+    "  plan   show what would come from where, and why; changes and runs nothing\n"
+    "  apply  install it, all or nothing, once the stack's own loader has tried it\n"
+    "  try    run COMMAND under the plan, with nothing installed\n"
+    "  check  say whether the injection in DIR still holds; exit 1 if not\n"
+    "  undo   leave DIR as it was found\n"
+    "\n"
+    "  -a, --app APP       a program of the stack, or a module such as mpi4py's; repeatable\n"
+    "      --into DIR      the override directory (default: from APP's RPATH, or EESSI's "
+    "variables)\n"
+    "      --trusted DIR   a trusted directory of the loader, for libraries loaded on demand\n"
+    "      --mode MODE     stub: follow the host's files (default); copy: patched, frozen copies\n"
+    "      --from-host NAME, --from-stack NAME\n"
+    "                      overrule where one library comes from; repeatable\n"
+    "      --host-path DIR where else the host keeps what SOURCE needs; repeatable\n"
+    "      --loader FILE   the stack's ld.so, if every APP is a library\n"
+    "      --shim          put libweft-shim in front of libfabric\n"
+    "      --all           show untouched libraries in the tree too\n"
+    "      --verify WORDS  apply, check: also run an MPI job with this launcher\n"
+    "      --skip-trial    apply, try: do not run the stack's loader first\n"
+    "      --timeout S     for each trial or job (default 120)\n"
+    "      --compare       try: run with and without, and print the times\n"
+    "      --runs N        try: compare the medians of N runs each\n"
+    "  -q, --quiet         check: print nothing if it holds\n"
+    "      --last          undo: go back to the injection before the last apply\n"
+    "      --json          print the report as JSON\n"
+    "\n"
+    "Example:\n"
+    "  weft inject apply --app gmx_mpi --verify 'mpirun -n 2' /opt/amazon/efa "
+    "/opt/amazon/openmpi\n";
+
+enum action {
+    PLAN = 1 << 0,
+    APPLY = 1 << 1,
+    TRY = 1 << 2,
+    CHECK = 1 << 3,
+    UNDO = 1 << 4,
+    PLANNING = PLAN | APPLY | TRY,
+};
+
+static const char *const action_names[] = {"plan", "apply", "try", "check", "undo"};
+
+static const struct {
+    struct option option;
+    unsigned actions;
+} options[] = {
+    {{"app", required_argument, NULL, 'a'}, PLANNING},
+    {{"into", required_argument, NULL, 'i'}, PLANNING},
+    {{"trusted", required_argument, NULL, 'T'}, PLANNING},
+    {{"mode", required_argument, NULL, 'm'}, PLANNING},
+    {{"from-host", required_argument, NULL, 'H'}, PLANNING},
+    {{"from-stack", required_argument, NULL, 'S'}, PLANNING},
+    {{"host-path", required_argument, NULL, 'p'}, PLANNING},
+    {{"loader", required_argument, NULL, 'L'}, PLANNING},
+    {{"shim", no_argument, NULL, 's'}, PLANNING},
+    {{"all", no_argument, NULL, 'A'}, PLAN | APPLY},
+    {{"verify", required_argument, NULL, 'v'}, APPLY | CHECK},
+    {{"skip-trial", no_argument, NULL, 'k'}, APPLY | TRY},
+    {{"timeout", required_argument, NULL, 't'}, APPLY | TRY | CHECK},
+    {{"compare", no_argument, NULL, 'c'}, TRY},
+    {{"runs", required_argument, NULL, 'r'}, TRY},
+    {{"quiet", no_argument, NULL, 'q'}, CHECK},
+    {{"last", no_argument, NULL, 'l'}, UNDO},
+    {{"json", no_argument, NULL, 'j'}, PLANNING | CHECK | UNDO},
+};
+
+struct call {
+    const char *name;
+    enum action action;
+    struct inject_request request; /* its sources are the operands, for any action */
+    struct inject_proof proof;
+    struct inject_command command;
+    bool all, quiet, last, json;
+};
+
+/* The report whose findings `try` printed before its command ran. */
+static json_t *told;
+
+static bool take_number(const char *flag, uint64_t max, unsigned *value)
+{
+    uint64_t number;
+
+    if (!cli_number(flag, optarg, 1, max, &number))
+        return false;
+    *value = (unsigned)number;
+    return true;
+}
+
+static bool take_mode(struct inject_request *request)
+{
+    request->copy = strcmp(optarg, "copy") == 0;
+    if (request->copy || strcmp(optarg, "stub") == 0)
+        return true;
+    cli_complain_of_usage("--mode is stub or copy, not '%s'", optarg);
+    return false;
+}
+
+static bool take_request_option(struct inject_request *request, int option)
+{
+    switch (option) {
+    case 'a':
+        list_add(&request->apps, optarg);
+        return true;
+    case 'H':
+        list_add(&request->from_host, optarg);
+        return true;
+    case 'S':
+        list_add(&request->from_stack, optarg);
+        return true;
+    case 'p':
+        list_add(&request->host_path, optarg);
+        return true;
+    case 'i':
+        request->into = optarg;
+        return true;
+    case 'T':
+        request->trusted = optarg;
+        return true;
+    case 'L':
+        request->loader = optarg;
+        return true;
+    case 'm':
+        return take_mode(request);
+    default:
+        return true;
+    }
+}
+
+static bool fits(const struct call *call, int option)
+{
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const struct option *known = &options[i].option;
+        if (known->val != option)
+            continue;
+        if (!(options[i].actions & call->action))
+            cli_complain_of_usage("%s takes no --%s", call->name, known->name);
+        else if (known->has_arg && !*optarg)
+            cli_complain_of_usage("--%s needs a value", known->name);
+        else
+            return true;
+    }
+    return false;
+}
+
+static bool take_option(struct call *call, int option)
+{
+    call->all |= option == 'A';
+    call->quiet |= option == 'q';
+    call->last |= option == 'l';
+    call->json |= option == 'j';
+    call->request.shim |= option == 's';
+    call->proof.skip_trial |= option == 'k';
+    switch (option) {
+    case 'v':
+        call->proof.launcher = optarg;
+        return true;
+    case 'c':
+        call->command.compare_runs = MAX(call->command.compare_runs, 1);
+        return true;
+    case 'r':
+        return take_number("--runs", 10000, &call->command.compare_runs);
+    case 't':
+        return take_number("--timeout", 7 * UINT64_C(86400), &call->proof.timeout_s);
+    default:
+        return take_request_option(&call->request, option);
+    }
+}
+
+static int check_call(const struct call *call)
+{
+    const struct inject_request *request = &call->request;
+
+    if (list_has_text(&request->sources, ""))
+        return cli_usage("an argument is empty");
+    if (!(call->action & PLANNING))
+        return request->sources.count == 1 ? CLI_OK
+                                           : cli_usage("%s takes one directory", call->name);
+    if (request->apps.count == 0)
+        return cli_usage("name one of the stack's programs with --app");
+    if (request->sources.count == 0 && request->from_host.count == 0 && !request->shim)
+        return cli_usage("name the host's libraries, or their prefix");
+    if (call->action == TRY && !(call->command.argv && call->command.argv[0]))
+        return cli_usage("try needs a command, after --");
+    if (call->proof.skip_trial && call->proof.launcher)
+        return cli_usage("--verify and --skip-trial rule each other out");
+    return CLI_OK;
+}
+
+/* argv[0] is the action. */
+static int parse(struct call *call, int argc, char **argv)
+{
+    struct option table[COUNT_OF(options) + 1] = {0};
+
+    for (size_t i = 0; i < COUNT_OF(action_names); i++)
+        if (strcmp(argv[0], action_names[i]) == 0)
+            call->action = 1u << i;
+    if (!call->action)
+        return cli_usage("'%s' is not plan, apply, try, check or undo", argv[0]);
+    call->name = argv[0];
+    for (int i = 1; i < argc && call->action == TRY; i++)
+        if (strcmp(argv[i], "--") == 0) {
+            call->command.argv = argv + i + 1;
+            argc = i;
+        }
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        table[i] = options[i].option;
+    for (int option; (option = cli_option(argc, argv, "a:q", table)) != -1;)
+        if (!fits(call, option) || !take_option(call, option))
+            return CLI_USAGE;
+    while (optind < argc)
+        list_add(&call->request.sources, argv[optind++]);
+    return check_call(call);
+}
+
+static void tell_before_command(const json_t *report)
+{
+    inject_print_findings(report, NULL);
+    told = json_deep_copy(report);
+}
+
+static json_t *perform(struct call *call)
+{
+    switch (call->action) {
+    case PLAN:
+        return inject_plan(&call->request);
+    case APPLY:
+        return inject_apply(&call->request, &call->proof);
+    case CHECK:
+        return inject_check(call->request.sources.items[0], &call->proof);
+    case UNDO:
+        return inject_undo(call->request.sources.items[0], call->last);
+    default:
+        call->command.keep_stdout_clear = call->json;
+        call->command.starting = call->json ? NULL : tell_before_command;
+        return inject_try(&call->request, &call->proof, &call->command);
+    }
+}
+
+static void print_outcome(const struct call *call, const json_t *report, bool ok)
+{
+    const char *into = json_string_value(json_object_get(report, "into"));
+    const char *again = json_string_value(json_object_get(report, "apply_command"));
+    const json_t *times = json_object_get(report, "comparison"), *job;
+    size_t i;
+
+    json_array_foreach (json_object_get(report, "jobs"), i, job)
+        printf("%s ran as one job of %lld ranks, with the planned libraries.\n",
+               json_string_value(json_object_get(job, "program")),
+               json_integer_value(json_object_get(job, "ranks")));
+    if (times)
+        printf("without %10.3f s\nwith    %10.3f s\nratio   %10.3f (above 1: faster with it)\n",
+               json_real_value(json_object_get(times, "seconds_without")),
+               json_real_value(json_object_get(times, "seconds_with")),
+               json_real_value(json_object_get(times, "speedup")));
+    if (call->action == APPLY && ok)
+        printf("Applied in %s.\n", into);
+    else if (call->action == APPLY)
+        cli_note("nothing was changed");
+    else if (call->action == CHECK && ok)
+        printf("The injection in %s holds.\n", into);
+    else if (call->action == CHECK && again)
+        printf("The injection in %s does not hold. To apply it again:\n  %s\n", into, again);
+    else if (call->action == UNDO && ok && json_is_true(json_object_get(report, "restored")))
+        printf("The earlier injection is back in %s.\n", into);
+    else if (call->action == UNDO && ok)
+        printf("Removed the injection from %s.\n", into);
+}
+
+static int run(int argc, char **argv)
+{
+    struct call call = {.proof.timeout_s = 120};
+
+    if (argc < 2)
+        return cli_usage("say what to do: plan, apply, try, check or undo");
+    if (parse(&call, argc - 1, argv + 1) != CLI_OK)
+        return CLI_USAGE;
+
+    json_t *report = perform(&call);
+    const bool ok = json_is_true(json_object_get(report, "ok"));
+    const int status = (int)json_integer_value(json_object_get(report, "status"));
+    if (call.json) {
+        cli_print_json(json_incref(report));
+    } else if (!ok || !call.quiet) {
+        if (call.action & (PLAN | APPLY))
+            inject_print_plan(report, call.all);
+        inject_print_findings(report, told);
+        print_outcome(&call, report, ok);
+    }
+    json_decref(report);
+    json_decref(told);
+    if (status != 0)
+        return status;
+    return ok ? CLI_OK : CLI_FAILED;
+}
+
+const struct command command_inject = {
+    .name = "inject",
+    .summary = "make a portable stack use the host's libfabric, UCX or MPI",
+    .help = help,
+    .run = run,
+};

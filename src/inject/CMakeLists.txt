@@ -1,0 +1,26 @@
+pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(weft_inject STATIC ${sources})
+target_link_libraries(weft_inject PUBLIC weft_base PkgConfig::LIBELF)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(helpers.c PROPERTIES
+  COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
+
+# These are loaded into a stack's programs, under a libc that may be older than ours. So they link to
+# no libc and no sanitizer, and the compiler may add no calls of its own.
+foreach(helper audit witness)
+  set(target weft-inject-${helper})
+  add_library(${target} MODULE helpers/${helper}.c)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME inject-${helper}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
+  target_compile_options(${target} PRIVATE
+    -ffreestanding -fno-sanitize=all -fno-stack-protector -U_FORTIFY_SOURCE)
+  target_link_options(${target} PRIVATE -nostdlib -fno-sanitize=all)
+  add_dependencies(weft_inject ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft)
+endforeach()
+
+target_link_options(weft-inject-audit PRIVATE LINKER:-z,defs)
+weft_exports(weft-inject-audit helpers/audit.map)

@@ -1,0 +1,205 @@
+/* Warns of what no load of the named programs shows: launchers, variables, and other programs. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inject/bind.h"
+#include "inject/path.h"
+#include "inject/plan.h"
+#include "inject/store.h"
+
+static const struct launcher *launcher_for(const struct list *sonames)
+{
+    for (const struct launcher *launcher = family_launchers; launcher->name; launcher++)
+        FOR_EACH (const char, soname, sonames)
+            if (fnmatch(launcher->library, soname, 0) == 0)
+                return launcher;
+    return NULL;
+}
+
+static const struct launcher *launcher_of_process(const struct step *start)
+{
+    struct list sonames = {0};
+
+    FOR_EACH (const struct object, object, &start->objects)
+        if (object->image->soname && plan_real(object))
+            list_add(&sonames, object->image->soname);
+    return launcher_for(&sonames);
+}
+
+static const struct launcher *launcher_of_file(const char *path)
+{
+    const struct image *image = image_open(path, NULL);
+
+    for (const struct launcher *launcher = family_launchers; launcher->name; launcher++)
+        if (fnmatch(launcher->program, path_base(path_resolve(path)), 0) == 0)
+            return launcher;
+    return image ? launcher_for(&image->needed) : NULL;
+}
+
+static void advise_on_launcher(struct plan *plan, const struct program *program)
+{
+    static const char remedy[] =
+        "Start jobs with the host's launcher or the batch system's, and prove it with --verify.";
+    const struct launcher *needed = launcher_of_process(program->after.items[0]);
+    const struct launcher *stacks = launcher_of_process(program->before.items[0]);
+    const char *mpirun = path_find_program("mpirun");
+    const struct launcher *at_hand = mpirun ? launcher_of_file(mpirun) : NULL;
+
+    if (needed && stacks && stacks != needed)
+        findings_add(&plan->findings, WARNING, "launcher", remedy,
+                     "the host's MPI needs %s, but the stack has %s, under which each rank would "
+                     "run as a job of its own",
+                     needed->name, stacks->name);
+    else if (needed && at_hand && at_hand != needed)
+        findings_add(&plan->findings, WARNING, "launcher", remedy,
+                     "the host's MPI needs %s, but %s is %s, under which each rank would run as a "
+                     "job of its own",
+                     needed->name, mpirun, at_hand->name);
+}
+
+/* LD_LIBRARY_PATH comes after an RPATH, but before a RUNPATH. */
+static void advise_on_runpath(struct plan *plan, const struct program *program)
+{
+    const char *exported = plan_exported_folder(program);
+
+    if (exported && program->image->runpath && !plan->audited)
+        findings_add(
+            &plan->findings, WARNING, "launcher",
+            "Give mpirun --noprefix, and prove it with --verify.",
+            "%s has a RUNPATH, which loses if the stack's mpirun puts %s in LD_LIBRARY_PATH",
+            program->path, path_absolute(exported));
+}
+
+/* Whether the variable names the library's prefix, or something inside the library's directory. */
+static bool points_at(const char *value, const struct object *library)
+{
+    const char *folder = path_resolve(path_folder(library->path));
+    const char *place = path_resolve(value);
+
+    return strcmp(place, folder) == 0 || path_is_within(folder, place) ||
+           path_is_within(place, folder);
+}
+
+static void advise_on_variables(struct plan *plan, const struct choice *choice)
+{
+    for (const char *const *name = choice->family->variables; name && *name; name++) {
+        const char *value = getenv(*name);
+        if (value && *value && !points_at(value, choice->host))
+            findings_add(&plan->findings, WARNING, "variable",
+                         "Unset it in jobs, and in the module file that sets it.",
+                         "%s is %s, and would send the host's %s there for its plugins and files",
+                         *name, value, choice->family->name);
+    }
+}
+
+static void advise_on_lost_symbols(struct plan *plan, const struct choice *choice)
+{
+    struct list lost = {0};
+
+    FOR_EACH (const struct symbol, symbol, &choice->stack->image->exports) {
+        const bool meant =
+            choice->family ? family_matches(choice->family->api, symbol->name) : symbol->size > 0;
+        if (meant && !symbol->hidden && !image_find(choice->host->image, symbol))
+            list_add(&lost, symbol->version ? arena_format("%s@%s", symbol->name, symbol->version)
+                                            : symbol->name);
+    }
+    if (lost.count > 0)
+        findings_add(&plan->findings, WARNING, "lost-symbols",
+                     "Programs that use them will fail. Test each with --app, or inject a release "
+                     "as new as the stack's.",
+                     "the host's %s lacks %zu of the stack's symbols: %s", choice->name, lost.count,
+                     list_summary(&lost));
+}
+
+static void advise_on_siblings(struct plan *plan, const struct choice *choice)
+{
+    const struct list files =
+        family_files(choice->family->public, path_folder(choice->stack->path));
+
+    FOR_EACH (const char, path, &files) {
+        const struct image *image = image_open(path, NULL);
+        if (image && image->soname && !plan_choice(plan, image->soname))
+            findings_add(&plan->findings, WARNING, "sibling",
+                         "Install the host's, and apply again.",
+                         "the host has no %s, so programs that need it will not get the host's %s "
+                         "whole",
+                         image->soname, choice->family->name);
+    }
+}
+
+static void advise_on_choice(struct plan *plan, const struct choice *choice)
+{
+    if (choice->side == FROM_STACK) {
+        if (choice->pinned && choice->in_into)
+            findings_add(&plan->findings, WARNING, "pinned",
+                         "Use this directory for programs of one toolchain only.",
+                         "every program that finds %s in %s will get %s", choice->name, plan->into,
+                         path_absolute(choice->stack->path));
+        return;
+    }
+    if (choice->family)
+        advise_on_variables(plan, choice);
+    if (!choice->stack || choice->stack->image == choice->host->image)
+        return;
+    if (choice->in_into)
+        advise_on_lost_symbols(plan, choice);
+    if (choice->family)
+        advise_on_siblings(plan, choice);
+}
+
+static void advise_on_host_plugins(struct plan *plan, const struct program *program)
+{
+    FOR_EACH (const struct step, step, &program->after) {
+        struct step *on_host = map_get(&plan->host_plugins, path_resolve(step->path));
+        if (!on_host || bind_succeeds(on_host))
+            continue;
+        const struct fault *fault = bind_step(on_host)->items[0];
+        findings_add(&plan->findings, NOTE, "host-plugin",
+                     "If you need it, install what it lacks or give --host-path.",
+                     "%s does not load on the host either: %s", step->path,
+                     fault->problem ? fault->problem
+                                    : arena_format("no %s", list_summary(&fault->names)));
+    }
+}
+
+static void advise_on_folders(struct plan *plan)
+{
+    const struct list entries = path_matches(plan->into, "*");
+
+    FOR_EACH (const struct piece, piece, &plan->pieces) {
+        const char *path = path_join(plan->into, piece->name);
+        if (piece->in_into && path_exists(path) && !store_owns(plan->into, path))
+            findings_add(&plan->findings, ERROR, "in-the-way", STORE_IN_THE_WAY_REMEDY,
+                         "%s is there already, and Weft did not make it", path);
+    }
+    FOR_EACH (const char, path, &entries)
+        if (!store_owns(plan->into, path) && !path_exists(path_resolve(path)))
+            findings_add(&plan->findings, WARNING, "dangling", "Remove it.",
+                         "%s is a dangling link, which the loader passes over for the stack's own "
+                         "library",
+                         path);
+}
+
+void advise(struct plan *plan)
+{
+    static const char *const overriding[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
+
+    FOR_EACH (const struct program, program, &plan->programs) {
+        if (plan->mpi)
+            advise_on_launcher(plan, program);
+        advise_on_runpath(plan, program);
+        advise_on_host_plugins(plan, program);
+    }
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        advise_on_choice(plan, choice);
+    if (!plan->audited)
+        advise_on_folders(plan);
+    for (size_t i = 0; i < COUNT_OF(overriding); i++) {
+        const char *value = getenv(overriding[i]);
+        if (value && *value)
+            findings_add(&plan->findings, NOTE, "variable",
+                         "Unset it in jobs, or prove them with --verify.",
+                         "%s is set, and the plan takes no account of it", overriding[i]);
+    }
+}

@@ -1,0 +1,121 @@
+/* Plans, installs and removes injections. */
+
+#include "base/error.h"
+#include "inject/generation.h"
+#include "inject/manifest.h"
+#include "inject/path.h"
+#include "inject/rehearsal.h"
+#include "inject/report.h"
+#include "inject/store.h"
+
+static void tell_of_no_override(struct plan *plan, enum level level)
+{
+    if (plan->audited && findings_ok(&plan->findings))
+        findings_add(&plan->findings, level, "no-override",
+                     "Give one with --into; or use `weft inject try`, which needs none.",
+                     "there is nowhere to apply this: no override directory is in the programs' "
+                     "RPATH, and EESSI_SOFTWARE_PATH is not set");
+}
+
+json_t *inject_plan(const struct inject_request *request)
+{
+    struct plan *plan = plan_make(request, false);
+
+    tell_of_no_override(plan, NOTE);
+    if (plan->into && !path_is_writable(plan->into))
+        findings_add(&plan->findings, WARNING, "unwritable", "Apply as its owner.",
+                     "cannot write in %s: %m", plan->into);
+    return report_plan(plan);
+}
+
+static bool prove(struct store *store, struct plan *plan, const char *stage,
+                  const struct inject_proof *proof, json_t *jobs)
+{
+    struct rehearsal rehearsal = {.plan = plan, .stage = stage, .timeout_s = proof->timeout_s};
+
+    if (proof->skip_trial)
+        return true;
+    rehearsal.scratch = store_scratch(store);
+    return rehearsal.scratch && rehearsal_prepare(&rehearsal) && trial_all(&rehearsal) &&
+           (!proof->launcher || job_verify(&rehearsal, proof->launcher, jobs));
+}
+
+static void install(struct store *store, struct plan *plan, const struct inject_proof *proof,
+                    json_t *jobs)
+{
+    const uint64_t live = store_live(plan->into);
+    const char *stage = store_generation(plan->into, live + 1);
+    const char *trusted = plan_trusted_in_use(plan);
+
+    /* The trial needs the directory to exist: the loader gives up on one that does not. */
+    if ((trusted && !store_add_folder(store, trusted)) ||
+        !generation_write(plan, stage, proof->timeout_s) || !prove(store, plan, stage, proof, jobs))
+        return;
+    if (manifest_write(stage, plan, live) && store_sync(stage))
+        store_switch(store, live + 1, trusted);
+    else
+        findings_fail(&plan->findings, "unwritable", "Check the space there.");
+}
+
+json_t *inject_apply(const struct inject_request *request, const struct inject_proof *proof)
+{
+    struct plan *plan = plan_make(request, false);
+    json_t *jobs = json_array();
+    struct store store;
+
+    tell_of_no_override(plan, ERROR);
+    if (findings_ok(&plan->findings) && store_open(&store, plan->into, &plan->findings)) {
+        install(&store, plan, proof, jobs);
+        store_close(&store);
+    }
+    if (proof->skip_trial && findings_ok(&plan->findings))
+        findings_add(&plan->findings, WARNING, "trial",
+                     "Run `weft inject check` where the stack's programs run.",
+                     "the stack's loader has not tried this injection");
+
+    json_t *report = report_plan(plan);
+    json_object_set_new(report, "jobs", jobs);
+    return report;
+}
+
+/* Returns whether there is an injection afterwards. */
+static bool go_back(struct store *store)
+{
+    const uint64_t live = store_live(store->into);
+    struct manifest now, before = {0};
+
+    if (!live)
+        return false;
+    if (!manifest_read(store_generation(store->into, live), &now))
+        findings_fail(store->findings, "bad-manifest", "Without --last, undo needs no manifest.");
+    else if (now.previous && !manifest_read(store_generation(store->into, now.previous), &before))
+        findings_add(store->findings, ERROR, "bad-manifest",
+                     "Apply it anew, or undo without --last.",
+                     "only one earlier injection is kept: %s", weft_last_error());
+    else
+        store_switch(store, now.previous, before.trusted);
+    return store_live(store->into) != 0;
+}
+
+json_t *inject_undo(const char *folder, bool last)
+{
+    const char *into = path_resolve(folder);
+    struct list findings = {0};
+    struct store store;
+    bool restored = false;
+
+    if (!path_is_folder(store_folder(into))) {
+        findings_add(&findings, ERROR, "no-injection", "Give the directory that apply named.",
+                     "%s holds no injection", into);
+    } else if (store_open(&store, into, &findings)) {
+        if (last)
+            restored = go_back(&store);
+        else
+            store_switch(&store, 0, NULL);
+        store_close(&store);
+    }
+
+    json_t *report = report_findings(into, &findings);
+    json_object_set_new(report, "restored", json_boolean(restored && findings_ok(&findings)));
+    return report;
+}

@@ -1,0 +1,197 @@
+/*
+ * Finds out whether an installed injection still holds. The manifest says whether its own files are
+ * whole and what has changed around them; a fresh plan says what should load now, plugins that are
+ * new included; and the stack's loader has the last word.
+ */
+#include <string.h>
+
+#include "inject/manifest.h"
+#include "inject/path.h"
+#include "inject/rehearsal.h"
+#include "inject/report.h"
+#include "inject/store.h"
+
+struct check {
+    const char *into, *generation;
+    struct manifest manifest;
+    struct list findings;
+    struct list changed; /* char */
+    bool host_changed, has_host_plugins;
+    json_t *jobs;
+};
+
+static const char again[] = "Apply it again, or undo it.";
+
+static const char *with_word(const char *line, const char *option, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+=./,:@";
+
+    if (!word)
+        return line;
+    if (word[strspn(word, plain)] == '\0')
+        return arena_format("%s %s%s", line, option, word);
+    line = arena_format("%s %s'", line, option);
+    for (const char *quote; (quote = strchr(word, '\'')); word = quote + 1)
+        line = arena_format("%s%.*s'\\''", line, (int)(quote - word), word);
+    return arena_format("%s%s'", line, word);
+}
+
+static const char *with_words(const char *line, const char *option, const struct list *words)
+{
+    FOR_EACH (const char, word, words)
+        line = with_word(line, option, word);
+    return line;
+}
+
+/* For a shell. */
+static const char *command_to_apply(const struct inject_request *request)
+{
+    const char *line = with_words("weft inject apply", "--app ", &request->apps);
+
+    line = with_word(line, "--into ", request->into);
+    line = with_word(line, "--trusted ", request->trusted);
+    line = with_word(line, "--loader ", request->loader);
+    line = with_word(line, "--mode ", request->copy ? "copy" : NULL);
+    line = with_word(line, "", request->shim ? "--shim" : NULL);
+    line = with_words(line, "--host-path ", &request->host_path);
+    line = with_words(line, "--from-host ", &request->from_host);
+    line = with_words(line, "--from-stack ", &request->from_stack);
+    return with_words(line, "", &request->sources);
+}
+
+static void check_link(struct check *check, const char *folder, const char *name)
+{
+    const char *path = path_join(folder, name);
+
+    if (!store_owns(check->into, path))
+        findings_add(&check->findings, ERROR, "damaged", again, "%s has been %s", path,
+                     path_exists(path) ? "replaced" : "removed");
+    else if (!path_exists(path_resolve(path)))
+        findings_add(&check->findings, ERROR, "dangling", again,
+                     "%s is a dangling link, which the loader passes over for the stack's own "
+                     "library",
+                     path);
+}
+
+static void check_own_files(struct check *check)
+{
+    if (strcmp(path_resolve(check->manifest.into), check->into) != 0)
+        findings_add(&check->findings, ERROR, "damaged", again,
+                     "the injection was made for %s, and has been moved", check->manifest.into);
+    FOR_EACH (const struct made_file, file, &check->manifest.made) {
+        const char *path = store_file(check->generation, file->name);
+        const char *checksum = manifest_checksum(path);
+        if (!checksum || strcmp(checksum, file->checksum) != 0)
+            findings_add(&check->findings, ERROR, "damaged", again, "%s has been %s", path,
+                         checksum ? "changed" : "removed");
+        if (file->in_into)
+            check_link(check, check->into, file->name);
+        if (file->in_trusted)
+            check_link(check, check->manifest.trusted, file->name);
+    }
+}
+
+static void list_changes(struct check *check)
+{
+    FOR_EACH (const struct used_file, file, &check->manifest.used) {
+        const char *state = manifest_state(file->path);
+        check->has_host_plugins |= file->plugin;
+        if (state && strcmp(state, file->state) == 0)
+            continue;
+        list_add(&check->changed, file->path);
+        check->host_changed |= file->from_host;
+    }
+    if (check->changed.count > 0)
+        findings_add(&check->findings, NOTE, "changed", NULL, "changed since it was applied: %s",
+                     list_summary(&check->changed));
+}
+
+/* Copies stay as they were, but they open the host's plugins where those lie. */
+static bool check_copies(struct check *check)
+{
+    if (!check->manifest.request.copy || !check->host_changed)
+        return false;
+    if (check->has_host_plugins)
+        findings_add(&check->findings, ERROR, "stale", again,
+                     "the host has changed, and the old copies would run with its new plugins");
+    else
+        findings_add(&check->findings, WARNING, "stale", "Apply it again to take the change.",
+                     "the host has changed, and the copies are still as they were");
+    return true;
+}
+
+static void run_trials(struct check *check, struct plan *plan, bool planned,
+                       const struct inject_proof *proof)
+{
+    struct rehearsal rehearsal = {.plan = plan, .timeout_s = proof->timeout_s};
+
+    rehearsal.scratch = rehearsal_temporary_folder(&plan->findings);
+    if (!rehearsal.scratch)
+        return;
+    if (rehearsal_prepare(&rehearsal)) {
+        if (!planned)
+            FOR_EACH (const struct program, program, &plan->programs)
+                trial_start(&rehearsal, program);
+        else if (trial_all(&rehearsal) && proof->launcher)
+            job_verify(&rehearsal, proof->launcher, check->jobs);
+    }
+    path_remove_tree(rehearsal.scratch);
+}
+
+static void check_loading(struct check *check, bool frozen, const struct inject_proof *proof)
+{
+    struct plan *plan = plan_make(&check->manifest.request, false);
+    const bool planned = findings_ok(&plan->findings);
+
+    /* Frozen copies do without the host's files, so long as the stack's programs are there. */
+    if (!planned && frozen && plan->into) {
+        plan->findings = plan->choices = (struct list){0};
+        if (proof->launcher)
+            findings_add(&plan->findings, ERROR, "verify", "Leave --verify out.",
+                         "--verify needs the host's libraries, to compare the job with");
+    }
+    if (findings_ok(&plan->findings))
+        run_trials(check, plan, planned, proof);
+    FOR_EACH (struct finding, finding, &plan->findings)
+        if (finding->level > NOTE)
+            findings_add(&check->findings, finding->level, finding->code,
+                         finding->remedy ? finding->remedy : again, "%s", finding->message);
+}
+
+static bool read_manifest(struct check *check)
+{
+    const uint64_t live = store_live(check->into);
+
+    check->generation = store_generation(check->into, live);
+    if (!live)
+        return findings_add(&check->findings, ERROR, "no-injection",
+                            "Give the directory that apply named.", "%s holds no injection",
+                            check->into);
+    if (!manifest_read(check->generation, &check->manifest))
+        return findings_fail(&check->findings, "bad-manifest", again);
+    check->manifest.request.into = check->into;
+    return true;
+}
+
+json_t *inject_check(const char *folder, const struct inject_proof *proof)
+{
+    struct check check = {.into = path_resolve(folder), .jobs = json_array()};
+    const char *command = NULL;
+
+    if (read_manifest(&check)) {
+        command = command_to_apply(&check.manifest.request);
+        check_own_files(&check);
+        list_changes(&check);
+        const bool frozen = check_copies(&check);
+        if (findings_ok(&check.findings))
+            check_loading(&check, frozen, proof);
+    }
+
+    json_t *report = report_findings(check.into, &check.findings);
+    json_object_update_new(report, json_pack("{so so so so}", "created",
+                                             findings_text(check.manifest.created), "changed",
+                                             manifest_strings(&check.changed), "apply_command",
+                                             findings_text(command), "jobs", check.jobs));
+    return report;
+}

@@ -1,0 +1,306 @@
+/* Turns the libraries and prefixes that were named, and the overrulings, into the first choices. */
+#include <elf.h>
+#include <string.h>
+
+#include "inject/helpers.h"
+#include "inject/path.h"
+#include "inject/plan.h"
+
+struct source {
+    const char *name; /* under which the stack asks for it */
+    const char *path;
+    const struct image *image;
+    const char *prefix; /* or NULL, if it was named itself */
+};
+
+static uint16_t machine_of(const struct plan *plan)
+{
+    return ((const struct program *)plan->programs.items[0])->image->machine;
+}
+
+/* The SONAME link outlives upgrades, which the versioned file behind it does not. */
+static const char *lasting_path(const char *path, const struct image *image)
+{
+    const char *folders[] = {path_folder(path), path_folder(path_resolve(path))};
+
+    for (size_t i = 0; image->soname && i < COUNT_OF(folders); i++)
+        if (image_open(path_join(folders[i], image->soname), NULL) == image)
+            return path_join(folders[i], image->soname);
+    return path;
+}
+
+static struct source *new_source(const char *path, const struct image *image)
+{
+    struct source *source = ARENA_NEW(struct source);
+
+    source->name = image->soname ? image->soname : path_base(path);
+    source->path = lasting_path(path, image);
+    source->image = image;
+    return source;
+}
+
+static const struct source *find_source(const struct list *sources, const char *name)
+{
+    FOR_EACH (const struct source, source, sources)
+        if (strcmp(source->name, name) == 0)
+            return source;
+    return NULL;
+}
+
+static const struct image *open_library(struct plan *plan, const char *path)
+{
+    const struct image *image = image_open(path, NULL);
+
+    if (!image)
+        findings_fail(&plan->findings, "bad-file",
+                      "Give a whole shared library of the host's, or the prefix that holds it; "
+                      "reinstall it if it is damaged.");
+    else if (image->machine != machine_of(plan))
+        findings_add(&plan->findings, ERROR, "wrong-machine",
+                     "Give the library that was built for the stack's architecture.",
+                     "%s is for %s, but the stack is for %s", path,
+                     image_machine_name(image->machine), image_machine_name(machine_of(plan)));
+    else if (image->interpreter && !image->soname)
+        findings_add(&plan->findings, ERROR, "bad-file", "Programs go after --app.",
+                     "%s is a program, not a library", path);
+    else
+        return image;
+    return NULL;
+}
+
+/* `index` is its place in the request, where the lasting path replaces it for later checks. */
+static bool add_library(struct plan *plan, struct list *sources, size_t index)
+{
+    const char *given = plan->request.sources.items[index];
+    const char *path = given[0] == '/' ? given : strchr(given, '=') + 1;
+    const struct image *image = open_library(plan, path);
+
+    if (!image)
+        return false;
+    struct source *source = new_source(path, image);
+    if (path != given)
+        source->name = arena_format("%.*s", (int)(path - given - 1), given);
+    plan->request.sources.items[index] =
+        arena_format("%.*s%s", (int)(path - given), given, source->path);
+
+    const struct source *rival = find_source(sources, source->name);
+    if (rival && rival->image != image)
+        return findings_add(&plan->findings, ERROR, "doubled", "Name one of them.",
+                            "%s and %s are both %s", rival->path, path, source->name);
+    list_add(sources, source);
+    return true;
+}
+
+static struct list folders_of(const struct plan *plan, const char *prefix)
+{
+    const char *multiarch =
+        machine_of(plan) == EM_AARCH64 ? "lib/aarch64-linux-gnu" : "lib/x86_64-linux-gnu";
+    const char *const names[] = {"lib64", multiarch, "lib", "lib/release", "."};
+    struct list folders = {0};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (path_is_folder(path_join(prefix, names[i])))
+            list_add(&folders, path_absolute(path_join(prefix, names[i])));
+    return folders;
+}
+
+static bool is_wanted(const char *name)
+{
+    const struct family *family = family_of(name);
+
+    return family && family->wanted && family_matches(family->public, name);
+}
+
+static bool is_requested(const struct plan *plan, const char *name)
+{
+    FOR_EACH (const struct program, program, &plan->programs)
+        FOR_EACH (const struct step, step, &program->before)
+            FOR_EACH (const struct lookup, lookup, &step->lookups)
+                if (strcmp(lookup->name, name) == 0)
+                    return true;
+    return false;
+}
+
+/* Its MPI, libfabric and the like; if it has none and is not the system, whatever is asked for. */
+static struct list files_of(const struct plan *plan, const struct list *folders)
+{
+    struct list wanted = {0}, requested = {0};
+    bool system = false;
+
+    FOR_EACH (const char, folder, folders) {
+        const struct list files = path_matches(folder, "*.so*");
+        FOR_EACH (const char, path, &files) {
+            system |= strcmp(path_base(path), "libc.so.6") == 0;
+            if (is_wanted(path_base(path)))
+                list_add(&wanted, path);
+            else if (!system && is_requested(plan, path_base(path)))
+                list_add(&requested, path);
+        }
+    }
+    return wanted.count > 0 || system ? wanted : requested;
+}
+
+static bool add_prefix(struct plan *plan, struct list *sources, const char *prefix)
+{
+    const struct list folders = folders_of(plan, prefix), files = files_of(plan, &folders);
+    const char *passed_over = NULL;
+    bool any = false;
+
+    FOR_EACH (const char, path, &files) {
+        enum image_failure failure = IMAGE_FOREIGN;
+        const struct image *image = image_open(path, &failure);
+        if (image ? image->machine != machine_of(plan) : failure == IMAGE_FOREIGN) {
+            passed_over = path;
+            continue;
+        }
+        if (!open_library(plan, path))
+            return false;
+        struct source *source = new_source(path, image);
+        source->prefix = prefix;
+        any = true;
+        if (!find_source(sources, source->name))
+            list_add(sources, source);
+    }
+    if (!any && passed_over)
+        return open_library(plan, passed_over);
+    return any ||
+           findings_add(&plan->findings, ERROR, "unused",
+                        "Give the prefix whose lib or lib64 holds the libraries, or name them.",
+                        "%s holds no library that the programs load", prefix);
+}
+
+/* A made-up program that needs the sources shows what the host's loader would load with them. */
+static bool load_on_host(struct plan *plan, const struct list *sources)
+{
+    struct world *world = ARENA_NEW(struct world);
+    struct image *program = ARENA_NEW(struct image);
+
+    world->loader = loader_of_host();
+    if (!world->loader)
+        return findings_fail(&plan->findings, "no-loader", NULL);
+    FOR_EACH (const char, folder, &plan->request.host_path) {
+        if (!path_is_folder(folder))
+            return findings_add(&plan->findings, ERROR, "bad-directory",
+                                "Give --host-path a directory of libraries.",
+                                "%s is not a directory", folder);
+        list_add(&world->library_path, folder);
+    }
+    program->machine = machine_of(plan);
+    FOR_EACH (const struct source, source, sources) {
+        list_add(&program->needed, source->path);
+        list_add_new_text(&world->library_path, path_folder(source->path));
+    }
+    plan->host = process_start(world, program, "/");
+    return true;
+}
+
+static bool stack_has_this_file(const struct plan *plan, const struct source *source)
+{
+    FOR_EACH (const struct program, program, &plan->programs) {
+        const struct object *copy = plan_stack_copy(program, source->name);
+        if (!copy || copy->image != source->image)
+            return false;
+    }
+    return true;
+}
+
+static bool take_source(struct plan *plan, const struct source *source)
+{
+    const struct object *host = process_find(plan->host, source->path);
+    const struct family *family = family_of(source->name);
+    const struct list names = family_aliases(source->name);
+    bool requested = false;
+
+    if (!host || (family && family->libc))
+        return findings_add(&plan->findings, ERROR, "libc", "Leave it out.",
+                            "%s is part of libc, which must match the stack's loader",
+                            source->path);
+    map_put(&plan->offered, source->name, host);
+    FOR_EACH (const char, name, &names)
+        requested |= is_requested(plan, name);
+    if (source->prefix && !requested)
+        return true;
+    if (!plan->request.shim && stack_has_this_file(plan, source))
+        return findings_add(&plan->findings, source->prefix ? NOTE : ERROR, "unused",
+                            "Name the library that should replace it.",
+                            "the programs load %s already", source->path) ||
+               source->prefix;
+
+    struct choice *choice = choose_host(
+        plan, source->name, host, source->prefix ? arena_format("in %s", source->prefix) : "named");
+    choice->asked = true;
+    choice->named = !source->prefix;
+    return true;
+}
+
+static bool keep_on_stack(struct plan *plan, const char *name)
+{
+    if (list_has_text(&plan->request.from_host, name))
+        return findings_add(&plan->findings, ERROR, "overruled", "Drop one of the two.",
+                            "%s is in both --from-host and --from-stack", name);
+
+    struct choice *choice = choose_stack(plan, name, "--from-stack");
+    if (!choice)
+        return findings_add(&plan->findings, ERROR, "overruled",
+                            "Give the whole name, as the plan's tree shows it.",
+                            "--from-stack: the stack has no %s", name);
+    choice->overruled = true;
+    return true;
+}
+
+static bool force_from_host(struct plan *plan, const char *name)
+{
+    const struct family *family = family_of(name);
+
+    if (family && family->libc)
+        return findings_add(&plan->findings, ERROR, "libc", "Leave it out.",
+                            "%s is part of libc, which must match the stack's loader", name);
+
+    const struct step *step = process_open(plan->host, plan->host->objects.items[0], name);
+    const struct object *host = process_find(step, name);
+    if (!host || strchr(name, '/'))
+        return findings_add(&plan->findings, ERROR, "overruled",
+                            "Give the whole name with no directory, and that with --host-path.",
+                            "--from-host: the host's loader finds no library named %s", name);
+    struct choice *choice = choose_host(plan, name, host, "--from-host");
+    choice->overruled = choice->in_into = true;
+    return true;
+}
+
+static bool add_shim(struct plan *plan)
+{
+    const char *path = helpers_find(HELPER_SHIM);
+    const struct image *image = path ? open_library(plan, path) : NULL;
+    struct object *shim = ARENA_NEW(struct object);
+
+    if (!path)
+        return findings_fail(&plan->findings, "no-helper", HELPERS_REMEDY);
+    *shim = (struct object){.image = image, .path = path, .name = path_base(path)};
+    plan->shim = shim;
+    return image != NULL;
+}
+
+bool sources_read(struct plan *plan)
+{
+    struct list sources = {0};
+
+    for (size_t i = 0; i < plan->request.sources.count; i++)
+        if (!path_is_folder(plan->request.sources.items[i]) && !add_library(plan, &sources, i))
+            return false;
+    FOR_EACH (const char, given, &plan->request.sources)
+        if (path_is_folder(given) && !add_prefix(plan, &sources, given))
+            return false;
+    if (!load_on_host(plan, &sources))
+        return false;
+
+    FOR_EACH (const char, name, &plan->request.from_stack)
+        if (!keep_on_stack(plan, name))
+            return false;
+    FOR_EACH (const struct source, source, &sources)
+        if (!take_source(plan, source))
+            return false;
+    FOR_EACH (const char, name, &plan->request.from_host)
+        if (!force_from_host(plan, name))
+            return false;
+    return !plan->request.shim || add_shim(plan);
+}
