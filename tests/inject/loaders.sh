@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Small libraries under other loaders than this machine's: older ones, and aarch64's.
+source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
+
+old_gcc() { gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" "$@"; }
+
+# Like toy_stack, on conda-forge's glibc of the version $glibc.
+toy_stack() {
+    conda_glibc "$glibc"
+    make_loader "$sysroot/lib64/ld-linux-x86-64.so.2"
+    ln -s "$sysroot/lib64" stack/libc
+    override=("${into#"$PWD/"}" stack/lib stack/libc)
+    compiler=old_gcc
+}
+
+# The program takes a versioned symbol from behind a stub, and a plugin gives the witness work.
+old_site() {
+    glibc=$1
+    toy_mpi
+    program app "MPI_who fi_who" stack/lib/lib{mpi.so.40,fabric.so.1} "$(rpath "${override[@]}")"
+    module host/lib/libfabric/libtoy-fi.so ""
+}
+
+test_glibc_2_28_takes_stubs() {
+    old_site 2.28
+    expect 0 weft inject try --app ./app host -- ./app
+    [ "$(xargs <out)" = "host host" ] || fail "it printed $(cat out)"
+    apply 0 host
+    prints ./app host host
+    expect 0 weft inject check "$into"
+}
+
+test_glibc_2_17_refuses_stubs_and_takes_copies() {
+    old_site 2.17
+    apply 1 host
+    finds error trial "under the stack's loader"
+    contains out "use --mode copy"
+    prints ./app stack stack
+
+    expect 0 weft inject try --mode copy --app ./app host -- ./app
+    [ "$(xargs <out)" = "host host" ] || fail "it printed $(cat out)"
+    apply 0 --mode copy host
+    prints ./app host host
+    expect 0 weft inject check "$into"
+}
+
+# The emulator keeps its pages of 4 KiB: with -p 65536, version 7.2 fails on programs with no stub too.
+test_stubs_for_aarch64_are_aligned_for_64_kib_and_load() {
+    local side
+    need aarch64-linux-gnu-gcc qemu-aarch64
+    [ "$(uname -m)" != aarch64 ] || skip "the default tests cover this machine"
+    compiler=aarch64-linux-gnu-gcc loader=/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1
+    into=$PWD/override
+    mkdir -p override stack && ln -s "${loader%/*}" stack/libc
+    for side in stack host; do
+        library $side/lib/libfabric.so.1 "$(says fi_who $side)" "$(versions 'FABRIC_1.0 { *; };')"
+        mpi_library $side
+    done
+    program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(rpath override stack/{lib,libc})"
+    # shellcheck disable=SC2317 # `prints` calls it
+    emulated() { qemu-aarch64 "${variables[@]}" ./app; }
+    local variables=()
+    prints emulated stack stack
+
+    apply 1 host
+    finds error wrong-machine "is for aarch64, and cannot run here"
+    apply 0 --skip-trial host/lib/libfabric.so.1
+    prints emulated stack host
+    apply 0 --skip-trial host
+    prints emulated host host
+    readelf -hlW override/libmpi.so.40 >out
+    contains out AArch64
+    [ "$(awk '$1 == "LOAD" { print $2, $3, $NF }' out)" = \
+        "0x000000 0x0000000000000000 0x10000" ] || fail "$(cat out)"
+
+    # The audit module's system calls: it shows the first generation in place of the live one.
+    "$compiler" -shared -fPIC -nostdlib -ffreestanding -O2 -D_GNU_SOURCE -I"$WEFT_SOURCE/src" \
+        "$WEFT_SOURCE/src/inject/helpers/audit.c" -Wl,-z,defs -o audit.so
+    printf '%s\0' "$into/.weft/1" "$into/.weft/current" "$into" >settings
+    variables=(-E LD_AUDIT="$PWD/audit.so" -E WEFT_INJECT_AUDIT=settings)
+    prints emulated stack host
+}
+
+run_case "$@"

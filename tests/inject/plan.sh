@@ -1,0 +1,241 @@
+# shellcheck shell=bash
+# What comes from where, and whether the model of the loader agrees with the loader.
+source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
+
+test_planning_changes_and_runs_nothing() {
+    need_strace
+    toy_mpi
+    snapshot stack host >before
+    ASAN_OPTIONS=detect_leaks=0 expect 0 strace -f -o calls -e trace=%process,%file \
+        weft inject plan --app ./app host
+    [ "$(grep -cE 'exec|fork|clone' <(cut -d '(' -f 1 calls))" = 1 ] || fail "$(cat calls)"
+    ! grep -E 'O_WRONLY|O_RDWR|O_CREAT|mkdir|symlink' calls || fail "it wrote"
+    grep -qE "libmpi.so.40 +host +$PWD/host/lib/libmpi.so.40 +\(in $PWD/host; stub\)" out ||
+        fail "no such row: $(cat out)"
+    contains out "In $into:"
+    snapshot stack host | cmp - before
+}
+
+test_the_stack_keeps_what_will_do_and_its_libc() {
+    toy_mpi
+    library stack/lib/libz.so.1 "$(says z stack)"
+    library stack/lib/libold.so.1 "$(says old stack)"
+    library host/lib/libz.so.1 "$(says z host)"
+    library host/lib/libold.so.1 "$(says old host) $(says new host)"
+    library host/lib/libonly.so.1 "$(says only host)"
+    library host/lib/libm.so.6 "$(says m host)"
+    library stack/libc/libm.so.6 "$(says m stack)"
+    mpi_library host "$(passes MPI_z z) $(passes MPI_new new) $(passes MPI_m m)" \
+        host/lib/lib{z.so.1,old.so.1,only.so.1,m.so.6}
+    program app "MPI_who MPI_z MPI_new MPI_m" host/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+
+    apply 0 host/lib/libmpi.so.40
+    comes_from libz.so.1 stack
+    comes_from libm.so.6 stack
+    comes_from libonly.so.1 host
+    comes_from libfabric.so.1 host
+    contains out "the stack's lacks new"
+    prints ./app host stack host stack
+
+    apply 0 --from-host libz.so.1 --from-stack libfabric.so.1 host/lib/libmpi.so.40
+    comes_from libfabric.so.1 stack
+    prints ./app host host host stack
+
+    apply 1 --from-stack libold.so.1 host/lib/libmpi.so.40
+    finds error symbol "needs new, which $PWD/stack/lib/libold.so.1 lacks"
+    apply 1 --from-host libm.so.6 host/lib/libmpi.so.40
+    finds error libc "must match the stack's loader"
+}
+
+test_one_carrier_serves_two_toolchains() {
+    toy_mpi
+    library stack/other/libmpi.so.40 "$(says MPI_who other) $(passes MPI_fabric fi_who)" \
+        stack/lib/libfabric.so.1 "$(rpath stack/lib)"
+    program other "MPI_who MPI_fabric" stack/other/libmpi.so.40 \
+        "$(rpath "${override[0]}" stack/other stack/libc)"
+    apply 0 host/lib/libfabric.so.1
+    finds_nothing
+    prints ./app stack host
+    prints ./other other host
+
+    rm stack/other/libmpi.so
+    plan 1 --app ./other host/lib/libfabric.so.1
+    finds error doubled "different copies of libmpi.so.40"
+}
+
+test_under_a_runpath_the_carrier_names_its_library_and_says_so() {
+    toy_mpi
+    program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(runpath "${override[@]}")"
+    apply 0 host/lib/libfabric.so.1
+    finds warning pinned "will get $PWD/stack/lib/libmpi.so.40"
+    finds warning launcher "has a RUNPATH"
+    prints ./app stack host
+}
+
+test_a_library_that_is_loaded_earlier_carries_too() {
+    toy_mpi
+    library stack/lib/libio.so.1 "$(passes io_fabric fi_who)" stack/lib/libfabric.so.1 \
+        "$(rpath stack/lib)"
+    program app "io_fabric MPI_who" stack/lib/lib{io.so.1,mpi.so.40} "$(rpath "${override[@]}")"
+    apply 0 host
+    makes libio.so.1 carrier
+    prints ./app host host
+}
+
+test_any_library_goes_under_any_name_with_its_data_and_versions() {
+    toy_stack
+    local side source='int count = COUNT; __thread int local = COUNT;'
+    for side in stack:1:libsum.so.1 host:2:libvendor.so.7; do
+        IFS=: read -r side count name <<<"$side"
+        library "$side/lib/$name" "$source" -DCOUNT="$count" "$(versions 'SUM_1 { *; };')"
+    done
+    echo 'extern int count; extern __thread int local; int printf(const char *, ...);
+        void *dlopen(const char *, int), *dlsym(void *, const char *);
+        const char *all(void) {
+            printf("%d %d %d", count, local, *(int *)dlsym(dlopen("libsum.so.1", 1), "count"));
+            return "";
+        }' >all.c
+    program app all all.c stack/lib/libsum.so.1 "$(rpath "${override[@]}")"
+    prints ./app 1 1 1
+    apply 0 libsum.so.1=host/lib/libvendor.so.7
+    prints ./app 2 2 2
+
+    library host/lib/libvendor.so.7 "${source/count = COUNT/count[9]}" -DCOUNT=2 \
+        "$(versions 'SUM_1 { *; };')"
+    plan 1 libsum.so.1=host/lib/libvendor.so.7
+    finds error symbol "has less room for count"
+}
+
+test_our_own_mxl_replaces_a_stacks() {
+    ! grep -q libasan <(readelf -d "$WEFT_BUILD/lib/libmxl.so.1") ||
+        skip "a sanitized library cannot be loaded into a plain program"
+    toy_stack
+    library stack/lib/libmxl.so.1 'unsigned long mxlGetTime(void) { return 0; }'
+    echo 'unsigned long mxlGetTime(void);
+        const char *clock_runs(void) { return mxlGetTime() ? "yes" : "no"; }' >clock.c
+    program app clock_runs clock.c stack/lib/libmxl.so.1 "$(rpath "${override[@]}")"
+    prints ./app no
+    apply 0 "$WEFT_BUILD"
+    prints ./app yes
+}
+
+test_a_dependency_with_no_soname_is_found() {
+    toy_mpi
+    module host/lib/libbare.so "$(says bare host)"
+    mpi_library host "$(passes MPI_bare bare)" -Lhost/lib -lbare
+    program app MPI_bare host/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+    local mode
+    for mode in stub copy; do
+        apply 0 --mode $mode host
+        prints ./app host
+    done
+}
+
+test_a_library_that_overrides_libc_still_does() {
+    toy_stack
+    library stack/lib/libhook.so.1 "$(says gnu_get_libc_release stack)"
+    library host/lib/libhook.so.1 "$(says gnu_get_libc_release host)"
+    program app gnu_get_libc_release stack/lib/libhook.so.1 "$(rpath "${override[@]}")"
+    apply 0 host
+    prints ./app host
+}
+
+test_origin_is_where_the_hosts_library_lies() {
+    toy_mpi
+    library host/private/libinner.so.1 "$(says inner host)"
+    library host/lib/libfabric.so.1 "$(passes fi_who inner)" host/private/libinner.so.1 \
+        "$(versions 'FABRIC_1.0 { *; };')" -Wl,-rpath,"\${ORIGIN}/../private"
+    mkdir bin
+    program bin/app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 -Wl,--disable-new-dtags \
+        "${override[@]/#/-Wl,-rpath,\$ORIGIN/../}"
+    ln -sf bin/app app
+    apply 0 host/lib/libfabric.so
+    prints ./app stack host
+}
+
+test_a_module_stands_for_the_programs_that_open_it() {
+    toy_mpi
+    module stack/python/MPI.so "$(passes plugin MPI_fabric) $(passes other interpreter)" \
+        stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+    { opens imports stack/python/MPI.so && says interpreter python; } >python.c
+    program python imports python.c -rdynamic "$(rpath stack/libc)"
+    expect 1 weft inject plan --json --app stack/python/MPI.so host
+    finds error no-loader "is a library"
+    expect 0 weft inject apply --app stack/python/MPI.so --loader "$loader" host
+    prints ./python host
+}
+
+test_a_library_for_dlopen_must_be_asked_for() {
+    toy_mpi
+    library host/lib/libextra.so.1 "$(says extra host)"
+    plan 1 host/lib/libextra.so.1
+    finds error unused "no program or working plugin here loads libextra.so.1"
+    apply 0 --from-host libextra.so.1 host/lib/libextra.so.1
+    ls -L {"$into","$trusted"}/libextra.so.1
+}
+
+test_the_override_directory_is_found_as_eessi_has_it() {
+    toy_mpi
+    program app MPI_who stack/lib/libmpi.so.40 \
+        "$(rpath "${override[0]/system/system-GCC}" "${override[@]}")"
+    plan 0 host
+    [ "$(jq -r .into out)" = "$into" ] || fail "into $(jq .into out)"
+
+    program app MPI_who stack/lib/libmpi.so.40 "$(rpath stack/lib stack/libc)"
+    plan 0 host
+    finds note no-override "nowhere to apply"
+    apply 1 host
+    finds error no-override "nowhere to apply"
+    EESSI_SOFTWARE_PATH=$PWD/versions/2025.06/software/linux/cpu plan 1 host
+    finds error ignored "$PWD/host_injections/2025.06/software/linux/cpu/rpath_overrides/OpenMPI/system/lib"
+}
+
+test_a_program_on_the_hosts_loader_uses_its_cache() {
+    toy_mpi
+    loader=$(patchelf --print-interpreter /bin/sh)
+    mpi_library host "" -l:libjansson.so.4
+    program app MPI_who stack/lib/libmpi.so.40 "$(rpath "${override[0]}" stack/lib)"
+    apply 0 host
+    comes_from libjansson.so.4 stack
+    prints ./app host
+}
+
+# Sets $options to some of the libraries after number $1, and an RPATH, a RUNPATH or neither.
+random_needs() {
+    local i folders=(stack/a stack/b "${override[0]}") search=''
+    options=()
+    for ((i = $1 + 1; i <= 5; i++)); do
+        ((RANDOM % 5 > 1 && i > $1 + 1)) || options+=("stack/a/lib$i.so.1")
+    done
+    for ((i = RANDOM % 3; i > 0; i--)); do search+=$PWD/${folders[RANDOM % 3]}:; done
+    case $((RANDOM % 4)) in
+    0) options+=(--enable-new-dtags -rpath "$search$PWD/stack/b") ;;
+    1 | 2) options+=(--disable-new-dtags -rpath "$search$PWD/stack/a") ;;
+    esac
+}
+
+# Before it installs, apply demands that the real loader load exactly what the model did.
+test_the_model_agrees_with_the_loader_on_random_graphs() {
+    local seed i folder
+    toy_stack
+    mkdir -p stack/{a,b} host/lib
+    gcc -c -fPIC -xc - -o code.o <<<'int code;'
+    for seed in {1..12}; do
+        RANDOM=$seed
+        for i in 5 4 3 2 1; do
+            for folder in stack/a stack/b host/lib; do
+                [ $folder != host/lib ] || ((i == 3 + seed % 3)) || continue
+                random_needs $i
+                ld -shared code.o -o "$folder/lib$i.so.1" -soname "lib$i.so.1" "${options[@]}"
+                ln -sf "lib$i.so.1" "$folder/lib$i.so"
+            done
+        done
+        program app "" stack/a/lib{1,2}.so.1 "$(rpath "${override[0]}" stack/{b,a,libc})"
+        apply 0 "host/lib/lib$((3 + seed % 3)).so.1"
+        loads_at_start "host/lib/lib$((3 + seed % 3))" || fail "seed $seed: not the host's"
+        ! loads_at_start "stack/a/lib$((3 + seed % 3))" || fail "seed $seed: the stack's too"
+        rm host/lib/*
+    done
+}
+
+run_case "$@"

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# Small libraries with the names of real ones, built on the spot. Each function in them returns a word
+# that says whose it is, and programs print those words.
+source "$(dirname "${BASH_SOURCE[0]}")/stack.sh"
+
+compiler=gcc
+
+# says FUNCTION WORD: C source.
+says() { echo "const char *$1(void) { return \"$2\"; }"; }
+
+# passes FUNCTION OTHER: C source for a function that returns what another does.
+passes() { echo "const char *$2(void); const char *$1(void) { return $2(); }"; }
+
+# opens FUNCTION PLUGIN: C source for one that returns what the plugin's `plugin` does.
+opens() {
+    echo "void *dlopen(const char *, int), *dlsym(void *, const char *); char *dlerror(void);
+        const char *$1(void) {
+            void *handle = dlopen(\"$PWD/$2\", 0x102);
+            return handle ? ((const char *(*)(void))dlsym(handle, \"plugin\"))() : dlerror();
+        }"
+}
+
+# Linker options. Directories are within the scratch folder.
+rpath() { printf -- "-Wl,--disable-new-dtags" && printf -- ",-rpath,$PWD/%s" "$@"; }
+runpath() { printf -- "-Wl,--enable-new-dtags" && printf -- ",-rpath,$PWD/%s" "$@"; }
+
+# versions SCRIPT: the linker option for that version script.
+versions() {
+    local file
+    file=$(mktemp versions.XXXXXX)
+    echo "$1" >"$file"
+    echo "-Wl,--version-script=$file"
+}
+
+# module FILE SOURCE [LINKER ARGUMENT]...: a library with no SONAME.
+module() {
+    mkdir -p "${1%/*}"
+    "$compiler" -pipe -shared -fPIC -nostdlib -fno-builtin -o "$1" -xc - -xnone \
+        -Wl,--no-as-needed "${@:3}" <<<"$2"
+}
+
+# library FILE SOURCE [LINKER ARGUMENT]...: its name is its SONAME, and it gets a development link.
+library() {
+    module "$@" -Wl,-soname,"${1##*/}"
+    ln -sf "${1##*/}" "${1%.so.*}.so"
+}
+
+# program FILE FUNCTIONS [LINKER ARGUMENT]...: the stack's; it prints what the functions return.
+program() {
+    local function declarations='' calls=''
+    for function in $2; do
+        declarations+="const char *$function(void);" calls+="puts($function());"
+    done
+    "$compiler" -pipe -o "$1" -xc - -xnone -Wl,--no-as-needed,--allow-shlib-undefined \
+        -Wl,--dynamic-linker,"$loader" "${@:3}" \
+        <<<"int puts(const char *); $declarations int main(void) { $calls }" 2>linker.log ||
+        fail "$(cat linker.log)"
+}
+
+# An empty stack with a copy of this machine's loader and libc. Sets $override, the RPATH of programs.
+toy_stack() {
+    local libc
+    libc=$(realpath "$("$compiler" -print-file-name=libc.so.6)")
+    make_loader "$(find "${libc%/*}" -maxdepth 1 -name 'ld-linux-*.so.?' | head -n 1)"
+    mkdir stack/libc
+    cp "$libc" stack/libc/libc.so.6
+    override=("${into#"$PWD/"}" stack/lib stack/libc)
+}
+
+# Both sides have an MPI on a libfabric. ./app prints whose MPI and whose libfabric it has.
+toy_mpi() {
+    local side
+    toy_stack
+    for side in stack host; do
+        library $side/lib/libfabric.so.1 "$(says fi_who $side)" "$(versions 'FABRIC_1.0 { *; };')"
+        mpi_library $side
+    done
+    program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+}
+
+# mpi_library SIDE [MORE SOURCE [LINKER ARGUMENT]...]
+mpi_library() {
+    local search=rpath
+    [ "$1" = stack ] || search=runpath
+    library "$1/lib/libmpi.so.40" "$(says MPI_who "$1") $(passes MPI_fabric fi_who) ${2:-}" \
+        "$1/lib/libfabric.so.1" "$($search "$1/lib")" "${@:3}"
+}
+
+# prints PROGRAM WORD...: and nothing else, not even on stderr.
+prints() {
+    local got
+    got=$("$1" 2>&1 | xargs -d '\n') || true
+    [ "$got" = "${*:2}" ] || fail "$1 prints '$got', not '${*:2}'"
+}
+
+# plan STATUS ARGUMENT..., apply STATUS ARGUMENT...: for ./app, with the report in `out`.
+plan() { expect "$1" weft inject plan --json --app ./app "${@:2}"; }
+apply() { expect "$1" weft inject apply --json --app ./app "${@:2}"; }
+
+# makes NAME KIND: so says the report in `out`.
+makes() {
+    jq -e --arg name "$1" --arg kind "$2" 'any(.files[]; .name == $name and .kind == $kind)' out \
+        >/dev/null || fail "$1 is no $2 among $(jq -c '[.files[] | [.name, .kind]]' out)"
+}
+
+need_strace() { strace -o /dev/null true || skip "strace is missing, or may not trace here"; }
+
+loads_at_start() { LD_TRACE_LOADED_OBJECTS=1 ./app | grep -F "$1" >/dev/null; }
