@@ -38,6 +38,7 @@ endfunction()
 weft_add_parts(src)
 
 if(WEFT_TESTS)
+  weft_add_parts(bench)
   enable_testing()
   include(cmake/testing.cmake)
   weft_add_parts(tests)

@@ -1,0 +1,254 @@
+/*
+ * What the kernel and the memory bus allow for moving 1080p v210 frames between two rings on tmpfs,
+ * with no fabric library in the way. Prints a line of JSON for each method.
+ *
+ *   limits [FRAMES]
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/util.h"
+
+enum {
+    FRAME = 5529600,
+    SLOTS = 10,
+    RING_SIZE = FRAME * SLOTS,
+    SMALL = 4096,
+    PINGS_A_FRAME = 64,
+};
+
+struct ring {
+    int fd;
+    char *base;
+};
+
+static struct ring from, to;
+static uint64_t frames = 300;
+
+static size_t offset_of(uint64_t frame)
+{
+    return frame % SLOTS * FRAME;
+}
+
+/* With that of the children that have ended. */
+static double cpu_seconds(void)
+{
+    struct rusage children;
+
+    getrusage(RUSAGE_CHILDREN, &children);
+    return (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / 1e9 +
+           (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+           (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6;
+}
+
+static struct ring make_ring(void)
+{
+    struct ring ring = {.fd = memfd_create("ring", 0)};
+
+    if (ring.fd < 0 || ftruncate(ring.fd, RING_SIZE) != 0)
+        err(EXIT_FAILURE, "cannot make a ring");
+    ring.base =
+        mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, ring.fd, 0);
+    if (ring.base == MAP_FAILED)
+        err(EXIT_FAILURE, "cannot map a ring");
+    return ring;
+}
+
+/* Runs `far_end` in a child, at the other end of the loopback connection that it returns. */
+static int connect_to_child(void (*far_end)(int fd))
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0), near = socket(AF_INET, SOCK_STREAM, 0);
+
+    if (bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, 1) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &length) != 0 ||
+        connect(near, (struct sockaddr *)&address, length) != 0)
+        err(EXIT_FAILURE, "cannot connect on loopback");
+
+    const int far = accept(listener, NULL, NULL);
+    setsockopt(near, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(far, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    const pid_t child = far < 0 ? -1 : fork();
+    if (child < 0)
+        err(EXIT_FAILURE, "cannot start the far end");
+    if (child == 0) {
+        close(near);
+        far_end(far);
+        _exit(EXIT_SUCCESS);
+    }
+    close(listener);
+    close(far);
+    return near;
+}
+
+static void finish_child(int fd)
+{
+    int status;
+
+    if (wait(&status) < 0 || status != 0)
+        errx(EXIT_FAILURE, "the far end failed");
+    close(fd);
+}
+
+/* ---- Ways to move frames ---- */
+
+static void by_memcpy(void)
+{
+    for (uint64_t i = 0; i < frames; i++)
+        memcpy(to.base + offset_of(i), from.base + offset_of(i), FRAME);
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void by_streaming_stores(void)
+{
+    for (uint64_t i = 0; i < frames; i++) {
+        const __m256i *source = (const void *)(from.base + offset_of(i));
+        __m256i *target = (void *)(to.base + offset_of(i));
+
+        for (size_t k = 0; k < FRAME / sizeof *source; k++)
+            _mm256_stream_si256(target + k, _mm256_load_si256(source + k));
+        _mm_sfence();
+    }
+}
+#endif
+
+static void by_cross_memory_attach(void)
+{
+    for (uint64_t i = 0; i < frames; i++) {
+        const struct iovec source = {from.base + offset_of(i), FRAME};
+        const struct iovec target = {to.base + offset_of(i), FRAME};
+
+        if (process_vm_readv(getpid(), &target, 1, &source, 1, 0) != FRAME)
+            err(EXIT_FAILURE, "process_vm_readv");
+    }
+}
+
+static void receive_frames(int fd)
+{
+    madvise(to.base, RING_SIZE, MADV_POPULATE_WRITE);
+    for (uint64_t i = 0; i < frames; i++)
+        if (recv(fd, to.base + offset_of(i), FRAME, MSG_WAITALL) != FRAME)
+            _exit(EXIT_FAILURE);
+}
+
+static void over_tcp(bool from_page_cache)
+{
+    const int fd = connect_to_child(receive_frames);
+
+    for (uint64_t i = 0; i < frames; i++)
+        for (size_t at = offset_of(i), end = at + FRAME; at < end;) {
+            const ssize_t sent = from_page_cache
+                                     ? sendfile(fd, from.fd, &(off_t){(off_t)at}, end - at)
+                                     : send(fd, from.base + at, end - at, 0);
+            if (sent <= 0)
+                err(EXIT_FAILURE, "cannot send");
+            at += (size_t)sent;
+        }
+    finish_child(fd);
+}
+
+static void by_send(void)
+{
+    over_tcp(false);
+}
+
+static void by_sendfile(void)
+{
+    over_tcp(true);
+}
+
+static void measure(const char *method, void (*move)(void))
+{
+    const double bytes = (double)FRAME * (double)frames;
+
+    memset(to.base, 0, RING_SIZE);
+    const double cpu_before = cpu_seconds();
+    const uint64_t began = clock_now_ns();
+    move();
+    const double ns = (double)(clock_now_ns() - began), cpu = cpu_seconds() - cpu_before;
+
+    if (memcmp(from.base, to.base, RING_SIZE) != 0)
+        errx(EXIT_FAILURE, "%s moved the wrong bytes", method);
+    printf("{\"method\":\"%s\",\"gb_per_s\":%.2f,\"cpu_s_per_gb\":%.3f}\n", method, bytes / ns,
+           cpu / bytes * 1e9);
+    fflush(stdout);
+}
+
+/* ---- Small messages, back to back ---- */
+
+static void ping(int fd)
+{
+    if (send(fd, from.base, SMALL, 0) != SMALL)
+        err(EXIT_FAILURE, "cannot send");
+}
+
+static void poll_for_ping(int fd)
+{
+    for (size_t done = 0; done < SMALL;) {
+        const ssize_t got = recv(fd, to.base + done, SMALL - done, MSG_DONTWAIT);
+
+        if (got == 0 || (got < 0 && errno != EAGAIN))
+            errx(EXIT_FAILURE, "the connection broke");
+        done += (size_t)MAX(got, 0);
+    }
+}
+
+static void answer_pings(int fd)
+{
+    for (uint64_t i = 0; i < frames * PINGS_A_FRAME; i++) {
+        poll_for_ping(fd);
+        ping(fd);
+    }
+}
+
+static void measure_latency(void)
+{
+    const int fd = connect_to_child(answer_pings);
+    const uint64_t pings = frames * PINGS_A_FRAME, began = clock_now_ns();
+
+    for (uint64_t i = 0; i < pings; i++) {
+        ping(fd);
+        poll_for_ping(fd);
+    }
+    printf("{\"method\":\"tcp 4 KiB polled\",\"one_way_us\":%.1f}\n",
+           (double)(clock_now_ns() - began) / (double)pings / 2e3);
+    finish_child(fd);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 2 || (argc == 2 && !text_to_u64(argv[1], SLOTS, 100000, &frames)))
+        errx(2, "usage: limits [FRAMES, from %d to 100000]", SLOTS);
+    from = make_ring();
+    to = make_ring();
+    for (size_t i = 0; i < RING_SIZE; i++)
+        from.base[i] = (char)(i * 2654435761u >> 13);
+
+    measure("memcpy", by_memcpy);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        measure("streaming stores", by_streaming_stores);
+#endif
+    measure("cross-memory attach", by_cross_memory_attach);
+    measure("tcp send", by_send);
+    measure("tcp sendfile", by_sendfile);
+    measure_latency();
+    return EXIT_SUCCESS;
+}
