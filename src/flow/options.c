@@ -73,7 +73,7 @@ static bool read_history(const char *domain, uint64_t *history_ns)
 static uint64_t periods_in(uint64_t ns, mxlRational rate)
 {
     return (uint64_t)((unsigned __int128)ns * (uint64_t)rate.numerator /
-                      ((uint64_t)rate.denominator * NS_PER_S));
+                      ((unsigned __int128)rate.denominator * NS_PER_S));
 }
 
 static bool size_grains(struct weft_ring_shape *shape, uint64_t history_ns)

@@ -39,6 +39,8 @@ test_each_header_compiles_alone_as_cxx() { compile_each_header c++ -x c++ -std=c
 
 test_libmxl_exports() { check_exports libmxl.so.1 flow 42 mxl.h flow.h time.h; }
 
+test_libmxl_fabrics_exports() { check_exports libmxl-fabrics.so.1 fabrics 25 fabrics.h; }
+
 test_libmxl_does_not_link_libfabric() {
     ldd "$WEFT_BUILD/lib/libmxl.so.1" >needed
     contains needed libjansson

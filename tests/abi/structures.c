@@ -1,4 +1,5 @@
 /* The sizes, offsets and constants that programs built for the MXL SDK rely on, on 64-bit Linux. */
+#include <mxl/fabrics.h>
 #include <mxl/flow.h>
 #include <mxl/time.h>
 
@@ -70,6 +71,28 @@ static void test_windows_and_version(void **state)
     FIELD(mxlVersionType, full, 8, 8);
 }
 
+static void test_fabrics_configuration(void **state)
+{
+    SIZE(mxlFabricsInterfaceConfig, 56);
+    FIELD(mxlFabricsInterfaceConfig, version, 0, 4);
+    FIELD(mxlFabricsInterfaceConfig, provider, 4, 4);
+    FIELD(mxlFabricsInterfaceConfig, caps.version, 8, 4);
+    FIELD(mxlFabricsInterfaceConfig, caps.flags, 16, 8);
+    FIELD(mxlFabricsInterfaceConfig, caps.maxMessageSize, 24, 8);
+    FIELD(mxlFabricsInterfaceConfig, address.node, 32, 8);
+    FIELD(mxlFabricsInterfaceConfig, address.service, 40, 8);
+    FIELD(mxlFabricsInterfaceConfig, attr, 48, 8);
+    SIZE(mxlFabricsTargetConfig, 72);
+    FIELD(mxlFabricsTargetConfig, interface, 8, 56);
+    FIELD(mxlFabricsTargetConfig, writer, 64, 8);
+    SIZE(mxlFabricsInitiatorConfig, 72);
+    FIELD(mxlFabricsInitiatorConfig, interface, 8, 56);
+    FIELD(mxlFabricsInitiatorConfig, reader, 64, 8);
+    SIZE(mxlFabricsInterfaceList, 64);
+    FIELD(mxlFabricsInterfaceList, next, 0, 8);
+    FIELD(mxlFabricsInterfaceList, interface, 8, 56);
+}
+
 static void test_constants(void **state)
 {
     const mxlStatus from_0[] = {MXL_STATUS_OK,
@@ -101,7 +124,15 @@ static void test_constants(void **state)
     assert_int_equal(MXL_GRAIN_VALID_SLICES_ANY, 0);
     assert_int_equal(MXL_GRAIN_VALID_SLICES_ALL, 65535);
     assert_int_equal(MXL_UNDEFINED_INDEX, UINT64_MAX);
+    assert_int_equal(MXL_FABRICS_PROVIDER_TCP, 1);
+    assert_int_equal(MXL_FABRICS_PROVIDER_VERBS, 2);
+    assert_int_equal(MXL_FABRICS_PROVIDER_EFA, 3);
+    assert_int_equal(MXL_FABRICS_PROVIDER_SHM, 4);
+    assert_int_equal(MXL_FABRICS_IFACE_CAP_BLOCKING_OPERATIONS, 1);
+    assert_int_equal(MXL_FABRICS_IFACE_CAP_REMOTE_WRITE, 2);
+    assert_int_equal(MXL_FABRICS_IFACE_CAP_SEND_RECEIVE, 4);
 }
 
 TEST_MAIN(cmocka_unit_test(test_flow_info), cmocka_unit_test(test_grain_info),
-          cmocka_unit_test(test_windows_and_version), cmocka_unit_test(test_constants))
+          cmocka_unit_test(test_windows_and_version), cmocka_unit_test(test_fabrics_configuration),
+          cmocka_unit_test(test_constants))

@@ -19,9 +19,10 @@
 enum {
     LINES = 20,
     RING = 10,
-    SAMPLES = 19456,
-    REACH = SAMPLES / 2,
 };
+
+#define SAMPLES UINT64_C(19456)
+#define REACH (SAMPLES / 2)
 
 #define SMALL_VIDEO test_video_def(96, LINES)
 
