@@ -12,7 +12,7 @@ enum {
     DEFINITION_MAX_RATE_TERM = INT32_MAX,
 };
 
-/* Fills in all of `shape` but the length of its ring, which the domain decides. */
+/* Fills in all of `shape` but its ring's length and its hint, which options decide. */
 bool definition_parse(const char *text, struct weft_ring_shape *shape);
 
 /* Reads `key` of `object` as a whole number from `min` to `max`, whether written 25 or 25.0. */

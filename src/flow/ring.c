@@ -82,6 +82,7 @@ static mxlStatus read_config(struct weft_ring_shape *shape, const mxlFlowInfo *i
         return DAMAGED(path, "its rate is not above zero");
     shape->format = (mxlDataFormat)config.common.format;
     shape->rate = config.common.grainRate;
+    shape->sync_batch = config.common.maxSyncBatchSizeHint;
 
     if (shape->format == MXL_DATA_FORMAT_AUDIO) {
         shape->channel_count = config.continuous.channelCount;

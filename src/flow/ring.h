@@ -22,7 +22,8 @@ struct weft_ring;
 struct weft_ring_shape {
     uint8_t id[16];
     mxlDataFormat format;
-    mxlRational rate; /* of grains or samples */
+    mxlRational rate;    /* of grains or samples */
+    uint32_t sync_batch; /* maxSyncBatchSizeHint, which may be anything, 0 too */
 
     /* Video and data. Planes lie one after another, each `total_slices` slices long. */
     uint32_t grain_count;

@@ -57,6 +57,7 @@ static void test_shape_tells_the_geometry(void **state)
     const struct weft_ring_shape *shape = weft_ring_shape(ring);
     assert_int_equal(shape->id[15], 0xff);
     assert_int_equal(shape->rate.numerator, 50);
+    assert_int_equal(shape->sync_batch, 20);
     assert_int_equal(shape->grain_count, RING);
     assert_int_equal(shape->grain_size, 384 * 20);
     assert_int_equal(shape->total_slices, 20);
