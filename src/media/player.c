@@ -47,11 +47,11 @@ static bool sleep_until(const struct player *player, uint64_t time)
 
 static void pace(struct player *player, uint64_t due)
 {
-    const uint64_t now = mxlGetTime();
+    sleep_until(player, pacer_release_time(&player->pacer, due, mxlGetTime()));
 
+    const uint64_t now = mxlGetTime();
     if (now > due)
         player->totals->worst_lateness_ns = MAX(player->totals->worst_lateness_ns, now - due);
-    sleep_until(player, pacer_release_time(&player->pacer, due, now));
 }
 
 static void announce(const struct player *player, uint64_t end)

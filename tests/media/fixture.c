@@ -1,14 +1,12 @@
 /* Sets up and writes the tests' flow. */
 #include "media/fixture.h"
 
-static json_t *definition;
-
 void fixture_open(struct fixture *fixture, struct flow_facts facts)
 {
     const char *folder = test_folder();
+    json_t *definition = fixture->definition = definition_from_facts(&facts);
 
-    definition = definition_from_facts(&facts);
-    definition_supply_id(definition);
+    json_object_set_new(definition, "id", json_string("7a1c0e52-3b4d-4f60-9a7b-0c1d2e3f4a5b"));
     definition_supply_group_hint(definition, "test");
     assert_true(domain_open(&fixture->domain, folder, false));
     assert_true(domain_open(&fixture->reader_domain, folder, false));
@@ -23,7 +21,7 @@ void fixture_close(struct fixture *fixture)
 {
     domain_close(&fixture->domain, false);
     domain_close(&fixture->reader_domain, false);
-    json_decref(definition);
+    json_decref(fixture->definition);
 }
 
 void put_slices(const struct fixture *fixture, uint64_t index, uint16_t slices, uint32_t flags)
@@ -61,7 +59,7 @@ void put_samples(const struct fixture *fixture, uint64_t first, size_t count, fl
 
 void fixture_change_writer(struct fixture *fixture)
 {
-    char *text = json_dumps(definition, 0);
+    char *text = json_dumps(fixture->definition, 0);
     struct domain next;
     mxlFlowWriter writer;
 

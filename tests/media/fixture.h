@@ -18,6 +18,7 @@ enum {
 #define MONO ((struct flow_facts){.kind = MXL_DATA_FORMAT_AUDIO, .channels = 1})
 
 struct fixture {
+    json_t *definition;
     struct domain domain, reader_domain;
     struct written_flow written;
     struct read_flow read;

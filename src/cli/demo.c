@@ -1,0 +1,190 @@
+/* weft demo: runs the whole media path on this host, and checks every byte. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/link_report.h"
+#include "cli/values.h"
+#include "media/demo/demo.h"
+
+static const char help[] =
+    "Usage: weft demo [OPTION]...\n"
+    "\n"
+    "Sends video, 16 channels of audio and ancillary data from one process to another, checks\n"
+    "every byte, and prints rate, latency and CPU. It exits with 1 if any media is wrong, or if a\n"
+    "flow does not arrive at all. What a busy machine loses is counted, and is no failure.\n"
+    "\n"
+    "  -p, --provider NAME    any libfabric provider (default: the fastest that works)\n"
+    "  -n, --node ADDRESS     a local address that the provider can use (default: loopback)\n"
+    "      --no-remote-write  move grains by send and receive only\n"
+    "      --size WxH         default 1920x1080\n"
+    "      --rate R           frames a second, from 1 to 1000 (default 50)\n"
+    "      --seconds N        at most 3600 (default 5)\n"
+    "      --folder DIR       where to keep the domains meanwhile (default: /dev/shm, given room)\n"
+    "      --json             print the result as JSON\n"
+    "\n"
+    "Example:\n"
+    "  weft demo --provider shm --size 1280x720 --seconds 2\n";
+
+struct demo_call {
+    struct demo_options options;
+    struct link_flags link;
+};
+
+static bool take_option(struct demo_call *call, int option)
+{
+    switch (option) {
+    case 'S':
+        return cli_size(optarg, &call->options.width, &call->options.height);
+    case 'R':
+        return cli_rate(optarg, &call->options.rate);
+    case 'T':
+        return cli_seconds("--seconds", optarg, &call->options.duration_ns);
+    case 'F':
+        call->options.folder = optarg;
+        return true;
+    default:
+        return link_flags_take(&call->link, option, optarg);
+    }
+}
+
+static int parse(int argc, char **argv, struct demo_call *call)
+{
+    static const struct option options[] = {
+        {"provider", required_argument, NULL, 'p'},
+        {"node", required_argument, NULL, 'n'},
+        {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE},
+        {"size", required_argument, NULL, 'S'},
+        {"rate", required_argument, NULL, 'R'},
+        {"seconds", required_argument, NULL, 'T'},
+        {"folder", required_argument, NULL, 'F'},
+        {"json", no_argument, NULL, FLAG_JSON},
+        {0},
+    };
+    const mxlRational *rate = &call->options.rate;
+
+    for (int option; (option = cli_option(argc, argv, "p:n:", options)) != -1;)
+        if (!take_option(call, option))
+            return CLI_USAGE;
+    if (optind < argc)
+        return cli_usage("unexpected argument '%s'", argv[optind]);
+    if (rate->numerator < rate->denominator || rate->numerator > 1000 * rate->denominator)
+        return cli_usage("--rate must be from 1 to 1000");
+    if (call->options.duration_ns == 0 || call->options.duration_ns > 3600 * NS_PER_S)
+        return cli_usage("--seconds must be above 0, and at most 3600");
+    call->options.transport = call->link.transport;
+    call->options.transport.no_sdk_protocol = true;
+    return CLI_OK;
+}
+
+static uint64_t lost(const struct demo_flow *flow)
+{
+    return flow->played - MIN(flow->played, flow->good + flow->wrong);
+}
+
+static double megabits_a_second(const struct demo_flow *flow)
+{
+    return (double)(flow->good * format_unit_size(&flow->format)) * 8e3 /
+           (double)MAX(flow->duration_ns, 1);
+}
+
+static double percent_of_a_core(const struct demo_flow *flow, uint64_t cpu_ns)
+{
+    return 100 * (double)cpu_ns / (double)MAX(flow->duration_ns, 1);
+}
+
+static double milliseconds(uint64_t ns)
+{
+    return (double)ns / (double)NS_PER_MS;
+}
+
+static json_t *flow_json(const struct demo_flow *flow)
+{
+    char description[FORMAT_TEXT_SIZE];
+
+    return json_pack(
+        "{ss ss sI sI sI sI sf sf s{sf sf sf} s{sf sf} so so}", "format",
+        format_describe(&flow->format, description), "unit", format_unit_name(&flow->format),
+        "played", (json_int_t)flow->played, "good", (json_int_t)flow->good, "lost",
+        (json_int_t)lost(flow), "wrong", (json_int_t)flow->wrong, "seconds",
+        milliseconds(flow->duration_ns) / 1000, "mbit_per_s", megabits_a_second(flow), "latency_ms",
+        "median", milliseconds(flow->median_latency_ns), "p99", milliseconds(flow->p99_latency_ns),
+        "worst", milliseconds(flow->worst_latency_ns), "cpu_percent", "sender",
+        percent_of_a_core(flow, flow->sender_cpu_ns), "receiver",
+        percent_of_a_core(flow, flow->receiver_cpu_ns), "sender", link_status_json(&flow->sender),
+        "receiver", link_status_json(&flow->receiver));
+}
+
+static void print_json(const struct demo_result *result, bool passed)
+{
+    json_t *flows = json_array();
+
+    for (size_t i = 0; i < DEMO_FLOWS; i++)
+        json_array_append_new(flows, flow_json(&result->flows[i]));
+    cli_print_json(json_pack("{sb so}", "passed", passed, "flows", flows));
+}
+
+static void print_table(const struct demo_result *result, bool passed)
+{
+    const weft_link_status *link = &result->flows[0].sender;
+    char description[FORMAT_TEXT_SIZE];
+    uint64_t bytes = 0, all_lost = 0;
+
+    printf("Provider %s, video by %s%s%s\n\n", link->provider, weft_link_path_name(link->path),
+           *link->choice ? ": " : "", link->choice);
+    printf("%-57s%-17s%s\n", "", "LATENCY, MS", "CPU, % OF A CORE");
+    printf("%-22s %8s %7s %5s %8s  %7s %7s  %7s %8s\n", "FLOW", "GOOD", "LOST", "WRONG", "MBIT/S",
+           "MEDIAN", "99TH", "SENDER", "RECEIVER");
+    for (const struct demo_flow *flow = result->flows; flow < result->flows + DEMO_FLOWS; flow++) {
+        printf("%-22s %8" PRIu64 " %7" PRIu64 " %5" PRIu64 " %8.1f  %7.2f %7.2f  %7.1f %8.1f\n",
+               format_describe(&flow->format, description), flow->good, lost(flow), flow->wrong,
+               megabits_a_second(flow), milliseconds(flow->median_latency_ns),
+               milliseconds(flow->p99_latency_ns), percent_of_a_core(flow, flow->sender_cpu_ns),
+               percent_of_a_core(flow, flow->receiver_cpu_ns));
+        bytes += flow->good * format_unit_size(&flow->format);
+        all_lost += lost(flow);
+    }
+    if (passed)
+        printf("\nChecked %.1f MB: every byte was right.%s\n", (double)bytes / 1e6,
+               all_lost ? " Some media was lost: this host did not keep up." : "");
+    fflush(stdout);
+}
+
+/* A closed terminal must not leave the domains behind either. */
+static void catch_signals(void)
+{
+    struct sigaction action;
+
+    cli_catch_signals();
+    sigaction(SIGTERM, NULL, &action);
+    sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static int run(int argc, char **argv)
+{
+    struct demo_call call = {.options = {.width = 1920,
+                                         .height = 1080,
+                                         .rate = {50, 1},
+                                         .duration_ns = 5 * NS_PER_S,
+                                         .stopping = cli_stopping}};
+    struct demo_result result;
+
+    if (parse(argc, argv, &call) != CLI_OK)
+        return CLI_USAGE;
+    catch_signals();
+    cli_note("sending video, audio and data from one process to another for %g s",
+             milliseconds(call.options.duration_ns) / 1000);
+    if (!demo_run(&call.options, &result))
+        return cli_fail("%s", weft_last_error());
+    const bool passed = demo_judge(&result);
+    if (call.link.json)
+        print_json(&result, passed);
+    else
+        print_table(&result, passed);
+    return passed ? CLI_OK : cli_fail("%s", weft_last_error());
+}
+
+const struct command command_demo = {"demo", "run the whole media path here, and check every byte",
+                                     help, run};

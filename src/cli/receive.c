@@ -1,0 +1,159 @@
+/* weft receive: makes a flow, and fills it with what a sender sends. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cli/flow_flags.h"
+#include "cli/link_report.h"
+#include "media/mirror.h"
+
+static const char help[] =
+    "Usage: weft receive -d DOMAIN -f FLOW.json [OPTION]...\n"
+    "\n"
+    "Makes a flow and fills it with what 'weft send' or the MXL SDK sends. It prints the target\n"
+    "info that a sender needs, as base64. That is a password, and stays good after a restart.\n"
+    "\n"
+    "  -d, --domain DOMAIN      the folder to make the flow in\n"
+    "  -t, --target-info FILE   also write the target info there, as JSON\n"
+    "      --once               end when a sender that has sent something leaves\n"
+    "      --advertise HOST     the address that senders must dial, as behind NAT\n"
+    "      --control-port PORT  the TCP port of the handshake (default: a free one)\n"
+    "      --cq-depth N         the depth of the completion queue\n" LINK_FLAGS_HELP
+    "\n" FLOW_FLAGS_HELP "\n"
+    "Example:\n"
+    "  weft receive -d /dev/shm/mirror -f camera.json -n 192.0.2.2 -t target.json\n";
+
+struct receive_call {
+    struct flow_flags flow;
+    struct link_flags link;
+    const char *info_file;
+};
+
+static bool take_option(struct receive_call *call, int option)
+{
+    struct transport *transport = &call->link.transport;
+
+    switch (option) {
+    case 't':
+        call->info_file = optarg + (optarg[0] == '@');
+        return true;
+    case 'A':
+        transport->advertise = optarg;
+        return true;
+    case 'C':
+        return cli_number("--control-port", optarg, 1, UINT16_MAX, &transport->control_port);
+    case 'Q':
+        return cli_number("--cq-depth", optarg, 1, INT32_MAX, &transport->cq_depth);
+    default:
+        return link_flags_take(&call->link, option, optarg) ||
+               flow_flags_take(&call->flow, option, optarg);
+    }
+}
+
+static int parse(int argc, char **argv, struct receive_call *call)
+{
+    static const struct option options[] = {
+        FLOW_FLAGS,
+        LINK_FLAGS,
+        {"target-info", required_argument, NULL, 't'},
+        {"advertise", required_argument, NULL, 'A'},
+        {"control-port", required_argument, NULL, 'C'},
+        {"cq-depth", required_argument, NULL, 'Q'},
+        {0},
+    };
+
+    for (int option; (option = cli_option(argc, argv, LINK_LETTERS "f:t:", options)) != -1;)
+        if (!take_option(call, option))
+            return CLI_USAGE;
+    if (optind < argc)
+        return cli_usage("unexpected argument '%s'", argv[optind]);
+    if (!call->link.domain)
+        return cli_usage("give the domain with -d");
+    if (!call->flow.file && !call->flow.id)
+        return cli_usage("give the flow's definition with -f, or else its --id and its format");
+    return CLI_OK;
+}
+
+static bool publish(const struct receive_call *call, const struct mirror *mirror)
+{
+    const struct format *format = &mirror->flow->format;
+    char description[FORMAT_TEXT_SIZE];
+
+    if (call->info_file && !target_info_save(call->info_file, mirror->info))
+        return false;
+    char *encoded = target_info_encode(mirror->info);
+    if (!encoded)
+        return false;
+    format_describe(format, description);
+    cli_note("flow %s in %s is %s", format->id, call->link.domain, description);
+    if (call->link.json)
+        cli_print_json(json_pack("{ss ss ss ss}", "event", "start", "id", format->id, "format",
+                                 description, "target_info", encoded));
+    else
+        puts(encoded);
+    fflush(stdout);
+    free(encoded);
+    return true;
+}
+
+static bool keep_mirroring(const struct receive_call *call, struct mirror *mirror)
+{
+    const struct format *format = &mirror->flow->format;
+    weft_link_status status = mirror_status(mirror);
+    struct link_report report;
+    int arrivals = 0;
+
+    link_report_start(&report, &call->link, 0, 1);
+    link_report_update(&report, format, &status);
+    while (!cli_stopping() && (arrivals = mirror_step(mirror, STOP_CHECK_MS)) >= 0) {
+        status = mirror_status(mirror);
+        link_report_update(&report, format, &status);
+        if (call->link.once && arrivals == 0 && status.transfers > 0 &&
+            status.state == WEFT_LINK_LISTENING)
+            break;
+    }
+    link_report_end(&report, format, &status);
+    return arrivals >= 0;
+}
+
+static int receive(const struct receive_call *call, json_t *definition)
+{
+    struct domain domain = {0};
+    struct written_flow flow = {0};
+    mxlFabricsInstance fabrics = NULL;
+    struct mirror mirror = {0};
+
+    const bool worked =
+        flow_flags_create(&call->flow, definition, "weft receive", call->link.domain, &domain,
+                          &flow) &&
+        mxlFabricsCreateInstance(domain.instance, NULL, &fabrics) == MXL_STATUS_OK &&
+        mirror_open(&mirror, &flow, fabrics, &call->link.transport) && publish(call, &mirror) &&
+        keep_mirroring(call, &mirror);
+    const int status = worked ? CLI_OK : cli_fail("%s", weft_last_error());
+
+    mirror_close(&mirror);
+    if (fabrics)
+        mxlFabricsDestroyInstance(fabrics);
+    flow_release(&flow);
+    domain_close(&domain, !worked);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    struct receive_call call = {0};
+
+    if (parse(argc, argv, &call) != CLI_OK)
+        return CLI_USAGE;
+    json_t *definition = flow_flags_definition(&call.flow);
+    if (!definition)
+        return cli_fail("%s", weft_last_error());
+    cli_catch_signals();
+    signal(SIGPIPE, SIG_IGN);
+    const int status = receive(&call, definition);
+    json_decref(definition);
+    return status;
+}
+
+const struct command command_receive = {"receive", "mirror a flow that another host sends", help,
+                                        run};

@@ -1,0 +1,38 @@
+/* How a user chooses the fabric, and how target info travels as text. */
+#ifndef WEFT_MEDIA_TRANSPORT_H
+#define WEFT_MEDIA_TRANSPORT_H
+
+#include <mxl/fabrics.h>
+
+/* See weft/fabrics.h. What is left 0 is the library's choice. */
+struct transport {
+    const char *provider, *node, *service, *advertise;
+    uint64_t control_port, cq_depth;
+    bool no_remote_write, no_sdk_protocol;
+};
+
+/*
+ * Turns off libfabric's registration cache, unless the user has set it: with the cache, verbs
+ * cannot register a read-only source. Call it before the process has a second thread, or a fabric.
+ */
+void transport_prepare_to_send(void);
+
+/* The two arguments of a set-up call. The caller frees the options, which are NULL on failure. */
+mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
+char *transport_options(const struct transport *transport);
+
+enum {
+    TARGET_INFO_LIMIT = 1 << 20
+};
+
+/* Reads target info given as base64 or as JSON, or as "@FILE" with either in it. */
+bool target_info_load(const char *argument, mxlFabricsTargetInfo *info);
+
+/* The caller frees both: the JSON, and that as base64. */
+char *target_info_text(mxlFabricsTargetInfo info);
+char *target_info_encode(const char *text);
+
+/* Writes a file that only its owner can read, and that others see whole or not at all. */
+bool target_info_save(const char *path, const char *text);
+
+#endif
