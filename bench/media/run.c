@@ -87,7 +87,9 @@ static int compare_times(const void *left, const void *right)
 /* By nearest rank. */
 static double percentile_us(const uint64_t *sorted_ns, uint64_t count, unsigned percent)
 {
-    return (double)sorted_ns[(count * percent + 99) / 100 - 1] / 1e3;
+    const uint64_t rank = howmany(count * percent, 100);
+
+    return (double)sorted_ns[rank - 1] / 1e3;
 }
 
 static json_t *figures_of(const struct run *run)

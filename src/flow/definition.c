@@ -23,6 +23,8 @@ bool definition_number(const json_t *object, const char *key, uint64_t min, uint
 
     if (!member)
         return FAIL(false, "\"%s\" is missing", key);
+    if (json_is_string(member))
+        return FAIL(false, "\"%s\" must be a number, without quotes", key);
     if (!json_is_number(member) || number < (double)min || number > (double)max ||
         number != (double)(uint64_t)number)
         return FAIL(false, "\"%s\" must be a whole number from %" PRIu64 " to %" PRIu64, key, min,
@@ -82,8 +84,8 @@ static bool read_field_order(const json_t *root, uint8_t *order)
     for (*order = 0; *order < COUNT_OF(interlace_modes); ++*order)
         if (strcmp(mode, interlace_modes[*order]) == 0)
             return true;
-    return FAIL(false, "\"interlace_mode\" is %.80s, not %s, %s or %s", mode, interlace_modes[0],
-                interlace_modes[1], interlace_modes[2]);
+    return FAIL(false, "\"interlace_mode\" is \"%.80s\", not %s, %s or %s", mode,
+                interlace_modes[0], interlace_modes[1], interlace_modes[2]);
 }
 
 /* Interlaced video has a grain a field: half the lines, at twice the rate. */
@@ -111,7 +113,7 @@ static bool read_video(const json_t *root, struct weft_ring_shape *shape)
         return false;
     const bool has_key = strcmp(type, "video/v210a") == 0;
     if (!has_key && strcmp(type, "video/v210") != 0)
-        return FAIL(false, "\"media_type\" is %.80s; video must be video/v210 or video/v210a",
+        return FAIL(false, "\"media_type\" is \"%.80s\"; video must be video/v210 or video/v210a",
                     type);
     if (!read_rate(root, "grain_rate", &shape->rate) ||
         !definition_number(root, "frame_width", 2, DEFINITION_MAX_SIDE, &width) ||
@@ -139,7 +141,7 @@ static bool read_data(const json_t *root, struct weft_ring_shape *shape)
     if (!type)
         return false;
     if (strcmp(type, "video/smpte291") != 0)
-        return FAIL(false, "\"media_type\" is %.80s; data must be video/smpte291", type);
+        return FAIL(false, "\"media_type\" is \"%.80s\"; data must be video/smpte291", type);
     shape->format = MXL_DATA_FORMAT_DATA;
     shape->slice_sizes[0] = 1;
     shape->total_slices = MXL_DATA_FORMAT_GRAIN_SIZE;
@@ -154,9 +156,12 @@ static bool read_audio(const json_t *root, struct weft_ring_shape *shape)
 
     /* The SDK takes any name for floating point, so refuse only what is known to be integers. */
     if (type && strncmp(type, "audio/L", strlen("audio/L")) == 0)
-        return FAIL(false, "\"media_type\" is %.80s; audio must be floating point: audio/float32",
+        return FAIL(false,
+                    "\"media_type\" is \"%.80s\"; audio must be floating point: audio/float32",
                     type);
-    if (!definition_number(root, "bit_depth", 32, 64, &bits) || bits % 32 != 0)
+    if (!definition_number(root, "bit_depth", 1, UINT16_MAX, &bits))
+        return false;
+    if (bits != 32 && bits != 64)
         return FAIL(false, "\"bit_depth\" must be 32 or 64");
     if (json_object_get(root, "channel_count") &&
         !definition_number(root, "channel_count", 1, DEFINITION_MAX_CHANNELS, &channels))
@@ -179,7 +184,8 @@ static bool read_media(const json_t *root, struct weft_ring_shape *shape)
         return read_audio(root, shape);
     if (strcmp(format, FORMAT_PREFIX "data") == 0)
         return read_data(root, shape);
-    return FAIL(false, "\"format\" is %.80s, not " FORMAT_PREFIX "video, :audio or :data", format);
+    return FAIL(false, "\"format\" is \"%.80s\", not " FORMAT_PREFIX "video, :audio or :data",
+                format);
 }
 
 static bool read_id(const json_t *root, uuid_t id)
@@ -187,7 +193,7 @@ static bool read_id(const json_t *root, uuid_t id)
     const char *text = get_text(root, "id");
 
     if (text && uuid_parse(text, id) != 0)
-        return FAIL(false, "\"id\" is %.80s, which is not a UUID", text);
+        return FAIL(false, "\"id\" is \"%.80s\", which is not a UUID", text);
     return text != NULL;
 }
 

@@ -252,6 +252,45 @@ static void test_new_run_withdraws_every_grain(void **state)
     end();
 }
 
+enum {
+    RACE_END = 1000000
+};
+
+static bool mirror_with_gaps(const char *domain)
+{
+    unsigned seed = 1;
+
+    flow = test_flow_open(domain, SMALL_VIDEO);
+    assert_ok(weft_ring_of_writer(flow.writer, &ring));
+    for (uint64_t index = 1; index < RACE_END; index += 1 + rand_r(&seed) % 3) {
+        land(index, 0, LINES);
+        if (rand_r(&seed) % 3 == 0)
+            commit_as_opened(index);
+    }
+    write_grains(flow.writer, RACE_END, RACE_END);
+    return true;
+}
+
+/* The SDK's readers take whatever count is in the slot of an index up to the head. */
+static void test_no_count_is_ever_another_laps(void **state)
+{
+    begin(SMALL_VIDEO);
+    const pid_t mirror = start_child(mirror_with_gaps, flow.domain);
+    const uint64_t deadline = clock_deadline(PATIENCE_NS);
+
+    for (uint64_t head = 0, turn = 0; head < RACE_END; turn++) {
+        head = weft_ring_head(ring);
+        const uint64_t index = head - MIN(head, turn % RING);
+        const struct weft_grain_state held = weft_ring_peek(ring, index);
+
+        assert_true(held.valid_slices == 0 ||
+                    (held.index >= index && held.index <= weft_ring_head(ring)));
+        assert_true(clock_now_ns() < deadline);
+    }
+    finish_child(mirror);
+    end();
+}
+
 static void land_samples(uint64_t index, size_t count)
 {
     assert_ok(weft_ring_land_samples(ring, index, count, &window));
@@ -335,6 +374,7 @@ TEST_MAIN(cmocka_unit_test(test_shape_tells_the_geometry),
           cmocka_unit_test(test_mirror_that_never_commits_shows_nothing),
           cmocka_unit_test(test_landing_mends_a_header_that_a_peer_wrote),
           cmocka_unit_test(test_new_run_withdraws_every_grain),
+          cmocka_unit_test(test_no_count_is_ever_another_laps),
           cmocka_unit_test(test_landed_samples_survive_a_later_commit),
           cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
           cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
