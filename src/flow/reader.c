@@ -202,7 +202,9 @@ static mxlStatus read_media(mxlFlowReader reader, uint64_t timeout_ns, wait_look
     if (status != MXL_STATUS_OK)
         return status;
 
-    const uint64_t now = clock_now_ns();
+    /* The coarse clock is cheaper, and fine enough for all but touching. */
+    const uint64_t now =
+        clock_read_ns(reader->access >= 0 ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
     touch(reader, now);
     return check_not_replaced(reader, now);
 }
