@@ -202,7 +202,7 @@ static enum follow_event skip_ahead(struct follower *follower, struct piece *pie
     return follower->started ? FOLLOW_GAP : FOLLOW_NOTHING;
 }
 
-enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns, struct piece *piece)
+static enum follow_event look(struct follower *follower, uint64_t timeout_ns, struct piece *piece)
 {
     const uint64_t head = read_head(follower);
     enum follow_event event = FOLLOW_MEDIA;
@@ -232,6 +232,17 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns, 
     default:
         return FOLLOW_FAILED;
     }
+}
+
+enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns, struct piece *piece)
+{
+    const enum follow_event event = look(follower, timeout_ns, piece);
+
+    /* A look that only found its place, or a new head, has left media to yield. */
+    if (event == FOLLOW_NOTHING &&
+        (follower->next != piece->index || read_head(follower) != follower->head))
+        return look(follower, 0, piece);
+    return event;
 }
 
 bool follower_still_holds(const struct follower *follower, const struct piece *piece)

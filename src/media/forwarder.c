@@ -34,7 +34,7 @@ enum phase {
 
 struct target {
     mxlFabricsTargetInfo info;
-    weft_link_status past; /* as the initiators of earlier sources left it */
+    weft_link_status past; /* as earlier initiators left it, with what none was given as lost */
 };
 
 struct forwarder {
@@ -192,7 +192,13 @@ static mxlStatus transfer(const struct forwarder *forwarder)
                                             piece->to_slice);
 }
 
-/* The initiator sees gaps and new runs in the indices that it is given, and counts them. */
+/* The initiator counts only what it is given. */
+static void count_missed(struct forwarder *forwarder, uint64_t units)
+{
+    for (size_t i = 0; i < forwarder->target_count; i++)
+        forwarder->targets[i].past.lost += units;
+}
+
 static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
 {
     struct piece *piece = &forwarder->piece;
@@ -206,7 +212,9 @@ static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
         case FOLLOW_MEDIA:
             break;
         case FOLLOW_GAP:
-        case FOLLOW_NEW_RUN:
+            count_missed(forwarder, forwarder->follower.started ? piece->count : 0);
+            continue;
+        case FOLLOW_NEW_RUN: /* which the initiator sees for itself */
             continue;
         case FOLLOW_NOTHING:
             return true;

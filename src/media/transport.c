@@ -88,14 +88,14 @@ bool target_info_load(const char *argument, mxlFabricsTargetInfo *info)
         if (access(argument, F_OK) == 0)
             return FAIL(false, "to read target info from the file %s, write @%s", argument,
                         argument);
-        return FAIL_IN(false, "the target info given is not usable");
+        return FAIL_IN(false, "cannot use the target given");
     }
     char *text = file_read(argument + 1, TARGET_INFO_LIMIT, &size);
     if (!text)
         return false;
     const bool parsed = parse(text, size, info);
     free(text);
-    return parsed || FAIL_IN(false, "the target info in %s is not usable", argument + 1);
+    return parsed || FAIL_IN(false, "cannot use the target in %s", argument + 1);
 }
 
 char *target_info_text(mxlFabricsTargetInfo info)

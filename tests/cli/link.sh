@@ -142,7 +142,7 @@ test_bad_target_info_is_named() {
     echo '{"id": ' >cut.json
     : >empty
     expect 1 weft send -d d -f "$id" -t @cut.json
-    contains err "the target info in cut.json is not usable"
+    contains err "cannot use the target in cut.json"
     expect 1 weft send -d d -f "$id" -t @empty
     contains err "it is empty"
     expect 1 weft send -d d -f "$id" -t '!!'

@@ -7,18 +7,11 @@
 
 static struct fixture f;
 
-/* The next event that is not FOLLOW_NOTHING, or that if a second look finds nothing either. */
-static enum follow_event next(struct piece *piece)
-{
-    const enum follow_event event = follower_next(&f.follower, 0, piece);
-    return event == FOLLOW_NOTHING ? follower_next(&f.follower, 0, piece) : event;
-}
-
 static struct piece expect(enum follow_event event, uint64_t index, uint64_t count)
 {
     struct piece piece;
 
-    assert_int_equal(next(&piece), event);
+    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
     assert_int_equal(piece.index, index);
     assert_int_equal(piece.count, count);
     return piece;
@@ -36,7 +29,7 @@ static void expect_only(enum follow_event event)
 {
     struct piece piece;
 
-    assert_int_equal(next(&piece), event);
+    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
 }
 
 static void test_each_slice_range_comes_once(void **state)
@@ -182,7 +175,7 @@ static void test_lapped_audio_goes_on_where_its_gap_ends(void **state)
     expect(FOLLOW_MEDIA, START, 480);
     for (uint64_t first = START + 480; first < START + 48000; first += 480)
         put_samples(&f, first, 480, 0.5f);
-    assert_int_equal(next(&gap), FOLLOW_GAP);
+    assert_int_equal(follower_next(&f.follower, 0, &gap), FOLLOW_GAP);
     assert_int_equal(gap.index, START + 480);
     expect(FOLLOW_MEDIA, gap.index + gap.count, 480);
     fixture_close(&f);

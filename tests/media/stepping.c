@@ -113,6 +113,24 @@ static void test_the_mirror_follows_a_leap_and_a_step_back(void **state)
     disconnect_flows();
 }
 
+static void test_both_ends_count_what_a_lapped_forwarder_missed(void **state)
+{
+    connect_flows(VIDEO);
+    put_grain(&source, 100);
+    assert_int_equal(await_slices(100, LINES), 0);
+    for (uint64_t index = 101; index < 140; index++)
+        put_grain(&source, index);
+    assert_int_equal(await_slices(139, LINES), 0);
+    for (const uint64_t deadline = generous_deadline(); forwarder_status(forwarder, 0).lag > 0;)
+        step(deadline);
+
+    const weft_link_status sent = forwarder_status(forwarder, 0), got = mirror_status(&mirror);
+    assert_true(got.lost >= 29);
+    assert_int_equal(got.units + got.lost + got.flagged, 40);
+    assert_int_equal(sent.units + sent.lost + sent.flagged, 40);
+    disconnect_flows();
+}
+
 static void test_a_removed_flow_is_sent_to_its_last_sample(void **state)
 {
     const uint64_t start = 48000000, deadline = generous_deadline();
@@ -132,4 +150,5 @@ static void test_a_removed_flow_is_sent_to_its_last_sample(void **state)
 TEST_MAIN(cmocka_unit_test(test_slices_arrive_before_their_grain_is_whole),
           cmocka_unit_test(test_flagged_and_skipped_grains_arrive_flagged),
           cmocka_unit_test(test_the_mirror_follows_a_leap_and_a_step_back),
+          cmocka_unit_test(test_both_ends_count_what_a_lapped_forwarder_missed),
           cmocka_unit_test(test_a_removed_flow_is_sent_to_its_last_sample))
