@@ -22,7 +22,7 @@ test_every_byte_is_checked_on_tcp_and_shm() {
 
 test_one_wrong_byte_fails_it() {
     mkdir room
-    "${demo[@]}" --rate 10 --seconds 1.5 >out 2>err &
+    "${demo[@]}" --rate 10 --seconds 2 >out 2>err &
     local run=$! slot slots
     eventually is_playing
     mapfile -t slots < <(video_slots)
