@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include <weft/flow.h>
+
 #include "base/log.h"
 #include "flow/folder.h"
 #include "flow/instance.h"
@@ -28,27 +30,45 @@ mxlStatus mxlIsTmpFs(const char *path, bool *isTmpFs)
     return MXL_STATUS_OK;
 }
 
-mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive)
+/* Tells whether the flow has a writer. With `removes`, removes it if it has none. */
+static mxlStatus try_alone(mxlInstance instance, const char *flow_id, bool removes, bool *is_active)
 {
     char folder[PATH_MAX];
     uint8_t id[16];
 
-    mxlStatus status = instance_parse_id(instance, flowId, id);
+    mxlStatus status = instance_parse_id(instance, flow_id, id);
     if (status != MXL_STATUS_OK)
         return status;
-    if (!isActive)
+    if (!is_active)
         return FAIL_NULL("isActive");
 
     const int turn = folder_take_turn(folder_of_flow(folder, instance->domain, id));
     const int lock = folder_open_lock(folder);
     if (lock >= 0)
-        *isActive = !folder_lock_alone(lock);
+        *is_active = !folder_lock_alone(lock);
     else if (errno == ENOENT || errno == ENOTDIR)
-        status = instance_fail_no_flow(instance, flowId);
+        status = instance_fail_no_flow(instance, flow_id);
     else
         status = status_of_errno("open", folder);
+    if (removes && lock >= 0 && !*is_active)
+        status = folder_remove(instance->domain, folder);
     folder_unlock(lock);
     folder_unlock(turn);
+    return status;
+}
+
+mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive)
+{
+    return try_alone(instance, flowId, false, isActive);
+}
+
+mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId)
+{
+    bool is_active = false;
+    const mxlStatus status = try_alone(instance, flowId, true, &is_active);
+
+    if (is_active)
+        return FAIL(MXL_ERR_CONFLICT, "flow %s in %s has a writer", flowId, instance->domain);
     return status;
 }
 

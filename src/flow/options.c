@@ -14,6 +14,7 @@
 
 #define COMMIT_BATCH "maxCommitBatchSizeHint"
 #define SYNC_BATCH "maxSyncBatchSizeHint"
+#define KEEP_FILES "keepFiles"
 #define HISTORY "urn:x-mxl:option:history_duration/v1.0"
 #define DEFAULT_HISTORY_NS (200 * NS_PER_MS)
 #define MAX_HISTORY_NS (86400 * NS_PER_S)
@@ -39,15 +40,19 @@ bool options_parse_writer(const char *text, struct writer_options *options)
     json_t *root = json_parse_string(text, "the text of the flow options");
     if (!root)
         return false;
-    const bool usable = read_optional(root, COMMIT_BATCH, UINT32_MAX, &commit) &&
-                        read_optional(root, SYNC_BATCH, UINT32_MAX, &sync);
+    const json_t *keep = json_object_get(root, KEEP_FILES);
+    const bool keep_files = json_is_true(keep);
+    const bool usable =
+        read_optional(root, COMMIT_BATCH, UINT32_MAX, &commit) &&
+        read_optional(root, SYNC_BATCH, UINT32_MAX, &sync) &&
+        (!keep || json_is_boolean(keep) || FAIL(false, "\"" KEEP_FILES "\" must be true or false"));
     json_decref(root);
     if (!usable)
         return FAIL_IN(false, "in the flow options");
     if (commit != 0 && sync % commit != 0)
         return FAIL(false, "in the flow options: \"" SYNC_BATCH
                            "\" must be a multiple of \"" COMMIT_BATCH "\"");
-    *options = (struct writer_options){(uint32_t)commit, (uint32_t)sync};
+    *options = (struct writer_options){(uint32_t)commit, (uint32_t)sync, keep_files};
     return true;
 }
 

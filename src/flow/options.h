@@ -14,6 +14,7 @@
 struct writer_options {
     uint32_t commit_batch;
     uint32_t sync_batch;
+    bool keep_files;
 };
 
 /* `text` may be NULL or empty. */

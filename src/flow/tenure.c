@@ -120,7 +120,8 @@ void tenure_end(struct tenure *tenure)
     struct weft_ring *ring = tenure->ring;
 
     const int turn = folder_take_turn(folder_of_flow(folder, ring->domain, ring->shape.id));
-    if (folder_lock_alone(tenure->lock) && ring_standing(ring) == RING_CURRENT) {
+    if (!tenure->keeps_files && folder_lock_alone(tenure->lock) &&
+        ring_standing(ring) == RING_CURRENT) {
         if (folder_remove(ring->domain, folder) != MXL_STATUS_OK)
             weft_log(WEFT_LOG_WARNING, "%s", weft_last_error());
         wait_wake_readers(ring);

@@ -7,13 +7,14 @@
 struct tenure {
     struct weft_ring *ring;
     int lock; /* never mapped: a mapping would keep the lock for as long as the ring lives */
+    bool keeps_files;
 };
 
 /* Makes the flow, joins it, or replaces one that nobody writes and that does not fit. */
 mxlStatus tenure_begin(struct tenure *tenure, const char *domain,
                        const struct flow_request *request, bool *created);
 
-/* Removes the flow if it has no other writer. */
+/* Removes the flow if it has no other writer, unless its files are to be kept. */
 void tenure_end(struct tenure *tenure);
 
 bool tenure_is_sole(const struct tenure *tenure);

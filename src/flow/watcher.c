@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
@@ -12,6 +11,7 @@
 #include <mxl/time.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "flow/folder.h"
 
 /* One for the process, since a user may have only 128 inotify instances by default. */
@@ -76,18 +76,10 @@ static void close_descriptors(void)
 /* The thread takes no signal: those are for the program's own threads. */
 static bool start(void)
 {
-    sigset_t all, before;
-
     watcher.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     watcher.stop = watcher.inotify < 0 ? -1 : eventfd(0, EFD_CLOEXEC);
-    if (watcher.stop >= 0) {
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        errno = pthread_create(&watcher.thread, NULL, run, NULL);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        if (errno == 0)
-            return true;
-    }
+    if (watcher.stop >= 0 && thread_start(&watcher.thread, "weft-reads", run, NULL))
+        return true;
     close_descriptors();
     return false;
 }

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include <weft/flow.h>
+
 #include "base/log.h"
 #include "flow/definition.h"
 #include "flow/grains.h"
@@ -80,6 +82,7 @@ static mxlStatus get_writer(mxlInstance instance, const char *definition, const 
     if (status == MXL_STATUS_OK) {
         handle->uses++;
         *writer = CONTAINER_OF(handle, struct mxlFlowWriter_t, handle);
+        (*writer)->tenure.keeps_files |= request.options.keep_files;
     }
     pthread_mutex_unlock(&instance->lock);
     return status;
@@ -120,6 +123,18 @@ mxlStatus weft_ring_of_writer(mxlFlowWriter writer, struct weft_ring **ring)
         return FAIL_NO_WRITER();
     *ring = ring_hold(writer->handle.ring);
     return MXL_STATUS_OK;
+}
+
+mxlStatus weft_flow_writer_check(mxlFlowWriter writer)
+{
+    if (!writer)
+        return FAIL_NO_WRITER();
+
+    const enum ring_standing standing = ring_standing(writer->handle.ring);
+    if (standing != RING_CURRENT)
+        return wait_fail_gone(writer->handle.ring, standing);
+    return tenure_is_sole(&writer->tenure) ? MXL_STATUS_OK
+                                           : FAIL(MXL_ERR_CONFLICT, "the flow has another writer");
 }
 
 /* ---- What grains and samples have in common ---- */

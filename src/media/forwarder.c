@@ -54,6 +54,7 @@ struct forwarder {
     mxlFabricsInitiator initiator;
     bool link_is_busy; /* progress was not ready */
     bool holds_piece;  /* that the initiator had no room for */
+    bool has_more;
     struct piece piece;
 };
 
@@ -217,10 +218,12 @@ static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
         case FOLLOW_NEW_RUN: /* which the initiator sees for itself */
             continue;
         case FOLLOW_NOTHING:
+            forwarder->has_more = forwarder->follower.next != piece->index;
             return true;
         case FOLLOW_ENDED:
             forwarder->phase = DRAINING;
             forwarder->deadline = clock_deadline(DRAIN_LIMIT_NS);
+            forwarder->has_more = true;
             return true;
         case FOLLOW_FAILED:
             return false;
@@ -230,6 +233,7 @@ static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
         if (status != MXL_STATUS_OK)
             return forwarder->holds_piece;
     }
+    forwarder->has_more = true;
     return true;
 }
 
@@ -271,6 +275,7 @@ static enum forward_result drain(struct forwarder *forwarder, unsigned timeout_m
 
 enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout_ms)
 {
+    forwarder->has_more = false;
     switch (forwarder->phase) {
     case SEEKING:
         return seek(forwarder, timeout_ms);
@@ -282,6 +287,12 @@ enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout
         return drain(forwarder, timeout_ms);
     }
     return FORWARD_FAILED;
+}
+
+bool forwarder_has_more(const struct forwarder *forwarder)
+{
+    /* A piece that is held can go once the queue has emptied. */
+    return forwarder->has_more || (forwarder->holds_piece && !forwarder->link_is_busy);
 }
 
 const struct read_flow *forwarder_flow(const struct forwarder *forwarder)

@@ -35,6 +35,9 @@ bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info
  */
 enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout_ms);
 
+/* Whether the latest step left work that no news will announce: step again at once. */
+bool forwarder_has_more(const struct forwarder *forwarder);
+
 /* What to wait on between steps. Both are NULL while there is no source, and change with it. */
 const struct read_flow *forwarder_flow(const struct forwarder *forwarder);
 mxlFabricsInitiator forwarder_initiator(const struct forwarder *forwarder);

@@ -1,0 +1,28 @@
+/* Threads that leave the process's signals to its main one. */
+#ifndef WEFT_BASE_THREAD_H
+#define WEFT_BASE_THREAD_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* `name` has at most 15 bytes. A failure sets errno and the last error. */
+static inline bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
+                                void *argument)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (errno != 0)
+        return FAIL(false, "cannot start a thread: %m");
+    pthread_setname_np(*thread, name);
+    return true;
+}
+
+#endif
