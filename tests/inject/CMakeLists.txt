@@ -1,5 +1,11 @@
 weft_c_tests(image LIBRARIES weft_inject weft_diagnostics)
 
+set(toys ${PROJECT_BINARY_DIR}/test/inject-toys)
+file(MAKE_DIRECTORY ${toys})
+add_custom_command(OUTPUT ${toys}/app COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/build-toys.sh
+                   WORKING_DIRECTORY ${toys} DEPENDS build-toys.sh toys.sh)
+add_custom_target(test-inject-toys ALL DEPENDS ${toys}/app)
+
 weft_shell_tests(plan)
 weft_shell_tests(traps)
 weft_shell_tests(apply)

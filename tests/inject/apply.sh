@@ -109,7 +109,6 @@ test_stubs_are_small_and_well_formed_and_programs_still_link() {
 }
 
 test_copies_outlive_the_host() {
-    need patchelf
     toy_mpi
     snapshot host >before
     apply 0 --mode copy host
@@ -183,7 +182,7 @@ sabotage_each_step() {
         [ -z "$(find host_injections stack/compat/lib ! -type d 2>/dev/null)" ] ||
             fail "files are left after $call $number"
     done <steps
-    [[ $seen == *o* && $seen == *n* ]] || fail "not both outcomes were seen: $seen"
+    [[ $seen == o*n ]] || fail "not the old first and then the new: $seen"
 }
 
 between_injections() {
@@ -201,9 +200,9 @@ test_killed_at_any_step_apply_leaves_the_old_or_the_new() {
 }
 
 test_with_a_full_disk_at_any_step_apply_says_which_it_left() {
-    local old="stack host" new="host host" changes=$changes,fsync
+    local old="stack host" new="host host"
     between_injections host/lib/libfabric.so.1
-    sabotage_each_step error=ENOSPC apply --skip-trial --app ./app host
+    sabotage_each_step error=ENOSPC apply --app ./app host
 }
 
 test_killed_at_any_step_undo_leaves_all_or_nothing() {

@@ -62,7 +62,6 @@ test_a_stack_that_no_longer_looks_there_is_noticed() {
 }
 
 test_old_copies_must_not_run_with_new_plugins() {
-    need patchelf
     toy_mpi
     module host/lib/libfabric/libtoy-fi.so ""
     apply 0 --mode copy host

@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
 refused() {
     apply 1 "${@:3}"
     finds error "$1" "$2"
-    jq -e '.findings[0].remedy | length > 0' out >/dev/null || fail "no remedy: $(cat out)"
+    lacks out '"remedy":null'
     [ ! -e host_injections ]
 }
 

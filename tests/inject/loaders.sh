@@ -5,19 +5,14 @@ source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
 
 old_gcc() { gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" "$@"; }
 
-# Like toy_stack, on conda-forge's glibc of the version $glibc.
-toy_stack() {
-    conda_glibc "$glibc"
+# old_site VERSION: on that glibc of conda-forge's. The program takes a versioned symbol from behind a
+# stub, and a plugin gives the witness work.
+old_site() {
+    conda_glibc "$1"
     make_loader "$sysroot/lib64/ld-linux-x86-64.so.2"
     ln -s "$sysroot/lib64" stack/libc
-    override=("${into#"$PWD/"}" stack/lib stack/libc)
     compiler=old_gcc
-}
-
-# The program takes a versioned symbol from behind a stub, and a plugin gives the witness work.
-old_site() {
-    glibc=$1
-    toy_mpi
+    build_mpi
     program app "MPI_who fi_who" stack/lib/lib{mpi.so.40,fabric.so.1} "$(rpath "${override[@]}")"
     module host/lib/libfabric/libtoy-fi.so ""
 }
@@ -47,17 +42,12 @@ test_glibc_2_17_refuses_stubs_and_takes_copies() {
 
 # The emulator keeps its pages of 4 KiB: with -p 65536, version 7.2 fails on programs with no stub too.
 test_stubs_for_aarch64_are_aligned_for_64_kib_and_load() {
-    local side
     need aarch64-linux-gnu-gcc qemu-aarch64
     [ "$(uname -m)" != aarch64 ] || skip "the default tests cover this machine"
     compiler=aarch64-linux-gnu-gcc loader=/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1
-    into=$PWD/override
-    mkdir -p override stack && ln -s "${loader%/*}" stack/libc
-    for side in stack host; do
-        library $side/lib/libfabric.so.1 "$(says fi_who $side)" "$(versions 'FABRIC_1.0 { *; };')"
-        mpi_library $side
-    done
-    program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(rpath override stack/{lib,libc})"
+    into=$PWD/${override[0]}
+    mkdir stack && ln -s "${loader%/*}" stack/libc
+    build_mpi
     # shellcheck disable=SC2317 # `prints` calls it
     emulated() { qemu-aarch64 "${variables[@]}" ./app; }
     local variables=()
@@ -69,7 +59,7 @@ test_stubs_for_aarch64_are_aligned_for_64_kib_and_load() {
     prints emulated stack host
     apply 0 --skip-trial host
     prints emulated host host
-    readelf -hlW override/libmpi.so.40 >out
+    readelf -hlW "$into/libmpi.so.40" >out
     contains out AArch64
     [ "$(awk '$1 == "LOAD" { print $2, $3, $NF }' out)" = \
         "0x000000 0x0000000000000000 0x10000" ] || fail "$(cat out)"

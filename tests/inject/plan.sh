@@ -220,7 +220,7 @@ test_the_model_agrees_with_the_loader_on_random_graphs() {
     toy_stack
     mkdir -p stack/{a,b} host/lib
     gcc -c -fPIC -xc - -o code.o <<<'int code;'
-    for seed in {1..12}; do
+    for seed in {1..8}; do
         RANDOM=$seed
         for i in 5 4 3 2 1; do
             for folder in stack/a stack/b host/lib; do

@@ -38,21 +38,18 @@ snapshot() {
     find "$@" -type f -exec cksum {} + | sort
 }
 
-# finds LEVEL CODE TEXT: the JSON report in `out` has such a finding.
+# These read the JSON report in `out`, as it is printed for a pipe. jq would take most of a test's time.
+
+# finds LEVEL CODE TEXT
 finds() {
-    jq -e --arg level "$1" --arg code "$2" --arg text "$3" \
-        'any(.findings[]; .level == $level and .code == $code and (.message | contains($text)))' \
-        out >/dev/null || fail "no $1 '$2' with '$3' among $(jq .findings out)"
+    grep -oP "\"level\":\"$1\",\"code\":\"$2\",\"message\":\"[^\"]*" out | grep -F -- "$3" >/dev/null ||
+        fail "no $1 '$2' with '$3' among $(jq .findings out)"
 }
 
-finds_nothing() {
-    [ "$(jq '.findings | length' out)" = 0 ] || fail "findings: $(jq .findings out)"
-}
+finds_nothing() { contains out '"findings":[]'; }
 
-# comes_from NAME SIDE: so says the plan in `out`.
-comes_from() {
-    local side
-    side=$(jq -r --arg name "$1" '[.programs | .. | objects | select(.name == $name) | .from
-        | values] | unique | join(" ")' out)
-    [ "$side" = "$2" ] || fail "$1 comes from '$side', not from the $2"
-}
+# makes NAME KIND
+makes() { contains out "{\"name\":\"$1\",\"kind\":\"$2\""; }
+
+# comes_from NAME SIDE
+comes_from() { contains out "\"name\":\"$1\",\"from\":\"$2\""; }

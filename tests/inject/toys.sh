@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/stack.sh"
 
 compiler=gcc
+override=(host_injections/rpath_overrides/OpenMPI/system/lib stack/lib stack/libc) # a program's RPATH
 
 # says FUNCTION WORD: C source.
 says() { echo "const char *$1(void) { return \"$2\"; }"; }
@@ -20,9 +21,9 @@ opens() {
         }"
 }
 
-# Linker options. Directories are within the scratch folder.
-rpath() { printf -- "-Wl,--disable-new-dtags" && printf -- ",-rpath,$PWD/%s" "$@"; }
-runpath() { printf -- "-Wl,--enable-new-dtags" && printf -- ",-rpath,$PWD/%s" "$@"; }
+# Linker options. Directories are within $base, or else the scratch folder.
+rpath() { printf -- "-Wl,--disable-new-dtags" && printf -- ",-rpath,${base:-$PWD}/%s" "$@"; }
+runpath() { printf -- "-Wl,--enable-new-dtags" && printf -- ",-rpath,${base:-$PWD}/%s" "$@"; }
 
 # versions SCRIPT: the linker option for that version script.
 versions() {
@@ -35,7 +36,7 @@ versions() {
 # module FILE SOURCE [LINKER ARGUMENT]...: a library with no SONAME.
 module() {
     mkdir -p "${1%/*}"
-    "$compiler" -pipe -shared -fPIC -nostdlib -fno-builtin -o "$1" -xc - -xnone \
+    "$compiler" -pipe -fno-use-linker-plugin -shared -fPIC -nostdlib -fno-builtin -o "$1" -xc - -xnone \
         -Wl,--no-as-needed "${@:3}" <<<"$2"
 }
 
@@ -51,31 +52,38 @@ program() {
     for function in $2; do
         declarations+="const char *$function(void);" calls+="puts($function());"
     done
-    "$compiler" -pipe -o "$1" -xc - -xnone -Wl,--no-as-needed,--allow-shlib-undefined \
+    "$compiler" -pipe -fno-use-linker-plugin -o "$1" -xc - -xnone -Wl,--no-as-needed,--allow-shlib-undefined \
         -Wl,--dynamic-linker,"$loader" "${@:3}" \
         <<<"int puts(const char *); $declarations int main(void) { $calls }" 2>linker.log ||
         fail "$(cat linker.log)"
 }
 
-# An empty stack with a copy of this machine's loader and libc. Sets $override, the RPATH of programs.
+# An empty stack with this machine's libc and a copy of its loader.
 toy_stack() {
     local libc
     libc=$(realpath "$("$compiler" -print-file-name=libc.so.6)")
     make_loader "$(find "${libc%/*}" -maxdepth 1 -name 'ld-linux-*.so.?' | head -n 1)"
     mkdir stack/libc
-    cp "$libc" stack/libc/libc.so.6
-    override=("${into#"$PWD/"}" stack/lib stack/libc)
+    ln -s "$libc" stack/libc/libc.so.6
 }
 
-# Both sides have an MPI on a libfabric. ./app prints whose MPI and whose libfabric it has.
-toy_mpi() {
-    local side
-    toy_stack
+# Both sides get an MPI on a libfabric. ./app prints whose MPI and whose libfabric it has.
+build_mpi() {
+    local side base="\$ORIGIN/../.."
     for side in stack host; do
         library $side/lib/libfabric.so.1 "$(says fi_who $side)" "$(versions 'FABRIC_1.0 { *; };')"
         mpi_library $side
     done
+    base="\$ORIGIN"
     program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+}
+
+# Most cases start from those, so the build makes them once.
+toy_mpi() {
+    need patchelf
+    toy_stack
+    cp -R "$WEFT_BUILD"/test/inject-toys/{app,host,stack} .
+    patchelf --set-interpreter "$loader" app
 }
 
 # mpi_library SIDE [MORE SOURCE [LINKER ARGUMENT]...]
@@ -96,12 +104,6 @@ prints() {
 # plan STATUS ARGUMENT..., apply STATUS ARGUMENT...: for ./app, with the report in `out`.
 plan() { expect "$1" weft inject plan --json --app ./app "${@:2}"; }
 apply() { expect "$1" weft inject apply --json --app ./app "${@:2}"; }
-
-# makes NAME KIND: so says the report in `out`.
-makes() {
-    jq -e --arg name "$1" --arg kind "$2" 'any(.files[]; .name == $name and .kind == $kind)' out \
-        >/dev/null || fail "$1 is no $2 among $(jq -c '[.files[] | [.name, .kind]]' out)"
-}
 
 need_strace() { strace -o /dev/null true || skip "strace is missing, or may not trace here"; }
 
