@@ -100,7 +100,8 @@ static void advise_on_lost_symbols(struct plan *plan, const struct choice *choic
     FOR_EACH (const struct symbol, symbol, &choice->stack->image->exports) {
         const bool meant =
             choice->family ? family_matches(choice->family->api, symbol->name) : symbol->size > 0;
-        if (meant && !symbol->hidden && !image_find(choice->host->image, symbol))
+        const bool private = symbol->hidden || (symbol->version && strstr(symbol->version, "PRIVATE"));
+        if (meant && !private && !image_find(choice->host->image, symbol))
             list_add(&lost, symbol->version ? arena_format("%s@%s", symbol->name, symbol->version)
                                             : symbol->name);
     }
@@ -151,7 +152,7 @@ static void advise_on_choice(struct plan *plan, const struct choice *choice)
 static void advise_on_host_plugins(struct plan *plan, const struct program *program)
 {
     FOR_EACH (const struct step, step, &program->after) {
-        struct step *on_host = map_get(&plan->host_plugins, path_resolve(step->path));
+        struct step *on_host = plan_on_host(plan, step);
         if (!on_host || bind_succeeds(on_host))
             continue;
         const struct fault *fault = bind_step(on_host)->items[0];

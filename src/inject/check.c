@@ -141,8 +141,12 @@ static void run_trials(struct check *check, struct plan *plan, bool planned,
 
 static void check_loading(struct check *check, bool frozen, const struct inject_proof *proof)
 {
-    struct plan *plan = plan_make(&check->manifest.request, false);
-    const bool planned = findings_ok(&plan->findings);
+    struct inject_request request = check->manifest.request;
+
+    /* Whoever checks need not be able to write there. */
+    request.trusted = check->manifest.trusted;
+    struct plan *plan = plan_make(&request, false);
+    const bool planned = plan->pieces.count > 0;
 
     /* Frozen copies do without the host's files, so long as the stack's programs are there. */
     if (!planned && frozen && plan->into) {

@@ -162,7 +162,8 @@ static void add_plugins(struct plan *plan, const struct object *opener, struct l
 
     FOR_EACH (const char, path, &paths) {
         struct step *step = process_open(opener->step, opener, path);
-        map_put(&plan->host_plugins, path_resolve(path), step);
+        const struct image *plugin = image_open(path, NULL);
+        map_put(&plan->host_plugins, plugin ? plugin->path : path, step);
         if (bind_succeeds(step))
             list_add_new(users, process_find(step, path));
     }

@@ -76,7 +76,7 @@ bool deliver_worked_before(const struct plan *plan, const struct program *progra
         return true;
     if (!plugin)
         return false;
-    struct step *on_host = map_get(&plan->host_plugins, path_resolve(step->path));
+    struct step *on_host = plan_on_host(plan, step);
     if (on_host)
         return bind_succeeds(on_host);
     FOR_EACH (struct step, before, &program->before)
@@ -208,7 +208,7 @@ static bool is_worth_mending(const struct plan *plan, const struct program *prog
 {
     if (deliver_worked_before(plan, program, step))
         return true;
-    if (map_get(&plan->host_plugins, path_resolve(step->path)))
+    if (plan_on_host(plan, step))
         return false;
     const struct choice *choice = plan_choice(plan, miss->name);
     return choice && choice->in_into;

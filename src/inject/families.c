@@ -161,7 +161,7 @@ struct list family_aliases(const char *soname)
     return names;
 }
 
-struct list family_plugins(const char *name, const char *path)
+static struct list find_plugins(const char *name, const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
         if (fnmatch(plugins[i].opener, name, 0) != 0)
@@ -171,4 +171,17 @@ struct list family_plugins(const char *name, const char *path)
                                : family_files(plugins[i].files, path_folder(path_resolve(path)));
     }
     return (struct list){0};
+}
+
+struct list family_plugins(const char *name, const char *path)
+{
+    static struct map known;
+    struct list *files = map_get(&known, path);
+
+    if (!files) {
+        files = ARENA_NEW(struct list);
+        *files = find_plugins(name, path);
+        map_put(&known, path, files);
+    }
+    return *files;
 }

@@ -237,7 +237,7 @@ static void judge_plugin(struct plan *plan, const struct program *program, struc
     const struct list verdicts = verdicts_on(plan, program, step);
     if (verdicts.count == 0 && !step->spare)
         list_append(used, &step->objects);
-    if (verdicts.count > 0 && (worked || !map_get(&plan->host_plugins, path_resolve(step->path))))
+    if (verdicts.count > 0 && (worked || !plan_on_host(plan, step)))
         merge(stopped, verdicts.items[0], step);
 }
 

@@ -126,7 +126,7 @@ static json_t *used_to_json(const struct plan *plan)
         add_used(array, &seen, program->path, false, false);
         add_used(array, &seen, program->loader->path, false, false);
         FOR_EACH (const struct step, step, &program->after)
-            if (map_get(&plan->host_plugins, path_resolve(step->path)))
+            if (plan_on_host(plan, step))
                 add_used(array, &seen, step->path, true, true);
     }
     FOR_EACH (const struct choice, choice, &plan->choices)

@@ -91,8 +91,7 @@ static bool find_trusted(struct plan *plan)
     else if (folder)
         findings_add(
             &plan->findings, NOTE, "eager",
-            "Plan as the user who will apply. From EESSI 2025.06 on, point the variant link "
-            "at a directory of yours (EESSI_202506_LIB_OVERRIDE, for that version).",
+            "Plan as the user who will apply. From EESSI 2025.06 on, point it at a directory of yours in the CernVM-FS configuration.",
             "the trusted directory %s is not writable, so what plugins need may have to "
             "load at the start",
             folder);

@@ -21,7 +21,7 @@ const struct object *plan_chosen(const struct choice *choice)
     return choice->side == FROM_HOST ? choice->host : choice->stack;
 }
 
-const struct object *plan_stack_copy(const struct program *program, const char *name)
+static const struct object *search_stack(const struct program *program, const char *name)
 {
     const struct step *start = program->before.items[0];
     const struct object *found = NULL;
@@ -33,6 +33,21 @@ const struct object *plan_stack_copy(const struct program *program, const char *
         if ((found = process_search(object, name)))
             break;
     return found;
+}
+
+const struct object *plan_stack_copy(const struct program *program, const char *name)
+{
+    const struct object **copy = map_get(program->copies, name);
+
+    if (copy)
+        return *copy;
+    copy = ARENA_NEW(const struct object *);
+    map_put(program->copies, name, copy);
+
+    /* Injections for several CPUs share one trusted directory, but must not lean on each other. */
+    const struct object *found = search_stack(program, name);
+    *copy = found && !store_holds(found->image->path) ? found : NULL;
+    return *copy;
 }
 
 const char *plan_exported_folder(const struct program *program)
@@ -54,6 +69,13 @@ const struct object *plan_real(const struct object *object)
     if (!piece)
         return object;
     return piece->kind == PIECE_COPY || piece->kind == PIECE_SHIM ? piece->source : NULL;
+}
+
+struct step *plan_on_host(const struct plan *plan, const struct step *step)
+{
+    const struct image *plugin = image_open(step->path, NULL);
+
+    return map_get(&plan->host_plugins, plugin ? plugin->path : step->path);
 }
 
 const char *plan_trusted_in_use(const struct plan *plan)
@@ -136,6 +158,7 @@ static bool read_programs(struct plan *plan)
 {
     FOR_EACH (const char, path, &plan->request.apps) {
         struct program *program = ARENA_NEW(struct program);
+        program->copies = ARENA_NEW(struct map);
         program->image = image_open(path, NULL);
         if (!program->image)
             return findings_fail(&plan->findings, "bad-file",

@@ -17,6 +17,7 @@ struct program {
     const char *path; /* with links resolved, as $ORIGIN needs */
     const struct image *image;
     const struct loader *loader;
+    struct map *copies; /* what plan_stack_copy has found */
     struct list before, after; /* struct step: the start, then each plugin */
 };
 
@@ -96,6 +97,9 @@ const char *plan_exported_folder(const struct program *program);
 
 /* The file that `object` is, or was copied from; NULL for a stub. */
 const struct object *plan_real(const struct object *object);
+
+/* If `step` opens a plugin of the host's, the step that does so on the host; else NULL. */
+struct step *plan_on_host(const struct plan *plan, const struct step *step);
 
 /* The trusted directory if a piece goes there, else NULL. */
 const char *plan_trusted_in_use(const struct plan *plan);

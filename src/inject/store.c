@@ -67,6 +67,11 @@ bool store_owns(const char *into, const char *path)
     return target && strcmp(target, link_target(into, path)) == 0;
 }
 
+bool store_holds(const char *path)
+{
+    return strstr(path, arena_format("%s/", store_folder("/"))) != NULL;
+}
+
 static const char *own_file(const struct store *store, const char *name)
 {
     return path_join(store_folder(store->into), name);

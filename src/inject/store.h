@@ -37,6 +37,9 @@ uint64_t store_live(const char *into);
 /* Whether `path` is one of the links of the injection in `into`. */
 bool store_owns(const char *into, const char *path);
 
+/* Whether `path`, with links resolved, is a file of any injection. */
+bool store_holds(const char *path);
+
 /* Makes what is missing, takes the lock, and clears away what an interrupted run left. */
 bool store_open(struct store *store, const char *into, struct list *findings);
 

@@ -184,7 +184,7 @@ static bool check_plugin(const struct rehearsal *rehearsal, const struct step *s
     else /* It was bound, or its constructor had not run. UCC's count on a library that is set up.
           */
         findings_add(&rehearsal->plan->findings,
-                     map_get(&rehearsal->plan->host_plugins, path_resolve(step->path)) ? WARNING
+                     plan_on_host(rehearsal->plan, step) ? WARNING
                                                                                        : NOTE,
                      "trial", "Prove it in a job, with --verify.",
                      "%s loads, but ends the process when it is opened on its own", step->path);

@@ -48,6 +48,17 @@ test_undo_can_go_back_one_step() {
     prints ./app host host
 }
 
+test_injections_that_share_a_trusted_directory_stand_alone() {
+    toy_site
+    program other MPI_who stack/lib/libmpi.so.40 "$(rpath other.override stack/lib stack/libc)"
+    apply 0 host
+    expect 0 weft inject apply --app ./other host
+    expect 0 weft inject check "$into"
+    expect 0 weft inject undo "$into"
+    expect 0 weft inject check other.override
+    prints ./other host
+}
+
 test_a_file_that_weft_did_not_make_is_never_touched() {
     toy_mpi
     mkdir -p "$into"
