@@ -8,8 +8,8 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_source_files_properties(helpers.c PROPERTIES
   COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
 
-# These are loaded into a stack's programs, under a libc that may be older than ours. So they link to
-# no libc and no sanitizer, and the compiler may add no calls of its own.
+# These are loaded into a stack's programs, under a libc that may be older than ours. So they link
+# to no libc and no sanitizer, and the compiler may add no calls of its own.
 foreach(helper audit witness)
   set(target weft-inject-${helper})
   add_library(${target} MODULE helpers/${helper}.c)

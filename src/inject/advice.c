@@ -100,7 +100,8 @@ static void advise_on_lost_symbols(struct plan *plan, const struct choice *choic
     FOR_EACH (const struct symbol, symbol, &choice->stack->image->exports) {
         const bool meant =
             choice->family ? family_matches(choice->family->api, symbol->name) : symbol->size > 0;
-        const bool private = symbol->hidden || (symbol->version && strstr(symbol->version, "PRIVATE"));
+        const bool private =
+            symbol->hidden || (symbol->version && strstr(symbol->version, "PRIVATE"));
         if (meant && !private && !image_find(choice->host->image, symbol))
             list_add(&lost, symbol->version ? arena_format("%s@%s", symbol->name, symbol->version)
                                             : symbol->name);
@@ -149,6 +150,15 @@ static void advise_on_choice(struct plan *plan, const struct choice *choice)
         advise_on_siblings(plan, choice);
 }
 
+static void advise_on_order(struct plan *plan, const struct piece *piece)
+{
+    if (piece->kind == PIECE_COPY || !piece->choice || !piece->choice->rival || piece->image.filtee)
+        return;
+    findings_add(&plan->findings, WARNING, "order", "Use --mode copy.",
+                 "%s overrides symbols of %s, and under so old a loader may not from behind a stub",
+                 piece->name, piece->choice->rival->path);
+}
+
 static void advise_on_host_plugins(struct plan *plan, const struct program *program)
 {
     FOR_EACH (const struct step, step, &program->after) {
@@ -194,6 +204,8 @@ void advise(struct plan *plan)
     }
     FOR_EACH (const struct choice, choice, &plan->choices)
         advise_on_choice(plan, choice);
+    FOR_EACH (const struct piece, piece, &plan->pieces)
+        advise_on_order(plan, piece);
     if (!plan->audited)
         advise_on_folders(plan);
     for (size_t i = 0; i < COUNT_OF(overriding); i++) {

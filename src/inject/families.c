@@ -138,13 +138,29 @@ const struct family *family_of(const char *soname)
     return NULL;
 }
 
+/* The system's directory is large, and is asked for again and again. */
+static const struct list *listing_of(const char *folder)
+{
+    static struct map known;
+    struct list *paths = map_get(&known, folder);
+
+    if (!paths) {
+        paths = ARENA_NEW(struct list);
+        *paths = path_matches(path_absolute(folder), "*.so*");
+        map_put(&known, folder, paths);
+    }
+    return paths;
+}
+
 struct list family_files(const char *const *patterns, const char *folder)
 {
     struct list files = {0};
 
     for (; patterns && *patterns; patterns++) {
-        const struct list matches = path_matches(folder, *patterns);
-        list_append(&files, &matches);
+        const struct list *paths = listing_of(path_join(folder, path_folder(*patterns)));
+        FOR_EACH (const char, path, paths)
+            if (fnmatch(path_base(*patterns), path_base(path), 0) == 0)
+                list_add(&files, path);
     }
     return files;
 }
@@ -161,7 +177,7 @@ struct list family_aliases(const char *soname)
     return names;
 }
 
-static struct list find_plugins(const char *name, const char *path)
+struct list family_plugins(const char *name, const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
         if (fnmatch(plugins[i].opener, name, 0) != 0)
@@ -171,17 +187,4 @@ static struct list find_plugins(const char *name, const char *path)
                                : family_files(plugins[i].files, path_folder(path_resolve(path)));
     }
     return (struct list){0};
-}
-
-struct list family_plugins(const char *name, const char *path)
-{
-    static struct map known;
-    struct list *files = map_get(&known, path);
-
-    if (!files) {
-        files = ARENA_NEW(struct list);
-        *files = find_plugins(name, path);
-        map_put(&known, path, files);
-    }
-    return *files;
 }

@@ -21,7 +21,7 @@ struct family {
 const struct family *family_of(const char *soname);
 bool family_matches(const char *const *patterns, const char *name);
 
-/* The files in `folder` whose names match. */
+/* The libraries in `folder` whose names match. A pattern may start with directories. */
 struct list family_files(const char *const *patterns, const char *folder);
 
 /* The names under which vendors ship one ABI, `soname` first. */

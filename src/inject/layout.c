@@ -133,15 +133,42 @@ static struct list company_of(struct plan *plan, const struct piece *piece)
     return names;
 }
 
-/* Behind a stub, a library comes after libc in the search for symbols, unless it is a filtee. */
-static bool overrides_libc(const struct plan *plan, const struct image *image)
+static bool share_a_symbol(const struct image *first, const struct image *second)
+{
+    FOR_EACH (const struct symbol, symbol, &first->exports)
+        if (symbol->name[0] != '_' && symbol->size > 0 && image_find(second, symbol))
+            return true;
+    return false;
+}
+
+/* A library whose symbols this one overrides today, by coming first: libc, or a serial dummy MPI.
+ */
+static const struct object *find_rival(const struct plan *plan, const struct choice *choice)
+{
+    FOR_EACH (const struct program, program, &plan->programs) {
+        const struct step *start = program->before.items[0];
+        const struct object *own = process_find(start, choice->name);
+        bool later = false;
+        FOR_EACH (const struct object, object, &start->objects) {
+            const bool related = choice->family && family_of(object->name) == choice->family;
+            if (later && !related && share_a_symbol(plan_chosen(choice)->image, object->image))
+                return object;
+            later |= object == own;
+        }
+    }
+    return NULL;
+}
+
+/* Behind a stub, a library comes later in the search for symbols; but not as the stub's filtee. */
+static bool must_keep_its_place(const struct plan *plan, struct choice *choice)
 {
     const struct object *libc = plan_stack_copy(plan->programs.items[0], "libc.so.6");
 
-    FOR_EACH (const struct symbol, symbol, &image->exports)
-        if (libc && symbol->name[0] != '_' && image_defines(libc->image, symbol->name))
-            return true;
-    return false;
+    if (!choice->rival_known)
+        choice->rival = find_rival(plan, choice);
+    choice->rival_known = true;
+    /* Under glibc 2.17 a program would read a filtee's data wrongly. */
+    return choice->rival && libc && list_has_text(&libc->image->versions, "GLIBC_2.28");
 }
 
 static void shape_stub(struct plan *plan, struct piece *piece)
@@ -159,10 +186,9 @@ static void shape_stub(struct plan *plan, struct piece *piece)
         const struct piece *shim =
             piece_named(plan, plan->shim->name, PIECE_SHIM, NULL, plan->shim);
         list_add(&image->needed, layout_path(plan, shim));
-    } else if (overrides_libc(plan, real)) {
+    } else if (must_keep_its_place(plan, piece->choice)) {
         image->filtee = file;
     }
-    /* A filtee loads what it needs right after the stub does, and so finds its company there. */
     list_add(&image->needed, file);
     list_append(&image->needed, &company);
 }

@@ -121,11 +121,9 @@ struct list path_matches(const char *folder, const char *pattern)
     struct list paths = {0};
     struct dirent **entries;
 
-    if (strchr(pattern, '/'))
-        folder = path_absolute(path_join(folder, path_folder(pattern)));
     const int count = scandir(folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        if (fnmatch(path_base(pattern), entries[i]->d_name, FNM_PERIOD) == 0)
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
             list_add(&paths, path_join(folder, entries[i]->d_name));
         free(entries[i]);
     }

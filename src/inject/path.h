@@ -25,7 +25,7 @@ bool path_is_within(const char *path, const char *folder);
 /* Whether this user could write in `folder`, after making it if need be. Sets errno. */
 bool path_is_writable(const char *folder);
 
-/* The paths in `folder` whose names match `pattern`, sorted. The pattern may start with folders. */
+/* The paths in `folder` whose names match `pattern`, sorted. */
 struct list path_matches(const char *folder, const char *pattern);
 
 /* Finds a program as the shell would, or returns NULL. */

@@ -91,7 +91,8 @@ static bool find_trusted(struct plan *plan)
     else if (folder)
         findings_add(
             &plan->findings, NOTE, "eager",
-            "Plan as the user who will apply. From EESSI 2025.06 on, point it at a directory of yours in the CernVM-FS configuration.",
+            "Plan as the user who will apply. From EESSI 2025.06 on, point it at a directory of "
+            "yours in the CernVM-FS configuration.",
             "the trusted directory %s is not writable, so what plugins need may have to "
             "load at the start",
             folder);

@@ -17,7 +17,7 @@ struct program {
     const char *path; /* with links resolved, as $ORIGIN needs */
     const struct image *image;
     const struct loader *loader;
-    struct map *copies; /* what plan_stack_copy has found */
+    struct map *copies;        /* what plan_stack_copy has found */
     struct list before, after; /* struct step: the start, then each plugin */
 };
 
@@ -38,6 +38,8 @@ struct choice {
     bool named;                 /* it must be of use */
     bool overruled;             /* by --from-host or --from-stack */
     bool shimmed;
+    const struct object *rival; /* a library whose symbols it overrides; once `rival_known` */
+    bool rival_known;
 
     /* How it gets there. deliver.c raises these until the model comes out right. */
     bool in_into, in_trusted; /* it has a file in that directory */

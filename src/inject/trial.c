@@ -181,42 +181,69 @@ static bool check_plugin(const struct rehearsal *rehearsal, const struct step *s
         problem = arena_format("fails: %s", list_summary(&outcome->complaints));
     else if (outcome->done)
         problem = rehearsal_compare(rehearsal, step, &images, false);
-    else /* It was bound, or its constructor had not run. UCC's count on a library that is set up.
-          */
-        findings_add(&rehearsal->plan->findings,
-                     plan_on_host(rehearsal->plan, step) ? WARNING
-                                                                                       : NOTE,
-                     "trial", "Prove it in a job, with --verify.",
+    else /* It was bound, but its constructor may count on a library that has been set up. */
+        findings_add(&rehearsal->plan->findings, WARNING, "trial",
+                     "Prove it in a job, with --verify.",
                      "%s loads, but ends the process when it is opened on its own", step->path);
     return !problem || refuse(rehearsal, step->path, problem);
 }
 
-/* This runs the libraries' constructors, but nothing of the program itself. */
+/* This runs the libraries' constructors, but nothing of the program itself. NULL on failure. */
+static struct outcome *open_plugins(const struct rehearsal *rehearsal,
+                                    const struct program *program, const struct list *steps,
+                                    enum audience audience)
+{
+    const char *chains = path_join(rehearsal->scratch, "plugins");
+    struct child child = loader_run(rehearsal, program, audience);
+    struct outcome *outcomes = arena_alloc(steps->count * sizeof *outcomes);
+
+    list_add(&child.variables, rehearsal_witness(program));
+    list_add(&child.variables, arena_format(WITNESS_PLUGINS_VARIABLE "=%s", chains));
+    if (!write_chains(chains, steps)) {
+        findings_fail(&rehearsal->plan->findings, "unwritable", NULL);
+        return NULL;
+    }
+    if (!child_run(&child)) {
+        findings_fail(&rehearsal->plan->findings, "trial", "Give it longer with --timeout.");
+        return NULL;
+    }
+    if (child.status != 0) {
+        refuse(rehearsal, program->path,
+               arena_format("ends with status %d as it starts: %s", child.status,
+                            child_excerpt(&child)));
+        return NULL;
+    }
+    if (steps->count > 0)
+        read_witness(child.text, outcomes, steps->count);
+    return outcomes;
+}
+
+/* Some of the stack's plugins cannot be opened on their own, with or without us. */
+static bool fails_anyway(const struct rehearsal *rehearsal, const struct program *program,
+                         const struct step *step)
+{
+    struct list alone = {0};
+
+    if (step->spare || plan_on_host(rehearsal->plan, step) ||
+        !deliver_worked_before(rehearsal->plan, program, step))
+        return false;
+    list_add(&alone, step);
+    const struct outcome *before = open_plugins(rehearsal, program, &alone, AUDIENCE_NONE);
+    return before && !before->done;
+}
+
 static bool trial_plugins(const struct rehearsal *rehearsal, const struct program *program)
 {
     const struct list steps = plugins_to_try(rehearsal, program);
-    const char *chains = path_join(rehearsal->scratch, "plugins");
-    struct child child = loader_run(rehearsal, program, AUDIENCE_ALL);
+    const struct outcome *outcomes = open_plugins(rehearsal, program, &steps, AUDIENCE_ALL);
 
-    if (!write_chains(chains, &steps))
-        return findings_fail(&rehearsal->plan->findings, "unwritable", NULL);
-    list_add(&child.variables, rehearsal_witness(program));
-    list_add(&child.variables, arena_format(WITNESS_PLUGINS_VARIABLE "=%s", chains));
-    if (!child_run(&child))
-        return findings_fail(&rehearsal->plan->findings, "trial", "Give it longer with --timeout.");
-    if (child.status != 0)
-        return refuse(rehearsal, program->path,
-                      arena_format("ends with status %d as it starts: %s", child.status,
-                                   child_excerpt(&child)));
-    if (steps.count == 0)
-        return true;
-
-    struct outcome *outcomes = arena_alloc(steps.count * sizeof *outcomes);
-    read_witness(child.text, outcomes, steps.count);
-    for (size_t i = 0; i < steps.count; i++)
+    for (size_t i = 0; outcomes && i < steps.count; i++) {
+        if (!outcomes[i].done && fails_anyway(rehearsal, program, steps.items[i]))
+            continue;
         if (!check_plugin(rehearsal, steps.items[i], &outcomes[i]))
             return false;
-    return true;
+    }
+    return outcomes && findings_ok(&rehearsal->plan->findings);
 }
 
 bool trial_all(const struct rehearsal *rehearsal)

@@ -6,7 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
 toy_site() {
     toy_mpi
     library host/lib/libpmix.so.2 "$(says pmix host)"
-    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 "$(runpath none)"
+    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 \
+        "$(runpath none)"
     library host/lib/libopen-pal.so.40 ""
     mpi_library host "" host/lib/libopen-pal.so.40
 }
@@ -92,7 +93,8 @@ test_the_programs_own_code_is_never_run() {
     toy_mpi
     echo 'int creat(const char *, int);
         __attribute__((constructor)) static void start(void) { creat(MARK, 0600); }' >mark.c
-    program app MPI_who mark.c -DMARK="\"$PWD/ran\"" stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+    program app MPI_who mark.c -DMARK="\"$PWD/ran\"" stack/lib/libmpi.so.40 \
+        "$(rpath "${override[@]}")"
     apply 0 host
     expect 0 weft inject check "$into"
     [ ! -e ran ]
@@ -103,7 +105,8 @@ test_the_programs_own_code_is_never_run() {
 test_stubs_are_small_and_well_formed_and_programs_still_link() {
     toy_mpi
     (umask 077 && apply 0 host)
-    ! find host_injections ! -type l ! -name lock ! -perm -o=r | grep . || fail "not for all to read"
+    ! find host_injections ! -type l ! -name lock ! -perm -o=r | grep . ||
+        fail "not for all to read"
     (($(stat -L -c %s "$into/libmpi.so.40") < 5000))
     [ ! -e "$into/libmpi.so" ]
     readelf -aW "$into/libfabric.so.1" >out 2>err
@@ -134,7 +137,8 @@ test_copies_outlive_the_host() {
 test_a_patchelf_that_is_missing_or_spoils_a_copy_is_caught() {
     toy_mpi
     mkdir bin
-    expect 1 env PATH="$PWD/bin" "$WEFT_BUILD/bin/weft" inject apply --json --app ./app --mode copy host
+    expect 1 env PATH="$PWD/bin" "$WEFT_BUILD/bin/weft" inject apply --json --app ./app \
+        --mode copy host
     finds error patchelf "cannot run patchelf"
     ln -s /bin/true bin/patchelf
     PATH=$PWD/bin:$PATH apply 1 --mode copy host
@@ -173,7 +177,8 @@ restore_state() {
     cp -a saved/host_injections . && cp -a saved/lib stack/compat/
 }
 
-# sabotage_each_step ACTION ARGUMENT...: the directory holds $old or $new after each, and can be undone.
+# sabotage_each_step ACTION ARGUMENT...: the directory holds $old or $new after each, and can be
+# undone.
 sabotage_each_step() {
     local call number state seen=''
     steps_of "${@:2}" >steps

@@ -87,9 +87,7 @@ test_names_in_files_cannot_drive_the_terminal() {
 
 test_weft_finds_its_helpers_from_its_own_file() {
     toy_mpi
-    mkdir -p "my tools"/{bin,lib}
-    cp "$WEFT_BUILD/bin/weft" "my tools/bin"
-    cp -a "$WEFT_BUILD"/lib/libmxl* "my tools/lib"
+    own_tools "my tools"
     ln -s "my tools/bin/weft" linked
     expect 1 ./linked inject apply --app ./app host
     contains err "my tools/lib/weft/inject-witness.so is missing"
@@ -101,8 +99,9 @@ test_weft_finds_its_helpers_from_its_own_file() {
 test_wrong_calls_exit_2() {
     local call words
     for call in "" frobnicate plan "plan x" "plan --app x" "plan --app x --mode soft y" \
-        "plan --app x --verify y z" "try --app x y" "try --app x y --" "try --runs 0 --app x y -- z" \
-        "apply --app= y" "apply --app x --skip-trial --verify y z" check "undo a b" "undo --nope a"; do
+        "plan --app x --verify y z" "try --app x y" "try --app x y --" \
+        "try --runs 0 --app x y -- z" "apply --app= y" "apply --app x --skip-trial --verify y z" \
+        check "undo a b" "undo --nope a"; do
         read -ra words <<<"$call"
         expect 2 weft inject "${words[@]}"
         contains err "weft inject --help"

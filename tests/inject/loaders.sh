@@ -5,8 +5,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
 
 old_gcc() { gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" "$@"; }
 
-# old_site VERSION: on that glibc of conda-forge's. The program takes a versioned symbol from behind a
-# stub, and a plugin gives the witness work.
+# old_site VERSION: on that glibc of conda-forge's. The program takes a versioned symbol from behind
+# a stub, and a plugin gives the witness work.
 old_site() {
     conda_glibc "$1"
     make_loader "$sysroot/lib64/ld-linux-x86-64.so.2"
@@ -38,9 +38,14 @@ test_glibc_2_17_refuses_stubs_and_takes_copies() {
     apply 0 --mode copy host
     prints ./app host host
     expect 0 weft inject check "$into"
+
+    mpi_library host "$(says fi_who host)"
+    plan 0 host/lib/libmpi.so.40
+    finds warning order "libmpi.so.40 overrides symbols of"
 }
 
-# The emulator keeps its pages of 4 KiB: with -p 65536, version 7.2 fails on programs with no stub too.
+# The emulator keeps its pages of 4 KiB: with -p 65536, version 7.2 fails on programs with no stub
+# too.
 test_stubs_for_aarch64_are_aligned_for_64_kib_and_load() {
     need aarch64-linux-gnu-gcc qemu-aarch64
     [ "$(uname -m)" != aarch64 ] || skip "the default tests cover this machine"

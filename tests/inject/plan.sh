@@ -140,6 +140,34 @@ test_a_library_that_overrides_libc_still_does() {
     prints ./app host
 }
 
+test_a_serial_dummy_does_not_get_ahead_of_the_real_mpi() {
+    toy_mpi
+    library stack/lib/libmpiseq.so.1 "$(says MPI_who dummy)"
+    program app MPI_who stack/lib/lib{mpi.so.40,mpiseq.so.1} "$(rpath "${override[@]}")"
+    apply 0 host/lib/libfabric.so.1
+    prints ./app stack
+    apply 0 host
+    prints ./app host
+}
+
+# As in Open MPI 4, where only a plugin needs libfabric.
+test_a_plugin_of_the_stacks_gets_the_hosts_library() {
+    toy_mpi
+    module stack/lib/openmpi/mca_mtl_ofi.so "$(passes plugin fi_who)" stack/lib/libfabric.so.1 \
+        "$(rpath stack/lib)"
+    module stack/lib/openmpi/mca_fragile.so \
+        '__attribute__((constructor)) static void start(void) { __builtin_trap(); }'
+    library stack/lib/libopen-pal.so.40 "$(opens opal_ofi stack/lib/openmpi/mca_mtl_ofi.so)"
+    library stack/lib/libmpi.so.40 "$(says MPI_who stack) $(passes MPI_fabric opal_ofi)" \
+        stack/lib/libopen-pal.so.40 "$(rpath stack/lib)"
+    ln -s opt/eessi host_injections
+    apply 0 host/lib/libfabric.so.1
+    finds_nothing
+    prints ./app stack host
+    expect 0 weft inject undo "$into"
+    [ ! -e opt ]
+}
+
 test_origin_is_where_the_hosts_library_lies() {
     toy_mpi
     library host/private/libinner.so.1 "$(says inner host)"
@@ -187,7 +215,8 @@ test_the_override_directory_is_found_as_eessi_has_it() {
     apply 1 host
     finds error no-override "nowhere to apply"
     EESSI_SOFTWARE_PATH=$PWD/versions/2025.06/software/linux/cpu plan 1 host
-    finds error ignored "$PWD/host_injections/2025.06/software/linux/cpu/rpath_overrides/OpenMPI/system/lib"
+    finds error ignored \
+        "$PWD/host_injections/2025.06/software/linux/cpu/rpath_overrides/OpenMPI/system/lib"
 }
 
 test_a_program_on_the_hosts_loader_uses_its_cache() {

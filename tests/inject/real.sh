@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Real stacks: conda-forge's MPI libraries on conda-forge's glibc, under a private loader. The host is
-# Debian. Programs are linked as EasyBuild links them, with the override directory first in an RPATH.
+# Real stacks: conda-forge's MPI libraries on conda-forge's glibc, under a private loader. The host
+# is Debian. Programs are linked as EasyBuild links them, with the override directory first in an
+# RPATH.
 source "$(dirname "${BASH_SOURCE[0]}")/stack.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
 
@@ -48,7 +49,8 @@ END
     stack_link gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" ranks.c -o ranks -lmpi
 }
 
-# isolated COMMAND...: launchers listen on every interface, so they get a network with only loopback.
+# isolated COMMAND...: launchers listen on every interface, so they get a network with only
+# loopback.
 isolated() {
     local as_root=()
     [ "$(id -u)" = 0 ] || as_root=(--map-root-user)

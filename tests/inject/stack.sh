@@ -5,8 +5,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../support/test.sh"
 unset LD_PRELOAD LD_LIBRARY_PATH EESSI_SOFTWARE_PATH OPAL_PREFIX
 
 # make_loader FILE: a private copy of glibc's loader, $loader, that knows nothing of the host: no
-# cache, and just one trusted directory, $trusted. Its strings can only give way to others of the same
-# length, so it reaches that directory through a short link.
+# cache, and just one trusted directory, $trusted. Its strings can only give way to others of the
+# same length, so it reaches that directory through a short link.
 make_loader() {
     local link folder new edits=() folders
     loader=$PWD/stack/compat/ld.so trusted=$PWD/stack/compat/lib/override
@@ -38,12 +38,13 @@ snapshot() {
     find "$@" -type f -exec cksum {} + | sort
 }
 
-# These read the JSON report in `out`, as it is printed for a pipe. jq would take most of a test's time.
+# These read the JSON report in `out`, as it is printed for a pipe. jq would take most of a test's
+# time.
 
 # finds LEVEL CODE TEXT
 finds() {
-    grep -oP "\"level\":\"$1\",\"code\":\"$2\",\"message\":\"[^\"]*" out | grep -F -- "$3" >/dev/null ||
-        fail "no $1 '$2' with '$3' among $(jq .findings out)"
+    grep -oP "\"level\":\"$1\",\"code\":\"$2\",\"message\":\"[^\"]*" out |
+        grep -F -- "$3" >/dev/null || fail "no $1 '$2' with '$3' among $(jq .findings out)"
 }
 
 finds_nothing() { contains out '"findings":[]'; }

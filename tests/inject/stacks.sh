@@ -114,7 +114,7 @@ stack_gromacs() {
     mkdir stack/gromacs
     while read -r name _ path _; do
         case $name in
-        libgromacs* | libfftw* | libblas* | liblapack* | libopenblas* | libmuparser* | libhwloc* | libudev*)
+        libgromacs* | libfftw* | lib*blas* | liblapack* | libmuparser* | libhwloc* | libudev*)
             cp "$path" "stack/gromacs/$name"
             patchelf --remove-rpath "stack/gromacs/$name"
             ;;
@@ -156,6 +156,25 @@ test_try_runs_a_job_with_nothing_installed() {
     maps_have $host/libmpi.so.40 $host/libfabric.so.1
     maps_lack "$prefix/lib/libmpi.so.40"
     [ ! -e host_injections ] || fail "something was installed"
+}
+
+test_try_serves_a_conda_environment_as_it_is() {
+    need_isolation
+    conda mpi4py-openmpi-5 mpi4py openmpi=5.0.8
+    local module=("$prefix"/lib/python3.*/site-packages/mpi4py/MPI.*.so)
+    cat >ranks.py <<'END'
+from pathlib import Path
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+print(f"rank {world.rank} of {world.size}, sum {world.allreduce(world.rank + 1)}")
+Path(f"maps.{world.rank}").write_text(Path("/proc/self/maps").read_text())
+END
+    expect 0 isolated weft inject try --app "${module[0]}" $host/libfabric.so.1 \
+        --loader "$(patchelf --print-interpreter "$prefix/bin/python")" -- \
+        "$prefix/bin/mpirun" -n 2 "${ofi[@]}" "$prefix/bin/python" ranks.py
+    contains out "rank 1 of 2, sum 3"
+    maps_have $host/libfabric.so.1 "$prefix/lib/libmpi.so.40"
+    maps_lack "$prefix/lib/libfabric.so.1"
 }
 
 test_a_launcher_of_another_release_is_caught() {

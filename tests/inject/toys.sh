@@ -1,10 +1,11 @@
 # shellcheck shell=bash
-# Small libraries with the names of real ones, built on the spot. Each function in them returns a word
-# that says whose it is, and programs print those words.
+# Small libraries with the names of real ones, built on the spot. Each function in them returns a
+# word that says whose it is, and programs print those words.
 source "$(dirname "${BASH_SOURCE[0]}")/stack.sh"
 
 compiler=gcc
-override=(host_injections/rpath_overrides/OpenMPI/system/lib stack/lib stack/libc) # a program's RPATH
+# A program's RPATH.
+override=(host_injections/rpath_overrides/OpenMPI/system/lib stack/lib stack/libc)
 
 # says FUNCTION WORD: C source.
 says() { echo "const char *$1(void) { return \"$2\"; }"; }
@@ -36,8 +37,8 @@ versions() {
 # module FILE SOURCE [LINKER ARGUMENT]...: a library with no SONAME.
 module() {
     mkdir -p "${1%/*}"
-    "$compiler" -pipe -fno-use-linker-plugin -shared -fPIC -nostdlib -fno-builtin -o "$1" -xc - -xnone \
-        -Wl,--no-as-needed "${@:3}" <<<"$2"
+    "$compiler" -pipe -fno-use-linker-plugin -shared -fPIC -nostdlib -fno-builtin -o "$1" \
+        -xc - -xnone -Wl,--no-as-needed "${@:3}" <<<"$2"
 }
 
 # library FILE SOURCE [LINKER ARGUMENT]...: its name is its SONAME, and it gets a development link.
@@ -52,8 +53,8 @@ program() {
     for function in $2; do
         declarations+="const char *$function(void);" calls+="puts($function());"
     done
-    "$compiler" -pipe -fno-use-linker-plugin -o "$1" -xc - -xnone -Wl,--no-as-needed,--allow-shlib-undefined \
-        -Wl,--dynamic-linker,"$loader" "${@:3}" \
+    "$compiler" -pipe -fno-use-linker-plugin -o "$1" -xc - -xnone \
+        -Wl,--no-as-needed,--allow-shlib-undefined,--dynamic-linker,"$loader" "${@:3}" \
         <<<"int puts(const char *); $declarations int main(void) { $calls }" 2>linker.log ||
         fail "$(cat linker.log)"
 }
@@ -104,6 +105,13 @@ prints() {
 # plan STATUS ARGUMENT..., apply STATUS ARGUMENT...: for ./app, with the report in `out`.
 plan() { expect "$1" weft inject plan --json --app ./app "${@:2}"; }
 apply() { expect "$1" weft inject apply --json --app ./app "${@:2}"; }
+
+# own_tools FOLDER: a copy of `weft` in its bin, with no helpers in its lib.
+own_tools() {
+    mkdir -p "$1"/{bin,lib}
+    cp "$WEFT_BUILD/bin/weft" "$1/bin"
+    ln -s "$WEFT_BUILD"/lib/libmxl* "$1/lib"
+}
 
 need_strace() { strace -o /dev/null true || skip "strace is missing, or may not trace here"; }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# The ways in which injecting by hand goes wrong, numbered as in docs/injection.md. Each must end in an
-# injection that works, or in a finding that names the cause.
+# The ways in which injecting by hand goes wrong, numbered as in docs/injection.md. Each must end in
+# an injection that works, or in a finding that names the cause.
 source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
 
 test_01_libfabric_in_the_override_directory_is_ignored() {
@@ -24,7 +24,8 @@ toy_launcher() {
         int MPI_Init(void) { return 0; } int MPI_Barrier(void) { return 0; }
         int MPI_Finalize(void) { return 0; }
         int MPI_Comm_size(void *world, int *size) { *size = number(\"SIZE\", 1); return 0; }
-        int MPI_Comm_rank(void *world, int *rank) { *rank = number(\"RANK\", 0); return 0; }" "${@:2}"
+        int MPI_Comm_rank(void *world, int *rank) { *rank = number(\"RANK\", 0); return 0; }" \
+        "${@:2}"
     cat >launch <<'END'
 #!/bin/sh
 size=$2
@@ -69,7 +70,8 @@ test_03_a_fortran_program_bypasses_libmpi() {
     local side
     toy_mpi
     for side in stack host; do
-        library $side/lib/libmpi_mpifh.so.40 "$(passes mpi_who_ MPI_who) $(passes mpi_ofi_ MPI_fabric)" \
+        library $side/lib/libmpi_mpifh.so.40 \
+            "$(passes mpi_who_ MPI_who) $(passes mpi_ofi_ MPI_fabric)" \
             $side/lib/libmpi.so.40 "$(rpath $side/lib)"
     done
     program fortran "mpi_who_ mpi_ofi_" stack/lib/libmpi_mpifh.so.40 "$(rpath "${override[@]}")"
@@ -164,7 +166,8 @@ test_07_rdma_core_moves_as_one_set() {
     rdma_core host 34 "$(says efa_new host)"
     library host/lib/libfabric.so.1 "$(passes fi_who efa_who) $(passes fi_new efa_new)" \
         host/lib/lib{ibverbs,efa}.so.1 "$(versions 'FABRIC_1.0 { *; };')"
-    program app "ibv_who MPI_fabric" stack/lib/lib{ibverbs.so.1,mpi.so.40} "$(rpath "${override[@]}")"
+    program app "ibv_who MPI_fabric" stack/lib/lib{ibverbs.so.1,mpi.so.40} \
+        "$(rpath "${override[@]}")"
     apply 0 host/lib/libfabric.so.1
     contains out "rdma-core moves as a set"
     prints ./app host host
@@ -208,7 +211,8 @@ test_10_the_hosts_libnl_has_no_versions() {
 test_11_a_plugin_needs_what_libmpi_does_not() {
     toy_plugins
     library host/lib/libpmix.so.2 "$(says pmix host-pmix)"
-    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 "$(runpath none)"
+    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 \
+        "$(runpath none)"
     apply 0 host
     prints ./app host host-pmix
     ! loads_at_start libpmix || fail "it is not loaded on demand"

@@ -43,7 +43,8 @@ test_a_plugin_gets_libraries_from_both_sides_on_demand() {
     toy_mpi
     library stack/lib/libz.so.1 "$(says z stack)"
     library host/lib/libz.so.1 "$(says z host)"
-    module host/lib/libfabric/libtoy-fi.so "$(passes plugin z)" host/lib/libz.so.1 "$(runpath host/lib)"
+    module host/lib/libfabric/libtoy-fi.so "$(passes plugin z)" host/lib/libz.so.1 \
+        "$(runpath host/lib)"
     library host/lib/libfabric.so.1 "$(opens fi_who host/lib/libfabric/libtoy-fi.so)" \
         "$(versions 'FABRIC_1.0 { *; };')"
     try 0 host -- ./app
