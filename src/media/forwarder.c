@@ -250,20 +250,22 @@ static enum forward_result make_progress(struct forwarder *forwarder, unsigned t
     return status == MXL_STATUS_OK || forwarder->link_is_busy ? FORWARD_GOING : FORWARD_REFUSED;
 }
 
-static bool has_drained(const struct forwarder *forwarder)
-{
-    for (size_t i = 0; i < forwarder->target_count; i++) {
-        const weft_link_state state = forwarder_status(forwarder, i).state;
-        if (state == WEFT_LINK_STALLED || (state == WEFT_LINK_CONNECTED && forwarder->link_is_busy))
-            return clock_now_ns() >= forwarder->deadline;
-    }
-    return true;
-}
-
 static enum forward_result drain(struct forwarder *forwarder, unsigned timeout_ms)
 {
+    const bool gives_up = clock_now_ns() >= forwarder->deadline;
+    bool pending = false;
+
     make_progress(forwarder, timeout_ms);
-    if (has_drained(forwarder)) {
+    for (size_t i = 0; i < forwarder->target_count; i++) {
+        const weft_link_status status = forwarder_status(forwarder, i);
+        if (status.state != WEFT_LINK_STALLED &&
+            (status.state != WEFT_LINK_CONNECTED || !forwarder->link_is_busy))
+            continue;
+        pending = true;
+        if (gives_up)
+            forwarder->targets[i].past.lost += status.lag;
+    }
+    if (gives_up || !pending) {
         drop_source(forwarder);
         return FORWARD_ENDED;
     }

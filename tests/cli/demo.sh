@@ -29,7 +29,8 @@ test_one_wrong_byte_fails_it() {
     # The player fills a slot well before it commits it.
     while [ -e "${slots[0]}" ]; do
         for slot in "${slots[@]}"; do
-            printf x | dd of="$slot" bs=1 seek=$((8192 + 1234)) conv=notrunc,nocreat 2>/dev/null || true
+            printf x | dd of="$slot" bs=1 seek=$((8192 + 1234)) conv=notrunc,nocreat \
+                2>/dev/null || true
         done
     done
     ends 1 $run err

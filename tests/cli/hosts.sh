@@ -14,7 +14,9 @@ join_hosts() {
     ip address add 192.0.2.1/24 dev near
     ip link set near up
     ip link set lo up
-    "${there[@]}" sh -ec 'ip address add 192.0.2.2/24 dev far; ip link set far up; ip link set lo up'
+    "${there[@]}" ip address add 192.0.2.2/24 dev far
+    "${there[@]}" ip link set far up
+    "${there[@]}" ip link set lo up
 }
 
 # carry NAME FLOW_ID FORMAT_FLAG...: sets up all that takes a flow to the file NAME.copy. Left to

@@ -36,7 +36,9 @@ play_when_connected() {
     } | weft play d - --id "$id" "${@:3}" >/dev/null
 }
 
-has_connected() { (($(cat send.log send.out | grep -cE 'connected( to|,)|"state","id.*"connected"') >= $1)); }
+has_connected() {
+    (($(cat send.log send.out | grep -cE 'connected to|"event":"state".*"connected"') >= $1))
+}
 
 # Some media, and none of it missing, arrives in a domain from now on.
 flows_into() { weft record "$1" "$id" --count 3 --timeout 60 >/dev/null 2>&1; }

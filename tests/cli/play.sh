@@ -143,7 +143,8 @@ test_a_second_writer_is_refused_and_a_signal_removes_the_flow() {
 test_a_full_domain_is_named_and_left_clean() {
     unshare -rm true 2>/dev/null || skip "mount namespaces are not allowed here"
     mkdir d
-    expect 1 unshare -rm sh -c 'mount -t tmpfs -o size=1m tmpfs d && weft play d || { ls -A d; exit 1; }'
+    expect 1 unshare -rm sh -c \
+        'mount -t tmpfs -o size=1m tmpfs d && weft play d || { ls -A d; exit 1; }'
     contains err "no space"
     [ ! -s out ] || fail "it left $(cat out)"
 }
