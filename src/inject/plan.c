@@ -23,16 +23,12 @@ const struct object *plan_chosen(const struct choice *choice)
 
 static const struct object *search_stack(const struct program *program, const char *name)
 {
-    const struct step *start = program->before.items[0];
-    const struct object *found = NULL;
-
-    FOR_EACH (const struct step, step, &program->before)
-        if ((found = process_find(step, name)))
+    FOR_EACH (const struct step, step, &program->before) {
+        const struct object *found = process_find(step, name);
+        if (found)
             return found;
-    FOR_EACH (const struct object, object, &start->objects)
-        if ((found = process_search(object, name)))
-            break;
-    return found;
+    }
+    return process_search(program->before.items[0], name);
 }
 
 const struct object *plan_stack_copy(const struct program *program, const char *name)

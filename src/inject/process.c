@@ -4,12 +4,11 @@
  */
 #include "inject/process.h"
 
-#include <ctype.h>
-#include <elf.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "inject/path.h"
+#include "inject/rpath.h"
 
 /* The state of one search. It is over once `image` or `fatal` is set. */
 struct search {
@@ -19,67 +18,6 @@ struct search {
     const char *path;
     bool fatal;
 };
-
-static const char *resolved_folder(const char *folder)
-{
-    static struct map known;
-    const char *resolved = map_get(&known, folder);
-
-    if (!resolved) {
-        resolved = path_resolve(folder);
-        map_put(&known, folder, resolved);
-    }
-    return resolved;
-}
-
-/* The length of `$NAME` or `${NAME}` at `text`, or 0. */
-static size_t token_length(const char *text, const char *name)
-{
-    const bool braces = text[1] == '{';
-    const char *start = text + 1 + braces;
-    const size_t length = strlen(name);
-
-    if (strncmp(start, name, length) != 0)
-        return 0;
-    if (braces)
-        return start[length] == '}' ? length + 3 : 0;
-    return isalnum((unsigned char)start[length]) || start[length] == '_' ? 0 : length + 1;
-}
-
-static const char *expand(const struct object *object, const char *text)
-{
-    const char *done = "";
-
-    for (const char *dollar; (dollar = strchr(text, '$'));) {
-        const char *value = "$";
-        size_t length;
-        if ((length = token_length(dollar, "ORIGIN")))
-            value = path_folder(object->path);
-        else if ((length = token_length(dollar, "LIB")))
-            value = object->step->world->loader->lib;
-        else if ((length = token_length(dollar, "PLATFORM")))
-            value = object->image->machine == EM_X86_64 ? "x86_64" : "aarch64";
-        done = arena_format("%s%.*s%s", done, (int)(dollar - text), text, value);
-        text = dollar + MAX(length, 1);
-    }
-    return *done ? arena_format("%s%s", done, text) : text;
-}
-
-/* Entries that depend on a job's working directory cannot be planned for, and are left out. */
-static struct list *search_folders(const struct object *object)
-{
-    const struct image *image = object->image;
-    const char *text = image->runpath ? image->runpath : image->rpath;
-    const struct list entries = list_split(text ? text : "", ":");
-    struct list *folders = ARENA_NEW(struct list);
-
-    FOR_EACH (const char, entry, &entries) {
-        const char *folder = expand(object, entry);
-        if (folder[0] == '/')
-            list_add(folders, folder);
-    }
-    return folders;
-}
 
 static bool is_over(const struct search *search)
 {
@@ -117,12 +55,16 @@ static void try_folders(struct search *search, const struct list *folders)
     FOR_EACH (const char, folder, folders) {
         if (is_over(search))
             return;
-        const char *resolved = resolved_folder(folder);
+        const struct folder *known = rpath_folder(folder);
+        const char *resolved = known->resolved;
         const bool into = world->into && strcmp(resolved, world->into) == 0;
         const bool trusted = world->trusted && strcmp(resolved, world->trusted) == 0;
         lookup->passed_into |= into;
         lookup->passed_trusted |= trusted;
-        try_file(search, path_join(into || trusted ? resolved : folder, lookup->name));
+        if (into || trusted)
+            try_file(search, path_join(resolved, lookup->name));
+        else if (rpath_may_hold(known, lookup->name))
+            try_file(search, path_join(folder, lookup->name));
     }
 }
 
@@ -192,7 +134,7 @@ static struct object *new_object(struct step *step, const struct image *image, c
     struct object *object = ARENA_NEW(struct object);
 
     *object = (struct object){.image = image, .path = path, .name = path, .step = step};
-    object->folders = search_folders(object);
+    object->folders = rpath_folders(object);
     return object;
 }
 
@@ -234,7 +176,7 @@ static struct object *load(struct step *step, const struct object *requester, co
 {
     struct lookup *lookup = ARENA_NEW(struct lookup);
 
-    lookup->name = expand(requester, name);
+    lookup->name = rpath_expand(requester, name);
     lookup->requester = requester;
     lookup->found = process_find(step, lookup->name);
     list_add(&step->lookups, lookup);
@@ -305,10 +247,28 @@ struct step *process_open(const struct step *parent, const struct object *opener
     return load_the_rest(step);
 }
 
-const struct object *process_search(const struct object *requester, const char *name)
+static const struct list *all_folders(struct step *start)
 {
-    struct lookup lookup = {.name = name, .requester = requester};
-    const struct search search = search_for(&lookup);
+    struct map seen = {0};
 
-    return search.image ? new_object(requester->step, search.image, search.path) : NULL;
+    if (start->folders)
+        return start->folders;
+    start->folders = ARENA_NEW(struct list);
+    FOR_EACH (const struct object, object, &start->objects)
+        FOR_EACH (const char, folder, object->folders)
+            if (!map_get(&seen, folder)) {
+                map_put(&seen, folder, folder);
+                list_add(start->folders, folder);
+            }
+    return start->folders;
+}
+
+const struct object *process_search(struct step *start, const char *name)
+{
+    struct lookup lookup = {.name = name, .requester = start->objects.items[0]};
+    struct search search = search_for(&lookup);
+
+    if (!strchr(name, '/'))
+        try_folders(&search, all_folders(start));
+    return search.image ? new_object(start, search.image, search.path) : NULL;
 }

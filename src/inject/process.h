@@ -25,7 +25,7 @@ struct object {
     bool opened;                 /* by dlopen, so that it inherits no RPATH from its parent */
     bool passed_into;            /* the search for it looked in the override directory */
     struct list lookups;         /* struct lookup: one for each library that it needs */
-    struct list *folders;        /* char: its RPATH or RUNPATH, expanded */
+    const struct list *folders;  /* char: its RPATH or RUNPATH, expanded */
 };
 
 struct lookup {
@@ -44,6 +44,7 @@ struct step {
     struct list objects;       /* struct object: those that are new, in the order loaded */
     struct list lookups;       /* struct lookup, in the order made */
     bool spare;                /* no plugin: it stands for programs that were not named */
+    struct list *folders;      /* kept by process_search */
     struct list *faults;       /* kept by bind.c */
 };
 
@@ -57,7 +58,7 @@ struct step *process_open(const struct step *parent, const struct object *opener
 /* What is loaded under this name or SONAME at this step, or NULL. */
 const struct object *process_find(const struct step *step, const char *name);
 
-/* What `requester` would get for `name`, loaded or not, or NULL. Loads nothing. */
-const struct object *process_search(const struct object *requester, const char *name);
+/* What the program would get for `name`, or else any of its libraries; or NULL. Loads nothing. */
+const struct object *process_search(struct step *start, const char *name);
 
 #endif

@@ -1,0 +1,92 @@
+/*
+ * Expands search paths, and remembers what their directories hold. An EESSI program has hundreds in
+ * its RPATH, on a network file system, and each round of planning searches them all again.
+ */
+#include "inject/rpath.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "inject/path.h"
+
+/* The length of `$NAME` or `${NAME}` at `text`, or 0. */
+static size_t token_length(const char *text, const char *name)
+{
+    const bool braces = text[1] == '{';
+    const char *start = text + 1 + braces;
+    const size_t length = strlen(name);
+
+    if (strncmp(start, name, length) != 0)
+        return 0;
+    if (braces)
+        return start[length] == '}' ? length + 3 : 0;
+    return isalnum((unsigned char)start[length]) || start[length] == '_' ? 0 : length + 1;
+}
+
+const char *rpath_expand(const struct object *object, const char *text)
+{
+    const char *done = "";
+
+    for (const char *dollar; (dollar = strchr(text, '$'));) {
+        const char *value = "$";
+        size_t length;
+        if ((length = token_length(dollar, "ORIGIN")))
+            value = path_folder(object->path);
+        else if ((length = token_length(dollar, "LIB")))
+            value = object->step->world->loader->lib;
+        else if ((length = token_length(dollar, "PLATFORM")))
+            value = object->image->machine == EM_X86_64 ? "x86_64" : "aarch64";
+        done = arena_format("%s%.*s%s", done, (int)(dollar - text), text, value);
+        text = dollar + MAX(length, 1);
+    }
+    return *done ? arena_format("%s%s", done, text) : text;
+}
+
+const struct list *rpath_folders(const struct object *object)
+{
+    static const struct list none;
+    static struct map known;
+    const char *text = object->image->runpath ? object->image->runpath : object->image->rpath;
+
+    if (!text)
+        return &none;
+    struct list *folders = map_get(&known, object->path);
+    if (folders)
+        return folders;
+
+    const struct list entries = list_split(text, ":");
+    folders = ARENA_NEW(struct list);
+    FOR_EACH (const char, entry, &entries) {
+        const char *folder = rpath_expand(object, entry);
+        if (folder[0] == '/')
+            list_add(folders, folder);
+    }
+    map_put(&known, object->path, folders);
+    return folders;
+}
+
+const struct folder *rpath_folder(const char *path)
+{
+    static struct map known;
+    struct folder *folder = map_get(&known, path);
+
+    if (folder)
+        return folder;
+    folder = ARENA_NEW(struct folder);
+    folder->resolved = path_resolve(path);
+    folder->listed = eaccess(path, R_OK) == 0 || errno == ENOENT;
+
+    const struct list entries = path_matches(path, "*");
+    FOR_EACH (const char, entry, &entries)
+        map_put(&folder->names, path_base(entry), entry);
+    map_put(&known, path, folder);
+    return folder;
+}
+
+bool rpath_may_hold(const struct folder *folder, const char *name)
+{
+    return !folder->listed || name[0] == '.' || map_get(&folder->names, name);
+}
