@@ -34,6 +34,13 @@ void mirror_reach_grain(struct mirror *mirror, uint64_t index)
     reach(mirror, mirror->newest + 1, index, index);
 }
 
+uint32_t mirror_openable(const struct mirror *mirror, uint64_t end, uint32_t count)
+{
+    const uint64_t head = weft_ring_head(mirror->ring), span = ring_span(mirror->shape);
+
+    return (uint32_t)MIN(count, span - MIN(span, head - MIN(head, end)));
+}
+
 bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, const uint8_t *block)
 {
     weft_link_status *status = mirror->status;
@@ -45,7 +52,8 @@ bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, co
             MAX(mirror->has_newest ? mirror->newest : 0, weft_ring_head(mirror->ring));
         fresh = (uint32_t)MIN(count, end - MIN(end, filled));
     }
-    if (fresh > 0 && weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK) {
+    if (mirror_openable(mirror, end, count) < count ||
+        (fresh > 0 && weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK)) {
         status->lost += count;
         return false;
     }

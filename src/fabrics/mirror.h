@@ -37,6 +37,9 @@ void mirror_reach_grain(struct mirror *mirror, uint64_t index);
  */
 bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, const uint8_t *block);
 
+/* How many of those samples, from the end, the flow's writer can open. */
+uint32_t mirror_openable(const struct mirror *mirror, uint64_t end, uint32_t count);
+
 void mirror_count_arrival(struct mirror *mirror, uint64_t index);
 
 #endif

@@ -103,8 +103,8 @@ static void pop(struct outbox *outbox)
     outbox->first = outbox->count > 0 ? (outbox->first + 1) % OUTBOX_CAPACITY : 0;
 }
 
-/* Keeps the slices of the grain that is live, if they are all that waits. */
-static void skip_to_live(struct outbox *outbox, uint64_t live)
+/* Drops all that waits, but for the slices of the grain that is live. */
+static void skip_to(struct outbox *outbox, uint64_t live)
 {
     uint32_t kept = outbox->started;
 
@@ -117,6 +117,12 @@ static void skip_to_live(struct outbox *outbox, uint64_t live)
             count_lost(outbox, waiting);
     }
     outbox->count = kept;
+}
+
+void outbox_skip_to_live(struct outbox *outbox)
+{
+    if (outbox->count > outbox->started)
+        skip_to(outbox, outbox_at(outbox, outbox->count - 1)->index);
 }
 
 void outbox_push(struct outbox *outbox, const struct transfer *transfer)
@@ -132,7 +138,7 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer)
     if (outbox->count == OUTBOX_CAPACITY ||
         (outbox->count > outbox->started &&
          outbox_lapped(outbox, outbox_at(outbox, outbox->started))))
-        skip_to_live(outbox, queued.index);
+        skip_to(outbox, queued.index);
     if (outbox->count == OUTBOX_CAPACITY)
         count_lost(outbox, &queued);
     else

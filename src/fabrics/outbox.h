@@ -65,6 +65,9 @@ static inline struct transfer *outbox_at(const struct outbox *outbox, uint32_t p
 /* Takes its index, and its count or range. A target that is a ring behind skips to this one. */
 void outbox_push(struct outbox *outbox, const struct transfer *transfer);
 
+/* For when a transfer was lapped: the next oldest would only be lapped in flight too. */
+void outbox_skip_to_live(struct outbox *outbox);
+
 /* These take the oldest transfer off, and count it. */
 void outbox_sent(struct outbox *outbox, bool good);
 void outbox_lost(struct outbox *outbox);

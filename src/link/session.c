@@ -34,7 +34,11 @@ static void blame_provider(struct session *session)
 
     snprintf(reason, sizeof reason, "at the target, %s", weft_last_error());
     handshake_refuse(&session->line, LINK_REFUSED_PROVIDER, reason);
+    /* Once the trials have begun, it may only be the write, which the link can do without. */
+    const bool is_refusal = session->stage == SESSION_JOINING;
     session_end(session, reason);
+    if (is_refusal)
+        session->config->hooks->refused(session->config->context, session->terms.peer, reason);
 }
 
 static bool open_channel(struct session *session, struct ofi_request *request)

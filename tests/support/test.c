@@ -14,6 +14,12 @@ static char root[] = "/dev/shm/weft-test.XXXXXX";
 static char folders[MAX_FOLDERS][64];
 static size_t folder_count;
 static bool skipped;
+static void (*at_end)(void);
+
+void test_at_end(void (*cleanup)(void))
+{
+    at_end = cleanup;
+}
 
 void test_skip(const char *why, ...)
 {
@@ -63,6 +69,8 @@ int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t coun
     }
 
     const int failures = _cmocka_run_group_tests(argv[0], cases, count, NULL, NULL);
+    if (at_end)
+        at_end();
     if (folder_count > 0)
         nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     if (failures > 0)

@@ -48,6 +48,9 @@ int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t coun
 /* Ends the running case as skipped. */
 _Noreturn void test_skip(const char *why, ...) PRINTF_LIKE(1, 2);
 
+/* Runs `cleanup` after the last case, before the folders are removed. A later call replaces it. */
+void test_at_end(void (*cleanup)(void));
+
 /* A new empty folder on tmpfs, removed when the program ends. */
 const char *test_folder(void);
 

@@ -62,7 +62,7 @@ static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring)
 static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring_shape *shape,
                             bool locked)
 {
-    const size_t samples = MIN(locked ? 480 : 2048, ring_span(shape));
+    const size_t samples = MIN(MAX(shape->sync_batch, locked ? 480 : 2048), ring_span(shape));
     const size_t budget = locked ? 2 << 20 : 64 << 20;
 
     regions->mapped = true;

@@ -66,7 +66,11 @@ static struct slot *claim(struct receiver *receiver, uint64_t index)
     /* The flow may have some of it from before this target. */
     if (!holds(slot, index) || found.valid_slices != slices_unbroken_end(slot->have)) {
         const uint16_t valid = MIN(found.valid_slices, total);
-        *slot = (struct slot){true, false, index, found.flags, slot->have, slot->doubt};
+        *slot = (struct slot){.known = true,
+                              .index = index,
+                              .flags = found.flags,
+                              .have = slot->have,
+                              .doubt = slot->doubt};
         slices_put(slot->have, 0, total, false);
         slices_put(slot->doubt, 0, total, false);
         slices_put(slot->have, 0, valid, true);
@@ -145,11 +149,14 @@ static enum receiver_result finish_grain(struct receiver *receiver, const struct
     struct mirror *mirror = receiver->mirror;
     struct slot *slot = claim(receiver, message->index);
 
-    if (message->marks & MESSAGE_AFTER_LOSS) {
-        const uint16_t valid = slices_unbroken_end(slot->have);
-        if (valid < message->start)
-            slices_put(slot->doubt, valid, valid + 1u, true);
-    }
+    /* After a loss, the slices before these are missing, or so old that they may be another run's.
+     */
+    const bool has_older =
+        slices_any(slot->have, 0, message->start) && slot->losses != receiver->losses;
+    if (has_older || (message->marks & MESSAGE_AFTER_LOSS))
+        slices_put(slot->doubt, 0, message->start, true);
+    if (message->end >= slices_reach(slot->have, mirror->shape->total_slices))
+        slot->losses = receiver->losses;
     slot->flags = message->grain_flags;
     slices_put(slot->have, message->start, message->end, true);
     slices_put(slot->doubt, message->start, message->good_end, false);
@@ -189,8 +196,12 @@ static void copy_part(struct receiver *receiver, const struct message *message,
         WEFT_GRAIN_PAYLOAD_OFFSET +
         slices_piece(shape, message->start, message->end, message->offset).offset;
 
-    /* Slices sent again are withdrawn while they change, so that no reader gets half of each. */
-    if (slices_any(slot->have, message->start, message->end)) {
+    /*
+     * Slices sent again are withdrawn while they change, so that no reader gets half of each. With
+     * any in doubt, the grain is INVALID until they have all come.
+     */
+    if (slices_any(slot->have, message->start, message->end) &&
+        !slices_any(slot->doubt, message->start, message->end)) {
         if (memcmp(place, payload, size) == 0)
             return;
         slices_put(slot->have, message->start, shape->total_slices, false);
@@ -219,6 +230,7 @@ static enum receiver_result take_grain(struct receiver *receiver, const struct m
         mirror->status->lost += !more;
         return RECEIVER_EMPTY;
     }
+    receiver->losses += (message->marks & MESSAGE_AFTER_LOSS) != 0;
     if ((message->marks & MESSAGE_AFTER_LOSS) && receiver->latest != message->index)
         give_up_on(receiver, receiver->latest);
     receiver->latest = message->index;
@@ -308,8 +320,9 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
     if (result != RECEIVER_ARRIVAL)
         return result;
 
-    /* The writer can open no more than this; earlier samples show when the head passes them. */
-    *arrival = (struct arrival){message.index, MIN(message.count, ring_span(mirror->shape))};
+    /* A block may be longer than this ring lets the writer open. The head passes the rest too. */
+    *arrival =
+        (struct arrival){message.index, mirror_openable(mirror, message.index, message.count)};
     mirror_count_arrival(mirror, message.index);
     mirror->status->lag = message.source_head - MIN(message.source_head, mirror->newest);
     return RECEIVER_ARRIVAL;

@@ -14,6 +14,7 @@ struct slot {
     bool counted;
     uint64_t index;
     uint32_t flags;  /* the source's */
+    uint64_t losses; /* the receiver's, when its furthest slices came */
     uint64_t *have;  /* slices that have arrived */
     uint64_t *doubt; /* slices that keep the grain INVALID: uncommitted, or lost on the way */
 };
@@ -22,6 +23,7 @@ struct receiver {
     struct mirror *mirror;
     struct slot *slots;
     uint64_t source_head;
+    uint64_t losses; /* messages that came after a loss */
 
     struct link_in *link; /* NULL while there is none */
     bool writes;

@@ -23,8 +23,11 @@ enum way {
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,
                    uint32_t region_count)
 {
+    /* The source may have gone back, and caught up again, while there was no link. */
+    const uint32_t source_run = sender->outbox ? sender->source_run : outbox->run;
+
     *sender = (struct sender){
-        .outbox = outbox, .link = link, .region_count = region_count, .source_run = outbox->run};
+        .outbox = outbox, .link = link, .region_count = region_count, .source_run = source_run};
     outbox->after_loss = true;
 }
 
@@ -97,6 +100,7 @@ static void announce_write(struct sender *sender, uint8_t *buffer, struct transf
     if (outbox_lapped(sender->outbox, transfer)) {
         transfer->flags |= MXL_GRAIN_FLAG_INVALID;
         transfer->end = transfer->start;
+        outbox_skip_to_live(sender->outbox);
     }
     send_message(sender, buffer, transfer, grain_message(MESSAGE_WRITTEN, transfer), 0);
     outbox_sent(sender->outbox, transfer_is_good(transfer));
@@ -114,6 +118,7 @@ static void copy_slices(struct sender *sender, uint8_t *buffer, struct transfer 
     memcpy(buffer + MEDIA_HEADER_SIZE, slot + WEFT_GRAIN_PAYLOAD_OFFSET + piece.offset, size);
     if (outbox_lapped(outbox, transfer)) {
         outbox_lost(outbox);
+        outbox_skip_to_live(outbox);
         return;
     }
 
@@ -271,8 +276,10 @@ static bool start_next(struct sender *sender)
 
     if (outbox_lapped(outbox, transfer)) {
         const bool is_oldest = outbox->started == 0;
-        if (is_oldest)
+        if (is_oldest) {
             outbox_lost(outbox);
+            outbox_skip_to_live(outbox);
+        }
         return is_oldest;
     }
     if (starts_run(sender, transfer))

@@ -78,8 +78,10 @@ static struct fi_info *ask_for_best(const struct ofi_library *library, const cha
     };
     struct fi_info *found = NULL;
 
+    /* A utility provider is connectionless, though ofi_mrail passes on what its rails claim. */
     for (size_t i = 0; i < COUNT_OF(wishes) && !found; i++)
-        found = ask(library, name, local, wishes[i].type, wishes[i].caps);
+        if (wishes[i].type == FI_EP_RDM || !strstr(name, "ofi_"))
+            found = ask(library, name, local, wishes[i].type, wishes[i].caps);
     return found;
 }
 
@@ -221,7 +223,10 @@ struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, s
     const bool locked = provider->locks_memory;
     const size_t largest = locked ? 129 << 10 : 2 << 20, budget = locked ? 1 << 20 : 64 << 20;
 
-    const size_t size = MIN(MIN(wanted, largest), info->ep_attr->max_msg_size);
+    /* ofi_mrail sends anything larger by a rendezvous, which crashes or hangs. */
+    const size_t sound = strstr(info->fabric_attr->prov_name, "ofi_mrail") ? 16384 : SIZE_MAX;
+
+    const size_t size = MIN(MIN(wanted, largest), MIN(sound, info->ep_attr->max_msg_size));
     const size_t queue = MIN(info->tx_attr->size, info->rx_attr->size);
     const size_t window = MIN(MIN(MAX(budget / size, 8), CHANNEL_WINDOW_MAX), MAX(queue, 1));
     return (struct channel_limits){(uint32_t)size, (uint32_t)window};

@@ -1,0 +1,15 @@
+# Formats are written as {V210, 1920, 1080}, with the rest left to their defaults.
+add_compile_options(-Wno-missing-field-initializers)
+
+add_library(weft_fabrics_content STATIC content.c script.c)
+target_link_libraries(weft_fabrics_content PUBLIC mxl weft_base)
+
+add_library(weft_fabrics_rig STATIC rig.c)
+target_link_libraries(weft_fabrics_rig PUBLIC mxl-fabrics weft_fabrics_content weft_test_support)
+
+foreach(name api transfers integrity healing strangers waiting allocation providers sdk_protocol)
+  weft_c_tests(${name} LIBRARIES weft_fabrics_rig weft_link weft_standin_support LABELS fabric)
+endforeach()
+weft_c_tests(info LIBRARIES weft_fabrics_rig)
+weft_c_tests(protocol LIBRARIES weft_fabrics_rig weft_protocol weft_link)
+weft_c_tests(simulation SOURCES oracle.c LIBRARIES weft_fabrics_content weft_protocol)

@@ -1,0 +1,254 @@
+/* One bad target hurts no other, and links heal. A side that is not being called is "stopped". */
+#include "fabrics/rig.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char *const providers[] = {"tcp", "shm"};
+static struct arrived unused;
+
+static void stop_one_of_three(const char *provider)
+{
+    struct side *source = source_open((struct format){V210, 320, 180}, provider, ""), *targets[3];
+    struct arrived arrived;
+    uint64_t index = FIRST;
+
+    for (size_t i = 0; i < 3; i++)
+        join(source, targets[i] = target_open(source->format, provider, ""));
+    for (; index < FIRST + 150; index++) {
+        send_grain(source, index);
+        for (size_t i = 0; i < 2; i++) {
+            assert_int_equal(receive(source, targets[i]).index, index);
+            assert_whole(targets[i], index);
+        }
+        UNTIL (progress(source) == MXL_STATUS_OK)
+            assert_false(try_receive(targets[0], &unused) || try_receive(targets[1], &unused));
+    }
+    assert_int_equal(sender_status(source, targets[2]).state, WEFT_LINK_STALLED);
+    assert_true(sender_status(source, targets[2]).lost > 100);
+
+    /* It comes back at live. `look` fails on a torn frame. */
+    uint64_t last = 0;
+    for (unsigned arrivals = 0; last != index - 1; last = arrived.index) {
+        arrived = receive(source, targets[2]);
+        assert_true(arrived.index > last && ++arrivals <= 12);
+        look(targets[2], arrived.index);
+    }
+    assert_whole(targets[2], last);
+}
+
+static void test_a_stopped_target_holds_up_no_other(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        stop_one_of_three(providers[i]);
+}
+
+static void test_progress_is_never_ok_while_no_target_is_healthy(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", "");
+
+    assert_ok(progress(source));
+    side_stop(target);
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+    UNTIL (*sender_status(source, target).reason)
+        assert_status(progress(source), MXL_ERR_NOT_READY);
+    assert_contains(sender_status(source, target).reason, "Connection refused");
+
+    send_grain(source, FIRST);
+    assert_status(mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 30),
+                  MXL_ERR_NOT_READY);
+    assert_int_equal(sender_status(source, target).lost, 1);
+    assert_int_equal(sender_status(source, target).units, 0);
+
+    /* With a healthy one beside it, progress is that one's. */
+    struct side *other = target_open(source->format, "tcp", "");
+    join(source, other);
+    assert_ok(progress(source));
+}
+
+static void test_a_refusal_fails_progress_only_if_all_refuse(void **state)
+{
+    struct side *source = source_open((struct format){V210}, "tcp", "");
+    struct side *wrong = target_open((struct format){DATA}, "tcp", "");
+    struct side *right = target_open(source->format, "tcp", "");
+
+    log_capture(WEFT_LOG_OFF);
+    assert_int_equal(await_refusal(source, wrong), MXL_ERR_CONFLICT);
+    join(source, right);
+    stream(source, right, FIRST);
+    UNTIL (progress(source) == MXL_STATUS_OK)
+        try_receive(right, &unused);
+}
+
+static void test_a_restarted_target_is_reached_with_the_old_info(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        struct side *target = target_open((struct format){V210}, providers[i], "");
+        struct side *source = source_open(target->format, providers[i], "");
+        join(source, target);
+        uint64_t next = stream(source, target, FIRST);
+
+        log_capture(WEFT_LOG_INFO);
+        side_stop(target);
+        for (const uint64_t end = clock_now_ns() + 700 * NS_PER_MS; clock_now_ns() < end;) {
+            send_grain(source, next++);
+            mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 20);
+        }
+        UNTIL (sender_status(source, target).state == WEFT_LINK_CONNECTING)
+            progress(source);
+        assert_int_equal(log_count("initiator of flow"), 1); /* the change, and no retry */
+
+        assert_ok(side_try_listen(target, providers[i], ""));
+        reconnect(source, target);
+        stream(source, target, next);
+        assert_int_equal(sender_status(source, target).reconnects, 1);
+    }
+}
+
+/* Runs an initiator of `source`'s flow in a child, which sends grain FIRST for ever. */
+static pid_t fork_initiator(struct side *source, const struct side *target, const char *provider)
+{
+    const pid_t child = fork();
+
+    if (child != 0)
+        return child;
+    alarm(100);
+    if (side_try_dial(source, provider, "") != MXL_STATUS_OK ||
+        mxlFabricsInitiatorAddTarget(source->initiator, target->info) != MXL_STATUS_OK)
+        _exit(1);
+    for (;;) {
+        mxlFabricsInitiatorTransferGrain(source->initiator, FIRST, 0, ALL);
+        mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 100);
+        usleep(1000);
+    }
+}
+
+static void replace_initiator(const char *provider, int signal)
+{
+    struct side *target = target_open((struct format){V210, 320, 180}, provider, "");
+    struct side *source = side_open(target->format);
+
+    write_slices(source, FIRST, 0, ALL);
+    const pid_t child = fork_initiator(source, target, provider);
+    UNTIL (target_status(target).transfers > 3)
+        try_receive(target, &unused);
+    kill(child, signal);
+    waitpid(child, NULL, WUNTRACED);
+
+    assert_ok(side_try_dial(source, provider, ""));
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+    reconnect(source, target);
+    stream(source, target, FIRST + 1);
+    assert_int_equal(target_status(target).reconnects, 1);
+    if (signal != SIGKILL) {
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+    }
+}
+
+static void test_a_killed_initiator_is_replaced_on_port_0(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        replace_initiator(providers[i], SIGKILL);
+}
+
+static void test_an_initiator_that_ignores_a_ping_is_replaced(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        replace_initiator(providers[i], SIGSTOP);
+}
+
+static void test_a_second_initiator_is_refused_until_the_first_leaves(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        struct side *target = target_open((struct format){V210}, providers[i], "");
+        struct side *first = source_open(target->format, providers[i], "");
+        struct side *second = source_open(target->format, providers[i], "");
+
+        log_capture(WEFT_LOG_WARNING);
+        join(first, target);
+        assert_ok(mxlFabricsInitiatorAddTarget(second->initiator, target->info));
+        UNTIL (progress(second) == MXL_ERR_EXISTS) {
+            try_receive(target, &unused);
+            mxlFabricsInitiatorMakeProgressBlocking(first->initiator, 0);
+            usleep(1100); /* so that each call looks at its sockets */
+        }
+        assert_contains(sender_status(second, target).reason, "already has an initiator");
+        assert_int_equal(log_count("already has an initiator"), 2);
+        const uint64_t next = stream(first, target, FIRST);
+        assert_int_equal(target_status(target).transfers, next - FIRST);
+
+        side_stop(first);
+        reconnect(second, target);
+        stream(second, target, next);
+    }
+}
+
+static void test_silence_is_not_death(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", "");
+    uint64_t index;
+
+    join(source, target);
+    const uint64_t next = stream(source, target, FIRST);
+    assert_status(mxlFabricsTargetReadGrain(target->target, 1200, &index), MXL_ERR_NOT_READY);
+    assert_true(target_status(target).idle_ns >= NS_PER_S);
+    stream(source, target, next);
+    assert_int_equal(target_status(target).reconnects, 0);
+}
+
+static void test_a_target_out_of_descriptors_recovers(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", "");
+    struct rlimit limit;
+
+    log_capture(WEFT_LOG_WARNING);
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+    getrlimit(RLIMIT_NOFILE, &limit);
+    UNTIL (log_count("Too many open files") > 0) {
+        progress(source);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+        try_receive(target, &unused);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    reconnect(source, target);
+    stream(source, target, FIRST);
+    assert_int_equal(log_count("Too many open files"), 1);
+}
+
+static void test_twin_targets_each_get_their_own_initiator(void **state)
+{
+    struct side *target = side_open((struct format){DATA});
+
+    target->node = "twin";
+    target->service = "same";
+    assert_ok(side_try_listen(target, "shm", ""));
+    struct side twin = *target;
+    twin.target = NULL;
+    twin.info = NULL;
+    assert_ok(side_try_listen(&twin, "shm", ""));
+
+    struct side *source = source_open(target->format, "shm", "");
+    join(source, target);
+    join(source, &twin);
+    send_grain(source, FIRST);
+    assert_int_equal(receive(source, target).index, FIRST);
+    assert_int_equal(receive(source, &twin).index, FIRST);
+    mxlFabricsFreeTargetInfo(twin.info);
+}
+
+TEST_MAIN(cmocka_unit_test(test_a_stopped_target_holds_up_no_other),
+          cmocka_unit_test(test_progress_is_never_ok_while_no_target_is_healthy),
+          cmocka_unit_test(test_a_refusal_fails_progress_only_if_all_refuse),
+          cmocka_unit_test(test_a_restarted_target_is_reached_with_the_old_info),
+          cmocka_unit_test(test_a_killed_initiator_is_replaced_on_port_0),
+          cmocka_unit_test(test_an_initiator_that_ignores_a_ping_is_replaced),
+          cmocka_unit_test(test_a_second_initiator_is_refused_until_the_first_leaves),
+          cmocka_unit_test(test_silence_is_not_death),
+          cmocka_unit_test(test_a_target_out_of_descriptors_recovers),
+          cmocka_unit_test(test_twin_targets_each_get_their_own_initiator))

@@ -1,0 +1,192 @@
+/* Version 1 of Weft's protocol, byte for byte; and what a target makes of messages that break it.
+ */
+#include "fabrics/rig.h"
+
+#include <sodium.h>
+
+#include "fabrics/script.h"
+#include "fabrics/weft/messages.h"
+#include "fabrics/weft/receiver.h"
+#include "link/handshake.h"
+
+static void assert_hex(const uint8_t *bytes, size_t size, const char *wanted)
+{
+    uint8_t parsed[256];
+    size_t length;
+
+    assert_int_equal(
+        sodium_hex2bin(parsed, sizeof parsed, wanted, strlen(wanted), " ", &length, NULL), 0);
+    assert_int_equal(size, length);
+    assert_memory_equal(bytes, parsed, size);
+}
+
+static void test_messages_replies_and_formats_keep_their_bytes(void **state)
+{
+    const struct message message = {MESSAGE_SLICES,
+                                    MESSAGE_MORE | MESSAGE_AFTER_LOSS,
+                                    1,
+                                    0x1122334455667788,
+                                    9,
+                                    10,
+                                    12,
+                                    11,
+                                    13,
+                                    14,
+                                    15};
+    const struct weft_ring_shape shape = {.format = MXL_DATA_FORMAT_VIDEO,
+                                          .rate = {60000, 1001},
+                                          .grain_size = 0x100,
+                                          .total_slices = 540,
+                                          .slice_sizes = {5120, 2560},
+                                          .frame_width = 1920,
+                                          .field_order = 1,
+                                          .channel_count = 2,
+                                          .sample_size = 4};
+    uint8_t bytes[64];
+
+    message_encode(&message, bytes);
+    assert_hex(bytes, MEDIA_HEADER_SIZE,
+               "0400 0300 01000000 8877665544332211 0900000000000000 0a00 0c00 0b00 0000 0d000000 "
+               "0e000000 0f000000 00000000");
+    reply_encode(&(struct reply){REPLY_STATE, 2, 3, 4, 5, 6}, bytes);
+    assert_hex(bytes, REPLY_SIZE, "0100 0200 03000000 0400000000000000 0500000000000000 06000000");
+    format_encode(&shape, bytes);
+    assert_hex(bytes, FORMAT_WIRE_SIZE,
+               "01000000 60ea000000000000 e903000000000000 00010000 1c02 0100 00140000 000a0000 "
+               "00000000 00000000 80070000 02000000 04000000");
+}
+
+static void test_seals_and_proofs_keep_their_bytes(void **state)
+{
+    const struct nonces nonces = {"dialler's nonce.", "listener's nonce"};
+    uint8_t proof[3];
+    FRAME(offer, FRAME_OFFER);
+
+    handshake_put_seal(&offer, (const uint8_t *)"0123456789abcdef0123456789abcdef", &nonces);
+    assert_hex(offer.body.data, offer.body.used,
+               "ad8d5b31703437c0e14ff4b703adf6f6e45aa8d466f7d89a2b3408765245a196");
+    handshake_fill_proof(proof, sizeof proof, 500);
+    assert_hex(proof, sizeof proof, "fa fb 01");
+}
+
+static struct script script;
+static struct side *side;
+static struct mirror mirror;
+static struct receiver receiver;
+static weft_link_status status;
+
+static void open_receiver(enum kind kind)
+{
+    struct weft_ring *ring;
+
+    side = side_open((struct format){kind, .width = 48, .height = 4});
+    assert_ok(weft_ring_of_writer(side->writer, &ring));
+    mirror_init(&mirror, ring, &status);
+    assert_true(receiver_init(&receiver, &mirror));
+}
+
+static void attach(void)
+{
+    receiver_detach(&receiver);
+    script_open(&script, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
+    receiver_attach(&receiver, &script.in, true);
+}
+
+static void close_receiver(void)
+{
+    receiver_free(&receiver);
+    weft_ring_release(mirror.ring);
+}
+
+static enum receiver_result feed(const struct message *message, size_t size)
+{
+    script.replies.taken = script.replies.ready = script.replies.sent;
+    message_encode(message, script.out.ops->buffer(&script.out));
+    script.out.ops->send(&script.out, size);
+    script_advance(&script.messages);
+    return receiver_next(&receiver, &(struct arrival){0});
+}
+
+static void test_messages_that_break_the_protocol_are_faults(void **state)
+{
+    static const struct {
+        enum kind kind;
+        struct message message;
+        int payload;
+        const char *cause;
+    } cases[] = {
+        {V210, {MESSAGE_CLAIM}, -1, "cut short"},
+        {V210, {99}, 0, "unknown type"},
+        {V210, {MESSAGE_CLAIM, .index = UINT64_MAX}, 0, "past the limit"},
+        {V210, {MESSAGE_WRITTEN, .index = 7, .end = 4, .good_end = 4}, 0, "not granted"},
+        {V210, {MESSAGE_SLICES, .end = 5}, 640, "outside the grain"},
+        {V210, {MESSAGE_SLICES, .end = 1}, 129, "not the next"},
+        {V210, {MESSAGE_SLICES, .end = 1}, 127, "not the next"},
+        {V210, {MESSAGE_SLICES, .end = 1, .offset = 64}, 64, "not the next"},
+        {V210, {MESSAGE_SAMPLES}, 0, "samples for a flow of grains"},
+        {AUDIO, {MESSAGE_SLICES}, 0, "a grain for an audio flow"},
+        {AUDIO, {MESSAGE_CLAIM}, 0, "does not write"},
+        {AUDIO, {MESSAGE_SAMPLES, .index = 99, .count = 9, .part_count = 9}, 64, "do not fit"},
+        {AUDIO,
+         {MESSAGE_SAMPLES, MESSAGE_SILENT, .index = FIRST, .count = 99999, .part_count = 99999},
+         0,
+         "do not fit"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        open_receiver(cases[i].kind);
+        attach();
+        assert_int_equal(feed(&cases[i].message, MEDIA_HEADER_SIZE + cases[i].payload),
+                         RECEIVER_FAULT);
+        assert_contains(weft_last_error(), cases[i].cause);
+        close_receiver();
+    }
+}
+
+/* Mostly values near the edges, so that many messages get past the first checks. */
+static uint64_t draw(unsigned short seed[3], uint64_t edge)
+{
+    const uint64_t any = (uint64_t)nrand48(seed) << 33 ^ (uint64_t)nrand48(seed);
+
+    return any % 16 == 0 ? any : any % 16 < 8 ? 0 : any / 16 % (edge + 2);
+}
+
+/* The sanitizers watch for an access outside the flow; this, for a change of its geometry. */
+static void test_random_messages_set_nothing_but_media(void **state)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    mxlGrainInfo grain;
+
+    for (enum kind kind = V210; kind <= AUDIO; kind++) {
+        open_receiver(kind);
+        attach();
+        status.transfers = 0;
+        for (int i = 0; i < 50000; i++) {
+            const uint16_t end = draw(seed, 4);
+            const uint32_t part = draw(seed, 100);
+            const struct message message = {
+                1 + draw(seed, 5), draw(seed, 7),   draw(seed, 1), draw(seed, 300),
+                draw(seed, 30),    draw(seed, 4),   end,           end - draw(seed, 1),
+                draw(seed, 200),   draw(seed, 128), part};
+            const size_t size = kind == AUDIO ? (size_t)part * 8 : draw(seed, 4) * (kind == DATA ? 1 : 64);
+            /* One far index would otherwise make all the rest too old. */
+            if (i % 16 == 0)
+                feed(&(struct message){MESSAGE_RUN}, MEDIA_HEADER_SIZE);
+            if (feed(&message, MIN(MEDIA_HEADER_SIZE + size % 4096, SCRIPT_MESSAGE_MAX)) ==
+                RECEIVER_FAULT)
+                attach();
+        }
+        assert_true(status.transfers > 20);
+        for (uint64_t slot = 0; kind != AUDIO && slot < 10; slot++) {
+            memcpy(&grain, weft_ring_slot(mirror.ring, slot), sizeof grain);
+            assert_int_equal(grain.grainSize, mirror.shape->grain_size);
+            assert_true(grain.validSlices <= mirror.shape->total_slices);
+        }
+        close_receiver();
+    }
+}
+
+TEST_MAIN(cmocka_unit_test(test_messages_replies_and_formats_keep_their_bytes),
+          cmocka_unit_test(test_seals_and_proofs_keep_their_bytes),
+          cmocka_unit_test(test_messages_that_break_the_protocol_are_faults),
+          cmocka_unit_test(test_random_messages_set_nothing_but_media))

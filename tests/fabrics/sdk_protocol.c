@@ -1,0 +1,298 @@
+/* The MXL SDK's protocol, byte for byte, against peers that are no more than raw remote writes. */
+#include "fabrics/rig.h"
+
+#include <stdio.h>
+
+#include "fabrics/info.h"
+#include "link/ofi/landing.h"
+
+static struct ofi_providers providers;
+static struct poller poller;
+static struct channel *channel;
+static struct side *target;
+
+static struct ofi_channel_config raw_config(void)
+{
+    assert_true(poller_open(&poller));
+    struct ofi_provider *provider = ofi_providers_get(&providers, "tcp", "127.0.0.1");
+    assert_non_null(provider);
+    return (struct ofi_channel_config){provider, &poller, {1 << 16, 4}};
+}
+
+/* ---- A raw initiator and our target ---- */
+
+static void connect_raw(struct format format)
+{
+    const struct ofi_channel_config config = raw_config();
+
+    log_capture(WEFT_LOG_WARNING);
+    target = target_open(format, "tcp", "");
+    channel = ofi_channel_dial(&config, &target->info->address, 0);
+    assert_non_null(channel);
+    UNTIL (channel->up) {
+        channel->ops->step(channel, true);
+        try_receive(target, &(struct arrived){0});
+    }
+}
+
+static void close_raw(void)
+{
+    if (channel)
+        channel->ops->close(channel);
+    channel = NULL;
+    ofi_providers_close(&providers);
+    poller_close(&poller);
+}
+
+/* Returns whether it made an arrival. */
+static bool write_raw(uint32_t region, size_t offset, const void *bytes, size_t size, uint32_t data,
+                      struct arrived *arrived)
+{
+    const struct channel_write write = {
+        &target->info->regions[region], CHANNEL_BUFFER, 0, offset, size, true, data};
+    bool came = false;
+
+    memcpy(channel->ops->buffer(channel), bytes, size);
+    assert_true(channel->ops->write(channel, &write));
+    UNTIL (!channel_busy(channel)) {
+        channel->ops->step(channel, true);
+        came |= try_receive(target, arrived);
+    }
+    return came || try_receive(target, arrived);
+}
+
+/* A 96x20 grain as the SDK writes it: its file, whole. */
+struct grain_file {
+    mxlGrainInfo info;
+    uint8_t padding[4096];
+    uint8_t payload[20 * 256];
+};
+
+static struct grain_file grain_file(uint64_t index)
+{
+    struct grain_file file = {{1, 4096, index, 0, sizeof file.payload, 20, 20}};
+
+    content_fill(&target->config, 20, file.payload, index, 0, 20);
+    return file;
+}
+
+static void test_a_target_takes_grains_and_slices_as_the_sdk_writes_them(void **state)
+{
+    struct arrived arrived = {0};
+
+    connect_raw((struct format){V210});
+    assert_int_equal(target->info->region_count, 10);
+    assert_int_equal(target->info->regions[0].size, sizeof(struct grain_file));
+
+    struct grain_file file = grain_file(FIRST + 3);
+    assert_true(write_raw(3, 0, &file, sizeof file, 0x00140003, &arrived));
+    assert_int_equal(arrived.index, FIRST + 3);
+    assert_whole(target, FIRST + 3);
+
+    file = grain_file(FIRST + 4);
+    assert_true(write_raw(4, 0, &file, 8192 + 5 * 256, 0x00050004, &arrived));
+    assert_int_equal(look(target, FIRST + 4).validSlices, 5);
+    assert_true(write_raw(4, 8192 + 5 * 256, file.payload + 1280, 3840, 0x00140004, &arrived));
+    assert_whole(target, FIRST + 4);
+    close_raw();
+}
+
+static void test_a_target_checks_each_grain_that_lands(void **state)
+{
+    struct arrived arrived;
+
+    connect_raw((struct format){V210});
+    struct grain_file file = grain_file(FIRST);
+    assert_false(write_raw(0, 8192, file.payload, 256, 0x00140000, &arrived)); /* no header */
+    assert_false(write_raw(0, 0, &file, sizeof file, 0x0014000a, &arrived));   /* no such slot */
+    assert_false(write_raw(1, 0, &file, sizeof file, 0x00140001, &arrived));   /* another's slot */
+    assert_false(write_raw(0, 0, &file, sizeof file, 0x00150000, &arrived));   /* too many slices */
+    assert_true(write_raw(0, 0, &file, sizeof file, 0x00140000, &arrived));
+    assert_int_equal(log_count("refused"), 1);
+
+    /* A size that a peer makes up reaches no reader, and what it overwrote is flagged. */
+    file.info.grainSize = 5529600;
+    assert_false(write_raw(0, 0, &file, sizeof file, 0x00140000, &arrived));
+    assert_int_equal(look(target, FIRST).grainSize, sizeof file.payload);
+    assert_int_equal(look(target, FIRST).flags, INVALID);
+    close_raw();
+}
+
+static void test_a_target_takes_samples_from_the_bounce_ring_once(void **state)
+{
+    struct {
+        uint64_t index, count;
+        float samples[2][3];
+    } entry = {FIRST, 3, {{1, 2, 3}, {4, 5, 6}}};
+    mxlWrappedMultiBufferSlice window;
+    struct arrived arrived = {0};
+
+    connect_raw((struct format){AUDIO});
+    assert_true(write_raw(5, 0, &entry, sizeof entry, 5, &arrived));
+    assert_int_equal(arrived.index, FIRST);
+    assert_ok(mxlFlowReaderGetSamplesNonBlocking(target->reader, FIRST, arrived.count, &window));
+    assert_memory_equal((const char *)window.base.fragments[0].pointer + window.stride,
+                        entry.samples[1], 12);
+
+    assert_false(write_raw(6, 16, &entry, 4, 5, &arrived)); /* announced again */
+    assert_false(write_raw(5, 0, &entry, sizeof entry, 100000, &arrived));
+    entry.count = target->info->entry_size / 8;
+    assert_false(write_raw(5, 0, &entry, sizeof entry, 5, &arrived));
+    close_raw();
+}
+
+/* ---- Our initiator and a raw target ---- */
+
+static struct {
+    struct ofi_gate gate;
+    struct ofi_landing landing;
+    uint8_t memory[2][8192 + 20 * 384];
+    struct link_region regions[2];
+    struct channel_key keys[2];
+} raw;
+
+static struct side *dial_raw(struct format format, size_t size)
+{
+    const struct ofi_channel_config config = raw_config();
+    struct side *source = source_open(format, "tcp", "");
+    struct mxlFabricsTargetInfo_t info = {.provider = "tcp",
+                                          .regions = raw.keys,
+                                          .region_count = 2,
+                                          .entry_size = format.kind == AUDIO ? size : 0};
+
+    for (size_t i = 0; i < 2; i++)
+        raw.regions[i] = (struct link_region){raw.memory[i], size};
+    assert_true(ofi_gate_open(&raw.gate, config.provider, 0, &poller));
+    assert_true(ofi_landing_open(&raw.landing, &config, raw.regions, 2, raw.keys));
+    info.address = raw.gate.address;
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, &info));
+
+    struct ofi_request request;
+    UNTIL (progress(source) != MXL_ERR_NOT_READY) {
+        if (ofi_gate_next(&raw.gate, &request)) {
+            assert_int_equal(request.token, 0);
+            assert_true(ofi_landing_accept(&raw.landing, &request, 0));
+        }
+        ofi_landing_next(&raw.landing, true, 0, &(uint32_t){0});
+    }
+    return source;
+}
+
+static uint32_t next_data(struct side *source)
+{
+    uint32_t data = 0;
+
+    UNTIL (ofi_landing_next(&raw.landing, true, 0, &data))
+        progress(source);
+    return data;
+}
+
+static void close_raw_target(void)
+{
+    ofi_landing_close(&raw.landing);
+    ofi_gate_close(&raw.gate);
+    close_raw();
+}
+
+static void test_an_initiator_writes_grains_as_the_sdk_expects(void **state)
+{
+    struct side *source = dial_raw((struct format){V210A}, sizeof raw.memory[0]);
+    const mxlGrainInfo wanted = {1, 4096, FIRST + 1, 0, 20 * 384, 20, 7};
+
+    write_slices(source, FIRST + 1, 0, ALL);
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST + 1, 0, 7));
+    assert_int_equal(next_data(source), 0x00070001);
+    assert_memory_equal(raw.memory[1], &wanted, sizeof wanted);
+    assert_true(content_matches(&source->config, 20, raw.memory[1] + 8192, FIRST + 1, 0, 7));
+
+    /* The count stops at a gap, and an index never written is flagged. */
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST + 1, 9, 20));
+    assert_int_equal(next_data(source), 0x00070001);
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST + 2, 0, 20));
+    assert_int_equal(next_data(source), 0x00000000);
+    assert_memory_equal(raw.memory[0],
+                        (&(mxlGrainInfo){1, 4096, FIRST + 2, INVALID, 20 * 384, 20, 0}), 28);
+    close_raw_target();
+}
+
+static void test_an_initiator_fills_the_bounce_ring_as_the_sdk_expects(void **state)
+{
+    struct side *source = dial_raw((struct format){AUDIO}, 16 + 8 * 100);
+
+    for (uint64_t block = 0; block < 3; block++) {
+        const uint8_t *entry = raw.memory[block % 2];
+        const uint64_t header[] = {FIRST + block * 48, 48};
+        const mxlWrappedMultiBufferSlice window = {{{{entry + 16, 192}}}, 192, 2};
+
+        send_samples(source, header[0], 48);
+        assert_int_equal(next_data(source), block % 2);
+        assert_memory_equal(entry, header, sizeof header);
+        assert_int_equal(content_tally(&window, header[0], 48).right, 96);
+    }
+    close_raw_target();
+}
+
+static void test_an_initiator_refuses_regions_of_another_size(void **state)
+{
+    log_capture(WEFT_LOG_OFF);
+    struct side *source = dial_raw((struct format){V210}, 8192 + 4096);
+
+    assert_status(progress(source), MXL_ERR_CONFLICT);
+    assert_contains(weft_last_error(), "96x20p at 50/1, and the target takes grains of 4096 bytes");
+    close_raw_target();
+}
+
+/* ---- Both ends ours ---- */
+
+static void test_all_kinds_cross_and_initiators_may_follow_each_other(void **state)
+{
+    log_capture(WEFT_LOG_OFF);
+    for (int i = 0; i < 8; i++) {
+        const char *provider = i < 4 ? "tcp" : "shm";
+        uint64_t next = FIRST;
+
+        target = target_open((struct format){i % 4}, provider, "");
+        edit_info(target, "weft", NULL);
+        for (int turn = 0; turn < 2; turn++) {
+            struct side *source = source_open(target->format, provider, "");
+            join(source, target);
+            next = stream(source, target, next);
+            assert_int_equal(target_status(target).path, WEFT_PATH_SDK);
+            side_stop(source);
+        }
+        assert_int_equal(target_status(target).lost, 0);
+        side_stop(target);
+    }
+}
+
+/* On verbs each of these uses up a receive. */
+static void test_bursts_of_slices_have_the_right_counts(void **state)
+{
+    const char *provider = getenv("WEFT_TEST_PROVIDER") ? getenv("WEFT_TEST_PROVIDER") : "tcp";
+    const struct format format = {V210A, .height = 200, .rate = 1, .history_ms = 4000};
+    struct side *source = source_open(format, provider, "");
+
+    target = target_open(format, provider, "");
+    edit_info(target, "weft", NULL);
+    join(source, target);
+    for (uint64_t index = FIRST; index < FIRST + 3; index++) {
+        write_slices(source, index, 0, ALL);
+        for (uint16_t slice = 0; slice < 200; slice += 2)
+            assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, index, slice, slice + 2));
+        for (uint16_t slice = 0; slice < 200; slice += 2) {
+            assert_int_equal(receive(source, target).index, index);
+            assert_int_equal(look(target, index).validSlices, slice + 2);
+        }
+        assert_whole(target, index);
+    }
+    printf("%s\n", sender_status(source, target).choice);
+}
+
+TEST_MAIN(cmocka_unit_test(test_a_target_takes_grains_and_slices_as_the_sdk_writes_them),
+          cmocka_unit_test(test_a_target_checks_each_grain_that_lands),
+          cmocka_unit_test(test_a_target_takes_samples_from_the_bounce_ring_once),
+          cmocka_unit_test(test_an_initiator_writes_grains_as_the_sdk_expects),
+          cmocka_unit_test(test_an_initiator_fills_the_bounce_ring_as_the_sdk_expects),
+          cmocka_unit_test(test_an_initiator_refuses_regions_of_another_size),
+          cmocka_unit_test(test_all_kinds_cross_and_initiators_may_follow_each_other),
+          cmocka_unit_test(test_bursts_of_slices_have_the_right_counts))
