@@ -225,12 +225,12 @@ static enum receiver_result take_grain(struct receiver *receiver, const struct m
     if (message->type == MESSAGE_SLICES && !is_next_part(receiver, message, size))
         return fault("bytes that are not the next of their slices");
 
+    receiver->losses += (message->marks & MESSAGE_AFTER_LOSS) != 0;
     /* Its slot belongs to a later grain. */
     if (message->index + span(receiver) <= receiver->front) {
         mirror->status->lost += !more;
         return RECEIVER_EMPTY;
     }
-    receiver->losses += (message->marks & MESSAGE_AFTER_LOSS) != 0;
     if ((message->marks & MESSAGE_AFTER_LOSS) && receiver->latest != message->index)
         give_up_on(receiver, receiver->latest);
     receiver->latest = message->index;
