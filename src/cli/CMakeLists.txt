@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(weft ${sources})
 target_link_libraries(weft PRIVATE
+  weft_relay
   weft_media
   weft_inject
   mxl

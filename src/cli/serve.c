@@ -1,0 +1,36 @@
+/* weft serve: offers a domain's flows to other hosts. */
+#include "cli/service.h"
+
+static const char help[] =
+    "Usage: weft serve DOMAIN... [OPTION]...\n"
+    "       weft serve --config FILE\n"
+    "\n"
+    "Offers a domain's flows to 'weft pull', as they come and go. It prints its URL, which also\n"
+    "has a page that shows them, /metrics and /healthz.\n"
+    "\n"
+    "      --listen HOST:PORT   default: 127.0.0.1:7460; any other host needs a token\n"
+    "      --token-file FILE    let in only those who have the token in this file\n"
+    "  -n, --node ADDRESS       the local address to send media from\n" SERVICE_FLAGS_HELP "\n"
+    "Example:\n"
+    "  openssl rand -hex 32 > token\n"
+    "  weft serve /dev/shm/studio --listen 0.0.0.0:7460 --token-file token\n";
+
+static int parse(int argc, char **argv, struct service_call *call)
+{
+    static const struct option options[] = {SERVICE_FLAGS, {0}};
+
+    for (int option; (option = cli_option(argc, argv, SERVICE_LETTERS, options)) != -1;)
+        if (!service_flags_take(call, option, optarg))
+            return CLI_USAGE;
+    if (optind == argc)
+        return call->config ? CLI_OK : cli_usage("give the domain to serve");
+    return service_spread(call, "serve", "domain", argv + optind, argc - optind) ? CLI_OK
+                                                                                 : CLI_USAGE;
+}
+
+static int run(int argc, char **argv)
+{
+    return service_command("serve", parse, argc, argv);
+}
+
+const struct command command_serve = {"serve", "offer a domain's flows to other hosts", help, run};

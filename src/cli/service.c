@@ -1,0 +1,154 @@
+/* Runs the replication service in the foreground, and reloads it on SIGHUP. */
+#include "cli/service.h"
+
+#include <signal.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "relay/limits.h"
+#include "relay/relay.h"
+
+static volatile sig_atomic_t wants_reload;
+
+static json_t *string_of(const char *text)
+{
+    json_t *string = json_string(text);
+
+    if (!string)
+        cli_complain_of_usage("'%s' is not UTF-8 text", text);
+    return string;
+}
+
+bool service_set(json_t *object, const char *key, const char *text)
+{
+    return json_object_set_new(object, key, string_of(text)) == 0;
+}
+
+bool service_append(json_t *object, const char *key, const char *text)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    return json_array_append_new(json_object_get(object, key), string_of(text)) == 0;
+}
+
+bool service_spread(struct service_call *call, const char *list, const char *key, char **values,
+                    int count)
+{
+    for (int i = 0; i < count; i++) {
+        json_t *entry = i == 0 ? call->entry : json_copy(call->entry);
+        if (i > 0 && json_array_append_new(json_object_get(call->settings, list), entry) != 0)
+            return false;
+        if (!service_set(entry, key, values[i]))
+            return false;
+    }
+    return true;
+}
+
+bool service_flags_take(struct service_call *call, int option, const char *value)
+{
+    uint64_t threads;
+
+    switch (option) {
+    case FLAG_CONFIG:
+        return (call->config = value);
+    case FLAG_CHECK:
+        return call->only_checks = true;
+    case FLAG_LISTEN:
+        return service_set(call->settings, "listen", value);
+    case FLAG_TOKEN_FILE:
+        return service_set(call->settings, "token_file", value);
+    case FLAG_NO_TOKEN:
+        return json_object_set_new(call->settings, "no_token", json_true()) == 0;
+    case FLAG_TLS_CERT:
+        return service_set(call->settings, "tls_cert", value);
+    case FLAG_TLS_KEY:
+        return service_set(call->settings, "tls_key", value);
+    case FLAG_ALLOW_HOST:
+        return service_append(call->settings, "allow_hosts", value);
+    case FLAG_THREADS:
+        return cli_number("--threads", value, 1, LIMIT_THREADS, &threads) &&
+               json_object_set_new(call->settings, "threads", json_integer((int)threads)) == 0;
+    case 'p':
+        return service_set(call->entry, "provider", value);
+    case 'n':
+        return service_set(call->entry, "node", value);
+    default:
+        return false;
+    }
+}
+
+/* A new reference to settings that make sense, or NULL. */
+static json_t *load(const struct service_call *call)
+{
+    json_t *settings = call->config ? json_parse_file(call->config) : json_incref(call->settings);
+
+    if (!settings || relay_check(settings))
+        return settings;
+    json_decref(settings);
+    return call->config ? FAIL_IN(NULL, "%s", call->config) : NULL;
+}
+
+static void note_hangup(int number)
+{
+    (void)number;
+    wants_reload = 1;
+}
+
+static void reload(const struct service_call *call, struct relay *relay)
+{
+    json_t *settings = load(call);
+
+    if (settings && relay_reload(relay, settings))
+        cli_note("reloaded");
+    else
+        cli_note("not reloaded, and running on as before: %s", weft_last_error());
+    json_decref(settings);
+}
+
+static int keep_running(const struct service_call *call, json_t *settings)
+{
+    cli_catch_signals();
+    signal(SIGPIPE, SIG_IGN);
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_hangup, .sa_flags = SA_RESTART}, NULL);
+
+    struct relay *relay = relay_start(settings, cli_note);
+    if (!relay)
+        return cli_fail("%s", weft_last_error());
+    if (relay_url(relay))
+        puts(relay_url(relay));
+    fflush(stdout);
+    while (!cli_stopping()) {
+        relay_step(relay);
+        if (wants_reload) {
+            wants_reload = 0;
+            reload(call, relay);
+        }
+    }
+    relay_stop(relay);
+    return CLI_OK;
+}
+
+static int run_call(const struct service_call *call)
+{
+    if (call->config && json_object_size(call->settings) + json_object_size(call->entry) > 1)
+        return cli_usage("with --config, all other settings go in the file");
+
+    json_t *settings = load(call);
+    if (!settings)
+        return call->config ? cli_fail("%s", weft_last_error())
+                            : cli_usage("%s", weft_last_error());
+    const int status = call->only_checks ? CLI_OK : keep_running(call, settings);
+    json_decref(settings);
+    return status;
+}
+
+int service_command(const char *list, int (*parse)(int, char **, struct service_call *), int argc,
+                    char **argv)
+{
+    json_t *entry = json_object();
+    struct service_call call = {.settings = json_pack("{s[o]}", list, entry), .entry = entry};
+    const int status = parse(argc, argv, &call) == CLI_OK ? run_call(&call) : CLI_USAGE;
+
+    json_decref(call.settings);
+    return status;
+}

@@ -1,0 +1,281 @@
+/* weft status: prints what a running `serve` or `pull` is doing. */
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/service.h"
+#include "relay/relay.h"
+#include "relay/values.h"
+
+static const char help[] =
+    "Usage: weft status [URL] [OPTION]...\n"
+    "\n"
+    "Prints the flows of 'weft serve', or of 'weft pull --listen', with their links and each\n"
+    "peer's clock skew. URL is http://127.0.0.1:7460 by default. It exits with 1 unless every\n"
+    "server answers and every flow and link is live or has an idle source.\n"
+    "\n"
+    "  live         media arrived lately\n"
+    "  source idle  all is ready, and the source has nothing to send\n"
+    "  connecting   the server or the link is not up; it keeps trying, as for the next two\n"
+    "  refused      a wrong token, a loop, a clash, or no provider in common\n"
+    "  failed       anything else, such as a full domain\n"
+    "\n"
+    "  -w, --watch              print it afresh every second\n"
+    "      --token-file FILE    the server's token\n"
+    "      --tls                reach an mxl:// address by https\n"
+    "      --ca-file FILE       the same, trusting only this certificate or authority\n"
+    "      --json               print JSON\n"
+    "\n"
+    "Example:\n"
+    "  weft status http://studio:7460 --token-file token --watch\n";
+
+enum {
+    WATCH_EVERY_MS = 1000,
+    LABEL_WIDTH_MOST = 32,
+    STATE_WIDTH = 11,
+};
+
+struct status_call {
+    json_t *server;
+    bool watch, json;
+};
+
+/* All of a status is another program's text. */
+struct shown {
+    char text[1024];
+};
+
+static struct shown show(const json_t *object, const char *key)
+{
+    struct shown shown;
+
+    text_printable(shown.text, sizeof shown.text, text_of(object, key));
+    return shown;
+}
+
+/* In characters, which is right for most scripts. */
+static int width_of(const char *text)
+{
+    int width = 0;
+
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+static void print_cell(const char *text, int width)
+{
+    printf("%s%*s  ", text, MAX(width - width_of(text), 0), "");
+}
+
+static bool is_well(const json_t *object)
+{
+    const char *state = text_of(object, "state");
+
+    return strcmp(state, "live") == 0 || strcmp(state, "source idle") == 0 ||
+           strcmp(state, "connected") == 0;
+}
+
+static void print_state(const json_t *object, int width)
+{
+    const bool is_idle = strcmp(text_of(object, "state"), "source idle") == 0;
+    const bool colours = isatty(STDOUT_FILENO) && !getenv("NO_COLOR");
+
+    if (colours)
+        printf("\033[%dm", is_idle ? 33 : is_well(object) ? 32 : 31);
+    printf("%-*s%s", width, show(object, "state").text, colours ? "\033[m" : "");
+}
+
+static void print_measure(const json_t *object, const char *key, const char *before,
+                          const char *after)
+{
+    const json_t *value = json_object_get(object, key);
+
+    if (json_is_number(value))
+        printf("%s%.1f%s", before, json_number_value(value), after);
+}
+
+static void print_reason(const json_t *object)
+{
+    printf("%s%s\n", *text_of(object, "reason") ? ": " : "", show(object, "reason").text);
+}
+
+static void print_peers(const json_t *status)
+{
+    const json_t *each;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "domains"), i, each)
+        printf("serving %s%s%s\n", show(each, "domain").text, *text_of(each, "trouble") ? ": " : "",
+               show(each, "trouble").text);
+    json_array_foreach (json_object_get(status, "pullers"), i, each) {
+        printf("pulled by %s (%s)", show(each, "name").text, show(each, "address").text);
+        print_measure(each, "skew_ms", ", clock skew ", " ms");
+        if (json_number_value(json_object_get(each, "silent_ms")) > WATCH_EVERY_MS)
+            print_measure(each, "silent_ms", ", silent for ", " ms");
+        putchar('\n');
+    }
+    json_array_foreach (json_object_get(status, "sources"), i, each) {
+        printf("pulling %s into %s, ", show(each, "url").text, show(each, "domain").text);
+        print_state(each, 0);
+        print_measure(each, "skew_ms", ", clock skew ", " ms");
+        print_reason(each);
+    }
+}
+
+static void print_link(const json_t *link)
+{
+    const bool is_outward = strcmp(text_of(link, "direction"), "initiator") == 0;
+
+    printf("    %s %s", is_outward ? "to" : "from", show(link, "peer").text);
+    if (*text_of(link, "provider"))
+        printf(" on %s", show(link, "provider").text);
+    printf(", %" PRIu64 " lost, ", count_of(link, "lost"));
+    print_state(link, 0);
+    print_reason(link);
+}
+
+static int widest(const json_t *flows, const char *key, int least)
+{
+    for (size_t i = 0; i < json_array_size(flows); i++) {
+        const int width = width_of(show(json_array_get(flows, i), key).text);
+        least = MAX(least, MIN(width, LABEL_WIDTH_MOST));
+    }
+    return least;
+}
+
+static void print_flows(const json_t *flows)
+{
+    const int label_width = widest(flows, "label", 5), format_width = widest(flows, "format", 6);
+    const json_t *flow, *link;
+    size_t i, j;
+
+    printf("\n%-36s  %-*s  %-*s  %-*s  RATE AND LAG\n", "FLOW", label_width, "LABEL", format_width,
+           "FORMAT", STATE_WIDTH, "STATE");
+    json_array_foreach (flows, i, flow) {
+        print_cell(show(flow, "id").text, 0);
+        print_cell(show(flow, "label").text, label_width);
+        print_cell(show(flow, "format").text, format_width);
+        print_state(flow, STATE_WIDTH);
+        if (strcmp(text_of(flow, "state"), "live") == 0) {
+            print_measure(flow, "rate", "  ", "/s");
+            print_measure(flow, "lag_ms", "  ", " ms");
+        } else if (strcmp(text_of(flow, "role"), "mirror") != 0) {
+            printf("  %s", show(flow, "reason").text);
+        }
+        putchar('\n');
+        json_array_foreach (json_object_get(flow, "links"), j, link)
+            print_link(link);
+    }
+}
+
+static bool all_are_well(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!is_well(json_array_get(list, i)))
+            return false;
+    return true;
+}
+
+static bool is_all_well(const json_t *status)
+{
+    const json_t *flows = json_object_get(status, "flows");
+
+    for (size_t i = 0; i < json_array_size(flows); i++)
+        if (!all_are_well(json_object_get(json_array_get(flows, i), "links")))
+            return false;
+    return all_are_well(flows) && all_are_well(json_object_get(status, "sources"));
+}
+
+static int print_once(const struct status_call *call)
+{
+    json_t *status = relay_ask_status(call->server);
+    const json_t *flows = json_object_get(status, "flows");
+
+    if (call->watch && !call->json)
+        fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", stdout);
+    fflush(stdout);
+    if (!status)
+        return cli_fail("%s", weft_last_error());
+
+    const int result = is_all_well(status) ? CLI_OK : CLI_FAILED;
+    if (call->json) {
+        cli_print_json(status);
+        return result;
+    }
+    printf("weft %s on %s\n", show(status, "version").text, show(status, "host").text);
+    print_peers(status);
+    if (json_array_size(flows) > 0)
+        print_flows(flows);
+    else
+        puts("no flows");
+    fflush(stdout);
+    json_decref(status);
+    return result;
+}
+
+static bool take_option(struct status_call *call, int option)
+{
+    switch (option) {
+    case 'w':
+        return call->watch = true;
+    case 'J':
+        return call->json = true;
+    case 'K':
+        return service_set(call->server, "token_file", optarg);
+    case 'T':
+        return json_object_set_new(call->server, "tls", json_true()) == 0;
+    case 'C':
+        return service_set(call->server, "ca_file", optarg);
+    default:
+        return false;
+    }
+}
+
+static int parse(int argc, char **argv, struct status_call *call)
+{
+    static const struct option options[] = {
+        {"watch", no_argument, NULL, 'w'},
+        {"json", no_argument, NULL, 'J'},
+        {"token-file", required_argument, NULL, 'K'},
+        {"tls", no_argument, NULL, 'T'},
+        {"ca-file", required_argument, NULL, 'C'},
+        {0},
+    };
+
+    for (int option; (option = cli_option(argc, argv, "w", options)) != -1;)
+        if (!take_option(call, option))
+            return CLI_USAGE;
+    if (argc - optind > 1)
+        return cli_usage("unexpected argument '%s'", argv[optind + 1]);
+    if (!service_set(call->server, "url", optind < argc ? argv[optind] : "127.0.0.1"))
+        return CLI_USAGE;
+    return relay_check_address(call->server) ? CLI_OK : cli_usage("%s", weft_last_error());
+}
+
+static int watch(const struct status_call *call)
+{
+    cli_catch_signals();
+    while (!cli_stopping() && !ferror(stdout)) {
+        print_once(call);
+        if (!cli_stopping())
+            poll(NULL, 0, WATCH_EVERY_MS);
+    }
+    return CLI_OK;
+}
+
+static int run(int argc, char **argv)
+{
+    struct status_call call = {.server = json_object()};
+    int status = parse(argc, argv, &call);
+
+    if (status == CLI_OK)
+        status = call.watch ? watch(&call) : print_once(&call);
+    json_decref(call.server);
+    return status;
+}
+
+const struct command command_status = {"status", "show what a server or a puller is doing", help,
+                                       run};

@@ -1,0 +1,75 @@
+/* Reads and makes JSON values. What is missing, or of another type, reads as "" or 0. */
+#ifndef WEFT_RELAY_VALUES_H
+#define WEFT_RELAY_VALUES_H
+
+#include <jansson.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <uuid/uuid.h>
+
+#include "base/text.h"
+#include "media/format.h"
+
+static inline const char *text_or_null(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = text_or_null(object, key);
+    return text ? text : "";
+}
+
+static inline uint64_t count_of(const json_t *object, const char *key)
+{
+    const json_int_t count = json_integer_value(json_object_get(object, key));
+    return count > 0 ? (uint64_t)count : 0;
+}
+
+static inline bool flag_of(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static inline json_t *count_json(uint64_t count)
+{
+    return json_integer((json_int_t)(count & INT64_MAX));
+}
+
+/* To three decimals; null for NAN. */
+static inline json_t *measure_json(double value)
+{
+    return isfinite(value) ? json_real(round(value * 1000) / 1000) : json_null();
+}
+
+/* For text that may not be UTF-8, such as a path. */
+static inline json_t *text_json(const char *text)
+{
+    char clean[4096];
+    return json_string(text_printable(clean, sizeof clean, text));
+}
+
+/* Copies a UUID in lower case. False if `text` is NULL or anything else. */
+static inline bool id_read(char id[FLOW_ID_SIZE], const char *text)
+{
+    uuid_t bytes;
+
+    if (!text || uuid_parse(text, bytes) != 0)
+        return false;
+    uuid_unparse_lower(bytes, id);
+    return true;
+}
+
+static inline char *id_make(char id[FLOW_ID_SIZE])
+{
+    uuid_t bytes;
+
+    uuid_generate_random(bytes);
+    uuid_unparse_lower(bytes, id);
+    return id;
+}
+
+#endif
