@@ -10,6 +10,8 @@
  *                            the provider of the interface. With neither, a target picks the
  *                            fastest that works, and an initiator follows each target.
  *   "remoteWrite"    bool    false: move grains by send and receive only. Default true.
+ *   "direct"         bool    false: use libfabric for tcp and shm too, and not Weft's own, faster
+ *                            paths. Default true, unless WEFT_DIRECT=0 is in the environment.
  *   "sdkProtocol"    bool    false: neither serve nor speak the MXL SDK's protocol, which has no
  *                            secret. Default true.
  *   "controlPort"    number  Target: the TCP port of the handshake. Default: a free one, which is
@@ -21,6 +23,7 @@
 #ifndef WEFT_FABRICS_H
 #define WEFT_FABRICS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -60,13 +63,14 @@ typedef struct weft_link_status {
     uint64_t transfers;  /* slice ranges and audio blocks sent or received */
     uint64_t bytes;      /* of media in them */
     uint64_t units;      /* sent or received whole and good */
-    uint64_t lost;       /* units that were asked for, or skipped, and never got across */
+    uint64_t lost;       /* units dropped from an initiator's queue, or missed by a target */
     uint64_t flagged;    /* grains delivered INVALID, or samples delivered as silence */
     uint64_t reconnects; /* connections after the first */
     uint64_t new_runs;   /* times that the source's index went back */
     uint64_t lag;        /* units from the newest one across to the source's head */
     uint64_t last_index; /* of the newest transfer across, if `transfers` is not 0 */
     uint64_t idle_ns;    /* since that transfer, or else since set-up */
+    bool direct;         /* Weft's own path stands in for the provider */
 } weft_link_status;
 
 /* "listening", "connecting", and so on; "remote write", "send and receive", and so on. */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,44 +18,72 @@ enum {
     PORT_TRIES = 256,
 };
 
-static void list_providers(struct doors *doors, const struct settings *settings)
+static const char *available[HANDSHAKE_PROVIDERS_MAX + 1];
+
+/* Asking libfabric takes milliseconds, and a process may have hundreds of targets. */
+static void find_available(void)
 {
-    static const char *const fastest_first[] = {"shm", "cxi", "efa", "verbs", "tcp"};
-    const struct ofi_library *library = doors->provider->library;
+    static const char *const faster_than_tcp[] = {"shm", "cxi", "efa", "verbs"};
+    const struct ofi_library *library = ofi_library();
     size_t count = 0;
 
-    if (*settings->provider) {
-        doors->names[0] = settings->provider;
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(fastest_first); i++) {
-        struct fi_info *found = ofi_provider_query(library, fastest_first[i]);
+    for (size_t i = 0; library && i < COUNT_OF(faster_than_tcp); i++) {
+        struct fi_info *found = ofi_provider_query(library, faster_than_tcp[i]);
         if (found) {
-            doors->names[count++] = fastest_first[i];
+            available[count++] = faster_than_tcp[i];
             library->freeinfo(found);
         }
     }
+    available[count] = "tcp";
 }
 
-static mxlStatus open_provider(struct doors *doors, const struct settings *settings,
-                               struct poller *poller)
+static void list_providers(struct doors *doors, const struct settings *settings)
 {
-    const char *name = *settings->provider ? settings->provider : "tcp";
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    doors->names[0] = settings->provider;
+    if (*settings->provider)
+        return;
+    pthread_once(&once, find_available);
+    memcpy(doors->names, available, sizeof available);
+}
+
+static const char *main_provider(const struct settings *settings)
+{
+    return *settings->provider ? settings->provider : "tcp";
+}
+
+static bool is_on_host(const struct settings *settings)
+{
+    return strcmp(settings->provider, "shm") == 0;
+}
+
+static bool open_provider(struct doors *doors, const struct settings *settings)
+{
+    struct ofi_provider *provider =
+        ofi_providers_get(&doors->providers, main_provider(settings), settings->node);
+
+    if (provider && !*settings->node && provider->connected && provider->uses_ip)
+        provider = ofi_providers_get(&doors->providers, main_provider(settings), "0.0.0.0");
+    doors->provider = provider;
+    return provider != NULL;
+}
+
+static mxlStatus open_fabric(struct doors *doors, const struct settings *settings,
+                             struct poller *poller)
+{
     uint64_t port = 0;
 
-    doors->provider = ofi_providers_get(&doors->providers, name, settings->node);
-    if (doors->provider && !*settings->node && doors->provider->connected &&
-        doors->provider->uses_ip)
-        doors->provider = ofi_providers_get(&doors->providers, name, "0.0.0.0");
-    if (!doors->provider)
+    if ((settings->sdk_protocol || !settings_need_no_fabric(settings)) &&
+        !open_provider(doors, settings))
         return MXL_ERR_NO_FABRIC;
 
-    if (doors->provider->uses_ip && *settings->service &&
-        !text_to_u64(settings->service, 0, UINT16_MAX, &port))
+    const bool has_ports = doors->provider ? doors->provider->uses_ip : !is_on_host(settings);
+    if (has_ports && *settings->service && !text_to_u64(settings->service, 0, UINT16_MAX, &port))
         return FAIL(MXL_ERR_INVALID_ARG, "the service '%s' is no port from 0 to 65535",
                     settings->service);
     doors->port = (uint16_t)port;
-    if (doors->provider->connected &&
+    if (doors->provider && doors->provider->connected &&
         !ofi_gate_open(&doors->gate, doors->provider, doors->port, poller))
         return FAIL_IN(MXL_ERR_NO_FABRIC, "cannot listen on %s port %u", doors->provider->node,
                        doors->port);
@@ -116,13 +145,13 @@ static bool listen_on_network(struct doors *doors, const struct settings *settin
 mxlStatus doors_open(struct doors *doors, const struct settings *settings,
                      const struct weft_ring *ring, struct poller *poller)
 {
-    const mxlStatus status = open_provider(doors, settings, poller);
+    const mxlStatus status = open_fabric(doors, settings, poller);
     if (status != MXL_STATUS_OK)
         return status;
 
     if (!identity_open(&doors->identity, ring, settings))
         return errno == EACCES || errno == EROFS ? MXL_ERR_PERMISSION_DENIED : MXL_ERR_INTERNAL;
-    if (!(doors->provider->is_shm ? listen_on_host(doors) : listen_on_network(doors, settings)))
+    if (!(is_on_host(settings) ? listen_on_host(doors) : listen_on_network(doors, settings)))
         return MXL_ERR_NO_FABRIC;
     return identity_save(&doors->identity) ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
@@ -148,7 +177,7 @@ void doors_describe(const struct doors *doors, const struct settings *settings,
     info->has_weft = true;
     info->port = net_port(&doors->control);
     memcpy(info->secret, doors->identity.secret, sizeof info->secret);
-    text_copy(info->provider, sizeof info->provider, doors->provider->name);
+    text_copy(info->provider, sizeof info->provider, main_provider(settings));
     if (!net_is_ip(&host)) {
         text_copy(info->host, sizeof info->host, host.local.sun_path);
         return;

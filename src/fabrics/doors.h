@@ -9,7 +9,7 @@
 
 struct doors {
     struct ofi_providers providers;
-    struct ofi_provider *provider;                  /* the one named, or else tcp */
+    struct ofi_provider *provider; /* the one named, or else tcp; NULL until needed */
     const char *names[HANDSHAKE_PROVIDERS_MAX + 1]; /* all that are offered, the fastest first */
     uint16_t port;                                  /* the service, on a provider that has ports */
     struct ofi_gate gate;                           /* open if the provider is a connected one */

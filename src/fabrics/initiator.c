@@ -1,5 +1,4 @@
 /* An initiator: one flow, and a route to each of its targets. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -49,9 +48,9 @@ static void close_initiator(struct initiator *initiator)
     free(initiator);
 }
 
-static int open_slot_writable(void *context, uint32_t slot)
+static int open_slot(void *context, uint32_t slot, int flags)
 {
-    return weft_ring_open_slot(context, slot, O_RDWR);
+    return weft_ring_open_slot(context, slot, flags);
 }
 
 static bool list_slots(struct initiator *initiator)
@@ -65,7 +64,7 @@ static bool list_slots(struct initiator *initiator)
     for (uint32_t slot = 0; slot < count; slot++)
         regions[slot] = (struct link_region){weft_ring_slot(initiator->ring, slot),
                                              WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)shape->grain_size};
-    initiator->slots = (struct link_memory){regions, count, open_slot_writable, initiator->ring};
+    initiator->slots = (struct link_memory){regions, count, open_slot, initiator->ring};
     return true;
 }
 
@@ -77,7 +76,8 @@ static bool check_interface(struct initiator *initiator)
 
     if (net_is_local(settings->node, &node) && net_is_wildcard(&node))
         settings->node[0] = '\0';
-    return ofi_providers_get(&initiator->providers,
+    return settings_need_no_fabric(settings) ||
+           ofi_providers_get(&initiator->providers,
                              *settings->provider ? settings->provider : "tcp",
                              settings->node) != NULL;
 }
@@ -175,6 +175,7 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
         .provider = initiator->settings.provider,
         .node = initiator->settings.node,
         .writes = initiator->settings.writes,
+        .direct = initiator->settings.direct,
         .message_size = message_size_for(initiator->shape),
         .description = initiator->format,
         .description_size = sizeof initiator->format,
@@ -184,7 +185,7 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
     };
     struct route *route;
 
-    if (!info->has_weft && !(initiator->settings.sdk_protocol && initiator->settings.writes))
+    if (!info->has_weft && !initiator->settings.sdk_protocol)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, and %s is turned off", info->name,
                     initiator->settings.writes ? "that" : "remote write, which that needs,");

@@ -38,6 +38,7 @@ void report_connected(struct report *report, weft_link_path path, const struct l
 
     status->state = WEFT_LINK_CONNECTED;
     status->path = path;
+    status->direct = terms->direct;
     status->reason[0] = '\0';
     status->reconnects += report->has_connected;
     text_copy(status->provider, sizeof status->provider, terms->provider);

@@ -1,12 +1,14 @@
 /* Reads the interface and the options of a set-up, and names providers. */
 #include "fabrics/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "fabrics/info.h"
+#include "link/direct/direct.h"
 
 enum {
     QUEUE_DEPTH_MAX = 1 << 20
@@ -81,6 +83,7 @@ static bool read_options(const char *text, struct settings *settings)
         options && read_text(options, "provider", settings->provider, sizeof settings->provider) &&
         read_text(options, "advertise", settings->advertise, sizeof settings->advertise) &&
         read_flag(options, "remoteWrite", &settings->writes) &&
+        read_flag(options, "direct", &settings->direct) &&
         read_flag(options, "sdkProtocol", &settings->sdk_protocol) &&
         read_number(options, "controlPort", UINT16_MAX, &settings->control_port) &&
         read_number(options, "cqDepth", QUEUE_DEPTH_MAX, &settings->queue_depth);
@@ -94,9 +97,10 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
 {
     const mxlFabricsEndpointAddress *address = &interface->address;
     const uint64_t flags = interface->caps.flags;
-    const char *provider = provider_name(interface->provider);
+    const char *provider = provider_name(interface->provider), *direct = getenv("WEFT_DIRECT");
 
     *settings = (struct settings){.writes = flags & MXL_FABRICS_IFACE_CAP_REMOTE_WRITE,
+                                  .direct = !direct || strcmp(direct, "0") != 0,
                                   .sdk_protocol = true};
     if (!provider)
         return FAIL(MXL_ERR_INVALID_ARG, "there is no provider %d", (int)interface->provider);
@@ -113,5 +117,17 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
         return MXL_ERR_INVALID_ARG;
     if (strcmp(settings->provider, "any") == 0)
         settings->provider[0] = '\0';
+    settings->sdk_protocol &= settings->writes;
     return MXL_STATUS_OK;
+}
+
+bool settings_need_no_fabric(const struct settings *settings)
+{
+    const enum direct_kind kind =
+        *settings->provider ? direct_kind_of(settings->provider) : DIRECT_STREAM;
+
+    return settings->direct &&
+           (kind == DIRECT_SHARED ||
+            (kind == DIRECT_STREAM &&
+             (!*settings->node || net_is_local(settings->node, &(struct net_address){0}))));
 }

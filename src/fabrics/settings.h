@@ -10,7 +10,7 @@
 struct settings {
     char provider[LINK_NAME_MAX]; /* "": any */
     char node[NET_TEXT_MAX], service[NET_TEXT_MAX];
-    bool writes, sdk_protocol;
+    bool writes, direct, sdk_protocol;
     char advertise[256];
     uint32_t control_port, queue_depth; /* 0: not given */
 };
@@ -18,6 +18,9 @@ struct settings {
 /* Fails with MXL_ERR_INVALID_ARG. */
 mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *options,
                         struct settings *settings);
+
+/* Whether links can be had with these settings and no libfabric, which is then left unloaded. */
+bool settings_need_no_fabric(const struct settings *settings);
 
 /* libfabric's name for one of MXL's providers; "any"; or NULL. */
 const char *provider_name(mxlFabricsProvider provider);

@@ -113,7 +113,9 @@ static bool start_listener(struct target *target)
         .provider_names = target->doors.names,
         .node = target->settings.node,
         .gate = &target->doors.gate,
+        .port = target->doors.port,
         .writes = target->settings.writes,
+        .direct = target->settings.direct,
         .message_size = message_size_for(target->mirror.shape),
         .queue_depth = target->settings.queue_depth,
         .memory = &target->payloads,
@@ -171,7 +173,7 @@ static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig
         !start_listener(target))
         return MXL_ERR_INTERNAL;
 
-    if (target->settings.sdk_protocol && target->settings.writes)
+    if (target->settings.sdk_protocol)
         serve_sdk_protocol(target, &described);
     doors_describe(&target->doors, &target->settings, &described);
     text_copy(target->report.status.provider, sizeof target->report.status.provider,

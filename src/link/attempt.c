@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "link/direct/direct.h"
 #include "link/ofi/channel.h"
 
 static void append(char text[LINK_TEXT_MAX], const char *more)
@@ -89,23 +90,34 @@ static void read_candidates(const struct attempt *attempt, struct wire_in *body,
     }
 }
 
-static bool open_provider(struct attempt *attempt, const char *name)
+static bool open_provider(struct attempt *attempt)
 {
+    const struct dialer_config *config = attempt->config;
     struct net_address local;
     char node[NET_TEXT_MAX];
 
     net_local_address(attempt->line.fd, &local);
-    text_copy(attempt->terms.provider, LINK_NAME_MAX, name);
-    attempt->provider = ofi_providers_get(attempt->config->providers, name,
-                                          *attempt->config->node ? attempt->config->node
-                                                                 : net_host_text(&local, node));
+    attempt->provider =
+        ofi_providers_get(config->providers, attempt->terms.provider,
+                          *config->node ? config->node : net_host_text(&local, node));
     return attempt->provider != NULL;
+}
+
+/* A direct link needs nothing of libfabric, which is then not even loaded. */
+static bool choose(struct attempt *attempt, const char *name)
+{
+    text_copy(attempt->terms.provider, LINK_NAME_MAX, name);
+    attempt->terms.direct = attempt->config->direct && !attempt->plan->without_direct &&
+                            direct_kind_of(name) != DIRECT_NONE;
+    return attempt->terms.direct || open_provider(attempt);
 }
 
 static struct channel_limits own_limits(const struct attempt *attempt)
 {
-    return ofi_provider_limits(attempt->provider,
-                               attempt->config->message_size + MESSAGE_HEADER_SIZE);
+    const size_t wanted = attempt->config->message_size + MESSAGE_HEADER_SIZE;
+
+    return attempt->terms.direct ? direct_limits(wanted)
+                                 : ofi_provider_limits(attempt->provider, wanted);
 }
 
 static void send_offer(struct attempt *attempt)
@@ -117,7 +129,8 @@ static void send_offer(struct attempt *attempt)
 
     handshake_put_seal(&offer, config->secret, &attempt->nonces);
     wire_put_u64(&offer.body, attempt->plan->dialer_id);
-    wire_put_u32(&offer.body, writes ? OFFER_WRITES : 0);
+    wire_put_u32(&offer.body,
+                 (writes ? OFFER_WRITES : 0) | (attempt->terms.direct ? OFFER_DIRECT : 0));
     wire_put_text(&offer.body, attempt->terms.provider);
     handshake_put_limits(&offer.body, &limits);
     wire_put_blob(&offer.body, config->description, config->description_size);
@@ -148,7 +161,7 @@ static enum attempt_result hear_challenge(struct attempt *attempt, struct wire_i
     if (plan->candidate >= candidates.count)
         plan->candidate = 0;
     /* That this host lacks one of several providers is no news. */
-    while (!open_provider(attempt, candidates.names[plan->candidate]))
+    while (!choose(attempt, candidates.names[plan->candidate]))
         if (++plan->candidate == candidates.count)
             return refuse(attempt, LINK_REFUSED_PROVIDER);
     send_offer(attempt);
@@ -157,31 +170,59 @@ static enum attempt_result hear_challenge(struct attempt *attempt, struct wire_i
 
 /* ---- ACCEPT, KEY and PROVE: joining ---- */
 
+static struct channel *dial_channel(const struct attempt *attempt, struct channel_address *address,
+                                    uint64_t token, struct channel_limits limits)
+{
+    const struct dialer_config *config = attempt->config;
+    struct net_address local;
+
+    if (attempt->terms.direct && direct_kind_of(attempt->terms.provider) == DIRECT_SHARED)
+        return shared_dial(address, token, limits, config->poller);
+    if (attempt->terms.direct) {
+        net_local_address(attempt->line.fd, &local);
+        net_set_port(&local, 0);
+        return stream_dial(&config->to, &local, token, limits, config->poller);
+    }
+
+    /* A connected endpoint is on the host that we dialled, by whatever address it knows itself. */
+    if (attempt->provider->connected)
+        ofi_address_set_host(address, &config->to);
+    return ofi_channel_dial(&(struct ofi_channel_config){.provider = attempt->provider,
+                                                         .poller = config->poller,
+                                                         .limits = limits},
+                            address, token);
+}
+
 static enum attempt_result hear_accept(struct attempt *attempt, struct wire_in *body)
 {
-    const struct channel_limits most = own_limits(attempt);
-    struct ofi_channel_config config = {.provider = attempt->provider,
-                                        .poller = attempt->config->poller};
+    struct channel_limits limits;
     struct channel_address address;
     const uint64_t token = wire_get_u64(body);
-    const bool sane = handshake_get_limits(body, &config.limits);
+    const bool direct = wire_get_u32(body) & OFFER_DIRECT,
+               sane = handshake_get_limits(body, &limits);
 
     handshake_get_address(body, &address);
-    if (body->overrun || !sane || config.limits.buffer_size > most.buffer_size ||
-        config.limits.window > most.window)
+    if (body->overrun || !sane || direct > attempt->terms.direct)
         return malformed("ACCEPT");
 
     attempt->stage = ATTEMPT_JOINING;
-    /* A connected endpoint is on the host that we dialled, by whatever address it knows itself. */
-    if (attempt->provider->connected)
-        ofi_address_set_host(&address, &attempt->config->to);
-    struct channel *channel = ofi_channel_dial(&config, &address, token);
+    attempt->terms.direct = direct;
+    if (!direct && !open_provider(attempt))
+        return ATTEMPT_BLAMED;
+    const struct channel_limits most = own_limits(attempt);
+    if (limits.buffer_size > most.buffer_size || limits.window > most.window)
+        return FAIL(ATTEMPT_BLAMED, "%s cannot take the buffers that the target wants",
+                    attempt->terms.provider);
+
+    struct channel *channel = dial_channel(attempt, &address, token, limits);
     if (!channel)
         return ATTEMPT_BLAMED;
     outbound_open(&attempt->out, channel, &attempt->line, token);
 
     FRAME(join, FRAME_JOIN);
-    channel->ops->address(channel, &address);
+    address = (struct channel_address){0};
+    if (channel->ops->address)
+        channel->ops->address(channel, &address);
     handshake_put_address(&join.body, &address);
     line_queue(&attempt->line, &join);
     return ATTEMPT_GOES_ON;
@@ -212,7 +253,9 @@ static enum attempt_result hear_key(struct attempt *attempt, struct wire_in *bod
     handshake_get_key(body, key);
     if (body->overrun)
         return malformed("KEY");
-    return out->channel->ops->import_key(out->channel, key) ? ATTEMPT_GOES_ON : ATTEMPT_BLAMED;
+    const struct channel_ops *ops = out->channel->ops;
+    return !ops->import_key || ops->import_key(out->channel, key) ? ATTEMPT_GOES_ON
+                                                                  : ATTEMPT_BLAMED;
 }
 
 /* ---- The trials ---- */
@@ -260,13 +303,14 @@ static void finish(struct attempt *attempt, bool writes)
              : config->sources->count == 0 ? "transfers are small, so they go as messages"
              : config->writes              ? "remote write cannot be used"
                                            : "remote write is turned off");
+    append(terms->choice, terms->direct ? "Weft's direct path stands in for libfabric's" : "");
     append(terms->choice, attempt->plan->notes);
 
     FRAME(ready, FRAME_READY);
     wire_put_u8(&ready.body, writes);
     wire_put_text(&ready.body, terms->choice);
     line_queue(&attempt->line, &ready);
-    channel->ops->settle(channel);
+    channel_settle(channel);
     attempt->stage = ATTEMPT_READY;
 }
 

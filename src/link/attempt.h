@@ -28,7 +28,7 @@ enum attempt_result {
 struct attempt_plan {
     uint64_t dialer_id;
     uint32_t candidate, candidate_count; /* among the listener's providers */
-    bool without_writes;
+    bool without_direct, without_writes;
     char notes[LINK_TEXT_MAX]; /* what did not work */
 };
 

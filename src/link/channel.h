@@ -62,6 +62,7 @@ struct channel {
     bool up;
     char failure[LINK_TEXT_MAX]; /* "" until it fails, which is for good */
     uint64_t posted, completed;
+    uint64_t moved; /* may also count the progress within an operation */
 };
 
 struct channel_ops {
@@ -71,10 +72,10 @@ struct channel_ops {
     bool (*may_sleep)(struct channel *channel);
     void (*close)(struct channel *channel);
 
-    /* For channels that need no connection: their own address, and their peer's. */
+    /* For channels that need no connection, else NULL: their own address, and their peer's. */
     void (*address)(struct channel *channel, struct channel_address *address);
     void (*set_peer)(struct channel *channel, const struct channel_address *address);
-    /* Data has crossed, so that neither end will look the other up again. */
+    /* Data has crossed, so that neither end will look the other up again. May be NULL. */
     void (*settle)(struct channel *channel);
 
     /* Sending. `buffer` returns NULL, and `write` false, when there is no room for now. */
@@ -83,6 +84,7 @@ struct channel_ops {
     bool (*write)(struct channel *channel, const struct channel_write *write);
     /* Makes regions fit to write from, at the cost of a copy if need be. Returns a remark or "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
+    /* Only for channels that have raw keys. */
     bool (*import_key)(struct channel *channel, struct channel_key *key);
 
     /* Receiving. Each message received is released. */
@@ -96,6 +98,12 @@ struct channel_ops {
 static inline bool channel_failed(const struct channel *channel)
 {
     return channel->failure[0] != '\0';
+}
+
+static inline void channel_settle(struct channel *channel)
+{
+    if (channel->ops->settle)
+        channel->ops->settle(channel);
 }
 
 static inline bool channel_busy(const struct channel *channel)

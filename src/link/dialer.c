@@ -92,7 +92,7 @@ uint64_t dialer_progress(const struct dialer *dialer)
     const struct outbound *out = &dialer->attempt.out;
 
     return dialer->attempt.stage + out->key_count + out->credited +
-           (out->channel ? out->channel->completed : 0);
+           (out->channel ? out->channel->completed + out->channel->moved : 0);
 }
 
 bool dialer_unanswered(const struct dialer *dialer)
@@ -109,7 +109,7 @@ static void give_up(struct dialer *dialer, enum link_refusal refusal, const char
     hang_up(dialer);
 }
 
-/* Tries the next best thing at once: the same provider without writes, or the next provider. */
+/* Tries the next best thing at once: libfabric itself, no writes, or the next provider. */
 static void fall_back(struct dialer *dialer, const char *why)
 {
     struct attempt *attempt = &dialer->attempt;
@@ -117,8 +117,9 @@ static void fall_back(struct dialer *dialer, const char *why)
     char reason[LINK_TEXT_MAX];
 
     text_copy(reason, sizeof reason, why);
-    plan->without_writes = attempt->stage >= ATTEMPT_WRITING_PROOF;
-    if (plan->without_writes || ++plan->candidate < plan->candidate_count) {
+    plan->without_writes = !attempt->terms.direct && attempt->stage >= ATTEMPT_WRITING_PROOF;
+    plan->without_direct = attempt->terms.direct || plan->without_writes;
+    if (plan->without_direct || ++plan->candidate < plan->candidate_count) {
         attempt_note(attempt, reason);
         hang_up(dialer);
         dialer->redial.next_at = 0;
@@ -150,7 +151,7 @@ static void come_up(struct dialer *dialer)
     struct attempt *attempt = &dialer->attempt;
 
     dialer->state = DIALER_UP;
-    dialer->plan.without_writes = false;
+    dialer->plan.without_direct = dialer->plan.without_writes = false;
     dialer->plan.notes[0] = '\0';
     text_copy(dialer->proven, sizeof dialer->proven, attempt->terms.provider);
     dialer->config.hooks->up(dialer->config.context, &attempt->out.link,

@@ -25,8 +25,8 @@ struct dialer_config {
     uint8_t secret[LINK_SECRET_SIZE];
     const char *provider; /* "": the first of the listener's that works */
     const char *node;     /* local, or "" */
-    bool writes;
-    size_t message_size; /* wished for */
+    bool writes, direct;  /* whether they may be used */
+    size_t message_size;  /* wished for */
     const uint8_t *description;
     size_t description_size;
     const struct link_memory *sources;

@@ -19,6 +19,7 @@ enum {
 
 enum {
     OFFER_WRITES = 1,
+    OFFER_DIRECT = 2,
 };
 
 struct nonces {

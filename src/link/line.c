@@ -40,6 +40,16 @@ void line_close(struct line *line)
     *line = LINE_CLOSED;
 }
 
+int line_detach(struct line *line)
+{
+    const int fd = line->fd;
+
+    poller_forget(line->poller, fd);
+    line->fd = -1;
+    line_close(line);
+    return fd;
+}
+
 static bool make_room(struct line *line, size_t size)
 {
     if (line->out_size - line->out_used >= size)

@@ -27,6 +27,7 @@ enum frame_type {
     FRAME_BELL = 16,
     FRAME_LOOKED = 17,
     FRAME_BYE = 18,
+    FRAME_STREAM = 19,
 };
 
 enum {
@@ -61,6 +62,9 @@ struct line {
 /* Takes over `fd`. */
 void line_open(struct line *line, int fd, struct poller *poller);
 void line_close(struct line *line);
+
+/* Closes the line and not its socket, which is returned. */
+int line_detach(struct line *line);
 
 void line_queue(struct line *line, const struct frame *frame);
 void line_queue_empty(struct line *line, enum frame_type type);

@@ -29,8 +29,8 @@ struct link_region {
 struct link_memory {
     const struct link_region *regions;
     uint32_t count;
-    /* Of read-only sources: opens for writing the file that a region maps from its start, or -1. */
-    int (*open_writable)(void *context, uint32_t region);
+    /* Of sources: opens the file that a region maps from its start, with open(2)'s flags; or -1. */
+    int (*open)(void *context, uint32_t region, int flags);
     void *context;
 };
 
@@ -88,6 +88,7 @@ struct link_terms {
     char peer[128];
     char choice[LINK_TEXT_MAX]; /* why */
     bool writes;
+    bool direct; /* see direct/direct.h */
 };
 
 #endif

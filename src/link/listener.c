@@ -187,6 +187,8 @@ static bool hear(struct listener *listener, struct caller *caller, unsigned type
 {
     char reason[LINK_TEXT_MAX];
 
+    if (caller->stage == CALLER_NEW && type == FRAME_STREAM)
+        session_take_stream(&listener->session, wire_get_u64(body), &caller->line);
     if (caller->stage == CALLER_NEW)
         return type == FRAME_HELLO && hear_hello(listener, caller, body);
     if (caller->stage == CALLER_CHALLENGED && type == FRAME_OFFER)

@@ -31,7 +31,8 @@ struct listener_config {
     const char *const *provider_names; /* the best first; ends with NULL */
     const char *node;                  /* local, or "" for whichever is dialled */
     struct ofi_gate *gate;             /* for its provider, if open; see listener_take_request */
-    bool writes;
+    uint16_t port;       /* for the last provider, if that needs a gate and has none; or 0 */
+    bool writes, direct; /* whether they may be used */
     size_t message_size; /* wished for */
     size_t queue_depth;
     const struct link_memory *memory;

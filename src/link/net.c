@@ -223,6 +223,11 @@ int net_dial(const struct net_address *to, const struct net_address *from)
     return fd;
 }
 
+void net_carry_bulk(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+}
+
 int net_dial_result(int fd)
 {
     struct pollfd dialling = {.fd = fd, .events = POLLOUT};

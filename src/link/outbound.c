@@ -41,8 +41,10 @@ static uint64_t write_remote(struct link_out *link, const struct link_write *wri
                                         .from_offset = write->from_offset,
                                         .to_offset = write->to_offset,
                                         .size = write->size};
+    const bool taken = out->channel->ops->write(out->channel, &keyed);
 
-    return out->channel->ops->write(out->channel, &keyed) ? out->channel->posted : 0;
+    link->write_size = out->channel->write_size; /* it may have shrunk */
+    return taken ? out->channel->posted : 0;
 }
 
 static bool has_landed(const struct link_out *link, uint64_t ticket)

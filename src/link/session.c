@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "link/direct/direct.h"
 #include "link/ofi/channel.h"
 
 /* How long messages may trail the closing of the line. */
@@ -34,11 +35,19 @@ static void blame_provider(struct session *session)
 
     snprintf(reason, sizeof reason, "at the target, %s", weft_last_error());
     handshake_refuse(&session->line, LINK_REFUSED_PROVIDER, reason);
-    /* Once the trials have begun, it may only be the write, which the link can do without. */
-    const bool is_refusal = session->stage == SESSION_JOINING;
+    /* The link can do without a direct path; and once the trials have begun, it may be the write.
+     */
+    const bool is_refusal = session->stage == SESSION_JOINING && !session->terms.direct;
     session_end(session, reason);
     if (is_refusal)
         session->config->hooks->refused(session->config->context, session->terms.peer, reason);
+}
+
+static bool adopt(struct session *session, struct channel *channel)
+{
+    if (channel)
+        inbound_open(&session->in, channel, &session->line, session->token);
+    return channel != NULL;
 }
 
 static bool open_channel(struct session *session, struct ofi_request *request)
@@ -47,15 +56,21 @@ static bool open_channel(struct session *session, struct ofi_request *request)
                                               .poller = session->config->poller,
                                               .limits = session->offer.limits,
                                               .queue_depth = session->config->queue_depth};
-    struct channel *channel = ofi_channel_accept(&config, request);
 
-    if (channel)
-        inbound_open(&session->in, channel, &session->line, session->token);
-    return channel != NULL;
+    return adopt(session, ofi_channel_accept(&config, request));
 }
 
-/* Gets ready for the dialer's channel, and says where. */
-static bool open_way_in(struct session *session, struct channel_address *address)
+static uint16_t own_gate_port(const struct session *session)
+{
+    const char *const *last = session->config->provider_names;
+
+    while (last[1])
+        last++;
+    return strcmp(*last, session->offer.provider) == 0 ? session->config->port : 0;
+}
+
+/* Finds the provider, and if that is a connected one, the address of its gate. */
+static bool open_provider(struct session *session, struct channel_address *address)
 {
     const struct listener_config *config = session->config;
     struct net_address local;
@@ -74,34 +89,54 @@ static bool open_way_in(struct session *session, struct channel_address *address
                           *config->node ? config->node : net_host_text(&local, node));
     if (!session->provider || !session->provider->connected)
         return session->provider != NULL;
-    if (!ofi_gate_open(&session->own_gate, session->provider, 0, config->poller))
+    if (!ofi_gate_open(&session->own_gate, session->provider, own_gate_port(session),
+                       config->poller))
         return false;
     *address = session->own_gate.address;
     return true;
 }
 
-static bool accept_offer(struct session *session)
+/* A channel that needs no connection is there from the start, and has an address. */
+static bool open_way_in(struct session *session, struct channel_address *address)
 {
+    const struct listener_config *config = session->config;
+    const size_t wanted = config->message_size + MESSAGE_HEADER_SIZE;
+    const bool direct = session->terms.direct;
     struct channel_limits *limits = &session->offer.limits;
-    struct channel_address address = {0};
 
-    if (!random_fill(&session->token, sizeof session->token) || !open_way_in(session, &address))
+    if (!direct && !open_provider(session, address))
         return false;
-    session->token |= 1; /* 0 is a stranger's */
-
     const struct channel_limits own =
-        ofi_provider_limits(session->provider, session->config->message_size + MESSAGE_HEADER_SIZE);
+        direct ? direct_limits(wanted) : ofi_provider_limits(session->provider, wanted);
     limits->buffer_size = MIN(limits->buffer_size, own.buffer_size);
     limits->window = MIN(limits->window, own.window);
-    if (!session->provider->connected) {
-        if (!open_channel(session, NULL))
-            return false;
-        session->in.channel->ops->address(session->in.channel, &address);
-    }
+
+    if (direct ? direct_kind_of(session->offer.provider) == DIRECT_STREAM
+               : session->provider->connected)
+        return true;
+    if (!(direct ? adopt(session, shared_accept(session->token, *limits, config->poller))
+                 : open_channel(session, NULL)))
+        return false;
+    session->in.channel->ops->address(session->in.channel, address);
+    return true;
+}
+
+static bool accept_offer(struct session *session)
+{
+    struct channel_address address = {0};
+
+    if (!random_fill(&session->token, sizeof session->token))
+        return false;
+    session->token |= 1; /* 0 is a stranger's */
+    session->terms.direct = session->config->direct && (session->offer.flags & OFFER_DIRECT) &&
+                            direct_kind_of(session->offer.provider) != DIRECT_NONE;
+    if (!open_way_in(session, &address))
+        return false;
 
     FRAME(accept, FRAME_ACCEPT);
     wire_put_u64(&accept.body, session->token);
-    handshake_put_limits(&accept.body, limits);
+    wire_put_u32(&accept.body, session->terms.direct ? OFFER_DIRECT : 0);
+    handshake_put_limits(&accept.body, &session->offer.limits);
     handshake_put_address(&accept.body, &address);
     line_queue(&session->line, &accept);
     return true;
@@ -127,10 +162,23 @@ void session_begin(struct session *session, const struct listener_config *config
         blame_provider(session);
 }
 
+static bool awaits_channel(const struct session *session, bool direct, uint64_t token)
+{
+    return session->stage == SESSION_JOINING && !session->in.channel &&
+           session->terms.direct == direct && token == session->token;
+}
+
 void session_take_request(struct session *session, struct ofi_request *request)
 {
-    if (session->stage == SESSION_JOINING && !session->in.channel &&
-        request->token == session->token && !open_channel(session, request))
+    if (awaits_channel(session, false, request->token) && !open_channel(session, request))
+        blame_provider(session);
+}
+
+void session_take_stream(struct session *session, uint64_t token, struct line *line)
+{
+    if (awaits_channel(session, true, token) &&
+        !adopt(session,
+               stream_accept(line_detach(line), session->offer.limits, session->config->poller)))
         blame_provider(session);
 }
 
@@ -209,7 +257,7 @@ static void hear_join(struct session *session, struct wire_in *body)
     struct channel_address address;
 
     handshake_get_address(body, &address);
-    if (!session->joined && !session->provider->connected)
+    if (!session->joined && session->provider && !session->provider->connected)
         session->in.channel->ops->set_peer(session->in.channel, &address);
     session->joined = true;
 }
@@ -219,7 +267,7 @@ static void hear_ready(struct session *session, struct wire_in *body)
     session->terms.writes = wire_get_u8(body);
     wire_get_text(body, session->terms.choice, sizeof session->terms.choice);
     session->stage = SESSION_UP;
-    session->in.channel->ops->settle(session->in.channel);
+    channel_settle(session->in.channel);
     session->config->hooks->up(session->config->context, &session->in.link, &session->terms);
 }
 
@@ -283,7 +331,7 @@ void session_sweep(struct session *session, uint64_t now)
 
     /* A failure closes the gate, so it must wait until the request is finished. */
     while (session->stage != SESSION_NONE && ofi_gate_next(&session->own_gate, &request)) {
-        const bool is_guest = !session->in.channel && request.token == session->token;
+        const bool is_guest = awaits_channel(session, false, request.token);
         const bool failed = is_guest && !open_channel(session, &request);
         ofi_request_finish(&request);
         if (failed)

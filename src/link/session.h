@@ -27,8 +27,8 @@ struct session {
     struct offer offer;
     struct line line;
     struct inbound in;
-    struct ofi_provider *provider;
-    struct ofi_gate own_gate; /* if the listener's is of another provider */
+    struct ofi_provider *provider; /* NULL on a direct link */
+    struct ofi_gate own_gate;      /* if the listener's is of another provider */
     struct link_terms terms;
     uint64_t token;
     bool joined;
@@ -44,6 +44,8 @@ void session_begin(struct session *session, const struct listener_config *config
 void session_end(struct session *session, const char *reason);
 
 void session_take_request(struct session *session, struct ofi_request *request);
+/* Takes the line's socket if `token` shows it to be the guest's direct stream. */
+void session_take_stream(struct session *session, uint64_t token, struct line *line);
 void session_sweep(struct session *session, uint64_t now);
 uint64_t session_deadline(struct session *session, uint64_t now);
 

@@ -36,14 +36,14 @@ void *realloc(void *pointer, size_t size)
 
 static void test_a_transfer_allocates_nothing(void **state)
 {
-    for (int i = 0; i < 8; i++) {
-        const struct format format = {i & 1 ? AUDIO : V210};
-        const char *provider = i & 2 ? "shm" : "tcp";
+    for (int i = 0; i < 12; i++) {
+        const struct format format = {i & 1 ? AUDIO : V210, 640, 360, .history_ms = 80};
+        const char *provider = ((const char *[])LOCAL_PROVIDERS)[i / 2 % 4];
         const size_t at_start = allocations;
         struct side *target = target_open(format, provider, ""),
                     *source = source_open(format, provider, "");
 
-        if (i & 4)
+        if (i & 8)
             edit_info(target, "weft", NULL);
         join(source, target);
         const uint64_t next = stream(source, target, FIRST);

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *const providers[] = {"tcp", "shm"};
+static const char *const providers[] = LOCAL_PROVIDERS;
 static struct arrived unused;
 
 static void stop_one_of_three(const char *provider)

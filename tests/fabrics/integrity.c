@@ -1,6 +1,8 @@
 /* Wrong media is never delivered as good, indices are right, and a peer sets nothing but media. */
 #include "fabrics/rig.h"
 
+#include <unistd.h>
+
 #include "flow/ring.h"
 
 static struct side *source, *target;
@@ -28,26 +30,31 @@ static void step_back_to(uint64_t index)
     weft_ring_release(ring);
 }
 
-/* On shm the target does the copying, so the source can be spoiled in mid-flight for certain. */
+/* On these the target reads the source's own pages, so they can be spoiled in mid-flight for
+ * certain. */
 static void test_a_slot_reused_in_flight_arrives_flagged(void **state)
 {
-    target = target_open((struct format){V210, 640, 360}, "shm", "");
-    source = source_open(target->format, "shm", "");
-    join(source, target);
-    const uint64_t index = stream(source, target, FIRST);
+    static const char *const providers[] = {"shm", "ofi:shm", "tcp"};
 
-    UNTIL (progress(source) == MXL_STATUS_OK)
-        try_receive(target, &(struct arrived){0});
-    send_grain(source, index);
-    write_slices(source, index + 10, 0, 100);
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        target = target_open((struct format){V210, 640, 360}, providers[i], "\"direct\":true");
+        source = source_open(target->format, providers[i], i == 1 ? "" : "\"direct\":true");
+        join(source, target);
+        const uint64_t index = stream(source, target, FIRST);
 
-    UNTIL (sender_status(source, target).lost || target_status(target).last_index == index) {
-        progress(source);
-        try_receive(target, &(struct arrived){0});
-    }
-    if (target_status(target).last_index == index)
+        /* Once the grant is in, the transfer starts within its call. */
+        for (int turn = 0; turn < 3; turn++) {
+            try_receive(target, &(struct arrived){0});
+            usleep(2000);
+            progress(source);
+        }
+        send_grain(source, index);
+        write_slices(source, index + 10, 0, 100);
+
+        assert_int_equal(receive(source, target).index, index);
         assert_int_equal(look(target, index).flags, INVALID);
-    assert_int_equal(sender_status(source, target).flagged + sender_status(source, target).lost, 1);
+        assert_int_equal(sender_status(source, target).flagged, 1);
+    }
 }
 
 static void test_slots_are_withdrawn_before_they_are_written(void **state)

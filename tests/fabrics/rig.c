@@ -48,7 +48,10 @@ struct side *side_open(struct format format)
 static mxlFabricsInterfaceConfig interface_of(const struct side *side, const char *provider,
                                               const char *options, char text[512])
 {
-    snprintf(text, 512, "{\"provider\":\"%s\"%s%s}", provider, *options ? "," : "", options);
+    const bool plain = strncmp(provider, "ofi:", 4) == 0;
+
+    snprintf(text, 512, "{\"provider\":\"%s\"%s%s%s}", provider + (plain ? 4 : 0),
+             plain ? ",\"direct\":false" : "", *options ? "," : "", options);
     return (mxlFabricsInterfaceConfig){.caps.flags = MXL_FABRICS_IFACE_CAP_REMOTE_WRITE,
                                        .address = {side->node, side->service}};
 }

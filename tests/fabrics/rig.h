@@ -48,7 +48,14 @@ struct arrived {
 /* Sides are closed when the program ends. */
 struct side *side_open(struct format format);
 
-/* `provider` may be "", and `options` are members to add, such as "\"cqDepth\":8", or "". */
+/* The direct paths, unless WEFT_DIRECT=0; and libfabric's own. */
+#define LOCAL_PROVIDERS                                                                            \
+    {                                                                                              \
+        "tcp", "shm", "ofi:tcp", "ofi:shm"                                                         \
+    }
+
+/* `provider` may be "" or one of those, and `options` are members to add, such as "\"cqDepth\":8",
+ * or "". */
 mxlStatus side_try_listen(struct side *side, const char *provider, const char *options);
 mxlStatus side_try_dial(struct side *side, const char *provider, const char *options);
 void side_stop(struct side *side); /* destroys its target and initiator */

@@ -1,7 +1,7 @@
 /* Media crosses whole, on a connected provider and on a connectionless one. */
 #include "fabrics/rig.h"
 
-static const char *const providers[] = {"tcp", "shm"};
+static const char *const providers[] = LOCAL_PROVIDERS;
 
 static void on_each_provider(struct format format, void (*check)(struct side *, struct side *))
 {
@@ -117,7 +117,7 @@ static void test_one_initiator_feeds_targets_on_different_providers(void **state
     struct side *targets[4];
 
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
-        targets[i] = target_open(source->format, providers[i % 2], "");
+        targets[i] = target_open(source->format, providers[i], "");
         join(source, targets[i]);
     }
     for (uint64_t index = FIRST; index < FIRST + 25; index++) {

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
-static const char *const providers[] = {"tcp", "shm"};
+static const char *const providers[] = LOCAL_PROVIDERS;
 
 enum {
     LONGEST = UINT16_MAX, /* a call that needed its timeout would outlast the test's own */
@@ -54,9 +54,10 @@ static void run_blocking(struct format format, const char *provider, bool sdk)
 
 static void test_blocking_calls_wake_for_their_work(void **state)
 {
-    for (size_t i = 0; i < 2 * COUNT_OF(providers); i++) {
-        run_blocking((struct format){V210, 640, 360}, providers[i / 2], i % 2);
-        run_blocking((struct format){AUDIO, .channels = 64}, providers[i / 2], i % 2);
+    /* The last two are on the SDK's protocol. */
+    for (size_t i = 0; i < COUNT_OF(providers) + 2; i++) {
+        run_blocking((struct format){V210, 640, 360}, providers[i % 4], i >= 4);
+        run_blocking((struct format){AUDIO, .channels = 64}, providers[i % 4], i >= 4);
     }
 }
 
@@ -64,7 +65,7 @@ static void test_blocking_calls_wake_for_their_work(void **state)
 static void test_shm_works_without_cross_memory_attach(void **state)
 {
     setenv("FI_SHM_DISABLE_CMA", "1", 1);
-    run_blocking((struct format){V210, 1280, 720}, "shm", false);
+    run_blocking((struct format){V210, 1280, 720}, "ofi:shm", false);
 }
 
 static long sleeps(void)
@@ -163,9 +164,9 @@ static void test_one_thread_serves_many_links_by_their_descriptors(void **state)
     struct arrived arrived;
 
     for (size_t i = 0; i < LINKS; i++) {
-        const struct format format = {i < 2 ? V210 : DATA};
-        targets[i] = target_open(format, providers[i % 2], "");
-        sources[i] = source_open(format, providers[i % 2], "");
+        const struct format format = {i == 1 || i == 2 ? DATA : V210};
+        targets[i] = target_open(format, providers[i], "");
+        sources[i] = source_open(format, providers[i], "");
         assert_ok(mxlFabricsInitiatorAddTarget(sources[i]->initiator, targets[i]->info));
     }
     for (size_t finished = 0; finished < LINKS;) {

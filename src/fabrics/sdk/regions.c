@@ -7,18 +7,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "fabrics/sdk/layout.h"
-
-static uint8_t *map_private(size_t size)
-{
-    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-    if (base == MAP_FAILED)
-        return FAIL(NULL, "cannot map %zu bytes: %m", size);
-    madvise(base, size, MADV_NOHUGEPAGE); /* most of it is never touched */
-    return base;
-}
 
 /*
  * The peer writes a header before the payload. So it gets the slot's real payload behind a header
@@ -26,7 +16,7 @@ static uint8_t *map_private(size_t size)
  */
 static bool map_slot(const struct weft_ring *ring, uint32_t slot, struct link_region *region)
 {
-    region->base = map_private(region->size);
+    region->base = memory_reserve(region->size);
     if (!region->base)
         return false;
 
@@ -70,7 +60,7 @@ static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring_
     regions->entry_stride = howmany(regions->entry_size, 64) * 64;
     regions->entry_count = (uint32_t)MIN(MAX(budget / regions->entry_stride, 16), 128);
     regions->list[0].size = regions->entry_stride * regions->entry_count;
-    regions->list[0].base = map_private(regions->list[0].size);
+    regions->list[0].base = memory_reserve(regions->list[0].size);
     return regions->list[0].base != NULL;
 }
 

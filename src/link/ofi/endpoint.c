@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 /* Larger writes are no faster, and their completions would say too seldom that a link is alive. */
@@ -240,15 +241,12 @@ static bool open_events(struct ofi_endpoint *endpoint)
 static bool open_buffers(struct ofi_endpoint *endpoint)
 {
     const uint64_t writes = endpoint->channel.write_size ? FI_WRITE : 0;
-    void *buffers = mmap(NULL, buffers_size(endpoint), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (buffers == MAP_FAILED)
-        return FAIL(false, "cannot allocate %zu bytes of buffers: %m", buffers_size(endpoint));
 
-    endpoint->buffers = buffers;
-    madvise(buffers, buffers_size(endpoint), MADV_NOHUGEPAGE); /* most of it is never touched */
-    if (!ofi_register_local(endpoint->domain, endpoint->ep, buffers, buffers_size(endpoint),
-                            endpoint->sends ? FI_SEND | writes : FI_RECV, &endpoint->buffers_mr))
+    endpoint->buffers = memory_reserve(buffers_size(endpoint));
+    if (!endpoint->buffers ||
+        !ofi_register_local(endpoint->domain, endpoint->ep, endpoint->buffers,
+                            buffers_size(endpoint), endpoint->sends ? FI_SEND | writes : FI_RECV,
+                            &endpoint->buffers_mr))
         return false;
     endpoint->buffers_descriptor = endpoint->buffers_mr ? fi_mr_desc(endpoint->buffers_mr) : NULL;
     return true;

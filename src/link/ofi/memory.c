@@ -1,6 +1,7 @@
 /* Opens domains, and registers memory as each provider's mr_mode demands. */
 #include "link/ofi/memory.h"
 
+#include <fcntl.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -133,7 +134,7 @@ static int enrol_remapped(struct ofi_domain *domain, struct fid_ep *ep,
 {
     struct ofi_source *source = &domain->sources[index];
     const size_t size = memory->regions[index].size;
-    const int fd = memory->open_writable ? memory->open_writable(memory->context, index) : -1;
+    const int fd = memory->open(memory->context, index, O_RDWR);
     if (fd < 0)
         return earlier_result;
 

@@ -1,0 +1,22 @@
+/* Large buffers, most of which may never be used. */
+#ifndef WEFT_BASE_MEMORY_H
+#define WEFT_BASE_MEMORY_H
+
+#include <sys/mman.h>
+
+#include "base/error.h"
+
+/* Zeroed pages that cost nothing until they are touched, for munmap to free. NULL with a last
+ * error. */
+static inline void *memory_reserve(size_t size)
+{
+    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (base == MAP_FAILED)
+        return FAIL(NULL, "cannot allocate %zu bytes: %m", size);
+    madvise(base, size, MADV_NOHUGEPAGE); /* or one touch would cost 2 MiB */
+    return base;
+}
+
+#endif

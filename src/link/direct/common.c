@@ -1,0 +1,104 @@
+/* The life, failure and exposed memory of a direct channel. */
+#include "link/direct/common.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define MESSAGE_DUE (60 * NS_PER_US)
+
+enum direct_kind direct_kind_of(const char *provider)
+{
+    if (strcmp(provider, "tcp") == 0)
+        return DIRECT_STREAM;
+    return strcmp(provider, "shm") == 0 ? DIRECT_SHARED : DIRECT_NONE;
+}
+
+struct channel_limits direct_limits(size_t wanted)
+{
+    return (struct channel_limits){(uint32_t)MIN(wanted, 2 << 20), CHANNEL_WINDOW_MAX};
+}
+
+struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
+                             struct channel_limits limits, struct poller *poller)
+{
+    struct direct *direct = calloc(1, size);
+
+    if (!direct) {
+        if (fd >= 0)
+            close(fd);
+        return FAIL(NULL, "out of memory");
+    }
+    direct->channel = (struct channel){.ops = ops,
+                                       .limits = limits,
+                                       .write_size = DIRECT_WRITE_MAX,
+                                       .one_stream = true,
+                                       .wakes = true};
+    direct->poller = poller;
+    direct->fd = fd;
+    if (fd >= 0 && !poller_watch(poller, fd, EPOLLIN))
+        direct_fail(direct);
+    return direct;
+}
+
+void direct_destroy(struct direct *direct)
+{
+    poller_forget(direct->poller, direct->fd);
+    if (direct->fd >= 0)
+        close(direct->fd);
+    free(direct->regions);
+    free(direct);
+}
+
+void direct_fail(struct direct *direct)
+{
+    if (!channel_failed(&direct->channel))
+        text_copy(direct->channel.failure, sizeof direct->channel.failure, weft_last_error());
+    poller_forget(direct->poller, direct->fd);
+}
+
+void direct_fail_io(struct direct *direct, int error)
+{
+    if (error == 0 || error == EPIPE || error == ECONNRESET)
+        weft_error_set("the peer closed the connection");
+    else
+        weft_error_set("the direct path failed: %s", strerror(error));
+    direct_fail(direct);
+}
+
+bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
+                   struct channel_key *keys)
+{
+    struct direct *direct = (struct direct *)channel;
+
+    direct->regions = calloc(count, sizeof *regions);
+    if (!direct->regions)
+        return FAIL(false, "out of memory");
+    direct->region_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        direct->regions[i] = regions[i];
+        keys[i] = (struct channel_key){.size = regions[i].size, .key = i};
+    }
+    return true;
+}
+
+uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size)
+{
+    if (key < direct->region_count && offset <= direct->regions[key].size &&
+        size <= direct->regions[key].size - offset)
+        return direct->regions[key].base + offset;
+
+    weft_error_set("the peer wrote outside its regions");
+    direct_fail(direct);
+    return NULL;
+}
+
+bool direct_expects_message(const struct direct *direct)
+{
+    return direct->landed_at != 0 && clock_now_ns() - direct->landed_at < MESSAGE_DUE;
+}

@@ -1,0 +1,63 @@
+/* What the four halves of the direct channels share. */
+#ifndef WEFT_LINK_DIRECT_COMMON_H
+#define WEFT_LINK_DIRECT_COMMON_H
+
+#include "link/direct/direct.h"
+
+/* Takes the receiver about as long to copy as the sender takes to wake and answer. */
+#define DIRECT_TAIL ((size_t)256 << 10)
+#define DIRECT_WRITE_MAX ((size_t)1 << 30)
+
+/* The first member of each half. */
+struct direct {
+    struct channel channel;
+    struct poller *poller;
+    int fd;
+
+    const struct link_memory *sources; /* a sender's */
+    struct link_region *regions;       /* a receiver's; a key is an index here */
+    uint32_t region_count;
+    uint64_t landed_at; /* when a write landed, if no message has come since; else 0 */
+};
+
+/* Allocates a half of `size` bytes. Takes over `fd`, which may be -1, even if it fails. */
+struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
+                             struct channel_limits limits, struct poller *poller);
+void direct_destroy(struct direct *direct);
+
+/* For the last error; and for errno, or the peer's closing if that is 0. */
+void direct_fail(struct direct *direct);
+void direct_fail_io(struct direct *direct, int error);
+
+bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
+                   struct channel_key *keys);
+
+/* Where a write goes. If that is not exposed, the channel fails and this is NULL. */
+uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size);
+
+/* A write is announced within microseconds, which is less than a sleep would cost. */
+bool direct_expects_message(const struct direct *direct);
+
+/* A sender's buffers, which are taken and given back in turn. */
+struct buffer_ring {
+    uint32_t next, in_use;
+};
+
+static inline uint32_t buffer_ring_peek(struct buffer_ring *ring)
+{
+    /* A link that keeps up uses the same buffer each time, and touches no more memory. */
+    if (ring->in_use == 0)
+        ring->next = 0;
+    return ring->next;
+}
+
+static inline uint32_t buffer_ring_take(struct buffer_ring *ring, uint32_t window)
+{
+    const uint32_t taken = ring->next;
+
+    ring->next = (taken + 1) % window;
+    ring->in_use++;
+    return taken;
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* The packets and the wake-ups of a shared-memory channel. */
+#include "link/direct/shared.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+_Static_assert(sizeof(struct shared_queue) <= SHARED_BUFFERS_OFFSET,
+               "the buffers follow the queue");
+
+union control {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+bool packet_send(int socket, struct packet packet, int file)
+{
+    union control control = {.room = {0}};
+    struct iovec part = {&packet, sizeof packet};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+
+    if (file >= 0) {
+        control.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &file, sizeof file);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof packet;
+}
+
+bool packet_receive(struct direct *direct, struct packet *packet, int *file)
+{
+    union control control;
+    struct iovec part = {packet, sizeof *packet};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof *file)};
+
+    *file = -1;
+    *packet = (struct packet){0};
+    if (channel_failed(&direct->channel))
+        return false;
+    const ssize_t got = recvmsg(direct->fd, &message, MSG_CMSG_CLOEXEC);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        direct_fail_io(direct, got == 0 ? 0 : errno);
+    if (got > 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(file, CMSG_DATA(&control.header), sizeof *file);
+    return got > 0;
+}
+
+/*
+ * Each end stores its own word and then loads the other's, all sequentially consistent. So either
+ * the sleeper sees the new count, or the publisher sees that it sleeps.
+ */
+void shared_publish(struct direct *direct, struct shared_end *own, struct shared_end *other,
+                    uint64_t count)
+{
+    atomic_store(&own->count, count);
+    if (atomic_load(&other->sleeps) && atomic_exchange(&other->sleeps, 0))
+        packet_send(direct->fd, (struct packet){PACKET_WAKE, 0}, -1);
+}
+
+bool shared_doze(struct shared_end *own, const struct shared_end *other, uint64_t seen)
+{
+    atomic_store(&own->sleeps, 1);
+    return atomic_load(&other->count) == seen;
+}

@@ -1,0 +1,271 @@
+/* The receiving half of a shared-memory channel. It trusts nothing that it reads there. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "link/direct/copy.h"
+#include "link/direct/shared.h"
+
+struct shared_in {
+    struct direct direct;
+    uint64_t token;
+    int listener; /* until the sender has called; then -1 */
+    struct net_address address;
+
+    struct shared_queue *queue;
+    struct link_region *sources;
+    uint32_t source_count;
+    uint64_t taken;
+    struct entry message; /* the next, if its type is not 0 */
+    bool lent;
+};
+
+static bool reject(struct shared_in *in, const char *what)
+{
+    weft_error_set("the peer %s", what);
+    direct_fail(&in->direct);
+    return false;
+}
+
+/* ---- The socket ---- */
+
+static void stop_listening(struct shared_in *in)
+{
+    if (in->listener < 0)
+        return;
+    poller_forget(in->direct.poller, in->listener);
+    close(in->listener);
+    unlink(in->address.local.sun_path);
+    in->listener = -1;
+}
+
+static void accept_sender(struct shared_in *in)
+{
+    in->direct.fd = net_accept(in->listener);
+    if (in->direct.fd < 0 && errno == EAGAIN)
+        return;
+    if (in->direct.fd < 0 || !poller_watch(in->direct.poller, in->direct.fd, EPOLLIN))
+        direct_fail(&in->direct);
+    stop_listening(in);
+}
+
+static bool map_file(int file, int protection, int flags, struct link_region *region)
+{
+    struct stat status;
+
+    if (file < 0 || fstat(file, &status) != 0)
+        return false;
+    void *base = mmap(NULL, (size_t)status.st_size, protection, MAP_SHARED | flags, file, 0);
+    if (base != MAP_FAILED)
+        *region = (struct link_region){base, (size_t)status.st_size};
+    return base != MAP_FAILED;
+}
+
+static bool map_queue(struct shared_in *in, uint64_t token, int file)
+{
+    struct link_region queue;
+
+    if (in->queue || token != in->token || !(fcntl(file, F_GET_SEALS) & F_SEAL_SHRINK) ||
+        !map_file(file, PROT_READ | PROT_WRITE, 0, &queue))
+        return false;
+    if (queue.size != shared_size(&in->direct.channel.limits)) {
+        munmap(queue.base, queue.size);
+        return false;
+    }
+    in->queue = (struct shared_queue *)queue.base;
+    in->direct.channel.up = true;
+    return true;
+}
+
+static bool map_source(struct shared_in *in, uint64_t region, int file)
+{
+    if (!in->queue || region >= LINK_REGIONS_MAX)
+        return false;
+    if (region >= in->source_count) {
+        struct link_region *grown = reallocarray(in->sources, region + 1, sizeof *grown);
+        if (!grown)
+            return false;
+        memset(grown + in->source_count, 0, (region + 1 - in->source_count) * sizeof *grown);
+        in->sources = grown;
+        in->source_count = (uint32_t)region + 1;
+    }
+    return !in->sources[region].base &&
+           map_file(file, PROT_READ, MAP_POPULATE, &in->sources[region]);
+}
+
+static void read_packets(struct shared_in *in)
+{
+    struct packet packet;
+    int file;
+
+    while (packet_receive(&in->direct, &packet, &file)) {
+        if ((packet.type == PACKET_QUEUE && !map_queue(in, packet.value, file)) ||
+            (packet.type == PACKET_SOURCE && !map_source(in, packet.value, file)))
+            reject(in, "shared memory that cannot be mapped");
+        if (file >= 0)
+            close(file);
+    }
+}
+
+/* ---- The queue ---- */
+
+static bool has_source(const struct shared_in *in, uint32_t region)
+{
+    return region < in->source_count && in->sources[region].base;
+}
+
+/* Where an entry's bytes are, or NULL. */
+static const uint8_t *origin_of(struct shared_in *in, const struct entry *entry)
+{
+    const struct channel_limits *limits = &in->direct.channel.limits;
+
+    if (entry->type == ENTRY_MESSAGE || entry->type == ENTRY_WRITE)
+        return entry->from < limits->window && entry->size <= limits->buffer_size
+                   ? shared_buffer(in->queue, limits, entry->from)
+                   : NULL;
+    if (!has_source(in, entry->from))
+        read_packets(in);
+    if (entry->type != ENTRY_PULL || !has_source(in, entry->from) ||
+        (uint64_t)entry->from_offset + entry->size > in->sources[entry->from].size)
+        return NULL;
+    return in->sources[entry->from].base + entry->from_offset;
+}
+
+static void finish_entry(struct shared_in *in)
+{
+    shared_publish(&in->direct, &in->queue->receiver, &in->queue->sender, ++in->taken);
+}
+
+/* Lands writes up to the next message, or a queue's worth. Returns whether there is a message. */
+static bool reach_message(struct shared_in *in)
+{
+    for (int i = 0; i < SHARED_ENTRIES && in->queue && in->message.type == 0; i++) {
+        if (atomic_load(&in->queue->sender.count) <= in->taken)
+            return false;
+
+        struct entry entry;
+        memcpy(&entry, &in->queue->entries[in->taken % SHARED_ENTRIES], sizeof entry);
+        atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the queue again */
+        const uint8_t *origin = origin_of(in, &entry);
+        if (!origin)
+            return reject(in, "queued a malformed entry");
+        if (entry.type == ENTRY_MESSAGE) {
+            in->message = entry;
+            break;
+        }
+
+        uint8_t *place = direct_place(&in->direct, entry.key, entry.offset, entry.size);
+        if (!place)
+            return false;
+        copy_streaming(place, origin, entry.size);
+        in->direct.landed_at = clock_now_ns();
+        finish_entry(in);
+    }
+    return in->message.type != 0;
+}
+
+static void step(struct channel *channel, bool thorough)
+{
+    struct shared_in *in = (struct shared_in *)channel;
+
+    if (in->listener >= 0)
+        accept_sender(in);
+    if (in->direct.fd >= 0 && (thorough || !channel->up))
+        read_packets(in);
+}
+
+static bool receive(struct channel *channel, struct channel_message *message)
+{
+    struct shared_in *in = (struct shared_in *)channel;
+
+    if (in->lent || !reach_message(in))
+        return false;
+    *message =
+        (struct channel_message){.bytes = origin_of(in, &in->message), .size = in->message.size};
+    in->lent = true;
+    in->direct.landed_at = 0;
+    return true;
+}
+
+static void release(struct channel *channel, uint32_t buffer)
+{
+    struct shared_in *in = (struct shared_in *)channel;
+
+    (void)buffer;
+    in->message.type = 0;
+    in->lent = false;
+    finish_entry(in);
+}
+
+static bool may_sleep(struct channel *channel)
+{
+    struct shared_in *in = (struct shared_in *)channel;
+
+    return !in->queue || channel_failed(channel) ||
+           (!direct_expects_message(&in->direct) &&
+            shared_doze(&in->queue->receiver, &in->queue->sender, in->taken));
+}
+
+static void get_address(struct channel *channel, struct channel_address *address)
+{
+    const char *path = ((struct shared_in *)channel)->address.local.sun_path;
+
+    *address = (struct channel_address){.size = (uint16_t)strlen(path)};
+    memcpy(address->bytes, path, address->size);
+}
+
+static void close_channel(struct channel *channel)
+{
+    struct shared_in *in = (struct shared_in *)channel;
+
+    stop_listening(in);
+    if (in->queue)
+        munmap(in->queue, shared_size(&channel->limits));
+    for (uint32_t i = 0; i < in->source_count; i++)
+        if (in->sources[i].base)
+            munmap(in->sources[i].base, in->sources[i].size);
+    free(in->sources);
+    direct_destroy(&in->direct);
+}
+
+static bool start_listening(struct shared_in *in)
+{
+    char path[64];
+    uint64_t unique;
+
+    if (!random_fill(&unique, sizeof unique))
+        return false;
+    snprintf(path, sizeof path, "/dev/shm/weft-%016" PRIx64 ".link", unique);
+    in->listener = net_unix(path, &in->address) ? net_listen(&in->address) : -1;
+    return in->listener >= 0 && poller_watch(in->direct.poller, in->listener, EPOLLIN);
+}
+
+struct channel *shared_accept(uint64_t token, struct channel_limits limits, struct poller *poller)
+{
+    static const struct channel_ops ops = {.step = step,
+                                           .may_sleep = may_sleep,
+                                           .close = close_channel,
+                                           .address = get_address,
+                                           .receive = receive,
+                                           .release = release,
+                                           .expose = direct_expose};
+    struct shared_in *in = (struct shared_in *)direct_create(sizeof *in, &ops, -1, limits, poller);
+    if (!in)
+        return NULL;
+
+    in->token = token;
+    in->listener = -1;
+    if (start_listening(in))
+        return &in->direct.channel;
+    close_channel(&in->direct.channel);
+    return NULL;
+}

@@ -1,0 +1,45 @@
+/*
+ * The records of a direct stream: a header, and `size` bytes. The receiver answers each that asks
+ * for it with one byte, once it has read it.
+ */
+#ifndef WEFT_LINK_DIRECT_STREAM_H
+#define WEFT_LINK_DIRECT_STREAM_H
+
+#include "link/direct/common.h"
+#include "link/wire.h"
+
+enum {
+    RECORD_HEADER_SIZE = 16
+};
+
+enum record_type {
+    RECORD_MESSAGE = 1,
+    RECORD_WRITE = 2,
+    RECORD_WRITE_AND_ANSWER = 3,
+};
+
+struct record {
+    uint32_t type, size, key, offset;
+};
+
+static inline void record_encode(const struct record *record, uint8_t bytes[RECORD_HEADER_SIZE])
+{
+    struct wire_out out = {.data = bytes, .size = RECORD_HEADER_SIZE};
+
+    wire_put_u32(&out, record->type);
+    wire_put_u32(&out, record->size);
+    wire_put_u32(&out, record->key);
+    wire_put_u32(&out, record->offset);
+}
+
+static inline void record_decode(const uint8_t bytes[RECORD_HEADER_SIZE], struct record *record)
+{
+    struct wire_in in = {.data = bytes, .left = RECORD_HEADER_SIZE};
+
+    record->type = wire_get_u32(&in);
+    record->size = wire_get_u32(&in);
+    record->key = wire_get_u32(&in);
+    record->offset = wire_get_u32(&in);
+}
+
+#endif
