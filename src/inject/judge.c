@@ -260,8 +260,9 @@ static void judge_use(struct plan *plan, const struct list *used)
 
     FOR_EACH (const struct choice, choice, &plan->choices) {
         const bool forced = choice->overruled && choice->side == FROM_HOST;
-        const bool in_use = (choice->asked || forced) && is_used(plan, choice, used);
-        any |= forced || (in_use && (choice->side == FROM_HOST || choice->shimmed));
+        const bool differs = !choice->stack || choice->stack->image != plan_chosen(choice)->image;
+        const bool in_use = is_used(plan, choice, used);
+        any |= forced || (in_use && (differs || choice->shimmed));
         if (forced && !in_use)
             findings_add(&plan->findings, NOTE, "unused", NULL,
                          "nothing here needs %s; it is there for dlopen", choice->name);
@@ -274,9 +275,10 @@ static void judge_use(struct plan *plan, const struct list *used)
                          path_of(plan_chosen(choice)));
     }
     if (!any && findings_ok(&plan->findings))
-        findings_add(&plan->findings, ERROR, "unused",
-                     "Name a program that uses these libraries, under the same SONAME.",
-                     "nothing would change: the programs load none of the host's libraries");
+        findings_add(
+            &plan->findings, ERROR, "unused",
+            "Name a program that loads other copies, under the same SONAMEs.",
+            "nothing would change: the programs do not need these libraries, or have them already");
 }
 
 void judge(struct plan *plan)

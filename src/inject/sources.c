@@ -194,16 +194,6 @@ static bool load_on_host(struct plan *plan, const struct list *sources)
     return true;
 }
 
-static bool stack_has_this_file(const struct plan *plan, const struct source *source)
-{
-    FOR_EACH (const struct program, program, &plan->programs) {
-        const struct object *copy = plan_stack_copy(program, source->name);
-        if (!copy || copy->image != source->image)
-            return false;
-    }
-    return true;
-}
-
 static bool take_source(struct plan *plan, const struct source *source)
 {
     const struct object *host = process_find(plan->host, source->path);
@@ -220,11 +210,6 @@ static bool take_source(struct plan *plan, const struct source *source)
         requested |= is_requested(plan, name);
     if (source->prefix && !requested)
         return true;
-    if (!plan->request.shim && stack_has_this_file(plan, source))
-        return findings_add(&plan->findings, source->prefix ? NOTE : ERROR, "unused",
-                            "Name the library that should replace it.",
-                            "the programs load %s already", source->path) ||
-               source->prefix;
 
     struct choice *choice = choose_host(
         plan, source->name, host, source->prefix ? arena_format("in %s", source->prefix) : "named");

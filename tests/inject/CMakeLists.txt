@@ -15,4 +15,5 @@ weft_shell_tests(input)
 weft_shell_tests(shim)
 
 weft_shell_tests(stacks LABELS stacks TIMEOUT 900)
+weft_shell_tests(mend LABELS stacks)
 weft_shell_tests(loaders LABELS stacks TIMEOUT 900)

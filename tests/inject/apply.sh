@@ -194,6 +194,10 @@ sabotage_each_step() {
         esac
         [ "$(./app | xargs)" != "host host" ] || [ -e "$trusted/libpmix.so.2" ] ||
             fail "half an injection after $call $number"
+        if ((${#seen} % 4 == 0)); then
+            apply 0 host
+            prints ./app host host
+        fi
         [ ! -e "$into/.weft" ] || expect 0 weft inject undo "$into"
         [ -z "$(find host_injections stack/compat/lib ! -type d 2>/dev/null)" ] ||
             fail "files are left after $call $number"
@@ -201,17 +205,24 @@ sabotage_each_step() {
     [[ $seen == o*n ]] || fail "not the old first and then the new: $seen"
 }
 
+# between_injections [SOURCE]: the state to start each step from.
 between_injections() {
     need_strace
     toy_site
-    mkdir saved
-    apply 0 "$1"
+    mkdir saved host_injections
+    (($# == 0)) || apply 0 "$1"
     save_state
 }
 
 test_killed_at_any_step_apply_leaves_the_old_or_the_new() {
     local old="stack host" new="host host"
     between_injections host/lib/libfabric.so.1
+    sabotage_each_step signal=KILL apply --app ./app host
+}
+
+test_killed_at_any_step_the_first_apply_leaves_all_or_nothing() {
+    local old="stack stack" new="host host"
+    between_injections
     sabotage_each_step signal=KILL apply --app ./app host
 }
 

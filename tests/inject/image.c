@@ -100,6 +100,26 @@ static void test_random_damage_is_refused_or_read_within_bounds(void **state)
     assert_in_range(refused, 1, runs - 1);
 }
 
+static void test_a_loader_tells_its_own_directories_and_preloads(void **state)
+{
+    static const char usual[] = "/etc/ld.so.preload", text[] = "liba.so:libb.so # libc.so\nlibd.so";
+    const struct loader *host = loader_of_host();
+    const char *folder = test_folder(), *preload = path_join(folder, "ld.so.preload");
+    char *bytes = memcpy(arena_alloc(host->image->size), host->image->bytes, host->image->size);
+    char *name = memmem(bytes, host->image->size, usual, sizeof usual);
+
+    assert_non_null(name);
+    memcpy(name, preload, strlen(preload) + 1); /* over other strings: this copy is never run */
+    assert_true(file_replace(preload, text, strlen(text), 0644));
+    assert_non_null(reopened(folder, 0, bytes, host->image->size));
+
+    const struct loader *loader = loader_open(path_join(folder, "0.so"));
+    assert_non_null(loader);
+    assert_string_equal(list_summary(&loader->preloads), "liba.so, libb.so and libd.so");
+    assert_true(path_exists(path_join(loader->folders.items[0], "libc.so.6")));
+    assert_null(loader_open(sample()->path));
+}
+
 static void test_a_stub_reads_back_and_loads(void **state)
 {
     const char *path = path_join(test_folder(), "libstub.so.1");
@@ -126,4 +146,5 @@ static void test_a_stub_reads_back_and_loads(void **state)
 TEST_MAIN(cmocka_unit_test(test_section_headers_are_not_needed),
           cmocka_unit_test(test_a_file_cut_within_what_is_loaded_is_refused),
           cmocka_unit_test(test_random_damage_is_refused_or_read_within_bounds),
+          cmocka_unit_test(test_a_loader_tells_its_own_directories_and_preloads),
           cmocka_unit_test(test_a_stub_reads_back_and_loads))

@@ -34,7 +34,7 @@ test_a_file_that_is_no_library_is_named() {
     refused bad-file "$PWD/absent.so cannot be opened" absent.so
     refused bad-file "$PWD/app is a program" app
     refused unused "$PWD/empty holds no library" empty
-    refused unused "load $PWD/stack/lib/libmpi.so.40 already" stack/lib/libmpi.so.40
+    refused unused "or have them already" stack/lib/libmpi.so.40
     refused libc "is part of libc" stack/libc/libc.so.6
     refused bad-file "$PWD/script.so is not an ELF file" --app script.so host
     refused bad-path "control character" $'new\nline'

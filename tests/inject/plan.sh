@@ -107,8 +107,7 @@ test_any_library_goes_under_any_name_with_its_data_and_versions() {
 }
 
 test_our_own_mxl_replaces_a_stacks() {
-    ! grep -q libasan <(readelf -d "$WEFT_BUILD/lib/libmxl.so.1") ||
-        skip "a sanitized library cannot be loaded into a plain program"
+    need_unsanitized
     toy_stack
     library stack/lib/libmxl.so.1 'unsigned long mxlGetTime(void) { return 0; }'
     echo 'unsigned long mxlGetTime(void);
@@ -226,7 +225,19 @@ test_a_program_on_the_hosts_loader_uses_its_cache() {
     program app MPI_who stack/lib/libmpi.so.40 "$(rpath "${override[0]}" stack/lib)"
     apply 0 host
     comes_from libjansson.so.4 stack
+    # Naming a file that it would find anyway is no fault.
+    apply 0 host "$(gcc -print-file-name=libjansson.so.4)"
     prints ./app host
+}
+
+test_a_build_for_this_cpu_counts_as_the_plain_one() {
+    toy_mpi
+    "$loader" --help | grep 'x86-64-v2 (supported' || skip "the loader has no such builds here"
+    mkdir -p stack/lib/glibc-hwcaps/x86-64-v2
+    cp stack/lib/libfabric.so.1 stack/lib/glibc-hwcaps/x86-64-v2
+    apply 0 --from-stack libfabric.so.1 host/lib/libmpi.so.40
+    loads_at_start glibc-hwcaps
+    prints ./app host stack
 }
 
 # Sets $options to some of the libraries after number $1, and an RPATH, a RUNPATH or neither.

@@ -48,6 +48,23 @@ test_a_plugin_gets_it_too() {
     prints ./app host shim+host
 }
 
+test_the_real_shim_answers_for_the_real_libfabric() {
+    need_unsanitized
+    toy_stack
+    echo '#include <dlfcn.h>
+        #include <rdma/fabric.h>
+        #include <string.h>
+        static const char *file_of(void *function) {
+            Dl_info info;
+            return dladdr(function, &info) ? basename(info.dli_fname) : "nothing";
+        }
+        const char *getinfo(void) { return file_of(fi_getinfo); }
+        const char *version(void) { return file_of(fi_version); }' >where.c
+    program app "getinfo version" where.c -D_GNU_SOURCE -fPIC -lfabric "$(rpath "${override[@]}")"
+    apply 0 --shim "$(gcc -print-file-name=libfabric.so.1)"
+    prints ./app libweft-shim.so libfabric.so.1
+}
+
 test_it_is_refused_where_nothing_loads_libfabric() {
     toy_shim
     library stack/lib/libmpi.so.40 "$(says MPI_who stack) $(says MPI_fabric none)"

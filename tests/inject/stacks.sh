@@ -60,6 +60,17 @@ test_only_libfabric_under_open_mpi_5() {
     maps_lack "$prefix/lib/libfabric.so.1" $host/libibverbs.so.1
 }
 
+test_the_shim_under_open_mpi_5_and_its_own_libfabric() {
+    openmpi_5 && build_ranks
+    export XDG_RUNTIME_DIR=$PWD OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm'
+    local launcher=("$prefix/bin/mpirun" -n 2 --mca pml cm --mca mtl ofi)
+    apply 0 --app ./ranks --verify "${launcher[*]}" --shim
+    runs_job "${launcher[@]}" -x LD_DEBUG=bindings -x LD_DEBUG_OUTPUT="$PWD/bound"
+    maps_have "$into/.weft/current/lib/libweft-shim.so" "$prefix/lib/libfabric.so.1"
+    grep -qE "file $prefix/lib/+libmpi.* to .*/libweft-shim.so .*\`fi_getinfo'" bound.* ||
+        fail "Open MPI's fi_getinfo is not the shim's"
+}
+
 test_only_ucx() {
     need_isolation && real_stack 2.39 openmpi-4-ucx openmpi=4.1.6 ucx && build_ranks
     local launcher=("$prefix/bin/mpirun" -n 2 --mca pml ucx --mca pml_ucx_tls any
@@ -78,6 +89,15 @@ test_mpich_under_debians_name_for_it() {
     export UCX_TLS=self,sm
     apply 0 --app ./ranks --verify "mpiexec.hydra -n 2" $host/libmpich.so.12
     runs_job mpiexec.hydra -n 2
+    maps_have $host/libmpich.so.12 $host/libucp.so.0
+    maps_lack "$prefix/lib/libmpi.so.12" "$prefix/lib/libucp.so.0"
+}
+
+test_try_gives_mpich_to_a_program_on_the_hosts_loader() {
+    mpich
+    loader=$(patchelf --print-interpreter /bin/sh) rpath=$prefix/lib build_ranks
+    export UCX_TLS=self,sm
+    runs_job weft inject try --app ./ranks $host/libmpich.so.12 -- mpiexec.hydra -n 2
     maps_have $host/libmpich.so.12 $host/libucp.so.0
     maps_lack "$prefix/lib/libmpi.so.12" "$prefix/lib/libucp.so.0"
 }
@@ -139,13 +159,21 @@ test_gromacs_mdrun() {
     apply 0 --app ./gmx_mpi --verify "${launcher[*]}" $host/libmpi.so.40 $host/libfabric.so.1
     comes_from libhwloc.so.15 stack
 
-    expect 0 isolated "${launcher[@]}" -x LD_DEBUG=files -x LD_DEBUG_OUTPUT="$PWD/loaded" \
-        env -u LD_LIBRARY_PATH ./gmx_mpi mdrun -s run.tpr -ntomp 1 -pin off
+    local mdrun=(env -u LD_LIBRARY_PATH ./gmx_mpi mdrun -s run.tpr -ntomp 1 -pin off) rank
+    expect 0 isolated "${launcher[@]}" "${mdrun[@]}"
     contains md.log "Using 2 MPI processes"
     contains md.log "Finished mdrun"
-    [ "$(grep -l "calling init: $host/libfabric.so.1" loaded.* | wc -l)" = 2 ] ||
-        fail "not both ranks loaded the host's libfabric"
-    ! grep "calling init: $prefix/lib/libmpi" loaded.* || fail "the stack's MPI was loaded"
+
+    # Once more, to be looked at while it runs. It stops when told to, or after a few minutes.
+    # shellcheck disable=SC2016 # for each rank's shell
+    isolated "${launcher[@]}" sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK && exec "$@"' - \
+        "${mdrun[@]}" -nsteps -1 -maxh 0.05 -g long.log >long.out 2>&1 &
+    eventually grep -qs "starting mdrun" long.out
+    for rank in 0 1; do cat "/proc/$(cat pid.$rank)/maps" >maps.$rank; done
+    kill -TERM "$(cat pid.0)" "$(cat pid.1)"
+    wait $! || true
+    maps_have $host/{libmpi.so.40,libfabric.so.1,openmpi/lib/openmpi3/mca_mtl_ofi.so}
+    maps_lack "$prefix/lib/libmpi.so.40" $host/libc.so.6
 }
 
 test_try_runs_a_job_with_nothing_installed() {

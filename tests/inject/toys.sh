@@ -113,6 +113,11 @@ own_tools() {
     ln -s "$WEFT_BUILD"/lib/libmxl* "$1/lib"
 }
 
+need_unsanitized() {
+    ! grep -q 'WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt" ||
+        skip "a sanitized library cannot be loaded into a plain program"
+}
+
 need_strace() { strace -o /dev/null true || skip "strace is missing, or may not trace here"; }
 
 loads_at_start() { LD_TRACE_LOADED_OBJECTS=1 ./app | grep -F "$1" >/dev/null; }
