@@ -8,6 +8,13 @@
 #include "inject/plan.h"
 #include "inject/store.h"
 
+/* Why some of the host's plugins do not load. */
+struct cause {
+    const char *problem;
+    enum level level;
+    struct list plugins; /* char */
+};
+
 static const struct launcher *launcher_for(const struct list *sonames)
 {
     for (const struct launcher *launcher = family_launchers; launcher->name; launcher++)
@@ -159,19 +166,33 @@ static void advise_on_order(struct plan *plan, const struct piece *piece)
                  piece->name, piece->choice->rival->path);
 }
 
+/* Plugins for hardware that is not there are usual. Others clash with the rest of the sources. */
 static void advise_on_host_plugins(struct plan *plan, const struct program *program)
 {
+    struct list causes = {0}; /* struct cause */
+
     FOR_EACH (const struct step, step, &program->after) {
         struct step *on_host = plan_on_host(plan, step);
         if (!on_host || bind_succeeds(on_host))
             continue;
         const struct fault *fault = bind_step(on_host)->items[0];
-        findings_add(&plan->findings, NOTE, "host-plugin",
-                     "If you need it, install what it lacks or give --host-path.",
-                     "%s does not load on the host either: %s", step->path,
-                     fault->problem ? fault->problem
-                                    : arena_format("no %s", list_summary(&fault->names)));
+        const char *problem =
+            fault->problem ? fault->problem : arena_format("no %s", list_summary(&fault->names));
+        struct cause *same = NULL;
+        FOR_EACH (struct cause, cause, &causes)
+            same = strcmp(cause->problem, problem) == 0 ? cause : same;
+        if (!same) {
+            same = ARENA_NEW(struct cause);
+            *same = (struct cause){problem, fault->kind == FAULT_LIBRARY ? NOTE : WARNING, {0}};
+            list_add(&causes, same);
+        }
+        list_add_new_text(&same->plugins, path_base(step->path));
     }
+    FOR_EACH (const struct cause, cause, &causes)
+        findings_add(&plan->findings, cause->level, "host-plugin",
+                     "If jobs need that, install what is missing or give --host-path.",
+                     "the host's %s will not load, even among the host's libraries: %s",
+                     list_summary(&cause->plugins), cause->problem);
 }
 
 static void advise_on_folders(struct plan *plan)
@@ -192,27 +213,39 @@ static void advise_on_folders(struct plan *plan)
                          path);
 }
 
+static void advise_on_loader_variables(struct plan *plan)
+{
+    static const char *const names[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value && *value)
+            findings_add(&plan->findings, NOTE, "variable",
+                         "Unset it in jobs, or prove them with --verify.",
+                         "%s is set, and the plan takes no account of it", names[i]);
+    }
+}
+
 void advise(struct plan *plan)
 {
-    static const char *const overriding[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
+    const bool sound = findings_ok(&plan->findings);
+
+    /* These may explain an error. The others would only bury it. */
+    FOR_EACH (const struct program, program, &plan->programs)
+        advise_on_host_plugins(plan, program);
+    if (!plan->audited)
+        advise_on_folders(plan);
+    advise_on_loader_variables(plan);
+    if (!sound)
+        return;
 
     FOR_EACH (const struct program, program, &plan->programs) {
         if (plan->mpi)
             advise_on_launcher(plan, program);
         advise_on_runpath(plan, program);
-        advise_on_host_plugins(plan, program);
     }
     FOR_EACH (const struct choice, choice, &plan->choices)
         advise_on_choice(plan, choice);
     FOR_EACH (const struct piece, piece, &plan->pieces)
         advise_on_order(plan, piece);
-    if (!plan->audited)
-        advise_on_folders(plan);
-    for (size_t i = 0; i < COUNT_OF(overriding); i++) {
-        const char *value = getenv(overriding[i]);
-        if (value && *value)
-            findings_add(&plan->findings, NOTE, "variable",
-                         "Unset it in jobs, or prove them with --verify.",
-                         "%s is set, and the plan takes no account of it", overriding[i]);
-    }
 }

@@ -120,7 +120,7 @@ static const char *reason_to_take(struct plan *plan, const struct lookup *lookup
     if (family && family->wanted && plan->mpi)
         return arena_format("the host's %s was built for it", plan->mpi->name);
     /* The stack's loader found this one on the host, and must not mix it with the stack's set. */
-    if (family && choice->stack->image == lookup->found->image)
+    if (family && strcmp(path_resolve(choice->stack->path), path_resolve(lookup->found->path)) == 0)
         return "the stack has none of its own";
 
     FOR_EACH (const struct program, program, &plan->programs) {

@@ -155,6 +155,9 @@ static bool add_passenger(struct plan *plan, struct choice *passenger, const str
         struct choice *choice = piece ? piece->choice : plan_choice(plan, object->image->soname);
         if (object->opened && !piece)
             continue;
+        /* What a piece has loaded is served by that piece, and may go by a development name. */
+        if (!piece && object->parent->image->piece && is_from_stack(plan, object))
+            continue;
         if (choice && choice->side == FROM_HOST && seat(choice, passenger))
             return true;
         const bool in_reach = piece ? piece->kind == PIECE_CARRIER : object->passed_into;

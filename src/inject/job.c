@@ -64,18 +64,6 @@ static uint64_t ranks_asked_for(const struct list *words)
     return count;
 }
 
-static const struct family *mpi_of(const struct program *program)
-{
-    const struct step *start = program->after.items[0];
-
-    FOR_EACH (const struct object, object, &start->objects) {
-        const struct family *family = family_of(object->image->soname);
-        if (family && family->world && program->image->interpreter)
-            return family;
-    }
-    return NULL;
-}
-
 static bool fail(const struct job *job, const char *remedy, const char *problem)
 {
     return findings_add(&job->rehearsal->plan->findings, ERROR, "verify", remedy, "`%s %s` %s",
@@ -194,8 +182,8 @@ bool job_verify(const struct rehearsal *rehearsal, const char *launcher, json_t 
 {
     FOR_EACH (const struct program, program, &rehearsal->plan->programs) {
         struct job job = {.rehearsal = rehearsal, .program = program, .launcher = launcher};
-        const struct family *mpi = mpi_of(program);
-        if (!mpi)
+        const struct family *mpi = plan_mpi_in(program->after.items[0]);
+        if (!mpi || !program->image->interpreter)
             continue;
         if (!verify(&job, mpi,
                     arena_format("%s/job.%zu", rehearsal->scratch, json_array_size(jobs))))

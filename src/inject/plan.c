@@ -58,6 +58,16 @@ const char *plan_exported_folder(const struct program *program)
     return NULL;
 }
 
+const struct family *plan_mpi_in(const struct step *step)
+{
+    FOR_EACH (const struct object, object, &step->objects) {
+        const struct family *family = family_of(object->image->soname);
+        if (family && family->world)
+            return family;
+    }
+    return NULL;
+}
+
 const struct object *plan_real(const struct object *object)
 {
     const struct piece *piece = object->image->piece;

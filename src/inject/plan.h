@@ -97,6 +97,9 @@ const struct object *plan_stack_copy(const struct program *program, const char *
 /* The directory that the stack's mpirun may put in LD_LIBRARY_PATH for `program`, or NULL. */
 const char *plan_exported_folder(const struct program *program);
 
+/* The MPI that a step loads, or NULL. */
+const struct family *plan_mpi_in(const struct step *step);
+
 /* The file that `object` is, or was copied from; NULL for a stub. */
 const struct object *plan_real(const struct object *object);
 

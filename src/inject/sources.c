@@ -218,6 +218,19 @@ static bool take_source(struct plan *plan, const struct source *source)
     return true;
 }
 
+static bool is_the_same_mpi(struct plan *plan)
+{
+    FOR_EACH (const struct program, program, &plan->programs) {
+        const struct family *mpi = plan_mpi_in(program->before.items[0]);
+        if (mpi && plan->mpi && mpi != plan->mpi)
+            return findings_add(&plan->findings, ERROR, "wrong-mpi",
+                                "Inject an MPI of the stack's kind, or only libfabric or UCX.",
+                                "%s was built for %s, whose ABI is not that of %s", program->path,
+                                mpi->name, plan->mpi->name);
+    }
+    return true;
+}
+
 static bool keep_on_stack(struct plan *plan, const char *name)
 {
     if (list_has_text(&plan->request.from_host, name))
@@ -287,5 +300,5 @@ bool sources_read(struct plan *plan)
     FOR_EACH (const char, name, &plan->request.from_host)
         if (!force_from_host(plan, name))
             return false;
-    return !plan->request.shim || add_shim(plan);
+    return is_the_same_mpi(plan) && (!plan->request.shim || add_shim(plan));
 }

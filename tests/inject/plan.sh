@@ -63,6 +63,18 @@ test_one_carrier_serves_two_toolchains() {
     finds error doubled "different copies of libmpi.so.40"
 }
 
+test_one_carrier_takes_several_libraries() {
+    toy_mpi
+    library stack/lib/libucp.so.0 "$(says ucp_who stack)"
+    library host/lib/libucp.so.0 "$(says ucp_who host)"
+    mpi_library stack "$(passes MPI_ucx ucp_who)" stack/lib/libucp.so.0
+    program app "MPI_who MPI_fabric MPI_ucx" stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
+    apply 0 host/lib/lib{fabric.so.1,ucp.so.0}
+    finds_nothing
+    prints ./app stack host host
+    [ ! -e "$into/libmpi.so" ]
+}
+
 test_under_a_runpath_the_carrier_names_its_library_and_says_so() {
     toy_mpi
     program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(runpath "${override[@]}")"
@@ -256,24 +268,26 @@ random_needs() {
 
 # Before it installs, apply demands that the real loader load exactly what the model did.
 test_the_model_agrees_with_the_loader_on_random_graphs() {
-    local seed i folder
+    local seed i folder modes=(stub stub copy)
     toy_stack
     mkdir -p stack/{a,b} host/lib
-    gcc -c -fPIC -xc - -o code.o <<<'int code;'
-    for seed in {1..8}; do
+    gcc -c -fPIC -xc - -o code.o <<<'int _code;'
+    for seed in $(seq "${WEFT_SEEDS:-6}"); do
         RANDOM=$seed
+        local injected=("lib$((2 + seed % 3))" lib5)
         for i in 5 4 3 2 1; do
             for folder in stack/a stack/b host/lib; do
-                [ $folder != host/lib ] || ((i == 3 + seed % 3)) || continue
+                [[ $folder != host/lib || ${injected[*]} == *lib$i* ]] || continue
                 random_needs $i
                 ld -shared code.o -o "$folder/lib$i.so.1" -soname "lib$i.so.1" "${options[@]}"
                 ln -sf "lib$i.so.1" "$folder/lib$i.so"
             done
         done
         program app "" stack/a/lib{1,2}.so.1 "$(rpath "${override[0]}" stack/{b,a,libc})"
-        apply 0 "host/lib/lib$((3 + seed % 3)).so.1"
-        loads_at_start "host/lib/lib$((3 + seed % 3))" || fail "seed $seed: not the host's"
-        ! loads_at_start "stack/a/lib$((3 + seed % 3))" || fail "seed $seed: the stack's too"
+        apply 0 --mode "${modes[RANDOM % 3]}" host
+        LD_TRACE_LOADED_OBJECTS=1 ./app >loaded
+        ! grep -E "stack/./(${injected[0]}|lib5)|not found" loaded || fail "seed $seed"
+        [ -z "$(find "$into" -name '*.so')" ] || fail "seed $seed: a development name is provided"
         rm host/lib/*
     done
 }

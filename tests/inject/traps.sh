@@ -227,7 +227,7 @@ test_11_a_plugin_needs_what_libmpi_does_not() {
 
     patchelf --add-needed libgone.so.1 host/lib/openmpi/mca_toy.so
     plan 0 host
-    finds note host-plugin "mca_toy.so does not load on the host either: no libgone.so.1"
+    finds note host-plugin "mca_toy.so will not load, even among the host's libraries: no libgone"
 }
 
 test_11_a_plugins_library_holds_against_the_launchers_library_path() {

@@ -99,7 +99,7 @@ static void leave_report(const char *folder, int size, int rank)
 }
 
 /* A communicator is a pointer in Open MPI and an int in MPICH. Both travel in one register. */
-static void join_job(const char *folder, const char *world_name)
+static _Noreturn void join_job(const char *folder, const char *world_name)
 {
     int (*const init)(int *, char ***) = find("MPI_Init");
     int (*const comm_size)(void *, int *) = find("MPI_Comm_size");
@@ -116,6 +116,8 @@ static void join_job(const char *folder, const char *world_name)
     leave_report(folder, size, rank);
     if (finalize())
         give_up("MPI fails in", "MPI_Finalize");
+    /* Not _exit: newer MPICH takes leave of its launcher in an exit handler. */
+    exit(EXIT_SUCCESS);
 }
 
 /* The constructors of the program's libraries have run by now: a preloaded one comes last. */
