@@ -96,15 +96,25 @@ static bool wait_in_time(pid_t pid, unsigned seconds)
     return in_time;
 }
 
-/* As system(3) does, leaves Ctrl-C to the command, so that we can tidy up after it. */
+static volatile sig_atomic_t awaited;
+
+static void pass_on(int number)
+{
+    kill(awaited, number);
+}
+
+/* Ctrl-C and SIGTERM end the command rather than us, so that we can tidy up after it. */
 static int reap(pid_t pid)
 {
+    awaited = pid;
     void (*const on_interrupt)(int) = signal(SIGINT, SIG_IGN);
+    void (*const on_termination)(int) = signal(SIGTERM, pass_on);
     int status = 0;
 
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     signal(SIGINT, on_interrupt);
+    signal(SIGTERM, on_termination);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

@@ -126,8 +126,9 @@ static bool check_world(const struct job *job)
                                      ", not one world of %" PRIu64,
                                      job->ranks.count, rank->world_size, size));
     if (size == 0 || job->ranks.count != size)
-        return fail(job, "Every node must be able to write in the same override directory.",
-                    arena_format("left reports from %zu ranks, not from all", job->ranks.count));
+        return fail(
+            job, arena_format("Every node must be able to write in %s.", job->rehearsal->scratch),
+            arena_format("left reports from %zu ranks, not from all", job->ranks.count));
     return true;
 }
 

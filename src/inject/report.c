@@ -78,10 +78,13 @@ static void add_library(struct tree *tree, const struct node *user, const char *
 
     if (!object || !list_add_new(&tree->shown, object->image))
         return;
+    /* In a plan that fails, a search may end elsewhere than was chosen. */
+    const bool from_host = choice && choice->side == FROM_HOST &&
+                           (object->image->piece || object->image == choice->host->image);
     const struct piece *via = object->image->piece ? object->image->piece : front->image->piece;
     json_object_update_new(add_node(tree, json_object_get(user->json, "needs"), object, user->step),
                            json_pack("{so ss so ss? sb sb}", "name", findings_text(name), "from",
-                                     choice && choice->side == FROM_HOST ? "host" : "stack", "why",
+                                     from_host ? "host" : "stack", "why",
                                      findings_text(reason(choice)), "via", kind_name(via), "shim",
                                      choice && choice->shimmed, "on_demand",
                                      object->step->parent != NULL));

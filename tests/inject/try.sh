@@ -62,6 +62,14 @@ test_the_commands_status_and_words_are_its_own() {
     [ ! -e ran ]
 }
 
+test_being_told_to_end_ends_the_command_and_tidies_up() {
+    toy_mpi
+    # It waits until its parent, `weft`, catches SIGTERM.
+    # shellcheck disable=SC2016 # for the command's shell
+    try 143 host -- sh -c 'until grep -q "^SigCgt:.*[4-7c-f]...$" /proc/$PPID/status; do :; done
+        kill $PPID && exec sleep 60'
+}
+
 test_compare_runs_it_both_ways() {
     toy_mpi
     try 0 --compare host -- ./app
