@@ -1,5 +1,5 @@
-add_executable(mxlbench initiator.c local.c main.c payload.c run.c side.c target.c)
-target_link_libraries(mxlbench PRIVATE mxl-fabrics mxl weft_base ${CMAKE_DL_LIBS})
+add_executable(mxlbench main.c)
+target_link_libraries(mxlbench PRIVATE weft_bench)
 # bench/media/compare chooses the libraries by LD_LIBRARY_PATH, which only a RUNPATH yields to.
 target_link_options(mxlbench PRIVATE LINKER:--enable-new-dtags)
 

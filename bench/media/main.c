@@ -1,39 +1,28 @@
-/* mxlbench's cases and command line. It prints a line of JSON for each case. */
+/* mxlbench runs the benchmark's cases on any library with the MXL ABI, and prints a line of JSON for each case. */
 #include <dlfcn.h>
 #include <getopt.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "bench.h"
+#include "media/bench/bench.h"
 
-#define FRAME_BYTES 5529600
-#define AUDIO_CASE(name, metric, channels)                                                         \
-    {                                                                                              \
-        name, metric, AUDIO, 1, channels, sizeof(float) * AUDIO_BLOCK *(channels)                  \
-    }
-
-static const struct bench_case cases[] = {
-    {"video_throughput", THROUGHPUT, VIDEO, 1, 0, FRAME_BYTES},
-    {"video_latency", LATENCY, VIDEO, 1, 0, FRAME_BYTES},
-    {"slice_latency", LATENCY, VIDEO, 10, 0, FRAME_BYTES / 10},
-    {"data_latency", LATENCY, DATA, 1, 0, MXL_DATA_FORMAT_GRAIN_SIZE},
-    AUDIO_CASE("audio2_throughput", THROUGHPUT, 2),
-    AUDIO_CASE("audio2_latency", LATENCY, 2),
-    AUDIO_CASE("audio64_throughput", THROUGHPUT, 64),
-    AUDIO_CASE("audio64_latency", LATENCY, 64),
-    {"local_grain", LOCAL, DATA, 1, 0, 64},
-    AUDIO_CASE("local_audio", LOCAL, 2),
-};
+static volatile sig_atomic_t interrupted;
 
 static _Noreturn void usage(FILE *out, int status)
 {
     fputs("usage: mxlbench [OPTION]... [CASE]...\n"
           "  --provider tcp|shm  default: tcp\n"
           "  --poll              spin on the non-blocking calls\n"
-          "  --ms N              timed milliseconds a case, up to 60000 (default: 2000)\n"
+          "  --ms N              timed milliseconds a case, up to 60000 (default: 1000)\n"
           "  --depth N           messages queued before waiting, 1 to 8 (default: 1)\n"
+          "  --height N          of the 16:9 video, 90 to 4320 (default: 1080)\n"
+          "  --targets N         processes that each get every message, up to 16 (default: 1)\n"
+          "  --flows N           each with links of its own, up to 200 (default: 1)\n"
           "  --spoil             spoil one byte, to show that the payload check works\n"
           "  --list              print the cases; by default all are run\n"
           "example: mxlbench --provider shm video_throughput\n",
@@ -43,14 +32,14 @@ static _Noreturn void usage(FILE *out, int status)
 
 static _Noreturn void list_cases(void)
 {
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        puts(cases[i].name);
+    for (const struct bench_case *test = bench_cases; test->name; test++)
+        puts(test->name);
     exit(EXIT_SUCCESS);
 }
 
-static bool take_option(int option, struct settings *settings)
+static bool take_option(int option, struct bench_settings *settings)
 {
-    uint64_t ms = 0;
+    uint64_t number = 0;
 
     switch (option) {
     case 'p':
@@ -58,10 +47,18 @@ static bool take_option(int option, struct settings *settings)
             strcmp(optarg, "shm") == 0 ? MXL_FABRICS_PROVIDER_SHM : MXL_FABRICS_PROVIDER_TCP;
         return strcmp(optarg, "shm") == 0 || strcmp(optarg, "tcp") == 0;
     case 'm':
-        settings->duration_ns = text_to_u64(optarg, 1, 60000, &ms) ? ms * NS_PER_MS : 0;
+        settings->duration_ns = text_to_u64(optarg, 1, BENCH_MOST_MS, &number) ? number * NS_PER_MS : 0;
         return settings->duration_ns != 0;
     case 'd':
         return text_to_u64(optarg, 1, 8, &settings->depth);
+    case 'H':
+        settings->height = text_to_u64(optarg, 90, BENCH_MOST_HEIGHT, &number) ? (uint32_t)number : 0;
+        settings->width = settings->height * 16 / 9;
+        return settings->height != 0;
+    case 't':
+        return text_to_u64(optarg, 1, BENCH_MOST_TARGETS, &settings->targets);
+    case 'f':
+        return text_to_u64(optarg, 1, BENCH_MOST_FLOWS, &settings->flows);
     case 'P':
         settings->poll = true;
         return true;
@@ -78,12 +75,13 @@ static bool take_option(int option, struct settings *settings)
 }
 
 /* Returns a bit for each case to run. */
-static unsigned parse_arguments(int argc, char **argv, struct settings *settings)
+static unsigned parse_arguments(int argc, char **argv, struct bench_settings *settings)
 {
     static const struct option options[] = {
         {"provider", required_argument, NULL, 'p'}, {"ms", required_argument, NULL, 'm'},
         {"depth", required_argument, NULL, 'd'},    {"poll", no_argument, NULL, 'P'},
         {"spoil", no_argument, NULL, 'x'},          {"list", no_argument, NULL, 'l'},
+        {"height", required_argument, NULL, 'H'}, {"targets", required_argument, NULL, 't'}, {"flows", required_argument, NULL, 'f'},
         {"help", no_argument, NULL, 'h'},           {0},
     };
     unsigned chosen = 0;
@@ -92,13 +90,11 @@ static unsigned parse_arguments(int argc, char **argv, struct settings *settings
         if (!take_option(option, settings))
             usage(stderr, 2);
     for (int word = optind; word < argc; word++) {
-        size_t i = 0;
+        const struct bench_case *test = bench_find(argv[word]);
 
-        while (i < COUNT_OF(cases) && strcmp(argv[word], cases[i].name) != 0)
-            i++;
-        if (i == COUNT_OF(cases))
+        if (!test)
             usage(stderr, 2);
-        chosen |= 1u << i;
+        chosen |= 1u << (test - bench_cases);
     }
     return chosen != 0 ? chosen : UINT_MAX;
 }
@@ -113,9 +109,10 @@ static json_t *library_of(const char *function)
     return json_string(path);
 }
 
-static bool report_case(const struct bench_case *test, const struct settings *settings)
+static bool report_case(const struct bench_case *test, const struct bench_settings *settings)
 {
     mxlVersionType version = {.full = ""};
+    weft_link_status link = {0};
 
     mxlGetVersion(&version);
     json_t *line = json_pack("{ss ss sb sI ss so so}", "case", test->name, "provider",
@@ -123,7 +120,8 @@ static bool report_case(const struct bench_case *test, const struct settings *se
                              settings->poll, "depth", (json_int_t)settings->depth, "version",
                              version.full, "libmxl", library_of("mxlGetVersion"), "libmxl_fabrics",
                              library_of("mxlFabricsCreateInstance"));
-    json_object_update_new(line, run_case(test, settings));
+    json_object_update_new(line, bench_run(test, settings, &link));
+    json_object_update_new(line, json_pack("{sI sI sI}", "height", (json_int_t)settings->height, "targets", (json_int_t)settings->targets, "flows", (json_int_t)settings->flows));
     json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
     putchar('\n');
     fflush(stdout);
@@ -139,20 +137,25 @@ static void note_signal(int number)
     interrupted = 1;
 }
 
+static bool stopping(void)
+{
+    return interrupted;
+}
+
 int main(int argc, char **argv)
 {
-    struct settings settings = {
-        .provider = MXL_FABRICS_PROVIDER_TCP,
-        .duration_ns = 2 * NS_PER_S,
-        .depth = 1,
-    };
+    struct bench_settings settings = bench_defaults();
+
+    settings.provider = MXL_FABRICS_PROVIDER_TCP;
+    settings.stopping = stopping;
+
     const unsigned chosen = parse_arguments(argc, argv, &settings);
     bool passed = true;
 
     signal(SIGINT, note_signal);
     signal(SIGTERM, note_signal);
-    for (size_t i = 0; i < COUNT_OF(cases) && !interrupted; i++)
+    for (size_t i = 0; bench_cases[i].name && !interrupted; i++)
         if (chosen & 1u << i)
-            passed = report_case(&cases[i], &settings) && passed;
+            passed = report_case(&bench_cases[i], &settings) && passed;
     return passed && !interrupted ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -114,3 +114,13 @@ bool cli_stopping(void)
 {
     return stopping;
 }
+
+void cli_catch_signals_and_hangup(void)
+{
+    struct sigaction action;
+
+    cli_catch_signals();
+    sigaction(SIGTERM, NULL, &action);
+    sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}

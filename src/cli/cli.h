@@ -52,4 +52,7 @@ void cli_print_json(json_t *value);
 void cli_catch_signals(void);
 bool cli_stopping(void);
 
+/* For a command that must clear up even when its terminal or its pipe is closed. */
+void cli_catch_signals_and_hangup(void);
+
 #endif

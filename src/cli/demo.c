@@ -1,6 +1,5 @@
 /* weft demo: runs the whole media path on this host, and checks every byte. */
 #include <inttypes.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -127,12 +126,10 @@ static void print_json(const struct demo_result *result, bool passed)
 
 static void print_table(const struct demo_result *result, bool passed)
 {
-    const weft_link_status *link = &result->flows[0].sender;
     char description[FORMAT_TEXT_SIZE];
     uint64_t bytes = 0, all_lost = 0;
 
-    printf("Provider %s, video by %s%s%s\n\n", link->provider, weft_link_path_name(link->path),
-           *link->choice ? ": " : "", link->choice);
+    link_print_choice(&result->flows[0].sender);
     printf("%-57s%-17s%s\n", "", "LATENCY, MS", "CPU, % OF A CORE");
     printf("%-22s %8s %7s %5s %8s  %7s %7s  %7s %8s\n", "FLOW", "GOOD", "LOST", "WRONG", "MBIT/S",
            "MEDIAN", "99TH", "SENDER", "RECEIVER");
@@ -151,17 +148,6 @@ static void print_table(const struct demo_result *result, bool passed)
     fflush(stdout);
 }
 
-/* A closed terminal must not leave the domains behind either. */
-static void catch_signals(void)
-{
-    struct sigaction action;
-
-    cli_catch_signals();
-    sigaction(SIGTERM, NULL, &action);
-    sigaction(SIGHUP, &action, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
 static int run(int argc, char **argv)
 {
     struct demo_call call = {.options = {.width = 1920,
@@ -173,7 +159,7 @@ static int run(int argc, char **argv)
 
     if (parse(argc, argv, &call) != CLI_OK)
         return CLI_USAGE;
-    catch_signals();
+    cli_catch_signals_and_hangup();
     cli_note("sending video, audio and data from one process to another for %g s",
              milliseconds(call.options.duration_ns) / 1000);
     if (!demo_run(&call.options, &result))

@@ -142,3 +142,9 @@ void link_report_end(const struct link_report *report, const struct format *form
                  report->prefix, status->units, format_index_name(format),
                  (double)status->bytes / 1e6, status->lost, status->flagged, status->reconnects);
 }
+
+void link_print_choice(const weft_link_status *link)
+{
+    printf("Provider %s, video by %s%s%s\n\n", link->provider, weft_link_path_name(link->path),
+           *link->choice ? ": " : "", link->choice);
+}

@@ -30,6 +30,9 @@ void link_report_update(struct link_report *report, const struct format *format,
 void link_report_end(const struct link_report *report, const struct format *format,
                      const weft_link_status *status);
 
+/* The heading of a table of results, to stdout: the provider and the path, and why. */
+void link_print_choice(const weft_link_status *link);
+
 /* A link's state and counters, as every command has them in its JSON. */
 json_t *link_status_json(const weft_link_status *status);
 

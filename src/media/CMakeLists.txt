@@ -9,3 +9,4 @@ add_library(weft_media STATIC
   forwarder.c mirror.c transport.c
   demo/demo.c demo/proof.c demo/receiver.c demo/sender.c demo/stage.c)
 target_link_libraries(weft_media PUBLIC mxl-fabrics mxl weft_base PkgConfig::UUID PkgConfig::SODIUM m)
+add_subdirectory(bench)

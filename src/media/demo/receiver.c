@@ -11,6 +11,7 @@
 #include "media/domain.h"
 #include "media/follower.h"
 #include "media/mirror.h"
+#include "media/percentile.h"
 #include "media/player.h"
 
 struct lane {
@@ -82,12 +83,6 @@ static void check_piece(struct lane *lane, const struct piece *piece)
     result->silent += counts.silent;
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static void *check_lane(void *argument)
 {
     struct lane *lane = argument;
@@ -105,10 +100,9 @@ static void *check_lane(void *argument)
     }
     if (lane->latency_count == 0)
         return NULL;
-    qsort(lane->latencies, lane->latency_count, sizeof *lane->latencies, compare_numbers);
-    lane->result->median_latency_ns = lane->latencies[lane->latency_count / 2];
-    lane->result->p99_latency_ns = lane->latencies[lane->latency_count * 99 / 100];
-    lane->result->worst_latency_ns = lane->latencies[lane->latency_count - 1];
+    lane->result->median_latency_ns = percentile(lane->latencies, lane->latency_count, 50);
+    lane->result->p99_latency_ns = percentile(lane->latencies, lane->latency_count, 99);
+    lane->result->worst_latency_ns = percentile(lane->latencies, lane->latency_count, 100);
     return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* Fills and checks messages. */
-#include "payload.h"
+#include "media/bench/payload.h"
 
 #include <inttypes.h>
 
@@ -10,6 +10,7 @@ enum {
     WORD = sizeof(uint32_t),
     STAMP_STRIDE = 4096 / WORD,
     SPOILED_MESSAGE = 3,
+    LOCAL_GRAIN_BYTES = 64,
 };
 
 /* `count` words of a message, from `position` on, of which each `step`th counts. */
@@ -35,13 +36,13 @@ static void check(const struct run *run, const uint32_t *memory, struct words wo
 {
     for (size_t i = 0; i < words.count; i += words.step)
         if (memory[i] != word_at(words.message, words.position + i))
-            fail(run, "wrong payload in message %" PRIu64 " at byte %zu", words.message,
+            run_fail(run, "wrong payload in message %" PRIu64 " at byte %zu", words.message,
                  (words.position + i) * WORD);
 }
 
 uint64_t payload_index(const struct run *run, uint64_t message)
 {
-    if (run->test->media == AUDIO)
+    if (run->test->media == BENCH_AUDIO)
         return FIRST_INDEX + (message + 1) * AUDIO_BLOCK;
     return FIRST_INDEX + message / run->test->parts;
 }
@@ -56,16 +57,31 @@ uint16_t payload_end_slice(const struct run *run, uint64_t message, uint16_t tot
     return (uint16_t)((message % run->test->parts + 1) * total / run->test->parts);
 }
 
-static size_t offset_in_grain(const struct run *run, uint64_t message)
+static size_t line_size(const struct run *run)
 {
-    return message % run->test->parts * run->test->bytes;
+    return (size_t)howmany(run->settings->width, 48) * 128;
+}
+
+size_t payload_offset(const struct run *run, uint64_t message)
+{
+    return payload_first_slice(run, message, (uint16_t)run->settings->height) * line_size(run);
+}
+
+size_t payload_size(const struct run *run, uint64_t message)
+{
+    if (run->test->media == BENCH_AUDIO)
+        return sizeof(float) * AUDIO_BLOCK * run->test->channels;
+    if (run->test->media == BENCH_DATA)
+        return run->test->metric == BENCH_LOCAL ? LOCAL_GRAIN_BYTES : MXL_DATA_FORMAT_GRAIN_SIZE;
+    return payload_end_slice(run, message, (uint16_t)run->settings->height) * line_size(run) -
+           payload_offset(run, message);
 }
 
 static struct words words_in_grain(const struct run *run, uint64_t message)
 {
     const bool stamps = payload_uses_stamps(run) && message >= payload_warm_up(run);
 
-    return (struct words){message, 0, run->test->bytes / WORD, stamps ? STAMP_STRIDE : 1};
+    return (struct words){message, 0, payload_size(run, message) / WORD, stamps ? STAMP_STRIDE : 1};
 }
 
 static void produce_samples(const struct run *run, mxlFlowWriter writer, uint64_t message)
@@ -93,12 +109,12 @@ static uint16_t produce_slices(const struct run *run, mxlFlowWriter writer, uint
     uint8_t *payload;
 
     MUST(run, mxlFlowWriterOpenGrain, writer, payload_index(run, message), &grain, &payload);
-    if (grain.grainSize < run->test->bytes * run->test->parts)
-        fail(run, "a grain has only %" PRIu32 " bytes", grain.grainSize);
-    payload += offset_in_grain(run, message);
+    if (grain.grainSize < payload_offset(run, message) + payload_size(run, message))
+        run_fail(run, "a grain has only %" PRIu32 " bytes", grain.grainSize);
+    payload += payload_offset(run, message);
     fill((uint32_t *)payload, words_in_grain(run, message));
     if (run->settings->spoil && message == SPOILED_MESSAGE)
-        payload[run->test->bytes - 1] ^= 1;
+        payload[payload_size(run, message) - 1] ^= 1;
     grain.flags = 0;
     grain.validSlices = payload_end_slice(run, message, grain.totalSlices);
     MUST(run, mxlFlowWriterCommitGrain, writer, &grain);
@@ -107,7 +123,7 @@ static uint16_t produce_slices(const struct run *run, mxlFlowWriter writer, uint
 
 uint16_t payload_produce(const struct run *run, mxlFlowWriter writer, uint64_t message)
 {
-    if (run->test->media != AUDIO)
+    if (run->test->media != BENCH_AUDIO)
         return produce_slices(run, writer, message);
     produce_samples(run, writer, message);
     return 0;
@@ -115,7 +131,7 @@ uint16_t payload_produce(const struct run *run, mxlFlowWriter writer, uint64_t m
 
 void payload_check_grain(const struct run *run, const uint8_t *grain, uint64_t message)
 {
-    check(run, (const uint32_t *)(grain + offset_in_grain(run, message)),
+    check(run, (const uint32_t *)(grain + payload_offset(run, message)),
           words_in_grain(run, message));
 }
 
@@ -134,13 +150,15 @@ void payload_check_samples(const struct run *run, mxlFlowReader reader, uint64_t
             check(run, (const uint32_t *)fragment.pointer + channel * window.stride / WORD, words);
             words.position += words.count;
         }
-    if (words.position * WORD != run->test->bytes)
-        fail(run, "the reader saw %zu bytes, not %zu", words.position * WORD, run->test->bytes);
+    if (words.position * WORD != payload_size(run, message))
+        run_fail(run, "the reader saw %zu bytes, not %zu", words.position * WORD, payload_size(run, message));
 }
 
 void payload_check_body(const struct run *run, const uint8_t *grain, uint64_t message)
 {
-    for (size_t stamp = 0; stamp < run->test->bytes / WORD; stamp += STAMP_STRIDE)
-        check(run, (const uint32_t *)grain + stamp + 1,
-              (struct words){message, stamp + 1, STAMP_STRIDE - 1, 1});
+    const uint32_t *words = (const uint32_t *)(grain + payload_offset(run, message));
+    const size_t count = payload_size(run, message) / WORD;
+
+    for (size_t at = 1; at < count; at += STAMP_STRIDE)
+        check(run, words + at, (struct words){message, at, MIN(STAMP_STRIDE - 1, count - at), 1});
 }

@@ -7,10 +7,10 @@
  * ring after that lap, checks the stamps of every grain, and checks every other byte of the ring
  * once the clock has stopped.
  */
-#ifndef WEFT_BENCH_MEDIA_PAYLOAD_H
-#define WEFT_BENCH_MEDIA_PAYLOAD_H
+#ifndef WEFT_MEDIA_BENCH_PAYLOAD_H
+#define WEFT_MEDIA_BENCH_PAYLOAD_H
 
-#include "bench.h"
+#include "media/bench/run.h"
 
 /* Untimed messages that come first: one lap, which touches every page. */
 static inline uint64_t payload_warm_up(const struct run *run)
@@ -20,11 +20,15 @@ static inline uint64_t payload_warm_up(const struct run *run)
 
 static inline bool payload_uses_stamps(const struct run *run)
 {
-    return run->test->metric == THROUGHPUT && run->test->media == VIDEO;
+    return run->test->metric == BENCH_THROUGHPUT && run->test->media == BENCH_VIDEO;
 }
 
 /* The index of the message's grain, or of the end of its samples. */
 uint64_t payload_index(const struct run *run, uint64_t message);
+
+/* Where a message lies in its grain, and its bytes. */
+size_t payload_offset(const struct run *run, uint64_t message);
+size_t payload_size(const struct run *run, uint64_t message);
 
 /* The slices [first, end) of a message in a grain of `total`. */
 uint16_t payload_first_slice(const struct run *run, uint64_t message, uint16_t total);

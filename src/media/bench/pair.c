@@ -1,0 +1,209 @@
+/* The line between two hosts, and what they say on it between cases. */
+#include "media/bench/pair.h"
+
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "media/bench/note.h"
+#include "media/percentile.h"
+
+enum {
+    DIAL_LIMIT_S = 10,
+    SILENCE_LIMIT_S = 60,
+    PINGS = 51,
+};
+
+static struct addrinfo *resolve(const char *address)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    const char *colon = strrchr(address, ':');
+    struct addrinfo *found = NULL;
+    char host[NI_MAXHOST];
+    uint64_t port;
+
+    if (!colon || colon == address || !text_to_u64(colon + 1, 0, UINT16_MAX, &port))
+        return FAIL(NULL, "'%s' is not HOST:PORT", address);
+    const int bracket = address[0] == '[' && colon[-1] == ']';
+    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
+    const int error = getaddrinfo(host, colon + 1, &hints, &found);
+    return error == 0 ? found : FAIL(NULL, "cannot find %s: %s", host, gai_strerror(error));
+}
+
+static bool own_address(int fd, char *host, char *port)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+
+    return (getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
+            getnameinfo((struct sockaddr *)&address, size, host, host ? NI_MAXHOST : 0, port,
+                        port ? NI_MAXSERV : 0, NI_NUMERICHOST | NI_NUMERICSERV) == 0) ||
+           FAIL(false, "cannot tell this host's address");
+}
+
+static void tune(int line)
+{
+    const struct timeval dial = {.tv_sec = DIAL_LIMIT_S}, silence = {.tv_sec = SILENCE_LIMIT_S};
+
+    setsockopt(line, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &dial, sizeof dial);
+    setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
+}
+
+/* On the first of the address's forms that works. */
+static int open_socket(const char *address, bool listens)
+{
+    struct addrinfo *found = resolve(address);
+    int fd = -1;
+
+    for (const struct addrinfo *form = found; form && fd < 0; form = form->ai_next) {
+        fd = socket(form->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        tune(fd);
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+        if (listens ? bind(fd, form->ai_addr, form->ai_addrlen) == 0 && listen(fd, 1) == 0
+                    : connect(fd, form->ai_addr, form->ai_addrlen) == 0)
+            break;
+        if (listens)
+            weft_error_set("cannot listen on %s: %m", address);
+        else
+            weft_error_set("cannot reach %s: %m; is 'weft bench --listen' running there?", address);
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    if (found)
+        freeaddrinfo(found);
+    return fd;
+}
+
+/* ---- The near host ---- */
+
+bool pair_dial(struct pair *pair, const char *address)
+{
+    uint64_t times[PINGS];
+    struct note note;
+
+    *pair = (struct pair){.line = open_socket(address, false)};
+    if (pair->line < 0)
+        return false;
+    for (size_t i = 0; i < PINGS; i++) {
+        const uint64_t began = clock_now_ns();
+
+        note_send(pair->line, NOTE_PING, NULL, NULL);
+        note_receive(pair->line, &note);
+        if (note.kind != NOTE_PING)
+            return FAIL(false, "cannot measure with %s: %s", address, note.text);
+        times[i] = clock_now_ns() - began;
+    }
+    pair->ping_ns = percentile(times, PINGS, 50);
+    return own_address(pair->line, pair->node, NULL);
+}
+
+void pair_close(struct pair *pair)
+{
+    if (pair->line < 0)
+        return;
+    note_send(pair->line, NOTE_BYE, NULL, NULL);
+    close(pair->line);
+    pair->line = -1;
+}
+
+json_t *pair_run(const struct pair *pair, const struct bench_case *test,
+                 const struct bench_settings *settings, const char *provider,
+                 weft_link_status *link)
+{
+    const uint64_t values[] = {settings->width, settings->height,
+                               settings->duration_ns / NS_PER_MS};
+    char text[256];
+
+    snprintf(text, sizeof text, "%s %s %s", test->name, settings->poll ? "polling" : "blocking",
+             provider ? provider : "");
+    /* If the line is broken, the initiator will find that out, and why. */
+    note_send(pair->line, NOTE_CASE, values, text);
+    return bench_run_near(test, settings, pair->line, link);
+}
+
+/* ---- The far host ---- */
+
+int pair_listen(const char *address, char port[NI_MAXSERV])
+{
+    const int listener = open_socket(address, true);
+
+    if (listener < 0 || own_address(listener, NULL, port))
+        return listener;
+    close(listener);
+    return -1;
+}
+
+static bool serve_case(const struct pair *pair, const struct note *note,
+                       struct bench_settings settings, struct transport transport)
+{
+    const uint64_t width = note->values[0], height = note->values[1], ms = note->values[2];
+    char name[32] = "", waiting[16] = "", provider[64] = "";
+
+    if (sscanf(note->text, "%31s %15s %63s", name, waiting, provider) == 3 && !transport.provider)
+        transport.provider = provider;
+    const struct bench_case *test = bench_find(name);
+    if (!test || test->metric == BENCH_LOCAL || !bench_size_fits(width, height) || ms > BENCH_MOST_MS)
+        return FAIL(false, "the case asked for is unknown here, or beyond the limits");
+
+    char *options = transport_options(&transport);
+    if (!options)
+        return false;
+    settings.options = options;
+    settings.node = transport.node ? transport.node : pair->node;
+    settings.width = (uint32_t)width;
+    settings.height = (uint32_t)height;
+    settings.duration_ns = ms * NS_PER_MS;
+    settings.poll = strcmp(waiting, "polling") == 0;
+
+    json_t *result = bench_run_far(test, &settings, pair->line);
+    const char *error = json_string_value(json_object_get(result, "error"));
+    const bool passed = !error || FAIL(false, "%s: %s", name, error);
+    json_decref(result);
+    free(options);
+    return passed;
+}
+
+static bool serve_notes(const struct pair *pair, const struct bench_settings *settings,
+                        const struct transport *transport)
+{
+    struct note note;
+
+    for (bool going = true; going;) {
+        note_receive(pair->line, &note);
+        if (note.kind == NOTE_BYE)
+            return true;
+        if (note.kind == NOTE_PING)
+            note_send(pair->line, NOTE_PING, NULL, NULL);
+        else if (note.kind == NOTE_CASE)
+            going = serve_case(pair, &note, *settings, *transport);
+        else
+            going = FAIL(false, "the other host failed: %s",
+                         note.kind == NOTE_FAILED ? note.text : "it spoke out of turn");
+    }
+    note_send(pair->line, NOTE_FAILED, NULL, weft_last_error());
+    return false;
+}
+
+bool pair_serve(int listener, const struct bench_settings *settings,
+                const struct transport *transport)
+{
+    while (poll(&(struct pollfd){listener, POLLIN, 0}, 1, STOP_CHECK_MS) <= 0)
+        if (settings->stopping())
+            return true;
+
+    struct pair pair = {.line = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
+    if (pair.line < 0)
+        return FAIL(false, "cannot take the connection: %m");
+    tune(pair.line);
+    const bool served =
+        own_address(pair.line, pair.node, NULL) && serve_notes(&pair, settings, transport);
+    close(pair.line);
+    return served;
+}
