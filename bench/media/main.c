@@ -1,4 +1,5 @@
-/* mxlbench runs the benchmark's cases on any library with the MXL ABI, and prints a line of JSON for each case. */
+/* mxlbench runs the benchmark's cases on any library with the MXL ABI, and prints a line of JSON
+ * for each case. */
 #include <dlfcn.h>
 #include <getopt.h>
 #include <limits.h>
@@ -47,12 +48,14 @@ static bool take_option(int option, struct bench_settings *settings)
             strcmp(optarg, "shm") == 0 ? MXL_FABRICS_PROVIDER_SHM : MXL_FABRICS_PROVIDER_TCP;
         return strcmp(optarg, "shm") == 0 || strcmp(optarg, "tcp") == 0;
     case 'm':
-        settings->duration_ns = text_to_u64(optarg, 1, BENCH_MOST_MS, &number) ? number * NS_PER_MS : 0;
+        settings->duration_ns =
+            text_to_u64(optarg, 1, BENCH_MOST_MS, &number) ? number * NS_PER_MS : 0;
         return settings->duration_ns != 0;
     case 'd':
         return text_to_u64(optarg, 1, 8, &settings->depth);
     case 'H':
-        settings->height = text_to_u64(optarg, 90, BENCH_MOST_HEIGHT, &number) ? (uint32_t)number : 0;
+        settings->height =
+            text_to_u64(optarg, 90, BENCH_MOST_HEIGHT, &number) ? (uint32_t)number : 0;
         settings->width = settings->height * 16 / 9;
         return settings->height != 0;
     case 't':
@@ -78,11 +81,17 @@ static bool take_option(int option, struct bench_settings *settings)
 static unsigned parse_arguments(int argc, char **argv, struct bench_settings *settings)
 {
     static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'}, {"ms", required_argument, NULL, 'm'},
-        {"depth", required_argument, NULL, 'd'},    {"poll", no_argument, NULL, 'P'},
-        {"spoil", no_argument, NULL, 'x'},          {"list", no_argument, NULL, 'l'},
-        {"height", required_argument, NULL, 'H'}, {"targets", required_argument, NULL, 't'}, {"flows", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},           {0},
+        {"provider", required_argument, NULL, 'p'},
+        {"ms", required_argument, NULL, 'm'},
+        {"depth", required_argument, NULL, 'd'},
+        {"poll", no_argument, NULL, 'P'},
+        {"spoil", no_argument, NULL, 'x'},
+        {"list", no_argument, NULL, 'l'},
+        {"height", required_argument, NULL, 'H'},
+        {"targets", required_argument, NULL, 't'},
+        {"flows", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     unsigned chosen = 0;
 
@@ -121,7 +130,10 @@ static bool report_case(const struct bench_case *test, const struct bench_settin
                              version.full, "libmxl", library_of("mxlGetVersion"), "libmxl_fabrics",
                              library_of("mxlFabricsCreateInstance"));
     json_object_update_new(line, bench_run(test, settings, &link));
-    json_object_update_new(line, json_pack("{sI sI sI}", "height", (json_int_t)settings->height, "targets", (json_int_t)settings->targets, "flows", (json_int_t)settings->flows));
+    json_object_update_new(line, json_pack("{sb sI sI sI}", "direct", link.direct, "height",
+                                           (json_int_t)settings->height, "targets",
+                                           (json_int_t)settings->targets, "flows",
+                                           (json_int_t)settings->flows));
     json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
     putchar('\n');
     fflush(stdout);

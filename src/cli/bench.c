@@ -23,6 +23,7 @@ static const char help[] =
     "  -n, --node ADDRESS      a local address that the provider can use (default: loopback, or\n"
     "                          the one that faces the other host)\n"
     "      --no-remote-write   move grains by send and receive only\n"
+    "      --no-direct         use libfabric for tcp and shm too, not Weft's own paths\n"
     "      --poll              spin on the non-blocking calls, rather than sleep\n"
     "      --size WxH          at most 7680x4320 (default 1920x1080)\n"
     "      --seconds N         for each measurement, at most 60 (default 1)\n"
@@ -86,6 +87,7 @@ static int parse(int argc, char **argv, struct bench_call *call)
         {"provider", required_argument, NULL, 'p'},
         {"node", required_argument, NULL, 'n'},
         {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE},
+        {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},
         {"poll", no_argument, NULL, 'P'},
         {"size", required_argument, NULL, 'S'},
         {"seconds", required_argument, NULL, 'T'},
@@ -176,6 +178,7 @@ static bool measure_all(const struct bench_call *call, json_t *rows)
             return false;
         json_object_set_new(row, "provider", json_string(link.provider));
         json_object_set_new(row, "path", json_string(weft_link_path_name(link.path)));
+        json_object_set_new(row, "direct", json_boolean(link.direct));
         if (!call->link.json && json_array_size(rows) == 1)
             print_heading(call, &link);
         if (!call->link.json)

@@ -17,6 +17,7 @@ static const char help[] =
     "  -p, --provider NAME    any libfabric provider (default: the fastest that works)\n"
     "  -n, --node ADDRESS     a local address that the provider can use (default: loopback)\n"
     "      --no-remote-write  move grains by send and receive only\n"
+    "      --no-direct        use libfabric for tcp and shm too, not Weft's own paths\n"
     "      --size WxH         default 1920x1080\n"
     "      --rate R           frames a second, from 1 to 1000 (default 50)\n"
     "      --seconds N        at most 3600 (default 5)\n"
@@ -54,6 +55,7 @@ static int parse(int argc, char **argv, struct demo_call *call)
         {"provider", required_argument, NULL, 'p'},
         {"node", required_argument, NULL, 'n'},
         {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE},
+        {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},
         {"size", required_argument, NULL, 'S'},
         {"rate", required_argument, NULL, 'R'},
         {"seconds", required_argument, NULL, 'T'},

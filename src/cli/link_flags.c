@@ -23,6 +23,8 @@ bool link_flags_take(struct link_flags *flags, int option, const char *value)
         return true;
     case FLAG_NO_REMOTE_WRITE:
         return flags->transport.no_remote_write = true;
+    case FLAG_NO_DIRECT:
+        return flags->transport.no_direct = true;
     case FLAG_NO_SDK_PROTOCOL:
         return flags->transport.no_sdk_protocol = true;
     case FLAG_ONCE:

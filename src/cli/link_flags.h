@@ -7,6 +7,7 @@
 
 enum {
     FLAG_NO_REMOTE_WRITE = 0x200,
+    FLAG_NO_DIRECT,
     FLAG_NO_SDK_PROTOCOL,
     FLAG_ONCE,
     FLAG_INTERVAL,
@@ -22,6 +23,7 @@ enum {
     {"node", required_argument, NULL, 'n'},                       \
     {"service", required_argument, NULL, 's'},                    \
     {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE}, \
+    {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},             \
     {"no-sdk-protocol", no_argument, NULL, FLAG_NO_SDK_PROTOCOL}, \
     {"once", no_argument, NULL, FLAG_ONCE},                       \
     {"interval", required_argument, NULL, FLAG_INTERVAL},         \
@@ -33,6 +35,7 @@ enum {
     "  -n, --node ADDRESS       the local address to use\n"                                        \
     "  -s, --service PORT       the local port to use\n"                                           \
     "      --no-remote-write    move grains by send and receive only\n"                            \
+    "      --no-direct          use libfabric for tcp and shm too, not Weft's own paths\n"         \
     "      --no-sdk-protocol    work with Weft only: the MXL SDK's protocol has no secret\n"       \
     "      --interval SECONDS   between lines of rate, lag and loss; 0 for none\n"                 \
     "      --json               print each report as a line of JSON, to stdout\n"

@@ -36,18 +36,18 @@ static json_t *printable(const char *text)
 
 json_t *link_status_json(const weft_link_status *status)
 {
-    return json_pack("{ss so? so so so so sI sI sI sI sI sI sI sI so? sf}", "state",
-                     weft_link_state_name(status->state), "path",
-                     status->path ? json_string(weft_link_path_name(status->path)) : NULL,
-                     "provider", printable(status->provider), "peer", printable(status->peer),
-                     "reason", printable(status->reason), "choice", printable(status->choice),
-                     "transfers", (json_int_t)status->transfers, "bytes", (json_int_t)status->bytes,
-                     "units", (json_int_t)status->units, "lost", (json_int_t)status->lost,
-                     "flagged", (json_int_t)status->flagged, "reconnects",
-                     (json_int_t)status->reconnects, "new_runs", (json_int_t)status->new_runs,
-                     "behind", (json_int_t)status->lag, "last_index",
-                     status->transfers ? json_integer((json_int_t)status->last_index) : NULL,
-                     "idle_s", (double)status->idle_ns / (double)NS_PER_S);
+    return json_pack(
+        "{ss so? so so so so sI sI sI sI sI sI sI sI so? sf sb}", "state",
+        weft_link_state_name(status->state), "path",
+        status->path ? json_string(weft_link_path_name(status->path)) : NULL, "provider",
+        printable(status->provider), "peer", printable(status->peer), "reason",
+        printable(status->reason), "choice", printable(status->choice), "transfers",
+        (json_int_t)status->transfers, "bytes", (json_int_t)status->bytes, "units",
+        (json_int_t)status->units, "lost", (json_int_t)status->lost, "flagged",
+        (json_int_t)status->flagged, "reconnects", (json_int_t)status->reconnects, "new_runs",
+        (json_int_t)status->new_runs, "behind", (json_int_t)status->lag, "last_index",
+        status->transfers ? json_integer((json_int_t)status->last_index) : NULL, "idle_s",
+        (double)status->idle_ns / (double)NS_PER_S, "direct", status->direct);
 }
 
 /* Takes over `extra`, which may be NULL. */
@@ -145,6 +145,6 @@ void link_report_end(const struct link_report *report, const struct format *form
 
 void link_print_choice(const weft_link_status *link)
 {
-    printf("Provider %s, video by %s%s%s\n\n", link->provider, weft_link_path_name(link->path),
-           *link->choice ? ": " : "", link->choice);
+    printf("Provider %s%s, video by %s%s%s\n\n", link->provider, link->direct ? " (direct)" : "",
+           weft_link_path_name(link->path), *link->choice ? ": " : "", link->choice);
 }

@@ -43,8 +43,11 @@ char *transport_options(const struct transport *transport)
                   transport->advertise, "controlPort", number_unless_zero(transport->control_port),
                   "cqDepth", number_unless_zero(transport->cq_depth), "remoteWrite",
                   !transport->no_remote_write, "sdkProtocol", !transport->no_sdk_protocol);
-    char *text = json_dumps(options, JSON_COMPACT);
 
+    /* Left out otherwise, so that WEFT_DIRECT has its say. */
+    if (transport->no_direct)
+        json_object_set_new(options, "direct", json_false());
+    char *text = json_dumps(options, JSON_COMPACT);
     json_decref(options);
     return text ? text : FAIL(NULL, "cannot put the fabric's options into JSON");
 }

@@ -8,7 +8,7 @@
 struct transport {
     const char *provider, *node, *service, *advertise;
     uint64_t control_port, cq_depth;
-    bool no_remote_write, no_sdk_protocol;
+    bool no_remote_write, no_direct, no_sdk_protocol;
 };
 
 /*

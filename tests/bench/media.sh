@@ -6,39 +6,55 @@ PATH=$WEFT_BUILD/bench:$WEFT_SOURCE/bench/media:$PATH
 
 test_each_case_gives_figures() {
     need jq
-    expect 0 mxlbench --ms 10
+    expect 0 mxlbench --ms 10 --height 90
     jq -r 'select(.messages > 0 and all(.figures[]; . > 0)) | .case' out | diff - <(mxlbench --list)
 }
 
 test_spoiled_byte_fails_each_kind_of_case() {
     local name
     for name in video_throughput audio64_throughput local_grain; do
-        expect 1 mxlbench --ms 10 --spoil "$name"
+        expect 1 mxlbench --ms 10 --height 90 --spoil "$name"
         contains out "wrong payload in message 3"
         lacks out figures
     done
 }
 
-test_comparison_takes_turns_on_the_peers_libraries() {
+test_several_targets_and_flows_each_get_every_message() {
+    need jq
+    expect 0 mxlbench --ms 10 --height 90 --targets 3 --flows 2 slice_throughput data_latency
+    jq -es 'length == 2 and all(.messages > 0 and .messages % 6 == 0)' out
+}
+
+test_comparison_takes_turns_and_checks_each_path() {
     need jq
     mkdir peer
     cp "$WEFT_BUILD"/lib/libmxl{,-fabrics}.so.1 peer
-    expect 0 compare --ms 10 --turns 2 --json peer data_latency
-    [ "$(jq -j '.side + " "' out)" = "peer weft weft peer " ] || fail "wrong turns: $(cat out)"
-    contains out "$PWD/peer/libmxl-fabrics.so.1"
+    expect 0 compare --ms 10 --turns 2 --only 'tcp data_latency blocking' --save saved peer
+    contains out "4 KiB grain, p50 µs, blocking"
+    [ "$(jq -j '.turns[].contender + " "' saved)" = "direct libfabric peer libfabric peer direct " ] ||
+        fail "wrong turns: $(cat saved)"
 
-    expect 0 compare --ms 10 --turns 1 peer local_grain
-    contains out ns_a_turn
-    expect 1 compare . local_grain
+    # Libraries that lie elsewhere are not the peer's.
+    ln -sf "$WEFT_BUILD"/lib/libmxl{,-fabrics}.so.1 peer
+    expect 1 compare --ms 10 --turns 1 --only local_grain --save saved peer
+    contains out "it loaded another libmxl"
+    expect 1 compare .
     contains err "has no libmxl.so.1"
 }
 
-test_table_has_medians_and_ratios() {
+test_tables_and_plot_follow_from_saved_results() {
     need jq
-    printf '{"case": "c", "side": "%s", "figures": {"f": %s}}\n' \
-        peer 2 weft 6 weft 100 peer 4 peer 1 weft 2 >turns
-    expect 0 jq -rs -f "$WEFT_SOURCE/bench/media/medians.jq" turns
-    [ "$(xargs <out)" = "c f 6 2 3 2 25" ] || fail "wrong row: $(cat out)"
+    printf '{"job": "tcp video_throughput blocking", "contender": "%s", "figures": {"gb_per_s": %s}}' \
+        peer 2 direct 3 direct 100 peer 4 peer 1 direct 2 libfabric 1 |
+        jq -s '{version: 1, turns: ., limits: [{method: "tcp send", gb_per_s: 2},
+            {method: "tcp sendfile", gb_per_s: 4}, {method: "memcpy", gb_per_s: 9}]}' >saved
+    printf '%s\n' before '<!-- figures -->' stale '<!-- end of figures -->' after >performance.md
+    expect 0 compare --load saved --docs .
+    contains out "| 1080p, GB/s | 3 | 2 | 1.5× | ≥ 1.4× met | – | 75% |"
+    contains out "| 1080p, GB/s | 1 | 2 | 0.5× | ≥ 0.95× **missed** | – | 25% |"
+    diff performance.md <(printf '%s\n' before '<!-- figures -->' "$(cat out)" \
+        '<!-- end of figures -->' after)
+    contains performance.svg "1080p, GB/s"
 }
 
 run_case "$@"

@@ -149,7 +149,8 @@ static bool serve_case(const struct pair *pair, const struct note *note,
     if (sscanf(note->text, "%31s %15s %63s", name, waiting, provider) == 3 && !transport.provider)
         transport.provider = provider;
     const struct bench_case *test = bench_find(name);
-    if (!test || test->metric == BENCH_LOCAL || !bench_size_fits(width, height) || ms > BENCH_MOST_MS)
+    if (!test || test->metric == BENCH_LOCAL || !bench_size_fits(width, height) ||
+        ms > BENCH_MOST_MS)
         return FAIL(false, "the case asked for is unknown here, or beyond the limits");
 
     char *options = transport_options(&transport);

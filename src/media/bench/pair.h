@@ -13,7 +13,8 @@ struct pair {
     uint64_t ping_ns;      /* near: the median round trip on it */
 };
 
-/* An address is HOST:PORT, with an IPv6 host in brackets. Call pair_close() even after a failure. */
+/* An address is HOST:PORT, with an IPv6 host in brackets. Call pair_close() even after a failure.
+ */
 bool pair_dial(struct pair *pair, const char *address);
 void pair_close(struct pair *pair);
 

@@ -37,7 +37,7 @@ static void check(const struct run *run, const uint32_t *memory, struct words wo
     for (size_t i = 0; i < words.count; i += words.step)
         if (memory[i] != word_at(words.message, words.position + i))
             run_fail(run, "wrong payload in message %" PRIu64 " at byte %zu", words.message,
-                 (words.position + i) * WORD);
+                     (words.position + i) * WORD);
 }
 
 uint64_t payload_index(const struct run *run, uint64_t message)
@@ -151,7 +151,8 @@ void payload_check_samples(const struct run *run, mxlFlowReader reader, uint64_t
             words.position += words.count;
         }
     if (words.position * WORD != payload_size(run, message))
-        run_fail(run, "the reader saw %zu bytes, not %zu", words.position * WORD, payload_size(run, message));
+        run_fail(run, "the reader saw %zu bytes, not %zu", words.position * WORD,
+                 payload_size(run, message));
 }
 
 void payload_check_body(const struct run *run, const uint8_t *grain, uint64_t message)

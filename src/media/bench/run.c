@@ -40,7 +40,8 @@ void run_require(const struct run *run, mxlStatus status, const char *call)
         return;
 
     const char *(*last_error)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "weft_last_error");
-    run_fail(run, "%s returned %d: %s", call, (int)status, last_error ? last_error() : "see its log");
+    run_fail(run, "%s returned %d: %s", call, (int)status,
+             last_error ? last_error() : "see its log");
 }
 
 /* Many flows need many descriptors. */

@@ -20,10 +20,10 @@ enum {
 
 /* What one target makes known. */
 struct post {
-    _Atomic uint64_t listening; /* flows whose target info is on the board */
-    _Atomic uint64_t received;  /* messages that it has checked */
+    _Atomic uint64_t listening;  /* flows whose target info is on the board */
+    _Atomic uint64_t received;   /* messages that it has checked */
     _Atomic uint64_t arrived_at; /* the latest of them */
-    uint64_t cpu_ns;            /* within the timed window */
+    uint64_t cpu_ns;             /* within the timed window */
     atomic_bool finished;
 };
 

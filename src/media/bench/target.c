@@ -48,7 +48,8 @@ static struct arrival receive(const struct run *run, mxlFabricsTarget target, ui
 
     run_require(run, status, "the target's read");
     if (got.index != payload_index(run, message))
-        run_fail(run, "got index %" PRIu64 ", not %" PRIu64, got.index, payload_index(run, message));
+        run_fail(run, "got index %" PRIu64 ", not %" PRIu64, got.index,
+                 payload_index(run, message));
     return got;
 }
 
@@ -65,8 +66,8 @@ static void consume_samples(const struct run *run, const struct side_flow *flow,
 }
 
 /* Returns the grain's payload. */
-static uint8_t *consume_slices(const struct run *run, const struct side_flow *flow, uint64_t message,
-                               struct arrival got)
+static uint8_t *consume_slices(const struct run *run, const struct side_flow *flow,
+                               uint64_t message, struct arrival got)
 {
     mxlGrainInfo landed, opened;
     uint8_t *payload;
@@ -75,7 +76,7 @@ static uint8_t *consume_slices(const struct run *run, const struct side_flow *fl
     if (landed.flags != 0 ||
         landed.validSlices != payload_end_slice(run, message, landed.totalSlices))
         run_fail(run, "message %" PRIu64 " left %u valid slices and flags %" PRIu32, message,
-             landed.validSlices, landed.flags);
+                 landed.validSlices, landed.flags);
     MUST(run, mxlFlowWriterOpenGrain, flow->writer, got.index, &opened, &payload);
     payload_check_grain(run, payload, message);
     if (payload_uses_stamps(run) && message < payload_warm_up(run))
