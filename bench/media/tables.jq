@@ -2,7 +2,9 @@
 include "targets";
 
 def places($n): pow(10; $n) as $scale | . * $scale | round / $scale | tostring;
-def brief: if . == null then "–" else places(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end) end;
+def brief:
+  if . == null then "–"
+  else places(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end) end;
 def times: if . == null then "–" else places(2) + "×" end;
 def verdict: if . then "met" else "**missed**" end;
 def at_most($most): if . == null then "–" else "\(times) \(. <= $most | verdict)" end;

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NOTE_MAGIC UINT64_C(0x3130766863656277) /* "wbechv01": the last two are the version */
+#define NOTE_MAGIC UINT64_C(0x313068636e656277) /* "wbench01": the last two are the version */
 
 enum note_kind {
     /* From the near host. */

@@ -69,10 +69,10 @@ static bool spawn(const struct run *run, void (*body)(const struct run *run),
     _exit(EXIT_SUCCESS);
 }
 
-/* A target would otherwise wait for media until the deadline. An initiator reads the cause. */
+/* A target would otherwise wait for media until the deadline. */
 static bool other_host_left(const struct run *run)
 {
-    return run->line >= 0 && run->target > 0 && !run->board->posts[0].finished &&
+    return run->is_far && !run->board->posts[0].finished &&
            poll(&(struct pollfd){run->line, POLLRDHUP, 0}, 1, 0) > 0;
 }
 
@@ -180,7 +180,7 @@ json_t *bench_run_near(const struct bench_case *test, const struct bench_setting
 json_t *bench_run_far(const struct bench_case *test, const struct bench_settings *settings,
                       int line)
 {
-    struct run run = {.test = test, .settings = settings, .line = line};
+    struct run run = {.test = test, .settings = settings, .line = line, .is_far = true};
 
     return run_on_board(&run, 1, NULL, NULL);
 }

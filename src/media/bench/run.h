@@ -49,6 +49,7 @@ struct run {
     struct board *board;
     char folder[PATH_MAX];
     int line;      /* the socket to the other host, or -1 */
+    bool is_far;   /* the initiator is on the other host */
     size_t target; /* which one this child is */
 };
 

@@ -20,8 +20,8 @@ static void define_flow(char *out, size_t size, const struct run *run, const cha
             "video\", \"media_type\": \"video/v210\", \"grain_rate\": {\"numerator\": 50}",
         [BENCH_DATA] =
             "data\", \"media_type\": \"video/smpte291\", \"grain_rate\": {\"numerator\": 50}",
-        [BENCH_AUDIO] = "audio\", \"media_type\": \"audio/float32\", \"bit_depth\": 32, "
-                        "\"sample_rate\": {\"numerator\": 48000}",
+        [BENCH_AUDIO] = ("audio\", \"media_type\": \"audio/float32\", \"bit_depth\": 32, "
+                         "\"sample_rate\": {\"numerator\": 48000}"),
     };
     const struct bench_case *test = run->test;
     char shape[64] = "";
