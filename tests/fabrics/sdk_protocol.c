@@ -2,6 +2,7 @@
 #include "fabrics/rig.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "fabrics/info.h"
 #include "link/ofi/landing.h"
@@ -265,6 +266,18 @@ static void test_all_kinds_cross_and_initiators_may_follow_each_other(void **sta
     }
 }
 
+/* Root can still write them. */
+static void make_grains_read_only(const struct side *side)
+{
+    char path[256];
+
+    for (uint32_t slot = 0; slot < side->config.discrete.grainCount; slot++) {
+        snprintf(path, sizeof path, "%s/" CONTENT_ID ".mxl-flow/grains/data.%u", side->domain,
+                 slot);
+        assert_int_equal(chmod(path, 0444), 0);
+    }
+}
+
 /* On verbs each of these uses up a receive. */
 static void test_bursts_of_slices_have_the_right_counts(void **state)
 {
@@ -272,6 +285,7 @@ static void test_bursts_of_slices_have_the_right_counts(void **state)
     const struct format format = {V210A, .height = 200, .rate = 1, .history_ms = 4000};
     struct side *source = source_open(format, provider, "");
 
+    make_grains_read_only(source);
     target = target_open(format, provider, "");
     edit_info(target, "weft", NULL);
     join(source, target);

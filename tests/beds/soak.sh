@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# The long runs. They assert times and CPU, so they want a machine with little else to do. Each case
+# prints its figures: see them with `ctest --test-dir build -L soak -V`.
+source "$(dirname "$0")/beds.sh"
+
+need jq
+
+# show FILTER: of each bed that has ended.
+show() {
+    local report
+    for report in *.json; do echo "${report%.json}: $(jq -c "$1" "$report")"; done
+}
+
+# Memory is compared from the second quarter on, since buffers are first touched under faults.
+test_ten_minutes_of_random_faults() {
+    local seed=${WEFT_SEED:-$((RANDOM + 1))}
+    echo "WEFT_SEED=$seed"
+    start_soaks --seed "$seed" random:600
+    at_exit show '{faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
+        recovery_ms: ([.faults[].recovery_ms | values] | sort |
+            {timed: length, median: .[length / 2 | floor], longest: last}),
+        good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add), survivors}'
+    finish_beds '(.faults | length >= 200)' '[.faults[] | select(.recovery_ms > 500)] == []' \
+        '.survivors | all(.descriptors[3] <= .descriptors[0])' \
+        '.survivors | all(.resident_kib[3] <= .resident_kib[1] + 1024)'
+}
+
+test_a_target_stopped_for_six_seconds_costs_the_others_nothing() {
+    start_on_each --targets 3 run:1 stop-target:6 run:1
+    at_exit show '{faults, missed: [.targets[] | map_values(.missed)]}'
+    finish_beds '[.targets[1:][][]] | all(.missed == 0)' '.faults[0].recovery_ms <= 500'
+}
+
+test_an_idle_link_takes_under_a_hundredth_of_a_core() {
+    start_on_each idle:10
+    at_exit show .idle_percent_of_a_core
+    finish_beds '.idle_percent_of_a_core | add < 1'
+}
+
+test_no_simulated_history_of_100000_breaks_a_guarantee() {
+    WEFT_RUNS=100000 "$WEFT_BUILD/test/test-fabrics-simulation" no_history_breaks_a_guarantee
+}
+
+run_case "$@"

@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# The real verbs provider, inside scripts/in-rdma-guest. With no argument it runs every case, since
+# a boot is slow.
+source "$(dirname "$0")/beds.sh"
+
+node=10.77.0.1
+slowly=(--node "$node" --size 384x96 --rate 10 --seconds 1)
+# Root may write any file, and lock any amount of memory.
+as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+export FI_UNIVERSE_SIZE=16
+
+# bursts [PREFIX]...: slices on the SDK's protocol. How the source was registered is left in `out`.
+bursts() {
+    WEFT_TEST_PROVIDER=verbs WEFT_TEST_NODE=$node expect 0 "$@" \
+        "$WEFT_BUILD/test/test-fabrics-sdk_protocol" bursts_of_slices_have_the_right_counts
+}
+
+test_every_byte_is_right() {
+    checks_every_byte verbs "${slowly[@]}"
+    holds out '.flows[0].sender.path == "remote write"'
+}
+
+test_every_byte_is_right_without_remote_write() {
+    checks_every_byte verbs "${slowly[@]}" --no-remote-write
+    holds out '.flows[0].sender.path == "send and receive"'
+}
+
+test_every_byte_is_right_under_rxm() {
+    checks_every_byte 'verbs;ofi_rxm' "${slowly[@]}"
+    holds out '.flows[0].sender.path == "remote write"'
+}
+
+test_with_no_provider_named_and_no_shm_it_is_verbs() {
+    FI_PROVIDER=^shm direct 0 checks_every_byte '' "${slowly[@]}"
+    holds out '.flows | all(.sender.choice | startswith("verbs is the fastest that works"))'
+}
+
+test_bursts_come_from_a_read_only_mapping() {
+    bursts
+    contains out "through a writable mapping"
+}
+
+test_bursts_come_from_a_user_who_cannot_write_the_source() {
+    bursts "${as_nobody[@]}"
+    contains out "through a staging copy"
+}
+
+# libfabric's cache asks for write access to all memory. Linux 6.1 does too.
+test_without_the_cache_a_newer_kernel_needs_no_fall_back() {
+    FI_MR_CACHE_MAX_COUNT=0 bursts "${as_nobody[@]}"
+    case $(uname -r) in
+    6.1.*) contains out "through a staging copy" ;;
+    *) lacks out "the source" ;;
+    esac
+}
+
+test_rings_past_the_limit_on_locked_memory_go_as_messages() {
+    ulimit -l 8192
+    expect 0 "${as_nobody[@]}" weft demo --json --provider verbs --node $node --size 1920x1080 \
+        --rate 2 --seconds 1
+    holds out '.passed and .flows[0].sender.path == "send and receive"'
+    holds out '.flows[0].sender.choice | test("needs [0-9]+ KiB more .* the limit is 8192 KiB")'
+}
+
+test_with_no_locked_memory_the_limit_is_named() {
+    local limit
+    for limit in 512 0; do
+        ulimit -l $limit
+        expect 1 "${as_nobody[@]}" weft demo --provider verbs "${slowly[@]}"
+        contains err "the limit is $limit KiB"
+    done
+}
+
+test_links_heal_after_each_end_is_killed_or_stopped() {
+    local provider
+    for provider in verbs 'verbs;ofi_rxm'; do
+        start_bed "$provider" "$WEFT_BUILD/test/bed" --provider "$provider" --node $node --rate 5 \
+            --history 1000 kill-target:0.5 kill-initiator:0.5 stop-target:2 stop-initiator:2
+        finish_beds '.targets[0].video.path == "remote write"'
+        jq -c .faults "$provider.json"
+    done
+}
+
+run_all() {
+    local case failed=0
+    for case in $(compgen -A function test_); do
+        SECONDS=0
+        if timeout 400 bash "$0" "${case#test_}"; then
+            echo "ok: ${case#test_} ($SECONDS s)"
+        else
+            echo "FAILED: ${case#test_}"
+            failed=1
+        fi
+    done
+    exit $failed
+}
+
+(($# > 0)) || run_all
+run_case "$@"
