@@ -1,0 +1,21 @@
+/*
+ * Writes with remote data, on a provider that lacks them: a write that completes on delivery, then
+ * a notice on a reserved tag, which the target's shim turns into the completion. See docs/shim.md.
+ */
+#ifndef WEFT_SHIM_EMULATE_H
+#define WEFT_SHIM_EMULATE_H
+
+#include <rdma/fabric.h>
+
+struct terms {
+    uint32_t lacking;      /* the TRIAL_BITs of the operations to emulate */
+    uint64_t reserved_bit; /* the provider's highest tag bit, which the program does not get */
+};
+
+/* Takes over the domains that will be opened on this fabric. On failure, closes it. */
+int emulate_fabric(struct fid_fabric *fabric);
+
+/* Adds the capabilities that notices need, to hints or to an entry. */
+void emulate_add_caps(struct fi_info *info);
+
+#endif

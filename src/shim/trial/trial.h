@@ -1,0 +1,83 @@
+/*
+ * Trials of a provider's operations between two processes. Each end has a supervisor, which never
+ * calls libfabric, and a child, which does: so a crash or a hang is a verdict like any other.
+ */
+#ifndef WEFT_SHIM_TRIAL_H
+#define WEFT_SHIM_TRIAL_H
+
+#include <rdma/fabric.h>
+#include <stdbool.h>
+
+/* These numbers, and those of the verdicts, travel between hosts. */
+enum trial_op {
+    TRIAL_SEND,
+    TRIAL_INJECT,
+    TRIAL_SENDDATA,
+    TRIAL_TAGGED,
+    TRIAL_TSENDDATA,
+    TRIAL_READ,
+    TRIAL_WRITE,
+    TRIAL_WRITEDATA,
+    TRIAL_INJECT_WRITEDATA,
+    TRIAL_WRITEMSG,
+    TRIAL_READ_ONLY,
+    TRIAL_ATOMIC,
+    TRIAL_SREAD,
+    TRIAL_WAIT_FD,
+    TRIAL_OP_COUNT,
+};
+
+#define TRIAL_BIT(op) (UINT32_C(1) << (op))
+#define TRIAL_ALL (TRIAL_BIT(TRIAL_OP_COUNT) - 1)
+#define TRIAL_DATA_WRITES (TRIAL_BIT(TRIAL_WRITEDATA) | TRIAL_BIT(TRIAL_INJECT_WRITEDATA) | TRIAL_BIT(TRIAL_WRITEMSG))
+
+/* When the two ends differ, the later one here counts: it is more likely the cause. */
+enum trial_verdict {
+    VERDICT_OK,
+    VERDICT_HUNG,
+    VERDICT_ERROR,
+    VERDICT_WRONG,
+    VERDICT_UNIMPLEMENTED,
+    VERDICT_DECLINED,
+    VERDICT_UNTESTED,
+    VERDICT_CRASHED,
+    VERDICT_COUNT,
+};
+
+struct trial_outcome {
+    uint32_t verdict;
+    uint32_t data_dropped; /* a write landed, and its remote data never came */
+    char detail[248];      /* for VERDICT_OK, a remark or "" */
+};
+
+struct trial_subject {
+    char provider[128], domain[128]; /* exactly as fi_getinfo names them */
+    uint32_t type;                   /* enum fi_ep_type */
+    uint32_t refused_mr_mode;        /* bits not to offer */
+};
+
+struct trial_setup {
+    __typeof__(fi_getinfo) *getinfo;
+    __typeof__(fi_dupinfo) *dupinfo;
+    __typeof__(fi_fabric) *fabric;
+    const char *(*strerror)(int error);
+    uint32_t version, api;
+    uint64_t patience_ns; /* for a completion; a call that does not return gets five times this */
+};
+
+const char *trial_op_name(enum trial_op op);
+const char *trial_verdict_name(enum trial_verdict verdict);
+
+/*
+ * Tries the operations whose bits are in `ops`, with a peer on the stream `channel` that makes the
+ * same call in the other role, and fills in their outcomes, the same at both ends. The process must
+ * not have started libfabric. Returns false, with a last error, if the peer is lost.
+ */
+bool trial_run(const struct trial_setup *setup, int channel, bool initiator,
+               const struct trial_subject *subject, uint32_t ops, struct trial_outcome *outcomes);
+
+/* The same with both ends on this host. */
+bool trial_run_here(const struct trial_setup *setup, const struct trial_subject *subject,
+                    uint32_t ops, struct trial_outcome *outcomes);
+
+#endif
