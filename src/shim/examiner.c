@@ -53,13 +53,18 @@ static bool load(const struct assignment *assignment, struct trial_setup *setup)
     return true;
 }
 
+static bool is_lacking(const struct trial_outcome *outcome)
+{
+    return outcome->verdict == VERDICT_UNIMPLEMENTED || outcome->data_dropped;
+}
+
 static struct finding judge(const struct trial_outcome *outcomes)
 {
     struct finding finding = {.certain = true, .reason = "has writes with remote data"};
     const struct trial_outcome *write = &outcomes[TRIAL_WRITE];
 
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--) {
-        if (outcomes[op].verdict != VERDICT_UNIMPLEMENTED && !outcomes[op].data_dropped)
+        if (!is_lacking(&outcomes[op]))
             continue;
         finding.lacking |= TRIAL_BIT(op);
         snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op), outcomes[op].detail);
@@ -71,9 +76,25 @@ static struct finding judge(const struct trial_outcome *outcomes)
     return finding;
 }
 
+/* Dropped data shows only by a timeout, which a provider without fi_writedata is spared. */
+static bool try_subject(const struct trial_setup *setup, const struct trial_subject *subject, struct trial_outcome *outcomes)
+{
+    const uint32_t first = TRIAL_BIT(TRIAL_WRITE) | TRIAL_BIT(TRIAL_WRITEDATA);
+    struct trial_outcome rest[TRIAL_OP_COUNT];
+
+    if (!trial_run_here(setup, subject, first, outcomes))
+        return false;
+    if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]))
+        rest[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_WRITEMSG] = outcomes[TRIAL_WRITEDATA];
+    else if (!trial_run_here(setup, subject, TRIAL_DATA_WRITES & ~first, rest))
+        return false;
+    outcomes[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_INJECT_WRITEDATA];
+    outcomes[TRIAL_WRITEMSG] = rest[TRIAL_WRITEMSG];
+    return true;
+}
+
 static struct finding examine(struct assignment *assignment)
 {
-    const uint32_t ops = TRIAL_BIT(TRIAL_WRITE) | TRIAL_DATA_WRITES;
     struct trial_subject on_loopback = assignment->subject;
     struct trial_outcome outcomes[TRIAL_OP_COUNT];
     struct trial_setup setup;
@@ -81,9 +102,7 @@ static struct finding examine(struct assignment *assignment)
 
     /* Where there is a loopback domain, the trial opens no port that other hosts can reach. */
     text_copy(on_loopback.domain, sizeof on_loopback.domain, "lo");
-    if (load(assignment, &setup) && trial_run_here(&setup, &on_loopback, ops, outcomes) &&
-        (outcomes[TRIAL_WRITE].verdict == VERDICT_OK ||
-         trial_run_here(&setup, &assignment->subject, ops, outcomes)))
+    if (load(assignment, &setup) && try_subject(&setup, &on_loopback, outcomes) && (outcomes[TRIAL_WRITE].verdict == VERDICT_OK || try_subject(&setup, &assignment->subject, outcomes)))
         return judge(outcomes);
     text_copy(failure.reason, sizeof failure.reason, weft_last_error());
     return failure;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "shim/config.h"
 #include "shim/findings.h"
 #include "shim/real.h"
@@ -23,6 +24,7 @@ struct negotiation {
     const struct getinfo_call *call;
     struct fi_info *tagged; /* the answer to the same call with tagged messages added */
     bool asked_again;
+    char lacking_layer[64];
     const char *logged; /* the reason last given, so that four NICs do not give it four times */
 };
 
@@ -178,6 +180,19 @@ static struct fi_info *refuse(struct negotiation *n, struct fi_info *info, bool 
     return leave_out ? NULL : info;
 }
 
+/* A layer that lacks the writes lacks them over every provider, so one trial of it is enough. */
+static uint32_t lacking_of(struct negotiation *n, const struct fi_info *info)
+{
+    const char *layer = strrchr(info->fabric_attr->prov_name, ';');
+
+    if (layer && strcmp(layer, n->lacking_layer) == 0)
+        return TRIAL_DATA_WRITES;
+    const uint32_t lacking = findings_lacking(info);
+    if (layer && lacking == TRIAL_DATA_WRITES && !config()->lacking)
+        text_copy(n->lacking_layer, sizeof n->lacking_layer, layer);
+    return lacking;
+}
+
 /* Returns the entry itself, another in its place, or NULL. */
 static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
 {
@@ -186,7 +201,7 @@ static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
 
     if (!offers_data_writes(info) || (config()->mode == SHIM_DECLINE && !asked))
         return info;
-    const uint32_t lacking = findings_lacking(info);
+    const uint32_t lacking = lacking_of(n, info);
     if (!lacking)
         return info;
     if (config()->mode == SHIM_DECLINE)

@@ -18,7 +18,8 @@ void side_stage(struct side *side, const char *call)
     struct record *record = side->record;
 
     snprintf(record->stage, sizeof record->stage, "%.*s", (int)strcspn(call, "("), call);
-    record->deadline = clock_deadline(CALL_PATIENCE * side->setup->patience_ns);
+    side->stage_began_ns = clock_now_ns();
+    record->deadline = side->stage_began_ns + CALL_PATIENCE * side->setup->patience_ns;
 }
 
 /* shm removes its files when the endpoint closes. The rest goes with the process. */
@@ -86,7 +87,11 @@ void side_progress(struct side *side)
     side_notice_peer(side);
     if (side->ep)
         side_account(side, fi_cq_read(side->cq, &side->completion, 1));
-    sched_yield();
+    /* A transfer that takes this long is not coming, or needs the core more than we do. */
+    if (clock_now_ns() - side->stage_began_ns > 50 * NS_PER_MS)
+        usleep(200);
+    else
+        sched_yield();
 }
 
 void side_meet(struct side *side, void *body, size_t size)

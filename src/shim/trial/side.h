@@ -46,6 +46,7 @@ struct side {
     int channel;
     bool initiator;
     const char *setup_remark;
+    uint64_t stage_began_ns;
 
     struct fi_info *info;
     struct fid_fabric *fabric;

@@ -1,0 +1,32 @@
+/* What a libfabric offers on this host, found without starting it in this process. */
+#ifndef WEFT_PROBE_SURVEY_H
+#define WEFT_PROBE_SURVEY_H
+
+#include "link/ofi/library.h"
+#include "shim/trial/trial.h"
+
+enum { SURVEY_LIMIT = 512 };
+
+struct offer {
+    struct trial_subject subject;
+    bool stays_on_host;
+    struct trial_outcome absence; /* for a provider that offers nothing: why; else VERDICT_OK */
+};
+
+struct survey {
+    size_t count;
+    struct offer offers[SURVEY_LIMIT];
+};
+
+/* Loads the libfabric at `path`, a file or a prefix; or with NULL the usual one. Sets the last error. */
+const struct ofi_library *survey_load(const char *path);
+
+/*
+ * Lists each provider, domain and endpoint type; of one provider, unless that is NULL. Returns
+ * memory to free, or NULL with a last error.
+ */
+struct survey *survey_take(const struct ofi_library *ofi, const char *provider);
+
+const char *survey_type_name(uint32_t type);
+
+#endif
