@@ -35,6 +35,10 @@ struct assignment {
 
 static bool load(const struct assignment *assignment, struct trial_setup *setup)
 {
+    /* LD_PRELOAD has brought a second copy of the shim, which must not start a trial of its own. */
+    setenv("WEFT_SHIM_WRITEDATA", "off", 1);
+    unsetenv("WEFT_SHIM_CAPTURE");
+
     void *handle = dlopen(assignment->libfabric, RTLD_NOW | RTLD_GLOBAL);
     if (!handle || !(handle = dlopen(assignment->next, RTLD_NOW | RTLD_GLOBAL)))
         return FAIL(false, "%s", dlerror());

@@ -19,13 +19,19 @@ static int no_library(void)
     return -FI_ENOSYS;
 }
 
+/* Whether another copy of the shim comes next, as when one is preloaded over an injected one. */
+static bool is_doubled(void)
+{
+    return real_owns(real_symbol("dlvsym", NULL));
+}
+
 static int getinfo(const char *version, const struct getinfo_call *call, struct fi_info **info, const void *caller)
 {
     __typeof__(fi_getinfo) *real = REAL(fi_getinfo, version);
     if (!real)
         return no_library();
-    if (real_entered || call->flags & (PRIVATE_FLAGS | FI_PROV_ATTR_ONLY) || real_owns(caller))
-        return real(call->api, call->node, call->service, call->flags, call->hints, info);
+    if (real_entered || call->flags & (PRIVATE_FLAGS | FI_PROV_ATTR_ONLY) || real_owns(caller) || is_doubled())
+ return real(call->api, call->node, call->service, call->flags, call->hints, info);
     if (!config()->valid)
         return -FI_EINVAL;
 

@@ -185,19 +185,23 @@ static void linger(struct endpoint *endpoint)
     }
 }
 
-static int close_with_region(struct endpoint *endpoint)
+static void close_region(struct endpoint *endpoint)
 {
-    struct fid *fid = &endpoint->fid->fid;
-    int status = endpoint->fid_ops.real->close(fid);
-
-    /* A region that is bound to the endpoint must go first; any other must outlast its receives. */
-    const bool bound = endpoint->domain->info->domain_attr->mr_mode & FI_MR_ENDPOINT;
-    if (endpoint->mr && (status == 0 || (status == -FI_EBUSY && bound))) {
+    if (endpoint->mr) {
         fi_close(&endpoint->mr->fid);
         endpoint->mr = NULL;
         endpoint->running = false;
-        status = status == 0 ? 0 : endpoint->fid_ops.real->close(fid);
     }
+}
+
+/* A region that is bound to the endpoint must go first; any other must outlast its receives. */
+static int close_with_region(struct endpoint *endpoint)
+{
+    if (endpoint->domain->info->domain_attr->mr_mode & FI_MR_ENDPOINT)
+        close_region(endpoint);
+    const int status = endpoint->fid_ops.real->close(&endpoint->fid->fid);
+    if (status == 0)
+        close_region(endpoint);
     return status;
 }
 

@@ -188,7 +188,7 @@ static void connect_to_peer(struct side *side, struct fi_info *hints, enum fi_wa
 {
     struct name name = swap_names(side, NULL);
 
-    /* verbs resolves the route in fi_getinfo. Others lose their domain's name if asked so. */
+    /* verbs resolves the route in fi_getinfo. */
     hints->addr_format = side->info->addr_format;
     hints->dest_addr = name.bytes;
     hints->dest_addrlen = name.size;

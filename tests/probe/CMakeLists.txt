@@ -1,0 +1,2 @@
+weft_shell_tests(probe LABELS fabric)
+weft_shell_tests(why LABELS fabric)
