@@ -21,7 +21,10 @@
 #include "base/text.h"
 #include "link/ofi/library.h"
 
-enum { WINDOW = 32, KEY = 1 };
+enum {
+    WINDOW = 32,
+    KEY = 1
+};
 
 #define WARM_UP_NS (100 * NS_PER_MS)
 #define MUST(call) must(#call, (call) >= 0)
@@ -89,7 +92,8 @@ static _Noreturn void write_for_ever(const struct end *end)
 {
     for (size_t in_flight = 0;; in_flight -= take_completions(end)) {
         for (ssize_t status = 0; status == 0 && in_flight < WINDOW; in_flight += status == 0) {
-            status = fi_writedata(end->ep, end->memory, end->size, NULL, 1, end->peer, 0, KEY, NULL);
+            status =
+                fi_writedata(end->ep, end->memory, end->size, NULL, 1, end->peer, 0, KEY, NULL);
             must("fi_writedata", status == 0 || status == -FI_EAGAIN);
         }
     }
@@ -112,8 +116,9 @@ int main(int argc, char **argv)
     uint64_t size = 0, ms = 0;
     int sockets[2];
 
-    must("reading PROVIDER BYTES MILLISECONDS",
-         argc == 4 && text_to_u64(argv[2], 1, 1 << 30, &size) && text_to_u64(argv[3], 1, 60000, &ms));
+    must("reading PROVIDER BYTES MILLISECONDS", argc == 4 &&
+                                                    text_to_u64(argv[2], 1, 1 << 30, &size) &&
+                                                    text_to_u64(argv[3], 1, 60000, &ms));
     MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
     const pid_t initiator = fork();
     MUST(initiator);

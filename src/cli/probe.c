@@ -20,7 +20,8 @@ static bool parse_operations(const char *list, uint32_t *ops)
     do {
         const size_t length = strcspn(list, ",");
         enum trial_op op = 0;
-        while (op < TRIAL_OP_COUNT && (strncmp(list, trial_op_name(op), length) != 0 || trial_op_name(op)[length]))
+        while (op < TRIAL_OP_COUNT &&
+               (strncmp(list, trial_op_name(op), length) != 0 || trial_op_name(op)[length]))
             op++;
         if (op == TRIAL_OP_COUNT) {
             cli_complain_of_usage("there is no operation '%.*s'", (int)length, list);
@@ -35,7 +36,8 @@ static bool parse_operations(const char *list, uint32_t *ops)
 static bool parse_type(const char *text, uint32_t *type)
 {
     for (*type = FI_EP_MSG; *type <= FI_EP_RDM; ++*type)
-        if (strcasecmp(text, survey_type_name(*type)) == 0 || strcasecmp(text, survey_type_name(*type) + strlen("FI_EP_")) == 0)
+        if (strcasecmp(text, survey_type_name(*type)) == 0 ||
+            strcasecmp(text, survey_type_name(*type) + strlen("FI_EP_")) == 0)
             return true;
     cli_complain_of_usage("--endpoint takes rdm, msg or dgram, not '%s'", text);
     return false;
@@ -43,7 +45,8 @@ static bool parse_type(const char *text, uint32_t *type)
 
 static bool take_option(struct request *request, int option)
 {
-    const char **const texts[] = {&request->provider, &request->probe.domain, &request->libfabric, &request->listen, &request->connect};
+    const char **const texts[] = {&request->provider, &request->probe.domain, &request->libfabric,
+                                  &request->listen, &request->connect};
     static const char text_options[] = "pdFLC";
     uint64_t seconds;
 
@@ -70,7 +73,8 @@ static bool take_option(struct request *request, int option)
 
 static void show_progress(const struct trial_subject *next)
 {
-    fprintf(stderr, "\r\033[Ktrying %s %s %s", next->provider, next->domain, survey_type_name(next->type));
+    fprintf(stderr, "\r\033[Ktrying %s %s %s", next->provider, next->domain,
+            survey_type_name(next->type));
 }
 
 static int await_peer(const char *address)
@@ -87,7 +91,9 @@ static int await_peer(const char *address)
 static json_t *examine(const struct request *request)
 {
     if (request->listen || request->connect) {
-        const int channel = request->listen ? await_peer(request->listen) : pair_connect(request->connect, 5 * request->probe.patience_ns);
+        const int channel = request->listen
+                                ? await_peer(request->listen)
+                                : pair_connect(request->connect, 5 * request->probe.patience_ns);
         if (channel < 0)
             return NULL;
         json_t *report = probe_with_peer(&request->probe, channel, request->connect != NULL, 0);
@@ -97,7 +103,8 @@ static json_t *examine(const struct request *request)
     if (!request->local && getenv("PMIX_RANK"))
         return probe_in_job(&request->probe);
     if (!request->local && (getenv("PMI_RANK") || getenv("SLURM_STEP_ID")))
-        cli_note("the launcher offers no PMIx, so each rank tries only its own host; with srun, add --mpi=pmix");
+        cli_note("the launcher offers no PMIx, so each rank tries only its own host; with srun, "
+                 "add --mpi=pmix");
     return probe_here(&request->probe);
 }
 
@@ -115,17 +122,24 @@ static int present(const struct request *request, json_t *report)
     fflush(stdout);
     if (!passes)
         return cli_fail("%s", weft_last_error());
-    return empty ? cli_fail("nothing was tried: no provider has such a domain and endpoint type") : CLI_OK;
+    return empty ? cli_fail("nothing was tried: no provider has such a domain and endpoint type")
+                 : CLI_OK;
 }
 
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'}, {"domain", required_argument, NULL, 'd'},
-        {"endpoint", required_argument, NULL, 't'}, {"require", required_argument, NULL, 'R'},
-        {"libfabric", required_argument, NULL, 'F'}, {"timeout", required_argument, NULL, 'T'},
-        {"listen", required_argument, NULL, 'L'}, {"connect", required_argument, NULL, 'C'},
-        {"local", no_argument, NULL, 'O'}, {"json", no_argument, NULL, 'J'}, {0},
+        {"provider", required_argument, NULL, 'p'},
+        {"domain", required_argument, NULL, 'd'},
+        {"endpoint", required_argument, NULL, 't'},
+        {"require", required_argument, NULL, 'R'},
+        {"libfabric", required_argument, NULL, 'F'},
+        {"timeout", required_argument, NULL, 'T'},
+        {"listen", required_argument, NULL, 'L'},
+        {"connect", required_argument, NULL, 'C'},
+        {"local", no_argument, NULL, 'O'},
+        {"json", no_argument, NULL, 'J'},
+        {0},
     };
     struct request request = {.probe.patience_ns = 2 * NS_PER_S};
     struct probe *probe = &request.probe;
@@ -143,6 +157,8 @@ static int run(int argc, char **argv)
     probe->ofi = survey_load(request.libfabric);
     struct survey *survey = probe->ofi ? survey_take(probe->ofi, request.provider) : NULL;
     probe->survey = survey;
+    if (survey)
+        survey_start_if_harmless(probe->ofi, survey);
     json_t *report = survey ? examine(&request) : NULL;
     free(survey);
     if (probe->progress)
@@ -155,22 +171,23 @@ static int run(int argc, char **argv)
 const struct command command_probe = {
     .name = "probe",
     .summary = "Try what each libfabric provider advertises",
-    .help = "Usage: weft probe [OPTION]...\n\n"
-            "Tries each operation of each provider, domain and endpoint type between two processes,\n"
-            "and exits 1 if something that is advertised is broken. It stays on this host, unless\n"
-            "it is given a peer or started by mpirun or srun --mpi=pmix.\n\n"
-            "  -p, --provider NAME      only this provider\n"
-            "  -d, --domain NAME        only this domain\n"
-            "  -t, --endpoint TYPE      only rdm, msg or dgram\n"
-            "      --require OP,...     try only these, and fail unless they work\n"
-            "      --libfabric PATH     examine this library, or the one in this prefix\n"
-            "      --timeout SECONDS    how long a transfer may take (default 2)\n"
-            "      --listen HOST:PORT   wait for one peer; without a host, on every address\n"
-            "      --connect HOST:PORT  try the way to a peer that listens\n"
-            "      --local              stay on this host, even under a launcher\n"
-            "      --json               print JSON\n\n"
-            "Operations: send, inject, senddata, tagged, tsenddata, read, write, writedata,\n"
-            "inject_writedata, writemsg (with data), read_only, atomic, sread, wait_fd.\n\n"
-            "Example:\n  srun --mpi=pmix weft probe --provider cxi --require write,writedata\n",
+    .help =
+        "Usage: weft probe [OPTION]...\n\n"
+        "Tries each operation of each provider, domain and endpoint type between two processes,\n"
+        "and exits 1 if something that is advertised is broken. It stays on this host, unless\n"
+        "it is given a peer or started by mpirun or srun --mpi=pmix.\n\n"
+        "  -p, --provider NAME      only this provider\n"
+        "  -d, --domain NAME        only this domain\n"
+        "  -t, --endpoint TYPE      only rdm, msg or dgram\n"
+        "      --require OP,...     try only these, and fail unless they work\n"
+        "      --libfabric PATH     examine this library, or the one in this prefix\n"
+        "      --timeout SECONDS    how long a transfer may take (default 2)\n"
+        "      --listen HOST:PORT   wait for one peer; without a host, on every address\n"
+        "      --connect HOST:PORT  try the way to a peer that listens\n"
+        "      --local              stay on this host, even under a launcher\n"
+        "      --json               print JSON\n\n"
+        "Operations: send, inject, senddata, tagged, tsenddata, read, write, writedata,\n"
+        "inject_writedata, writemsg (with data), read_only, atomic, sread, wait_fd.\n\n"
+        "Example:\n  srun --mpi=pmix weft probe --provider cxi --require write,writedata\n",
     .run = run,
 };

@@ -8,25 +8,36 @@
 #include "cli/cli.h"
 #include "probe/preload.h"
 
-enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 }; /* as in the shell */
+enum {
+    CANNOT_EXECUTE = 126,
+    NOT_FOUND = 127
+}; /* as in the shell */
 
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"writedata", required_argument, NULL, 'W'}, {"lacking", required_argument, NULL, 'L'},
-        {"peer-timeout", required_argument, NULL, 'T'}, {"verbose", no_argument, NULL, 'v'}, {0},
+        {"writedata", required_argument, NULL, 'W'},
+        {"lacking", required_argument, NULL, 'L'},
+        {"peer-timeout", required_argument, NULL, 'T'},
+        {"verbose", no_argument, NULL, 'v'},
+        {0},
     };
     uint64_t seconds;
 
     for (int option; (option = cli_option(argc, argv, "+v", options)) != -1;) {
-        if (option == '?' || (option == 'T' && !cli_number("--peer-timeout", optarg, 0, 86400, &seconds)))
+        if (option == '?' ||
+            (option == 'T' && !cli_number("--peer-timeout", optarg, 0, 86400, &seconds)))
             return CLI_USAGE;
-        if (option == 'W' && strcmp(optarg, "emulate") != 0 && strcmp(optarg, "decline") != 0 && strcmp(optarg, "off") != 0)
+        if (option == 'W' && strcmp(optarg, "emulate") != 0 && strcmp(optarg, "decline") != 0 &&
+            strcmp(optarg, "off") != 0)
             return cli_usage("--writedata takes emulate, decline or off, not '%s'", optarg);
         if (option == 'v')
             setenv("WEFT_SHIM_LOG", "info", 1);
         else
-            setenv(option == 'W' ? "WEFT_SHIM_WRITEDATA" : option == 'L' ? "WEFT_SHIM_LACKING" : "WEFT_SHIM_PEER_TIMEOUT", optarg, 1);
+            setenv(option == 'W'   ? "WEFT_SHIM_WRITEDATA"
+                   : option == 'L' ? "WEFT_SHIM_LACKING"
+                                   : "WEFT_SHIM_PEER_TIMEOUT",
+                   optarg, 1);
     }
     if (optind == argc)
         return cli_usage("which command?");
@@ -42,16 +53,17 @@ static int run(int argc, char **argv)
 const struct command command_run = {
     .name = "run",
     .summary = "Run a program with a missing fi_writedata emulated or declined",
-    .help = "Usage: weft run [OPTION]... -- COMMAND...\n\n"
-            "Runs an unmodified program with libweft-shim under it, and exits as the program does.\n"
-            "A trial finds which providers lack writes with remote data; the others are left alone.\n"
-            "Every process that takes part must run this way.\n\n"
-            "      --writedata emulate     make such writes work (the default)\n"
-            "      --writedata decline     leave the provider out for a program that asks for them\n"
-            "      --lacking PROVIDER,...  skip the trial: these lack them, and no others ('none')\n"
-            "      --peer-timeout SECONDS  how long a peer has to show that it has the shim\n"
-            "                              (default 10; 0 does not check)\n"
-            "  -v, --verbose               say what is found and done\n\n"
-            "Example:\n  srun weft run -- ./all_reduce_perf -b 8 -e 1G\n",
+    .help =
+        "Usage: weft run [OPTION]... -- COMMAND...\n\n"
+        "Runs an unmodified program with libweft-shim under it, and exits as the program does.\n"
+        "A trial finds which providers lack writes with remote data; the others are left alone.\n"
+        "Every process that takes part must run this way.\n\n"
+        "      --writedata emulate     make such writes work (the default)\n"
+        "      --writedata decline     leave the provider out for a program that asks for them\n"
+        "      --lacking PROVIDER,...  skip the trial: these lack them, and no others ('none')\n"
+        "      --peer-timeout SECONDS  how long a peer has to show that it has the shim\n"
+        "                              (default 10; 0 does not check)\n"
+        "  -v, --verbose               say what is found and done\n\n"
+        "Example:\n  srun weft run -- ./all_reduce_perf -b 8 -e 1G\n",
     .run = run,
 };

@@ -7,7 +7,12 @@
 #include "probe/probe.h"
 #include "probe/why.h"
 
-enum { OPTION_JSON = 1000, OPTION_LIBFABRIC, OPTION_SOURCE, OPTION_FIELD };
+enum {
+    OPTION_JSON = 1000,
+    OPTION_LIBFABRIC,
+    OPTION_SOURCE,
+    OPTION_FIELD
+};
 
 struct request {
     const char *values[HINT_COUNT], *source, *libfabric;
@@ -28,8 +33,10 @@ static const struct option *list_options(void)
     for (int i = 0; i < HINT_COUNT; i++) {
         for (size_t n = 0; hint_fields[i].name[n]; n++)
             hyphenated[i][n] = (char)(hint_fields[i].name[n] == '_' ? '-' : hint_fields[i].name[n]);
-        options[4 + 2 * i] = (struct option){hint_fields[i].name, required_argument, NULL, OPTION_FIELD + i};
-        options[5 + 2 * i] = (struct option){hyphenated[i], required_argument, NULL, OPTION_FIELD + i};
+        options[4 + 2 * i] =
+            (struct option){hint_fields[i].name, required_argument, NULL, OPTION_FIELD + i};
+        options[5 + 2 * i] =
+            (struct option){hyphenated[i], required_argument, NULL, OPTION_FIELD + i};
     }
     return options;
 }
@@ -37,7 +44,8 @@ static const struct option *list_options(void)
 static bool parse(int argc, char **argv, struct request *request)
 {
     static const char letters[] = "pcmtdfanP";
-    static const char *const fields[] = {"provider", "caps", "mode", "ep_type", "domain", "fabric", "addr_format", "node", "port"};
+    static const char *const fields[] = {"provider", "caps",        "mode", "ep_type", "domain",
+                                         "fabric",   "addr_format", "node", "port"};
     const struct option *options = list_options();
 
     for (int option; (option = cli_option(argc, argv, "+p:c:m:t:d:f:a:n:P:s:", options)) != -1;) {
@@ -51,12 +59,15 @@ static bool parse(int argc, char **argv, struct request *request)
         else if (option == OPTION_SOURCE || option == 's')
             request->source = optarg;
         else
-            request->values[option >= OPTION_FIELD ? option - OPTION_FIELD : hints_find(fields[strchr(letters, option) - letters])] = optarg;
+            request->values[option >= OPTION_FIELD
+                                ? option - OPTION_FIELD
+                                : hints_find(fields[strchr(letters, option) - letters])] = optarg;
     }
     return true;
 }
 
-static bool hints_from_flags(const struct ofi_library *ofi, struct request *request, struct hints *hints)
+static bool hints_from_flags(const struct ofi_library *ofi, struct request *request,
+                             struct hints *hints)
 {
     /* As with fi_info, every mode is accepted unless some are named. */
     hints->field[HINT_API].number = ofi->api;
@@ -65,7 +76,8 @@ static bool hints_from_flags(const struct ofi_library *ofi, struct request *requ
     if (request->source)
         request->values[HINT_NODE] = request->source;
     for (size_t i = 0; i < HINT_COUNT; i++)
-        if (request->values[i] && !names_parse(ofi, &hint_fields[i], request->values[i], &hints->field[i]))
+        if (request->values[i] &&
+            !names_parse(ofi, &hint_fields[i], request->values[i], &hints->field[i]))
             return false;
     hints->field[HINT_FLAGS].number |= request->source ? FI_SOURCE : 0;
     return true;
@@ -80,11 +92,14 @@ static json_t *describe_hints(const struct ofi_library *ofi, const struct hints 
         const struct hint_field *field = &hint_fields[i];
         const uint64_t number = hints->field[i].number;
         if (hints->field[i].text[0] || (number && field->kind > HINT_ACCEPTED)) {
-            json_object_set_new(object, field->name, json_string(number ? names_format(ofi, field, number, name) : hints->field[i].text));
+            json_object_set_new(object, field->name,
+                                json_string(number ? names_format(ofi, field, number, name)
+                                                   : hints->field[i].text));
         } else if (number) {
             json_t *names = json_array();
             for (uint64_t rest = number; rest; rest &= rest - 1)
-                if (*names_format(ofi, field, rest & -rest, name) == 'F' || field->kind == HINT_WANTED)
+                if (*names_format(ofi, field, rest & -rest, name) == 'F' ||
+                    field->kind == HINT_WANTED)
                     json_array_append_new(names, json_string(name));
             json_object_set_new(object, field->name, names);
         }
@@ -99,14 +114,15 @@ static bool print_providers(const json_t *providers, bool aloud)
     bool any = false;
     size_t i, j;
 
-    json_array_foreach(providers, i, provider) {
+    json_array_foreach (providers, i, provider) {
         const bool eligible = json_is_true(json_object_get(provider, "eligible"));
         any |= eligible;
         if (aloud && eligible)
             printf("%s is eligible\n", text_at(provider, "name"));
         if (aloud && *text_at(provider, "obstacle"))
-            printf("%s is unavailable: %s\n", text_at(provider, "name"), text_at(provider, "obstacle"));
-        json_array_foreach(aloud ? json_object_get(provider, "changes") : NULL, j, change)
+            printf("%s is unavailable: %s\n", text_at(provider, "name"),
+                   text_at(provider, "obstacle"));
+        json_array_foreach (aloud ? json_object_get(provider, "changes") : NULL, j, change)
             puts(text_at(change, "text"));
     }
     return any;
@@ -125,11 +141,13 @@ static int explain(const struct ofi_library *ofi, const struct capture *capture,
             status = cli_fail("%s", weft_last_error());
         else if (!print_providers(providers, !json))
             status = CLI_FAILED;
-        json_array_append_new(calls, json_pack("{s:o, s:o}", "hints", describe_hints(ofi, &capture->calls[i].hints),
+        json_array_append_new(calls, json_pack("{s:o, s:o}", "hints",
+                                               describe_hints(ofi, &capture->calls[i].hints),
                                                "providers", providers ? providers : json_array()));
     }
     if (json)
-        cli_print_json(json_pack("{s:O, s:O}", "libfabric", json_object_get(report, "libfabric"), "calls", calls));
+        cli_print_json(json_pack("{s:O, s:O}", "libfabric", json_object_get(report, "libfabric"),
+                                 "calls", calls));
     json_decref(calls);
     json_decref(report);
     return status;
@@ -147,7 +165,8 @@ static int run(int argc, char **argv)
     if (has_command && strcmp(argv[optind - 1], "--") != 0)
         return cli_usage("put -- before the command '%s'", argv[optind]);
 
-    struct capture *capture = has_command ? capture_command(argv + optind) : calloc(1, sizeof *capture);
+    struct capture *capture =
+        has_command ? capture_command(argv + optind) : calloc(1, sizeof *capture);
     if (!capture)
         return cli_fail("%s", weft_last_error());
     if (capture->filter[0])
@@ -156,7 +175,8 @@ static int run(int argc, char **argv)
         cli_note("FI_PROVIDER=%s hides the other providers", getenv("FI_PROVIDER"));
     capture->count += !has_command;
 
-    const struct ofi_library *ofi = survey_load(request.libfabric || !has_command ? request.libfabric : capture->library);
+    const struct ofi_library *ofi =
+        survey_load(request.libfabric || !has_command ? request.libfabric : capture->library);
     int status;
     if (!ofi)
         status = cli_fail("%s", weft_last_error());
@@ -171,19 +191,22 @@ static int run(int argc, char **argv)
 const struct command command_why = {
     .name = "why",
     .summary = "Explain why fi_getinfo leaves a provider out",
-    .help = "Usage: weft why [--json] [--libfabric PATH] HINT...\n"
-            "       weft why [--json] [--libfabric PATH] -- COMMAND...\n\n"
-            "Finds the least that must change in the hints for each provider to be eligible. With a\n"
-            "command, runs it and takes the hints of its failed calls. Exits 1 if none is eligible.\n\n"
-            "Hints of fi_info (all modes are accepted unless some are given):\n"
-            "  -p, --provider  -f, --fabric  -d, --domain  -t, --ep_type  -c, --caps  -m, --mode\n"
-            "  -a, --addr_format  -n, --node  -s, --src_addr  -P, --port\n"
-            "Further hints:\n"
-            "  --api --flags --mr_mode --mr_key_size --mr_iov_limit --mr_cnt --cq_data_size\n"
-            "  --threading --data_progress --control_progress --resource_mgmt --av_type\n"
-            "  --domain_caps --protocol --protocol_version --mem_tag_format --max_msg_size\n"
-            "  --max_order_{raw,war,waw}_size --inject_size --rma_iov_limit --max_ep_{tx,rx,stx,srx}_ctx\n"
-            "  --{tx,rx}_{caps,mode,op_flags,msg_order,comp_order,size,iov_limit,ctx_cnt}\n\n"
-            "Example:\n  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode 'FI_MR_ALLOCATED|FI_MR_PROV_KEY'\n",
+    .help =
+        "Usage: weft why [--json] [--libfabric PATH] HINT...\n"
+        "       weft why [--json] [--libfabric PATH] -- COMMAND...\n\n"
+        "Finds the least that must change in the hints for each provider to be eligible. With a\n"
+        "command, runs it and takes the hints of its failed calls. Exits 1 if none is eligible.\n\n"
+        "Hints of fi_info (all modes are accepted unless some are given):\n"
+        "  -p, --provider  -f, --fabric  -d, --domain  -t, --ep_type  -c, --caps  -m, --mode\n"
+        "  -a, --addr_format  -n, --node  -s, --src_addr  -P, --port\n"
+        "Further hints:\n"
+        "  --api --flags --mr_mode --mr_key_size --mr_iov_limit --mr_cnt --cq_data_size\n"
+        "  --threading --data_progress --control_progress --resource_mgmt --av_type\n"
+        "  --domain_caps --protocol --protocol_version --mem_tag_format --max_msg_size\n"
+        "  --max_order_{raw,war,waw}_size --inject_size --rma_iov_limit "
+        "--max_ep_{tx,rx,stx,srx}_ctx\n"
+        "  --{tx,rx}_{caps,mode,op_flags,msg_order,comp_order,size,iov_limit,ctx_cnt}\n\n"
+        "Example:\n  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode "
+        "'FI_MR_ALLOCATED|FI_MR_PROV_KEY'\n",
     .run = run,
 };

@@ -90,5 +90,7 @@ struct capture *capture_command(char **command)
     if (!capture || capture->count > 0)
         return capture;
     free(capture);
-    return FAIL(NULL, "%s made no call of fi_getinfo on this host, or has libfabric linked statically", command[0]);
+    return FAIL(NULL,
+                "%s made no call of fi_getinfo on this host, or has libfabric linked statically",
+                command[0]);
 }

@@ -9,7 +9,7 @@ static const json_t *same_entry(const json_t *report, const json_t *wanted)
     const json_t *entry;
     size_t i;
 
-    json_array_foreach(json_object_get(report, "providers"), i, entry)
+    json_array_foreach (json_object_get(report, "providers"), i, entry)
         if (strcmp(text_at(entry, "name"), text_at(wanted, "name")) == 0 &&
             strcmp(text_at(entry, "domain"), text_at(wanted, "domain")) == 0 &&
             strcmp(text_at(entry, "endpoint"), text_at(wanted, "endpoint")) == 0)
@@ -19,21 +19,24 @@ static const json_t *same_entry(const json_t *report, const json_t *wanted)
 
 static json_t *describe_node(const json_t *report, size_t rank)
 {
-    return json_pack("{s:I, s:s, s:s}", "rank", (json_int_t)rank, "name", text_at(json_object_get(report, "host"), "name"),
-                     "peer", text_at(json_object_get(report, "peer"), "name"));
+    return json_pack("{s:I, s:s, s:s}", "rank", (json_int_t)rank, "name",
+                     text_at(json_object_get(report, "host"), "name"), "peer",
+                     text_at(json_object_get(report, "peer"), "name"));
 }
 
 /* Returns an object that has, for each verdict, a result with the nodes that gave it. */
 static json_t *group_by_verdict(const json_t *reports, const json_t *entry, const char *operation)
 {
-    json_t *groups = json_object(), *absent = json_pack("{s:s, s:s}", "verdict", "untested", "detail", "the node does not offer it");
+    json_t *groups = json_object(), *absent = json_pack("{s:s, s:s}", "verdict", "untested",
+                                                        "detail", "the node does not offer it");
     const json_t *report;
     size_t rank;
 
-    json_array_foreach(reports, rank, report) {
+    json_array_foreach (reports, rank, report) {
         if (json_object_get(report, "failure"))
             continue;
-        json_t *result = json_object_get(json_object_get(same_entry(report, entry), "operations"), operation);
+        json_t *result =
+            json_object_get(json_object_get(same_entry(report, entry), "operations"), operation);
         result = result ? result : absent;
         json_t *group = json_object_get(groups, text_at(result, "verdict"));
         if (!group) {
@@ -47,23 +50,26 @@ static json_t *group_by_verdict(const json_t *reports, const json_t *entry, cons
     return groups;
 }
 
-static void settle(json_t *summary, const json_t *reports, json_t *entry, const char *operation, json_t *result)
+static void settle(json_t *summary, const json_t *reports, json_t *entry, const char *operation,
+                   json_t *result)
 {
     json_t *groups = group_by_verdict(reports, entry, operation), *usual = NULL, *group;
     const char *verdict;
     size_t most = 0;
 
-    json_object_foreach(groups, verdict, group) {
+    json_object_foreach (groups, verdict, group) {
         /* In a tie, it is the nodes where it fails that should be named. */
-        const size_t votes = 2 * json_array_size(json_object_get(group, "nodes")) + (strcmp(verdict, "ok") == 0);
+        const size_t votes =
+            2 * json_array_size(json_object_get(group, "nodes")) + (strcmp(verdict, "ok") == 0);
         usual = votes > most ? group : usual;
         most = MAX(most, votes);
     }
-    json_object_foreach(groups, verdict, group) {
+    json_object_foreach (groups, verdict, group) {
         if (group == usual)
             continue;
-        json_t *difference = json_pack("{s:s, s:s, s:s, s:s}", "name", text_at(entry, "name"), "domain", text_at(entry, "domain"),
-                                       "endpoint", text_at(entry, "endpoint"), "operation", operation);
+        json_t *difference = json_pack("{s:s, s:s, s:s, s:s}", "name", text_at(entry, "name"),
+                                       "domain", text_at(entry, "domain"), "endpoint",
+                                       text_at(entry, "endpoint"), "operation", operation);
         json_object_update(difference, group);
         json_array_append_new(json_object_get(summary, "differences"), difference);
     }
@@ -80,7 +86,7 @@ json_t *compare_reports(json_t *reports)
     const char *operation;
     size_t rank, i;
 
-    json_array_foreach(reports, rank, report) {
+    json_array_foreach (reports, rank, report) {
         json_t *node = describe_node(report, rank);
         json_object_update_missing(node, json_object_get(report, "host"));
         json_object_set(node, "libfabric", json_object_get(report, "libfabric"));
@@ -90,12 +96,12 @@ json_t *compare_reports(json_t *reports)
             json_object_set(summary, "libfabric", json_object_get(report, "libfabric"));
             json_object_set(summary, "host", json_object_get(report, "host"));
         }
-        json_array_foreach(json_object_get(report, "providers"), i, entry)
+        json_array_foreach (json_object_get(report, "providers"), i, entry)
             if (!same_entry(summary, entry))
                 json_array_append_new(entries, json_deep_copy(entry));
     }
-    json_array_foreach(entries, i, entry)
-        json_object_foreach(json_object_get(entry, "operations"), operation, result)
+    json_array_foreach (entries, i, entry)
+        json_object_foreach (json_object_get(entry, "operations"), operation, result)
             settle(summary, reports, entry, operation, result);
     return summary;
 }

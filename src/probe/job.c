@@ -45,7 +45,8 @@ static bool join(struct job *job)
 {
     void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
     if (!library && !(library = dlopen(WEFT_PMIX_LIBDIR "/libpmix.so.2", RTLD_NOW | RTLD_GLOBAL)))
-        return FAIL(false, "cannot load PMIx, which pairs the ranks; --local does without: %s", dlerror());
+        return FAIL(false, "cannot load PMIx, which pairs the ranks; --local does without: %s",
+                    dlerror());
 
     __typeof__(PMIx_Init) *init = dlsym(library, "PMIx_Init");
     job->put = dlsym(library, "PMIx_Put");
@@ -88,7 +89,8 @@ static char *fetch(const struct job *job, uint32_t rank, const char *name)
 
     snprintf(key, sizeof key, "%s", name);
     owner.rank = rank;
-    const bool found = job->get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS && value->type == PMIX_STRING;
+    const bool found =
+        job->get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS && value->type == PMIX_STRING;
     char *text = found && value->data.string ? value->data.string : strdup("");
     free(value);
     return text;
@@ -119,7 +121,8 @@ static bool list_members(struct job *job)
     return true;
 }
 
-static json_t *lead(const struct job *job, const struct probe *probe, const struct member *partner, const char *key)
+static json_t *lead(const struct job *job, const struct probe *probe, const struct member *partner,
+                    const char *key)
 {
     char *invitation = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
     const bool near = strcmp(partner->host, job->members[job->place].host) == 0;
@@ -138,26 +141,31 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
  * In round 0 the first half leads the second, and in round 1 the second leads the first. Round 2
  * is for the rank that is left over. Returns the report if this rank led, and `report` if not.
  */
-static json_t *run_round(const struct job *job, const struct probe *probe, uint32_t round, json_t *report)
+static json_t *run_round(const struct job *job, const struct probe *probe, uint32_t round,
+                         json_t *report)
 {
     const uint32_t half = job->size / 2, place = job->place, last = job->size - 1;
     const bool leads = round == 2 ? place == last : place / half == round;
     const bool follows = round == 2 ? place == 0 : place / half == 1 - round;
-    const struct member *partner = &job->members[round == 2 ? last - place : (place + half) % (2 * half)];
+    const struct member *partner =
+        &job->members[round == 2 ? last - place : (place + half) % (2 * half)];
     char key[32], invitation[32];
     uint64_t secret = 0;
     uint16_t port = 0;
     int listener = -1;
 
     if (follows && random_fill(&secret, sizeof secret))
-        listener = pair_listen(strcmp(partner->host, job->members[place].host) == 0 ? "127.0.0.1:0" : ":0", &port);
+        listener = pair_listen(
+            strcmp(partner->host, job->members[place].host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
     snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
     publish(job, key, invitation);
 
     if (leads) {
         report = lead(job, probe, partner, key);
-        return report ? report : json_pack("{s:{s:s}, s:s}", "host", "name", job->members[place].host, "failure", weft_last_error());
+        return report ? report
+                      : json_pack("{s:{s:s}, s:s}", "host", "name", job->members[place].host,
+                                  "failure", weft_last_error());
     }
     const int channel = listener < 0 ? -1 : pair_accept(listener, MEETING_WAIT_NS);
     if (channel >= 0) {
@@ -174,7 +182,8 @@ static json_t *gather(const struct job *job)
     for (uint32_t rank = 0; rank < job->size; rank++) {
         char *text = fetch(job, rank, "weft.report");
         json_t *report = json_parse_string(text, "its report");
-        json_array_append_new(reports, report ? report : json_pack("{s:s}", "failure", weft_last_error()));
+        json_array_append_new(reports,
+                              report ? report : json_pack("{s:s}", "failure", weft_last_error()));
         free(text);
     }
     json_t *summary = compare_reports(reports);

@@ -1,4 +1,5 @@
-/* Reads and writes the values of hints. fi_tostr knows their names, so no table here can go stale. */
+/* Reads and writes the values of hints. fi_tostr knows their names, so no table here can go stale.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,8 @@
 #include "base/text.h"
 #include "probe/why.h"
 
-const char *names_format(const struct ofi_library *ofi, const struct hint_field *field, uint64_t value, char *text)
+const char *names_format(const struct ofi_library *ofi, const struct hint_field *field,
+                         uint64_t value, char *text)
 {
     text[0] = '\0';
     if (field == &hint_fields[HINT_API])
@@ -21,7 +23,8 @@ const char *names_format(const struct ofi_library *ofi, const struct hint_field 
     return text;
 }
 
-static bool parse_word(const struct ofi_library *ofi, const struct hint_field *field, const char *word, uint64_t *value)
+static bool parse_word(const struct ofi_library *ofi, const struct hint_field *field,
+                       const char *word, uint64_t *value)
 {
     char name[NAME_LIMIT], *end;
 
@@ -34,25 +37,29 @@ static bool parse_word(const struct ofi_library *ofi, const struct hint_field *f
     for (unsigned i = 0; i < 8u * field->size; i++) {
         *value = field->kind == HINT_CHOICE ? i : UINT64_C(1) << i;
         names_format(ofi, field, *value, name);
-        if (strncmp(name, "FI_", 3) == 0 && (strcasecmp(word, name) == 0 || strcasecmp(word, name + 3) == 0))
+        if (strncmp(name, "FI_", 3) == 0 &&
+            (strcasecmp(word, name) == 0 || strcasecmp(word, name + 3) == 0))
             return true;
     }
     return false;
 }
 
-bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text, struct hint *hint)
+bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text,
+                 struct hint *hint)
 {
     const bool is_set = field->kind == HINT_WANTED || field->kind == HINT_ACCEPTED;
     char words[2048], *rest;
     uint64_t value;
 
-    if (field->kind >= HINT_NAME ? strlen(text) >= sizeof hint->text : !text_copy(words, sizeof words, text))
+    if (field->kind >= HINT_NAME ? strlen(text) >= sizeof hint->text
+                                 : !text_copy(words, sizeof words, text))
         return FAIL(false, "the value of --%s is too long", field->name);
     if (field->kind >= HINT_NAME)
         return text_printable(hint->text, sizeof hint->text, text);
 
     hint->number = 0;
-    for (char *word = strtok_r(words, is_set ? "|, " : "", &rest); word; word = strtok_r(NULL, "|, ", &rest)) {
+    for (char *word = strtok_r(words, is_set ? "|, " : "", &rest); word;
+         word = strtok_r(NULL, "|, ", &rest)) {
         if (!parse_word(ofi, field, word, &value))
             return FAIL(false, "--%s does not take '%s'", field->name, word);
         hint->number |= value;

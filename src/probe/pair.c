@@ -17,7 +17,10 @@
 
 #define ANSWER_WAIT_NS (120 * NS_PER_S)
 
-enum { PROTOCOL = 0x57500001, LONGEST_PATIENCE_S = 600 };
+enum {
+    PROTOCOL = 0x57500001,
+    LONGEST_PATIENCE_S = 600
+};
 
 struct hello {
     uint64_t protocol, secret;
@@ -41,7 +44,8 @@ static struct addrinfo *resolve(const char *address, int flags)
     char host[NI_MAXHOST];
     uint64_t number;
 
-    snprintf(host, sizeof host, "%.*s", colon ? (int)(colon - address) - 2 * bracketed : 0, address + bracketed);
+    snprintf(host, sizeof host, "%.*s", colon ? (int)(colon - address) - 2 * bracketed : 0,
+             address + bracketed);
     if (!text_to_u64(port, 0, UINT16_MAX, &number))
         return FAIL(NULL, "%s is not HOST:PORT", address);
     const int status = getaddrinfo(host[0] ? host : NULL, port, &hints, &found);
@@ -116,8 +120,10 @@ static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
 
     stat("/proc/self/ns/net", &network);
     text_copy(mine.host, sizeof mine.host, text_at(json_object_get(report, "host"), "name"));
-    text_copy(mine.libfabric, sizeof mine.libfabric, text_at(json_object_get(report, "libfabric"), "version"));
-    snprintf(mine.place, sizeof mine.place, "%ju %s", (uintmax_t)network.st_ino, boot ? boot : mine.host);
+    text_copy(mine.libfabric, sizeof mine.libfabric,
+              text_at(json_object_get(report, "libfabric"), "version"));
+    snprintf(mine.place, sizeof mine.place, "%ju %s", (uintmax_t)network.st_ino,
+             boot ? boot : mine.host);
     free(boot);
     setsockopt(channel, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (!channel_send(channel, FRAME_HELLO, &mine, sizeof mine) ||
@@ -127,15 +133,19 @@ static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
         return FAIL(false, "the peer is a probe of another version or another job");
 
     theirs.host[sizeof theirs.host - 1] = theirs.libfabric[sizeof theirs.libfabric - 1] = '\0';
-    json_object_set_new(report, "peer", json_pack("{s:s, s:s}", "name", text_printable(theirs.host, sizeof theirs.host, theirs.host),
-                                                  "libfabric", text_printable(theirs.libfabric, sizeof theirs.libfabric, theirs.libfabric)));
+    json_object_set_new(
+        report, "peer",
+        json_pack("{s:s, s:s}", "name",
+                  text_printable(theirs.host, sizeof theirs.host, theirs.host), "libfabric",
+                  text_printable(theirs.libfabric, sizeof theirs.libfabric, theirs.libfabric)));
     *same_host = memcmp(mine.place, theirs.place, sizeof mine.place) == 0;
     return true;
 }
 
 static bool are_siblings(const struct offer *offer, const struct trial_subject *subject)
 {
-    return strcmp(offer->subject.provider, subject->provider) == 0 && offer->subject.type == subject->type;
+    return strcmp(offer->subject.provider, subject->provider) == 0 &&
+           offer->subject.type == subject->type;
 }
 
 static uint32_t ordinal_of(const struct survey *survey, const struct offer *offer)
@@ -152,7 +162,8 @@ static const struct offer *counterpart(const struct survey *survey, const struct
 {
     const struct offer *found = NULL;
 
-    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count; offer++) {
+    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count;
+         offer++) {
         if (!are_siblings(offer, &plan->subject) || offer->absence.verdict != VERDICT_OK)
             continue;
         if (strcmp(offer->subject.domain, plan->subject.domain) == 0)
@@ -163,7 +174,8 @@ static const struct offer *counterpart(const struct survey *survey, const struct
     return found;
 }
 
-static bool carry_out(const struct probe *probe, int channel, bool leads, const struct trial_subject *subject, json_t *report)
+static bool carry_out(const struct probe *probe, int channel, bool leads,
+                      const struct trial_subject *subject, json_t *report)
 {
     const struct trial_setup setup = probe_setup(probe);
     struct trial_outcome outcomes[TRIAL_OP_COUNT];
@@ -178,16 +190,21 @@ static bool carry_out(const struct probe *probe, int channel, bool leads, const 
 
 static bool lead(const struct probe *probe, int channel, bool same_host, json_t *report)
 {
-    static const struct trial_outcome local = {.verdict = VERDICT_UNTESTED, .detail = "it reaches only this host"},
-                                      lacking = {.verdict = VERDICT_UNTESTED, .detail = "the peer does not offer it"};
+    static const struct trial_outcome local = {.verdict = VERDICT_UNTESTED,
+                                               .detail = "it reaches only this host"},
+                                      lacking = {.verdict = VERDICT_UNTESTED,
+                                                 .detail = "the peer does not offer it"};
     const struct survey *survey = probe->survey;
 
-    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count; offer++) {
-        struct plan plan = {offer->subject, probe->ops, ordinal_of(survey, offer), probe->patience_ns};
+    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count;
+         offer++) {
+        struct plan plan = {offer->subject, probe->ops, ordinal_of(survey, offer),
+                            probe->patience_ns};
         if (!probe_selects(probe, offer))
             continue;
         if (offer->absence.verdict != VERDICT_OK || (offer->stays_on_host && !same_host)) {
-            report_add_same(report, probe, &offer->subject, offer->absence.verdict != VERDICT_OK ? &offer->absence : &local);
+            report_add_same(report, probe, &offer->subject,
+                            offer->absence.verdict != VERDICT_OK ? &offer->absence : &local);
             continue;
         }
         if (!channel_send(channel, FRAME_PLAN, &plan, sizeof plan) ||

@@ -46,6 +46,7 @@ bool preload_shim(void)
         return false;
     if (strpbrk(shim, " :"))
         return FAIL(false, "LD_PRELOAD cannot name %s, which has a space or a colon in it", shim);
-    /* A program built with ASan would refuse to start behind the shim, which leaves malloc alone. */
+    /* A program built with ASan would refuse to start behind the shim, which leaves malloc alone.
+     */
     return put_first("LD_PRELOAD", shim) && put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

@@ -1,4 +1,5 @@
-/* Tries what a survey found, on one host or across several. Reports are JSON: see docs/probing.md. */
+/* Tries what a survey found, on one host or across several. Reports are JSON: see docs/probing.md.
+ */
 #ifndef WEFT_PROBE_H
 #define WEFT_PROBE_H
 
@@ -33,8 +34,10 @@ int pair_connect(const char *address, uint64_t wait_ns);
 struct trial_setup probe_setup(const struct probe *probe);
 bool probe_selects(const struct probe *probe, const struct offer *offer);
 json_t *report_new(const struct ofi_library *ofi);
-void report_add(json_t *report, const struct probe *probe, const struct trial_subject *subject, const struct trial_outcome *outcomes);
-void report_add_same(json_t *report, const struct probe *probe, const struct trial_subject *subject, const struct trial_outcome *outcome);
+void report_add(json_t *report, const struct probe *probe, const struct trial_subject *subject,
+                const struct trial_outcome *outcomes);
+void report_add_same(json_t *report, const struct probe *probe, const struct trial_subject *subject,
+                     const struct trial_outcome *outcome);
 bool report_is_fault(const char *verdict);
 /* Whether nothing is broken; or, with `required`, whether these work wherever they were tried. */
 bool report_passes(const json_t *report, uint32_t required);

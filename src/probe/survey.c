@@ -14,9 +14,13 @@
 #include "base/text.h"
 #include "shim/trial/child.h"
 
-enum { GETINFO_PATIENCE_S = 30, MOST_PROVIDERS = 64 };
+enum {
+    GETINFO_PATIENCE_S = 30,
+    MOST_PROVIDERS = 64
+};
 
 struct findings {
+    _Atomic uint64_t deadline;
     struct survey survey;
     size_t provider_count;
     char providers[MOST_PROVIDERS][64];
@@ -24,12 +28,16 @@ struct findings {
 
 static bool find_in_prefix(const char *prefix, char *file)
 {
-    static const char *const folders[] = {"lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "."};
+    static const char *const folders[] = {"lib", "lib64", "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu", "."};
 
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (snprintf(file, PATH_MAX, "%s/%s/libfabric.so.1", prefix, folders[i]) < PATH_MAX && access(file, F_OK) == 0)
+        if (snprintf(file, PATH_MAX, "%s/%s/libfabric.so.1", prefix, folders[i]) < PATH_MAX &&
+            access(file, F_OK) == 0)
             return true;
-    return FAIL(false, "%s holds no libfabric: there is no libfabric.so.1 in it, or in its lib or lib64", prefix);
+    return FAIL(false,
+                "%s holds no libfabric: there is no libfabric.so.1 in it, or in its lib or lib64",
+                prefix);
 }
 
 const struct ofi_library *survey_load(const char *path)
@@ -49,7 +57,10 @@ const struct ofi_library *survey_load(const char *path)
 
 const char *survey_type_name(uint32_t type)
 {
-    return type == FI_EP_RDM ? "FI_EP_RDM" : type == FI_EP_MSG ? "FI_EP_MSG" : type == FI_EP_DGRAM ? "FI_EP_DGRAM" : "";
+    return type == FI_EP_RDM     ? "FI_EP_RDM"
+           : type == FI_EP_MSG   ? "FI_EP_MSG"
+           : type == FI_EP_DGRAM ? "FI_EP_DGRAM"
+                                 : "";
 }
 
 /* As in libfabric, tcp;ofi_rxm also goes by either of its layers. */
@@ -59,7 +70,8 @@ static bool goes_by(const char *name, const char *wanted)
 
     if (!wanted || strcasecmp(name, wanted) == 0 || (last && strcasecmp(last + 1, wanted) == 0))
         return true;
-    return first && first == last && strlen(wanted) == (size_t)(first - name) && strncasecmp(name, wanted, strlen(wanted)) == 0;
+    return first && first == last && strlen(wanted) == (size_t)(first - name) &&
+           strncasecmp(name, wanted, strlen(wanted)) == 0;
 }
 
 static void list_providers(const struct ofi_library *ofi, struct findings *findings)
@@ -73,7 +85,8 @@ static void list_providers(const struct ofi_library *ofi, struct findings *findi
         for (size_t i = 0; i < findings->provider_count; i++)
             wanted = wanted && strcmp(findings->providers[i], name) != 0;
         if (wanted)
-            text_copy(findings->providers[findings->provider_count++], sizeof findings->providers[0], name);
+            text_copy(findings->providers[findings->provider_count++],
+                      sizeof findings->providers[0], name);
     }
 }
 
@@ -98,8 +111,9 @@ static bool list_offers(const struct ofi_library *ofi, const char *provider, str
         return false;
     for (; info; info = info->next) {
         const char *name = info->fabric_attr->prov_name, *top = strrchr(name, ';');
-        struct offer offer = {.subject.type = info->ep_attr->type};
-        if (strcmp(top ? top + 1 : name, provider) != 0 || !info->domain_attr->name || !*survey_type_name(offer.subject.type))
+        struct offer offer = {.subject.type = info->ep_attr->type, .has_device = info->nic != NULL};
+        if (strcmp(top ? top + 1 : name, provider) != 0 || !info->domain_attr->name ||
+            !*survey_type_name(offer.subject.type))
             continue;
         text_printable(offer.subject.provider, sizeof offer.subject.provider, name);
         text_printable(offer.subject.domain, sizeof offer.subject.domain, info->domain_attr->name);
@@ -112,17 +126,13 @@ static bool list_offers(const struct ofi_library *ofi, const char *provider, str
 }
 
 /* Returns the child's wait status: 0 if it found something. */
-static int ask(const struct ofi_library *ofi, const char *provider, struct findings *findings)
+static int ask(const struct ofi_library *ofi, const char *provider, struct survey *survey)
 {
     const _Atomic uint64_t deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
     const pid_t child = child_start();
 
-    if (child == 0 && provider)
-        _exit(!list_offers(ofi, provider, &findings->survey));
-    if (child == 0) {
-        list_providers(ofi, findings);
-        _exit(0);
-    }
+    if (child == 0)
+        _exit(!list_offers(ofi, provider, survey));
     return child < 0 ? CHILD_OVERDUE : child_wait(child, &deadline);
 }
 
@@ -137,11 +147,39 @@ static void add_absent(struct survey *survey, const char *provider, int status)
         why = "it needs FI_LNX_PROV_LINKS, the providers to link";
     if (status == CHILD_OVERDUE || WIFSIGNALED(status)) {
         offer.absence.verdict = status == CHILD_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
-        why = status == CHILD_OVERDUE ? "fi_getinfo does not return" : "the process dies in fi_getinfo";
+        why = status == CHILD_OVERDUE ? "fi_getinfo does not return"
+                                      : "the process dies in fi_getinfo";
     }
     text_printable(offer.subject.provider, sizeof offer.subject.provider, provider);
     text_copy(offer.absence.detail, sizeof offer.absence.detail, why);
     add(survey, &offer);
+}
+
+static _Noreturn void ask_all(const struct ofi_library *ofi, const char *provider,
+                              struct findings *findings)
+{
+    list_providers(ofi, findings);
+    for (size_t i = 0; i < findings->provider_count; i++) {
+        const char *name = findings->providers[i];
+        if (provider && !strcasestr(provider, name) && strncmp(name, "ofi_", 4) != 0)
+            continue;
+        findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S * 2);
+        const int status = ask(ofi, name, &findings->survey);
+        if (status != 0)
+            add_absent(&findings->survey, name, status);
+    }
+    _exit(0);
+}
+
+void survey_start_if_harmless(const struct ofi_library *ofi, const struct survey *survey)
+{
+    struct fi_info *names;
+
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->offers[i].has_device)
+            return;
+    if (ofi->getinfo(ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &names) == 0)
+        ofi->freeinfo(names);
 }
 
 struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
@@ -149,23 +187,21 @@ struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
     struct findings *findings = child_share(sizeof *findings);
     if (!findings)
         return NULL;
-    struct survey *survey = ask(ofi, NULL, findings) == 0 ? calloc(1, sizeof *survey) : NULL;
+    findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
+    const pid_t child = child_start();
+    if (child == 0)
+        ask_all(ofi, provider, findings);
 
-    for (size_t i = 0; survey && i < findings->provider_count; i++) {
-        const char *name = findings->providers[i];
-        if (provider && !strcasestr(provider, name) && strncmp(name, "ofi_", 4) != 0)
-            continue;
-        const int status = ask(ofi, name, findings);
-        if (status != 0)
-            add_absent(&findings->survey, name, status);
-    }
+    const bool finished = child > 0 && child_wait(child, &findings->deadline) == 0;
+    struct survey *survey = finished ? calloc(1, sizeof *survey) : NULL;
     for (size_t i = 0; survey && i < findings->survey.count; i++)
         if (goes_by(findings->survey.offers[i].subject.provider, provider))
             add(survey, &findings->survey.offers[i]);
     munmap(findings, sizeof *findings);
 
     if (!survey)
-        return FAIL(NULL, "%s crashes or hangs as it starts; FI_LOG_LEVEL=warn shows its messages", ofi->path);
+        return FAIL(NULL, "%s crashes or hangs as it starts; FI_LOG_LEVEL=warn shows its messages",
+                    ofi->path);
     if (survey->count > 0)
         return survey;
     free(survey);

@@ -5,11 +5,13 @@
 #include "link/ofi/library.h"
 #include "shim/trial/trial.h"
 
-enum { SURVEY_LIMIT = 512 };
+enum {
+    SURVEY_LIMIT = 512
+};
 
 struct offer {
     struct trial_subject subject;
-    bool stays_on_host;
+    bool stays_on_host, has_device;
     struct trial_outcome absence; /* for a provider that offers nothing: why; else VERDICT_OK */
 };
 
@@ -18,7 +20,8 @@ struct survey {
     struct offer offers[SURVEY_LIMIT];
 };
 
-/* Loads the libfabric at `path`, a file or a prefix; or with NULL the usual one. Sets the last error. */
+/* Loads the libfabric at `path`, a file or a prefix; or with NULL the usual one. Sets the last
+ * error. */
 const struct ofi_library *survey_load(const char *path);
 
 /*
@@ -26,6 +29,12 @@ const struct ofi_library *survey_load(const char *path);
  * memory to free, or NULL with a last error.
  */
 struct survey *survey_take(const struct ofi_library *ofi, const char *provider);
+
+/*
+ * Starts libfabric in this process, which spares each later child up to 200 ms; but not if a
+ * provider has a device, whose state does not survive a fork.
+ */
+void survey_start_if_harmless(const struct ofi_library *ofi, const struct survey *survey);
 
 const char *survey_type_name(uint32_t type);
 

@@ -6,19 +6,24 @@
 
 static void print_host(const json_t *report, FILE *out)
 {
-    const json_t *library = json_object_get(report, "libfabric"), *host = json_object_get(report, "host");
-    const json_t *locked = json_object_get(host, "locked_memory"), *peer = json_object_get(report, "peer"), *warning;
+    const json_t *library = json_object_get(report, "libfabric"),
+                 *host = json_object_get(report, "host");
+    const json_t *locked = json_object_get(host, "locked_memory"),
+                 *peer = json_object_get(report, "peer"), *warning;
     size_t i;
 
-    fprintf(out, "libfabric      %s, %s\nhost           %s\n", text_at(library, "version"), text_at(library, "path"), text_at(host, "name"));
+    fprintf(out, "libfabric      %s, %s\nhost           %s\n", text_at(library, "version"),
+            text_at(library, "path"), text_at(host, "name"));
     if (peer)
-        fprintf(out, "peer           %s, libfabric %s\n", text_at(peer, "name"), text_at(peer, "libfabric"));
+        fprintf(out, "peer           %s, libfabric %s\n", text_at(peer, "name"),
+                text_at(peer, "libfabric"));
     if (json_is_integer(locked))
         fprintf(out, "locked memory  %lld KiB\n", json_integer_value(locked) / 1024);
     else
         fputs("locked memory  unlimited\n", out);
-    fprintf(out, "TAI offset     %lld s\n", json_integer_value(json_object_get(host, "tai_offset")));
-    json_array_foreach(json_object_get(host, "warnings"), i, warning)
+    fprintf(out, "TAI offset     %lld s\n",
+            json_integer_value(json_object_get(host, "tai_offset")));
+    json_array_foreach (json_object_get(host, "warnings"), i, warning)
         fprintf(out, "warning        %s\n", json_string_value(warning));
 }
 
@@ -34,11 +39,12 @@ static void print_result(json_t *operations, const json_t *first, FILE *out)
     size_t count = 0;
     json_t *result;
 
-    json_object_foreach(operations, name, result)
+    json_object_foreach (operations, name, result)
         if (json_equal(result, first) && count++ == 0 && result != first)
             return;
-    fprintf(out, "    %s", strcmp(text_at(first, "verdict"), "ok") == 0 ? "remark" : text_at(first, "verdict"));
-    json_object_foreach(operations, name, result) {
+    fprintf(out, "    %s",
+            strcmp(text_at(first, "verdict"), "ok") == 0 ? "remark" : text_at(first, "verdict"));
+    json_object_foreach (operations, name, result) {
         if (json_equal(result, first) && (count < TRIAL_OP_COUNT)) {
             fprintf(out, "%s %s", separator, name);
             separator = ",";
@@ -55,12 +61,13 @@ static void print_entry(const json_t *entry, FILE *out)
     const char *name, *separator = "    declined";
     size_t working = 0, broken = 0;
 
-    json_object_foreach(operations, name, result) {
+    json_object_foreach (operations, name, result) {
         working += strcmp(text_at(result, "verdict"), "ok") == 0;
         broken += report_is_fault(text_at(result, "verdict"));
     }
-    fprintf(out, "%-22s %-12s %-12s %3zu %6zu\n", text_at(entry, "name"), text_at(entry, "domain"), text_at(entry, "endpoint"), working, broken);
-    json_object_foreach(operations, name, result) {
+    fprintf(out, "%-22s %-12s %-12s %3zu %6zu\n", text_at(entry, "name"), text_at(entry, "domain"),
+            text_at(entry, "endpoint"), working, broken);
+    json_object_foreach (operations, name, result) {
         if (strcmp(text_at(result, "verdict"), "declined") == 0) {
             fprintf(out, "%s %s", separator, name);
             separator = ",";
@@ -68,7 +75,7 @@ static void print_entry(const json_t *entry, FILE *out)
     }
     if (*separator == ',')
         fputc('\n', out);
-    json_object_foreach(operations, name, result)
+    json_object_foreach (operations, name, result)
         if (!is_plain(result))
             print_result(operations, result, out);
 }
@@ -79,18 +86,22 @@ static void print_differences(const json_t *report, FILE *out)
     size_t i, j, count = 0;
 
     fputc('\n', out);
-    json_array_foreach(nodes, i, node) {
+    json_array_foreach (nodes, i, node) {
         const json_t *library = json_object_get(node, "libfabric");
         if (*text_at(node, "failure") && ++count)
-            fprintf(out, "%s (rank %zu) has no result: %s\n", text_at(node, "name"), i, text_at(node, "failure"));
+            fprintf(out, "%s (rank %zu) has no result: %s\n", text_at(node, "name"), i,
+                    text_at(node, "failure"));
         else if (!json_equal(library, json_object_get(report, "libfabric")) && ++count)
-            fprintf(out, "%s (rank %zu) has libfabric %s, %s\n", text_at(node, "name"), i, text_at(library, "version"), text_at(library, "path"));
+            fprintf(out, "%s (rank %zu) has libfabric %s, %s\n", text_at(node, "name"), i,
+                    text_at(library, "version"), text_at(library, "path"));
     }
-    json_array_foreach(json_object_get(report, "differences"), i, item) {
-        fprintf(out, "%s %s %s differs: %s is %s (%s) on\n", text_at(item, "name"), text_at(item, "domain"), text_at(item, "endpoint"),
-                text_at(item, "operation"), text_at(item, "verdict"), text_at(item, "detail"));
-        json_array_foreach(json_object_get(item, "nodes"), j, node)
-            fprintf(out, "    %s (rank %lld), towards %s\n", text_at(node, "name"), json_integer_value(json_object_get(node, "rank")), text_at(node, "peer"));
+    json_array_foreach (json_object_get(report, "differences"), i, item) {
+        fprintf(out, "%s %s %s differs: %s is %s (%s) on\n", text_at(item, "name"),
+                text_at(item, "domain"), text_at(item, "endpoint"), text_at(item, "operation"),
+                text_at(item, "verdict"), text_at(item, "detail"));
+        json_array_foreach (json_object_get(item, "nodes"), j, node)
+            fprintf(out, "    %s (rank %lld), towards %s\n", text_at(node, "name"),
+                    json_integer_value(json_object_get(node, "rank")), text_at(node, "peer"));
         count++;
     }
     if (count == 0)
@@ -104,7 +115,7 @@ void table_print(const json_t *report, FILE *out)
 
     print_host(report, out);
     fprintf(out, "\n%-22s %-12s %-12s %3s %6s\n", "PROVIDER", "DOMAIN", "ENDPOINT", "OK", "BROKEN");
-    json_array_foreach(json_object_get(report, "providers"), i, entry)
+    json_array_foreach (json_object_get(report, "providers"), i, entry)
         print_entry(entry, out);
     if (json_object_get(report, "nodes"))
         print_differences(report, out);

@@ -14,7 +14,11 @@
 #include "base/text.h"
 #include "shim/trial/child.h"
 
-enum { QUERY_PATIENCE_S = 20, SEARCH_PATIENCE_S = 120, MOST_CHANGES = 1024 };
+enum {
+    QUERY_PATIENCE_S = 20,
+    SEARCH_PATIENCE_S = 120,
+    MOST_CHANGES = 1024
+};
 
 #define OLD_MR_MODES UINT64_C(3) /* FI_MR_BASIC and FI_MR_SCALABLE, which exclude the bits */
 
@@ -50,9 +54,13 @@ static void list_changes(struct search *search)
             search->changes[search->count++] = (struct change){.field = i, .made = true};
         for (unsigned n = 0; is_set && !inherits && n < 8u * field->size; n++) {
             const uint64_t bit = UINT64_C(1) << n;
-            const bool to_drop = field->kind == HINT_WANTED || (field->type == FI_TYPE_MR_MODE && bit & OLD_MR_MODES);
-            if (to_drop ? hint->number & bit : !(hint->number & bit) && *names_format(search->ofi, field, bit, name) == 'F')
-                search->changes[search->count++] = (struct change){.field = i, .bit = bit, .made = true};
+            const bool to_drop = field->kind == HINT_WANTED ||
+                                 (field->type == FI_TYPE_MR_MODE && bit & OLD_MR_MODES);
+            if (to_drop
+                    ? hint->number & bit
+                    : !(hint->number & bit) && *names_format(search->ofi, field, bit, name) == 'F')
+                search->changes[search->count++] =
+                    (struct change){.field = i, .bit = bit, .made = true};
         }
     }
 }
@@ -62,11 +70,13 @@ static bool query(const struct search *search)
     struct hints hints = *search->given;
     struct fi_info *info = NULL;
 
-    for (const struct change *change = search->changes; change < search->changes + search->count; change++) {
+    for (const struct change *change = search->changes; change < search->changes + search->count;
+         change++) {
         if (change->made && change->bit)
             hints.field[change->field].number ^= change->bit;
         else if (change->made)
-            hints.field[change->field] = (struct hint){.number = change->field == HINT_API ? search->ofi->api : change->limit};
+            hints.field[change->field] = (struct hint){
+                .number = change->field == HINT_API ? search->ofi->api : change->limit};
     }
     text_copy(hints.field[HINT_PROVIDER].text, HINT_TEXT_LIMIT, search->provider);
     const struct getinfo_call call = hints_to_call(&hints, search->ofi->dupinfo(NULL));
@@ -121,7 +131,8 @@ static void minimise(struct search *search)
     /* Taking one back can free another, as FI_READ makes sense only with FI_RMA. */
     for (bool shrank = search->possible; shrank;) {
         shrank = false;
-        for (struct change *change = search->changes; change < search->changes + search->count; change++) {
+        for (struct change *change = search->changes; change < search->changes + search->count;
+             change++) {
             if (!change->made)
                 continue;
             change->made = false;
@@ -140,7 +151,10 @@ static json_t *describe(const struct search *search, const struct change *change
     const struct hint *given = &search->given->field[change->field];
     const char *provider = search->provider, *action = "unset";
     char name[NAME_LIMIT], limit[NAME_LIMIT];
-    const char *value = field->kind >= HINT_NAME ? given->text : names_format(search->ofi, field, change->bit ? change->bit : given->number, name);
+    const char *value =
+        field->kind >= HINT_NAME
+            ? given->text
+            : names_format(search->ofi, field, change->bit ? change->bit : given->number, name);
     json_t *text;
 
     if (change->bit && !(given->number & change->bit)) {
@@ -151,13 +165,16 @@ static json_t *describe(const struct search *search, const struct change *change
         text = json_sprintf("%s does not offer %s in %s", provider, value, field->name);
     } else if (field->kind == HINT_AMOUNT || change->field == HINT_API) {
         action = "set";
-        names_format(search->ofi, field, change->field == HINT_API ? search->ofi->api : change->limit, limit);
-        text = json_sprintf("%s offers %s %s%s, not %s", provider, field->name, change->field == HINT_API ? "" : "up to ", limit, value);
+        names_format(search->ofi, field,
+                     change->field == HINT_API ? search->ofi->api : change->limit, limit);
+        text = json_sprintf("%s offers %s %s%s, not %s", provider, field->name,
+                            change->field == HINT_API ? "" : "up to ", limit, value);
         value = limit;
     } else {
         text = json_sprintf("%s does not offer %s %s", provider, field->name, value);
     }
-    return json_pack("{s:s, s:s, s:s, s:o}", "field", field->name, "action", action, "value", value, "text", text);
+    return json_pack("{s:s, s:s, s:s, s:o}", "field", field->name, "action", action, "value", value,
+                     "text", text);
 }
 
 static json_t *explain(struct search *search, const struct offer *offer)
@@ -181,8 +198,9 @@ static json_t *explain(struct search *search, const struct offer *offer)
     for (size_t i = 0; !obstacle && i < search->count; i++)
         if (search->changes[i].made)
             json_array_append_new(changes, describe(search, &search->changes[i]));
-    return json_pack("{s:s, s:b, s:o, s:s*}", "name", search->provider, "eligible", !obstacle && json_array_size(changes) == 0,
-                     "changes", changes, "obstacle", obstacle);
+    return json_pack("{s:s, s:b, s:o, s:s*}", "name", search->provider, "eligible",
+                     !obstacle && json_array_size(changes) == 0, "changes", changes, "obstacle",
+                     obstacle);
 }
 
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
@@ -192,9 +210,13 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
     struct search *search = survey ? child_share(sizeof *search) : NULL;
     json_t *providers = search ? json_array() : NULL;
 
+    if (search)
+        survey_start_if_harmless(ofi, survey);
+
     for (size_t i = 0; search && i < survey->count; i++) {
         size_t first = 0;
-        while (strcmp(survey->offers[first].subject.provider, survey->offers[i].subject.provider) != 0)
+        while (strcmp(survey->offers[first].subject.provider, survey->offers[i].subject.provider) !=
+               0)
             first++;
         search->ofi = ofi;
         search->given = hints;

@@ -11,13 +11,19 @@
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints);
 
 /* names.c: values by the names that the loaded libfabric gives them. */
-enum { NAME_LIMIT = 96 };
-const char *names_format(const struct ofi_library *ofi, const struct hint_field *field, uint64_t value, char *text);
+enum {
+    NAME_LIMIT = 96
+};
+const char *names_format(const struct ofi_library *ofi, const struct hint_field *field,
+                         uint64_t value, char *text);
 /* Takes a number, a name, or names joined by | or commas. Sets the last error on failure. */
-bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text, struct hint *hint);
+bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text,
+                 struct hint *hint);
 
 /* capture.c */
-enum { CAPTURE_LIMIT = 32 };
+enum {
+    CAPTURE_LIMIT = 32
+};
 
 struct capture {
     char library[4096], filter[256]; /* the program's libfabric, and its FI_PROVIDER */

@@ -9,7 +9,10 @@
 #include "base/log.h"
 #include "base/text.h"
 
-enum { DEFAULT_PEER_TIMEOUT_S = 10, LONGEST_PEER_TIMEOUT_S = 86400 };
+enum {
+    DEFAULT_PEER_TIMEOUT_S = 10,
+    LONGEST_PEER_TIMEOUT_S = 86400
+};
 
 static struct config settings = {.valid = true};
 
@@ -43,7 +46,9 @@ static void read_environment(void)
     const char *timeout = secure_getenv("WEFT_SHIM_PEER_TIMEOUT");
     uint64_t seconds = DEFAULT_PEER_TIMEOUT_S;
 
-    weft_set_log(choose("WEFT_SHIM_LOG", levels, WEFT_LOG_WARNING, "debug, info, warning, error or off"), NULL, NULL);
+    weft_set_log(
+        choose("WEFT_SHIM_LOG", levels, WEFT_LOG_WARNING, "debug, info, warning, error or off"),
+        NULL, NULL);
     settings.mode = choose("WEFT_SHIM_WRITEDATA", modes, SHIM_EMULATE, "emulate, decline or off");
     settings.lacking = variable("WEFT_SHIM_LACKING");
     settings.capture = variable("WEFT_SHIM_CAPTURE");

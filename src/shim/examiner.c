@@ -24,7 +24,10 @@
 #include "shim/findings.h"
 #include "shim/real.h"
 
-enum { PATIENCE_S = 2, WHOLE_TRIAL_S = 60 };
+enum {
+    PATIENCE_S = 2,
+    WHOLE_TRIAL_S = 60
+};
 
 /* Comes on standard input, which is a socket; the finding goes back on it. */
 struct assignment {
@@ -71,7 +74,8 @@ static struct finding judge(const struct trial_outcome *outcomes)
         if (!is_lacking(&outcomes[op]))
             continue;
         finding.lacking |= TRIAL_BIT(op);
-        snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op), outcomes[op].detail);
+        snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op),
+                 outcomes[op].detail);
     }
     if (write->verdict != VERDICT_OK) {
         finding = (struct finding){0};
@@ -81,7 +85,8 @@ static struct finding judge(const struct trial_outcome *outcomes)
 }
 
 /* Dropped data shows only by a timeout, which a provider without fi_writedata is spared. */
-static bool try_subject(const struct trial_setup *setup, const struct trial_subject *subject, struct trial_outcome *outcomes)
+static bool try_subject(const struct trial_setup *setup, const struct trial_subject *subject,
+                        struct trial_outcome *outcomes)
 {
     const uint32_t first = TRIAL_BIT(TRIAL_WRITE) | TRIAL_BIT(TRIAL_WRITEDATA);
     struct trial_outcome rest[TRIAL_OP_COUNT];
@@ -106,7 +111,9 @@ static struct finding examine(struct assignment *assignment)
 
     /* Where there is a loopback domain, the trial opens no port that other hosts can reach. */
     text_copy(on_loopback.domain, sizeof on_loopback.domain, "lo");
-    if (load(assignment, &setup) && try_subject(&setup, &on_loopback, outcomes) && (outcomes[TRIAL_WRITE].verdict == VERDICT_OK || try_subject(&setup, &assignment->subject, outcomes)))
+    if (load(assignment, &setup) && try_subject(&setup, &on_loopback, outcomes) &&
+        (outcomes[TRIAL_WRITE].verdict == VERDICT_OK ||
+         try_subject(&setup, &assignment->subject, outcomes)))
         return judge(outcomes);
     text_copy(failure.reason, sizeof failure.reason, weft_last_error());
     return failure;
@@ -118,7 +125,8 @@ _Noreturn void examiner_main(void);
 #ifdef __x86_64__
 __attribute__((force_align_arg_pointer))
 #endif
-_Noreturn void examiner_main(void)
+_Noreturn void
+examiner_main(void)
 {
     static struct assignment assignment;
 

@@ -25,13 +25,15 @@ static bool is_doubled(void)
     return real_owns(real_symbol("dlvsym", NULL));
 }
 
-static int getinfo(const char *version, const struct getinfo_call *call, struct fi_info **info, const void *caller)
+static int getinfo(const char *version, const struct getinfo_call *call, struct fi_info **info,
+                   const void *caller)
 {
     __typeof__(fi_getinfo) *real = REAL(fi_getinfo, version);
     if (!real)
         return no_library();
-    if (real_entered || call->flags & (PRIVATE_FLAGS | FI_PROV_ATTR_ONLY) || real_owns(caller) || is_doubled())
- return real(call->api, call->node, call->service, call->flags, call->hints, info);
+    if (real_entered || call->flags & (PRIVATE_FLAGS | FI_PROV_ATTR_ONLY) || real_owns(caller) ||
+        is_doubled())
+        return real(call->api, call->node, call->service, call->flags, call->hints, info);
     if (!config()->valid)
         return -FI_EINVAL;
 
@@ -58,26 +60,31 @@ static int open_fabric(const char *version, struct fi_fabric_attr *attr, struct 
 }
 
 /* `at` is "@@" for the version that dlsym finds. */
-#define VERSIONED(symbol, function, at, version) __asm__(".symver " #function ", " #symbol at version)
+#define VERSIONED(symbol, function, at, version)                                                   \
+    __asm__(".symver " #function ", " #symbol at version)
 
-#define GETINFO_VERSIONS(X) X(0, "@") X(1, "@") X(2, "@") X(3, "@") X(7, "@") X(8, "@") X(9, "@") X(10, "@@")
+#define GETINFO_VERSIONS(X)                                                                        \
+    X(0, "@") X(1, "@") X(2, "@") X(3, "@") X(7, "@") X(8, "@") X(9, "@") X(10, "@@")
 #define FABRIC_VERSIONS(X) X(0, "@") X(1, "@@")
 
-#define GETINFO(minor, at) \
-    __typeof__(fi_getinfo) shim_getinfo_##minor; \
-    VERSIONED(fi_getinfo, shim_getinfo_##minor, at, "FABRIC_1." #minor); \
-    int shim_getinfo_##minor(uint32_t api, const char *node, const char *service, uint64_t flags, const struct fi_info *hints, struct fi_info **info) \
-    { \
-        const struct getinfo_call call = {api, node, service, flags, hints}; \
-        return getinfo("FABRIC_1." #minor, &call, info, __builtin_return_address(0)); \
+#define GETINFO(minor, at)                                                                         \
+    __typeof__(fi_getinfo) shim_getinfo_##minor;                                                   \
+    VERSIONED(fi_getinfo, shim_getinfo_##minor, at, "FABRIC_1." #minor);                           \
+    int shim_getinfo_##minor(uint32_t api, const char *node, const char *service, uint64_t flags,  \
+                             const struct fi_info *hints, struct fi_info **info)                   \
+    {                                                                                              \
+        const struct getinfo_call call = {api, node, service, flags, hints};                       \
+        return getinfo("FABRIC_1." #minor, &call, info, __builtin_return_address(0));              \
     }
 
-#define FABRIC(minor, at) \
-    __typeof__(fi_fabric) shim_fabric_##minor; \
-    VERSIONED(fi_fabric, shim_fabric_##minor, at, "FABRIC_1." #minor); \
-    int shim_fabric_##minor(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context) \
-    { \
-        return open_fabric("FABRIC_1." #minor, attr, fabric, context, __builtin_return_address(0)); \
+#define FABRIC(minor, at)                                                                          \
+    __typeof__(fi_fabric) shim_fabric_##minor;                                                     \
+    VERSIONED(fi_fabric, shim_fabric_##minor, at, "FABRIC_1." #minor);                             \
+    int shim_fabric_##minor(struct fi_fabric_attr *attr, struct fid_fabric **fabric,               \
+                            void *context)                                                         \
+    {                                                                                              \
+        return open_fabric("FABRIC_1." #minor, attr, fabric, context,                              \
+                           __builtin_return_address(0));                                           \
     }
 
 GETINFO_VERSIONS(GETINFO)
@@ -102,7 +109,8 @@ void *exports_replace(const char *name, const char *version, void *found)
     static const struct {
         const char *name, *version;
         void *function;
-    } exports[] = {{"fi_fabric2", "FABRIC_1.8", shim_fabric2}, GETINFO_VERSIONS(GETINFO_ROW) FABRIC_VERSIONS(FABRIC_ROW)};
+    } exports[] = {{"fi_fabric2", "FABRIC_1.8", shim_fabric2},
+                   GETINFO_VERSIONS(GETINFO_ROW) FABRIC_VERSIONS(FABRIC_ROW)};
     void *replacement = found;
 
     if (!found || real_entered)
@@ -111,7 +119,8 @@ void *exports_replace(const char *name, const char *version, void *found)
         real_choose(found);
     /* Without a version the last row counts, which is the newest. */
     for (size_t i = 0; i < COUNT_OF(exports) && real_owns(found); i++)
-        if (strcmp(name, exports[i].name) == 0 && (!version || strcmp(version, exports[i].version) == 0))
+        if (strcmp(name, exports[i].name) == 0 &&
+            (!version || strcmp(version, exports[i].version) == 0))
             replacement = exports[i].function;
     dlerror(); /* the caller must not see a failure of the look-ups above */
     return replacement;

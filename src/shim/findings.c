@@ -20,7 +20,9 @@
 #include "shim/real.h"
 
 /* A trial that could not tell is repeated after this long, and not by every rank of a job. */
-enum { UNCERTAIN_FOR_S = 60 };
+enum {
+    UNCERTAIN_FOR_S = 60
+};
 
 struct remembered {
     uint64_t key;
@@ -76,7 +78,8 @@ static uint64_t key_of(const struct trial_subject *subject, uint32_t provider_ve
 /* Returns the finding's file, locked so that one process of many makes the trial; or -1. */
 static int open_cached(uint64_t key)
 {
-    const char *chosen = secure_getenv("WEFT_SHIM_CACHE"), *runtime = secure_getenv("XDG_RUNTIME_DIR");
+    const char *chosen = secure_getenv("WEFT_SHIM_CACHE"),
+               *runtime = secure_getenv("XDG_RUNTIME_DIR");
     char folder[PATH_MAX], name[32];
     struct stat status;
     int file = -1;
@@ -84,7 +87,8 @@ static int open_cached(uint64_t key)
     if (chosen && *chosen)
         text_copy(folder, sizeof folder, chosen);
     else
-        snprintf(folder, sizeof folder, "%s/weft-shim-%u", runtime && access(runtime, W_OK) == 0 ? runtime : "/tmp", geteuid());
+        snprintf(folder, sizeof folder, "%s/weft-shim-%u",
+                 runtime && access(runtime, W_OK) == 0 ? runtime : "/tmp", geteuid());
     snprintf(name, sizeof name, "%016" PRIx64, key);
 
     mkdir(folder, 0700);
@@ -94,7 +98,8 @@ static int open_cached(uint64_t key)
     if (fd >= 0)
         close(fd);
     if (file < 0)
-        weft_log(WEFT_LOG_INFO, "findings are not kept: %s is not a writable folder of this user's alone", folder);
+        weft_log(WEFT_LOG_INFO,
+                 "findings are not kept: %s is not a writable folder of this user's alone", folder);
     else
         TEMP_FAILURE_RETRY(flock(file, LOCK_EX));
     return file;
@@ -107,14 +112,16 @@ static bool read_cached(int file, struct finding *finding)
     uint64_t format, lacking, certain;
     struct stat status;
 
-    if (pread(file, line, sizeof line - 1, 0) <= 0 || fstat(file, &status) != 0 || !strchr(line, '\n'))
+    if (pread(file, line, sizeof line - 1, 0) <= 0 || fstat(file, &status) != 0 ||
+        !strchr(line, '\n'))
         return false;
     *strchr(line, '\n') = '\0';
     if (!text_to_u64(strsep(&rest, " "), 1, 1, &format) || !rest ||
         !text_to_u64(strsep(&rest, " "), 0, TRIAL_DATA_WRITES, &lacking) || !rest ||
         !text_to_u64(strsep(&rest, " "), 0, 1, &certain) || !rest)
         return false;
-    *finding = (struct finding){.lacking = (uint32_t)lacking & TRIAL_DATA_WRITES, .certain = certain};
+    *finding =
+        (struct finding){.lacking = (uint32_t)lacking & TRIAL_DATA_WRITES, .certain = certain};
     text_copy(finding->reason, sizeof finding->reason, rest);
     return certain || time(NULL) - status.st_mtime < UNCERTAIN_FOR_S;
 }
@@ -133,9 +140,12 @@ static uint32_t find(const struct trial_subject *subject, uint64_t key)
         close(file);
 
     if (finding.certain)
-        weft_log(WEFT_LOG_INFO, "%s: %s (%s)", subject->provider, finding.reason, cached ? "remembered" : "by trial");
+        weft_log(WEFT_LOG_INFO, "%s: %s (%s)", subject->provider, finding.reason,
+                 cached ? "remembered" : "by trial");
     else
-        weft_log(WEFT_LOG_WARNING, "%s is left as it is, as its trial could not tell whether it has fi_writedata: %s. WEFT_SHIM_LACKING decides without a trial",
+        weft_log(WEFT_LOG_WARNING,
+                 "%s is left as it is, as its trial could not tell whether it has fi_writedata: "
+                 "%s. WEFT_SHIM_LACKING decides without a trial",
                  subject->provider, finding.reason);
     return finding.lacking;
 }

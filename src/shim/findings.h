@@ -1,4 +1,5 @@
-/* Which writes with remote data a provider lacks: found by trial, once for a node and its settings. */
+/* Which writes with remote data a provider lacks: found by trial, once for a node and its settings.
+ */
 #ifndef WEFT_SHIM_FINDINGS_H
 #define WEFT_SHIM_FINDINGS_H
 

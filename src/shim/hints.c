@@ -8,7 +8,16 @@
 #include "base/text.h"
 #include "base/util.h"
 
-enum part { CALL, INFO, TX, RX, EP, DOMAIN, FABRIC, PART_COUNT };
+enum part {
+    CALL,
+    INFO,
+    TX,
+    RX,
+    EP,
+    DOMAIN,
+    FABRIC,
+    PART_COUNT
+};
 
 #define AT(part, type, member) part, sizeof(((type *)0)->member), offsetof(type, member)
 #define OF_CALL(member) AT(CALL, struct getinfo_call, member)
@@ -89,7 +98,13 @@ static void *place(const struct getinfo_call *call, const struct hint_field *fie
     static const struct fi_info none;
     const struct fi_info *info = call->hints ? call->hints : &none;
     const void *const parts[PART_COUNT] = {
-        call, info, info->tx_attr, info->rx_attr, info->ep_attr, info->domain_attr, info->fabric_attr,
+        call,
+        info,
+        info->tx_attr,
+        info->rx_attr,
+        info->ep_attr,
+        info->domain_attr,
+        info->fabric_attr,
     };
 
     return parts[field->part] ? (char *)parts[field->part] + field->offset : NULL;
@@ -119,7 +134,8 @@ void hints_from_call(struct hints *hints, const struct getinfo_call *call)
         if (bytes && field->kind == HINT_NAME)
             text_printable(hint->text, sizeof hint->text, bytes);
         if (bytes && field->kind == HINT_ADDRESS)
-            for (size_t n = 0; n < MIN(*address_size(call->hints, field), sizeof hint->text / 2 - 1); n++)
+            for (size_t n = 0;
+                 n < MIN(*address_size(call->hints, field), sizeof hint->text / 2 - 1); n++)
                 snprintf(hint->text + 2 * n, 3, "%02hhx", bytes[n]);
     }
 }

@@ -71,20 +71,25 @@ static __typeof__(dlsym) *next_dlsym(void)
 {
     static _Atomic(void *) function;
 
-    return function ? function : (function = following("dlsym"));
+    if (!function)
+        function = following("dlsym");
+    return (void *)function;
 }
 
 static __typeof__(dlvsym) *next_dlvsym(void)
 {
     static _Atomic(void *) function;
 
-    return function ? function : (function = following("dlvsym"));
+    if (!function)
+        function = following("dlvsym");
+    return (void *)function;
 }
 
 void *lookup_unwrapped(void *handle, const char *name, const char *version)
 {
     /* Volatile, so that this call is no jump: RTLD_NEXT must count from the shim. */
-    void *volatile found = version ? next_dlvsym()(handle, name, version) : next_dlsym()(handle, name);
+    void *volatile found =
+        version ? next_dlvsym()(handle, name, version) : next_dlsym()(handle, name);
 
     return found;
 }

@@ -71,7 +71,8 @@ static bool agree(const struct fi_info *info, struct terms terms)
 
 static bool offers_data_writes(const struct fi_info *info)
 {
-    const uint64_t directions = info->caps & (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
+    const uint64_t directions =
+        info->caps & (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
 
     return info->caps & FI_RMA && (!directions || directions & (FI_WRITE | FI_REMOTE_WRITE)) &&
            info->domain_attr->cq_data_size > 0 && info->domain_attr->name;
@@ -79,7 +80,8 @@ static bool offers_data_writes(const struct fi_info *info)
 
 static bool asks_for_data_writes(const struct fi_info *hints)
 {
-    return hints && hints->caps & FI_RMA && hints->domain_attr && hints->domain_attr->cq_data_size > 0;
+    return hints && hints->caps & FI_RMA && hints->domain_attr &&
+           hints->domain_attr->cq_data_size > 0;
 }
 
 static uint64_t top_bit(uint64_t format)
@@ -130,7 +132,8 @@ static struct fi_info *take_twin(struct negotiation *n, const struct fi_info *in
 }
 
 /* Why emulation would break a promise made to this program, or NULL. */
-static const char *obstacle(const struct fi_info *hints, const struct fi_info *info, const struct fi_info *twin)
+static const char *obstacle(const struct fi_info *hints, const struct fi_info *info,
+                            const struct fi_info *twin)
 {
     if (info->ep_attr->type != FI_EP_RDM)
         return "emulation needs FI_EP_RDM";
@@ -142,7 +145,8 @@ static const char *obstacle(const struct fi_info *hints, const struct fi_info *i
         return NULL;
     if (hints->domain_attr && hints->domain_attr->data_progress == FI_PROGRESS_AUTO)
         return "emulation needs manual progress, and the program asks for FI_PROGRESS_AUTO";
-    if ((hints->tx_attr && hints->tx_attr->comp_order) || (hints->rx_attr && hints->rx_attr->comp_order))
+    if ((hints->tx_attr && hints->tx_attr->comp_order) ||
+        (hints->rx_attr && hints->rx_attr->comp_order))
         return "emulation reorders completions, and the program asks for a comp_order";
     if (hints->caps & FI_TAGGED && hints->ep_attr &&
         hints->ep_attr->mem_tag_format >= top_bit(twin->ep_attr->mem_tag_format))
@@ -166,11 +170,13 @@ static void fit(struct fi_info *twin, const struct fi_info *info, const struct f
     twin->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     twin->domain_attr->max_ep_tx_ctx = twin->domain_attr->max_ep_rx_ctx = 1;
     twin->domain_attr->max_ep_srx_ctx = 0;
-    twin->ep_attr->mem_tag_format =
-        wanted_format && wanted_format < reserved ? wanted_format : twin->ep_attr->mem_tag_format >> 1;
+    twin->ep_attr->mem_tag_format = wanted_format && wanted_format < reserved
+                                        ? wanted_format
+                                        : twin->ep_attr->mem_tag_format >> 1;
 }
 
-static struct fi_info *refuse(struct negotiation *n, struct fi_info *info, bool leave_out, const char *reason)
+static struct fi_info *refuse(struct negotiation *n, struct fi_info *info, bool leave_out,
+                              const char *reason)
 {
     if (n->logged != reason)
         weft_log(asks_for_data_writes(n->call->hints) ? WEFT_LOG_WARNING : WEFT_LOG_INFO,
@@ -216,7 +222,8 @@ static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
         return twin;
     }
     REAL(fi_freeinfo, n->version)(twin);
-    /* MPI libraries ask for RMA, and for remote data on their tagged sends, and have no fallback. */
+    /* MPI libraries ask for RMA, and for remote data on their tagged sends, and have no fallback.
+     */
     return refuse(n, info, asked && !(hints->caps & FI_TAGGED), reason);
 }
 

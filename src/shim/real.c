@@ -23,7 +23,8 @@ void real_choose(const void *function)
     void *none = NULL;
 
     if (object && object != object_at(&chosen))
-        atomic_compare_exchange_strong(&chosen, &none, dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD));
+        atomic_compare_exchange_strong(&chosen, &none,
+                                       dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD));
 }
 
 static void *library(void)

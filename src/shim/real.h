@@ -24,7 +24,14 @@ void real_choose(const void *function);
  */
 extern _Thread_local bool real_entered;
 
-#define INSIDE(call) ({ const bool before_ = real_entered; real_entered = true; const int status_ = (call); real_entered = before_; status_; })
+#define INSIDE(call)                                                                               \
+    ({                                                                                             \
+        const bool before_ = real_entered;                                                         \
+        real_entered = true;                                                                       \
+        const int status_ = (call);                                                                \
+        real_entered = before_;                                                                    \
+        status_;                                                                                   \
+    })
 
 /* lookup.c: the C library's dlsym, or dlvsym with a version, as if the shim did not wrap them. */
 void *lookup_unwrapped(void *handle, const char *name, const char *version);

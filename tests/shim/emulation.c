@@ -11,7 +11,10 @@
 #define SLOW "abort,delay=3000,reorder"
 #define REMOTE_FLAGS (FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA)
 
-enum { WRITES = 1500, THREADS = 4 };
+enum {
+    WRITES = 1500,
+    THREADS = 4
+};
 
 static struct node a, b;
 static struct fi_context2 contexts[THREADS * WRITES];
@@ -34,7 +37,8 @@ static ssize_t try_write(struct node *from, size_t n)
 {
     uint8_t *source = memset(from->memory + 16 * n, (int)(n % 255 + 1), 16);
 
-    return fi_writedata(from->ep, source, 16, from->desc, n, from->peer, from->address + 16 * n, from->key, &contexts[n]);
+    return fi_writedata(from->ep, source, 16, from->desc, n, from->peer, from->address + 16 * n,
+                        from->key, &contexts[n]);
 }
 
 static void assert_arrival(const struct node *at, struct fi_cq_err_entry entry, size_t n)
@@ -62,8 +66,9 @@ static void assert_empty(struct fid_cq *cq)
 
 static void test_data_lands_before_its_completion_and_in_order(void **state)
 {
-    static const char *const cases[][2] = {
-        {"cxi", SLOW ",eagain=20"}, {"cxi", SLOW ",local,context,queue=16"}, {"efa", SLOW ",writedata=enosys"}};
+    static const char *const cases[][2] = {{"cxi", SLOW ",eagain=20"},
+                                           {"cxi", SLOW ",local,context,queue=16"},
+                                           {"efa", SLOW ",writedata=enosys"}};
 
     setenv("WEFT_SHIM_LACKING", "cxi,efa", 1);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -89,7 +94,8 @@ static void test_an_inject_is_copied_and_needs_only_the_receive_queue_read(void 
     memset(source, 1, sizeof source);
     NODE_POST(&a, fi_inject_writedata(a.ep, source, 16, 0, a.peer, a.address, a.key));
     memset(source, 0, sizeof source);
-    for (const uint64_t deadline = clock_deadline(30 * NS_PER_S); fi_cq_read(b.rx, &entry, 1) != 1;) {
+    for (const uint64_t deadline = clock_deadline(30 * NS_PER_S);
+         fi_cq_read(b.rx, &entry, 1) != 1;) {
         assert_true(clock_now_ns() < deadline);
         assert_empty(a.rx);
     }
@@ -118,7 +124,8 @@ static void test_each_format_has_its_fields_and_the_source(void **state)
         node_meet(&a, &b);
         ofi_library()->freeinfo(hints);
         NODE_POST(&a, try_write(&a, 5));
-        assert_int_equal(NODE_TRY(&b, fi_cq_readfrom(b.rx, memset(entry, 0xee, 64), 1, &source)), 1);
+        assert_int_equal(NODE_TRY(&b, fi_cq_readfrom(b.rx, memset(entry, 0xee, 64), 1, &source)),
+                         1);
         assert_memory_equal(entry, &wanted, sizes[i]);
         assert_int_equal(entry[sizes[i]], 0xee);
         assert_int_equal(source, b.peer);
@@ -161,7 +168,8 @@ static void *sleep_on_receive_queue(void *argument)
 {
     struct fi_cq_tagged_entry entry;
 
-    return fi_cq_sread(((struct node *)argument)->rx, &entry, 1, NULL, 30000) == 1 ? argument : NULL;
+    return fi_cq_sread(((struct node *)argument)->rx, &entry, 1, NULL, 30000) == 1 ? argument
+                                                                                   : NULL;
 }
 
 static void test_sleepers_wake_and_make_progress(void **state)
@@ -269,7 +277,11 @@ static void test_device_memory_is_not_touched(void **state)
 {
     static uint8_t contents[16] = {[15] = 1};
     struct iovec device = {mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 16};
-    const struct fi_mr_attr attr = {.mr_iov = &device, .iov_count = 1, .access = FI_WRITE, .iface = FI_HMEM_ZE, .device.reserved = (uintptr_t)contents};
+    const struct fi_mr_attr attr = {.mr_iov = &device,
+                                    .iov_count = 1,
+                                    .access = FI_WRITE,
+                                    .iface = FI_HMEM_ZE,
+                                    .device.reserved = (uintptr_t)contents};
     struct fi_info *hints = hints_for("cxi", SLOW);
     struct fid_mr *mr;
 
@@ -277,7 +289,8 @@ static void test_device_memory_is_not_touched(void **state)
     node_pair(&a, &b, hints);
     assert_int_equal(fi_mr_regattr(a.domain, &attr, 0, &mr), 0);
     void *desc = fi_mr_desc(mr);
-    const struct fi_msg_rma msg = {&device, &desc, 1, a.peer, &(struct fi_rma_iov){0, 16, a.key}, 1, contexts, 0};
+    const struct fi_msg_rma msg = {&device, &desc,    1, a.peer, &(struct fi_rma_iov){0, 16, a.key},
+                                   1,       contexts, 0};
     NODE_POST(&a, fi_writemsg(a.ep, &msg, FI_REMOTE_CQ_DATA | FI_INJECT));
     NODE_POST(&a, fi_inject_writedata(a.ep, device.iov_base, 16, 0, a.peer, 0, a.key));
     assert_arrival(&b, node_next(&b, b.rx), 0);
@@ -333,7 +346,9 @@ static void test_what_cannot_be_emulated_is_refused_at_set_up(void **state)
 
     a.bind_flags = FI_SELECTIVE_COMPLETION;
     node_create(&a, hints);
-    assert_int_equal(fi_cq_open(a.domain, &(struct fi_cq_attr){.wait_obj = FI_WAIT_POLLFD}, &cq, NULL), -FI_ENOSYS);
+    assert_int_equal(
+        fi_cq_open(a.domain, &(struct fi_cq_attr){.wait_obj = FI_WAIT_POLLFD}, &cq, NULL),
+        -FI_ENOSYS);
     assert_int_equal(fi_cntr_open(a.domain, &(struct fi_cntr_attr){0}, &counter, NULL), 0);
     assert_int_equal(fi_ep_bind(a.ep, &counter->fid, FI_SEND), 0);
     assert_int_equal(fi_enable(a.ep), -FI_ENOSYS);
@@ -343,7 +358,8 @@ static void test_what_cannot_be_emulated_is_refused_at_set_up(void **state)
     free(hints->fabric_attr->prov_name);
     hints->fabric_attr->prov_name = strdup("efa");
     standin_use("efa-direct", NULL); /* which has no tags */
-    assert_int_equal(ofi_library()->getinfo(ofi_library()->api, NULL, NULL, 0, hints, &info), -FI_ENODATA);
+    assert_int_equal(ofi_library()->getinfo(ofi_library()->api, NULL, NULL, 0, hints, &info),
+                     -FI_ENODATA);
     ofi_library()->freeinfo(hints);
 }
 
@@ -353,7 +369,8 @@ static void test_a_healthy_provider_is_left_untouched(void **state)
 
     setenv("WEFT_SHIM_LACKING", "none", 1);
     node_pair(&a, &b, hints_for("plain", NULL));
-    void *const functions[] = {a.ep->rma->writedata, a.ep->msg->send, a.rx->ops->read, a.fabric->ops->domain};
+    void *const functions[] = {a.ep->rma->writedata, a.ep->msg->send, a.rx->ops->read,
+                               a.fabric->ops->domain};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         assert_true(dladdr(functions[i], &owner));
         assert_contains(owner.dli_fname, "standin");
@@ -362,15 +379,15 @@ static void test_a_healthy_provider_is_left_untouched(void **state)
 }
 
 TEST_MAIN(cmocka_unit_test(test_data_lands_before_its_completion_and_in_order),
-cmocka_unit_test(test_an_inject_is_copied_and_needs_only_the_receive_queue_read),
-cmocka_unit_test(test_each_format_has_its_fields_and_the_source),
-cmocka_unit_test(test_receives_tags_and_counters_see_no_notice),
-cmocka_unit_test(test_sleepers_wake_and_make_progress),
-cmocka_unit_test(test_a_failed_write_sends_no_notice),
-cmocka_unit_test(test_a_promised_send_after_write_order_holds),
-cmocka_unit_test(test_a_target_need_not_know_its_initiator),
-cmocka_unit_test(test_a_peer_without_the_shim_is_named_as_the_cause),
-cmocka_unit_test(test_device_memory_is_not_touched),
-cmocka_unit_test(test_many_threads_lose_nothing),
-cmocka_unit_test(test_what_cannot_be_emulated_is_refused_at_set_up),
-cmocka_unit_test(test_a_healthy_provider_is_left_untouched))
+          cmocka_unit_test(test_an_inject_is_copied_and_needs_only_the_receive_queue_read),
+          cmocka_unit_test(test_each_format_has_its_fields_and_the_source),
+          cmocka_unit_test(test_receives_tags_and_counters_see_no_notice),
+          cmocka_unit_test(test_sleepers_wake_and_make_progress),
+          cmocka_unit_test(test_a_failed_write_sends_no_notice),
+          cmocka_unit_test(test_a_promised_send_after_write_order_holds),
+          cmocka_unit_test(test_a_target_need_not_know_its_initiator),
+          cmocka_unit_test(test_a_peer_without_the_shim_is_named_as_the_cause),
+          cmocka_unit_test(test_device_memory_is_not_touched),
+          cmocka_unit_test(test_many_threads_lose_nothing),
+          cmocka_unit_test(test_what_cannot_be_emulated_is_refused_at_set_up),
+          cmocka_unit_test(test_a_healthy_provider_is_left_untouched))

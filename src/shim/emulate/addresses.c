@@ -65,7 +65,8 @@ static void record(struct addresses *addresses, fi_addr_t address, const void *n
         tsearch(known, &addresses->by_name, compare_names);
 }
 
-static int insert(struct fid_av *av, const void *names, size_t count, fi_addr_t *out, uint64_t flags, void *context)
+static int insert(struct fid_av *av, const void *names, size_t count, fi_addr_t *out,
+                  uint64_t flags, void *context)
 {
     struct addresses *addresses = STATE_OF(struct addresses, av);
     struct domain *domain = addresses->domain;
@@ -123,7 +124,8 @@ struct addresses *addresses_of(struct fid *fid)
     return fid->ops->close == addresses_close ? STATE_OF(struct addresses, fid) : NULL;
 }
 
-int addresses_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av, void *context)
+int addresses_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av,
+                   void *context)
 {
     struct domain *domain = STATE_OF(struct domain, fid);
 

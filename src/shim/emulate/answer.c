@@ -22,7 +22,7 @@ struct back_door {
 };
 
 struct answer {
-    bool by_back_door;
+    struct fid_ep *back_door; /* or NULL, for the endpoint itself */
     fi_addr_t to;
     uint64_t cookie, since_ns;
     LIST_ENTRY(answer) link;
@@ -30,7 +30,8 @@ struct answer {
 
 static void close_back_door(struct back_door *door)
 {
-    struct fid *const fids[] = {(struct fid *)door->ep, (struct fid *)door->cq, (struct fid *)door->av};
+    struct fid *const fids[] = {(struct fid *)door->ep, (struct fid *)door->cq,
+                                (struct fid *)door->av};
 
     for (size_t i = 0; i < COUNT_OF(fids); i++)
         if (fids[i])
@@ -38,7 +39,8 @@ static void close_back_door(struct back_door *door)
     free(door);
 }
 
-static bool open_parts(const struct endpoint *endpoint, struct back_door *door, struct fi_info *info)
+static bool open_parts(const struct endpoint *endpoint, struct back_door *door,
+                       struct fi_info *info)
 {
     const struct domain *domain = endpoint->domain;
     const struct fi_ops_domain *real = domain->ops.real;
@@ -49,7 +51,8 @@ static bool open_parts(const struct endpoint *endpoint, struct back_door *door, 
            real->cq_open(domain->fid, &cq_attr, &door->cq, NULL) == 0 &&
            real->endpoint(domain->fid, info, &door->ep, NULL) == 0 &&
            fi_ep_bind(door->ep, &door->av->fid, 0) == 0 &&
-           fi_ep_bind(door->ep, &door->cq->fid, FI_TRANSMIT | FI_RECV) == 0 && fi_enable(door->ep) == 0;
+           fi_ep_bind(door->ep, &door->cq->fid, FI_TRANSMIT | FI_RECV) == 0 &&
+           fi_enable(door->ep) == 0;
 }
 
 /* The program's source address may name a port, which is taken. */
@@ -102,10 +105,15 @@ void answer_add(struct endpoint *endpoint, const uint8_t *name, size_t size, uin
     struct answer *answer = to == FI_ADDR_NOTAVAIL ? NULL : malloc(sizeof *answer);
 
     if (!answer) {
-        weft_log(WEFT_LOG_WARNING, "cannot tell a peer that the shim is here; it needs WEFT_SHIM_PEER_TIMEOUT=0");
+        weft_log(WEFT_LOG_WARNING,
+                 "cannot tell a peer that the shim is here; it needs WEFT_SHIM_PEER_TIMEOUT=0");
         return;
     }
-    *answer = (struct answer){.by_back_door = known == FI_ADDR_NOTAVAIL, .to = to, .cookie = cookie, .since_ns = clock_now_ns()};
+    *answer =
+        (struct answer){.back_door = known == FI_ADDR_NOTAVAIL ? endpoint->back_door->ep : NULL,
+                        .to = to,
+                        .cookie = cookie,
+                        .since_ns = clock_now_ns()};
     LIST_INSERT_HEAD(&endpoint->answers, answer, link);
 }
 
@@ -114,8 +122,8 @@ static ssize_t send_answer(const struct endpoint *endpoint, const struct answer 
     const struct notice_header header = {NOTICE_MAGIC, NOTICE_VERSION, 0, 0, answer->cookie};
     const uint64_t tag = endpoint->domain->tag;
 
-    if (answer->by_back_door)
-        return fi_tinject(endpoint->back_door->ep, &header, sizeof header, answer->to, tag);
+    if (answer->back_door)
+        return fi_tinject(answer->back_door, &header, sizeof header, answer->to, tag);
     return endpoint->tagged.real->inject(endpoint->fid, &header, sizeof header, answer->to, tag);
 }
 
@@ -128,7 +136,8 @@ void answer_advance(struct endpoint *endpoint)
 
     for (struct answer *answer = LIST_FIRST(&endpoint->answers), *next; answer; answer = next) {
         next = LIST_NEXT(answer, link);
-        if (send_answer(endpoint, answer) == -FI_EAGAIN && clock_now_ns() - answer->since_ns < HOPELESS_NS)
+        if (send_answer(endpoint, answer) == -FI_EAGAIN &&
+            clock_now_ns() - answer->since_ns < HOPELESS_NS)
             continue;
         LIST_REMOVE(answer, link);
         free(answer);

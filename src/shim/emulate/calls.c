@@ -10,7 +10,9 @@ static bool reports(const struct endpoint *endpoint, uint64_t flags)
     return !endpoint->tx.selective || flags & FI_COMPLETION;
 }
 
-static ssize_t write_data(struct fid_ep *ep, const void *buffer, size_t size, void *desc, uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key, void *context)
+static ssize_t write_data(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
+                          uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key,
+                          void *context)
 {
     struct endpoint *endpoint = ENDPOINT(ep);
     const struct iovec local = {(void *)buffer, size};
@@ -20,7 +22,8 @@ static ssize_t write_data(struct fid_ep *ep, const void *buffer, size_t size, vo
     return sender_write(endpoint, &msg, endpoint->tx_flags, reports(endpoint, endpoint->tx_flags));
 }
 
-static ssize_t inject_write_data(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key)
+static ssize_t inject_write_data(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,
+                                 fi_addr_t peer, uint64_t address, uint64_t key)
 {
     const struct iovec local = {(void *)buffer, size};
     const struct fi_rma_iov remote = {address, size, key};
@@ -56,7 +59,8 @@ static bool must_wait(struct endpoint *endpoint, fi_addr_t peer, uint64_t flags)
 
 static ssize_t refuse_tag(void)
 {
-    weft_log(WEFT_LOG_ERROR, "the program uses a tag outside its mem_tag_format, which the shim needs for itself");
+    weft_log(WEFT_LOG_ERROR,
+             "the program uses a tag outside its mem_tag_format, which the shim needs for itself");
     return -FI_EINVAL;
 }
 
@@ -83,16 +87,24 @@ static bool shield(const struct endpoint *endpoint, uint64_t *tag, uint64_t *ign
 }
 
 /* These pass a call on, with `ep` first, if nothing stands in its way. */
-#define SEND(table, call, peer, flags, ...) (must_wait(ENDPOINT(ep), peer, flags) ? -FI_EAGAIN : ENDPOINT(ep)->table.real->call(ep, __VA_ARGS__))
-#define TAGGED_SEND(call, tag_, peer, flags, ...) ((tag_) == ENDPOINT(ep)->domain->tag ? refuse_tag() : SEND(tagged, call, peer, flags, __VA_ARGS__))
-#define TAGGED_RECEIVE(call, tag_, ignore_, ...) (shield(ENDPOINT(ep), &(tag_), &(ignore_)) ? ENDPOINT(ep)->tagged.real->call(ep, __VA_ARGS__) : refuse_tag())
+#define SEND(table, call, peer, flags, ...)                                                        \
+    (must_wait(ENDPOINT(ep), peer, flags) ? -FI_EAGAIN                                             \
+                                          : ENDPOINT(ep)->table.real->call(ep, __VA_ARGS__))
+#define TAGGED_SEND(call, tag_, peer, flags, ...)                                                  \
+    ((tag_) == ENDPOINT(ep)->domain->tag ? refuse_tag()                                            \
+                                         : SEND(tagged, call, peer, flags, __VA_ARGS__))
+#define TAGGED_RECEIVE(call, tag_, ignore_, ...)                                                   \
+    (shield(ENDPOINT(ep), &(tag_), &(ignore_)) ? ENDPOINT(ep)->tagged.real->call(ep, __VA_ARGS__)  \
+                                               : refuse_tag())
 
-static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t size, void *desc, fi_addr_t peer, void *context)
+static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
+                        fi_addr_t peer, void *context)
 {
     return SEND(msg, send, peer, 0, buffer, size, desc, peer, context);
 }
 
-static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count, fi_addr_t peer, void *context)
+static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+                         fi_addr_t peer, void *context)
 {
     return SEND(msg, sendv, peer, 0, iov, desc, count, peer, context);
 }
@@ -107,22 +119,26 @@ static ssize_t msg_inject(struct fid_ep *ep, const void *buffer, size_t size, fi
     return count_injected(ENDPOINT(ep), SEND(msg, inject, peer, 0, buffer, size, peer));
 }
 
-static ssize_t msg_senddata(struct fid_ep *ep, const void *buffer, size_t size, void *desc, uint64_t data, fi_addr_t peer, void *context)
+static ssize_t msg_senddata(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
+                            uint64_t data, fi_addr_t peer, void *context)
 {
     return SEND(msg, senddata, peer, 0, buffer, size, desc, data, peer, context);
 }
 
-static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t peer)
+static ssize_t msg_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,
+                              fi_addr_t peer)
 {
     return count_injected(ENDPOINT(ep), SEND(msg, injectdata, peer, 0, buffer, size, data, peer));
 }
 
-static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t size, void *desc, fi_addr_t peer, uint64_t tag, void *context)
+static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
+                           fi_addr_t peer, uint64_t tag, void *context)
 {
     return TAGGED_SEND(send, tag, peer, 0, buffer, size, desc, peer, tag, context);
 }
 
-static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count, fi_addr_t peer, uint64_t tag, void *context)
+static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+                            fi_addr_t peer, uint64_t tag, void *context)
 {
     return TAGGED_SEND(sendv, tag, peer, 0, iov, desc, count, peer, tag, context);
 }
@@ -132,27 +148,33 @@ static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
     return TAGGED_SEND(sendmsg, msg->tag, msg->addr, flags, msg, flags);
 }
 
-static ssize_t tagged_inject(struct fid_ep *ep, const void *buffer, size_t size, fi_addr_t peer, uint64_t tag)
+static ssize_t tagged_inject(struct fid_ep *ep, const void *buffer, size_t size, fi_addr_t peer,
+                             uint64_t tag)
 {
     return count_injected(ENDPOINT(ep), TAGGED_SEND(inject, tag, peer, 0, buffer, size, peer, tag));
 }
 
-static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t size, void *desc, uint64_t data, fi_addr_t peer, uint64_t tag, void *context)
+static ssize_t tagged_senddata(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
+                               uint64_t data, fi_addr_t peer, uint64_t tag, void *context)
 {
     return TAGGED_SEND(senddata, tag, peer, 0, buffer, size, desc, data, peer, tag, context);
 }
 
-static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t peer, uint64_t tag)
+static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,
+                                 fi_addr_t peer, uint64_t tag)
 {
-    return count_injected(ENDPOINT(ep), TAGGED_SEND(injectdata, tag, peer, 0, buffer, size, data, peer, tag));
+    return count_injected(ENDPOINT(ep),
+                          TAGGED_SEND(injectdata, tag, peer, 0, buffer, size, data, peer, tag));
 }
 
-static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t size, void *desc, fi_addr_t peer, uint64_t tag, uint64_t ignore, void *context)
+static ssize_t tagged_recv(struct fid_ep *ep, void *buffer, size_t size, void *desc, fi_addr_t peer,
+                           uint64_t tag, uint64_t ignore, void *context)
 {
     return TAGGED_RECEIVE(recv, tag, ignore, buffer, size, desc, peer, tag, ignore, context);
 }
 
-static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count, fi_addr_t peer, uint64_t tag, uint64_t ignore, void *context)
+static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+                            fi_addr_t peer, uint64_t tag, uint64_t ignore, void *context)
 {
     return TAGGED_RECEIVE(recvv, tag, ignore, iov, desc, count, peer, tag, ignore, context);
 }

@@ -30,7 +30,8 @@ static uint64_t counter_read(struct fid_cntr *cntr)
 static int counter_wait(struct fid_cntr *cntr, uint64_t threshold, int timeout_ms)
 {
     const struct counter *counter = STATE_OF(struct counter, cntr);
-    const uint64_t deadline = timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
+    const uint64_t deadline =
+        timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
     const uint64_t errors = counter->ops.real->readerr(cntr);
     int status;
 
@@ -62,7 +63,8 @@ static int counter_control(struct fid *fid, int command, void *argument)
     return counter->fid_ops.real->control(fid, command, argument);
 }
 
-int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **cntr, void *context)
+int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
+                 void *context)
 {
     struct domain *domain = STATE_OF(struct domain, fid);
 

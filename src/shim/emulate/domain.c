@@ -8,7 +8,8 @@
 
 static void add_caps(uint64_t *caps, uint64_t directions)
 {
-    const uint64_t modifiers = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+    const uint64_t modifiers =
+        FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 
     /* No modifier means all of them, which naming two would undo. */
     if (*caps)
@@ -37,12 +38,15 @@ static struct fi_info *with_notices(const struct fi_info *info)
 
 int domain_refuse(const struct domain *domain, const char *reason)
 {
-    weft_log(WEFT_LOG_ERROR, "%s lacks writes with remote data, and they cannot be emulated with %s. WEFT_SHIM_WRITEDATA=off leaves the provider as it is",
+    weft_log(WEFT_LOG_ERROR,
+             "%s lacks writes with remote data, and they cannot be emulated with %s. "
+             "WEFT_SHIM_WRITEDATA=off leaves the provider as it is",
              domain->info->fabric_attr->prov_name, reason);
     return -FI_ENOSYS;
 }
 
-static int create_endpoint(const struct domain *domain, struct fi_info *info, struct fid_ep **ep, uint64_t flags, void *context)
+static int create_endpoint(const struct domain *domain, struct fi_info *info, struct fid_ep **ep,
+                           uint64_t flags, void *context)
 {
     const struct fi_ops_domain *real = domain->ops.real;
 
@@ -50,7 +54,8 @@ static int create_endpoint(const struct domain *domain, struct fi_info *info, st
                         : real->endpoint(domain->fid, info, ep, context));
 }
 
-static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep, uint64_t flags, void *context)
+static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+                          uint64_t flags, void *context)
 {
     struct domain *domain = STATE_OF(struct domain, fid);
 
@@ -76,12 +81,14 @@ static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct f
     return status;
 }
 
-static int open_endpoint(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep, void *context)
+static int open_endpoint(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+                         void *context)
 {
     return open_endpoint2(fid, info, ep, 0, context);
 }
 
-static int open_scalable(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep, void *context)
+static int open_scalable(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
+                         void *context)
 {
     (void)info, (void)ep, (void)context;
     return domain_refuse(STATE_OF(struct domain, fid), "a scalable endpoint");
@@ -131,7 +138,8 @@ static void domain_adopt(struct domain *domain, struct fid_domain *fid)
     ops->poll_open = open_poll_set;
 }
 
-static int create_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid, uint64_t flags, void *context)
+static int create_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+                         uint64_t flags, void *context)
 {
     const struct fi_ops_fabric *real = STATE_OF(struct fabric, fabric)->ops.real;
 
@@ -139,7 +147,8 @@ static int create_domain(struct fid_fabric *fabric, struct fi_info *info, struct
                         : real->domain(fabric, info, fid, context));
 }
 
-static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid, uint64_t flags, void *context)
+static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+                        uint64_t flags, void *context)
 {
     struct terms terms;
 
@@ -156,7 +165,8 @@ static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct 
     /* Reading one queue makes the shim use others, which the program may give to other threads. */
     if (domain->info && info->domain_attr->threading != FI_THREAD_DOMAIN)
         domain->info->domain_attr->threading = FI_THREAD_SAFE;
-    const int status = domain->info ? create_domain(fabric, domain->info, fid, flags, context) : -FI_ENOMEM;
+    const int status =
+        domain->info ? create_domain(fabric, domain->info, fid, flags, context) : -FI_ENOMEM;
     if (status == 0)
         domain_adopt(domain, *fid);
     else
@@ -164,7 +174,8 @@ static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct 
     return status;
 }
 
-static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid, void *context)
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+                       void *context)
 {
     return open_domain2(fabric, info, fid, 0, context);
 }

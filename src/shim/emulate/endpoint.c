@@ -49,7 +49,8 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
 
 static int bind_own_queue(struct endpoint *endpoint)
 {
-    const uint64_t unbound = (endpoint->tx.queue ? 0 : FI_TRANSMIT) | (endpoint->rx.queue ? 0 : FI_RECV);
+    const uint64_t unbound =
+        (endpoint->tx.queue ? 0 : FI_TRANSMIT) | (endpoint->rx.queue ? 0 : FI_RECV);
     if (!unbound || endpoint->own_queue)
         return 0;
 
@@ -65,7 +66,8 @@ static const char *counting_obstacle(const struct endpoint *endpoint)
 {
     const struct endpoint *other;
 
-    if ((endpoint->sends && endpoint->tx.selective) || (endpoint->receives && endpoint->rx.selective))
+    if ((endpoint->sends && endpoint->tx.selective) ||
+        (endpoint->receives && endpoint->rx.selective))
         return "a counter of messages together with FI_SELECTIVE_COMPLETION";
     LIST_FOREACH (other, &endpoint->domain->endpoints, link)
         if (other->running &&
@@ -102,7 +104,8 @@ static int allocate_block(struct endpoint *endpoint)
     const struct fi_tx_attr *tx = endpoint->info->tx_attr;
     const size_t rx_size = endpoint->info->rx_attr->size;
     const size_t count = tx->size ? MIN(tx->size, MOST_OPERATIONS) : MOST_OPERATIONS;
-    const size_t size = RECEIVE_SLOTS * sizeof(struct slot) + count * (sizeof(struct operation) + tx->inject_size);
+    const size_t size =
+        RECEIVE_SLOTS * sizeof(struct slot) + count * (sizeof(struct operation) + tx->inject_size);
 
     endpoint->slots = calloc(1, size);
     if (!endpoint->slots)
@@ -126,7 +129,6 @@ static int start(struct endpoint *endpoint)
         endpoint->domain->name_size = endpoint->name_size;
     else
         endpoint->name_size = 0;
-    
 
     /* Only now, as cxi replaces these tables while it enables the endpoint. */
     calls_install(endpoint);
@@ -144,8 +146,9 @@ static int enable(struct endpoint *endpoint)
 
     pthread_mutex_lock(&domain->lock);
     const char *obstacle = counting_obstacle(endpoint);
-    status = obstacle ? domain_refuse(domain, obstacle)
-                      : INSIDE(endpoint->fid_ops.real->control(&endpoint->fid->fid, FI_ENABLE, NULL));
+    status = obstacle
+                 ? domain_refuse(domain, obstacle)
+                 : INSIDE(endpoint->fid_ops.real->control(&endpoint->fid->fid, FI_ENABLE, NULL));
     if (status == 0 && (status = start(endpoint)) != 0)
         weft_log(WEFT_LOG_ERROR, "cannot set up the emulation of writes with remote data: %s",
                  REAL(fi_strerror, NULL)(-status));
@@ -175,7 +178,8 @@ static void linger(struct endpoint *endpoint)
 
     while (endpoint->running && (sender_has_unseen_work(endpoint) || answer_is_urgent(endpoint))) {
         if (clock_now_ns() >= deadline) {
-            weft_log(WEFT_LOG_WARNING, "an endpoint is closed with emulated writes that its peer has not taken");
+            weft_log(WEFT_LOG_WARNING,
+                     "an endpoint is closed with emulated writes that its peer has not taken");
             return;
         }
         progress_endpoint(endpoint);
@@ -227,7 +231,7 @@ static int endpoint_close(struct fid *fid)
         LIST_REMOVE(endpoint, link);
         sender_clear(endpoint);
         answer_clear(endpoint);
-        
+
         /* Otherwise its queues free it, as they may yet report on its cancelled receives. */
         if (!endpoint->tx.queue && !endpoint->rx.queue)
             endpoint_free(endpoint);

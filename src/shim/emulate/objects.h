@@ -24,16 +24,26 @@
 #include "shim/emulate/notice.h"
 
 /* A provider's table and our copy, with room for the functions that later versions append. */
-#define TABLE(type) struct { type *real; union { type ours; void *room[32]; }; }
+#define TABLE(type)                                                                                \
+    struct {                                                                                       \
+        type *real;                                                                                \
+        union {                                                                                    \
+            type ours;                                                                             \
+            void *room[32];                                                                        \
+        };                                                                                         \
+    }
 
 /* Points the object's `pointer` at a copy of the table that it points at now. */
-#define TABLE_TAKE(table, pointer) ((table).real = (pointer), (pointer) = table_copy((table).room, sizeof(table).room, (pointer), sizeof *(pointer)))
+#define TABLE_TAKE(table, pointer)                                                                 \
+    ((table).real = (pointer),                                                                     \
+     (pointer) = table_copy((table).room, sizeof(table).room, (pointer), sizeof *(pointer)))
 
 #define STATE_OF(type, object) CONTAINER_OF(((const struct fid *)(object))->ops, type, fid_ops.ours)
 
 static inline void *table_copy(void *room, size_t room_size, const void *table, size_t known_size)
 {
-    const size_t stated = *(const size_t *)table, size = MIN(stated ? stated : known_size, room_size);
+    const size_t stated = *(const size_t *)table,
+                 size = MIN(stated ? stated : known_size, room_size);
 
     memcpy(room, table, size);
     *(size_t *)room = size;
@@ -41,7 +51,7 @@ static inline void *table_copy(void *room, size_t room_size, const void *table, 
 }
 
 enum {
-    RECEIVE_SLOTS = 64, /* for notices; a small receive queue gives a quarter of its size */
+    RECEIVE_SLOTS = 64,     /* for notices; a small receive queue gives a quarter of its size */
     MOST_OPERATIONS = 1024, /* in flight on one endpoint; past that, -FI_EAGAIN */
 };
 
@@ -111,11 +121,10 @@ struct queue {
     struct ring ready, late;
     struct failure *last_failure;
     bool is_own; /* nobody reads it */
-    int broken; /* what the next read returns once nothing is ready, or 0 */
+    int broken;  /* what the next read returns once nothing is ready, or 0 */
     uint64_t round;
     size_t notices_in_a_row; /* since the provider's queue was last empty */
     bool slots_ran_out;
-    
 
     /* wait.c */
     int poll_fd, wake_fd, timer_fd; /* -1 without a wait object */
@@ -149,7 +158,7 @@ struct operation {
     void *program_context;
     struct notice_write write;
     bool reports;
-    int error, reason; /* err and prov_errno */
+    int error, reason;         /* err and prov_errno */
     struct operation *carried; /* the next that the same notice announces */
     STAILQ_ENTRY(operation) link;
     struct notice notice;
@@ -211,7 +220,8 @@ int domain_refuse(const struct domain *domain, const char *reason);
 int fabric_try_wait(struct fid_fabric *fabric, struct fid *fid);
 
 /* addresses.c */
-int addresses_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av, void *context);
+int addresses_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av,
+                   void *context);
 struct addresses *addresses_of(struct fid *fid);
 fi_addr_t addresses_find(const struct addresses *addresses, const void *name, size_t size);
 int addresses_compare(const void *a, const void *b);
@@ -225,7 +235,9 @@ bool queue_has_news(const struct queue *queue);
 ssize_t queue_take(struct queue *queue, void *entries, size_t count, fi_addr_t *sources);
 
 /* A prov_errno of the shim's own, which fi_cq_strerror explains. */
-enum { REASON_NO_SHIM = 0x77656601 };
+enum {
+    REASON_NO_SHIM = 0x77656601
+};
 
 /* progress.c */
 void progress_domain(struct domain *domain);
@@ -239,11 +251,13 @@ int wait_open(struct queue *queue);
 void wait_close(struct queue *queue);
 void wait_wake(struct queue *queue);
 int wait_try(struct queue *queue);
-ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources, const void *condition, int timeout_ms);
+ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources,
+                  const void *condition, int timeout_ms);
 int wait_signal(struct fid_cq *cq);
 
 /* counter.c */
-int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **cntr, void *context);
+int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
+                 void *context);
 
 /* endpoint.c */
 int endpoint_adopt(struct domain *domain, struct fid_ep *ep, struct fi_info *info);
@@ -253,7 +267,8 @@ void endpoint_free(struct endpoint *endpoint);
 void calls_install(struct endpoint *endpoint);
 
 /* sender.c. sender_write is called without the lock. */
-ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags, bool reports);
+ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
+                     bool reports);
 void sender_completed(struct operation *operation, const struct failure *failure);
 void sender_answered(struct endpoint *endpoint, fi_addr_t address);
 void sender_advance(struct endpoint *endpoint);
@@ -264,7 +279,8 @@ void sender_clear(struct endpoint *endpoint);
 
 /* receiver.c */
 int receiver_post(struct endpoint *endpoint);
-void receiver_completed(struct endpoint *endpoint, struct slot *slot, const struct completion *completion);
+void receiver_completed(struct endpoint *endpoint, struct slot *slot,
+                        const struct completion *completion);
 
 /* answer.c */
 void answer_add(struct endpoint *endpoint, const uint8_t *name, size_t size, uint64_t cookie);

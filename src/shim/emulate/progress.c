@@ -14,12 +14,14 @@ static struct endpoint *owner_of(const struct queue *queue, const void *context)
     const struct binding *binding;
 
     LIST_FOREACH (binding, &queue->bindings, link)
-        if ((uintptr_t)context - (uintptr_t)binding->endpoint->slots < binding->endpoint->block_size)
+        if ((uintptr_t)context - (uintptr_t)binding->endpoint->slots <
+            binding->endpoint->block_size)
             return binding->endpoint;
     return NULL;
 }
 
-/* The endpoints that share a queue share their counters of messages, so the first one speaks for all. */
+/* The endpoints that share a queue share their counters of messages, so the first one speaks for
+ * all. */
 static struct fid_cntr *counter_of(const struct queue *queue, uint64_t flags)
 {
     const struct binding *binding;
@@ -79,7 +81,8 @@ static bool drain_failure(struct queue *queue)
         free(failure);
         return false;
     }
-    failure->err_data_size = failure->err_data ? MIN(failure->err_data_size, sizeof failure->bytes) : 0;
+    failure->err_data_size =
+        failure->err_data ? MIN(failure->err_data_size, sizeof failure->bytes) : 0;
     if (failure->err_data && failure->err_data != failure->bytes)
         memcpy(failure->bytes, failure->err_data, failure->err_data_size);
     dispatch(queue, (struct completion){failure->entry, FI_ADDR_NOTAVAIL, failure});

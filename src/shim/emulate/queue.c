@@ -47,7 +47,8 @@ ssize_t queue_take(struct queue *queue, void *entries, size_t count, fi_addr_t *
         return -FI_EAVAIL;
 
     /* Each format of entry is the start of the next larger one. */
-    for (; taken < count && queue->ready.count > 0 && !ring_at(&queue->ready, 0)->failure; taken++) {
+    for (; taken < count && queue->ready.count > 0 && !ring_at(&queue->ready, 0)->failure;
+         taken++) {
         const struct completion next = ring_pop(&queue->ready);
         memcpy((char *)entries + taken * queue->entry_size, &next.entry, queue->entry_size);
         if (sources)
@@ -71,13 +72,15 @@ static ssize_t read_entries(struct fid_cq *cq, void *entries, size_t count)
     return read_from(cq, entries, count, NULL);
 }
 
-static ssize_t read_waiting(struct fid_cq *cq, void *entries, size_t count, const void *condition, int timeout_ms)
+static ssize_t read_waiting(struct fid_cq *cq, void *entries, size_t count, const void *condition,
+                            int timeout_ms)
 {
     return wait_read(cq, entries, count, NULL, condition, timeout_ms);
 }
 
 /* As fi_cq(3) says: into the program's buffer if it gives one, else valid until the next read. */
-static void copy_failure(const struct queue *queue, struct failure *failure, struct fi_cq_err_entry *out)
+static void copy_failure(const struct queue *queue, struct failure *failure,
+                         struct fi_cq_err_entry *out)
 {
     const bool has_source = queue->domain->fabric->api_version >= FI_VERSION(1, 20);
 
@@ -86,7 +89,8 @@ static void copy_failure(const struct queue *queue, struct failure *failure, str
         failure->err_data_size = MIN(failure->err_data_size, out->err_data_size);
         failure->err_data = memcpy(out->err_data, failure->bytes, failure->err_data_size);
     }
-    memcpy(out, failure, has_source ? offsetof(struct failure, bytes) : offsetof(struct failure, src_addr));
+    memcpy(out, failure,
+           has_source ? offsetof(struct failure, bytes) : offsetof(struct failure, src_addr));
 }
 
 static ssize_t read_failure(struct fid_cq *cq, struct fi_cq_err_entry *out, uint64_t flags)
@@ -203,7 +207,11 @@ int queue_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
     struct queue *queue = malloc(sizeof *queue);
     if (!queue)
         return -FI_ENOMEM;
-    *queue = (struct queue){.domain = domain, .entry_size = entry_sizes[wanted.format], .poll_fd = -1, .wake_fd = -1, .timer_fd = -1};
+    *queue = (struct queue){.domain = domain,
+                            .entry_size = entry_sizes[wanted.format],
+                            .poll_fd = -1,
+                            .wake_fd = -1,
+                            .timer_fd = -1};
     int status = create(queue, &wanted, context);
     if (status != 0) {
         free(queue);

@@ -34,8 +34,7 @@ static struct peer *add_peer(struct endpoint *endpoint, fi_addr_t address)
 
 static struct operation *spare_operation(struct endpoint *endpoint)
 {
-    if (STAILQ_EMPTY(&endpoint->spare) && endpoint->operations_used < endpoint->operation_count)
-        {
+    if (STAILQ_EMPTY(&endpoint->spare) && endpoint->operations_used < endpoint->operation_count) {
         struct operation *fresh = &endpoint->operations[endpoint->operations_used++];
         STAILQ_INSERT_HEAD(&endpoint->spare, fresh, link);
     }
@@ -53,10 +52,12 @@ static bool is_host_memory(const struct endpoint *endpoint, const struct fi_msg_
     return endpoint->domain->info->domain_attr->mr_mode & FI_MR_HMEM;
 }
 
-static ssize_t post_write(struct endpoint *endpoint, struct operation *operation, struct fi_msg_rma msg, uint64_t flags)
+static ssize_t post_write(struct endpoint *endpoint, struct operation *operation,
+                          struct fi_msg_rma msg, uint64_t flags)
 {
     const size_t inject_size = endpoint->info->tx_attr->inject_size;
-    struct iovec bounce = {endpoint->bounce + (size_t)(operation - endpoint->operations) * inject_size, 0};
+    struct iovec bounce = {
+        endpoint->bounce + (size_t)(operation - endpoint->operations) * inject_size, 0};
 
     if (flags & FI_INJECT && operation->write.length > inject_size)
         return -FI_EMSGSIZE;
@@ -64,7 +65,8 @@ static ssize_t post_write(struct endpoint *endpoint, struct operation *operation
     if (flags & FI_INJECT && is_host_memory(endpoint, &msg)) {
         for (size_t i = 0; i < msg.iov_count; bounce.iov_len += msg.msg_iov[i++].iov_len)
             if (msg.msg_iov[i].iov_len > 0)
-                memcpy((char *)bounce.iov_base + bounce.iov_len, msg.msg_iov[i].iov_base, msg.msg_iov[i].iov_len);
+                memcpy((char *)bounce.iov_base + bounce.iov_len, msg.msg_iov[i].iov_base,
+                       msg.msg_iov[i].iov_len);
         msg.msg_iov = &bounce;
         msg.desc = &endpoint->desc;
         msg.iov_count = 1;
@@ -78,7 +80,8 @@ static ssize_t post_write(struct endpoint *endpoint, struct operation *operation
     return endpoint->rma.real->writemsg(endpoint->fid, &msg, flags);
 }
 
-static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags, bool reports)
+static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
+                     bool reports)
 {
     const size_t data_size = endpoint->domain->info->domain_attr->cq_data_size;
     struct operation *operation = spare_operation(endpoint);
@@ -117,14 +120,16 @@ static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, ui
     return 0;
 }
 
-ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags, bool reports)
+ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
+                     bool reports)
 {
     pthread_mutex_lock(&endpoint->domain->lock);
     const bool was_idle = LIST_EMPTY(&endpoint->busy);
     const ssize_t status = begin(endpoint, msg, flags, reports);
     if (status == -FI_EAGAIN)
         progress_endpoint(endpoint);
-    /* A thread that sleeps on either queue may be the one that the program counts on for progress. */
+    /* A thread that sleeps on either queue may be the one that the program counts on for progress.
+     */
     if (status == 0 && was_idle) {
         wait_wake(endpoint->tx.queue);
         wait_wake(endpoint->rx.queue);
@@ -164,7 +169,9 @@ static struct operation *compose(const struct endpoint *endpoint, struct operati
     struct operation *last = first;
 
     *header = (struct notice_header){NOTICE_MAGIC, NOTICE_VERSION, 0, 0, first->peer->address};
-    for (struct operation *next = first; next && next->state == OPERATION_LANDED && header->write_count < NOTICE_WRITES; next = STAILQ_NEXT(next, link)) {
+    for (struct operation *next = first;
+         next && next->state == OPERATION_LANDED && header->write_count < NOTICE_WRITES;
+         next = STAILQ_NEXT(next, link)) {
         notice->writes[header->write_count++] = next->write;
         last = next;
     }
@@ -180,7 +187,8 @@ static bool announce(struct endpoint *endpoint, struct operation *first)
     struct peer *peer = first->peer;
     const struct operation *last = compose(endpoint, first);
     const struct iovec iov = {&first->notice, notice_size(&first->notice.header)};
-    const struct fi_msg_tagged msg = {&iov, &endpoint->desc, 1, peer->address, endpoint->domain->tag, 0, first, 0};
+    const struct fi_msg_tagged msg = {
+        &iov, &endpoint->desc, 1, peer->address, endpoint->domain->tag, 0, first, 0};
 
     const ssize_t status = endpoint->tagged.real->sendmsg(endpoint->fid, &msg, FI_COMPLETION);
     if (status == -FI_EAGAIN)
@@ -202,8 +210,10 @@ static bool announce(struct endpoint *endpoint, struct operation *first)
 /* Notices go in the order of the writes. A write that failed has none. */
 static void announce_landed(struct endpoint *endpoint, struct peer *peer)
 {
-    for (struct operation *next; (next = peer->unannounced); peer->unannounced = STAILQ_NEXT(next, link))
-        if (next->state == OPERATION_WRITING || (next->state == OPERATION_LANDED && !announce(endpoint, next)))
+    for (struct operation *next; (next = peer->unannounced);
+         peer->unannounced = STAILQ_NEXT(next, link))
+        if (next->state == OPERATION_WRITING ||
+            (next->state == OPERATION_LANDED && !announce(endpoint, next)))
             return;
 }
 
@@ -216,7 +226,10 @@ static void await_answer(struct peer *peer)
     if (peer->waited_ns < limit)
         return;
     peer->state = PEER_LACKS_SHIM;
-    weft_log(WEFT_LOG_ERROR, "peer %" PRIu64 " has not confirmed an emulated write in %" PRIu64 " s: it must run under libweft-shim too. If it does, and is only slow to read its queue, raise WEFT_SHIM_PEER_TIMEOUT",
+    weft_log(WEFT_LOG_ERROR,
+             "peer %" PRIu64 " has not confirmed an emulated write in %" PRIu64
+             " s: it must run under libweft-shim too. If it does, and is only slow to read its "
+             "queue, raise WEFT_SHIM_PEER_TIMEOUT",
              peer->address, limit / NS_PER_S);
 }
 
@@ -237,7 +250,8 @@ static void report(const struct endpoint *endpoint, const struct operation *oper
         endpoint->tx.queue->broken = -FI_EOVERRUN;
         return;
     }
-    *completion.failure = (struct failure){.err = operation->error, .prov_errno = operation->reason, .src_addr = FI_ADDR_NOTAVAIL};
+    *completion.failure = (struct failure){
+        .err = operation->error, .prov_errno = operation->reason, .src_addr = FI_ADDR_NOTAVAIL};
     queue_push(endpoint->tx.queue, completion);
 }
 
@@ -245,7 +259,8 @@ static void retire_finished(struct endpoint *endpoint, struct peer *peer)
 {
     struct operation *first;
 
-    while ((first = STAILQ_FIRST(&peer->operations)) && first->state == OPERATION_FINISHED && first != peer->unannounced) {
+    while ((first = STAILQ_FIRST(&peer->operations)) && first->state == OPERATION_FINISHED &&
+           first != peer->unannounced) {
         if (!first->error && peer->state == PEER_ASKED)
             return;
         if (!first->error && peer->state == PEER_LACKS_SHIM) {
@@ -292,9 +307,10 @@ bool sender_has_unseen_work(const struct endpoint *endpoint)
     const struct operation *operation;
 
     LIST_FOREACH (peer, &endpoint->busy, busy_link)
-        STAILQ_FOREACH (operation, &peer->operations, link)
-            if (operation->state != OPERATION_FINISHED && (!operation->reports || operation->state != OPERATION_WRITING))
-                return true;
+        STAILQ_FOREACH(operation, &peer->operations, link)
+    if (operation->state != OPERATION_FINISHED &&
+        (!operation->reports || operation->state != OPERATION_WRITING))
+        return true;
     return false;
 }
 

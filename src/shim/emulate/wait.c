@@ -19,7 +19,8 @@
 
 static bool watch(const struct queue *queue, int fd)
 {
-    return epoll_ctl(queue->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    return epoll_ctl(queue->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
+           0;
 }
 
 int wait_open(struct queue *queue)
@@ -32,7 +33,8 @@ int wait_open(struct queue *queue)
     if (!watch(queue, queue->wake_fd) || !watch(queue, queue->timer_fd))
         return -FI_EMFILE;
     queue->provider_has_fd =
-        queue->fid_ops.real->control(&queue->fid->fid, FI_GETWAIT, &providers) == 0 && watch(queue, providers);
+        queue->fid_ops.real->control(&queue->fid->fid, FI_GETWAIT, &providers) == 0 &&
+        watch(queue, providers);
     return 0;
 }
 
@@ -62,7 +64,8 @@ static uint64_t longest_sleep(const struct queue *queue)
         const struct endpoint *endpoint = binding->endpoint;
         if (!endpoint->running)
             continue;
-        if (!LIST_EMPTY(&endpoint->busy) || !LIST_EMPTY(&endpoint->answers) || endpoint->slots_posted == 0)
+        if (!LIST_EMPTY(&endpoint->busy) || !LIST_EMPTY(&endpoint->answers) ||
+            endpoint->slots_posted == 0)
             return BUSY_TICK_NS;
         if (endpoint->rx.queue != queue)
             longest = IDLE_TICK_NS;
@@ -88,14 +91,17 @@ int wait_try(struct queue *queue)
     eventfd_read(queue->wake_fd, &unused);
     queue->armed = true;
     queue->tick_ns = MIN(MAX(2 * queue->tick_ns, FIRST_TICK_NS), longest_sleep(queue));
-    timerfd_settime(queue->timer_fd, 0, &(struct itimerspec){.it_value = clock_timespec(queue->tick_ns)}, NULL);
+    timerfd_settime(queue->timer_fd, 0,
+                    &(struct itimerspec){.it_value = clock_timespec(queue->tick_ns)}, NULL);
     return 0;
 }
 
-ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources, const void *condition, int timeout_ms)
+ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources,
+                  const void *condition, int timeout_ms)
 {
     struct queue *queue = STATE_OF(struct queue, cq);
-    const uint64_t deadline = timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
+    const uint64_t deadline =
+        timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
     bool interrupted = false;
     ssize_t taken;
 
@@ -112,7 +118,9 @@ ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sou
         const bool may_sleep = wait_try(queue) == 0;
         const struct timespec rest = clock_timespec(MIN(deadline - now, IDLE_TICK_NS));
         pthread_mutex_unlock(&queue->domain->lock);
-        interrupted = may_sleep && ppoll(&(struct pollfd){queue->poll_fd, POLLIN, 0}, 1, &rest, NULL) < 0 && errno == EINTR;
+        interrupted = may_sleep &&
+                      ppoll(&(struct pollfd){queue->poll_fd, POLLIN, 0}, 1, &rest, NULL) < 0 &&
+                      errno == EINTR;
         pthread_mutex_lock(&queue->domain->lock);
     }
     pthread_mutex_unlock(&queue->domain->lock);

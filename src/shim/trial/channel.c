@@ -1,4 +1,5 @@
-/* Sends and receives frames, each in one system call, so that a killed child leaves none in half. */
+/* Sends and receives frames, each in one system call, so that a killed child leaves none in half.
+ */
 #include "shim/trial/channel.h"
 
 #include <errno.h>

@@ -17,7 +17,9 @@ enum frame_kind {
     FRAME_CLOSED, /* never sent: the stream has ended */
 };
 
-enum { FRAME_BODY = 508 };
+enum {
+    FRAME_BODY = 508
+};
 
 /* These move at most FRAME_BODY bytes, and set the last error on failure. */
 bool channel_send(int channel, enum frame_kind kind, const void *body, size_t size);

@@ -47,7 +47,8 @@ pid_t child_start(void)
 
 static bool ends_by(pid_t child, const _Atomic uint64_t *deadline, int *status)
 {
-    for (useconds_t pause = 100; waitpid(child, status, WNOHANG) == 0; pause = MIN(2 * pause, 2000)) {
+    for (useconds_t pause = 100; waitpid(child, status, WNOHANG) == 0;
+         pause = MIN(2 * pause, 2000)) {
         if (clock_now_ns() >= *deadline)
             return false;
         usleep(pause);

@@ -5,7 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { CHILD_OVERDUE = -1 };
+enum {
+    CHILD_OVERDUE = -1
+};
 
 /* Zeroed memory that later children share, or NULL with a last error. Free it with munmap. */
 void *child_share(size_t size);

@@ -188,11 +188,13 @@ static void connect_to_peer(struct side *side, struct fi_info *hints, enum fi_wa
 {
     struct name name = swap_names(side, NULL);
 
-    /* verbs resolves the route in fi_getinfo. */
+    /* verbs resolves the route in fi_getinfo. Asked so, sockets grants caps that its listener
+     * rejects. */
     hints->addr_format = side->info->addr_format;
     hints->dest_addr = name.bytes;
     hints->dest_addrlen = name.size;
-    struct fi_info *routed = find(side, hints);
+    struct fi_info *routed =
+        strcmp(side->subject->provider, "verbs") == 0 ? find(side, hints) : NULL;
     hints->dest_addr = NULL;
     if (routed)
         side->info = routed;
@@ -253,10 +255,12 @@ void side_open(struct side *side, const struct op_traits *needs)
     else
         accept_peer(side, needs->wait);
 
-    side->memory = mmap(NULL, SIDE_MEMORY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    side->memory =
+        mmap(NULL, SIDE_MEMORY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (side->memory == MAP_FAILED)
         side_fail(side, VERDICT_UNTESTED, "there is no memory for the trial");
-    side->mr = side_register(side, side->memory, FI_SEND | FI_RECV | (remote ? remote_access : 0), 1);
+    side->mr =
+        side_register(side, side->memory, FI_SEND | FI_RECV | (remote ? remote_access : 0), 1);
     if (remote)
         swap_keys(side);
 }

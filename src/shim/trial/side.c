@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "shim/trial/channel.h"
 
-enum { CALL_PATIENCE = 5 };
+enum {
+    CALL_PATIENCE = 5
+};
 
 void side_stage(struct side *side, const char *call)
 {
@@ -49,7 +51,8 @@ _Noreturn void side_fail(struct side *side, enum trial_verdict verdict, const ch
 
 void side_check(struct side *side, ssize_t status)
 {
-    const bool missing = status == -FI_ENOSYS || status == -FI_EBADFLAGS || status == -FI_EOPNOTSUPP;
+    const bool missing =
+        status == -FI_ENOSYS || status == -FI_EBADFLAGS || status == -FI_EOPNOTSUPP;
 
     if (status < 0)
         side_fail(side, missing ? VERDICT_UNIMPLEMENTED : VERDICT_ERROR, "%s: %s (%zd)",

@@ -12,7 +12,10 @@
 #include "base/text.h"
 #include "shim/trial/side.h"
 
-enum { SMALL = 64, TAG = 0x5a17 };
+enum {
+    SMALL = 64,
+    TAG = 0x5a17
+};
 
 const struct op_traits op_traits[TRIAL_OP_COUNT] = {
     [TRIAL_SEND] = {.name = "send", .caps = FI_MSG},
@@ -23,7 +26,10 @@ const struct op_traits op_traits[TRIAL_OP_COUNT] = {
     [TRIAL_READ] = {.name = "read", .caps = FI_RMA},
     [TRIAL_WRITE] = {.name = "write", .caps = FI_RMA},
     [TRIAL_WRITEDATA] = {.name = "writedata", .caps = FI_RMA, .has_data = true},
-    [TRIAL_INJECT_WRITEDATA] = {.name = "inject_writedata", .caps = FI_RMA, .has_data = true, .injects = true},
+    [TRIAL_INJECT_WRITEDATA] = {.name = "inject_writedata",
+                                .caps = FI_RMA,
+                                .has_data = true,
+                                .injects = true},
     [TRIAL_WRITEMSG] = {.name = "writemsg", .caps = FI_RMA, .has_data = true},
     [TRIAL_READ_ONLY] = {.name = "read_only", .caps = FI_RMA},
     [TRIAL_ATOMIC] = {.name = "atomic", .caps = FI_ATOMIC},
@@ -119,7 +125,8 @@ static ssize_t post_receive(const struct transfer *t)
     void *context = &side->context;
 
     if (t->traits->caps == FI_TAGGED)
-        return CALL(fi_trecv(side->ep, t->buffer, t->size, t->desc, FI_ADDR_UNSPEC, TAG, 0, context));
+        return CALL(
+            fi_trecv(side->ep, t->buffer, t->size, t->desc, FI_ADDR_UNSPEC, TAG, 0, context));
     if (t->traits->caps == FI_MSG)
         return CALL(fi_recv(side->ep, t->buffer, t->size, t->desc, FI_ADDR_UNSPEC, context));
     if (t->traits->has_data && side->info->mode & FI_RX_CQ_DATA)
@@ -142,7 +149,8 @@ static void insist(const struct transfer *t, ssize_t (*call)(const struct transf
 
     while ((status = call(t)) == -FI_EAGAIN)
         if (!keep_trying(t))
-            side_fail(t->side, VERDICT_HUNG, "%s answers -FI_EAGAIN for ever", t->side->record->stage);
+            side_fail(t->side, VERDICT_HUNG, "%s answers -FI_EAGAIN for ever",
+                      t->side->record->stage);
     side_check(t->side, status);
     side_stage(t->side, "fi_cq_read");
 }
@@ -203,7 +211,8 @@ static void check_length(const struct transfer *t, size_t length)
         text_copy(t->passed->detail, sizeof t->passed->detail,
                   "the target's completion has len 0, which this version allows");
     else if (length != t->size)
-        side_fail(t->side, VERDICT_WRONG, "the target's completion has len %zu, not %zu", length, t->size);
+        side_fail(t->side, VERDICT_WRONG, "the target's completion has len %zu, not %zu", length,
+                  t->size);
 }
 
 static void check_completion(const struct transfer *t)
@@ -218,7 +227,8 @@ static void check_completion(const struct transfer *t)
     if (t->traits->has_data && !(entry->flags & FI_REMOTE_CQ_DATA))
         side_fail(side, VERDICT_WRONG, "the target's completion lacks FI_REMOTE_CQ_DATA");
     if (t->traits->has_data && (entry->data & t->data_mask) != t->data)
-        side_fail(side, VERDICT_WRONG, "the remote data is %#" PRIx64 ", not %#" PRIx64, entry->data, t->data);
+        side_fail(side, VERDICT_WRONG, "the remote data is %#" PRIx64 ", not %#" PRIx64,
+                  entry->data, t->data);
     if (!written && entry->op_context != &side->context)
         side_fail(side, VERDICT_WRONG, "the target's completion has the wrong context");
     if (t->traits->caps == FI_TAGGED && entry->tag != TAG)
@@ -338,7 +348,8 @@ void side_try(struct side *side, enum trial_op op, struct trial_outcome *passed)
     if (traits->has_data && limits.data == 0)
         side_fail(side, VERDICT_DECLINED, "cq_data_size is 0");
     if (largest == 0)
-        side_fail(side, VERDICT_DECLINED, "%s is 0", traits->injects ? "inject_size" : "max_msg_size");
+        side_fail(side, VERDICT_DECLINED, "%s is 0",
+                  traits->injects ? "inject_size" : "max_msg_size");
     if (op == TRIAL_ATOMIC && fi_atomicvalid(side->ep, FI_UINT64, FI_SUM, &count) != 0)
         side_fail(side, VERDICT_DECLINED, "fi_atomicvalid denies FI_SUM of FI_UINT64");
     if (op == TRIAL_ATOMIC)

@@ -71,7 +71,8 @@ static void judge_exit(const struct side *side, int status)
         return;
     outcome->verdict = status == CHILD_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
     if (status == CHILD_OVERDUE)
-        snprintf(outcome->detail, sizeof outcome->detail, "the %s is stuck in %s", role, record->stage);
+        snprintf(outcome->detail, sizeof outcome->detail, "the %s is stuck in %s", role,
+                 record->stage);
     else if (WIFSIGNALED(status))
         snprintf(outcome->detail, sizeof outcome->detail, "the %s dies in %s: %s", role,
                  record->stage, strsignal(WTERMSIG(status)));
@@ -131,7 +132,8 @@ static bool run_batch(struct side *side, uint32_t *ops, struct trial_outcome *ou
     if (!swap_endings(side, batch, &theirs))
         return false;
 
-    const struct ending end = side->initiator ? cause(&record->ending, &theirs) : cause(&theirs, &record->ending);
+    const struct ending end =
+        side->initiator ? cause(&record->ending, &theirs) : cause(&theirs, &record->ending);
     for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++) {
         if (!(batch & TRIAL_BIT(op)) || (op > end.op && !end.in_setup))
             continue;
@@ -142,15 +144,16 @@ static bool run_batch(struct side *side, uint32_t *ops, struct trial_outcome *ou
 }
 
 /* The waits are tried with a send, and would only fail again for its reason. */
-static uint32_t without_moot(uint32_t ops, const struct trial_outcome *send, struct trial_outcome *outcomes)
+static uint32_t without_moot(uint32_t ops, const struct trial_outcome *send,
+                             struct trial_outcome *outcomes)
 {
     const uint32_t waits = ops & (TRIAL_BIT(TRIAL_SREAD) | TRIAL_BIT(TRIAL_WAIT_FD));
 
     if (send->verdict == VERDICT_OK || send->verdict == VERDICT_DECLINED)
         return ops;
     for (uint32_t rest = waits; rest; rest &= rest - 1)
-        outcomes[first_of(rest)] =
-            (struct trial_outcome){.verdict = VERDICT_UNTESTED, .detail = "it needs a send that works"};
+        outcomes[first_of(rest)] = (struct trial_outcome){.verdict = VERDICT_UNTESTED,
+                                                          .detail = "it needs a send that works"};
     return ops & ~waits;
 }
 

@@ -29,7 +29,8 @@ enum trial_op {
 
 #define TRIAL_BIT(op) (UINT32_C(1) << (op))
 #define TRIAL_ALL (TRIAL_BIT(TRIAL_OP_COUNT) - 1)
-#define TRIAL_DATA_WRITES (TRIAL_BIT(TRIAL_WRITEDATA) | TRIAL_BIT(TRIAL_INJECT_WRITEDATA) | TRIAL_BIT(TRIAL_WRITEMSG))
+#define TRIAL_DATA_WRITES                                                                          \
+    (TRIAL_BIT(TRIAL_WRITEDATA) | TRIAL_BIT(TRIAL_INJECT_WRITEDATA) | TRIAL_BIT(TRIAL_WRITEMSG))
 
 /* When the two ends differ, the later one here counts: it is more likely the cause. */
 enum trial_verdict {
@@ -71,7 +72,7 @@ const char *trial_verdict_name(enum trial_verdict verdict);
 /*
  * Tries the operations whose bits are in `ops`, with a peer on the stream `channel` that makes the
  * same call in the other role, and fills in their outcomes, the same at both ends. The process must
- * not have started libfabric. Returns false, with a last error, if the peer is lost.
+ * not have opened a device. Returns false, with a last error, if the peer is lost.
  */
 bool trial_run(const struct trial_setup *setup, int channel, bool initiator,
                const struct trial_subject *subject, uint32_t ops, struct trial_outcome *outcomes);
