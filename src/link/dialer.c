@@ -37,7 +37,7 @@ struct dialer {
     struct redial redial;
     struct attempt_plan plan;
     struct attempt attempt;
-    char proven[LINK_NAME_MAX]; /* the provider of the latest link that came up */
+    bool has_been_up;
 
     /* Since the link last got anywhere. */
     uint64_t progress, progress_at, pinged_at;
@@ -127,7 +127,7 @@ static void fall_back(struct dialer *dialer, const char *why)
     }
 
     /* What has worked before is out for now, not unable. */
-    if (*dialer->proven) {
+    if (dialer->has_been_up) {
         give_up(dialer, LINK_NOT_REFUSED, reason);
         return;
     }
@@ -153,7 +153,7 @@ static void come_up(struct dialer *dialer)
     dialer->state = DIALER_UP;
     dialer->plan.without_direct = dialer->plan.without_writes = false;
     dialer->plan.notes[0] = '\0';
-    text_copy(dialer->proven, sizeof dialer->proven, attempt->terms.provider);
+    dialer->has_been_up = true;
     dialer->config.hooks->up(dialer->config.context, &attempt->out.link,
                              attempt->terms.writes ? attempt->out.key_count - 1 : 0,
                              &attempt->terms);

@@ -225,7 +225,15 @@ int net_dial(const struct net_address *to, const struct net_address *from)
 
 void net_carry_bulk(int fd)
 {
+    char algorithm[16] = "";
+    socklen_t size = sizeof algorithm - 1;
+
     set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+    /* BBR spreads a frame out in time. Without privileges only reno may be allowed in its place. */
+    getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, algorithm, &size);
+    if (strncmp(algorithm, "bbr", 3) == 0 &&
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5) != 0)
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
 }
 
 int net_dial_result(int fd)

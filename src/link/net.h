@@ -50,7 +50,7 @@ int net_listen(const struct net_address *address);
 int net_accept(int listener);
 int net_dial(const struct net_address *to, const struct net_address *from);
 
-/* For a socket whose reader may be slow: the control line beside it is what notices a cut. */
+/* For a socket of bursts, whose reader may be slow: the control line beside it notices a cut. */
 void net_carry_bulk(int fd);
 
 /* Of a socket being dialled: 0 once connected, EINPROGRESS, or why it failed. */

@@ -15,14 +15,24 @@ bool poller_open(struct poller *poller)
     return poller->fd >= 0 || FAIL(false, "cannot make a descriptor to wait on: %m");
 }
 
-bool poller_watch(struct poller *poller, int fd, uint32_t events)
+static bool watch(struct poller *poller, int fd, uint32_t events, bool is_data)
 {
-    struct epoll_event event = {.events = events};
+    struct epoll_event event = {.events = events, .data.u32 = is_data};
 
     if (epoll_ctl(poller->fd, EPOLL_CTL_ADD, fd, &event) == 0 ||
         (errno == EEXIST && epoll_ctl(poller->fd, EPOLL_CTL_MOD, fd, &event) == 0))
         return true;
     return FAIL(false, "cannot wait on a descriptor: %m");
+}
+
+bool poller_watch(struct poller *poller, int fd, uint32_t events)
+{
+    return watch(poller, fd, events, false);
+}
+
+bool poller_watch_data(struct poller *poller, int fd)
+{
+    return watch(poller, fd, EPOLLIN, true);
 }
 
 void poller_forget(struct poller *poller, int fd)
@@ -48,16 +58,28 @@ bool poller_sweep_due(struct poller *poller, uint64_t now)
     return true;
 }
 
+static int whole_ms(uint64_t ns)
+{
+    return (int)MIN(howmany(ns, NS_PER_MS), INT_MAX);
+}
+
 void poller_sleep(struct poller *poller, uint64_t deadline)
 {
-    struct pollfd waiting = {.fd = poller->fd, .events = POLLIN};
     const uint64_t now = clock_now_ns();
+    struct epoll_event ready[2];
+
+    /* epoll_wait says what is ready, but counts in milliseconds. */
+    if (deadline >= now + 2 * NS_PER_MS) {
+        const int count = epoll_wait(poller->fd, ready, COUNT_OF(ready), whole_ms(deadline - now));
+        poller->slept |= count != 1 || !ready[0].data.u32;
+        return;
+    }
 
     poller->slept = true;
-    if (deadline <= now)
-        return;
-    const struct timespec timeout = clock_timespec(deadline - now);
-    ppoll(&waiting, 1, &timeout, NULL);
+    if (deadline > now) {
+        const struct timespec timeout = clock_timespec(deadline - now);
+        ppoll(&(struct pollfd){.fd = poller->fd, .events = POLLIN}, 1, &timeout, NULL);
+    }
 }
 
 int poller_lend(struct poller *poller, uint64_t deadline)
@@ -67,5 +89,5 @@ int poller_lend(struct poller *poller, uint64_t deadline)
     poller->slept = true;
     if (deadline == CLOCK_NEVER)
         return -1;
-    return deadline <= now ? 0 : (int)MIN((deadline - now - 1) / NS_PER_MS + 1, INT_MAX);
+    return whole_ms(deadline - MIN(deadline, now));
 }

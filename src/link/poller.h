@@ -9,13 +9,15 @@
 
 struct poller {
     int fd;
-    bool slept;        /* any descriptor may be why it woke */
+    bool slept;        /* and woke for something that takes a sweep to see */
     uint64_t swept_at; /* see poller_sweep_due */
 };
 
 /* These two set the last error. `events` are epoll's, and replace any that `fd` had. */
 bool poller_open(struct poller *poller);
 bool poller_watch(struct poller *poller, int fd, uint32_t events);
+/* For input that every step takes care of, so that it calls for no sweep. */
+bool poller_watch_data(struct poller *poller, int fd);
 void poller_forget(struct poller *poller, int fd);
 void poller_close(struct poller *poller);
 
