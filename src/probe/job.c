@@ -130,7 +130,7 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
 
     snprintf(address, sizeof address, "%s%s", near ? "127.0.0.1" : partner->host, port);
     free(invitation);
-    const int channel = pair_connect(address, 0);
+    const int channel = meeting_connect(address, 0);
     json_t *report = channel < 0 ? NULL : probe_with_peer(probe, channel, true, secret);
     if (channel >= 0)
         close(channel);
@@ -155,7 +155,7 @@ static json_t *run_round(const struct job *job, const struct probe *probe, uint3
     int listener = -1;
 
     if (follows && random_fill(&secret, sizeof secret))
-        listener = pair_listen(
+        listener = meeting_listen(
             strcmp(partner->host, job->members[place].host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
     snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
@@ -167,7 +167,7 @@ static json_t *run_round(const struct job *job, const struct probe *probe, uint3
                       : json_pack("{s:{s:s}, s:s}", "host", "name", job->members[place].host,
                                   "failure", weft_last_error());
     }
-    const int channel = listener < 0 ? -1 : pair_accept(listener, MEETING_WAIT_NS);
+    const int channel = listener < 0 ? -1 : meeting_accept(listener, MEETING_WAIT_NS);
     if (channel >= 0) {
         json_decref(probe_with_peer(probe, channel, false, secret));
         close(channel);

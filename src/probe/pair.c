@@ -52,7 +52,7 @@ static struct addrinfo *resolve(const char *address, int flags)
     return status == 0 ? found : FAIL(NULL, "cannot resolve %s: %s", address, gai_strerror(status));
 }
 
-int pair_listen(const char *address, uint16_t *port)
+int meeting_listen(const char *address, uint16_t *port)
 {
     struct addrinfo *where = resolve(address, AI_PASSIVE);
     struct sockaddr_in6 bound = {0}; /* IPv4 has its port in the same place */
@@ -72,7 +72,7 @@ int pair_listen(const char *address, uint16_t *port)
     return fd;
 }
 
-int pair_accept(int listener, uint64_t wait_ns)
+int meeting_accept(int listener, uint64_t wait_ns)
 {
     const struct timespec wait = clock_timespec(wait_ns);
     const bool called = ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &wait, NULL) > 0;
@@ -95,7 +95,7 @@ static int connect_once(const struct addrinfo *where)
     return -1;
 }
 
-int pair_connect(const char *address, uint64_t wait_ns)
+int meeting_connect(const char *address, uint64_t wait_ns)
 {
     const uint64_t deadline = clock_deadline(wait_ns);
     struct addrinfo *all = resolve(address, 0);

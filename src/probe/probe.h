@@ -26,9 +26,9 @@ json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint
 json_t *probe_in_job(const struct probe *probe);
 
 /* pair.c: stream sockets, or -1 with a last error. An address is HOST:PORT; no host means any. */
-int pair_listen(const char *address, uint16_t *port);
-int pair_accept(int listener, uint64_t wait_ns); /* closes the listener */
-int pair_connect(const char *address, uint64_t wait_ns);
+int meeting_listen(const char *address, uint16_t *port);
+int meeting_accept(int listener, uint64_t wait_ns); /* closes the listener */
+int meeting_connect(const char *address, uint64_t wait_ns);
 
 /* report.c */
 struct trial_setup probe_setup(const struct probe *probe);

@@ -242,7 +242,7 @@ static void swap_keys(struct side *side)
     side->peer_key = key.key;
 }
 
-void side_open(struct side *side, const struct op_traits *needs)
+void side_set_up(struct side *side, const struct op_traits *needs)
 {
     const bool remote = needs->caps & (FI_RMA | FI_ATOMIC);
     const uint64_t remote_access = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;

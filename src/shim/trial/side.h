@@ -82,7 +82,7 @@ void side_meet(struct side *side, void *body, size_t size);
 #define SIDE_TRY(side, call) (side_stage(side, #call), side_check(side, call))
 
 /* setup.c */
-void side_open(struct side *side, const struct op_traits *needs);
+void side_set_up(struct side *side, const struct op_traits *needs);
 struct fid_mr *side_register(struct side *side, void *memory, uint64_t access, uint64_t key);
 
 /* transfer.c */

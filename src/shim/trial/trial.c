@@ -50,7 +50,7 @@ static _Noreturn void run_child(struct side *side, uint32_t batch)
 {
     struct ending *ending = &side->record->ending;
 
-    side_open(side, &op_traits[first_of(batch)]);
+    side_set_up(side, &op_traits[first_of(batch)]);
     ending->in_setup = false;
     for (; batch; batch &= batch - 1) {
         ending->op = first_of(batch);
