@@ -109,7 +109,7 @@ static void send_on_each_flow(const struct run *run, struct side *side, uint64_t
     }
     if (!lock_step)
         return;
-    const uint64_t arrived_at = receipts_await(run, message + 1);
+    const uint64_t arrived_at = receipts_await(run, side, message + 1);
     if (message < MAX_TIMINGS)
         run->board->latency_ns[message] = arrived_at - sent_at;
 }
@@ -126,11 +126,11 @@ static void send_all(const struct run *run, struct side *side)
     const uint64_t cpu_before = cpu_ns();
     board->began = clock_now_ns();
     for (; board->total == 0 || message < board->total; message++) {
-        receipts_await(run, message + 1 - MIN(window, message + 1));
+        receipts_await(run, side, message + 1 - MIN(window, message + 1));
         send_on_each_flow(run, side, message);
     }
     board->cpu_ns = cpu_ns() - cpu_before;
-    board->ended = receipts_await(run, message);
+    board->ended = receipts_await(run, side, message);
 }
 
 void run_initiator(const struct run *run)

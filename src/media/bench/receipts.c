@@ -7,6 +7,11 @@
 #include "media/bench/note.h"
 #include "media/bench/payload.h"
 
+enum {
+    NAP_US = 50,
+    NAPS_A_PROGRESS = 50,
+};
+
 static bool has_line(const struct run *run)
 {
     return run->line >= 0;
@@ -86,18 +91,29 @@ static void take_receipt(const struct run *run, struct post *post)
     post->cpu_ns = note->values[2];
 }
 
-uint64_t receipts_await(const struct run *run, uint64_t count)
+/*
+ * Progress calls stop waiting for a target that lags behind others, so some of its work may still
+ * be queued. A usual wait is over before the first such call here, and costs none.
+ */
+static void nap(const struct run *run, const struct side *side, unsigned naps)
+{
+    usleep(NAP_US);
+    for (size_t i = 0; naps % NAPS_A_PROGRESS == 0 && i < run->settings->flows; i++)
+        mxlFabricsInitiatorMakeProgressNonBlocking(side->flows[i].initiator);
+}
+
+uint64_t receipts_await(const struct run *run, const struct side *side, uint64_t count)
 {
     uint64_t latest = 0;
 
     for (size_t i = 0; i < run->settings->targets; i++) {
         struct post *post = &run->board->posts[i];
 
-        while (post->received < count)
+        for (unsigned naps = 1; post->received < count; naps++)
             if (has_line(run))
                 take_receipt(run, post);
             else
-                usleep(50);
+                nap(run, side, naps);
         latest = MAX(latest, post->arrived_at);
     }
     return latest;

@@ -25,7 +25,7 @@ void receipts_pass(const struct run *run);
 
 /* The initiator's. The second returns when the last target had the last of `count` messages. */
 const char *receipts_await_info(const struct run *run, size_t target, size_t flow);
-uint64_t receipts_await(const struct run *run, uint64_t count);
+uint64_t receipts_await(const struct run *run, const struct side *side, uint64_t count);
 void receipts_await_pass(const struct run *run);
 
 #endif
