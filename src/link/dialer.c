@@ -21,6 +21,7 @@ enum {
     PINGS_OF_SILENCE = 50, /* the peer's host answers, and its process does not */
     PONGS_ON_A_STREAM = 6, /* both ends run, and yet nothing moves */
     PONGS_ON_A_FABRIC = 15,
+    PONGS_BEFORE_A_REFUSAL = 50, /* a fabric's first connection can be slow on a busy host */
 };
 
 enum dialer_state {
@@ -205,6 +206,18 @@ static bool awaits_peer(const struct dialer *dialer)
            dialer->attempt.out.credited < dialer->attempt.out.sent;
 }
 
+static unsigned pongs_allowed(const struct dialer *dialer)
+{
+    const struct attempt *attempt = &dialer->attempt;
+    const bool is_last_resort = !*dialer->proven && !attempt->terms.direct &&
+                                attempt->stage < ATTEMPT_WRITING_PROOF &&
+                                dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
+
+    if (is_last_resort)
+        return PONGS_BEFORE_A_REFUSAL;
+    return attempt->out.channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC;
+}
+
 static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expecting)
 {
     struct attempt *attempt = &dialer->attempt;
@@ -217,7 +230,7 @@ static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expec
     }
     if (dialer->silent_pings >= PINGS_OF_SILENCE)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
-    if (channel && dialer->pongs >= (channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC))
+    if (channel && dialer->pongs >= pongs_allowed(dialer))
         return FAIL(ATTEMPT_BLAMED, "%s: the target answers, but %s gets through to it",
                     attempt->terms.provider,
                     attempt->stage == ATTEMPT_WRITING_PROOF ? "no write" : "nothing");

@@ -5,6 +5,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../support/test.sh"
 
 export WEFT_BUILD
 declare -A beds
+# The direct paths lend the source's pages only for writes of over 512 KiB.
+large=(--lines 600 --rate 25)
 
 # holds FILE FILTER: jq's filter is true of the file.
 holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(cat "$1")"; }
@@ -75,14 +77,14 @@ need_router() {
 start_on_each() {
     local provider
     for provider in tcp shm; do
-        start_bed "$provider-direct" direct 1 run_bed --provider $provider "$@"
+        start_bed "$provider-direct" direct 1 run_bed --provider $provider "$@" "${large[@]}"
         start_bed "$provider-libfabric" direct 0 run_bed --provider $provider "$@"
     done
 }
 
 # start_on_each_protocol ROUTED_ARGUMENT...: Weft's, direct and through libfabric, and the SDK's.
 start_on_each_protocol() {
-    start_bed direct direct 1 routed "$@"
+    start_bed direct direct 1 routed "$@" "${large[@]}"
     start_bed libfabric direct 0 routed "$@"
     start_bed sdk routed "$@" --sdk-protocol
 }
@@ -92,8 +94,8 @@ start_on_each_protocol() {
 start_soaks() {
     need_router
     set -- --initiators 2 --targets 2 "$@"
-    start_bed tcp-direct direct 1 routed "$@"
+    start_bed tcp-direct direct 1 routed "$@" "${large[@]}"
     start_bed tcp-libfabric direct 0 routed "$@"
-    start_bed shm-direct direct 1 run_bed --provider shm "$@"
+    start_bed shm-direct direct 1 run_bed --provider shm "$@" "${large[@]}"
     start_bed shm-libfabric direct 0 run_bed --provider shm "$@"
 }

@@ -174,6 +174,20 @@ static void test_a_provider_that_cannot_work_is_refused_while_connecting(void **
     assert_int_equal(log_count("is refused"), 2);
 }
 
+static void test_the_only_provider_is_given_time_before_it_is_refused(void **state)
+{
+    standin_use("plain", "eagain=100");
+    log_capture(WEFT_LOG_OFF);
+    open_pair(video, "plain");
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+
+    const uint64_t began = clock_now_ns();
+    UNTIL (mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 20) != MXL_ERR_NOT_READY)
+        try_receive(target, &(struct arrived){0});
+    assert_contains(weft_last_error(), "nothing gets through");
+    assert_true(clock_now_ns() - began >= 4 * NS_PER_S);
+}
+
 static void test_with_no_provider_named_one_host_uses_shm(void **state)
 {
     assert_contains(settle("", WEFT_PATH_WRITE), "shm is the fastest that works");
@@ -239,6 +253,7 @@ TEST_MAIN(cmocka_unit_test(test_rxm_over_tcp), cmocka_unit_test(test_rxd_over_ud
           cmocka_unit_test(test_a_source_that_cannot_be_mapped_writable_is_staged),
           cmocka_unit_test(test_too_little_locked_memory_is_reported_with_both_figures),
           cmocka_unit_test(test_a_provider_that_cannot_work_is_refused_while_connecting),
+          cmocka_unit_test(test_the_only_provider_is_given_time_before_it_is_refused),
           cmocka_unit_test(test_with_no_provider_named_one_host_uses_shm),
           cmocka_unit_test(test_with_no_provider_named_a_broken_one_is_passed_over),
           cmocka_unit_test(test_ends_pinned_to_different_providers_are_refused),

@@ -59,7 +59,7 @@ struct bed {
     const char *provider, *node, *advertise;
     const char *near, *far; /* the network namespaces of initiators and of targets */
     bool sdk_protocol;
-    unsigned port, rate, history_ms, seed;
+    unsigned port, lines, rate, history_ms, seed;
     int initiator_count, target_count; /* initiator i serves the targets t with t % count == i */
 
     struct process player, initiators[ENDS_MAX], targets[ENDS_MAX], checkers[ENDS_MAX];

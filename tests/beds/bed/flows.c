@@ -15,8 +15,11 @@ static struct format format_of(enum flow flow)
 {
     if (flow == SOUND)
         return (struct format){.kind = AUDIO, .history_ms = bed->history_ms};
-    return (struct format){
-        .kind = V210, .width = 384, .height = 96, .rate = bed->rate, .history_ms = bed->history_ms};
+    return (struct format){.kind = V210,
+                           .width = 384,
+                           .height = bed->lines,
+                           .rate = bed->rate,
+                           .history_ms = bed->history_ms};
 }
 
 static struct place enter(int target, enum flow flow)

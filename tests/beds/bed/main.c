@@ -20,7 +20,7 @@ static const char usage[] =
     "Steps: run, idle, cut, kill-target, kill-initiator, stop-target, stop-initiator, random.\n"
     "\n"
     "  --provider NAME, --node ADDRESS, --advertise HOST, --port FIRST, --sdk-protocol\n"
-    "  --initiators N, --targets N, --rate HZ, --history MS, --seed N\n"
+    "  --initiators N, --targets N, --lines N (of 1 KiB), --rate HZ, --history MS, --seed N\n"
     "  --near NAMESPACE, --far NAMESPACE   for initiators and targets; run it on their router\n";
 
 struct bed *bed;
@@ -49,19 +49,13 @@ static unsigned number(unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"provider", 1, NULL, 'p'},
-        {"node", 1, NULL, 'n'},
-        {"advertise", 1, NULL, 'a'},
-        {"port", 1, NULL, 'P'},
-        {"sdk-protocol", 0, NULL, 'k'},
-        {"initiators", 1, NULL, 'i'},
-        {"targets", 1, NULL, 't'},
-        {"rate", 1, NULL, 'r'},
-        {"history", 1, NULL, 'h'},
-        {"seed", 1, NULL, 's'},
-        {"near", 1, NULL, 'N'},
-        {"far", 1, NULL, 'F'},
-        {0},
+        {"provider", 1, NULL, 'p'},     {"node", 1, NULL, 'n'},
+        {"advertise", 1, NULL, 'a'},    {"port", 1, NULL, 'P'},
+        {"sdk-protocol", 0, NULL, 'k'}, {"initiators", 1, NULL, 'i'},
+        {"targets", 1, NULL, 't'},      {"rate", 1, NULL, 'r'},
+        {"history", 1, NULL, 'h'},      {"seed", 1, NULL, 's'},
+        {"near", 1, NULL, 'N'},         {"far", 1, NULL, 'F'},
+        {"lines", 1, NULL, 'l'},        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -74,6 +68,7 @@ static void read_options(int argc, char **argv)
         case 'k': bed->sdk_protocol = true; break;
         case 'i': bed->initiator_count = (int)number(ENDS_MAX); break;
         case 't': bed->target_count = (int)number(ENDS_MAX); break;
+        case 'l': bed->lines = number(4320); break;
         case 'r': bed->rate = number(1000); break;
         case 'h': bed->history_ms = number(60000); break;
         case 's': bed->seed = number(UINT_MAX); break;
@@ -143,6 +138,7 @@ int main(int argc, char **argv)
         bed_fail("mmap: %m");
     bed->provider = bed->advertise = "";
     bed->node = "127.0.0.1";
+    bed->lines = 96;
     bed->rate = 50;
     bed->history_ms = 200;
     bed->seed = bed->initiator_count = bed->target_count = 1;
