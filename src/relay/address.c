@@ -74,29 +74,43 @@ static bool read_parts(struct address *address, CURLU *url, bool tls)
     if (!*port)
         snprintf(port, sizeof port, "%d", DEFAULT_PORT);
     snprintf(address->server, sizeof address->server, "%s://%s:%s", scheme,
-             *host ? host : "localhost", port);
+             host, port);
 
     char printable[sizeof address->domain];
     text_printable(printable, sizeof printable, path_trim(address->domain));
     return strcmp(printable, address->domain) == 0 || FAIL(false, "its path is not UTF-8 text");
 }
 
+/* Supplies what may be left out: the scheme, and the host of mxl:///DOMAIN. */
+static json_t *complete(const char *url)
+{
+    static const char local[] = "mxl:///";
+
+    if (strncmp(url, local, strlen(local)) == 0)
+        return json_sprintf("mxl://localhost/%s", url + strlen(local));
+    return json_sprintf("%s%s", strstr(url, "://") ? "" : "mxl://", url);
+}
+
+static bool read_url(struct address *address, const char *text, bool tls, json_t *ids)
+{
+    json_t *whole = complete(text);
+    CURLU *url = curl.url();
+    const bool is_url = whole && url && *text != '/' &&
+                        curl.url_set(url, CURLUPART_URL, json_string_value(whole),
+                                     CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK;
+    const bool usable =
+        is_url ? read_parts(address, url, tls) && read_ids(url, ids)
+               : FAIL(false, "it is not like http://HOST:PORT or mxl://HOST/DOMAIN?id=UUID");
+
+    curl.url_cleanup(url);
+    json_decref(whole);
+    return usable;
+}
+
 bool address_parse(struct address *address, const char *url, bool tls, json_t *ids)
 {
-    json_t *whole = json_sprintf("%s%s", strstr(url, "://") ? "" : "mxl://", url);
-    CURLU *parsed = whole && curl_load() ? curl.url() : NULL;
-    bool usable = false;
-
-    if (parsed) {
-        usable =
-            (*url && curl.url_set(parsed, CURLUPART_URL, json_string_value(whole),
-                                  CURLU_NON_SUPPORT_SCHEME | CURLU_NO_AUTHORITY) == CURLUE_OK) ||
-            FAIL(false, "it is not like http://HOST:PORT or mxl://HOST/DOMAIN?id=UUID");
-        usable = usable && read_parts(address, parsed, tls) && read_ids(parsed, ids);
-        curl.url_cleanup(parsed);
-    }
-    json_decref(whole);
-    return usable || FAIL_IN(false, "cannot use the address '%s'", url);
+    return curl_load() &&
+           (read_url(address, url, tls, ids) || FAIL_IN(false, "cannot use the address '%s'", url));
 }
 
 const char *authority_split(const char *authority, char host[ADDRESS_SIZE])

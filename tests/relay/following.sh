@@ -1,0 +1,141 @@
+#!/usr/bin/env bash
+# A puller follows a domain through changes and crashes, and says truly what it has.
+source "$(dirname "$0")/relay.sh"
+need curl jq
+
+play() { launch "$1" weft play "${domain:-a}" --id "$id" "${@:2}"; }
+has_grown() { has_bytes copy $(($1 + 20 * frame)); }
+
+test_flows_come_change_and_go() {
+    serve serve a
+    pull pull "${url[serve]}" b --id "${id^^}"
+    eventually is pull "$id" connecting "has no such flow"
+    play first "${small[@]}" --label One
+    eventually is pull "$id" live
+    holds status.json '.flows[0] | .format == "96x8p100 v210" and .links[0].provider == "shm"'
+    expect 0 weft status "${url[pull]}"
+    contains out "from ${url[serve]} on shm"
+
+    stop first
+    play second --channels 2 --label Two
+    eventually shows pull '.flows[0] | .state == "live" and .kind == "audio" and .label == "Two"'
+    stop second
+    eventually lacks_flow b
+    expect 1 weft status "${url[pull]}"
+    stop pull serve
+}
+
+test_a_reader_carries_on_through_each_crash() {
+    local inode
+    make_domain a 1 && make_domain b 1
+    play play "${small[@]}"
+    serve serve a
+    pull pull "${url[serve]}" b
+    launch record weft record b "$id" --wait --gaps skip --output copy
+    eventually has_grown 0
+    inode=$(inode_of b)
+
+    crash play
+    eventually is pull "$id" "source idle" "its writer has gone"
+    play play "${small[@]}"
+    eventually has_grown "$(size_of copy)"
+
+    crash serve
+    eventually is pull "$id" connecting "cannot reach ${url[serve]}"
+    serve serve a --listen "${url[serve]#*//}"
+    eventually has_grown "$(size_of copy)"
+
+    crash pull
+    eventually shows serve '.flows[0].links[0].state == "connecting"'
+    pull pull "${url[serve]}" b
+    eventually has_grown "$(size_of copy)"
+    eventually shows serve '[.flows[0].links[].state] == ["live"]'
+    [ "$(inode_of b)" = "$inode" ] || fail "the mirror was made again"
+
+    # A clean stop keeps it too, and the next run removes what has gone meanwhile.
+    stop pull play
+    has_flow b || fail "the mirror was not kept"
+    launch pull weft pull "${url[serve]}" b
+    eventually lacks_flow b
+}
+
+test_loops_and_clashes_are_refused_by_name() {
+    make_domain a 1 && make_domain b 1
+    play play "${small[@]}"
+    launch sound weft play a --id "$sound_id" --audio
+    start local weft play b --id "$sound_id" --audio
+    serve serve a b
+    pull there "${url[serve]}$PWD/a" b
+    eventually is there "$sound_id" refused "clash: a local writer has flow $sound_id in $PWD/b"
+    eventually is there "$id" live
+
+    pull back "${url[serve]}$PWD/b" "${url[serve]}$PWD/a" "${url[serve]}" a --id "$id"
+    eventually shows back '[.flows[].reason | select(startswith("loop:"))] | length == 2'
+    holds status.json ".flows[0].reason | contains(\":$PWD/a\")"
+    holds status.json '.sources[2] | .state == "refused" and (.reason | contains("several"))'
+
+    stop local
+    eventually is there "$sound_id" live
+
+    # After a failover the flow begins at b, and may go back to a.
+    stop there play
+    domain=b play again "${small[@]}"
+    eventually is back "$id" live
+}
+
+test_a_pinned_provider_is_never_replaced() {
+    make_domain a 1
+    play play "${small[@]}"
+    serve serve a -p tcp
+    pull shm "${url[serve]}" b -p shm
+    pull absent "${url[serve]}" c -p no-such-provider
+    pull any "${url[serve]}" d
+    eventually is shm "$id" refused tcp
+    eventually is absent "$id" failed no-such-provider
+    eventually is any "$id" live
+    holds status.json '.flows[0].links[0].provider == "tcp"'
+}
+
+# configure JQ_OBJECT: writes the settings of a puller of `serve`.
+configure() {
+    jq -n "{listen: \"127.0.0.1:0\", pull: [{url: \"${url[serve]}\", domain: \"b\"} + $1]}" >c.json
+}
+
+reload() {
+    : >"$1.log"
+    kill -HUP "${pid[$1]}"
+    eventually says "$1.log" "$2"
+}
+
+test_a_reload_changes_only_what_differs() {
+    make_domain a 4 && make_domain b 4
+    play play "${small[@]}" --label "Camera 1"
+    jq -n '{format: "urn:x-nmos:format:audio", label: "Mic", media_type: "audio/float32",
+            sample_rate: {numerator: 48000}, bit_depth: 32,
+            tags: {"urn:x-nmos:tag:grouphint/v1.0": ["Booth:Audio"]}}' >mic.json
+    launch sound weft play a --id "$sound_id" --flow mic.json
+    serve serve a
+    configure '{labels: ["Camera *"]}'
+    start pull weft pull --config c.json
+    eventually is pull "$id" live
+    lacks_flow b "$sound_id" || fail "a flow was mirrored that was not chosen"
+
+    configure '{labels: ["Camera *"], groups: ["Booth"]}'
+    reload pull ": reloaded"
+    reload serve ": reloaded"
+    eventually is pull "$sound_id" live
+
+    echo '{"pull": [' >c.json
+    reload pull "not reloaded"
+    configure '{token_file: "absent"}'
+    reload pull "running on as before: cannot open absent"
+    eventually is pull "$id" live
+    holds status.json '.flows | length == 2 and all(.[].links[0]; .reconnects == 0 and .lost == 0)'
+
+    configure '{groups: ["Booth:Audio"]}'
+    reload pull ": reloaded"
+    eventually lacks_flow b
+    stop pull serve
+}
+
+run_case "$@"
