@@ -73,8 +73,7 @@ static bool read_parts(struct address *address, CURLU *url, bool tls)
         return FAIL(false, "it must start with %shttps:// or mxl://", tls ? "" : "http://, ");
     if (!*port)
         snprintf(port, sizeof port, "%d", DEFAULT_PORT);
-    snprintf(address->server, sizeof address->server, "%s://%s:%s", scheme,
-             host, port);
+    snprintf(address->server, sizeof address->server, "%s://%s:%s", scheme, host, port);
 
     char printable[sizeof address->domain];
     text_printable(printable, sizeof printable, path_trim(address->domain));

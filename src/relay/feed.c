@@ -89,7 +89,7 @@ static void tend_stopped(struct feed *feed, const struct catalog *catalog,
     feed->retry_at = loop->now + RETRY_NS;
 }
 
-static void tend_running(struct feed *feed, const struct offer *offer, const struct loop *loop)
+static void tend_running(struct feed *feed, struct offer *offer, const struct loop *loop)
 {
     const uint64_t revision = offer ? offer->revision : 0;
     struct link_sample sample;
@@ -106,6 +106,8 @@ static void tend_running(struct feed *feed, const struct offer *offer, const str
     feed->revision = revision;
     if (!offer || !offer->flow.reader)
         return;
+    offer->lost += sample.status.lost - MIN(feed->lost, sample.status.lost);
+    feed->lost = sample.status.lost;
     condition_of_link(&feed->condition, &sample, &offer->flow.format, &offer->condition, NULL,
                       loop->now);
     feed->is_hindered = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
@@ -114,7 +116,7 @@ static void tend_running(struct feed *feed, const struct offer *offer, const str
 void feed_tend(struct feed *feed, const struct catalog *catalog, struct loop *loop,
                const char *whither)
 {
-    const struct offer *offer = roster_find(&catalog->offers, feed->id);
+    struct offer *offer = roster_find(&catalog->offers, feed->id);
 
     if (task_is_running(&feed->task))
         tend_running(feed, offer, loop);

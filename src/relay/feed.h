@@ -15,6 +15,7 @@ struct feed {
     uint64_t generation; /* of the flow that the puller's mirror was made for */
     uint64_t revision;   /* of the offer, as last acted on */
     uint64_t retry_at;
+    uint64_t lost; /* as last added to the offer's count */
 
     mxlFabricsTargetInfo info;
     struct forwarder *forwarder;

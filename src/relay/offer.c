@@ -137,7 +137,7 @@ enum offer_change offer_tend(struct offer *offer, const struct domain *domain,
 
     const bool had_writer = offer->has_writer, is_live = watch_head(offer, loop->now);
     const bool has_turned = is_live != (offer->condition.state == STATE_LIVE);
-    history_note(&offer->history, loop->now, offer->units, 0, offer->lag_ms);
+    history_note(&offer->history, loop->now, offer->units, offer->lost, offer->lag_ms);
 
     const bool has_new_lineage =
         (has_turned || checks_writer) && check_writer(offer, domain, has_turned || is_live);

@@ -20,6 +20,7 @@ struct offer {
     uint64_t appeared_at;   /* 0 if it was there before the server */
     uint64_t head, written; /* its runtime info, as last seen */
     uint64_t moved_at, units;
+    uint64_t lost; /* by its feeds, which add to it */
     bool has_writer;
     double lag_ms;
     char group[256];

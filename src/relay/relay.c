@@ -76,7 +76,8 @@ static void keep_running(struct relay *relay, struct parts *old, struct parts *n
                 SWAP(old->catalogs[j], new->catalogs[i]);
     for (size_t i = 0; i < new->pull_count; i++) {
         for (size_t j = 0; j < old->pull_count; j++) {
-            if (old->pulls[j]->called_at == 0 || !pull_is_like(old->pulls[j], new->pulls[i]))
+            const bool has_run = old->pulls[j]->called_at != 0;
+            if (!has_run || !pull_is_like(old->pulls[j], new->pulls[i]))
                 continue;
             pull_adopt(old->pulls[j], new->pulls[i], &relay->loop);
             SWAP(old->pulls[j], new->pulls[i]);
@@ -129,15 +130,18 @@ static void allow_more_files(void)
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
-/* Loading libfabric can take most of a second, which the first flow should not have to wait. */
-static void warm_up(const struct parts *parts)
+/* Loading libfabric takes a good part of a second, which no flow should have to wait. */
+static void warm_up(mxlFabricsInstance fabrics, const struct transport *transport)
 {
+    const char *provider = transport->provider ? transport->provider : "";
     mxlFabricsInterfaceList *interfaces = NULL;
-    mxlFabricsInstance fabrics = parts->catalog_count ? parts->catalogs[0]->fabrics
-                                 : parts->pull_count  ? parts->pulls[0]->site.fabrics
-                                                      : NULL;
+    static bool is_warm;
 
-    if (fabrics && mxlFabricsGetInterfaces(fabrics, NULL, &interfaces) == MXL_STATUS_OK)
+    /* These two have paths that do without it. */
+    if (is_warm || strcmp(provider, "tcp") == 0 || strcmp(provider, "shm") == 0)
+        return;
+    is_warm = true;
+    if (mxlFabricsGetInterfaces(fabrics, NULL, &interfaces) == MXL_STATUS_OK)
         mxlFabricsFreeInterfaceList(interfaces);
 }
 
@@ -156,7 +160,10 @@ struct relay *relay_start(json_t *settings, relay_say *say)
         relay_stop(relay);
         return NULL;
     }
-    warm_up(&relay->parts);
+    for (size_t i = 0; i < relay->parts.catalog_count; i++)
+        warm_up(relay->parts.catalogs[i]->fabrics, &relay->parts.catalogs[i]->transport);
+    for (size_t i = 0; i < relay->parts.pull_count; i++)
+        warm_up(relay->parts.pulls[i]->site.fabrics, &relay->parts.pulls[i]->site.transport);
     return relay;
 }
 

@@ -248,7 +248,7 @@ static void judge(struct replica *replica, const struct site *site,
                                         : replica->hindrance.state ? &replica->hindrance
                                                                    : NULL;
 
-    if (task_is_running(&replica->task))
+    if (task_is_running(&replica->task) && replica->source.state != STATE_FAILED)
         condition_of_link(&replica->condition, sample, &replica->flow.format, &replica->source,
                           hindrance, now);
     else if (site->contact.state)

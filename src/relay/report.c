@@ -57,7 +57,8 @@ json_t *report_link(const char *direction, const char *peer, const struct link_s
                     const struct condition *condition, const struct format *format)
 {
     const weft_link_status *status = &sample->status;
-    json_t *link = json_pack("{ss so}", "direction", direction, "peer", text_json(peer));
+    json_t *link = json_pack("{ss so sb}", "direction", direction, "peer", text_json(peer),
+                             "direct", status->direct);
 
     json_object_update_new(link, condition_json(condition));
     json_object_update_new(

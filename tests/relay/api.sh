@@ -17,7 +17,7 @@ test_without_the_token_nothing_is_told_or_done() {
     local path
     make_token secret
     start play weft play a --id "$id" "${small[@]}" --label Private
-    serve serve a --token-file secret
+    serve serve a -p tcp --token-file secret
     for path in /v1/status /v1/flows /metrics "/v1/meters/$id" "/v1/thumbnails/$id"; do
         answers 401 "$path"
         answers 401 "$path" -H "Authorization: Bearer $(<secret)x"
@@ -46,7 +46,7 @@ test_without_the_token_nothing_is_told_or_done() {
 }
 
 test_other_origins_and_wrong_requests_are_refused() {
-    serve serve a --allow-host studio.example
+    serve serve a -p tcp --allow-host studio.example
     answers 403 /v1/status -H 'Origin: http://other.example'
     answers 403 /v1/status -H 'Origin: null'
     answers 403 "/v1/thumbnails/$id" -H 'Sec-Fetch-Site: same-site'
@@ -75,7 +75,7 @@ test_other_origins_and_wrong_requests_are_refused() {
 
 test_a_host_gets_only_its_share_of_connections() {
     local held=() fd
-    serve serve a
+    serve serve a -p tcp
     while ((${#held[@]} < 128)); do
         exec {fd}<>"/dev/tcp/127.0.0.1/${url[serve]##*:}"
         held+=("$fd")
@@ -98,10 +98,10 @@ test_tls_is_verified_and_its_certificate_renewed() {
     expect 1 weft serve a --listen 127.0.0.1:0 --tls-cert key.pem --tls-key key.pem
     contains err "must be a certificate and its key"
     start play weft play a --id "$id" "${small[@]}"
-    serve serve a --tls-cert cert.pem --tls-key key.pem
+    serve serve a -p tcp --tls-cert cert.pem --tls-key key.pem
     expect 1 weft status "${url[serve]}"
     contains err "cannot trust"
-    pull pull "mxl://${url[serve]#https://}$PWD/a/?id=$id" b --ca-file first.pem
+    pull pull "mxl://${url[serve]#https://}$PWD/a/?id=$id" b -p tcp --ca-file first.pem
     eventually is pull "$id" live
 
     make_certificate cert.pem
@@ -123,7 +123,7 @@ test_a_puller_shows_skew_and_names_wrong_answers() {
     local flow='{flows: [{$id, generation: $n, state: "live", label: "a\u001b[2Jb"}]}' \
         described='{$id, generation: $n, via: [{id: "x"}], definition:'
     start mock "$WEFT_BUILD/test/relay-mock" answer.json -37000
-    pull pull "${url[mock]}" b
+    pull pull "${url[mock]}" b -p tcp
     eventually shows pull '.sources[0].reason | contains("does not answer as Weft does")'
 
     answer "$flow + {descriptions: [$described ({id: \"$data_id\"} | tojson)}]}"
@@ -161,9 +161,9 @@ find_promtool() {
 test_promtool_accepts_the_metrics() {
     find_promtool
     start play weft play a --id "$id" "${small[@]}" --label 'a "b" \ {c="d"} 1'
-    jq -n '{listen: "127.0.0.1:0", serve: [{domain: "a"}]}' >c.json
+    jq -n '{listen: "127.0.0.1:0", serve: [{domain: "a", provider: "tcp"}]}' >c.json
     start serve weft serve --config c.json
-    jq ".pull = [{url: \"${url[serve]}\", domain: \"b\"}]" c.json >new && mv new c.json
+    jq ".pull = [{url: \"${url[serve]}\", domain: \"b\", provider: \"tcp\"}]" c.json >new && mv new c.json
     kill -HUP "${pid[serve]}"
     eventually shows serve '[.flows[].links[] | select(.state == "live" and .units > 0)] | length == 2'
     answers 200 /metrics

@@ -29,8 +29,8 @@ test_a_reader_carries_on_through_each_crash() {
     local inode
     make_domain a 1 && make_domain b 1
     play play "${small[@]}"
-    serve serve a
-    pull pull "${url[serve]}" b
+    serve serve a -p shm
+    pull pull "${url[serve]}" b -p shm
     launch record weft record b "$id" --wait --gaps skip --output copy
     eventually has_grown 0
     inode=$(inode_of b)
@@ -42,12 +42,12 @@ test_a_reader_carries_on_through_each_crash() {
 
     crash serve
     eventually is pull "$id" connecting "cannot reach ${url[serve]}"
-    serve serve a --listen "${url[serve]#*//}"
+    serve serve a --listen "${url[serve]#*//}" -p shm
     eventually has_grown "$(size_of copy)"
 
     crash pull
     eventually shows serve '.flows[0].links[0].state == "connecting"'
-    pull pull "${url[serve]}" b
+    pull pull "${url[serve]}" b -p shm
     eventually has_grown "$(size_of copy)"
     eventually shows serve '[.flows[0].links[].state] == ["live"]'
     [ "$(inode_of b)" = "$inode" ] || fail "the mirror was made again"
@@ -55,7 +55,7 @@ test_a_reader_carries_on_through_each_crash() {
     # A clean stop keeps it too, and the next run removes what has gone meanwhile.
     stop pull play
     has_flow b || fail "the mirror was not kept"
-    launch pull weft pull "${url[serve]}" b
+    launch pull weft pull "${url[serve]}" b -p shm
     eventually lacks_flow b
 }
 
@@ -64,23 +64,41 @@ test_loops_and_clashes_are_refused_by_name() {
     play play "${small[@]}"
     launch sound weft play a --id "$sound_id" --audio
     start local weft play b --id "$sound_id" --audio
-    serve serve a b
-    pull there "${url[serve]}$PWD/a" b
+    serve serve a b -p shm
+    pull there "${url[serve]}$PWD/a" b -p shm
     eventually is there "$sound_id" refused "clash: a local writer has flow $sound_id in $PWD/b"
     eventually is there "$id" live
 
-    pull back "${url[serve]}$PWD/b" "${url[serve]}$PWD/a" "${url[serve]}" a --id "$id"
+    pull back "${url[serve]}$PWD/b" "${url[serve]}$PWD/a" "${url[serve]}" a --id "$id" -p shm
     eventually shows back '[.flows[].reason | select(startswith("loop:"))] | length == 2'
     holds status.json ".flows[0].reason | contains(\":$PWD/a\")"
     holds status.json '.sources[2] | .state == "refused" and (.reason | contains("several"))'
 
     stop local
     eventually is there "$sound_id" live
+    pull twice "${url[serve]}$PWD/a" b --id "$id" -p shm
+    eventually is twice "$id" refused "clash: another pull"
+    stop twice
 
     # After a failover the flow begins at b, and may go back to a.
     stop there play
     domain=b play again "${small[@]}"
     eventually is back "$id" live
+}
+
+test_a_mirror_is_mended_or_given_up() {
+    play play "${small[@]}"
+    serve serve a -p tcp
+    pull pull "${url[serve]}" b -p tcp
+    eventually is pull "$id" live
+    rm -r "b/$id.mxl-flow"
+    eventually has_flow b
+
+    # `weft play` would refuse to be a second writer; a program on MXL need not.
+    # shellcheck disable=SC2016 # for the inner shell
+    launch writer bash -c 'exec 3<"$1" && flock -s 3 && exec sleep 100' - "b/$id.mxl-flow/data"
+    eventually is pull "$id" refused "clash: a local writer"
+    has_flow b || fail "the local writer's flow was removed"
 }
 
 test_a_pinned_provider_is_never_replaced() {
@@ -98,7 +116,8 @@ test_a_pinned_provider_is_never_replaced() {
 
 # configure JQ_OBJECT: writes the settings of a puller of `serve`.
 configure() {
-    jq -n "{listen: \"127.0.0.1:0\", pull: [{url: \"${url[serve]}\", domain: \"b\"} + $1]}" >c.json
+    jq -n "{listen: \"127.0.0.1:0\",
+            pull: [{url: \"${url[serve]}\", domain: \"b\", provider: \"tcp\"} + $1]}" >c.json
 }
 
 reload() {
@@ -114,7 +133,7 @@ test_a_reload_changes_only_what_differs() {
             sample_rate: {numerator: 48000}, bit_depth: 32,
             tags: {"urn:x-nmos:tag:grouphint/v1.0": ["Booth:Audio"]}}' >mic.json
     launch sound weft play a --id "$sound_id" --flow mic.json
-    serve serve a
+    serve serve a -p tcp
     configure '{labels: ["Camera *"]}'
     start pull weft pull --config c.json
     eventually is pull "$id" live

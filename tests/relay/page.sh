@@ -17,8 +17,8 @@ test_the_page_shows_flows_truly() {
     # Half of full scale in one channel, and silence in the other.
     for _ in {1..480}; do printf '\0\0\0\x3f\0\0\0\0'; done >half
     launch sound weft play a half --loop --id "$sound_id" --channels 2 --label Sound
-    serve serve a --token-file token
-    pull pull "${url[serve]}" b --token-file token
+    serve serve a --token-file token -p shm
+    pull pull "${url[serve]}" b --token-file token -p shm
 
     visit "${url[pull]}"
     eventually page "!one('#login').hidden && all('article').length == 0"
