@@ -134,7 +134,7 @@ void feed_close(struct feed *feed)
     feed->target = NULL;
 }
 
-json_t *feed_report(struct feed *feed, const struct offer *offer, const char *peer)
+json_t *feed_report(const struct feed *feed, const struct offer *offer, const char *peer)
 {
     struct link_sample sample;
 

@@ -35,6 +35,6 @@ void feed_tend(struct feed *feed, const struct catalog *catalog, struct loop *lo
 
 void feed_close(struct feed *feed);
 
-json_t *feed_report(struct feed *feed, const struct offer *offer, const char *peer);
+json_t *feed_report(const struct feed *feed, const struct offer *offer, const char *peer);
 
 #endif

@@ -25,8 +25,11 @@ struct worker {
     weft_flow_set flows;
     double load; /* the main thread's */
 
-    /* The worker holds `lock` unless it sleeps. By `gate`, a busy one cannot starve a waiter. */
-    pthread_mutex_t gate, lock;
+    /* Guards the rest, and the tasks. It is free during a step, so that nobody waits long. */
+    pthread_mutex_t lock;
+    pthread_cond_t step_ended;
+    struct task *stepping;
+    TAILQ_HEAD(, task) ready;
     LIST_HEAD(, task) timed;
     bool lost_task; /* since it went to sleep, so what woke it may name freed memory */
     bool stopping;
@@ -37,16 +40,13 @@ struct workers {
     struct worker each[];
 };
 
-static void enter(struct worker *worker)
+static void set_ready(struct task *task, bool is_ready)
 {
-    pthread_mutex_lock(&worker->gate);
-    pthread_mutex_lock(&worker->lock);
-    pthread_mutex_unlock(&worker->gate);
-}
-
-static void leave(struct worker *worker)
-{
-    pthread_mutex_unlock(&worker->lock);
+    if (is_ready && !task->is_ready)
+        TAILQ_INSERT_TAIL(&task->worker->ready, task, among_ready);
+    if (!is_ready && task->is_ready)
+        TAILQ_REMOVE(&task->worker->ready, task, among_ready);
+    task->is_ready = is_ready;
 }
 
 static void set_due(struct task *task, uint64_t due)
@@ -72,6 +72,7 @@ static void withdraw(struct task *task)
         epoll_ctl(task->worker->epoll, EPOLL_CTL_DEL, task->fd, NULL);
     task->fd = -1;
     set_due(task, CLOCK_NEVER);
+    set_ready(task, false);
     weft_flow_set_remove(task->worker->flows, task);
 }
 
@@ -79,7 +80,6 @@ static void publish(struct task *task, const weft_link_status *status, bool ende
 {
     struct link_sample *sample = &task->sample;
 
-    pthread_mutex_lock(&task->sample_lock);
     if (status->bytes != sample->status.bytes || status->units != sample->status.units)
         sample->media_at = now;
     if (status->flagged != sample->status.flagged)
@@ -88,26 +88,29 @@ static void publish(struct task *task, const weft_link_status *status, bool ende
     sample->ended = ended;
     if (ended)
         text_copy(sample->status.reason, sizeof sample->status.reason, weft_last_error());
-    pthread_mutex_unlock(&task->sample_lock);
 }
 
-static void give_turn(struct task *task)
+static void give_turn(struct worker *worker, struct task *task)
 {
     struct turn turn;
 
-    if (task->sample.ended)
-        return;
-    const bool goes_on =
-        task->step(task, &turn) && (task->fd >= 0 || watch(task->worker, turn.fd, task));
+    set_ready(task, false);
+    worker->stepping = task;
+    pthread_mutex_unlock(&worker->lock);
+    const bool goes_on = task->step(task, &turn) && (task->fd >= 0 || watch(worker, turn.fd, task));
     const uint64_t now = clock_now_ns();
+    pthread_mutex_lock(&worker->lock);
+    worker->stepping = NULL;
+    pthread_cond_signal(&worker->step_ended);
 
     publish(task, &turn.status, !goes_on, now);
-    if (!goes_on) {
-        withdraw(task);
-        return;
+    if (goes_on) {
+        task->fd = turn.fd;
+        set_due(task,
+                turn.timeout_ms < 0 ? CLOCK_NEVER : now + (uint64_t)turn.timeout_ms * NS_PER_MS);
     }
-    task->fd = turn.fd;
-    set_due(task, turn.timeout_ms < 0 ? CLOCK_NEVER : now + (uint64_t)turn.timeout_ms * NS_PER_MS);
+    if (!goes_on || task->is_stopping)
+        withdraw(task);
 }
 
 static void hear(struct worker *worker, void *name)
@@ -122,24 +125,24 @@ static void hear(struct worker *worker, void *name)
     if (name == &worker->flows)
         weft_flow_set_wait(worker->flows, 0, tasks, COUNT_OF(tasks), &count);
     for (size_t i = 0; i < count; i++)
-        give_turn(tasks[i]);
+        set_ready(tasks[i], true);
 }
 
-/* Returns how long to sleep until the next is due. */
-static int step_timed(struct worker *worker)
+/* Readies the tasks that are due, and returns how long it may sleep. */
+static int look_at_clock(struct worker *worker)
 {
-    uint64_t now = clock_now_ns(), soonest = CLOCK_NEVER;
+    const uint64_t now = clock_now_ns();
+    uint64_t soonest = CLOCK_NEVER;
+    struct task *task;
 
-    for (struct task *task = LIST_FIRST(&worker->timed), *next; task; task = next) {
-        next = LIST_NEXT(task, among_timed);
+    LIST_FOREACH (task, &worker->timed, among_timed) {
         if (task->due <= now)
-            give_turn(task);
+            set_ready(task, true);
         soonest = MIN(soonest, task->due);
     }
-    if (soonest == CLOCK_NEVER)
-        return -1;
-    now = clock_now_ns();
-    return soonest <= now ? 0 : (int)((soonest - now - 1) / NS_PER_MS + 1);
+    if (!TAILQ_EMPTY(&worker->ready))
+        return 0;
+    return soonest == CLOCK_NEVER ? -1 : (int)((soonest - now - 1) / NS_PER_MS + 1);
 }
 
 static void *work(void *argument)
@@ -147,24 +150,29 @@ static void *work(void *argument)
     struct worker *worker = argument;
     struct epoll_event events[NEWS_A_ROUND];
 
-    for (enter(worker); !worker->stopping;) {
-        const int timeout_ms = step_timed(worker);
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->stopping) {
+        const int timeout_ms = look_at_clock(worker);
         worker->lost_task = false;
-        leave(worker);
+        pthread_mutex_unlock(&worker->lock);
         const int count = epoll_wait(worker->epoll, events, COUNT_OF(events), timeout_ms);
-        enter(worker);
+        pthread_mutex_lock(&worker->lock);
+
         /* What is passed over stays ready, and comes again. */
         for (int i = 0; i < count && !worker->lost_task; i++)
             hear(worker, events[i].data.ptr);
+        for (struct task *task; (task = TAILQ_FIRST(&worker->ready));)
+            give_turn(worker, task);
     }
-    leave(worker);
+    pthread_mutex_unlock(&worker->lock);
     return NULL;
 }
 
 static bool start_worker(struct worker *worker)
 {
-    pthread_mutex_init(&worker->gate, NULL);
     pthread_mutex_init(&worker->lock, NULL);
+    pthread_cond_init(&worker->step_ended, NULL);
+    TAILQ_INIT(&worker->ready);
     worker->epoll = epoll_create1(EPOLL_CLOEXEC);
     worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (worker->epoll < 0 || worker->bell < 0)
@@ -197,9 +205,9 @@ void workers_stop(struct workers *workers)
     for (unsigned i = 0; workers && i < workers->count; i++) {
         struct worker *worker = &workers->each[i];
         if (worker->started) {
-            enter(worker);
+            pthread_mutex_lock(&worker->lock);
             worker->stopping = true;
-            leave(worker);
+            pthread_mutex_unlock(&worker->lock);
             eventfd_write(worker->bell, 1);
             pthread_join(worker->thread, NULL);
         }
@@ -220,12 +228,8 @@ bool task_start(struct task *task, struct workers *workers, task_step *step, mxl
     for (unsigned i = 1; i < workers->count; i++)
         if (workers->each[i].load < worker->load)
             worker = &workers->each[i];
-    *task = (struct task){.worker = worker,
-                          .step = step,
-                          .load = load + LEAST_LOAD,
-                          .fd = -1,
-                          .due = CLOCK_NEVER,
-                          .sample_lock = PTHREAD_MUTEX_INITIALIZER};
+    *task = (struct task){
+        .worker = worker, .step = step, .load = load + LEAST_LOAD, .fd = -1, .due = CLOCK_NEVER};
     if (reader && weft_flow_set_add(worker->flows, reader, task) != MXL_STATUS_OK) {
         task->worker = NULL;
         return false;
@@ -241,28 +245,34 @@ void task_stop(struct task *task)
 
     if (!worker)
         return;
-    enter(worker);
+    pthread_mutex_lock(&worker->lock);
+    task->is_stopping = true;
+    while (worker->stepping == task)
+        pthread_cond_wait(&worker->step_ended, &worker->lock);
     withdraw(task);
     worker->lost_task = true;
-    leave(worker);
+    pthread_mutex_unlock(&worker->lock);
     worker->load -= task->load;
     task->worker = NULL;
 }
 
 void task_kick(struct task *task)
 {
-    enter(task->worker);
-    if (!task->sample.ended)
-        set_due(task, 0);
-    leave(task->worker);
-    eventfd_write(task->worker->bell, 1);
+    struct worker *worker = task->worker;
+
+    pthread_mutex_lock(&worker->lock);
+    set_ready(task, !task->sample.ended);
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->bell, 1);
 }
 
-void task_sample(struct task *task, struct link_sample *sample)
+void task_sample(const struct task *task, struct link_sample *sample)
 {
-    if (task->worker)
-        pthread_mutex_lock(&task->sample_lock);
+    struct worker *worker = task->worker;
+
+    if (worker)
+        pthread_mutex_lock(&worker->lock);
     *sample = task->sample;
-    if (task->worker)
-        pthread_mutex_unlock(&task->sample_lock);
+    if (worker)
+        pthread_mutex_unlock(&worker->lock);
 }

@@ -6,7 +6,6 @@
 #ifndef WEFT_RELAY_WORKERS_H
 #define WEFT_RELAY_WORKERS_H
 
-#include <pthread.h>
 #include <sys/queue.h>
 #include <weft/fabrics.h>
 
@@ -36,7 +35,8 @@ struct task {
     int fd;
     uint64_t due; /* CLOCK_NEVER unless it is among the timed */
     LIST_ENTRY(task) among_timed;
-    pthread_mutex_t sample_lock;
+    TAILQ_ENTRY(task) among_ready;
+    bool is_ready, is_stopping;
     struct link_sample sample;
 };
 
@@ -61,6 +61,6 @@ static inline bool task_is_running(const struct task *task)
     return task->worker != NULL;
 }
 
-void task_sample(struct task *task, struct link_sample *sample);
+void task_sample(const struct task *task, struct link_sample *sample);
 
 #endif
