@@ -46,7 +46,9 @@ page() {
     # shellcheck disable=SC2016 # jq's variable
     devtools Runtime.evaluate '{$expression, awaitPromise: true}' --arg expression \
         "var one = (s) => document.querySelector(s), all = (s) => [...document.querySelectorAll(s)]; $1"
-    grep -q '"type":"boolean","value":true' result.json
+    grep -q '"type":"boolean","value":true' result.json && return
+    sleep 0.1
+    return 1
 }
 
 screenshot() {

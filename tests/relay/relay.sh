@@ -84,7 +84,12 @@ get() {
 }
 
 # shows NAME FILTER: jq's filter is true of its status, which is left in status.json.
-shows() { get "$1" /v1/status >status.json && jq -e "$2" status.json >/dev/null; }
+# If not, it pauses: a status changes only each tick, and jq is slow to start.
+shows() {
+    get "$1" /v1/status >status.json && jq -e "$2" status.json >/dev/null && return
+    sleep 0.1
+    return 1
+}
 
 # is NAME FLOW_ID STATE [PART_OF_REASON]
 is() {
