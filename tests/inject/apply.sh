@@ -159,13 +159,13 @@ changes='?mkdir,?mkdirat,?symlink,?symlinkat,?rename,?renameat,?renameat2,?unlin
 
 # sabotaged ACTION CALL NUMBER ARGUMENT...: runs weft inject with that done to that system call.
 sabotaged() {
-    ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e trace="$2" -e inject="$2:$1:when=$3" \
+    strace -o /dev/null -e trace="$2" -e inject="$2:$1:when=$3" \
         weft inject "${@:4}" >out 2>err
 }
 
 # steps_of ARGUMENT...: runs weft inject, and lists its changes as "CALL NUMBER".
 steps_of() {
-    ASAN_OPTIONS=detect_leaks=0 strace -o calls -e trace="$changes" weft inject "$@" >out 2>err ||
+    strace -o calls -e trace="$changes" weft inject "$@" >out 2>err ||
         fail "$(cat err)"
     awk -F '(' '/^[a-z]/ { print $1, ++count[$1] }' calls
 }
@@ -208,6 +208,7 @@ sabotage_each_step() {
 # between_injections [SOURCE]: the state to start each step from.
 between_injections() {
     need_strace
+    export ASAN_OPTIONS=detect_leaks=0 # the leak checker cannot run under strace
     toy_site
     mkdir saved host_injections
     (($# == 0)) || apply 0 "$1"

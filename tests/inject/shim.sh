@@ -49,7 +49,6 @@ test_a_plugin_gets_it_too() {
 }
 
 test_the_real_shim_answers_for_the_real_libfabric() {
-    need_shim
     need_unsanitized
     toy_stack
     echo '#include <dlfcn.h>

@@ -32,8 +32,6 @@ make_loader() {
     chmod +x "$loader"
 }
 
-need_shim() { [ -e "$WEFT_BUILD/lib/libweft-shim.so" ] || skip "libweft-shim is not built"; }
-
 # snapshot FOLDER...: all that is in them, for comparing.
 snapshot() {
     find "$@" -printf '%p %y %m %l\n' | sort

@@ -61,7 +61,6 @@ test_only_libfabric_under_open_mpi_5() {
 }
 
 test_the_shim_under_open_mpi_5_and_its_own_libfabric() {
-    need_shim
     openmpi_5 && build_ranks
     export XDG_RUNTIME_DIR=$PWD OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm'
     local launcher=("$prefix/bin/mpirun" -n 2 --mca pml cm --mca mtl ofi)
