@@ -209,7 +209,7 @@ static bool awaits_peer(const struct dialer *dialer)
 static unsigned pongs_allowed(const struct dialer *dialer)
 {
     const struct attempt *attempt = &dialer->attempt;
-    const bool is_last_resort = !*dialer->proven && !attempt->terms.direct &&
+    const bool is_last_resort = !dialer->has_been_up && !attempt->terms.direct &&
                                 attempt->stage < ATTEMPT_WRITING_PROOF &&
                                 dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
 
