@@ -260,7 +260,8 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
 
 static void step(struct initiator *initiator, uint64_t now)
 {
-    const bool sweep = poller_sweep_due(&initiator->poller, now);
+    /* A dialer that is not up reads its line at every step. */
+    const bool sweep = poller_sweep_due(&initiator->poller, now, true);
 
     for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
         next = TAILQ_NEXT(route, siblings);

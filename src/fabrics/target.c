@@ -265,7 +265,7 @@ static bool step(struct target *target, uint64_t now, struct arrival *arrival)
     bool arrived = looked && take(target, false, now, arrival);
 
     if (!arrived) {
-        const bool sweeps = poller_sweep_due(&target->poller, now);
+        const bool sweeps = poller_sweep_due(&target->poller, now, target->receiver.link);
         if (sweeps)
             sweep(target, now);
         listener_flush(target->listener, now);

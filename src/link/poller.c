@@ -49,9 +49,9 @@ void poller_close(struct poller *poller)
     poller->fd = -1;
 }
 
-bool poller_sweep_due(struct poller *poller, uint64_t now)
+bool poller_sweep_due(struct poller *poller, uint64_t now, bool settled)
 {
-    if (!poller->slept && now - poller->swept_at < NS_PER_MS)
+    if (!poller->slept && now - poller->swept_at < (settled ? 10 : 1) * NS_PER_MS)
         return false;
     poller->slept = false;
     poller->swept_at = now;

@@ -22,10 +22,11 @@ void poller_forget(struct poller *poller, int fd);
 void poller_close(struct poller *poller);
 
 /*
- * Whether to look at the sockets now, and not only at the fabric: after a sleep, and otherwise each
- * millisecond, so that a caller who spins pays for few system calls.
+ * Whether to look at the sockets now, and not only at the channel: after a sleep, and otherwise now
+ * and then, so that a caller who spins, or goes round many links, pays for few system calls.
+ * `settled` says that no handshake depends on it.
  */
-bool poller_sweep_due(struct poller *poller, uint64_t now);
+bool poller_sweep_due(struct poller *poller, uint64_t now, bool settled);
 
 /* Sleeps until a descriptor is ready, a signal comes or the deadline passes. */
 void poller_sleep(struct poller *poller, uint64_t deadline);

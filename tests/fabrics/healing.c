@@ -173,8 +173,7 @@ static void test_a_second_initiator_is_refused_until_the_first_leaves(void **sta
         assert_ok(mxlFabricsInitiatorAddTarget(second->initiator, target->info));
         UNTIL (progress(second) == MXL_ERR_EXISTS) {
             try_receive(target, &unused);
-            mxlFabricsInitiatorMakeProgressBlocking(first->initiator, 0);
-            usleep(1100); /* so that each call looks at its sockets */
+            progress(first);
         }
         assert_contains(sender_status(second, target).reason, "already has an initiator");
         assert_int_equal(log_count("already has an initiator"), 2);
