@@ -223,8 +223,8 @@ struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, s
     const bool locked = provider->locks_memory;
     const size_t largest = locked ? 129 << 10 : 2 << 20, budget = locked ? 1 << 20 : 64 << 20;
 
-    /* ofi_mrail sends anything larger by a rendezvous, which crashes or hangs. */
-    const size_t sound = strstr(info->fabric_attr->prov_name, "ofi_mrail") ? 16384 : SIZE_MAX;
+    /* On ofi_mrail a message of 16 KiB never arrives, and a larger one can crash it. */
+    const size_t sound = strstr(info->fabric_attr->prov_name, "ofi_mrail") ? 16000 : SIZE_MAX;
 
     const size_t size = MIN(MIN(wanted, largest), MIN(sound, info->ep_attr->max_msg_size));
     const size_t queue = MIN(info->tx_attr->size, info->rx_attr->size);
