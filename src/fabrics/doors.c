@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -149,6 +151,7 @@ mxlStatus doors_open(struct doors *doors, const struct settings *settings,
     if (status != MXL_STATUS_OK)
         return status;
 
+    doors->owner = getpid();
     if (!identity_open(&doors->identity, ring, settings))
         return errno == EACCES || errno == EROFS ? MXL_ERR_PERMISSION_DENIED : MXL_ERR_INTERNAL;
     if (!(is_on_host(settings) ? listen_on_host(doors) : listen_on_network(doors, settings)))
@@ -158,8 +161,13 @@ mxlStatus doors_open(struct doors *doors, const struct settings *settings,
 
 void doors_close(struct doors *doors)
 {
-    if (doors->socket >= 0 && !net_is_ip(&doors->control))
-        unlink(doors->control.local.sun_path);
+    /* Such a child's copies would keep the port and the identity from the next target. */
+    if (doors->owner == getpid()) {
+        if (doors->socket >= 0 && !net_is_ip(&doors->control))
+            unlink(doors->control.local.sun_path);
+        shutdown(doors->socket, SHUT_RDWR);
+        flock(doors->identity.fd, LOCK_UN);
+    }
     if (doors->socket >= 0)
         close(doors->socket);
     identity_close(&doors->identity);

@@ -17,6 +17,7 @@ struct doors {
     struct identity identity;
     struct net_address control;
     int socket;
+    pid_t owner; /* a child of fork has copies of the descriptors, and no say */
 };
 
 #define DOORS_CLOSED ((struct doors){.identity.fd = -1, .socket = -1})

@@ -60,6 +60,14 @@ void info_free(mxlFabricsTargetInfo info)
     free(info);
 }
 
+bool info_is_same(const struct mxlFabricsTargetInfo_t *one,
+                  const struct mxlFabricsTargetInfo_t *other)
+{
+    return one->id == other->id && strcmp(one->name, other->name) == 0 &&
+           one->region_count == other->region_count &&
+           (one->region_count == 0 || one->regions[0].key == other->regions[0].key);
+}
+
 bool info_control_address(const struct mxlFabricsTargetInfo_t *info, struct net_address *address)
 {
     return info->port ? net_resolve(info->host, info->port, true, address)

@@ -29,6 +29,10 @@ struct mxlFabricsTargetInfo_t {
 mxlFabricsTargetInfo info_copy(const struct mxlFabricsTargetInfo_t *info);
 void info_free(mxlFabricsTargetInfo info); /* takes NULL */
 
+/* A restarted target keeps its id, but may have another address or other keys. */
+bool info_is_same(const struct mxlFabricsTargetInfo_t *one,
+                  const struct mxlFabricsTargetInfo_t *other);
+
 /* May ask a name server. Sets the last error. */
 bool info_control_address(const struct mxlFabricsTargetInfo_t *info, struct net_address *address);
 

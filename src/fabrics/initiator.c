@@ -157,14 +157,19 @@ static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
                           : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
 }
 
-static struct route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info)
+/* The route that was added with this very info; or else one to the same target, if it may be. */
+static struct route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info,
+                                bool exact)
 {
-    struct route *route;
+    struct route *route, *kin = NULL;
 
-    TAILQ_FOREACH (route, &initiator->routes, siblings)
-        if (route->info->id == info->id)
-            break;
-    return route;
+    TAILQ_FOREACH (route, &initiator->routes, siblings) {
+        if (info_is_same(route->info, info))
+            return route;
+        if (!exact && !route->leaving && route->info->id == info->id)
+            kin = route;
+    }
+    return kin;
 }
 
 static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo info)
@@ -201,7 +206,7 @@ mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabrics
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct route *route = find_route(initiator->set_up, info);
+    struct route *route = find_route(initiator->set_up, info, true);
     if (route && !route->leaving)
         return FAIL(MXL_ERR_EXISTS, "%s is a target of this initiator already", info->name);
     if (!route)
@@ -217,7 +222,7 @@ static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo inf
     if (status != MXL_STATUS_OK)
         return status;
 
-    *route = find_route(handle->set_up, info);
+    *route = find_route(handle->set_up, info, false);
     return *route && !(*route)->leaving
                ? MXL_STATUS_OK
                : FAIL(MXL_ERR_NOT_FOUND, "%s is no target of this initiator", info->name);
@@ -291,9 +296,10 @@ static mxlStatus verdict(const struct initiator *initiator)
     bool any_healthy = false, all_refused = true;
 
     TAILQ_FOREACH (route, &initiator->routes, siblings) {
-        if (health_is_good(&route->health) && route_is_pending(route))
+        const bool healthy = route_is_healthy(route);
+        if (healthy && route_is_pending(route))
             return MXL_ERR_NOT_READY;
-        any_healthy |= health_is_good(&route->health);
+        any_healthy |= healthy;
         all_refused &= route->refusal != LINK_NOT_REFUSED;
     }
     if (!first || any_healthy)

@@ -1,11 +1,37 @@
 /* Lands samples in a target's flow, and counts what comes and what does not. */
 #include "fabrics/mirror.h"
 
-#include "base/util.h"
+#include <pthread.h>
+
+#include "base/error.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, mirror) reservations;
 
 void mirror_init(struct mirror *mirror, struct weft_ring *ring, weft_link_status *status)
 {
     *mirror = (struct mirror){.ring = ring, .shape = weft_ring_shape(ring), .status = status};
+}
+
+bool mirror_reserve(struct mirror *mirror)
+{
+    const struct mirror *other;
+
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (other, &reservations, reserved)
+        if (other->ring == mirror->ring)
+            break;
+    if (!other)
+        LIST_INSERT_HEAD(&reservations, mirror, reserved);
+    pthread_mutex_unlock(&lock);
+    return !other || FAIL(false, "another target of the same flow already has an initiator");
+}
+
+void mirror_unreserve(struct mirror *mirror)
+{
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(mirror, reserved);
+    pthread_mutex_unlock(&lock);
 }
 
 uint32_t mirror_slots_ahead(const struct mirror *mirror)

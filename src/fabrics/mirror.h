@@ -2,6 +2,7 @@
 #ifndef WEFT_FABRICS_MIRROR_H
 #define WEFT_FABRICS_MIRROR_H
 
+#include <sys/queue.h>
 #include <weft/fabrics.h>
 
 #include "fabrics/geometry.h"
@@ -14,6 +15,7 @@ struct arrival {
 
 /* The receiving flow, and how far it has got. */
 struct mirror {
+    LIST_ENTRY(mirror) reserved;
     struct weft_ring *ring;
     const struct weft_ring_shape *shape;
     weft_link_status *status;
@@ -22,6 +24,13 @@ struct mirror {
 };
 
 void mirror_init(struct mirror *mirror, struct weft_ring *ring, weft_link_status *status);
+
+/*
+ * Of the targets of one writer, only one at a time may have a link: each would grant the slots that
+ * the other shows. Fails, with a last error, if another has. Thread-safe.
+ */
+bool mirror_reserve(struct mirror *mirror);
+void mirror_unreserve(struct mirror *mirror);
 
 /* How many slots past the newest grain are withdrawn from readers, ready to be written. */
 uint32_t mirror_slots_ahead(const struct mirror *mirror);

@@ -119,6 +119,13 @@ static void skip_to(struct outbox *outbox, uint64_t live)
     outbox->count = kept;
 }
 
+bool outbox_is_outrun(const struct outbox *outbox)
+{
+    const uint64_t head = weft_ring_head(outbox->ring);
+
+    return head > outbox->source_head && head > outbox->latest + ring_span(outbox->shape) / 3;
+}
+
 void outbox_skip_to_live(struct outbox *outbox)
 {
     if (outbox->count > outbox->started)
@@ -132,6 +139,7 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer)
     queued.head = weft_ring_head(outbox->ring);
     outbox->run += queued.head < outbox->source_head;
     outbox->source_head = queued.head;
+    outbox->latest = queued.index;
     queued.run = outbox->run;
     queued.present = source_holds(outbox, &queued);
 

@@ -41,7 +41,7 @@ struct outbox {
     struct transfer *transfers;
     uint32_t first, count, started;
 
-    uint64_t source_head;
+    uint64_t source_head, latest;     /* at the latest push: the head, and the index pushed */
     uint32_t run;                     /* how often the source's head has gone back */
     bool after_loss;                  /* for the protocol to clear */
     uint64_t lost_index, whole_index; /* plus one; so that a grain counts once */
@@ -64,6 +64,9 @@ static inline struct transfer *outbox_at(const struct outbox *outbox, uint32_t p
 
 /* Takes its index, and its count or range. A target that is a ring behind skips to this one. */
 void outbox_push(struct outbox *outbox, const struct transfer *transfer);
+
+/* Whether the source has moved on since the latest push, and left that a third of a ring behind. */
+bool outbox_is_outrun(const struct outbox *outbox);
 
 /* For when a transfer was lapped: the next oldest would only be lapped in flight too. */
 void outbox_skip_to_live(struct outbox *outbox);

@@ -125,6 +125,12 @@ bool route_is_pending(const struct route *route)
            has_work(route);
 }
 
+bool route_is_healthy(const struct route *route)
+{
+    return health_is_good(&route->health) && !(route->health.state == HEALTH_UP &&
+                                               has_work(route) && outbox_is_outrun(&route->outbox));
+}
+
 /* Whether the sender can get no further without word from the target. */
 static bool awaits_reply(const struct route *route)
 {
@@ -153,7 +159,7 @@ void route_step(struct route *route, uint64_t now, bool sweep)
             sweep = false;
         } while (sender_pump(&route->sender));
         dialer_flush(route->dialer);
-        progress = dialer_progress(route->dialer) + route->sender.replies;
+        progress = dialer_progress(route->dialer);
     } else {
         sdk_sender_step(route->sdk, now, sweep);
         progress = sdk_sender_progress(route->sdk);

@@ -35,6 +35,12 @@ void route_step(struct route *route, uint64_t now, bool sweep);
 /* Whether it has yet to connect, or to finish a transfer. */
 bool route_is_pending(const struct route *route);
 
+/*
+ * Whether progress calls should wait for it. One that keeps moving is still too slow, once its
+ * caller has fallen well behind the source by waiting.
+ */
+bool route_is_healthy(const struct route *route);
+
 /* Before sleeping: when to step again at the latest. */
 uint64_t route_deadline(struct route *route, uint64_t now);
 

@@ -39,11 +39,14 @@ static bool judge(void *context, const uint8_t *description, size_t size)
     return format_matches(((struct target *)context)->mirror.shape, description, size);
 }
 
-static void admit(void *context)
+static bool admit(void *context)
 {
     struct target *target = context;
 
+    if (!mirror_reserve(&target->mirror))
+        return false;
     sdk_receiver_shut(target->sdk);
+    return true;
 }
 
 static void link_up(void *context, struct link_in *link, const struct link_terms *terms)
@@ -61,6 +64,7 @@ static void link_down(void *context, const char *reason)
     if (target->receiver.link)
         report_state(&target->report, WEFT_LINK_LISTENING, reason);
     receiver_detach(&target->receiver);
+    mirror_unreserve(&target->mirror);
     sdk_receiver_reopen(target->sdk);
 }
 

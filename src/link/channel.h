@@ -57,7 +57,7 @@ struct channel {
     const struct channel_ops *ops;
     struct channel_limits limits;
     size_t write_size; /* the largest; 0 if the provider has no remote write */
-    bool one_stream;
+    bool one_stream;   /* nothing overtakes anything */
     bool wakes; /* the poller hears of all that needs a step; else the caller must look in time */
     bool up;
     char failure[LINK_TEXT_MAX]; /* "" until it fails, which is for good */

@@ -39,10 +39,12 @@ struct dialer {
     struct attempt_plan plan;
     struct attempt attempt;
     bool has_been_up;
+    uint64_t replies;
 
     /* Since the link last got anywhere. */
     uint64_t progress, progress_at, pinged_at;
     unsigned silent_pings, pongs;
+    bool awaits_pong;
 };
 
 struct dialer *dialer_open(const struct dialer_config *config)
@@ -92,7 +94,7 @@ uint64_t dialer_progress(const struct dialer *dialer)
 {
     const struct outbound *out = &dialer->attempt.out;
 
-    return dialer->attempt.stage + out->key_count + out->credited +
+    return dialer->attempt.stage + out->key_count + out->credited + dialer->replies +
            (out->channel ? out->channel->completed + out->channel->moved : 0);
 }
 
@@ -164,13 +166,16 @@ static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wir
 {
     struct attempt *attempt = &dialer->attempt;
 
+    /* A peer that was away answers all its pings at once, and that is one answer. */
+    dialer->pongs += type == FRAME_PONG && dialer->awaits_pong;
+    dialer->awaits_pong &= type != FRAME_PONG;
+    dialer->replies += type == FRAME_REPLY;
     dialer->silent_pings = 0;
     if (type == FRAME_PING) {
         line_queue_empty(&attempt->line, FRAME_PONG);
         return ATTEMPT_GOES_ON;
     }
     if (type == FRAME_PONG) {
-        dialer->pongs++;
         return dialer->state == DIALER_DOUBTING
                    ? FAIL(ATTEMPT_BLAMED, "%s", attempt->out.channel->failure)
                    : ATTEMPT_GOES_ON;
@@ -239,6 +244,7 @@ static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expec
         line_queue_empty(&attempt->line, FRAME_PING);
         dialer->pinged_at = now;
         dialer->silent_pings++;
+        dialer->awaits_pong = true;
     }
     return ATTEMPT_GOES_ON;
 }

@@ -44,7 +44,6 @@ struct link_out {
     const struct link_out_ops *ops;
     size_t message_size; /* the largest */
     size_t write_size;   /* the largest; 0 if the link cannot write */
-    bool one_stream;     /* all goes down one byte stream, so a message waits behind each write */
 };
 
 struct link_out_ops {

@@ -213,6 +213,8 @@ static bool decide(struct listener *listener, struct caller *caller, uint64_t no
             return true;
     }
     session_end(session, "the initiator has been replaced");
+    if (!listener->config.hooks->admit(listener->config.context))
+        return refuse(listener, caller, LINK_REFUSED_BUSY);
     session_begin(session, &listener->config, &caller->line, &caller->offer, now);
 
     /* To the others who wait, the newcomer has just shown that it is alive. */

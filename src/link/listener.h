@@ -14,8 +14,9 @@ struct listener;
 struct listener_hooks {
     /* Whether to take a dialer that describes itself so. If not, the last error is sent to it. */
     bool (*judge)(void *context, const uint8_t *description, size_t size);
-    /* A dialer is let in, and the memory is about to be exposed to it. `down` follows some time. */
-    void (*admit)(void *context);
+    /* The memory is about to be exposed, and `down` follows some time; unless this says it is busy.
+     */
+    bool (*admit)(void *context);
     /* `link` is good until `down`. */
     void (*up)(void *context, struct link_in *link, const struct link_terms *terms);
     /* The peer can no longer write. */

@@ -57,9 +57,7 @@ void outbound_open(struct outbound *out, struct channel *channel, struct line *l
     static const struct link_out_ops ops = {get_buffer, send_message, write_remote, has_landed};
 
     *out = (struct outbound){
-        .link = {.ops = &ops,
-                 .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE,
-                 .one_stream = channel->one_stream},
+        .link = {.ops = &ops, .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE},
         .channel = channel,
         .line = line,
         .token = token,

@@ -157,7 +157,6 @@ void session_begin(struct session *session, const struct listener_config *config
     net_text(&peer, session->terms.peer);
     text_copy(session->terms.provider, LINK_NAME_MAX, offer->provider);
 
-    config->hooks->admit(config->context);
     if (!accept_offer(session))
         blame_provider(session);
 }

@@ -220,10 +220,11 @@ static void test_a_target_out_of_descriptors_recovers(void **state)
     assert_int_equal(log_count("Too many open files"), 1);
 }
 
-static void test_twin_targets_each_get_their_own_initiator(void **state)
+static void test_of_twin_targets_one_at_a_time_fills_the_flow(void **state)
 {
-    struct side *target = side_open((struct format){DATA});
+    struct side *target = side_open((struct format){V210});
 
+    log_capture(WEFT_LOG_OFF);
     target->node = "twin";
     target->service = "same";
     assert_ok(side_try_listen(target, "shm", ""));
@@ -232,13 +233,87 @@ static void test_twin_targets_each_get_their_own_initiator(void **state)
     twin.info = NULL;
     assert_ok(side_try_listen(&twin, "shm", ""));
 
-    struct side *source = source_open(target->format, "shm", "");
-    join(source, target);
-    join(source, &twin);
-    send_grain(source, FIRST);
-    assert_int_equal(receive(source, target).index, FIRST);
-    assert_int_equal(receive(source, &twin).index, FIRST);
+    struct side *main_path = source_open(target->format, "shm", ""),
+                *backup = source_open(target->format, "shm", "");
+    join(main_path, target);
+    assert_int_equal(await_refusal(backup, &twin), MXL_ERR_EXISTS);
+    assert_contains(weft_last_error(), "another target of the same flow");
+    const uint64_t next = stream(main_path, target, FIRST);
+
+    side_stop(target);
+    reconnect(backup, &twin);
+    stream(backup, &twin, next);
     mxlFabricsFreeTargetInfo(twin.info);
+}
+
+static void test_a_target_that_is_merely_slow_holds_up_no_other(void **state)
+{
+    /* Its patience is minutes, so only the source's moving on can excuse the slow one. */
+    struct side *source =
+        source_open((struct format){V210, .rate = 1, .history_ms = 300000}, "tcp", "");
+    struct side *fast = target_open(source->format, "tcp", ""),
+                *slow = target_open(source->format, "tcp", "");
+
+    join(source, fast);
+    join(source, slow);
+    send_grain(source, FIRST);
+    receive(source, fast);
+    for (uint64_t index = FIRST + 1; index <= FIRST + 100; index++)
+        write_slices(source, index, 0, ALL);
+    assert_status(progress(source), MXL_ERR_NOT_READY);
+    write_slices(source, FIRST + 101, 0, ALL);
+    assert_ok(progress(source));
+}
+
+static void test_pings_answered_in_a_burst_end_no_link(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", "");
+
+    join(source, target);
+    send_grain(source, FIRST);
+    assert_status(mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 900),
+                  MXL_ERR_NOT_READY);
+    receive(source, target);
+    stream(source, target, FIRST + 1);
+    assert_int_equal(sender_status(source, target).reconnects, 0);
+}
+
+static void test_a_forked_child_does_not_keep_a_target_from_restarting(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "\"sdkProtocol\":false");
+    char *before = info_text(target->info);
+    const pid_t child = fork();
+
+    if (child == 0) {
+        sleep(100);
+        _exit(0);
+    }
+    const mxlStatus status = side_try_listen(target, "tcp", "\"sdkProtocol\":false");
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    assert_ok(status);
+    char *after = info_text(target->info);
+    assert_string_equal(before, after);
+    free(before);
+    free(after);
+}
+
+static void test_new_info_may_be_added_before_the_old_is_removed(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", "");
+    mxlFabricsTargetInfo old = target->info;
+
+    log_capture(WEFT_LOG_OFF);
+    join(source, target);
+    target->info = NULL;
+    assert_ok(side_try_listen(target, "tcp", ""));
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+    assert_ok(mxlFabricsInitiatorRemoveTarget(source->initiator, old));
+    reconnect(source, target);
+    stream(source, target, FIRST);
+    mxlFabricsFreeTargetInfo(old);
 }
 
 TEST_MAIN(cmocka_unit_test(test_a_stopped_target_holds_up_no_other),
@@ -250,4 +325,8 @@ TEST_MAIN(cmocka_unit_test(test_a_stopped_target_holds_up_no_other),
           cmocka_unit_test(test_a_second_initiator_is_refused_until_the_first_leaves),
           cmocka_unit_test(test_silence_is_not_death),
           cmocka_unit_test(test_a_target_out_of_descriptors_recovers),
-          cmocka_unit_test(test_twin_targets_each_get_their_own_initiator))
+          cmocka_unit_test(test_of_twin_targets_one_at_a_time_fills_the_flow),
+          cmocka_unit_test(test_a_target_that_is_merely_slow_holds_up_no_other),
+          cmocka_unit_test(test_pings_answered_in_a_burst_end_no_link),
+          cmocka_unit_test(test_a_forked_child_does_not_keep_a_target_from_restarting),
+          cmocka_unit_test(test_new_info_may_be_added_before_the_old_is_removed))

@@ -73,7 +73,7 @@ void script_open(struct script *script, struct weft_ring *from, struct weft_ring
     static const struct link_out_ops out_ops = {get_buffer, send_message, start_write, has_landed};
     static const struct link_in_ops in_ops = {next_message, consume_message, send_reply};
 
-    script->out = (struct link_out){&out_ops, message_size, write_size, false};
+    script->out = (struct link_out){&out_ops, message_size, write_size};
     script->in.ops = &in_ops;
     script->from = from;
     script->to = to;

@@ -119,6 +119,35 @@ static void test_a_target_checks_each_grain_that_lands(void **state)
     close_raw();
 }
 
+static void test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_grain(void **state)
+{
+    struct arrived arrived = {0};
+
+    connect_raw((struct format){V210, .history_ms = 40});
+    struct grain_file file = grain_file(FIRST);
+    assert_true(write_raw(0, 0, &file, sizeof file, 0x00140000, &arrived));
+
+    /* Grains 1 and 2 are written, and the start of 3 over 1, before the target reads again. */
+    for (uint32_t i = 1; i <= 3; i++) {
+        const struct channel_write write = {&target->info->regions[i % 2],
+                                            CHANNEL_BUFFER,
+                                            0,
+                                            0,
+                                            i < 3 ? sizeof file : 8300,
+                                            i < 3,
+                                            0x00140000 + i % 2};
+        file = grain_file(FIRST + i);
+        memcpy(channel->ops->buffer(channel), &file, sizeof file);
+        assert_true(channel->ops->write(channel, &write));
+    }
+    UNTIL (!channel_busy(channel)) {
+        channel->ops->step(channel, true);
+        if (try_receive(target, &arrived))
+            assert_true(arrived.index < FIRST + 3);
+    }
+    close_raw();
+}
+
 static void test_a_target_takes_samples_from_the_bounce_ring_once(void **state)
 {
     struct {
@@ -278,6 +307,24 @@ static void make_grains_read_only(const struct side *side)
     }
 }
 
+static void test_slices_of_two_grains_may_be_interleaved(void **state)
+{
+    struct side *source = source_open((struct format){V210}, "tcp", "");
+
+    target = target_open(source->format, "tcp", "");
+    edit_info(target, "weft", NULL);
+    join(source, target);
+    write_slices(source, FIRST, 0, ALL);
+    write_slices(source, FIRST + 1, 0, ALL);
+    for (uint16_t i = 0; i < 4; i++) {
+        assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST + i % 2, i / 2 * 10,
+                                                   i / 2 * 10 + 10));
+        assert_int_equal(receive(source, target).index, FIRST + i % 2);
+    }
+    assert_whole(target, FIRST);
+    assert_whole(target, FIRST + 1);
+}
+
 /* On verbs each of these uses up a receive. */
 static void test_bursts_of_slices_have_the_right_counts(void **state)
 {
@@ -304,9 +351,11 @@ static void test_bursts_of_slices_have_the_right_counts(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_a_target_takes_grains_and_slices_as_the_sdk_writes_them),
           cmocka_unit_test(test_a_target_checks_each_grain_that_lands),
+          cmocka_unit_test(test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_grain),
           cmocka_unit_test(test_a_target_takes_samples_from_the_bounce_ring_once),
           cmocka_unit_test(test_an_initiator_writes_grains_as_the_sdk_expects),
           cmocka_unit_test(test_an_initiator_fills_the_bounce_ring_as_the_sdk_expects),
           cmocka_unit_test(test_an_initiator_refuses_regions_of_another_size),
           cmocka_unit_test(test_all_kinds_cross_and_initiators_may_follow_each_other),
+          cmocka_unit_test(test_slices_of_two_grains_may_be_interleaved),
           cmocka_unit_test(test_bursts_of_slices_have_the_right_counts))

@@ -100,7 +100,8 @@ static void step_initiator(void)
 
     const bool pending = world.outbox.count > 0;
     health_update(&world.health, pending,
-                  world.link.landed + world.link.messages.taken + world.sender.replies, world.now);
+                  world.link.landed + world.link.messages.taken + world.link.replies.taken,
+                  world.now);
     oracle_check_health(&world, pending);
     if (!health_takes_work(&world.health))
         outbox_lose_all(&world.outbox);
@@ -225,7 +226,6 @@ static void connect_ends(void)
     drop_at_target();
     script_open(&world.link, world.source.ring, world.target.ring, 200 + below(800),
                 writes ? 100 + below(2000) : 0, 2 + below(SCRIPT_DEPTH - 1));
-    world.link.out.one_stream = one_in(2);
     world.is_cut = false;
     sender_attach(&world.sender, &world.outbox, &world.link.out,
                   writes ? world.target.config.discrete.grainCount : 0);

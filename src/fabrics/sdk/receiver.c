@@ -205,6 +205,12 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
         return reject(receiver, "it names a slot that the ring does not have");
     memcpy(&header, receiver->regions.list[slot].base, sizeof header);
 
+    /* The initiator has lapped us: this is the header of a grain whose own turn is still to come.
+     */
+    if (mirror->has_newest && header.index > mirror->newest + shape->grain_count &&
+        ofi_landing_has_more(&receiver->landing))
+        return reject_grain(receiver, slot, "it has overwritten grains that were not read yet");
+
     const bool is_old =
         receiver->finished[slot] == header.index + 1 && mirror->newest > header.index;
     if (header.version == 0 || is_old || header.index % shape->grain_count != slot ||

@@ -31,6 +31,7 @@ struct sdk_sender {
     struct sdk_writer writer;
     struct ofi_provider *provider;
     struct link_terms terms;
+    bool hopeless;
     uint64_t dial_at;
     uint64_t completed, progress_at, stepped_at, waited;
 };
@@ -73,7 +74,7 @@ static void give_up(struct sdk_sender *sender, enum link_refusal refusal)
 
     text_copy(reason, sizeof reason, weft_last_error());
     hang_up(sender);
-    sender->state = refusal ? SENDER_REFUSED : SENDER_WAITING;
+    sender->state = sender->hopeless ? SENDER_REFUSED : SENDER_WAITING;
     sender->config.hooks->down(sender->config.context, refusal, reason);
 }
 
@@ -83,6 +84,7 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
     const struct mxlFabricsTargetInfo_t *info = sender->writer.info;
     const char *pinned = sender->config.provider;
 
+    sender->hopeless = true;
     if (!sdk_writer_fits(sender->writer.outbox->shape, info))
         return LINK_REFUSED_FORMAT;
     if (*pinned && strcmp(pinned, info->provider) != 0)
@@ -91,11 +93,14 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
                     info->provider);
 
     sender->provider = ofi_providers_get(sender->config.providers, info->provider, node);
+    /* That may be for want of descriptors, or of an interface that is not up yet. */
+    sender->hopeless = sender->provider != NULL;
     if (!sender->provider)
         return LINK_REFUSED_PROVIDER;
     if (!sender->provider->connected && !ofi_landing_trial(sender->provider))
         return FAIL_IN(LINK_REFUSED_PROVIDER,
                        "the target speaks only the MXL SDK's protocol, which needs fi_writedata");
+    sender->hopeless = false;
     return LINK_NOT_REFUSED;
 }
 

@@ -58,24 +58,27 @@ static bool write_header(struct sdk_writer *writer, uint64_t index, uint32_t fla
     return writer->channel->ops->write(writer->channel, &write);
 }
 
+static struct sdk_grain *grain_of(struct sdk_writer *writer, uint64_t index)
+{
+    return &writer->grains[index % writer->info->region_count % COUNT_OF(writer->grains)];
+}
+
 static bool start_grain(struct sdk_writer *writer, struct transfer *transfer)
 {
     struct outbox *outbox = writer->outbox;
+    struct sdk_grain *grain = grain_of(writer, transfer->index);
 
     if (outbox_lapped(outbox, transfer)) {
         outbox_lost(outbox);
         return true;
     }
-    if (!writer->has_grain || writer->index != transfer->index) {
+    if (!grain->begun || grain->index != transfer->index || transfer->run != grain->run) {
         /* With a ring of one, this header could otherwise overtake the last one. */
         if (writer->info->region_count == 1 && channel_busy(writer->channel))
             return false;
         if (!write_header(writer, transfer->index, 0, 0, false))
             return false;
-        writer->has_grain = true;
-        writer->in_doubt = false;
-        writer->index = transfer->index;
-        writer->reach = 0;
+        *grain = (struct sdk_grain){.begun = true, .run = transfer->run, .index = transfer->index};
     }
     outbox_begin_grain(outbox, transfer);
     outbox->started = 1;
@@ -101,19 +104,20 @@ static bool write_piece(struct sdk_writer *writer, struct transfer *transfer, st
 static bool announce_grain(struct sdk_writer *writer, const struct transfer *transfer)
 {
     struct outbox *outbox = writer->outbox;
-    const bool joins = transfer->start <= writer->reach;
+    struct sdk_grain *grain = grain_of(writer, transfer->index);
+    const bool joins = transfer->start <= grain->reach;
     const bool vouched = !outbox_lapped(outbox, transfer) &&
                          transfer_good_end(transfer) == transfer->end &&
                          (joins || !outbox->after_loss);
-    const bool replaces_all = transfer->start == 0 && transfer->end >= writer->reach;
-    const bool in_doubt = !vouched || (writer->in_doubt && !replaces_all);
-    const uint16_t reach = joins ? MAX(writer->reach, transfer->end) : writer->reach;
+    const bool replaces_all = transfer->start == 0 && transfer->end >= grain->reach;
+    const bool in_doubt = !vouched || (grain->in_doubt && !replaces_all);
+    const uint16_t reach = joins ? MAX(grain->reach, transfer->end) : grain->reach;
     const uint32_t flags = transfer->flags | (in_doubt ? MXL_GRAIN_FLAG_INVALID : 0);
 
     if (!write_header(writer, transfer->index, flags, reach, true))
         return false;
-    writer->in_doubt = in_doubt;
-    writer->reach = reach;
+    grain->in_doubt = in_doubt;
+    grain->reach = reach;
     outbox->after_loss = false;
     outbox_sent(outbox, !(flags & MXL_GRAIN_FLAG_INVALID));
     return true;

@@ -6,16 +6,21 @@
 #include "fabrics/outbox.h"
 #include "link/channel.h"
 
+/* A grain being sent, of which the target has [0, reach). */
+struct sdk_grain {
+    bool begun, in_doubt;
+    uint16_t reach;
+    uint32_t run;
+    uint64_t index;
+};
+
 struct sdk_writer {
     struct outbox *outbox;
     const struct mxlFabricsTargetInfo_t *info;
     struct channel *channel;
 
-    /* The grain being sent, of which the target has [0, reach). */
-    bool has_grain, in_doubt;
-    uint64_t index;
-    uint16_t reach;
-
+    /* A slot of the target always has the same place here, so a new grain displaces the old. */
+    struct sdk_grain grains[8];
     uint64_t entries_written;
 };
 

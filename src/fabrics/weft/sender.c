@@ -46,7 +46,6 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
 
     if (!reply_decode(bytes, size, &reply) || (reply.type == REPLY_STATE) == sender->ready)
         return FAIL(false, "the target sent a malformed reply");
-    sender->replies++;
 
     if (reply.type == REPLY_STATE) {
         if (reply.span == 0 ||
@@ -309,8 +308,7 @@ static bool feed(struct sender *sender)
         struct transfer *latest = outbox_at(outbox, outbox->started - 1);
         if (latest->way == WAY_WRITE && latest->done < size_of(sender, latest))
             return write_piece(sender, latest);
-        /* On one stream, a write begun now would hold up the announcement of the one before. */
-        if (latest->way == WAY_COPY || sender->link->one_stream)
+        if (latest->way == WAY_COPY)
             return false;
     }
     return outbox->started < outbox->count && start_next(sender);

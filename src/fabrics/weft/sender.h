@@ -24,7 +24,6 @@ struct sender {
     /* The target keeps the slots from `newest` to `granted` from its readers, for us. */
     bool has_grant, has_claimed;
     uint64_t granted;
-    uint64_t replies;
 };
 
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,

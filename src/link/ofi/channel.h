@@ -26,6 +26,8 @@ struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
 /* Forgets the failure of a connectionless receiver, which one peer's bad write does not break. */
 void ofi_channel_revive(struct channel *channel);
 
+bool ofi_channel_has_arrivals(struct channel *channel);
+
 /* For memory that must be exposed apart from the channel's own life. */
 struct fid_ep *ofi_channel_endpoint(struct channel *channel);
 

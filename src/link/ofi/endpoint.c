@@ -174,6 +174,11 @@ void ofi_channel_revive(struct channel *channel)
     endpoint->cq_fd = ofi_watch(endpoint->poller, &endpoint->cq->fid);
 }
 
+bool ofi_channel_has_arrivals(struct channel *channel)
+{
+    return ofi_endpoint_of(channel)->arrival_count > 0;
+}
+
 struct fid_ep *ofi_channel_endpoint(struct channel *channel)
 {
     return ofi_endpoint_of(channel)->ep;

@@ -112,6 +112,12 @@ bool ofi_landing_next(struct ofi_landing *landing, bool sweep, uint64_t now, uin
     return false;
 }
 
+bool ofi_landing_has_more(struct ofi_landing *landing)
+{
+    landing->channel->ops->step(landing->channel, false);
+    return ofi_channel_has_arrivals(landing->channel);
+}
+
 uint64_t ofi_landing_deadline(struct ofi_landing *landing, uint64_t now)
 {
     struct channel *channel = landing->channel;

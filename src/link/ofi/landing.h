@@ -36,6 +36,9 @@ void ofi_landing_recover(struct ofi_landing *landing);
 /* The data of the next write that has landed, if any. Afterwards, see if the channel has failed. */
 bool ofi_landing_next(struct ofi_landing *landing, bool sweep, uint64_t now, uint32_t *data);
 
+/* Whether another has landed behind it. */
+bool ofi_landing_has_more(struct ofi_landing *landing);
+
 /* Before sleeping: when to look again at the latest. */
 uint64_t ofi_landing_deadline(struct ofi_landing *landing, uint64_t now);
 
