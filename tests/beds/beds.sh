@@ -9,7 +9,7 @@ declare -A beds
 large=(--lines 600 --rate 25)
 
 # holds FILE FILTER: jq's filter is true of the file.
-holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(cat "$1")"; }
+holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(head -c 4000 "$1")"; }
 
 # checks_every_byte PROVIDER [OPTION]...: leaves the demo's result in `out`.
 checks_every_byte() {
@@ -39,10 +39,11 @@ start_bed() {
 # finish_beds [FILTER]...: waits for them all. Each has delivered good media and nothing else, in
 # order; took a direct path if its name says so; and the filters are true of its report.
 finish_beds() {
-    local name filter
+    local name filter broken=()
     for name in "${!beds[@]}"; do
-        wait "${beds[$name]}" || fail "$name: $(tail -n 30 "$name.log")"
+        wait "${beds[$name]}" || broken+=("$name.log")
     done
+    ((${#broken[@]} == 0)) || fail "$(tail -v "${broken[@]}")"
     for name in "${!beds[@]}"; do
         for filter in '[.targets[][]] | all(.good > 0 and .wrong + .out_of_order == 0)' "$@"; do
             holds "$name.json" "$filter"

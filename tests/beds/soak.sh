@@ -5,6 +5,11 @@ source "$(dirname "$0")/beds.sh"
 
 need jq
 
+# The median of each quarter of a series.
+# shellcheck disable=SC2016 # they are jq's variables
+quarters='def median: sort | .[length / 2 | floor];
+    def quarters: (length / 4 | floor) as $n | [range(4) as $q | .[$q * $n:][:$n] | median];'
+
 # show FILTER: of each bed that has ended.
 show() {
     local report
@@ -16,13 +21,14 @@ test_ten_minutes_of_random_faults() {
     local seed=${WEFT_SEED:-$((RANDOM + 1))}
     echo "WEFT_SEED=$seed"
     start_soaks --seed "$seed" random:600
-    at_exit show '{faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
-        recovery_ms: ([.faults[].recovery_ms | values] | sort |
-            {timed: length, median: .[length / 2 | floor], longest: last}),
-        good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add), survivors}'
+    at_exit show "$quarters"'{faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
+        recovery_ms: ([.faults[].recovery_ms | values] |
+            {timed: length, median: median, longest: max}),
+        good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add),
+        survivors: .survivors | map_values(map_values(quarters))}'
     finish_beds '(.faults | length >= 200)' '[.faults[] | select(.recovery_ms > 500)] == []' \
-        '.survivors | all(.descriptors[3] <= .descriptors[0])' \
-        '.survivors | all(.resident_kib[3] <= .resident_kib[1] + 1024)'
+        "$quarters"'.survivors | all(.descriptors | quarters | .[3] <= .[0])' \
+        "$quarters"'.survivors | all(.resident_kib | quarters | .[3] <= .[1] + 1024)'
 }
 
 test_a_target_stopped_for_six_seconds_costs_the_others_nothing() {

@@ -11,10 +11,6 @@
 
 #define RECOVERY_LIMIT (60 * NS_PER_S)
 
-enum {
-    QUARTERS = 4
-};
-
 static double milliseconds(uint64_t ns)
 {
     return (double)ns / NS_PER_MS;
@@ -142,31 +138,22 @@ static uint64_t draw_duration(uint64_t longest)
     return MIN(draw(most_ms) * NS_PER_MS, longest);
 }
 
-static void keep_least(json_t *figures, size_t quarter, json_int_t value)
-{
-    if (json_array_size(figures) <= quarter)
-        json_array_append_new(figures, json_integer(value));
-    else if (value < json_integer_value(json_array_get(figures, quarter)))
-        json_array_set_new(figures, quarter, json_integer(value));
-}
-
-/* A leak raises the least that an end holds while it is connected. */
-static void measure_survivor(json_t *survivor, role_function *role, size_t quarter)
+static void measure_survivor(json_t *survivor, role_function *role)
 {
     json_int_t resident_kib, descriptors;
 
     process_measure(end_of(role, false), &resident_kib, &descriptors);
-    keep_least(json_object_get(survivor, "resident_kib"), quarter, resident_kib);
-    keep_least(json_object_get(survivor, "descriptors"), quarter, descriptors);
+    json_array_append_new(json_object_get(survivor, "resident_kib"), json_integer(resident_kib));
+    json_array_append_new(json_object_get(survivor, "descriptors"), json_integer(descriptors));
 }
 
 static void strike_at_random(uint64_t ns, json_t *report)
 {
-    const uint64_t began = clock_now_ns();
+    const uint64_t deadline = clock_deadline(ns);
     json_t *survivors = json_pack("{s{s[]s[]} s{s[]s[]}}", "initiator", "resident_kib",
                                   "descriptors", "target", "resident_kib", "descriptors");
 
-    for (uint64_t spent; (spent = clock_now_ns() - began) < ns;) {
+    while (clock_now_ns() < deadline) {
         const struct fault *fault = &faults[draw(COUNT_OF(faults) - !bed->far)];
         const bool mortal = draw(2) || fault->strike == restart;
         const bool awaits = draw(5) > 0; /* or else the next fault strikes during the recovery */
@@ -175,11 +162,11 @@ static void strike_at_random(uint64_t ns, json_t *report)
         pass_time(draw(300) * NS_PER_MS);
         if (!awaits)
             continue;
-        measure_survivor(json_object_get(survivors, "initiator"), initiate, spent * QUARTERS / ns);
-        measure_survivor(json_object_get(survivors, "target"), receive, spent * QUARTERS / ns);
+        measure_survivor(json_object_get(survivors, "initiator"), initiate);
+        measure_survivor(json_object_get(survivors, "target"), receive);
     }
     json_object_set_new(report, "survivors", survivors);
-    strike(&faults[0], true, 0, true, report);
+    strike(&faults[0], true, 0, true, report); /* the last of them may not have been awaited */
 }
 
 /* ---- Other steps ---- */
