@@ -39,6 +39,13 @@ uint32_t mirror_slots_ahead(const struct mirror *mirror)
     return MIN(mirror->shape->grain_count / 4, 2);
 }
 
+uint64_t mirror_front(const struct mirror *mirror)
+{
+    const uint64_t front = weft_ring_front(mirror->ring);
+
+    return mirror->has_newest ? MAX(mirror->newest, front) : front;
+}
+
 void mirror_start_run(struct mirror *mirror, uint64_t index)
 {
     weft_ring_start_run(mirror->ring, index);
@@ -74,8 +81,7 @@ bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, co
     uint32_t fresh = count;
 
     if (!block) {
-        const uint64_t filled =
-            MAX(mirror->has_newest ? mirror->newest : 0, weft_ring_head(mirror->ring));
+        const uint64_t filled = mirror_front(mirror);
         fresh = (uint32_t)MIN(count, end - MIN(end, filled));
     }
     if (mirror_openable(mirror, end, count) < count ||

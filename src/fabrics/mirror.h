@@ -35,6 +35,9 @@ void mirror_unreserve(struct mirror *mirror);
 /* How many slots past the newest grain are withdrawn from readers, ready to be written. */
 uint32_t mirror_slots_ahead(const struct mirror *mirror);
 
+/* The newest that the flow has, committed or not, from this target or from before it. */
+uint64_t mirror_front(const struct mirror *mirror);
+
 void mirror_start_run(struct mirror *mirror, uint64_t index);
 
 /* Notes that something of a grain has come. Those skipped to get there count as lost. */

@@ -99,6 +99,9 @@ void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain);
 mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
                                  mxlMutableWrappedMultiBufferSlice *window);
 
+/* The head, or the end of the samples that have landed past it. */
+uint64_t weft_ring_front(struct weft_ring *ring);
+
 /*
  * The source's index went back to `index` (the first grain or sample of its new run). Withdraws
  * every grain or silences every sample, drops all claims, and moves the head to just before it.

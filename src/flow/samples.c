@@ -141,6 +141,14 @@ void samples_start_run(struct weft_ring *ring, uint64_t index)
     shared_before_overwriting();
 }
 
+uint64_t weft_ring_front(struct weft_ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    const uint64_t head = ring_head(ring), front = MAX(head, ring->landed_end);
+    pthread_mutex_unlock(&ring->lock);
+    return front;
+}
+
 mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
                                  mxlMutableWrappedMultiBufferSlice *window)
 {

@@ -186,6 +186,22 @@ static void test_a_new_initiator_with_a_lower_index_starts_a_run(void **state)
     assert_int_equal(target_status(target).new_runs, 1);
 }
 
+static void test_samples_that_an_earlier_target_never_committed_wedge_nothing(void **state)
+{
+    uint64_t index;
+    size_t count;
+
+    open_pair((struct format){AUDIO});
+    send_samples(source, FIRST, 48);
+    UNTIL (mxlFabricsTargetReadSamplesNonBlocking(target->target, &index, &count) == MXL_STATUS_OK)
+        progress(source);
+
+    assert_ok(side_try_listen(target, "tcp", ""));
+    source = source_open(target->format, "tcp", "");
+    join(source, target);
+    stream(source, target, FIRST / 2);
+}
+
 static void test_lost_audio_is_silence_and_is_counted(void **state)
 {
     open_pair((struct format){AUDIO});
@@ -286,6 +302,7 @@ TEST_MAIN(cmocka_unit_test(test_a_slot_reused_in_flight_arrives_flagged),
           cmocka_unit_test(test_skipped_grains_are_flagged_and_counted),
           cmocka_unit_test(test_an_index_that_goes_back_starts_a_counted_run),
           cmocka_unit_test(test_a_new_initiator_with_a_lower_index_starts_a_run),
+          cmocka_unit_test(test_samples_that_an_earlier_target_never_committed_wedge_nothing),
           cmocka_unit_test(test_lost_audio_is_silence_and_is_counted),
           cmocka_unit_test(test_samples_nobody_wrote_arrive_as_silence),
           cmocka_unit_test(test_an_audio_target_far_behind_gets_no_duplicates),

@@ -171,8 +171,7 @@ static void land_grain(struct sdk_receiver *receiver, struct weft_grain_state gr
     const uint32_t ahead = mirror_slots_ahead(mirror);
     const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
 
-    if (grain.index + mirror->shape->grain_count - ahead <=
-        MAX(weft_ring_head(mirror->ring), mirror->has_newest ? mirror->newest : 0)) {
+    if (grain.index + mirror->shape->grain_count - ahead <= mirror_front(mirror)) {
         mirror_start_run(mirror, grain.index);
         memset(receiver->finished, 0, receiver->regions.count * sizeof *receiver->finished);
     }
@@ -249,8 +248,7 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
         return reject(receiver, "it sent more samples than an entry holds");
 
     const uint32_t count = (uint32_t)header.count;
-    const uint64_t newest =
-        MAX(weft_ring_head(mirror->ring), mirror->has_newest ? mirror->newest : 0);
+    const uint64_t newest = mirror_front(mirror);
     *arrival = (struct arrival){header.index, count};
     if (header.index < count)
         return true; /* there are no samples before index 0 */

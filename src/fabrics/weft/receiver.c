@@ -331,7 +331,6 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
 void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes)
 {
     const struct mirror *mirror = receiver->mirror;
-    const uint64_t head = weft_ring_head(mirror->ring);
     struct reply state = {.type = REPLY_STATE, .source_head = receiver->source_head};
 
     receiver->link = link;
@@ -339,7 +338,7 @@ void receiver_attach(struct receiver *receiver, struct link_in *link, bool write
     receiver->runs = 0;
     receiver->has_grant = false;
     receiver->part_offset = 0;
-    receiver->front = state.index = mirror->has_newest ? MAX(mirror->newest, head) : head;
+    receiver->front = state.index = mirror_front(mirror);
     receiver->latest = state.index;
     state.span = span(receiver);
     if (receiver->slots && weft_ring_peek(mirror->ring, state.index).index == state.index)
