@@ -95,7 +95,7 @@ static const char *remedy(const struct ofi_library *ofi, const char *provider, e
         return "do not rely on that flag with this provider, or try a later libfabric with "
                "--libfabric";
     if (strstr(provider, "ofi_mrail") && op <= TRIAL_SENDDATA)
-        return "use tagged messages";
+        return "use small tagged messages";
     if (outcome->verdict == VERDICT_HUNG)
         return "check the firewall and routes of this domain; on a busy host, raise --timeout";
     return "leave the provider out with FI_PROVIDER, or try another libfabric with --libfabric; "

@@ -45,7 +45,7 @@ static void print_result(json_t *operations, const json_t *first, FILE *out)
     fprintf(out, "    %s",
             strcmp(text_at(first, "verdict"), "ok") == 0 ? "remark" : text_at(first, "verdict"));
     json_object_foreach (operations, name, result) {
-        if (json_equal(result, first) && (count < TRIAL_OP_COUNT)) {
+        if (count < TRIAL_OP_COUNT && json_equal(result, first)) {
             fprintf(out, "%s %s", separator, name);
             separator = ",";
         }
