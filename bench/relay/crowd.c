@@ -38,8 +38,9 @@ static bool make_flow(struct written_flow *flow, mxlInstance domain, size_t numb
 
     definition_supply_id(definition);
     definition_supply_group_hint(definition, "crowd");
-    const bool made = flow_create(flow, domain, definition,
-                                  "{\"maxCommitBatchSizeHint\": 1920, \"maxSyncBatchSizeHint\": 1920}");
+    const bool made =
+        flow_create(flow, domain, definition,
+                    "{\"maxCommitBatchSizeHint\": 1920, \"maxSyncBatchSizeHint\": 1920}");
     json_decref(definition);
     return made;
 }

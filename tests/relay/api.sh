@@ -151,7 +151,8 @@ find_promtool() {
     PATH=$PATH:$cache
     for package in promtool prometheus; do
         ! command -v promtool >/dev/null || return 0
-        apt-get download -qq $package 2>/dev/null && mkdir -p "$cache" || continue
+        apt-get download -qq $package 2>/dev/null || continue
+        mkdir -p "$cache"
         dpkg-deb --fsys-tarfile ./$package*.deb |
             tar -x -C "$cache" --strip-components 3 ./usr/bin/promtool || true
     done
@@ -169,7 +170,7 @@ test_promtool_accepts_the_metrics() {
     answers 200 /metrics
     grep -qE '^mxl_grains_total\{.*format="video".*direction="target".*\} [1-9]' out || fail "$(<out)"
     contains out 'label="a \"b\" \\ {c=\"d\"} 1"'
-    contains out weft_source_clock_skew_seconds{
+    contains out 'weft_source_clock_skew_seconds{'
     promtool check metrics <out >complaints 2>&1 || true
     echo 'mxl_grains_lost counter metrics should have "_total" suffix' | diff - complaints ||
         fail "promtool complains of more than the inherited name"

@@ -106,7 +106,8 @@ static void test_addresses_are_read_in_each_form(void **state)
         {"mxl://[2001:db8::2]/a%20b", "http://[2001:db8::2]:7460", "/a b", 0},
         {"mxl:///dev/shm/mxl/?id=" ID, "http://localhost:7460", "/dev/shm/mxl", 1},
     };
-    static const char *const wrong[] = {"", "/dev/shm/a", "studio:x", "mxl://a/%00", "mxl://a/%ff", "a?label=b"};
+    static const char *const wrong[] = {
+        "", "/dev/shm/a", "studio:x", "mxl://a/%00", "mxl://a/%ff", "a?label=b"};
     struct address address;
     json_t *ids = json_array();
 

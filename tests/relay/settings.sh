@@ -32,7 +32,7 @@ test_wrong_calls_are_named() {
     refuses 1 "has 5 characters" serve a --listen 127.0.0.1:0 --token-file token
     printf 'l\0o\0n\0g\0' >token
     refuses 1 "one word of ASCII" serve a --listen 127.0.0.1:0 --token-file token
-    [ ! -e a ] && [ ! -e b ] || fail "a wrong call made a domain"
+    [[ ! -e a && ! -e b ]] || fail "a wrong call made a domain"
 }
 
 test_wrong_files_are_named() {
