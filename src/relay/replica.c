@@ -274,8 +274,8 @@ static void catch_up(struct replica *replica, struct site *site, struct loop *lo
 {
     if (replica->generation == 0) {
         if (replica->flow.writer)
-            loop->say("flow %s (%s) %s: it has gone, and so has its mirror", replica->id,
-                      replica->label, site->whence);
+            loop->say("flow %s (%s) %s: gone, or no longer chosen; its mirror is removed",
+                      replica->id, replica->label, site->whence);
         let_go(replica, site, false);
         replica->mirrored = 0;
         return;
