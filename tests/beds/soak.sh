@@ -21,7 +21,8 @@ test_ten_minutes_of_random_faults() {
     local seed=${WEFT_SEED:-$((RANDOM + 1))}
     echo "WEFT_SEED=$seed"
     start_soaks --seed "$seed" random:600
-    at_exit show "$quarters"'{faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
+    at_exit show "$quarters"'{
+        faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
         recovery_ms: ([.faults[].recovery_ms | values] |
             {timed: length, median: median, longest: max}),
         good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add),
