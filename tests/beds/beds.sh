@@ -78,7 +78,7 @@ need_router() {
 start_on_each() {
     local provider
     for provider in tcp shm; do
-        start_bed "$provider-direct" direct 1 run_bed --provider $provider "$@" "${large[@]}"
+        start_bed "$provider-direct" direct 1 run_bed --provider $provider "${large[@]}" "$@"
         start_bed "$provider-libfabric" direct 0 run_bed --provider $provider "$@"
     done
 }
