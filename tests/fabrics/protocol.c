@@ -168,7 +168,8 @@ static void test_random_messages_set_nothing_but_media(void **state)
                 1 + draw(seed, 5), draw(seed, 7),   draw(seed, 1), draw(seed, 300),
                 draw(seed, 30),    draw(seed, 4),   end,           end - draw(seed, 1),
                 draw(seed, 200),   draw(seed, 128), part};
-            const size_t size = kind == AUDIO ? (size_t)part * 8 : draw(seed, 4) * (kind == DATA ? 1 : 64);
+            const size_t size =
+                kind == AUDIO ? (size_t)part * 8 : draw(seed, 4) * (kind == DATA ? 1 : 64);
             /* One far index would otherwise make all the rest too old. */
             if (i % 16 == 0)
                 feed(&(struct message){MESSAGE_RUN}, MEDIA_HEADER_SIZE);
