@@ -69,7 +69,10 @@ void mirror_reach_grain(struct mirror *mirror, uint64_t index)
 
 uint32_t mirror_openable(const struct mirror *mirror, uint64_t end, uint32_t count)
 {
-    const uint64_t head = weft_ring_head(mirror->ring), span = ring_span(mirror->shape);
+    /* Samples that have landed push the head up, though one that is still 0 does not show it. */
+    const uint64_t span = ring_span(mirror->shape), front = weft_ring_front(mirror->ring);
+    const uint64_t shown = weft_ring_head(mirror->ring),
+                   head = MAX(shown, front - MIN(front, span));
 
     return (uint32_t)MIN(count, span - MIN(span, head - MIN(head, end)));
 }

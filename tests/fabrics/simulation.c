@@ -301,8 +301,11 @@ static void live_through_faults(void)
         world.now += below(2 * NS_PER_MS);
         for (size_t i = 0; i < COUNT_OF(actors); i++) {
             for (uint64_t turn = below(paces[i] + 1); turn > 0 && (i > 0 || one_in(3)); turn--) {
+                const uint64_t taken = world.link.messages.taken;
+                const bool writing = world.link.landed < world.link.written;
                 actors[i]();
-                if (actors[i] == act_network || actors[i] == act_target)
+                if (actors[i] == act_fate || (actors[i] == act_network && writing) ||
+                    taken != world.link.messages.taken)
                     oracle_check_media(&world);
             }
         }
@@ -372,12 +375,16 @@ static void simulate(uint64_t seed)
 
 static void test_no_history_breaks_a_guarantee(void **state)
 {
+    static const uint64_t rare[] = {26279, 69622};
     const char *seed = getenv("WEFT_SEED"), *wanted = getenv("WEFT_RUNS");
     const uint64_t first = seed ? strtoull(seed, NULL, 10) : 0;
     const uint64_t runs = wanted ? strtoull(wanted, NULL, 10) : seed ? 1 : 600;
 
     for (uint64_t run = first; run < first + runs; run++)
         simulate(run);
+    /* Rare histories that take paths of their own. */
+    for (size_t i = 0; !seed && i < COUNT_OF(rare); i++)
+        simulate(rare[i]);
     printf("%" PRIu64 " runs: %" PRIu64 " grains arrived good and %" PRIu64 " flagged, %" PRIu64
            " were lost; %" PRIu64 " new runs\n",
            runs, totals.units, totals.flagged, totals.lost, totals.new_runs);

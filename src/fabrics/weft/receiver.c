@@ -198,10 +198,12 @@ static void copy_part(struct receiver *receiver, const struct message *message,
 
     /*
      * Slices sent again are withdrawn while they change, so that no reader gets half of each. With
-     * any in doubt, the grain is INVALID until they have all come.
+     * any in doubt, the grain is INVALID until they have all come, and its later slices may stay,
+     * unless those are from before a loss.
      */
-    if (slices_any(slot->have, message->start, message->end) &&
-        !slices_any(slot->doubt, message->start, message->end)) {
+    const bool is_covered =
+        slices_any(slot->doubt, message->start, message->end) && slot->losses == receiver->losses;
+    if (slices_any(slot->have, message->start, message->end) && !is_covered) {
         if (memcmp(place, payload, size) == 0)
             return;
         slices_put(slot->have, message->start, shape->total_slices, false);
@@ -321,8 +323,8 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
         return result;
 
     /* A block may be longer than this ring lets the writer open. The head passes the rest too. */
-    *arrival =
-        (struct arrival){message.index, mirror_openable(mirror, message.index, message.count)};
+    *arrival = (struct arrival){
+        message.index, message.count ? mirror_openable(mirror, message.index, message.count) : 0};
     mirror_count_arrival(mirror, message.index);
     mirror->status->lag = message.source_head - MIN(message.source_head, mirror->newest);
     return RECEIVER_ARRIVAL;
