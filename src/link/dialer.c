@@ -19,7 +19,7 @@
 enum {
     PINGS_UNTIL_UNANSWERED = 3,
     PINGS_OF_SILENCE = 50, /* the peer's host answers, and its process does not */
-    PONGS_ON_A_STREAM = 6, /* both ends run, and yet nothing moves */
+    PONGS_ON_A_STREAM = 4, /* both ends run, and yet nothing moves */
     PONGS_ON_A_FABRIC = 15,
     PONGS_BEFORE_A_REFUSAL = 50, /* a fabric's first connection can be slow on a busy host */
 };
