@@ -43,7 +43,7 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer);
  * Where the kernel lacks that (before Linux 5.16) or forbids it, the thread sleeps on the flow that
  * was last active and looks at the others every millisecond, or every 10 ms once all are quiet.
  */
-typedef struct weft_flow_set *weft_flow_set;
+typedef struct weft_flow_set_t *weft_flow_set;
 
 mxlStatus weft_flow_set_create(weft_flow_set *set);
 void weft_flow_set_destroy(weft_flow_set set); /* takes NULL */

@@ -43,7 +43,7 @@ struct member {
 /* The members that one thread sleeps on. */
 struct squad {
     SLIST_ENTRY(squad) link;
-    struct weft_flow_set *set;
+    struct weft_flow_set_t *set;
     pthread_t thread;
     uint32_t changes; /* a futex word, by which the thread hears of them */
     struct member *members[SQUAD_SIZE];
@@ -52,7 +52,7 @@ struct squad {
     uint64_t news_at;
 };
 
-struct weft_flow_set {
+struct weft_flow_set_t {
     pthread_mutex_t lock; /* guards all of the set, its squads and their members */
     int bell;             /* readable just while `news` has a member */
     bool closing;
@@ -60,7 +60,7 @@ struct weft_flow_set {
     TAILQ_HEAD(, member) news;
 };
 
-static void withdraw_news(struct weft_flow_set *set, struct member *member)
+static void withdraw_news(struct weft_flow_set_t *set, struct member *member)
 {
     member->has_news = false;
     TAILQ_REMOVE(&set->news, member, in_news);
@@ -76,7 +76,7 @@ static struct waiter waiter_on(const uint32_t *word, uint32_t value)
 /* Queues the members whose words have changed, and lists all words, the squad's own last. */
 static void look(struct squad *squad, struct waiter *waiters)
 {
-    struct weft_flow_set *set = squad->set;
+    struct weft_flow_set_t *set = squad->set;
     const bool was_silent = TAILQ_EMPTY(&set->news);
 
     for (size_t i = 0; i < squad->count; i++) {
@@ -143,7 +143,7 @@ mxlStatus weft_flow_set_create(weft_flow_set *set)
 {
     if (!set)
         return FAIL_NULL("set");
-    struct weft_flow_set *made = calloc(1, sizeof *made);
+    struct weft_flow_set_t *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
 
@@ -187,7 +187,7 @@ void weft_flow_set_destroy(weft_flow_set set)
     free(set);
 }
 
-static struct squad *find(const struct weft_flow_set *set, const void *tag, size_t *place)
+static struct squad *find(const struct weft_flow_set_t *set, const void *tag, size_t *place)
 {
     for (struct squad *squad = SLIST_FIRST(&set->squads); squad; squad = SLIST_NEXT(squad, link))
         for (*place = 0; *place < squad->count; ++*place)
@@ -196,7 +196,7 @@ static struct squad *find(const struct weft_flow_set *set, const void *tag, size
     return NULL;
 }
 
-static struct squad *squad_with_room(struct weft_flow_set *set)
+static struct squad *squad_with_room(struct weft_flow_set_t *set)
 {
     struct squad *squad;
 
@@ -215,7 +215,7 @@ static struct squad *squad_with_room(struct weft_flow_set *set)
     return squad;
 }
 
-static mxlStatus enlist(struct weft_flow_set *set, struct member *member)
+static mxlStatus enlist(struct weft_flow_set_t *set, struct member *member)
 {
     if (find(set, member->tag, &(size_t){0}))
         return FAIL(MXL_ERR_EXISTS, "the set has that tag already");
@@ -273,7 +273,7 @@ mxlStatus weft_flow_set_remove(weft_flow_set set, void *tag)
     return MXL_STATUS_OK;
 }
 
-static size_t take_news(struct weft_flow_set *set, void **tags, size_t capacity)
+static size_t take_news(struct weft_flow_set_t *set, void **tags, size_t capacity)
 {
     size_t count = 0;
 
