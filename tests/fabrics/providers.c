@@ -3,6 +3,9 @@
 #include "fabrics/rig.h"
 
 #include <sys/resource.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "standin/use.h"
 
@@ -66,7 +69,14 @@ static void test_mrail(void **state)
 {
     setenv("FI_UNIVERSE_SIZE", "16", 1);
     setenv("FI_OFI_MRAIL_ADDR", "127.0.0.1", 1);
+    /* It does not free a memory region that is closed. */
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable();
+#endif
     carry_all("ofi_mrail");
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_enable();
+#endif
 }
 
 static void test_the_cxi_standin_with_writes_that_sends_overtake(void **state)
