@@ -229,6 +229,9 @@ void net_carry_bulk(int fd)
     socklen_t size = sizeof algorithm - 1;
 
     set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+    /* This grows the receive buffer to hold a frame. SO_RCVBUF is capped, and ends its tuning. */
+    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 4 << 20);
+    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 1);
     /* BBR spreads a frame out in time. Without privileges only reno may be allowed in its place. */
     getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, algorithm, &size);
     if (strncmp(algorithm, "bbr", 3) == 0 &&

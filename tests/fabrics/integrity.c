@@ -37,7 +37,7 @@ static void test_a_slot_reused_in_flight_arrives_flagged(void **state)
     static const char *const providers[] = {"shm", "ofi:shm", "tcp"};
 
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
-        target = target_open((struct format){V210, 640, 360}, providers[i], "\"direct\":true");
+        target = target_open((struct format){V210, 1280, 720}, providers[i], "\"direct\":true");
         source = source_open(target->format, providers[i], i == 1 ? "" : "\"direct\":true");
         join(source, target);
         const uint64_t index = stream(source, target, FIRST);

@@ -10,15 +10,11 @@
 /* Enough to take many small messages in one call, and little of a write that must then be moved. */
 #define READ_AHEAD ((size_t)64 << 10)
 
-/* Within a write, it is not worth waking for less. */
-#define WAKE_SIZE ((size_t)256 << 10)
-
 struct stream_in {
     struct direct direct;
 
     uint8_t *bytes; /* read and not yet used: [start, end) */
     size_t capacity, start, end;
-    int wake_size;
 
     /* The record being read. */
     struct record record;
@@ -138,15 +134,7 @@ static bool may_sleep(struct channel *channel)
 {
     struct stream_in *in = (struct stream_in *)channel;
 
-    if (reach_message(in, false) || direct_expects_message(&in->direct))
-        return false;
-
-    const bool in_write = in->has_record && in->record.type != RECORD_MESSAGE;
-    const int wanted = in_write ? (int)MIN(in->left, WAKE_SIZE) : 1;
-    if (wanted != in->wake_size)
-        setsockopt(in->direct.fd, SOL_SOCKET, SO_RCVLOWAT, &wanted, sizeof wanted);
-    in->wake_size = wanted;
-    return true;
+    return !reach_message(in, false) && !direct_expects_message(&in->direct);
 }
 
 static void close_channel(struct channel *channel)

@@ -20,6 +20,9 @@ enum {
     PIECES_MAX = 2 * CHANNEL_WINDOW_MAX
 };
 
+/* A smaller write is there sooner as a copy, which the receiver then finds in the cache. */
+#define WORTH_LENDING ((size_t)1 << 20)
+
 struct piece {
     uint8_t header[RECORD_HEADER_SIZE];
     const uint8_t *bytes;
@@ -189,7 +192,7 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
     }
 
     const uint8_t *bytes = out->direct.sources->regions[write->from].base + write->from_offset;
-    const uint32_t bulk = write->size > 2 * DIRECT_TAIL ? (uint32_t)(write->size - DIRECT_TAIL) : 0;
+    const uint32_t bulk = write->size > WORTH_LENDING ? (uint32_t)(write->size - DIRECT_TAIL) : 0;
     if (bulk > 0)
         queue(out,
               (struct piece){
