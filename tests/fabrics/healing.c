@@ -161,6 +161,48 @@ static void test_an_initiator_that_ignores_a_ping_is_replaced(void **state)
         replace_initiator(providers[i], SIGSTOP);
 }
 
+/* Runs the target in a child. Its identity is kept, so the info that was given out still holds. */
+static pid_t fork_target(struct side *target, const char *provider)
+{
+    side_stop(target);
+    const pid_t child = fork();
+    if (child != 0)
+        return child;
+
+    alarm(100);
+    if (side_try_listen(target, provider, "") != MXL_STATUS_OK)
+        _exit(1);
+    for (;;)
+        try_receive(target, &unused);
+}
+
+/* libfabric's shm holds a spin lock in shared memory; 1.17 does so for as long as it copies. */
+static void test_a_target_stopped_inside_the_shm_provider_traps_nobody(void **state)
+{
+    struct side *target = target_open((struct format){V210, 1920, 540}, "ofi:shm", "");
+    const pid_t child = fork_target(target, "ofi:shm");
+    struct side *source = source_open(target->format, "ofi:shm", "");
+    uint64_t index = FIRST;
+
+    assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, target->info));
+    for (unsigned round = 0; round < 20; round++) {
+        UNTIL (mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 20) == MXL_STATUS_OK)
+            continue;
+        send_grain(source, index++);
+        usleep(20 * round);
+        kill(child, SIGSTOP);
+        waitpid(child, NULL, WUNTRACED);
+        send_grain(source, index++);
+        progress(source);
+        kill(child, SIGCONT);
+    }
+    UNTIL (mxlFabricsInitiatorMakeProgressBlocking(source->initiator, 20) == MXL_STATUS_OK)
+        continue;
+    assert_int_equal(sender_status(source, target).state, WEFT_LINK_CONNECTED);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
 static void test_a_second_initiator_is_refused_until_the_first_leaves(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
@@ -322,6 +364,7 @@ TEST_MAIN(cmocka_unit_test(test_a_stopped_target_holds_up_no_other),
           cmocka_unit_test(test_a_restarted_target_is_reached_with_the_old_info),
           cmocka_unit_test(test_a_killed_initiator_is_replaced_on_port_0),
           cmocka_unit_test(test_an_initiator_that_ignores_a_ping_is_replaced),
+          cmocka_unit_test(test_a_target_stopped_inside_the_shm_provider_traps_nobody),
           cmocka_unit_test(test_a_second_initiator_is_refused_until_the_first_leaves),
           cmocka_unit_test(test_silence_is_not_death),
           cmocka_unit_test(test_a_target_out_of_descriptors_recovers),

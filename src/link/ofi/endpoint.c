@@ -48,6 +48,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     for (size_t i = 0; endpoint->domain && i < endpoint->imported_count; i++)
         fi_mr_unmap_key(endpoint->domain->fid, endpoint->imported_keys[i]);
     free(endpoint->imported_keys);
+    ofi_turn_close(&endpoint->turn);
     OFI_CLOSE(endpoint->av);
     OFI_CLOSE(endpoint->cq);
     if (endpoint->info)
@@ -299,7 +300,8 @@ static bool connect_to(struct ofi_endpoint *endpoint, const struct channel_addre
     uint8_t data[OFI_TOKEN_SIZE];
 
     if (!endpoint->provider->connected)
-        return insert_peer(endpoint, to);
+        return insert_peer(endpoint, to) &&
+               (!endpoint->provider->is_shm || ofi_segment_share_turn(endpoint));
     ofi_put_token(data, token);
     return OFI_TRY(endpoint->provider, fi_connect, endpoint->ep, to->bytes, token ? data : NULL,
                    token ? sizeof data : 0);
@@ -351,7 +353,9 @@ struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
     const bool exists = open_endpoint(endpoint);
     if (request)
         *(exists ? &request->info : &endpoint->info) = NULL;
-    if (!exists || !enable(endpoint, config))
+    /* A segment that is given a name is for the MXL SDK's initiators, who take no turns. */
+    if (!exists || !enable(endpoint, config) ||
+        (config->provider->is_shm && !config->segment && !ofi_segment_share_turn(endpoint)))
         return finish(endpoint, false);
 
     endpoint->unposted = UINT64_MAX >> (64 - config->limits.window);

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "link/ofi/channel.h"
+#include "link/ofi/turn.h"
 
 enum {
     OFI_OPERATIONS_MAX = 128,
@@ -59,6 +60,7 @@ struct ofi_endpoint {
     /* See segments.c. */
     LIST_ENTRY(ofi_endpoint) in_process;
     bool listed, closed;
+    struct ofi_turn turn;
 };
 
 static inline struct ofi_endpoint *ofi_endpoint_of(struct channel *channel)
@@ -81,6 +83,7 @@ void ofi_post_receives(struct ofi_endpoint *endpoint);
 
 /* segments.c: the shm provider's files. */
 bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name);
+bool ofi_segment_share_turn(struct ofi_endpoint *endpoint);
 void ofi_segment_list(struct ofi_endpoint *endpoint);
 void ofi_segment_unlink_both(struct ofi_endpoint *endpoint);
 void ofi_segment_close(struct ofi_endpoint *endpoint);

@@ -29,11 +29,20 @@ static const char *text_of(const struct channel_address *address)
     return (const char *)address->bytes;
 }
 
+/* The file's name, or NULL. A peer names its segment, and must not get any other file touched. */
+static const char *segment_at(const char *address)
+{
+    return strncmp(address, PREFIX, strlen(PREFIX)) == 0 ? address + strlen(SCHEME) : NULL;
+}
+
 static void unlink_segment(const char *address)
 {
-    /* A peer names its segment, and must not get any other file removed. */
-    if (strncmp(address, PREFIX, strlen(PREFIX)) == 0)
-        shm_unlink(address + strlen(SCHEME));
+    const char *segment = segment_at(address);
+
+    if (!segment)
+        return;
+    shm_unlink(segment);
+    ofi_turn_unlink(segment);
 }
 
 bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name)
@@ -48,8 +57,17 @@ bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name)
     else
         return false;
     unlink_segment(address);
+
     return OFI_TRY(endpoint->provider, fi_setname, &endpoint->ep->fid, address,
                    strlen(address) + 1);
+}
+
+bool ofi_segment_share_turn(struct ofi_endpoint *endpoint)
+{
+    const char *segment =
+        segment_at(text_of(endpoint->sends ? &endpoint->peer_address : &endpoint->own_address));
+
+    return !segment || (endpoint->sends ? ofi_turn_find : ofi_turn_make)(&endpoint->turn, segment);
 }
 
 void ofi_segment_unlink_both(struct ofi_endpoint *endpoint)
@@ -85,6 +103,8 @@ static bool has_open_peer(const struct ofi_endpoint *endpoint)
 void ofi_segment_close(struct ofi_endpoint *endpoint)
 {
     ofi_conceal(&endpoint->exposure);
+    if (endpoint->turn.taken && !endpoint->sends)
+        ofi_segment_unlink_both(endpoint);
 
     pthread_mutex_lock(&lock);
     endpoint->closed = true;

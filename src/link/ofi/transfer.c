@@ -103,7 +103,10 @@ static struct ofi_operation take_buffer(struct ofi_endpoint *endpoint, size_t si
 static void submit(struct ofi_endpoint *endpoint, const struct ofi_operation *operation)
 {
     endpoint->operations[endpoint->channel.posted++ % OFI_OPERATIONS_MAX] = *operation;
+    if (!ofi_turn_take(&endpoint->turn))
+        return;
     hand_over(endpoint);
+    ofi_turn_give(&endpoint->turn);
 }
 
 void ofi_send(struct channel *channel, size_t size)
@@ -182,11 +185,19 @@ static bool post_receive(struct ofi_endpoint *endpoint, uint32_t index)
                  fi_recv(endpoint->ep, buffer, size, descriptor, FI_ADDR_UNSPEC, context));
 }
 
-void ofi_post_receives(struct ofi_endpoint *endpoint)
+static void post_receives(struct ofi_endpoint *endpoint)
 {
     while (endpoint->unposted && !channel_failed(&endpoint->channel) &&
            post_receive(endpoint, (uint32_t)__builtin_ctzll(endpoint->unposted)))
         endpoint->unposted &= endpoint->unposted - 1;
+}
+
+void ofi_post_receives(struct ofi_endpoint *endpoint)
+{
+    if (!ofi_turn_take(&endpoint->turn))
+        return;
+    post_receives(endpoint);
+    ofi_turn_give(&endpoint->turn);
 }
 
 void ofi_release(struct channel *channel, uint32_t buffer)
@@ -304,11 +315,14 @@ void ofi_step(struct channel *channel, bool thorough)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
 
+    if (!ofi_turn_take(&endpoint->turn))
+        return;
     /* Completions are read even after a failure: those before it still count. */
     read_completions(endpoint);
     if (endpoint->events.eq && (thorough || !channel->up))
         read_events(endpoint);
     retire(endpoint);
     hand_over(endpoint);
-    ofi_post_receives(endpoint);
+    post_receives(endpoint);
+    ofi_turn_give(&endpoint->turn);
 }
