@@ -22,6 +22,7 @@ enum attempt_result {
     ATTEMPT_BROKEN,  /* by something that may pass */
     ATTEMPT_REFUSED, /* see `refusal` */
     ATTEMPT_BLAMED,  /* the provider, or what it was being tried for, does not work */
+    ATTEMPT_STALLED, /* the same, unless packets were lost */
 };
 
 /* What one attempt learns for the next. */

@@ -24,6 +24,11 @@ enum {
     PONGS_BEFORE_A_REFUSAL = 50, /* a fabric's first connection can be slow on a busy host */
 };
 
+/* A byte stream stalls when it loses a packet or two. That must not cost the link its best path. */
+enum {
+    STALLS_FORGIVEN = 3
+};
+
 enum dialer_state {
     DIALER_DIALLING,
     DIALER_SHAKING,
@@ -39,6 +44,7 @@ struct dialer {
     struct attempt_plan plan;
     struct attempt attempt;
     bool has_been_up;
+    unsigned stalls; /* of handshakes in a row, on the same plan */
     uint64_t replies;
 
     /* Since the link last got anywhere. */
@@ -112,6 +118,12 @@ static void give_up(struct dialer *dialer, enum link_refusal refusal, const char
     hang_up(dialer);
 }
 
+static void dial_again(struct dialer *dialer)
+{
+    hang_up(dialer);
+    dialer->redial.next_at = 0;
+}
+
 /* Tries the next best thing at once: libfabric itself, no writes, or the next provider. */
 static void fall_back(struct dialer *dialer, const char *why)
 {
@@ -120,12 +132,12 @@ static void fall_back(struct dialer *dialer, const char *why)
     char reason[LINK_TEXT_MAX];
 
     text_copy(reason, sizeof reason, why);
+    dialer->stalls = 0;
     plan->without_writes = !attempt->terms.direct && attempt->stage >= ATTEMPT_WRITING_PROOF;
     plan->without_direct = attempt->terms.direct || plan->without_writes;
     if (plan->without_direct || ++plan->candidate < plan->candidate_count) {
         attempt_note(attempt, reason);
-        hang_up(dialer);
-        dialer->redial.next_at = 0;
+        dial_again(dialer);
         return;
     }
 
@@ -141,7 +153,10 @@ static void fall_back(struct dialer *dialer, const char *why)
 /* Returns whether the line is still there. */
 static bool act_on(struct dialer *dialer, enum attempt_result result)
 {
-    if (result == ATTEMPT_BLAMED && dialer->state != DIALER_UP)
+    if (result == ATTEMPT_STALLED && dialer->state != DIALER_UP &&
+        dialer->stalls++ < STALLS_FORGIVEN)
+        dial_again(dialer);
+    else if (result >= ATTEMPT_BLAMED && dialer->state != DIALER_UP)
         fall_back(dialer, weft_last_error());
     else if (result != ATTEMPT_GOES_ON)
         give_up(dialer, result == ATTEMPT_REFUSED ? dialer->attempt.refusal : LINK_NOT_REFUSED,
@@ -157,6 +172,7 @@ static void come_up(struct dialer *dialer)
     dialer->plan.without_direct = dialer->plan.without_writes = false;
     dialer->plan.notes[0] = '\0';
     dialer->has_been_up = true;
+    dialer->stalls = 0;
     dialer->config.hooks->up(dialer->config.context, &attempt->out.link,
                              attempt->terms.writes ? attempt->out.key_count - 1 : 0,
                              &attempt->terms);
@@ -236,8 +252,8 @@ static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expec
     if (dialer->silent_pings >= PINGS_OF_SILENCE)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
     if (channel && dialer->pongs >= pongs_allowed(dialer))
-        return FAIL(ATTEMPT_BLAMED, "%s: the target answers, but %s gets through to it",
-                    attempt->terms.provider,
+        return FAIL(pongs_allowed(dialer) == PONGS_ON_A_STREAM ? ATTEMPT_STALLED : ATTEMPT_BLAMED,
+                    "%s: the target answers, but %s gets through to it", attempt->terms.provider,
                     attempt->stage == ATTEMPT_WRITING_PROOF ? "no write" : "nothing");
 
     if (now - dialer->pinged_at >= PING_INTERVAL) {

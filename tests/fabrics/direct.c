@@ -12,6 +12,7 @@
 
 #include "link/direct/copy.h"
 #include "link/direct/stream.h"
+#include "link/line.h"
 
 #define ON "\"direct\":true"
 
@@ -86,6 +87,31 @@ static void test_one_that_cannot_be_had_falls_back_to_libfabric(void **state)
     assert_int_equal(log_count(""), 1);
 }
 
+static unsigned streams_to_lose;
+
+/* Swallows the frame that opens a stream, as a network might. */
+ssize_t send(int fd, const void *bytes, size_t size, int flags)
+{
+    if (streams_to_lose == 0 || size != FRAME_HEADER_SIZE + 8 ||
+        *(const uint8_t *)bytes != FRAME_STREAM)
+        return sendto(fd, bytes, size, flags, NULL, 0);
+    streams_to_lose--;
+    return (ssize_t)size;
+}
+
+static void test_a_stall_in_the_handshake_costs_it_only_if_that_goes_on(void **state)
+{
+    for (unsigned stalls = 1; stalls <= 4; stalls += 3) {
+        struct side *target = target_open(large, "tcp", ON),
+                    *source = source_open(large, "tcp", ON);
+
+        streams_to_lose = stalls;
+        join(source, target);
+        assert_int_equal(streams_to_lose, 0);
+        assert_int_equal(target_status(target).direct, stalls == 1);
+    }
+}
+
 static void test_a_source_whose_files_are_gone_is_sent_from_memory(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
@@ -157,6 +183,7 @@ TEST_MAIN(cmocka_unit_test(test_streaming_copies_equal_plain_ones),
           cmocka_unit_test(test_without_the_sdk_protocol_libfabric_is_not_loaded),
           cmocka_unit_test(test_it_is_used_only_if_both_ends_allow_it),
           cmocka_unit_test(test_one_that_cannot_be_had_falls_back_to_libfabric),
+          cmocka_unit_test(test_a_stall_in_the_handshake_costs_it_only_if_that_goes_on),
           cmocka_unit_test(test_a_source_whose_files_are_gone_is_sent_from_memory),
           cmocka_unit_test(test_a_target_that_goes_in_mid_write_raises_no_sigpipe),
           cmocka_unit_test(test_a_stream_refuses_records_that_do_not_fit))
