@@ -148,6 +148,27 @@ static void test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_gra
     close_raw();
 }
 
+static void test_a_grain_is_flagged_once_an_unannounced_write_begins_over_it(void **state)
+{
+    struct arrived arrived;
+
+    connect_raw((struct format){V210});
+    struct grain_file file = grain_file(FIRST);
+    assert_true(write_raw(0, 0, &file, sizeof file, 0x00140000, &arrived));
+    assert_whole(target, FIRST);
+
+    /* The initiator skips a lap, and gets no further than the first slice. */
+    file = grain_file(FIRST + 10);
+    memcpy(channel->ops->buffer(channel), &file, sizeof file);
+    assert_true(channel->ops->write(
+        channel, &(struct channel_write){&target->info->regions[0], CHANNEL_BUFFER, .size = 8448}));
+    UNTIL (look(target, FIRST).flags == INVALID) {
+        channel->ops->step(channel, true);
+        assert_false(try_receive(target, &arrived));
+    }
+    close_raw();
+}
+
 static void test_a_target_takes_samples_from_the_bounce_ring_once(void **state)
 {
     struct {
@@ -352,6 +373,7 @@ static void test_bursts_of_slices_have_the_right_counts(void **state)
 TEST_MAIN(cmocka_unit_test(test_a_target_takes_grains_and_slices_as_the_sdk_writes_them),
           cmocka_unit_test(test_a_target_checks_each_grain_that_lands),
           cmocka_unit_test(test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_grain),
+          cmocka_unit_test(test_a_grain_is_flagged_once_an_unannounced_write_begins_over_it),
           cmocka_unit_test(test_a_target_takes_samples_from_the_bounce_ring_once),
           cmocka_unit_test(test_an_initiator_writes_grains_as_the_sdk_expects),
           cmocka_unit_test(test_an_initiator_fills_the_bounce_ring_as_the_sdk_expects),

@@ -21,7 +21,9 @@ struct sdk_receiver {
     struct channel_key *keys;
     struct ofi_landing landing;
     bool has_peer;
-    uint64_t *finished; /* for each slot: the last grain that was complete or flagged, plus one */
+    /* For each slot, a grain's index plus one. */
+    uint64_t *finished; /* the last that was complete or flagged */
+    uint64_t *begun;    /* the last whose header was seen */
 };
 
 static bool describe(const struct sdk_receiver *receiver, struct mxlFabricsTargetInfo_t *info)
@@ -60,7 +62,9 @@ struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config,
     if (sdk_regions_map(regions, mirror->ring, config->provider->locks_memory)) {
         receiver->keys = calloc(regions->count, sizeof *receiver->keys);
         receiver->finished = calloc(regions->count, sizeof *receiver->finished);
-        if (((receiver->keys && receiver->finished) || FAIL(false, "out of memory")) &&
+        receiver->begun = calloc(regions->count, sizeof *receiver->begun);
+        if (((receiver->keys && receiver->finished && receiver->begun) ||
+             FAIL(false, "out of memory")) &&
             ofi_landing_open(&receiver->landing, config, regions->list, regions->count,
                              receiver->keys) &&
             describe(receiver, info))
@@ -80,6 +84,7 @@ void sdk_receiver_close(struct sdk_receiver *receiver)
     sdk_regions_unmap(&receiver->regions);
     free(receiver->keys);
     free(receiver->finished);
+    free(receiver->begun);
     free(receiver);
 }
 
@@ -104,7 +109,7 @@ static void forget_peer(struct sdk_receiver *receiver, const char *reason)
     /* The next one may start in the middle of a grain, and then writes no header. */
     for (uint32_t i = 0; receiver->regions.mapped && i < receiver->regions.count; i++) {
         memset(receiver->regions.list[i].base, 0, sizeof(struct sdk_samples_header));
-        receiver->finished[i] = 0;
+        receiver->finished[i] = receiver->begun[i] = 0;
     }
     report_state(receiver->report, WEFT_LINK_LISTENING, reason);
 }
@@ -151,6 +156,35 @@ static bool reject(struct sdk_receiver *receiver, const char *reason)
     return false;
 }
 
+static void spoil(struct weft_ring *ring, uint64_t index)
+{
+    weft_ring_claim(ring, index);
+    weft_ring_land(ring, (struct weft_grain_state){index, MXL_GRAIN_FLAG_INVALID, 0});
+}
+
+/*
+ * An initiator that skips ahead writes to a slot that was not withdrawn, and tells of it only when
+ * it has finished, if ever. Its header comes first, and gives it away.
+ */
+static void spoil_overwritten(struct sdk_receiver *receiver)
+{
+    struct weft_ring *ring = receiver->mirror->ring;
+    struct sdk_grain_header header;
+
+    if (is_audio(receiver->mirror->shape) || !receiver->regions.mapped)
+        return;
+    for (uint32_t slot = 0; slot < receiver->regions.count; slot++) {
+        memcpy(&header, receiver->regions.list[slot].base, sizeof header);
+        if (header.version == 0 || header.index + 1 == receiver->begun[slot])
+            continue;
+        receiver->begun[slot] = header.index + 1;
+
+        const struct weft_grain_state held = weft_ring_peek(ring, slot);
+        if (held.index != header.index && held.valid_slices > 0)
+            spoil(ring, held.index);
+    }
+}
+
 /* Whatever was in the slot has been overwritten, by nobody knows what. */
 static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const char *reason)
 {
@@ -158,10 +192,8 @@ static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const cha
     const uint64_t head = weft_ring_head(ring), count = receiver->regions.count;
     const uint64_t age = (head % count + count - slot) % count;
 
-    if (age <= head && weft_ring_peek(ring, head - age).index == head - age) {
-        weft_ring_claim(ring, head - age);
-        weft_ring_land(ring, (struct weft_grain_state){head - age, MXL_GRAIN_FLAG_INVALID, 0});
-    }
+    if (age <= head && weft_ring_peek(ring, head - age).index == head - age)
+        spoil(ring, head - age);
     return reject(receiver, reason);
 }
 
@@ -260,19 +292,22 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
 bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
                        struct arrival *arrival)
 {
+    bool arrived = false;
     uint32_t data;
 
     if (!receiver || !receiver->landing.channel ||
         (receiver->landing.exposure.count == 0 && !sweep))
         return false;
-    while (ofi_landing_next(&receiver->landing, sweep, now, &data)) {
+    while (!arrived && ofi_landing_next(&receiver->landing, sweep, now, &data)) {
         if (!receiver->has_peer)
             greet_peer(receiver);
-        if (is_audio(receiver->mirror->shape) ? take_samples(receiver, data, arrival)
-                                              : take_grain(receiver, data, arrival)) {
-            mirror_count_arrival(receiver->mirror, arrival->index);
-            return true;
-        }
+        arrived = is_audio(receiver->mirror->shape) ? take_samples(receiver, data, arrival)
+                                                    : take_grain(receiver, data, arrival);
+    }
+    spoil_overwritten(receiver);
+    if (arrived) {
+        mirror_count_arrival(receiver->mirror, arrival->index);
+        return true;
     }
 
     const struct channel *channel = receiver->landing.channel;

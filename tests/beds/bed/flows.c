@@ -111,6 +111,22 @@ static bool get_slices(const struct place *mirror, uint64_t index, uint16_t coun
            !(grain->flags & MXL_GRAIN_FLAG_INVALID);
 }
 
+/*
+ * The SDK's protocol has no grants. An initiator that skips ahead writes over a grain that readers
+ * still see, and the target can flag that grain only once the first bytes are there.
+ */
+static bool is_being_overwritten(const struct place *mirror, const mxlGrainInfo *grain,
+                                 const uint8_t *payload)
+{
+    const uint64_t lap = mirror->config.discrete.grainCount;
+
+    mxlSleepForNs(NS_PER_MS); /* for the first slice to be whole */
+    for (uint64_t later = grain->index + lap; time_of(later) <= mxlGetTime(); later += lap)
+        if (content_matches(&mirror->config, grain->totalSlices, payload, later, 0, 1))
+            return true;
+    return false;
+}
+
 static enum verdict judge_grain(const struct place *mirror, uint64_t index)
 {
     mxlGrainInfo grain;
@@ -121,7 +137,8 @@ static enum verdict judge_grain(const struct place *mirror, uint64_t index)
     const uint16_t valid = grain.validSlices;
     const bool right = grain.index == index && content_matches(&mirror->config, grain.totalSlices,
                                                                payload, index, 0, valid);
-    if (!get_slices(mirror, index, valid, &grain, &payload))
+    if ((!right && bed->sdk_protocol && is_being_overwritten(mirror, &grain, payload)) ||
+        !get_slices(mirror, index, valid, &grain, &payload))
         return ABSENT;
     return !right ? WRONG : valid == grain.totalSlices ? GOOD : ABSENT;
 }
