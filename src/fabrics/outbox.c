@@ -23,12 +23,6 @@ void outbox_free(struct outbox *outbox)
 /* ---- The source ---- */
 
 /* No sample lies before index 0. */
-static uint64_t first_sample(const struct transfer *transfer)
-{
-    return transfer->index - MIN(transfer->index, transfer->count);
-}
-
-/* A writer may be filling the other half of the buffer. */
 static uint64_t oldest_sample(const struct outbox *outbox, uint64_t head)
 {
     return head - MIN(head, ring_span(outbox->shape));
@@ -40,7 +34,7 @@ static bool source_holds(const struct outbox *outbox, const struct transfer *tra
         __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the samples are read before the head */
         const uint64_t head = weft_ring_head(outbox->ring);
         return head >= transfer->head &&
-               first_sample(transfer) + transfer->done >= oldest_sample(outbox, head);
+               transfer_first(transfer) + transfer->done >= oldest_sample(outbox, head);
     }
 
     /* A count that has fallen means that the index was opened afresh. */
@@ -68,7 +62,7 @@ void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer)
 bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
                          uint8_t *block, struct sample_part *part)
 {
-    const uint64_t start = first_sample(transfer) + transfer->done;
+    const uint64_t start = transfer_first(transfer) + transfer->done;
     const uint64_t head = weft_ring_head(outbox->ring);
     uint64_t end = MIN(transfer->index, start + most);
 

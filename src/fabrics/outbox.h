@@ -8,6 +8,7 @@
 
 #include <weft/fabrics.h>
 
+#include "base/util.h"
 #include "fabrics/geometry.h"
 
 enum {
@@ -81,6 +82,12 @@ bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
 
 /* Notes how much of the grain is committed. One that the source lacks becomes empty and INVALID. */
 void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer);
+
+/* Its grain, or the first of its samples. */
+static inline uint64_t transfer_first(const struct transfer *transfer)
+{
+    return transfer->index - MIN(transfer->index, transfer->count);
+}
 
 /* The end of the slices that were committed when they were read. */
 static inline uint16_t transfer_good_end(const struct transfer *transfer)

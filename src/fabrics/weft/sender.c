@@ -200,16 +200,11 @@ static bool write_piece(struct sender *sender, struct transfer *transfer)
     return true;
 }
 
-static uint64_t first_index(const struct transfer *transfer)
-{
-    return transfer->index - MIN(transfer->index, transfer->count);
-}
-
 /* The second test is for a mirror that got ahead of the source, and could take none of its media.
  */
 static bool starts_run(const struct sender *sender, const struct transfer *transfer)
 {
-    const uint64_t last_slot = first_index(transfer) + sender->span - (transfer->count == 0);
+    const uint64_t last_slot = transfer_first(transfer) + sender->span - (transfer->count == 0);
 
     return transfer->run != sender->source_run || transfer->head < sender->source_head ||
            (last_slot < sender->newest && transfer->head < sender->newest);
@@ -229,13 +224,13 @@ static bool send_alone(struct sender *sender, const struct transfer *transfer,
 static bool start_run(struct sender *sender, const struct transfer *transfer)
 {
     if (!send_alone(sender, transfer,
-                    (struct message){.type = MESSAGE_RUN, .index = first_index(transfer)}))
+                    (struct message){.type = MESSAGE_RUN, .index = transfer_first(transfer)}))
         return false;
     sender->outbox->status->new_runs++;
     sender->runs++;
     sender->source_run = transfer->run;
     sender->source_head = transfer->head;
-    sender->newest = first_index(transfer);
+    sender->newest = transfer_first(transfer);
     sender->reach = 0;
     sender->has_grant = sender->has_claimed = false;
     return true;
