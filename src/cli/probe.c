@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/cli.h"
+#include "probe/meeting.h"
 #include "probe/probe.h"
 
 struct request {
@@ -116,7 +117,7 @@ static int present(const struct request *request, json_t *report)
     if (request->json) {
         cli_print_json(report);
     } else {
-        table_print(report, stdout);
+        report_print(report, stdout);
         json_decref(report);
     }
     fflush(stdout);
@@ -170,7 +171,7 @@ static int run(int argc, char **argv)
 
 const struct command command_probe = {
     .name = "probe",
-    .summary = "Try what each libfabric provider advertises",
+    .summary = "try what each libfabric provider advertises",
     .help =
         "Usage: weft probe [OPTION]...\n\n"
         "Tries each operation of each provider, domain and endpoint type between two processes,\n"

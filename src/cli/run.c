@@ -52,7 +52,7 @@ static int run(int argc, char **argv)
 
 const struct command command_run = {
     .name = "run",
-    .summary = "Run a program with a missing fi_writedata emulated or declined",
+    .summary = "run a program with a missing fi_writedata emulated or declined",
     .help =
         "Usage: weft run [OPTION]... -- COMMAND...\n\n"
         "Runs an unmodified program with libweft-shim under it, and exits as the program does.\n"

@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "probe/probe.h"
+#include "probe/capture.h"
+#include "probe/names.h"
+#include "probe/report.h"
+#include "probe/survey.h"
 #include "probe/why.h"
 
 enum {
@@ -190,7 +193,7 @@ static int run(int argc, char **argv)
 
 const struct command command_why = {
     .name = "why",
-    .summary = "Explain why fi_getinfo leaves a provider out",
+    .summary = "explain why fi_getinfo leaves a provider out",
     .help =
         "Usage: weft why [--json] [--libfabric PATH] HINT...\n"
         "       weft why [--json] [--libfabric PATH] -- COMMAND...\n\n"

@@ -1,4 +1,6 @@
 /* Runs a program under the shim, and reads back the hints that it gave. */
+#include "probe/capture.h"
+
 #include <errno.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -9,7 +11,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "probe/preload.h"
-#include "probe/why.h"
 
 static bool run(char **command, const char *file)
 {

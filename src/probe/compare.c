@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "probe/probe.h"
+#include "probe/report.h"
 
 static const json_t *same_entry(const json_t *report, const json_t *wanted)
 {
@@ -79,7 +79,7 @@ static void settle(json_t *summary, const json_t *reports, json_t *entry, const 
     json_decref(groups);
 }
 
-json_t *compare_reports(json_t *reports)
+json_t *report_compare(json_t *reports)
 {
     json_t *summary = json_pack("{s:[], s:[], s:[]}", "providers", "differences", "nodes");
     json_t *entries = json_object_get(summary, "providers"), *report, *entry, *result;

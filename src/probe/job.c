@@ -22,6 +22,7 @@ json_t *probe_in_job(const struct probe *probe)
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "probe/meeting.h"
 
 #define MEETING_WAIT_NS (30 * NS_PER_S)
 
@@ -186,7 +187,7 @@ static json_t *gather(const struct job *job)
                               report ? report : json_pack("{s:s}", "failure", weft_last_error()));
         free(text);
     }
-    json_t *summary = compare_reports(reports);
+    json_t *summary = report_compare(reports);
     json_decref(reports);
     return summary;
 }

@@ -1,12 +1,12 @@
-/* Reads and writes the values of hints. fi_tostr knows their names, so no table here can go stale.
- */
+/* fi_tostr knows the names of the values, so no table here can go stale. */
+#include "probe/names.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "probe/why.h"
 
 const char *names_format(const struct ofi_library *ofi, const struct hint_field *field,
                          uint64_t value, char *text)

@@ -1,8 +1,6 @@
-/* Two probes that meet over TCP: one leads, and the other follows its plans. */
-#include <errno.h>
-#include <netdb.h>
+/* Two probes on one stream: one leads, and the other follows its plans. */
+#include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,7 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probe/probe.h"
-#include "shim/trial/channel.h"
+#include "trial/channel.h"
 
 #define ANSWER_WAIT_NS (120 * NS_PER_S)
 
@@ -34,83 +32,6 @@ struct plan {
     uint32_t ordinal; /* among its provider's domains that leave the host */
     uint64_t patience_ns;
 };
-
-static struct addrinfo *resolve(const char *address, int flags)
-{
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags | AI_NUMERICSERV};
-    const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-    const bool bracketed = colon && address[0] == '[' && colon[-1] == ']';
-    struct addrinfo *found = NULL;
-    char host[NI_MAXHOST];
-    uint64_t number;
-
-    snprintf(host, sizeof host, "%.*s", colon ? (int)(colon - address) - 2 * bracketed : 0,
-             address + bracketed);
-    if (!text_to_u64(port, 0, UINT16_MAX, &number))
-        return FAIL(NULL, "%s is not HOST:PORT", address);
-    const int status = getaddrinfo(host[0] ? host : NULL, port, &hints, &found);
-    return status == 0 ? found : FAIL(NULL, "cannot resolve %s: %s", address, gai_strerror(status));
-}
-
-int meeting_listen(const char *address, uint16_t *port)
-{
-    struct addrinfo *where = resolve(address, AI_PASSIVE);
-    struct sockaddr_in6 bound = {0}; /* IPv4 has its port in the same place */
-    if (!where)
-        return -1;
-
-    int fd = socket(where->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, where->ai_addr, where->ai_addrlen) != 0 || listen(fd, 1) != 0 ||
-        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0) {
-        weft_error_set("cannot listen on %s: %m", address);
-        close(fd);
-        fd = -1;
-    }
-    freeaddrinfo(where);
-    *port = ntohs(bound.sin6_port);
-    return fd;
-}
-
-int meeting_accept(int listener, uint64_t wait_ns)
-{
-    const struct timespec wait = clock_timespec(wait_ns);
-    const bool called = ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &wait, NULL) > 0;
-    const int fd = called ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-
-    close(listener);
-    return fd >= 0 ? fd : FAIL(-1, "no peer has connected");
-}
-
-static int connect_once(const struct addrinfo *where)
-{
-    const struct timeval limit = {.tv_sec = 10};
-    const int fd = socket(where->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
-        connect(fd, where->ai_addr, where->ai_addrlen) == 0)
-        return fd;
-    weft_error_set("%s", strerror(errno == EINPROGRESS ? ETIMEDOUT : errno));
-    close(fd);
-    return -1;
-}
-
-int meeting_connect(const char *address, uint64_t wait_ns)
-{
-    const uint64_t deadline = clock_deadline(wait_ns);
-    struct addrinfo *all = resolve(address, 0);
-    int fd = -1;
-    if (!all)
-        return -1;
-
-    /* The other end may be starting at this moment. */
-    do
-        for (const struct addrinfo *where = all; where && fd < 0; where = where->ai_next)
-            fd = connect_once(where);
-    while (fd < 0 && clock_now_ns() < deadline && usleep(200000) == 0);
-    freeaddrinfo(all);
-    return fd >= 0 ? fd : FAIL_IN(-1, "cannot connect to %s", address);
-}
 
 static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
 {
@@ -184,7 +105,7 @@ static bool carry_out(const struct probe *probe, int channel, bool leads,
         probe->progress(subject);
     if (!trial_run(&setup, channel, leads, subject, probe->ops, outcomes))
         return false;
-    report_add(report, probe, subject, outcomes);
+    report_add(report, probe->ofi, subject, probe->ops, outcomes);
     return true;
 }
 
@@ -203,7 +124,7 @@ static bool lead(const struct probe *probe, int channel, bool same_host, json_t 
         if (!probe_selects(probe, offer))
             continue;
         if (offer->absence.verdict != VERDICT_OK || (offer->stays_on_host && !same_host)) {
-            report_add_same(report, probe, &offer->subject,
+            report_add_same(report, probe->ofi, &offer->subject, probe->ops,
                             offer->absence.verdict != VERDICT_OK ? &offer->absence : &local);
             continue;
         }
@@ -211,7 +132,7 @@ static bool lead(const struct probe *probe, int channel, bool same_host, json_t 
             !channel_receive(channel, FRAME_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
             return false;
         if (!plan.ops)
-            report_add_same(report, probe, &offer->subject, &lacking);
+            report_add_same(report, probe->ofi, &offer->subject, probe->ops, &lacking);
         else if (!carry_out(probe, channel, true, &offer->subject, report))
             return false;
     }

@@ -11,17 +11,16 @@
 
 static bool find_shim(char *shim)
 {
-    char self[PATH_MAX], guess[PATH_MAX + 32];
+    static const char *const folders[] = {WEFT_BINDIR_TO_LIBDIR, "../lib"}; /* installed, built */
+    char self[PATH_MAX], guess[2 * PATH_MAX];
     const char *bin = realpath("/proc/self/exe", self) ? dirname(self) : ".";
 
-    /* The build folder, or an installation that was moved; else where it was installed. */
-    for (size_t i = 0; i < 2; i++) {
-        snprintf(guess, sizeof guess, "%s/../%s/libweft-shim.so", bin, i == 0 ? "lib" : "lib64");
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        snprintf(guess, sizeof guess, "%s/%s/libweft-shim.so", bin, folders[i]);
         if (realpath(guess, shim))
             return true;
     }
-    return realpath(WEFT_LIBDIR "/libweft-shim.so", shim) ||
-           FAIL(false, "libweft-shim.so is neither in %s/../lib nor in " WEFT_LIBDIR, bin);
+    return FAIL(false, "libweft-shim.so is not in %s/" WEFT_BINDIR_TO_LIBDIR, bin);
 }
 
 static bool put_first(const char *variable, const char *item)
@@ -46,7 +45,6 @@ bool preload_shim(void)
         return false;
     if (strpbrk(shim, " :"))
         return FAIL(false, "LD_PRELOAD cannot name %s, which has a space or a colon in it", shim);
-    /* A program built with ASan would refuse to start behind the shim, which leaves malloc alone.
-     */
+    /* A program built with ASan would not start behind the shim, though that spares malloc. */
     return put_first("LD_PRELOAD", shim) && put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

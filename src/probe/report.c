@@ -1,4 +1,6 @@
 /* Builds a report: the host, the verdicts, and a remedy for each fault. */
+#include "probe/report.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "probe/probe.h"
+#include "probe/remedy.h"
+#include "probe/survey.h"
 
 enum {
     AMPLE_LOCKED_MEMORY = 64 << 20
@@ -62,58 +65,17 @@ bool report_is_fault(const char *verdict)
            strcmp(verdict, "untested") != 0;
 }
 
-static const char *remedy_for_missing_data(const struct ofi_library *ofi, const char *provider,
-                                           enum trial_op op)
-{
-    if (strcmp(provider, "cxi") != 0)
-        return "start the program with 'weft run --', which emulates it";
-    if (op == TRIAL_WRITEMSG)
-        return "start the program with 'weft run --', which emulates it; cxi lacks it up to "
-               "libfabric 2.6 at least";
-    if (ofi->version < FI_VERSION(2, 5))
-        return "use libfabric 2.5.0 or later with FI_CXI_ENABLE_WRITEDATA=1, or start the program "
-               "with 'weft run --', which emulates it";
-    return "set FI_CXI_ENABLE_WRITEDATA=1 and accept FI_MR_PROV_KEY, or start the program with "
-           "'weft run --', which emulates it";
-}
-
-static const char *remedy(const struct ofi_library *ofi, const char *provider, enum trial_op op,
-                          const struct trial_outcome *outcome)
-{
-    if (TRIAL_BIT(op) & TRIAL_DATA_WRITES &&
-        (outcome->verdict == VERDICT_UNIMPLEMENTED || outcome->data_dropped))
-        return remedy_for_missing_data(ofi, provider, op);
-    if (op == TRIAL_READ_ONLY && strstr(outcome->detail, "fi_mr_reg") &&
-        strstr(outcome->detail, "(-14)"))
-        return "set FI_MR_CACHE_MAX_COUNT=0; if the kernel still refuses, register a shared "
-               "writable mapping";
-    if (strstr(outcome->detail, "fi_mr_reg"))
-        return "raise the limit on locked memory (ulimit -l)";
-    if (op == TRIAL_SREAD || op == TRIAL_WAIT_FD)
-        return "poll with fi_cq_read instead of sleeping";
-    if (strstr(outcome->detail, "completion lacks"))
-        return "do not rely on that flag with this provider, or try a later libfabric with "
-               "--libfabric";
-    if (strstr(provider, "ofi_mrail") && op <= TRIAL_SENDDATA)
-        return "use small tagged messages";
-    if (outcome->verdict == VERDICT_HUNG)
-        return "check the firewall and routes of this domain; on a busy host, raise --timeout";
-    return "leave the provider out with FI_PROVIDER, or try another libfabric with --libfabric; "
-           "FI_LOG_LEVEL=warn shows its messages";
-}
-
-void report_add(json_t *report, const struct probe *probe, const struct trial_subject *subject,
-                const struct trial_outcome *outcomes)
+void report_add(json_t *report, const struct ofi_library *ofi, const struct trial_subject *subject,
+                uint32_t ops, const struct trial_outcome *outcomes)
 {
     json_t *operations = json_object();
 
     for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++) {
-        if (!(probe->ops & TRIAL_BIT(op)))
+        if (!(ops & TRIAL_BIT(op)))
             continue;
         const char *verdict = trial_verdict_name(outcomes[op].verdict);
-        const char *cure = report_is_fault(verdict)
-                               ? remedy(probe->ofi, subject->provider, op, &outcomes[op])
-                               : NULL;
+        const char *cure =
+            report_is_fault(verdict) ? remedy_for(ofi, subject->provider, op, &outcomes[op]) : NULL;
         json_object_set_new(operations, trial_op_name(op),
                             json_pack("{s:s, s:o, s:s*}", "verdict", verdict, "detail",
                                       printable(outcomes[op].detail), "remedy", cure));
@@ -124,14 +86,15 @@ void report_add(json_t *report, const struct probe *probe, const struct trial_su
                                     survey_type_name(subject->type), "operations", operations));
 }
 
-void report_add_same(json_t *report, const struct probe *probe, const struct trial_subject *subject,
+void report_add_same(json_t *report, const struct ofi_library *ofi,
+                     const struct trial_subject *subject, uint32_t ops,
                      const struct trial_outcome *outcome)
 {
     struct trial_outcome outcomes[TRIAL_OP_COUNT];
 
     for (size_t i = 0; i < TRIAL_OP_COUNT; i++)
         outcomes[i] = *outcome;
-    report_add(report, probe, subject, outcomes);
+    report_add(report, ofi, subject, ops, outcomes);
 }
 
 static bool operation_passes(const json_t *report, const char *name, bool required)
@@ -167,43 +130,4 @@ bool report_passes(const json_t *report, uint32_t required)
             !operation_passes(report, trial_op_name(op), required))
             return false;
     return true;
-}
-
-struct trial_setup probe_setup(const struct probe *probe)
-{
-    const struct ofi_library *ofi = probe->ofi;
-
-    return (struct trial_setup){ofi->getinfo, ofi->dupinfo, ofi->fabric,       ofi->strerror,
-                                ofi->version, ofi->api,     probe->patience_ns};
-}
-
-bool probe_selects(const struct probe *probe, const struct offer *offer)
-{
-    return (!probe->domain || strcmp(probe->domain, offer->subject.domain) == 0) &&
-           (!probe->type || probe->type == offer->subject.type);
-}
-
-json_t *probe_here(const struct probe *probe)
-{
-    const struct trial_setup setup = probe_setup(probe);
-    struct trial_outcome outcomes[TRIAL_OP_COUNT];
-    json_t *report = report_new(probe->ofi);
-
-    for (size_t i = 0; i < probe->survey->count; i++) {
-        const struct offer *offer = &probe->survey->offers[i];
-        if (!probe_selects(probe, offer))
-            continue;
-        if (offer->absence.verdict != VERDICT_OK) {
-            report_add_same(report, probe, &offer->subject, &offer->absence);
-            continue;
-        }
-        if (probe->progress)
-            probe->progress(&offer->subject);
-        if (!trial_run_here(&setup, &offer->subject, probe->ops, outcomes)) {
-            json_decref(report);
-            return NULL;
-        }
-        report_add(report, probe, &offer->subject, outcomes);
-    }
-    return report;
 }

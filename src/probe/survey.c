@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "shim/trial/child.h"
+#include "trial/child.h"
 
 enum {
     GETINFO_PATIENCE_S = 30,

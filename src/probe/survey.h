@@ -3,7 +3,7 @@
 #define WEFT_PROBE_SURVEY_H
 
 #include "link/ofi/library.h"
-#include "shim/trial/trial.h"
+#include "trial/trial.h"
 
 enum {
     SURVEY_LIMIT = 512
@@ -20,8 +20,7 @@ struct survey {
     struct offer offers[SURVEY_LIMIT];
 };
 
-/* Loads the libfabric at `path`, a file or a prefix; or with NULL the usual one. Sets the last
- * error. */
+/* Loads the libfabric at `path`, a file or a prefix, or with NULL the usual one. Sets the error. */
 const struct ofi_library *survey_load(const char *path);
 
 /*

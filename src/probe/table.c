@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "probe/probe.h"
+#include "probe/report.h"
 
 static void print_host(const json_t *report, FILE *out)
 {
@@ -108,7 +108,7 @@ static void print_differences(const json_t *report, FILE *out)
         fprintf(out, "All %zu ranks agree.\n", json_array_size(nodes));
 }
 
-void table_print(const json_t *report, FILE *out)
+void report_print(const json_t *report, FILE *out)
 {
     const json_t *entry;
     size_t i;

@@ -12,7 +12,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "shim/trial/child.h"
+#include "probe/names.h"
+#include "probe/survey.h"
+#include "trial/child.h"
 
 enum {
     QUERY_PATIENCE_S = 20,

@@ -2,7 +2,7 @@
 #ifndef WEFT_SHIM_CAPTURE_H
 #define WEFT_SHIM_CAPTURE_H
 
-#include "shim/hints.h"
+#include "hints/hints.h"
 
 /*
  * Appends lines of NAME=VALUE to the file: `library`, `filter` if FI_PROVIDER is set, the fields of

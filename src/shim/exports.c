@@ -1,4 +1,6 @@
 /* The functions of libfabric that the shim stands in front of, in each version of their ABI. */
+#include "shim/exports.h"
+
 #include <dlfcn.h>
 #include <rdma/fi_errno.h>
 #include <string.h>
@@ -9,6 +11,7 @@
 #include "shim/emulate/emulate.h"
 #include "shim/negotiate.h"
 #include "shim/real.h"
+#include "shim/terms.h"
 
 /* The flags from here up are those with which one provider asks for another. */
 #define PRIVATE_FLAGS (~UINT64_C(0) << 58)
@@ -56,7 +59,7 @@ static int open_fabric(const char *version, struct fi_fabric_attr *attr, struct 
         return real(attr, fabric, context);
 
     const int status = INSIDE(real(attr, fabric, context));
-    return status == 0 && negotiate_emulates(attr->prov_name) ? emulate_fabric(*fabric) : status;
+    return status == 0 && terms_cover(attr->prov_name) ? emulate_fabric(*fabric) : status;
 }
 
 /* `at` is "@@" for the version that dlsym finds. */

@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/config.h"
+#include "shim/examiner.h"
 #include "shim/real.h"
 
 /* A trial that could not tell is repeated after this long, and not by every rank of a job. */
@@ -133,7 +134,7 @@ static uint32_t find(const struct trial_subject *subject, uint64_t key)
     const bool cached = file >= 0 && read_cached(file, &finding);
 
     if (!cached)
-        finding = examiner_run(subject);
+        finding = examiner_consult(subject);
     if (!cached && file >= 0 && ftruncate(file, 0) == 0)
         dprintf(file, "1 %" PRIu32 " %d %s\n", finding.lacking, finding.certain, finding.reason);
     if (file >= 0)

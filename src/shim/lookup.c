@@ -1,19 +1,12 @@
 /*
- * Wraps dlsym and dlvsym, through which a program that opens libfabric itself would get past the
- * shim. Sanitizers and other interposers call these before anything is initialised, their own
- * strcmp included, so the way to the C library's functions calls nothing.
+ * Finds the C library's dlsym and dlvsym, which the shim's own hide. Sanitizers and other
+ * interposers call those before anything is initialised, their strcmp included, so this calls
+ * nothing.
  */
-#include <dlfcn.h>
+#include "shim/lookup.h"
+
 #include <link.h>
-
-#include "shim/real.h"
-
-static bool equal(const char *a, const char *b)
-{
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b;
-}
+#include <stddef.h>
 
 static const void *table(const struct link_map *object, ElfW(Sxword) tag)
 {
@@ -43,7 +36,7 @@ static void *defined_in(const struct link_map *object, const char *name)
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (uint8_t)*c;
     for (uint32_t i = buckets[hash % bucket_count]; i >= first_symbol && i != 0; i++) {
-        if (symbols[i].st_shndx != SHN_UNDEF && equal(strings + symbols[i].st_name, name))
+        if (symbols[i].st_shndx != SHN_UNDEF && lookup_equal(strings + symbols[i].st_name, name))
             return (void *)(object->l_addr + symbols[i].st_value);
         if (chain[i - first_symbol] & 1)
             break;
@@ -67,7 +60,7 @@ static void *following(const char *name)
     return earlier;
 }
 
-static __typeof__(dlsym) *next_dlsym(void)
+__typeof__(dlsym) *lookup_dlsym(void)
 {
     static _Atomic(void *) function;
 
@@ -76,7 +69,7 @@ static __typeof__(dlsym) *next_dlsym(void)
     return (void *)function;
 }
 
-static __typeof__(dlvsym) *next_dlvsym(void)
+__typeof__(dlvsym) *lookup_dlvsym(void)
 {
     static _Atomic(void *) function;
 
@@ -89,27 +82,7 @@ void *lookup_unwrapped(void *handle, const char *name, const char *version)
 {
     /* Volatile, so that this call is no jump: RTLD_NEXT must count from the shim. */
     void *volatile found =
-        version ? next_dlvsym()(handle, name, version) : next_dlsym()(handle, name);
+        version ? lookup_dlvsym()(handle, name, version) : lookup_dlsym()(handle, name);
 
     return found;
-}
-
-static bool is_wanted(const void *handle, const char *name)
-{
-    return handle != RTLD_DEFAULT && handle != RTLD_NEXT &&
-           (equal(name, "fi_getinfo") || equal(name, "fi_fabric") || equal(name, "fi_fabric2"));
-}
-
-void *dlsym(void *handle, const char *name)
-{
-    if (is_wanted(handle, name))
-        return exports_replace(name, NULL, lookup_unwrapped(handle, name, NULL));
-    return next_dlsym()(handle, name);
-}
-
-void *dlvsym(void *handle, const char *name, const char *version)
-{
-    if (is_wanted(handle, name))
-        return exports_replace(name, version, lookup_unwrapped(handle, name, version));
-    return next_dlvsym()(handle, name, version);
 }

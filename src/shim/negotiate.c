@@ -1,9 +1,7 @@
 /* Decides, for each entry that fi_getinfo found, to leave it alone, leave it out, or emulate. */
 #include "shim/negotiate.h"
 
-#include <pthread.h>
 #include <rdma/fi_errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -11,13 +9,7 @@
 #include "shim/config.h"
 #include "shim/findings.h"
 #include "shim/real.h"
-
-struct agreement {
-    struct terms terms;
-    bool provider_keys;
-    struct agreement *next;
-    char provider[];
-};
+#include "shim/terms.h"
 
 struct negotiation {
     const char *version;
@@ -27,56 +19,6 @@ struct negotiation {
     char lacking_layer[64];
     const char *logged; /* the reason last given, so that four NICs do not give it four times */
 };
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct agreement *agreements;
-
-static bool has_provider_keys(const struct fi_info *info)
-{
-    return info->domain_attr->mr_mode & FI_MR_PROV_KEY;
-}
-
-/* With no `info`, any agreement on the provider will do. Agreements never change or go. */
-static const struct agreement *agreement_on(const char *provider, const struct fi_info *info)
-{
-    pthread_mutex_lock(&lock);
-    const struct agreement *found = agreements;
-    pthread_mutex_unlock(&lock);
-
-    while (found && (strcmp(found->provider, provider) != 0 ||
-                     (info && found->provider_keys != has_provider_keys(info))))
-        found = found->next;
-    return found;
-}
-
-static bool agree(const struct fi_info *info, struct terms terms)
-{
-    const char *provider = info->fabric_attr->prov_name;
-    if (agreement_on(provider, info))
-        return true;
-
-    struct agreement *agreement = malloc(sizeof *agreement + strlen(provider) + 1);
-    if (!agreement)
-        return false;
-    memcpy(agreement->provider, provider, strlen(provider) + 1);
-    agreement->terms = terms;
-    agreement->provider_keys = has_provider_keys(info);
-    pthread_mutex_lock(&lock);
-    agreement->next = agreements;
-    agreements = agreement;
-    pthread_mutex_unlock(&lock);
-    weft_log(WEFT_LOG_INFO, "%s: writes with remote data are emulated", provider);
-    return true;
-}
-
-static bool offers_data_writes(const struct fi_info *info)
-{
-    const uint64_t directions =
-        info->caps & (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
-
-    return info->caps & FI_RMA && (!directions || directions & (FI_WRITE | FI_REMOTE_WRITE)) &&
-           info->domain_attr->cq_data_size > 0 && info->domain_attr->name;
-}
 
 static bool asks_for_data_writes(const struct fi_info *hints)
 {
@@ -94,7 +36,8 @@ static bool is_same_entry(const struct fi_info *a, const struct fi_info *b)
     return strcmp(a->fabric_attr->prov_name, b->fabric_attr->prov_name) == 0 &&
            b->domain_attr->name && strcmp(a->domain_attr->name, b->domain_attr->name) == 0 &&
            a->ep_attr->type == b->ep_attr->type && a->addr_format == b->addr_format &&
-           has_provider_keys(a) == has_provider_keys(b) && a->src_addrlen == b->src_addrlen &&
+           info_has_provider_keys(a) == info_has_provider_keys(b) &&
+           a->src_addrlen == b->src_addrlen &&
            (!a->src_addr || !b->src_addr || memcmp(a->src_addr, b->src_addr, a->src_addrlen) == 0);
 }
 
@@ -107,7 +50,7 @@ static void ask_again(struct negotiation *n)
     if (!hints)
         return;
     if (hints->caps)
-        emulate_add_caps(hints);
+        terms_add_caps(hints);
     if (hints->ep_attr)
         hints->ep_attr->mem_tag_format = 0;
     if (REAL(fi_getinfo, n->version)(call->api, call->node, call->service, call->flags,
@@ -205,7 +148,7 @@ static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
     const struct fi_info *hints = n->call->hints;
     const bool asked = asks_for_data_writes(hints);
 
-    if (!offers_data_writes(info) || (config()->mode == SHIM_DECLINE && !asked))
+    if (!info_offers_data_writes(info) || (config()->mode == SHIM_DECLINE && !asked))
         return info;
     const uint32_t lacking = lacking_of(n, info);
     if (!lacking)
@@ -215,15 +158,15 @@ static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
 
     struct fi_info *twin = take_twin(n, info);
     const char *reason = obstacle(hints, info, twin);
-    if (!reason && !agree(twin, (struct terms){lacking, top_bit(twin->ep_attr->mem_tag_format)}))
+    if (!reason &&
+        !terms_agree(twin, (struct terms){lacking, top_bit(twin->ep_attr->mem_tag_format)}))
         reason = "there is no memory";
     if (!reason) {
         fit(twin, info, hints);
         return twin;
     }
     REAL(fi_freeinfo, n->version)(twin);
-    /* MPI libraries ask for RMA, and for remote data on their tagged sends, and have no fallback.
-     */
+    /* MPI libraries ask for RMA, and for remote data on tagged sends, and have no fallback. */
     return refuse(n, info, asked && !(hints->caps & FI_TAGGED), reason);
 }
 
@@ -245,25 +188,4 @@ int negotiate(const char *version, const struct getinfo_call *call, struct fi_in
     }
     REAL(fi_freeinfo, version)(negotiation.tagged);
     return *list ? 0 : -FI_ENODATA;
-}
-
-bool negotiate_emulates(const char *provider)
-{
-    return agreement_on(provider, NULL) != NULL;
-}
-
-bool negotiate_terms(const struct fi_info *info, struct terms *terms)
-{
-    if (!info || !info->fabric_attr || !info->fabric_attr->prov_name || !info->domain_attr ||
-        !info->ep_attr || !info->tx_attr || !info->rx_attr)
-        return false;
-    const struct agreement *agreement = agreement_on(info->fabric_attr->prov_name, info);
-    if (!agreement || !offers_data_writes(info) || info->ep_attr->type != FI_EP_RDM)
-        return false;
-
-    /* An entry that met an obstacle was not fitted, and still shows it. */
-    *terms = agreement->terms;
-    return !(info->mode & FI_MSG_PREFIX) && info->domain_attr->data_progress != FI_PROGRESS_AUTO &&
-           !info->tx_attr->comp_order && !info->rx_attr->comp_order &&
-           !(info->caps & FI_TAGGED && info->ep_attr->mem_tag_format >= terms->reserved_bit);
 }

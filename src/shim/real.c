@@ -5,6 +5,8 @@
 #include <link.h>
 #include <stdatomic.h>
 
+#include "shim/lookup.h"
+
 _Thread_local bool real_entered;
 
 static _Atomic(void *) chosen; /* a handle, never closed */

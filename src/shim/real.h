@@ -33,10 +33,4 @@ extern _Thread_local bool real_entered;
         status_;                                                                                   \
     })
 
-/* lookup.c: the C library's dlsym, or dlvsym with a version, as if the shim did not wrap them. */
-void *lookup_unwrapped(void *handle, const char *name, const char *version);
-
-/* exports.c: the shim's function in place of `found`, if it has one; else `found`. */
-void *exports_replace(const char *name, const char *version, void *found);
-
 #endif

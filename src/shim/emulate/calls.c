@@ -1,7 +1,7 @@
 /* An emulated endpoint's data path: the writes that are emulated, and guards on the rest. */
 #include "base/log.h"
 #include "shim/emulate/objects.h"
-#include "shim/trial/trial.h"
+#include "trial/trial.h"
 
 #define ENDPOINT(ep) STATE_OF(struct endpoint, ep)
 

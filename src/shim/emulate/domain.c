@@ -2,35 +2,16 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "shim/emulate/emulate.h"
 #include "shim/emulate/objects.h"
-#include "shim/negotiate.h"
 #include "shim/real.h"
-
-static void add_caps(uint64_t *caps, uint64_t directions)
-{
-    const uint64_t modifiers =
-        FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-
-    /* No modifier means all of them, which naming two would undo. */
-    if (*caps)
-        *caps |= FI_TAGGED | (*caps & modifiers ? directions : 0);
-}
-
-void emulate_add_caps(struct fi_info *info)
-{
-    add_caps(&info->caps, FI_SEND | FI_RECV);
-    if (info->tx_attr)
-        add_caps(&info->tx_attr->caps, FI_SEND);
-    if (info->rx_attr)
-        add_caps(&info->rx_attr->caps, FI_RECV);
-}
 
 static struct fi_info *with_notices(const struct fi_info *info)
 {
     struct fi_info *copy = REAL(fi_dupinfo, NULL)(info);
 
     if (copy) {
-        emulate_add_caps(copy);
+        terms_add_caps(copy);
         copy->ep_attr->mem_tag_format = 0; /* all bits; ofi_mrail takes no other value */
     }
     return copy;
@@ -152,7 +133,7 @@ static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct 
 {
     struct terms terms;
 
-    if (!negotiate_terms(info, &terms))
+    if (!terms_find(info, &terms))
         return create_domain(fabric, info, fid, flags, context);
     struct domain *domain = calloc(1, sizeof *domain);
     if (!domain)

@@ -7,15 +7,7 @@
 
 #include <rdma/fabric.h>
 
-struct terms {
-    uint32_t lacking;      /* the TRIAL_BITs of the operations to emulate */
-    uint64_t reserved_bit; /* the provider's highest tag bit, which the program does not get */
-};
-
 /* Takes over the domains that will be opened on this fabric. On failure, closes it. */
 int emulate_fabric(struct fid_fabric *fabric);
-
-/* Adds the capabilities that notices need, to hints or to an entry. */
-void emulate_add_caps(struct fi_info *info);
 
 #endif

@@ -20,8 +20,8 @@
 #include <sys/queue.h>
 
 #include "base/util.h"
-#include "shim/emulate/emulate.h"
 #include "shim/emulate/notice.h"
+#include "shim/terms.h"
 
 /* A provider's table and our copy, with room for the functions that later versions append. */
 #define TABLE(type)                                                                                \

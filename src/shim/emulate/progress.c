@@ -20,8 +20,7 @@ static struct endpoint *owner_of(const struct queue *queue, const void *context)
     return NULL;
 }
 
-/* The endpoints that share a queue share their counters of messages, so the first one speaks for
- * all. */
+/* Endpoints that share a queue share their counters of messages, so the first speaks for all. */
 static struct fid_cntr *counter_of(const struct queue *queue, uint64_t flags)
 {
     const struct binding *binding;

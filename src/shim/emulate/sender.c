@@ -128,8 +128,7 @@ ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, ui
     const ssize_t status = begin(endpoint, msg, flags, reports);
     if (status == -FI_EAGAIN)
         progress_endpoint(endpoint);
-    /* A thread that sleeps on either queue may be the one that the program counts on for progress.
-     */
+    /* A thread that sleeps on either queue may be the one that is counted on for progress. */
     if (status == 0 && was_idle) {
         wait_wake(endpoint->tx.queue);
         wait_wake(endpoint->rx.queue);

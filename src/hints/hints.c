@@ -1,5 +1,5 @@
 /* The table of fi_getinfo's fields, and their way into and out of its structures. */
-#include "shim/hints.h"
+#include "hints/hints.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

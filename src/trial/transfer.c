@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "shim/trial/side.h"
+#include "trial/side.h"
 
 enum {
     SMALL = 64,

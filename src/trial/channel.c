@@ -1,6 +1,5 @@
-/* Sends and receives frames, each in one system call, so that a killed child leaves none in half.
- */
-#include "shim/trial/channel.h"
+/* Sends and receives frames, each in one system call, so that a killed child cuts none. */
+#include "trial/channel.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 /* What every step of a child does: say where it is, make progress, keep step, and give up. */
-#include "shim/trial/side.h"
+#include "trial/side.h"
 
 #include <sched.h>
 #include <stdarg.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "shim/trial/channel.h"
+#include "trial/channel.h"
 
 enum {
     CALL_PATIENCE = 5

@@ -1,6 +1,6 @@
 /* The arguments of one fi_getinfo call as a flat list of fields, to record, change and replay. */
-#ifndef WEFT_SHIM_HINTS_H
-#define WEFT_SHIM_HINTS_H
+#ifndef WEFT_HINTS_H
+#define WEFT_HINTS_H
 
 #include <rdma/fabric.h>
 #include <stdbool.h>

@@ -2,8 +2,8 @@
  * Trials of a provider's operations between two processes. Each end has a supervisor, which never
  * calls libfabric, and a child, which does: so a crash or a hang is a verdict like any other.
  */
-#ifndef WEFT_SHIM_TRIAL_H
-#define WEFT_SHIM_TRIAL_H
+#ifndef WEFT_TRIAL_H
+#define WEFT_TRIAL_H
 
 #include <rdma/fabric.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The stream on which the two ends of a trial talk, in frames of one size. */
-#ifndef WEFT_SHIM_TRIAL_CHANNEL_H
-#define WEFT_SHIM_TRIAL_CHANNEL_H
+#ifndef WEFT_TRIAL_CHANNEL_H
+#define WEFT_TRIAL_CHANNEL_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /* Starts children, and waits for them with a deadline. */
-#include "shim/trial/child.h"
+#include "trial/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

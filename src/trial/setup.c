@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "shim/trial/side.h"
+#include "trial/side.h"
 
 struct name {
     uint32_t size;

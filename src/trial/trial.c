@@ -1,5 +1,5 @@
 /* The supervisor of one end: starts children, and agrees with the other on what became of them. */
-#include "shim/trial/trial.h"
+#include "trial/trial.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -12,9 +12,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "shim/trial/channel.h"
-#include "shim/trial/child.h"
-#include "shim/trial/side.h"
+#include "trial/channel.h"
+#include "trial/child.h"
+#include "trial/side.h"
 
 const char *trial_op_name(enum trial_op op)
 {

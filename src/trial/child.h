@@ -1,6 +1,6 @@
 /* Children that call libfabric on behalf of a parent that must outlive whatever happens there. */
-#ifndef WEFT_SHIM_TRIAL_CHILD_H
-#define WEFT_SHIM_TRIAL_CHILD_H
+#ifndef WEFT_TRIAL_CHILD_H
+#define WEFT_TRIAL_CHILD_H
 
 #include <stdint.h>
 #include <sys/types.h>

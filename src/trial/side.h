@@ -1,13 +1,13 @@
 /* One end of a trial, as its child sees it. */
-#ifndef WEFT_SHIM_TRIAL_SIDE_H
-#define WEFT_SHIM_TRIAL_SIDE_H
+#ifndef WEFT_TRIAL_SIDE_H
+#define WEFT_TRIAL_SIDE_H
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
 #include "base/util.h"
-#include "shim/trial/trial.h"
+#include "trial/trial.h"
 
 enum {
     SIDE_LARGE = 256 << 10,          /* past the providers' eager limits */
