@@ -1,17 +1,23 @@
 /*
- * Pipelined fi_writedata between two processes on loopback. Prints the bytes a second that the
- * target's completions announce.
+ * Pipelined fi_writedata between two processes on loopback, each on a core of its own.
  *
- *   bench-shim-writes PROVIDER BYTES MILLISECONDS
+ *   bench-shim-writes PROVIDER
+ *
+ * Each line of input, "BYTES COUNT", asks for one turn. The answer is the nanoseconds from its
+ * first write until both ends have their last completion. Between turns both ends sleep.
  */
+#include <inttypes.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,10 +29,11 @@
 
 enum {
     WINDOW = 32,
-    KEY = 1
+    KEY = 1,
+    LARGEST_WRITE = 16 << 20,
+    LONGEST_TURN_S = 60,
 };
 
-#define WARM_UP_NS (100 * NS_PER_MS)
 #define MUST(call) must(#call, (call) >= 0)
 
 struct end {
@@ -34,7 +41,12 @@ struct end {
     struct fid_ep *ep;
     fi_addr_t peer;
     char *memory;
-    size_t size;
+};
+
+/* Shared by the two processes. */
+struct turn {
+    uint64_t size, count;
+    _Atomic bool target_ready, target_done, initiator_done;
 };
 
 static void must(const char *what, bool worked)
@@ -70,9 +82,9 @@ static void open_end(struct end *end, const char *provider, int socket)
     MUST(fi_ep_bind(end->ep, &end->cq->fid, FI_TRANSMIT | FI_RECV));
     MUST(fi_enable(end->ep));
 
-    must("malloc", (end->memory = malloc(end->size)) != NULL);
-    memset(end->memory, 1, end->size);
-    MUST(fi_mr_reg(domain, end->memory, end->size, FI_REMOTE_WRITE, 0, KEY, 0, &mr, NULL));
+    must("malloc", (end->memory = aligned_alloc(4096, LARGEST_WRITE)) != NULL);
+    memset(end->memory, 1, LARGEST_WRITE);
+    MUST(fi_mr_reg(domain, end->memory, LARGEST_WRITE, FI_REMOTE_WRITE, 0, KEY, 0, &mr, NULL));
     MUST(fi_getname(&end->ep->fid, name, &(size_t){sizeof name}));
     MUST(send(socket, name, sizeof name, 0));
     must("meeting the peer", recv(socket, name, sizeof name, MSG_WAITALL) == sizeof name);
@@ -88,50 +100,98 @@ static size_t take_completions(const struct end *end)
     return count > 0 ? (size_t)count : 0;
 }
 
-static _Noreturn void write_for_ever(const struct end *end)
+static void pin(int ordinal)
 {
-    for (size_t in_flight = 0;; in_flight -= take_completions(end)) {
-        for (ssize_t status = 0; status == 0 && in_flight < WINDOW; in_flight += status == 0) {
+    cpu_set_t allowed, one;
+
+    MUST(sched_getaffinity(0, sizeof allowed, &allowed));
+    must("finding two cores", CPU_COUNT(&allowed) >= 2);
+    CPU_ZERO(&one);
+    for (size_t core = 0; CPU_COUNT(&one) == 0; core++)
+        if (CPU_ISSET(core, &allowed) && ordinal-- == 0)
+            CPU_SET(core, &one);
+    MUST(sched_setaffinity(0, sizeof one, &one));
+}
+
+static void take_turn_as_target(const struct end *end, struct turn *turn)
+{
+    size_t arrived = 0;
+
+    turn->target_ready = true;
+    while (arrived < turn->count)
+        arrived += take_completions(end);
+    turn->target_done = true;
+    while (!turn->initiator_done)
+        arrived += take_completions(end);
+    must("counting the arrivals", arrived == turn->count);
+}
+
+static uint64_t take_turn_as_initiator(const struct end *end, struct turn *turn)
+{
+    size_t posted = 0, completed = 0;
+
+    while (!turn->target_ready)
+        sched_yield();
+    const uint64_t began = clock_now_ns();
+    for (; completed < turn->count || !turn->target_done; completed += take_completions(end)) {
+        for (ssize_t status = 0; status == 0 && posted < MIN(turn->count, completed + WINDOW);
+             posted += status == 0) {
             status =
-                fi_writedata(end->ep, end->memory, end->size, NULL, 1, end->peer, 0, KEY, NULL);
+                fi_writedata(end->ep, end->memory, turn->size, NULL, 1, end->peer, 0, KEY, NULL);
             must("fi_writedata", status == 0 || status == -FI_EAGAIN);
         }
     }
+    turn->initiator_done = true;
+    return clock_now_ns() - began;
 }
 
-/* Returns writes a second, from now to the first arrival after the time is up. */
-static double count_arrivals(const struct end *end, uint64_t duration_ns)
+static _Noreturn void follow(const struct end *end, struct turn *turn, int socket)
 {
-    const uint64_t began = clock_now_ns();
-    size_t total = 0, count;
+    for (char byte; recv(socket, &byte, 1, 0) == 1; send(socket, &byte, 1, 0))
+        take_turn_as_target(end, turn);
+    _exit(0);
+}
 
-    do
-        total += count = take_completions(end);
-    while (count == 0 || clock_now_ns() - began < duration_ns);
-    return (double)total * NS_PER_S / (double)(clock_now_ns() - began);
+static void lead(const struct end *end, struct turn *turn, int socket)
+{
+    char size[32], count[32], byte = 0;
+
+    while (scanf("%31s %31s", size, count) == 2) {
+        *turn = (struct turn){0};
+        must("reading BYTES COUNT", text_to_u64(size, 1, LARGEST_WRITE, &turn->size) &&
+                                        text_to_u64(count, 1, UINT32_MAX, &turn->count));
+        alarm(LONGEST_TURN_S);
+        MUST(send(socket, &byte, 1, 0));
+        const uint64_t elapsed = take_turn_as_initiator(end, turn);
+        must("ending the turn", recv(socket, &byte, 1, 0) == 1);
+        alarm(0);
+        printf("%" PRIu64 "\n", elapsed);
+        fflush(stdout);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    uint64_t size = 0, ms = 0;
+    struct turn *turn =
+        mmap(NULL, sizeof *turn, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct end end = {0};
     int sockets[2];
 
-    must("reading PROVIDER BYTES MILLISECONDS", argc == 4 &&
-                                                    text_to_u64(argv[2], 1, 1 << 30, &size) &&
-                                                    text_to_u64(argv[3], 1, 60000, &ms));
+    must("reading PROVIDER", argc == 2);
+    must("mmap", turn != MAP_FAILED);
     MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
-    const pid_t initiator = fork();
-    MUST(initiator);
-    alarm((unsigned)(ms / 1000) + 60);
+    const pid_t target = fork();
+    MUST(target);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(sockets[target != 0]);
+    const int socket = sockets[target == 0];
 
-    struct end end = {.size = size};
-    open_end(&end, argv[1], sockets[initiator == 0]);
-    if (initiator == 0)
-        write_for_ever(&end);
-    count_arrivals(&end, WARM_UP_NS);
-    printf("%.0f\n", count_arrivals(&end, ms * NS_PER_MS) * (double)size);
-    fflush(stdout);
-    kill(initiator, SIGKILL);
-    waitpid(initiator, NULL, 0);
+    open_end(&end, argv[1], socket);
+    pin(target == 0);
+    if (target == 0)
+        follow(&end, turn, socket);
+    lead(&end, turn, socket);
+    close(socket);
+    waitpid(target, NULL, 0);
     _exit(0);
 }
