@@ -41,6 +41,15 @@ void *arena_alloc(size_t size)
     return block->data;
 }
 
+void arena_clear(void)
+{
+    while (blocks) {
+        struct block *block = blocks;
+        blocks = block->next;
+        free(block);
+    }
+}
+
 char *arena_vformat(const char *format, va_list arguments)
 {
     char *text = NULL;

@@ -16,6 +16,9 @@
 void *arena_alloc(size_t size) __attribute__((returns_nonnull));
 #define ARENA_NEW(type) ((type *)arena_alloc(sizeof(type)))
 
+/* Frees it all, for the fuzzers. Nothing that keeps a map or a cache may be called after it. */
+void arena_clear(void);
+
 char *arena_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 char *arena_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 

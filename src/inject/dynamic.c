@@ -264,18 +264,35 @@ static void read_symbols(struct reader *reader)
         qsort(exports->items, exports->count, sizeof(void *), compare_hashes);
 }
 
-bool dynamic_read(Elf *elf, struct image *image)
+static bool read_header(struct reader *reader, enum image_failure *failure)
 {
-    const Elf64_Ehdr *header = elf64_getehdr(elf);
-    struct reader reader = {.elf = elf, .image = image, .segment_count = header->e_phnum};
+    struct image *image = reader->image;
+    const char *ident = elf_getident(reader->elf, NULL);
+    const bool foreign = ident && (ident[EI_CLASS] != ELFCLASS64 || ident[EI_DATA] != ELFDATA2LSB);
 
+    *failure = foreign ? IMAGE_FOREIGN : IMAGE_BROKEN;
+    if (foreign)
+        return FAIL(false, "is for another machine: 32-bit or big-endian");
+    const Elf64_Ehdr *header = ident ? elf64_getehdr(reader->elf) : NULL;
+    image->bytes = header ? elf_rawfile(reader->elf, &image->size) : NULL;
+    if (!image->bytes)
+        return FAIL(false, "is cut short or damaged in its ELF header");
     if (header->e_type != ET_DYN && header->e_type != ET_EXEC)
         return FAIL(false, "is neither a program nor a shared library");
-    reader.segments =
-        chunk(&reader, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), ELF_T_PHDR);
-    if (!reader.segments)
-        return FAIL(false, "is cut short at %zu bytes", image->size);
-    if (!read_segments(&reader))
+
+    image->machine = header->e_machine;
+    image->flags = header->e_flags;
+    reader->segment_count = header->e_phnum;
+    reader->segments =
+        chunk(reader, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), ELF_T_PHDR);
+    return reader->segments || FAIL(false, "is cut short at %zu bytes", image->size);
+}
+
+bool dynamic_read(Elf *elf, struct image *image, enum image_failure *failure)
+{
+    struct reader reader = {.elf = elf, .image = image};
+
+    if (!read_header(&reader, failure) || !read_segments(&reader))
         return false;
 
     reader.strings_size = value_of(&reader, DT_STRSZ);

@@ -7,9 +7,9 @@
 #include "inject/image.h"
 
 /*
- * Fills in all that follows from the program headers. The strings point into `elf`, which must stay
- * open. On failure the last error says what is wrong, without the file's name.
+ * Fills in all but the path. The strings point into `elf`, which must stay open; it may be NULL.
+ * On failure the last error says what is wrong, without the file's name.
  */
-bool dynamic_read(Elf *elf, struct image *image);
+bool dynamic_read(Elf *elf, struct image *image, enum image_failure *failure);
 
 #endif

@@ -31,26 +31,17 @@ static struct reading *refuse(struct reading *reading, enum image_failure failur
 static struct reading *parse(struct reading *reading, int fd, const char *path)
 {
     struct image *image = ARENA_NEW(struct image);
+    enum image_failure failure;
     char magic[SELFMAG];
 
     if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return refuse(reading, IMAGE_BROKEN, "is not an ELF file");
     elf_version(EV_CURRENT);
     reading->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    const char *ident = elf_getident(reading->elf, NULL);
-    if (ident && (ident[EI_CLASS] != ELFCLASS64 || ident[EI_DATA] != ELFDATA2LSB))
-        return refuse(reading, IMAGE_FOREIGN, "is for another machine: 32-bit or big-endian");
-
-    const Elf64_Ehdr *header = ident ? elf64_getehdr(reading->elf) : NULL;
-    image->bytes = header ? elf_rawfile(reading->elf, &image->size) : NULL;
-    if (!image->bytes)
-        return refuse(reading, IMAGE_BROKEN, "is cut short or damaged in its ELF header");
-    image->path = path_resolve(path);
-    image->machine = header->e_machine;
-    image->flags = header->e_flags;
-    if (!dynamic_read(reading->elf, image))
-        return refuse(reading, IMAGE_BROKEN, weft_last_error());
+    if (!dynamic_read(reading->elf, image, &failure))
+        return refuse(reading, failure, weft_last_error());
     elf_cntl(reading->elf, ELF_C_FDDONE);
+    image->path = path_resolve(path);
     reading->image = image;
     return reading;
 }

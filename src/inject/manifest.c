@@ -179,6 +179,17 @@ static struct inject_request request_from_json(const json_t *object)
     };
 }
 
+/* Links are made and removed at FOLDER/NAME, which must not lead anywhere else. */
+static bool is_folder(const char *text)
+{
+    return text && text[0] == '/';
+}
+
+static bool is_name(const char *text)
+{
+    return text && *text && !strchr(text, '/') && strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
+}
+
 static bool read_files(const json_t *root, struct manifest *manifest)
 {
     const json_t *entry;
@@ -189,8 +200,7 @@ static bool read_files(const json_t *root, struct manifest *manifest)
         *file = (struct made_file){text_of(entry, "name"), text_of(entry, "checksum"),
                                    json_is_true(json_object_get(entry, "override")),
                                    json_is_true(json_object_get(entry, "trusted"))};
-        if (!file->name || strchr(file->name, '/') || !file->checksum ||
-            (file->in_trusted && !manifest->trusted))
+        if (!is_name(file->name) || !file->checksum || (file->in_trusted && !manifest->trusted))
             return false;
         list_add(&manifest->made, file);
     }
@@ -220,8 +230,10 @@ bool manifest_read(const char *generation, struct manifest *manifest)
         .created = text_of(root, "created"),
         .previous = (uint64_t)json_integer_value(json_object_get(root, "previous")),
     };
-    const bool whole =
-        manifest->into && manifest->request.apps.count > 0 && read_files(root, manifest);
+    const bool whole = is_folder(manifest->into) &&
+                       (!manifest->trusted || is_folder(manifest->trusted)) &&
+                       manifest->previous <= INT64_MAX && manifest->request.apps.count > 0 &&
+                       read_files(root, manifest);
     json_decref(root);
     return whole || FAIL(false, "%s is damaged: a field is missing or of the wrong type", path);
 }
