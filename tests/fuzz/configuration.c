@@ -1,0 +1,86 @@
+/* The service's configuration. The files that it names are not opened; the text is also a token. */
+#include "fuzz/harness/fuzz.h"
+#include "relay/relay.h"
+#include "relay/settings.h"
+#include "relay/values.h"
+
+static void check_source(json_t *entry)
+{
+    json_t *tokenless = json_copy(entry), *id;
+    char again[FLOW_ID_SIZE];
+    struct source source;
+    size_t i;
+
+    json_object_del(tokenless, "token_file");
+    REQUIRE(source_read(&source, tokenless));
+    const char *server = source.address.server;
+    const bool tls = strncmp(server, "https://", 8) == 0;
+    REQUIRE(tls || strncmp(server, "http://", 7) == 0);
+    REQUIRE(tls || !(flag_of(entry, "tls") || text_or_null(entry, "ca_file")));
+    REQUIRE(!strpbrk(server + 8, " /?#@"));
+    json_array_foreach (source.ids, i, id) {
+        REQUIRE(id_read(again, json_string_value(id)) && strcmp(again, json_string_value(id)) == 0);
+        REQUIRE(source_wants(&source, again, "Camera 1", "Studio:Video"));
+    }
+    source_free(&source);
+    json_decref(tokenless);
+}
+
+static void check(const json_t *settings)
+{
+    const char *listen = settings_listen(settings);
+    struct endpoint endpoint;
+    json_t *entry;
+    size_t i;
+
+    REQUIRE(!listen || endpoint_parse(&endpoint, listen));
+    REQUIRE(!listen || endpoint_is_loopback(&endpoint) || text_or_null(settings, "token_file") ||
+            flag_of(settings, "no_token"));
+    REQUIRE(count_of(settings, "threads") <= LIMIT_THREADS);
+    json_array_foreach (json_object_get(settings, "serve"), i, entry)
+        REQUIRE(*text_of(entry, "domain") && i < LIMIT_ENTRIES);
+    json_array_foreach (json_object_get(settings, "pull"), i, entry)
+        check_source(entry);
+}
+
+/* A token goes into an HTTP header. */
+static bool as_token(const char *data, size_t size)
+{
+    json_t *settings = json_pack("{ss}", "token_file", fuzz_file("token", data, size));
+    char token[TOKEN_MOST + 1];
+    const bool taken = settings_token(settings, token) || fuzz_refused("token");
+
+    json_decref(settings);
+    REQUIRE(!taken || (strlen(token) >= TOKEN_LEAST && memmem(data, size, token, strlen(token))));
+    REQUIRE(!taken || (fuzz_is_printable(token) && !strchr(token, ' ')));
+    return taken;
+}
+
+bool fuzz_one(const char *data, size_t size)
+{
+    json_t *settings = json_parse_object(data, size, "the configuration");
+
+    if (!settings)
+        return as_token(data, size);
+    const bool usable = relay_check(settings) || fuzz_refused("");
+    if (usable)
+        check(settings);
+    json_decref(settings);
+    return usable;
+}
+
+#define ID "00112233-4455-4677-8899-AABBCCDDEEFF"
+
+void fuzz_seeds(void)
+{
+    fuzz_seed_json("{'version': 1, 'listen': '[::]:7460', 'token_file': '/t', 'tls_cert': '/c', "
+                   "'tls_key': '/k', 'allow_hosts': ['studio'], 'threads': 2, "
+                   "'serve': [{'domain': '/d', 'provider': 'tcp', 'node': '10.0.0.1'}]}");
+    fuzz_seed_json("{'listen': ':80', 'no_token': true, 'pull': [{'domain': '/d', 'url': "
+                   "'mxl://studio:7460/dev/shm/a%%20b?id=" ID "&id=" ID "', 'tls': true, "
+                   "'ca_file': '/ca', 'token_file': '/t', 'advertise': 'here'}, "
+                   "{'url': 'http://[::1]', 'domain': '/e', 'ids': ['" ID "'], "
+                   "'labels': ['Cam*'], 'groups': ['Studio']}]}");
+    fuzz_seed_json("\xef\xbb\xbf"
+                   "0123456789abcdef0123\r\n");
+}

@@ -1,0 +1,25 @@
+/* Small flows that last for all inputs, since making one takes longer than most inputs do. */
+#ifndef WEFT_TESTS_FUZZ_FLOWS_H
+#define WEFT_TESTS_FUZZ_FLOWS_H
+
+#include "fabrics/content.h"
+#include "fabrics/mirror.h"
+#include "fuzz/harness/fuzz.h"
+
+struct fuzz_flow {
+    char domain[64];
+    mxlInstance instance;
+    mxlFlowWriter writer;
+    mxlFlowReader reader;
+    mxlFlowConfigInfo config;
+    struct weft_ring *ring;
+    const struct weft_ring_shape *shape;
+};
+
+/* Grains of 6x4 in a ring of 10, or two channels in a ring of 1024. Each call empties it. */
+const struct fuzz_flow *fuzz_flow(enum kind kind);
+
+/* Does what a program must with an arrival, and requires that it can. */
+void fuzz_flow_commit(const struct fuzz_flow *flow, struct arrival arrival);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * The far end of a link, for the targets of the handshake: a socket pair for each line, and a
+ * stand-in for every channel but a listener's direct stream. Random bytes are all the same, so
+ * that a seal in a seed stays good.
+ */
+#ifndef WEFT_TESTS_FUZZ_PEER_H
+#define WEFT_TESTS_FUZZ_PEER_H
+
+#include "fuzz/harness/fuzz.h"
+#include "link/handshake.h"
+
+#define PEER_SECRET "0123456789abcdef0123456789abcde"
+#define PEER_TOKEN UINT64_C(0x1111111111111111)
+
+extern const struct nonces peer_nonces;
+
+struct peer_line {
+    int fd;          /* the peer's end, or -1 */
+    bool was_sealed; /* see peer_send */
+};
+
+/* Replaces the line with a new one, whose other end the product accepts or dials next. */
+void peer_connect(struct peer_line *line);
+
+/* Sends a blob of the script, as it is or as a frame's body. Notes the right seal for `sealed`. */
+void peer_send(struct peer_line *line, struct fuzz_script *script, bool framed,
+               enum frame_type sealed);
+
+/* Reads what has come, which must not hold the secret. False once the product has hung up. */
+bool peer_drain(const struct peer_line *line);
+void peer_close(struct peer_line *line);
+
+/* Gives the stand-in channel a message, fails it, or turns its progress off and on. */
+void peer_deliver(struct fuzz_script *script);
+void peer_fail_channel(void);
+void peer_toggle_channel(void);
+
+/* Requires that the product has closed every channel, and forgets lines that it has not taken. */
+void peer_finish(void);
+
+/* For seeds. */
+void peer_put_blob(struct fuzz_draft *draft, const void *bytes, size_t size);
+void peer_put_frame(struct fuzz_draft *draft, const struct frame *frame);
+
+#endif

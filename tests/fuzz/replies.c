@@ -1,0 +1,172 @@
+/*
+ * A target's replies, at an initiator whose program goes on writing. Whatever they say, it must
+ * keep to its own memory, write only into what was granted, and come to rest.
+ */
+#include "fabrics/weft/messages.h"
+#include "fabrics/weft/sender.h"
+#include "fuzz/harness/flows.h"
+
+enum {
+    REGIONS = 7,
+    MESSAGE_SIZE = 400,
+    WRITE_SIZE = 300
+};
+
+enum step {
+    STEP_REPLY,
+    STEP_TRANSFER, /* a step of the index, and a range or a count */
+    STEP_STALL,    /* the link has no room, or has it again */
+    STEP_NEW_LINK,
+    STEP_COUNT
+};
+
+static const struct fuzz_flow *flow;
+static struct outbox outbox;
+static struct sender sender;
+static uint8_t buffer[MESSAGE_SIZE];
+static bool stalled;
+static uint64_t operations, highest_grant;
+
+static uint8_t *get_buffer(struct link_out *link)
+{
+    return stalled ? NULL : buffer;
+}
+
+static void check_message(struct link_out *link, size_t size)
+{
+    struct message message;
+
+    REQUIRE(size <= MESSAGE_SIZE && message_decode(buffer, size, &message));
+    REQUIRE(message.type >= MESSAGE_RUN && message.type <= MESSAGE_SAMPLES);
+    REQUIRE(message.start <= message.good_end && message.good_end <= message.end &&
+            message.end <= flow->shape->total_slices);
+    REQUIRE(message.type != MESSAGE_WRITTEN || message.index <= highest_grant);
+    REQUIRE((uint64_t)message.offset + message.part_count <= message.count ||
+            message.type != MESSAGE_SAMPLES);
+    REQUIRE(++operations < 1000000);
+}
+
+static uint64_t check_write(struct link_out *link, const struct link_write *write)
+{
+    const size_t size = flow->shape->grain_size;
+
+    REQUIRE(write->from < flow->shape->grain_count && write->to < REGIONS);
+    REQUIRE(write->size > 0 && write->size <= WRITE_SIZE && write->to_offset + write->size <= size);
+    REQUIRE(write->from_offset == WEFT_GRAIN_PAYLOAD_OFFSET + write->to_offset);
+    return stalled ? 0 : ++operations;
+}
+
+static bool has_landed(const struct link_out *link, uint64_t ticket)
+{
+    return !stalled;
+}
+
+static void attach(bool writes)
+{
+    static const struct link_out_ops ops = {get_buffer, check_message, check_write, has_landed};
+    static struct link_out link;
+
+    sender_detach(&sender);
+    link = (struct link_out){&ops, MESSAGE_SIZE, writes && !is_audio(flow->shape) ? WRITE_SIZE : 0};
+    highest_grant = 0;
+    sender_attach(&sender, &outbox, &link, link.write_size ? REGIONS : 0);
+}
+
+static void hear(struct fuzz_script *script)
+{
+    size_t size = fuzz_take(script, 1) % (REPLY_SIZE + 4);
+    const uint8_t *bytes = (const uint8_t *)fuzz_take_bytes(script, &size);
+    struct reply reply;
+
+    if (!sender_hear(&sender, bytes, size)) {
+        fuzz_refused("");
+        attach(true);
+    } else if (reply_decode(bytes, size, &reply) && reply.type == REPLY_GRANT) {
+        highest_grant = MAX(highest_grant, reply.index);
+    }
+}
+
+static void write_grain(uint64_t index, uint16_t end)
+{
+    mxlGrainInfo grain;
+    uint8_t *payload;
+
+    if (mxlFlowWriterOpenGrain(flow->writer, index, &grain, &payload) != MXL_STATUS_OK)
+        return;
+    grain.validSlices = end;
+    mxlFlowWriterCommitGrain(flow->writer, &grain);
+}
+
+static void transfer(struct fuzz_script *script, uint64_t *index)
+{
+    const int8_t step = (int8_t)fuzz_take(script, 1);
+    const uint16_t first = fuzz_take(script, 1), second = fuzz_take(script, 1);
+    const uint16_t total = flow->shape->total_slices, end = second % total + 1;
+
+    if (is_audio(flow->shape)) {
+        *index += 4 * (int64_t)step;
+        content_write_samples(flow->writer, *index, first + 1U);
+        outbox_push(&outbox, &(struct transfer){*index, .count = second + 1});
+    } else {
+        *index += step;
+        write_grain(*index, end);
+        outbox_push(&outbox, &(struct transfer){*index, .start = first % end, .end = end});
+    }
+}
+
+bool fuzz_one(const char *data, size_t size)
+{
+    struct fuzz_script script = {data, size};
+    weft_link_status status = {0};
+    uint64_t index = FIRST;
+
+    flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
+    REQUIRE(outbox_init(&outbox, flow->ring, &status));
+    sender = (struct sender){0};
+    stalled = false;
+    operations = 0;
+    attach(true);
+    for (int i = 0; script.left > 0 && i < 200; i++) {
+        const enum step step = fuzz_take(&script, 1) % STEP_COUNT;
+
+        if (step == STEP_REPLY)
+            hear(&script);
+        else if (step == STEP_TRANSFER)
+            transfer(&script, &index);
+        else if (step == STEP_STALL)
+            stalled = !stalled;
+        else
+            attach(fuzz_take(&script, 1) & 1);
+        sender_pump(&sender);
+        REQUIRE(!sender_pump(&sender) && outbox.started <= outbox.count);
+    }
+    sender_detach(&sender);
+    outbox_free(&outbox);
+    return status.transfers > 0;
+}
+
+static void put_reply(struct fuzz_draft *draft, struct reply reply)
+{
+    uint8_t bytes[REPLY_SIZE];
+
+    reply_encode(&reply, bytes);
+    fuzz_put(draft, STEP_REPLY, 1);
+    fuzz_put(draft, sizeof bytes, 1);
+    fuzz_put_bytes(draft, bytes, sizeof bytes);
+}
+
+void fuzz_seeds(void)
+{
+    for (enum kind kind = V210; kind <= AUDIO; kind++) {
+        struct fuzz_draft draft = {{(char)kind}, 1};
+
+        put_reply(&draft, (struct reply){REPLY_STATE, .span = kind == AUDIO ? 512 : 8});
+        fuzz_put_bytes(&draft, (uint8_t[]){STEP_TRANSFER, 1, 0, 1}, 4);
+        put_reply(&draft, (struct reply){REPLY_GRANT, .index = FIRST + 3});
+        fuzz_put_bytes(
+            &draft,
+            (uint8_t[]){STEP_TRANSFER, 0, 2, 3, STEP_STALL, STEP_TRANSFER, 20, 100, 99, STEP_STALL},
+            10);
+        fuzz_seed(draft.data, draft.size);
+    }
+}

@@ -1,0 +1,100 @@
+/* WAV files, from their first byte to their last sample. */
+#include <math.h>
+
+#include "fuzz/harness/fuzz.h"
+#include "media/source.h"
+
+enum {
+    BATCH = 7
+};
+
+static bool never(void)
+{
+    return false;
+}
+
+/* A clip that was taken plays to its end, and gives each whole block once. */
+static void check_samples(struct source *clip, const struct wav *wav, uint64_t size)
+{
+    float *samples = malloc(sizeof *samples * BATCH * wav->channels);
+    uint64_t blocks = 0;
+    size_t got;
+
+    do {
+        REQUIRE(clip->read(clip, samples, BATCH, &got) && got <= BATCH);
+        for (size_t i = 0; !wav->is_float && i < got * wav->channels; i++)
+            REQUIRE(fabsf(samples[i]) <= 1);
+        blocks += got;
+    } while (got > 0);
+    REQUIRE(blocks == MIN(size, wav->length) / wav->sample_size / wav->channels);
+    free(samples);
+}
+
+static bool play(struct input *input)
+{
+    struct wav wav;
+
+    REQUIRE(input_peek(input));
+    if (input_container(input) || !wav_recognize(input))
+        return false;
+    if (!wav_read_header(input, &wav))
+        return fuzz_refused(input->name);
+    REQUIRE(wav.channels > 0 && wav.rate > 0 && wav.sample_size >= 1 && wav.sample_size <= 8);
+
+    const struct format format = {.kind = MXL_DATA_FORMAT_AUDIO,
+                                  .rate = {wav.rate, 1},
+                                  .channels = wav.channels,
+                                  .batch = BATCH};
+    struct source *clip = clip_create(input, &wav, &format, false);
+    if (!clip)
+        return fuzz_refused(input->name);
+    check_samples(clip, &wav, input->size - input->offset);
+    clip->destroy(clip);
+    return true;
+}
+
+bool fuzz_one(const char *data, size_t size)
+{
+    struct input input;
+
+    REQUIRE(input_open(&input, fuzz_file("in.wav", data, size), never));
+    const bool played = play(&input);
+    input_close(&input);
+    return played;
+}
+
+static void seed_plain(bool rf64, uint16_t tag, uint16_t bits)
+{
+    static const char samples[48] = "\x01\x80\xff\x7f";
+    struct fuzz_draft draft = {0};
+
+    fuzz_put_bytes(&draft, rf64 ? "RF64\xff\xff\xff\xffWAVE" : "RIFF\x60\0\0\0WAVE", 12);
+    if (rf64) {
+        fuzz_put_bytes(&draft, "ds64\x10\0\0\0", 8);
+        fuzz_put(&draft, 120, 8);
+        fuzz_put(&draft, sizeof samples, 8);
+    }
+    fuzz_put_bytes(&draft, "fmt \x10\0\0\0", 8);
+    fuzz_put(&draft, tag, 2);
+    fuzz_put(&draft, 2, 2);
+    fuzz_put(&draft, 48000, 4);
+    fuzz_put(&draft, 12000 * (uint64_t)bits, 4);
+    fuzz_put(&draft, bits / 4, 2);
+    fuzz_put(&draft, bits, 2);
+    fuzz_put_bytes(&draft, "LIST\3\0\0\0odd\0data", 16);
+    fuzz_put(&draft, rf64 ? UINT32_MAX : sizeof samples, 4);
+    fuzz_put_bytes(&draft, samples, sizeof samples);
+    fuzz_seed(draft.data, draft.size);
+}
+
+void fuzz_seeds(void)
+{
+    uint8_t ours[WAV_HEADER_SIZE + 24] = {0};
+
+    seed_plain(false, 1, 8);
+    seed_plain(false, 1, 24);
+    seed_plain(true, 1, 16);
+    seed_plain(true, 3, 64);
+    wav_make_header(ours, 48000, 3, WAV_LENGTH_UNKNOWN);
+    fuzz_seed(ours, sizeof ours);
+}
