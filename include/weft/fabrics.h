@@ -93,6 +93,13 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
 mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeout_ms);
 mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, int *timeout_ms);
 
+/*
+ * A domain keeps each target's secret and port, so that its target info outlasts a restart. This
+ * removes those of one flow's targets, at any node and service, for a flow that will not come back.
+ * Live targets keep theirs, as do other users'. It is no error if there are none. Thread-safe.
+ */
+mxlStatus weft_targets_forget(const char *domain, const char *flowId);
+
 #ifdef __cplusplus
 }
 #endif

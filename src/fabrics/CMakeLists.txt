@@ -3,10 +3,11 @@ add_library(weft_protocol STATIC
   geometry.c mirror.c outbox.c weft/messages.c weft/receiver.c weft/sender.c)
 target_link_libraries(weft_protocol PUBLIC mxl weft_base)
 
+pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
 add_library(mxl-fabrics SHARED
   doors.c identity.c info.c initiator.c instance.c interfaces.c report.c route.c settings.c target.c
   sdk/receiver.c sdk/regions.c sdk/sender.c sdk/writer.c)
 add_library(mxl::mxl-fabrics ALIAS mxl-fabrics)
-target_link_libraries(mxl-fabrics PUBLIC mxl PRIVATE weft_protocol weft_link)
+target_link_libraries(mxl-fabrics PUBLIC mxl PRIVATE weft_protocol weft_link PkgConfig::UUID)
 set_target_properties(mxl-fabrics PROPERTIES SOVERSION 1)
 weft_exports(mxl-fabrics libmxl-fabrics.map)

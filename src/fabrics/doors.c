@@ -2,9 +2,7 @@
 #include "fabrics/doors.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -93,13 +91,11 @@ static mxlStatus open_fabric(struct doors *doors, const struct settings *setting
     return MXL_STATUS_OK;
 }
 
-/* It is in /dev/shm because shm's peers share that, though they may share no network. */
 static bool listen_on_host(struct doors *doors)
 {
-    char path[64];
+    char path[IDENTITY_SOCKET_SIZE];
 
-    snprintf(path, sizeof path, "/dev/shm/weft-%016" PRIx64 ".socket", doors->identity.id);
-    unlink(path); /* a killed target's: we hold its identity */
+    unlink(identity_socket(&doors->identity, path)); /* a killed target's: we hold its identity */
     doors->socket = net_unix(path, &doors->control) ? net_listen(&doors->control) : -1;
     return doors->socket >= 0;
 }

@@ -1,14 +1,18 @@
 /* Keeps a target's secret and control port in its domain. */
 #include "fabrics/identity.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <uuid.h>
+#include <weft/fabrics.h>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -25,13 +29,15 @@ enum {
 };
 
 /* A domain may be shared, so each user has a folder that no other can read or replace files in. */
-static int open_folder(const char *domain, char path[PATH_MAX])
+static int open_folder(const char *domain, bool make, char path[PATH_MAX])
 {
     struct stat status;
 
-    if (snprintf(path, PATH_MAX, "%s/.weft-targets-%u", domain, geteuid()) >= PATH_MAX)
+    if (snprintf(path, PATH_MAX, "%s/.weft-targets-%u", domain, geteuid()) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
         return FAIL(-1, "the domain's path is too long");
-    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+    }
+    if (make && mkdir(path, 0700) != 0 && errno != EEXIST)
         return FAIL(-1, "cannot make %s for the target's secret: %m", path);
 
     const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -40,6 +46,7 @@ static int open_folder(const char *domain, char path[PATH_MAX])
     if (fstat(folder, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022))
         return folder;
     close(folder);
+    errno = EPERM;
     return FAIL(-1, "%s holds secrets, and others can write to it; remove it", path);
 }
 
@@ -57,6 +64,14 @@ static void make_stem(const struct weft_ring *ring, const struct settings *setti
     sodium_bin2hex(stem + 33, 17, digest, 8);
 }
 
+/* A file that was forgotten after we opened it would keep nothing. */
+static bool take(int fd)
+{
+    struct stat status;
+
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 static int lock_file(int folder, const char *stem, const char *path)
 {
     for (unsigned twin = 0; twin < TWINS_MAX; twin++) {
@@ -65,14 +80,15 @@ static int lock_file(int folder, const char *stem, const char *path)
         const int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (fd < 0)
             return FAIL(-1, "cannot open %s/%s: %m", path, name);
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        if (take(fd))
             return fd;
         close(fd);
     }
     return FAIL(-1, "%d targets have this flow, node and service already", TWINS_MAX);
 }
 
-static bool load(struct identity *identity, const char *path)
+/* False if the file is new or damaged. */
+static bool load(struct identity *identity)
 {
     uint8_t bytes[FILE_SIZE], magic[8];
     const ssize_t size = pread(identity->fd, bytes, sizeof bytes, 0);
@@ -82,10 +98,12 @@ static bool load(struct identity *identity, const char *path)
     const uint16_t version = wire_get_u16(&in);
     identity->port = wire_get_u16(&in);
     wire_get(&in, identity->secret, sizeof identity->secret);
-    if (!in.overrun && memcmp(magic, MAGIC, sizeof magic) == 0 && version == FILE_VERSION)
-        return true;
+    return !in.overrun && memcmp(magic, MAGIC, sizeof magic) == 0 && version == FILE_VERSION;
+}
 
-    if (size != 0)
+static bool invent(struct identity *identity, const char *path)
+{
+    if (lseek(identity->fd, 0, SEEK_END) != 0)
         weft_log(
             WEFT_LOG_WARNING,
             "this target's file in %s is damaged; it gets a new secret, so its initiators need "
@@ -95,12 +113,19 @@ static bool load(struct identity *identity, const char *path)
     return random_fill(identity->secret, sizeof identity->secret);
 }
 
+static void derive_id(struct identity *identity)
+{
+    uint8_t digest[crypto_auth_hmacsha256_BYTES];
+
+    crypto_auth_hmacsha256(digest, (const uint8_t *)"id", 2, identity->secret);
+    identity->id = wire_get_u64(&((struct wire_in){.data = digest, .left = sizeof digest}));
+}
+
 bool identity_open(struct identity *identity, const struct weft_ring *ring,
                    const struct settings *settings)
 {
     char path[PATH_MAX], stem[64];
-    uint8_t digest[crypto_auth_hmacsha256_BYTES];
-    const int folder = open_folder(weft_ring_domain(ring), path);
+    const int folder = open_folder(weft_ring_domain(ring), true, path);
 
     *identity = (struct identity){.fd = -1};
     if (folder < 0)
@@ -108,11 +133,9 @@ bool identity_open(struct identity *identity, const struct weft_ring *ring,
     make_stem(ring, settings, stem);
     identity->fd = lock_file(folder, stem, path);
     close(folder);
-    if (identity->fd < 0 || !load(identity, path))
+    if (identity->fd < 0 || (!load(identity) && !invent(identity, path)))
         return false;
-
-    crypto_auth_hmacsha256(digest, (const uint8_t *)"id", 2, identity->secret);
-    identity->id = wire_get_u64(&((struct wire_in){.data = digest, .left = sizeof digest}));
+    derive_id(identity);
     return true;
 }
 
@@ -134,4 +157,55 @@ void identity_close(struct identity *identity)
     if (identity->fd >= 0)
         close(identity->fd);
     identity->fd = -1;
+}
+
+/* It is in /dev/shm because shm's peers share that, though they may share no network. */
+char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET_SIZE])
+{
+    snprintf(path, IDENTITY_SOCKET_SIZE, "/dev/shm/weft-%016" PRIx64 ".socket", identity->id);
+    return path;
+}
+
+/* Leaves the file of a live target. */
+static bool forget(int folder, const char *name, const char *path)
+{
+    struct identity identity = {.fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC)};
+    char socket[IDENTITY_SOCKET_SIZE];
+    bool done = identity.fd >= 0 || errno == ENOENT;
+
+    if (identity.fd >= 0 && take(identity.fd)) {
+        if (load(&identity)) {
+            derive_id(&identity);
+            unlink(identity_socket(&identity, socket)); /* a killed target's */
+        }
+        done = unlinkat(folder, name, 0) == 0;
+    }
+    if (!done)
+        weft_error_set("cannot remove %s/%s: %m", path, name);
+    identity_close(&identity);
+    return done;
+}
+
+mxlStatus weft_targets_forget(const char *domain, const char *flowId)
+{
+    char path[PATH_MAX], flow[2 * sizeof(uuid_t) + 1];
+    bool done = true;
+    uuid_t id;
+
+    if (!domain || !flowId || uuid_parse(flowId, id) != 0)
+        return FAIL(MXL_ERR_INVALID_ARG, "the domain is NULL, or the flow's id is no UUID");
+    const int fd = open_folder(domain, false, path);
+    if (fd < 0)
+        return errno == ENOENT ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return FAIL(MXL_ERR_INTERNAL, "cannot list %s: %m", path);
+    }
+    sodium_bin2hex(flow, sizeof flow, id, sizeof id);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strncmp(entry->d_name, flow, strlen(flow)) == 0)
+            done &= forget(fd, entry->d_name, path);
+    closedir(folder);
+    return done ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }

@@ -21,4 +21,11 @@ bool identity_open(struct identity *identity, const struct weft_ring *ring,
 bool identity_save(const struct identity *identity);
 void identity_close(struct identity *identity);
 
+enum {
+    IDENTITY_SOCKET_SIZE = 64
+};
+
+/* Where a target on shm listens. Returns `path`. */
+char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET_SIZE]);
+
 #endif

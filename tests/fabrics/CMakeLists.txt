@@ -11,6 +11,7 @@ foreach(name api transfers integrity healing strangers waiting allocation provid
   weft_c_tests(${name} LIBRARIES weft_fabrics_rig weft_link weft_standin_support LABELS fabric)
 endforeach()
 weft_c_tests(info LIBRARIES weft_fabrics_rig)
+weft_c_tests(forgetting LIBRARIES weft_fabrics_rig uuid)
 weft_c_tests(version1 LIBRARIES weft_fabrics_rig weft_link)
 weft_c_tests(direct LIBRARIES weft_fabrics_rig weft_link)
 weft_c_tests(protocol LIBRARIES weft_fabrics_rig weft_protocol weft_link)
