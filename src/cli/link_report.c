@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "media/flow.h"
+#include "media/members.h"
 
 /* An outage may give a new reason at each retry. */
 #define NEW_REASON_EVERY_NS (5 * NS_PER_S)
@@ -27,21 +27,14 @@ void link_report_start(struct link_report *report, const struct link_flags *flag
         snprintf(report->prefix, sizeof report->prefix, "target %zu: ", target + 1);
 }
 
-/* Parts of a status may come from the peer. */
-static json_t *printable(const char *text)
-{
-    char safe[512];
-    return json_string(text_printable(safe, sizeof safe, text));
-}
-
 json_t *link_status_json(const weft_link_status *status)
 {
     return json_pack(
         "{ss so? so so so so sI sI sI sI sI sI sI sI so? sf sb}", "state",
         weft_link_state_name(status->state), "path",
         status->path ? json_string(weft_link_path_name(status->path)) : NULL, "provider",
-        printable(status->provider), "peer", printable(status->peer), "reason",
-        printable(status->reason), "choice", printable(status->choice), "transfers",
+        text_json(status->provider), "peer", text_json(status->peer), "reason",
+        text_json(status->reason), "choice", text_json(status->choice), "transfers",
         (json_int_t)status->transfers, "bytes", (json_int_t)status->bytes, "units",
         (json_int_t)status->units, "lost", (json_int_t)status->lost, "flagged",
         (json_int_t)status->flagged, "reconnects", (json_int_t)status->reconnects, "new_runs",

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "media/domain.h"
+#include "media/survey.h"
 
 static const char help[] =
     "Usage: weft ls DOMAIN [--json]\n"
@@ -24,10 +24,10 @@ static json_t *format_json(const struct format *format)
     const char *order = format->bottom_first ? "interlaced_bff" : "interlaced_tff";
 
     if (format_is_audio(format))
-        return json_pack("{ss si}", "kind", "audio", "channels", (int)format->channels);
+        return json_pack("{si}", "channels", (int)format->channels);
     if (format->kind != MXL_DATA_FORMAT_VIDEO)
-        return json_pack("{ss}", "kind", "data");
-    return json_pack("{ss si si ss}", "kind", "video", "width", (int)format->width, "height",
+        return json_object();
+    return json_pack("{si si ss}", "width", (int)format->width, "height",
                      (int)(format->slices * format->fields), "interlace_mode",
                      format->fields == 2 ? order : "progressive");
 }
@@ -43,10 +43,11 @@ static json_t *flow_json(const struct flow_survey *flow)
         return entry;
     }
     json_object_update_new(
-        entry, json_pack("{ss ss ss s{sI sI} so? so?}", "label", format->label, "format",
-                         format_describe(format, description), "media_type", format->media_type,
-                         "index_rate", "numerator", (json_int_t)format->rate.numerator,
-                         "denominator", (json_int_t)format->rate.denominator, "head",
+        entry, json_pack("{ss ss ss ss s{sI sI} so? so?}", "label", format->label, "kind",
+                         format_kind_name(format), "format", format_describe(format, description),
+                         "media_type", format->media_type, "index_rate", "numerator",
+                         (json_int_t)format->rate.numerator, "denominator",
+                         (json_int_t)format->rate.denominator, "head",
                          flow->head ? json_integer((json_int_t)flow->head) : NULL, "lag_ms",
                          flow->head ? json_real(flow->lag_ms) : NULL));
     json_object_update_new(entry, format_json(format));

@@ -201,7 +201,7 @@ static int play_file(struct play_call *call, struct input *input)
         return play_input(call, input, NULL);
     }
     if (!wav_read_header(input, &wav))
-        return cli_fail("%s", weft_last_error());
+        return cli_stopping() ? CLI_OK : cli_fail("%s", weft_last_error());
     if (!facts->kind)
         facts->kind = MXL_DATA_FORMAT_AUDIO;
     if (!facts->channels)

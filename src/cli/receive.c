@@ -6,6 +6,7 @@
 #include "cli/flow_flags.h"
 #include "cli/link_report.h"
 #include "media/mirror.h"
+#include "media/target_info.h"
 
 static const char help[] =
     "Usage: weft receive -d DOMAIN -f FLOW.json [OPTION]...\n"
@@ -120,20 +121,16 @@ static int receive(const struct receive_call *call, json_t *definition)
 {
     struct domain domain = {0};
     struct written_flow flow = {0};
-    mxlFabricsInstance fabrics = NULL;
     struct mirror mirror = {0};
 
-    const bool worked =
-        flow_flags_create(&call->flow, definition, "weft receive", call->link.domain, &domain,
-                          &flow) &&
-        mxlFabricsCreateInstance(domain.instance, NULL, &fabrics) == MXL_STATUS_OK &&
-        mirror_open(&mirror, &flow, fabrics, &call->link.transport) && publish(call, &mirror) &&
-        keep_mirroring(call, &mirror);
+    const bool worked = flow_flags_create(&call->flow, definition, "weft receive",
+                                          call->link.domain, &domain, &flow) &&
+                        domain_open_fabrics(&domain) &&
+                        mirror_open(&mirror, &flow, domain.fabrics, &call->link.transport) &&
+                        publish(call, &mirror) && keep_mirroring(call, &mirror);
     const int status = worked ? CLI_OK : cli_fail("%s", weft_last_error());
 
     mirror_close(&mirror);
-    if (fabrics)
-        mxlFabricsDestroyInstance(fabrics);
     flow_release(&flow);
     domain_close(&domain, !worked);
     return status;

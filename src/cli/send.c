@@ -8,6 +8,7 @@
 #include "cli/values.h"
 #include "media/domain.h"
 #include "media/forwarder.h"
+#include "media/target_info.h"
 
 static const char help[] =
     "Usage: weft send -d DOMAIN -f FLOW_ID -t BASE64|@FILE... [OPTION]...\n"
@@ -182,20 +183,16 @@ static int forward(struct send_call *call, struct forwarder *forwarder)
 static int send_flow(struct send_call *call)
 {
     struct domain domain = {0};
-    mxlFabricsInstance fabrics = NULL;
     struct forwarder *forwarder = NULL;
     const bool is_new = access(call->link.domain, F_OK) != 0;
 
     if (load_targets(call) && await(call, call->link.domain) &&
-        domain_open(&domain, call->link.domain, false) &&
-        mxlFabricsCreateInstance(domain.instance, NULL, &fabrics) == MXL_STATUS_OK)
-        forwarder =
-            forwarder_create(domain.instance, fabrics, call->id, &call->link.transport, is_new);
+        domain_open(&domain, call->link.domain, false) && domain_open_fabrics(&domain))
+        forwarder = forwarder_create(domain.instance, domain.fabrics, call->id,
+                                     &call->link.transport, is_new);
     const int status = forwarder ? forward(call, forwarder) : cli_fail("%s", weft_last_error());
 
     forwarder_destroy(forwarder);
-    if (fabrics)
-        mxlFabricsDestroyInstance(fabrics);
     domain_close(&domain, false);
     return status;
 }

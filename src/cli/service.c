@@ -1,6 +1,7 @@
 /* Runs the replication service in the foreground, and reloads it on SIGHUP. */
 #include "cli/service.h"
 
+#include <locale.h>
 #include <signal.h>
 
 #include "base/error.h"
@@ -107,6 +108,7 @@ static void reload(const struct service_call *call, struct relay *relay)
 
 static int keep_running(const struct service_call *call, json_t *settings)
 {
+    setlocale(LC_CTYPE, "C.UTF-8"); /* so that ? in a pattern is a character, not a byte */
     cli_catch_signals();
     signal(SIGPIPE, SIG_IGN);
     sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_hangup, .sa_flags = SA_RESTART}, NULL);

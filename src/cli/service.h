@@ -41,7 +41,7 @@ enum {
     "  -p, --provider NAME      use just this libfabric provider (default: the fastest)\n"         \
     "      --threads N          that move media (default: one a core, up to 4)\n"                  \
     "      --config FILE        take all settings from JSON, and reread it on SIGHUP\n"            \
-    "      --check              only check the settings\n"
+    "      --check              only check the settings, and not the files that they name\n"
 
 struct service_call {
     json_t *settings;

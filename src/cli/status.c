@@ -6,15 +6,16 @@
 
 #include "base/error.h"
 #include "cli/service.h"
+#include "media/members.h"
 #include "relay/relay.h"
-#include "relay/values.h"
 
 static const char help[] =
     "Usage: weft status [URL] [OPTION]...\n"
     "\n"
     "Prints the flows of 'weft serve', or of 'weft pull --listen', with their links and each\n"
     "peer's clock skew. URL is http://127.0.0.1:7460 by default. It exits with 1 unless every\n"
-    "server answers and every flow and link is live or has an idle source.\n"
+    "server answers and lists all its flows, and each flow and link is live or has an idle "
+    "source.\n"
     "\n"
     "  live         media arrived lately\n"
     "  source idle  all is ready, and the source has nothing to send\n"
@@ -70,12 +71,19 @@ static void print_cell(const char *text, int width)
     printf("%s%*s  ", text, MAX(width - width_of(text), 0), "");
 }
 
+static bool has_trouble(const json_t *object)
+{
+    return *text_of(object, "trouble");
+}
+
+/* A domain has no state. */
 static bool is_well(const json_t *object)
 {
-    const char *state = text_of(object, "state");
+    const char *state = text_or_null(object, "state");
 
-    return strcmp(state, "live") == 0 || strcmp(state, "source idle") == 0 ||
-           strcmp(state, "connected") == 0;
+    return !has_trouble(object) &&
+           (!state || strcmp(state, "live") == 0 || strcmp(state, "source idle") == 0 ||
+            strcmp(state, "connected") == 0);
 }
 
 static void print_state(const json_t *object, int width)
@@ -97,9 +105,12 @@ static void print_measure(const json_t *object, const char *key, const char *bef
         printf("%s%.1f%s", before, json_number_value(value), after);
 }
 
+/* Ends the line. Nothing has both a reason and trouble. */
 static void print_reason(const json_t *object)
 {
-    printf("%s%s\n", *text_of(object, "reason") ? ": " : "", show(object, "reason").text);
+    const char *key = has_trouble(object) ? "trouble" : "reason";
+
+    printf("%s%s\n", *text_of(object, key) ? ": " : "", show(object, key).text);
 }
 
 static void print_peers(const json_t *status)
@@ -107,9 +118,10 @@ static void print_peers(const json_t *status)
     const json_t *each;
     size_t i;
 
-    json_array_foreach (json_object_get(status, "domains"), i, each)
-        printf("serving %s%s%s\n", show(each, "domain").text, *text_of(each, "trouble") ? ": " : "",
-               show(each, "trouble").text);
+    json_array_foreach (json_object_get(status, "domains"), i, each) {
+        printf("serving %s", show(each, "domain").text);
+        print_reason(each);
+    }
     json_array_foreach (json_object_get(status, "pullers"), i, each) {
         printf("pulled by %s (%s)", show(each, "name").text, show(each, "address").text);
         print_measure(each, "skew_ms", ", clock skew ", " ms");
@@ -186,7 +198,8 @@ static bool is_all_well(const json_t *status)
     for (size_t i = 0; i < json_array_size(flows); i++)
         if (!all_are_well(json_object_get(json_array_get(flows, i), "links")))
             return false;
-    return all_are_well(flows) && all_are_well(json_object_get(status, "sources"));
+    return all_are_well(flows) && all_are_well(json_object_get(status, "domains")) &&
+           all_are_well(json_object_get(status, "sources"));
 }
 
 static int print_once(const struct status_call *call)

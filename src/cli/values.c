@@ -4,11 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uuid/uuid.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "media/id.h"
 
 /* Reads two whole numbers from 1 to `max`, with one of `separators` between them. */
 static bool read_pair(const char *text, const char *separators, uint64_t max, uint64_t pair[2])
@@ -88,9 +88,9 @@ bool cli_seconds(const char *flag, const char *text, uint64_t *ns)
 
 bool cli_flow_id(const char *text)
 {
-    uuid_t id;
+    char id[FLOW_ID_SIZE];
 
-    if (uuid_parse(text, id) == 0)
+    if (id_read(id, text))
         return true;
     cli_complain_of_usage("'%s' is not a flow's id, which is a UUID; 'weft ls DOMAIN' lists them",
                           text);

@@ -53,7 +53,7 @@ static bool read_units(struct clip *clip, void *units, size_t wanted, size_t *go
         return false;
     *got = size / clip->unit_size;
     if (clip->wav)
-        wav_decode(clip->wav, clip->raw, *got * clip->wav->channels, units);
+        wav_decode(clip->wav, clip->raw, *got, clip->format, units);
     return *got > 0 || input->stopping() || check_end(clip, input->offset - clip->start);
 }
 

@@ -1,11 +1,11 @@
 /* Writes and completes NMOS IS-04 flow definitions. libmxl judges them. */
 #include "media/definition.h"
 
-#include <string.h>
-#include <uuid/uuid.h>
+#include <stdlib.h>
 
-#include "base/util.h"
-#include "media/format.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "media/members.h"
 
 static const char group_hint_tag[] = "urn:x-nmos:tag:grouphint/v1.0";
 
@@ -68,6 +68,30 @@ json_t *definition_from_facts(const struct flow_facts *facts)
     return definition;
 }
 
+char *definition_stored_text(mxlInstance domain, const char *id)
+{
+    size_t size = 0;
+
+    if (mxlGetFlowDef(domain, id, NULL, &size) != MXL_ERR_INVALID_ARG || size == 0)
+        return NULL;
+    char *text = malloc(size);
+    if (!text)
+        return FAIL(NULL, "no memory for the definition of flow %s", id);
+    if (mxlGetFlowDef(domain, id, text, &size) == MXL_STATUS_OK)
+        return text;
+    free(text);
+    return NULL;
+}
+
+json_t *definition_stored(mxlInstance domain, const char *id)
+{
+    char *text = definition_stored_text(domain, id);
+    json_t *definition = text ? json_parse_string(text, "flow_def.json") : NULL;
+
+    free(text);
+    return definition;
+}
+
 static bool is_missing(const json_t *value)
 {
     return !value || json_is_null(value) ||
@@ -77,14 +101,18 @@ static bool is_missing(const json_t *value)
 
 bool definition_supply_id(json_t *definition)
 {
-    char text[FLOW_ID_SIZE];
-    uuid_t id;
+    char id[FLOW_ID_SIZE];
 
-    if (!is_missing(json_object_get(definition, "id")))
-        return false;
-    uuid_generate_random(id);
-    uuid_unparse_lower(id, text);
-    return json_object_set_new(definition, "id", json_string(text)) == 0;
+    return is_missing(json_object_get(definition, "id")) &&
+           json_object_set_new(definition, "id", json_string(id_make(id))) == 0;
+}
+
+static mxlDataFormat kind_of(const json_t *definition)
+{
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        if (strcmp(text_of(definition, "format"), kinds[kind].urn) == 0)
+            return (mxlDataFormat)kind;
+    return MXL_DATA_FORMAT_UNSPECIFIED;
 }
 
 bool definition_supply_group_hint(json_t *definition, const char *group)
@@ -96,29 +124,18 @@ bool definition_supply_group_hint(json_t *definition, const char *group)
         return false;
 
     /* A group is one instance of a media function, so its name must be unique. */
-    const char *id = definition_id(definition);
-    json_t *hint =
-        json_sprintf("%s %.8s:%s", group, id ? id : "", kinds[definition_kind(definition)].role);
+    json_t *hint = json_sprintf("%s %.8s:%s", group, text_of(definition, "id"),
+                                kinds[kind_of(definition)].role);
     return json_object_set_new(tags, group_hint_tag, json_pack("[o]", hint)) == 0;
 }
 
 const char *definition_id(const json_t *definition)
 {
-    return json_string_value(json_object_get(definition, "id"));
+    return text_or_null(definition, "id");
 }
 
 const char *definition_group_hint(const json_t *definition)
 {
     const json_t *hints = json_object_get(json_object_get(definition, "tags"), group_hint_tag);
     return json_string_value(json_array_get(hints, 0));
-}
-
-mxlDataFormat definition_kind(const json_t *definition)
-{
-    const char *urn = json_string_value(json_object_get(definition, "format"));
-
-    for (size_t kind = 0; urn && kind < COUNT_OF(kinds); kind++)
-        if (strcmp(urn, kinds[kind].urn) == 0)
-            return (mxlDataFormat)kind;
-    return MXL_DATA_FORMAT_UNSPECIFIED;
 }

@@ -1,4 +1,4 @@
-/* Makes the flow definitions that writers need: from a few facts, or from a user's file. */
+/* Flow definitions: made from a few facts, completed from a user's file, or read back. */
 #ifndef WEFT_MEDIA_DEFINITION_H
 #define WEFT_MEDIA_DEFINITION_H
 
@@ -18,6 +18,10 @@ struct flow_facts {
 /* A new definition, with neither id nor group hint. */
 json_t *definition_from_facts(const struct flow_facts *facts);
 
+/* What a flow was made from: as text, for the caller to free, or parsed. NULL on failure. */
+char *definition_stored_text(mxlInstance domain, const char *id);
+json_t *definition_stored(mxlInstance domain, const char *id);
+
 /* Each of these gives the definition what it names if that is missing, and says whether it did. */
 bool definition_supply_id(json_t *definition);
 bool definition_supply_group_hint(json_t *definition, const char *group);
@@ -25,8 +29,5 @@ bool definition_supply_group_hint(json_t *definition, const char *group);
 /* NULL if there is none. */
 const char *definition_id(const json_t *definition);
 const char *definition_group_hint(const json_t *definition);
-
-/* MXL_DATA_FORMAT_UNSPECIFIED if it names no format that MXL has. */
-mxlDataFormat definition_kind(const json_t *definition);
 
 #endif

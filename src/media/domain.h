@@ -1,12 +1,15 @@
-/* Opens domains, and finds out what is in them. */
+/* Opens domains, and waits for them and their flows to appear. */
 #ifndef WEFT_MEDIA_DOMAIN_H
 #define WEFT_MEDIA_DOMAIN_H
+
+#include <mxl/fabrics.h>
 
 #include "media/flow.h"
 #include "media/stop.h"
 
 struct domain {
     mxlInstance instance;
+    mxlFabricsInstance fabrics; /* NULL until domain_open_fabrics() */
     const char *path;
     bool made; /* its folder was not there before */
 };
@@ -14,8 +17,14 @@ struct domain {
 /* Opens the domain at `path`, which must outlive it. With `make`, makes its folder if need be. */
 bool domain_open(struct domain *domain, const char *path, bool make);
 
+/* For a domain whose flows are to be sent or received. */
+bool domain_open_fabrics(struct domain *domain);
+
 /* Also removes a folder that was made for a run that `failed`, if it is empty. */
 void domain_close(struct domain *domain, bool failed);
+
+/* Whether a name in a domain's folder is that of a flow, and if so its id. */
+bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE]);
 
 /* How often to look for a flow or file that is not there yet. */
 enum {
@@ -32,28 +41,5 @@ bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping);
 bool domain_await_flow(struct domain *domain, const char *path, const char *id,
                        uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,
                        bool *waited);
-
-enum flow_state {
-    FLOW_LIVE,      /* media is being committed */
-    FLOW_IDLE,      /* it has a writer, which has committed nothing lately */
-    FLOW_ABANDONED, /* its writer died */
-    FLOW_UNREADABLE,
-};
-
-struct flow_survey {
-    struct format format; /* just the id, if it is unreadable */
-    enum flow_state state;
-    uint64_t head; /* 0 before the first commit */
-    double lag_ms; /* of the head */
-    char error[512];
-};
-
-const char *flow_state_name(enum flow_state state);
-
-/*
- * Looks at every flow, in the order of their ids; the caller frees `*flows`. It may watch for a
- * fraction of a second, since not every writer stamps its commits with the time.
- */
-bool domain_survey(const struct domain *domain, struct flow_survey **flows, size_t *count);
 
 #endif

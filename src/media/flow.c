@@ -65,6 +65,14 @@ void flow_close(struct read_flow *flow)
     flow->reader = NULL;
 }
 
+uint64_t flow_head(const struct read_flow *flow)
+{
+    mxlFlowRuntimeInfo runtime = {0};
+
+    mxlFlowReaderGetRuntimeInfo(flow->reader, &runtime);
+    return runtime.headIndex;
+}
+
 double flow_lag_ms(const struct format *format, uint64_t index)
 {
     const uint64_t now = mxlGetTime(), then = mxlIndexToTimestamp(&format->rate, index);

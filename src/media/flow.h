@@ -32,6 +32,9 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id);
 void flow_release(struct written_flow *flow);
 void flow_close(struct read_flow *flow);
 
+/* The newest index, or 0 before the first commit. */
+uint64_t flow_head(const struct read_flow *flow);
+
 /* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
 double flow_lag_ms(const struct format *format, uint64_t index);
 

@@ -16,14 +16,6 @@ static bool is_audio(const struct follower *follower)
     return format_is_audio(&follower->flow->format);
 }
 
-static uint64_t read_head(const struct follower *follower)
-{
-    mxlFlowRuntimeInfo runtime = {0};
-
-    mxlFlowReaderGetRuntimeInfo(follower->flow->reader, &runtime);
-    return runtime.headIndex;
-}
-
 static mxlStatus peek_grain(const struct follower *follower, uint64_t index, mxlGrainInfo *grain)
 {
     uint8_t *payload;
@@ -53,16 +45,18 @@ static uint64_t oldest_grain(const struct follower *follower, uint64_t span, boo
 }
 
 /* How many samples at the start of a window have no bit set in any channel. */
-static uint64_t leading_silence(const mxlWrappedMultiBufferSlice *window)
+static uint64_t leading_silence(const struct format *format,
+                                const mxlWrappedMultiBufferSlice *window)
 {
+    const size_t size = format_sample_size(format);
     uint64_t silent = 0;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
-        for (size_t at = 0; at < fragment.size; at += sizeof(float), silent++)
+        for (size_t at = 0; at < fragment.size; at += size, silent++)
             for (size_t channel = 0; channel < window->count; channel++)
                 if (memcmp((const uint8_t *)fragment.pointer + channel * window->stride + at,
-                           &(uint32_t){0}, sizeof(float)) != 0)
+                           &(uint64_t){0}, size) != 0)
                     return silent;
     }
     return silent;
@@ -83,7 +77,7 @@ static uint64_t oldest_sample(struct follower *follower, uint64_t span, bool *at
                                                &window) == MXL_STATUS_OK)
             break;
     const uint64_t edge = follower->head - span;
-    const uint64_t sound = span ? edge + leading_silence(&window) : edge;
+    const uint64_t sound = span ? edge + leading_silence(format, &window) : edge;
     const uint64_t before_next =
         mxlIndexToTimestamp(&format->rate, sound) + mxlIndexToTimestamp(&format->rate, 1) / 2;
     const uint64_t grid =
@@ -102,7 +96,7 @@ static void relocate(struct follower *follower)
     const uint64_t span = seeks_start ? follower->reach : (follower->reach + 1) / 2;
     bool at_edge;
 
-    follower->head = read_head(follower);
+    follower->head = flow_head(follower->flow);
     follower->slices = 0;
     follower->next = is_audio(follower) ? oldest_sample(follower, span, &at_edge)
                                         : oldest_grain(follower, span, &at_edge);
@@ -123,7 +117,7 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
         follower->reach = reach;
         follower->block = MAX(MIN(MAX(block, flow->format.batch), reach), 1);
     }
-    follower->next = follower->head = read_head(follower);
+    follower->next = follower->head = flow_head(follower->flow);
     follower->wants_start = from_start || follower->head == 0;
     if (follower->head == 0)
         return;
@@ -182,7 +176,7 @@ static mxlStatus next_samples(struct follower *follower, uint64_t timeout_ns, st
         status = mxlFlowReaderGetSamples(reader, follower->next + 1, 1, timeout_ns, &piece->window);
         if (status != MXL_STATUS_OK)
             return status;
-        const uint64_t head = read_head(follower);
+        const uint64_t head = flow_head(follower->flow);
         follower->head = MAX(head, follower->next + 1);
     }
     piece->count = MIN(follower->head - follower->next, follower->block);
@@ -204,7 +198,7 @@ static enum follow_event skip_ahead(struct follower *follower, struct piece *pie
 
 static enum follow_event look(struct follower *follower, uint64_t timeout_ns, struct piece *piece)
 {
-    const uint64_t head = read_head(follower);
+    const uint64_t head = flow_head(follower->flow);
     enum follow_event event = FOLLOW_MEDIA;
 
     if (head < follower->head) {
@@ -228,7 +222,7 @@ static enum follow_event look(struct follower *follower, uint64_t timeout_ns, st
         return skip_ahead(follower, piece);
     case MXL_ERR_FLOW_INVALID:
         /* The writer's last commits may have come after this call's look at the head. */
-        return read_head(follower) == head ? FOLLOW_ENDED : FOLLOW_NOTHING;
+        return flow_head(follower->flow) == head ? FOLLOW_ENDED : FOLLOW_NOTHING;
     default:
         return FOLLOW_FAILED;
     }
@@ -240,7 +234,7 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns, 
 
     /* A look that only found its place, or a new head, has left media to yield. */
     if (event == FOLLOW_NOTHING &&
-        (follower->next != piece->index || read_head(follower) != follower->head))
+        (follower->next != piece->index || flow_head(follower->flow) != follower->head))
         return look(follower, 0, piece);
     return event;
 }

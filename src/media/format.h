@@ -1,16 +1,12 @@
-/*
- * What a flow carries, and how that lies in a file.
- *
- * Files hold "units": whole frames, data grains, or one float of each channel. A frame is as ffmpeg
- * has it, with its fields woven, and for v210a its key plane follows its fill.
- */
+/* What a flow carries. */
 #ifndef WEFT_MEDIA_FORMAT_H
 #define WEFT_MEDIA_FORMAT_H
 
 #include <mxl/flow.h>
 
+#include "media/id.h"
+
 enum {
-    FLOW_ID_SIZE = 37,
     FORMAT_TEXT_SIZE = 64
 };
 
@@ -30,7 +26,9 @@ struct format {
     uint32_t slice_size[2]; /* in the fill and the key plane */
     bool file_lacks_key;    /* set by the caller: units of v210a hold just the fill */
 
+    /* Audio. */
     uint32_t channels;
+    bool has_doubles; /* its samples have 64 bits, not 32 */
 };
 
 /* Fills in `format` from a flow's configuration and its stored definition. */
@@ -41,10 +39,32 @@ static inline bool format_is_audio(const struct format *format)
     return format->kind == MXL_DATA_FORMAT_AUDIO;
 }
 
+static inline size_t format_sample_size(const struct format *format)
+{
+    return format->has_doubles ? sizeof(double) : sizeof(float);
+}
+
+/* Of a grain's fill (0) or key (1), in bytes. */
+static inline size_t format_plane_size(const struct format *format, unsigned plane)
+{
+    return (size_t)format->slices * format->slice_size[plane];
+}
+
+/* A "unit" is a whole frame, a data grain, or one sample of each channel: see media/layout.h. */
 size_t format_unit_size(const struct format *format);
+
+/* Indices a second, and bytes a second. */
+double format_index_rate(const struct format *format);
+double format_byte_rate(const struct format *format);
+
+/* How long two grains last, or two of the writer's commits of samples. */
+uint64_t format_two_commits_ns(const struct format *format);
 
 /* Whether a grain has the shape that the definition promised. Sets the last error if not. */
 bool format_check_grain(const struct format *format, uint32_t grain_size, uint16_t total_slices);
+
+/* "video", "audio" or "data" */
+const char *format_kind_name(const struct format *format);
 
 /* "frame", "grain" or "sample"; and the same for an index, which may also be a "field". */
 const char *format_unit_name(const struct format *format);
@@ -52,31 +72,5 @@ const char *format_index_name(const struct format *format);
 
 /* Such as "1920x1080i29.97 v210" or "48000 Hz, 2 channels". Returns `out`. */
 char *format_describe(const struct format *format, char out[FORMAT_TEXT_SIZE]);
-
-/* Copy between a unit and the grain of its first (0) or second (1) field. */
-void format_unit_to_grain(const struct format *format, const uint8_t *unit, uint32_t field,
-                          uint8_t *grain);
-void format_grain_to_unit(const struct format *format, const uint8_t *grain, uint32_t field,
-                          uint8_t *unit);
-
-/* Copy between interleaved samples and a window of the same length. */
-void format_samples_to_window(const float *samples,
-                              const mxlMutableWrappedMultiBufferSlice *window);
-void format_window_to_samples(const mxlWrappedMultiBufferSlice *window, float *samples);
-
-/* Makes one unit black with a clear key, silent, or empty of packets. */
-void format_blank_unit(const struct format *format, uint8_t *unit);
-
-/* One word of v210, or of its key plane: three values of 10 bits. */
-static inline uint32_t v210_word(uint32_t first, uint32_t second, uint32_t third)
-{
-    return first | second << 10 | third << 20;
-}
-
-enum {
-    V210_BLACK = 64,
-    V210_WHITE = 940,
-    V210_NO_COLOUR = 512
-};
 
 #endif

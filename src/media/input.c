@@ -10,11 +10,6 @@
 
 #include "base/error.h"
 
-/* What a process may ask for by default. The usual 64 KiB cost 85 wake-ups a 1080p frame. */
-enum {
-    PIPE_SIZE = 1 << 20
-};
-
 bool input_open(struct input *input, const char *path, stop_check stopping)
 {
     const bool is_stdin = strcmp(path, "-") == 0;

@@ -11,6 +11,14 @@ enum {
     INPUT_MAGIC_SIZE = 12
 };
 
+/*
+ * For pipes of media, in or out: the most that any user may ask for. The usual 64 KiB cost 85
+ * wake-ups a 1080p frame.
+ */
+enum {
+    PIPE_SIZE = 1 << 20
+};
+
 struct input {
     int fd;
     const char *name; /* for messages */

@@ -1,5 +1,6 @@
 /* The target's loop: read an arrival, open it, commit it. */
 #include "media/mirror.h"
+#include "media/target_info.h"
 
 #include <stdlib.h>
 

@@ -11,7 +11,6 @@
 #include "media/wav.h"
 
 enum {
-    PIPE_SIZE = 1 << 20,
     LAST_UNIT_PATIENCE_MS = 1000, /* after a stop, for a pipe's reader to take more of it */
 };
 
@@ -68,14 +67,6 @@ static bool write_bytes(struct output *output, const uint8_t *data, size_t size)
     return true;
 }
 
-static void make_header(const struct output *output, uint8_t *header, uint64_t length)
-{
-    const struct format *format = output->format;
-
-    wav_make_header(header, (uint32_t)(format->rate.numerator / format->rate.denominator),
-                    format->channels, length);
-}
-
 /* The header says "unknown" until the end, so that a recording that is killed can still be read. */
 static bool begin(struct output *output)
 {
@@ -87,7 +78,7 @@ static bool begin(struct output *output)
     output->begun = true;
     if (!output->wav)
         return true;
-    make_header(output, header, WAV_LENGTH_UNKNOWN);
+    wav_make_header(header, output->format, WAV_LENGTH_UNKNOWN);
     return write_bytes(output, header, sizeof header);
 }
 
@@ -114,7 +105,7 @@ static bool tidy_file(const struct output *output)
         return false;
     if (header_size == 0)
         return true;
-    make_header(output, header, output->size);
+    wav_make_header(header, output->format, output->size);
     return pwrite(output->fd, header, sizeof header, output->origin) == sizeof header;
 }
 

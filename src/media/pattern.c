@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "media/layout.h"
 #include "media/source.h"
 
 struct pattern {
@@ -103,7 +104,7 @@ static void draw_frame(const struct pattern *pattern, uint8_t *frame)
 }
 
 /* At -18 dBFS: 440 Hz in the first channel, and 110 Hz more in each next, for 32 channels. */
-static void make_tones(const struct pattern *pattern, float *samples, size_t count)
+static void make_tones(const struct pattern *pattern, void *units, size_t count)
 {
     const struct format *format = pattern->format;
     const uint64_t cycle = (uint64_t)format->rate.numerator; /* whole seconds, and so whole waves */
@@ -112,7 +113,8 @@ static void make_tones(const struct pattern *pattern, float *samples, size_t cou
         const double seconds = (double)((pattern->position + i) % cycle) *
                                (double)format->rate.denominator / (double)cycle;
         for (uint32_t channel = 0; channel < format->channels; channel++)
-            *samples++ = (float)(0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
+            layout_set_sample(format, units, i * format->channels + channel,
+                              0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
     }
 }
 
@@ -141,7 +143,7 @@ static void make_packet(const struct pattern *pattern, uint8_t *grain)
         sum += with_parity;
     }
     words = htobe64((words << 10 | anc_word(sum)) << 4);
-    format_blank_unit(pattern->format, grain);
+    layout_blank_unit(pattern->format, grain);
     memcpy(grain, header, sizeof header);
     memcpy(grain + sizeof header, &words, sizeof words);
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "media/layout.h"
 #include "media/pacer.h"
 
 /* Time for readers that wait for the flow to find it, and at the end to read the last of it. */
@@ -71,7 +72,7 @@ static bool play_grain(struct player *player, const uint8_t *unit, uint32_t fiel
     if (mxlFlowWriterOpenGrain(player->flow->writer, index, &grain, &payload) != MXL_STATUS_OK ||
         !format_check_grain(player->format, grain.grainSize, grain.totalSlices))
         return false;
-    format_unit_to_grain(player->format, unit, field, payload);
+    layout_unit_to_grain(player->format, unit, field, payload);
     grain.flags = 0;
     for (uint32_t done = 0; done < grain.totalSlices; done = grain.validSlices) {
         pace(player, start + period / grain.totalSlices * done);
@@ -85,7 +86,7 @@ static bool play_grain(struct player *player, const uint8_t *unit, uint32_t fiel
 }
 
 /* Samples are due when the last of them would have been heard. */
-static bool play_samples(struct player *player, const float *samples, size_t count)
+static bool play_samples(struct player *player, const void *units, size_t count)
 {
     mxlFlowWriter writer = player->flow->writer;
     mxlMutableWrappedMultiBufferSlice window;
@@ -93,7 +94,7 @@ static bool play_samples(struct player *player, const float *samples, size_t cou
     player->index += count;
     if (mxlFlowWriterOpenSamples(writer, player->index, count, &window) != MXL_STATUS_OK)
         return false;
-    format_samples_to_window(samples, &window);
+    layout_units_to_window(player->format, units, &window);
     pace(player, time_of(player, player->index));
     announce(player, player->index);
     return mxlFlowWriterCommitSamples(writer) == MXL_STATUS_OK;
@@ -159,14 +160,9 @@ bool play(const struct written_flow *flow, struct source *source,
 {
     struct player player = {
         .flow = flow, .format = &flow->format, .options = options, .totals = totals};
-    size_t batch = 1;
+    const size_t batch = format_is_audio(&flow->format) ? flow->format.batch : 1;
 
     *totals = (struct play_totals){0};
-    if (format_is_audio(&flow->format)) {
-        if (mxlFlowWriterGetMaxWriteLengthSamples(flow->writer, &batch) != MXL_STATUS_OK)
-            return false;
-        batch = MIN(batch, flow->format.batch);
-    }
     void *units = calloc(batch, format_unit_size(&flow->format));
     if (!units)
         return FAIL(false, "no memory for a %s", format_unit_name(&flow->format));

@@ -25,8 +25,7 @@ struct play_totals {
     uint64_t last_commit_ns; /* TAI */
 };
 
-/* Plays until the source ends, the count is reached or it is stopped. Totals hold on failure too.
- */
+/* Plays until the source ends, the count is reached or it is stopped. It always sets `totals`. */
 bool play(const struct written_flow *flow, struct source *source,
           const struct play_options *options, struct play_totals *totals);
 

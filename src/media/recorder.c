@@ -1,5 +1,4 @@
-/* Copies each unit out of the ring, checks that the ring still holds it, and only then writes it.
- */
+/* Copies each unit out of the ring, and writes it only if the ring then still holds it. */
 #include "media/recorder.h"
 
 #include <inttypes.h>
@@ -9,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "media/layout.h"
 
 #define NO_INDEX UINT64_MAX
 
@@ -96,13 +96,13 @@ static bool take_media(struct recorder *recorder, const struct piece *piece)
     const uint32_t field = (uint32_t)(piece->index % format->fields);
 
     if (format_is_audio(format)) {
-        format_window_to_samples(&piece->window, (float *)recorder->units);
+        layout_window_to_units(format, &piece->window, recorder->units);
     } else {
         if (piece->to_slice < piece->total_slices)
             return true;
         if (!format_check_grain(format, piece->grain_size, piece->total_slices))
             return false;
-        format_grain_to_unit(format, piece->payload, field, recorder->units);
+        layout_grain_to_unit(format, piece->payload, field, recorder->units);
     }
     if (!follower_still_holds(recorder->follower, piece)) {
         recorder->totals->lost_start |= recorder->follower->wants_start && !recorder->totals->units;
@@ -204,7 +204,7 @@ enum record_end record(struct follower *follower, struct output *output,
     if (!recorder.units)
         return FAIL(RECORD_FAILED, "no memory for a %s", format_unit_name(format));
     recorder.blanks = recorder.units + recorder.capacity * unit_size;
-    format_blank_unit(format, recorder.blanks);
+    layout_blank_unit(format, recorder.blanks);
 
     const enum record_end end = record_all(&recorder);
     totals->lost_start |= follower->lost_start;

@@ -1,4 +1,4 @@
-/* Where a player gets its media: units one after another, laid out as media/format.h says. */
+/* Where a player gets its media: units one after another, laid out as media/layout.h says. */
 #ifndef WEFT_MEDIA_SOURCE_H
 #define WEFT_MEDIA_SOURCE_H
 

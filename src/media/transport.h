@@ -1,4 +1,4 @@
-/* How a user chooses the fabric, and how target info travels as text. */
+/* How a user chooses the fabric. */
 #ifndef WEFT_MEDIA_TRANSPORT_H
 #define WEFT_MEDIA_TRANSPORT_H
 
@@ -20,19 +20,5 @@ void transport_prepare_to_send(void);
 /* The two arguments of a set-up call. The caller frees the options, which are NULL on failure. */
 mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
 char *transport_options(const struct transport *transport);
-
-enum {
-    TARGET_INFO_LIMIT = 1 << 20
-};
-
-/* Reads target info given as base64 or as JSON, or as "@FILE" with either in it. */
-bool target_info_load(const char *argument, mxlFabricsTargetInfo *info);
-
-/* The caller frees both: the JSON, and that as base64. */
-char *target_info_text(mxlFabricsTargetInfo info);
-char *target_info_encode(const char *text);
-
-/* Writes a file that only its owner can read, and that others see whole or not at all. */
-bool target_info_save(const char *path, const char *text);
 
 #endif

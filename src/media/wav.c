@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "media/layout.h"
 
 enum {
     TAG_INTEGER = 1,
     TAG_FLOAT = 3,
     TAG_EXTENSIBLE = 0xfffe,
     HEADER_LIMIT = 256 << 20, /* of all that comes before the samples */
+    CHUNK_LIMIT = 1024,       /* likewise; a run of zeros reads as one empty chunk after another */
     /* Writers that cannot seek put a length from here up: GStreamer this, ffmpeg 0xffffffff. */
     LOWEST_MADE_UP_LENGTH = 0x7fff0000,
 };
@@ -123,7 +125,7 @@ bool wav_read_header(struct input *input, struct wav *wav)
     if (memcmp(riff.name, "RIFX", 4) == 0)
         return FAIL(false, "%s is big-endian WAV; convert it with ffmpeg -c:a pcm_f32le",
                     input->name);
-    while (read_exactly(input, &chunk, sizeof chunk)) {
+    for (unsigned count = 0; read_exactly(input, &chunk, sizeof chunk); count++) {
         bool passed;
         if (memcmp(chunk.name, "data", 4) == 0) {
             if (!take_format(input->name, &format, wav))
@@ -131,6 +133,9 @@ bool wav_read_header(struct input *input, struct wav *wav)
             wav->length = true_length(input, riff.size, chunk.size, &ds64);
             return true;
         }
+        if (count == CHUNK_LIMIT)
+            return FAIL(false, "%s has no samples within the limit of %d WAV chunks", input->name,
+                        CHUNK_LIMIT);
         if (memcmp(chunk.name, "fmt ", 4) == 0)
             passed = read_body(input, chunk.size, &format, sizeof format);
         else if (memcmp(chunk.name, "ds64", 4) == 0)
@@ -143,7 +148,7 @@ bool wav_read_header(struct input *input, struct wav *wav)
     return false;
 }
 
-static float decode_integer(const uint8_t *raw, uint32_t size)
+static double decode_integer(const uint8_t *raw, uint32_t size)
 {
     uint32_t bits = 0;
 
@@ -151,32 +156,39 @@ static float decode_integer(const uint8_t *raw, uint32_t size)
         bits = bits >> 8 | (uint32_t)raw[i] << 24;
     if (size == 1)
         bits ^= UINT32_C(1) << 31; /* only 8-bit samples are unsigned */
-    return (float)(int32_t)bits * 0x1p-31f;
+    return (int32_t)bits * 0x1p-31;
 }
 
-static float decode_double(const uint8_t *raw)
+static double decode_float(const uint8_t *raw, uint32_t size)
 {
-    double value;
+    float narrow;
+    double wide;
 
-    memcpy(&value, raw, sizeof value);
-    return (float)value;
+    if (size == sizeof narrow)
+        return *(float *)memcpy(&narrow, raw, sizeof narrow);
+    return *(double *)memcpy(&wide, raw, sizeof wide);
 }
 
-void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count, float *samples)
+void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
+                const struct format *format, void *units)
 {
-    if (wav->is_float && wav->sample_size == sizeof(float)) {
-        memcpy(samples, raw, count * sizeof(float));
+    const uint32_t size = wav->sample_size;
+
+    if (wav->is_float && size == format_sample_size(format)) {
+        memcpy(units, raw, count * format_unit_size(format));
         return;
     }
-    for (size_t i = 0; i < count; i++, raw += wav->sample_size)
-        samples[i] = wav->is_float ? decode_double(raw) : decode_integer(raw, wav->sample_size);
+    for (size_t i = 0; i < count * wav->channels; i++, raw += size)
+        layout_set_sample(format, units, i,
+                          wav->is_float ? decode_float(raw, size) : decode_integer(raw, size));
 }
 
-void wav_make_header(uint8_t header[WAV_HEADER_SIZE], uint32_t rate, uint32_t channels,
-                     uint64_t length)
+void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct format *format, uint64_t length)
 {
     const bool fits = length < UINT32_MAX - WAV_HEADER_SIZE;
-    const uint32_t block_size = channels * (uint32_t)sizeof(float);
+    const uint32_t rate = (uint32_t)(format->rate.numerator / format->rate.denominator);
+    const uint32_t block_size = (uint32_t)format_unit_size(format);
+    const uint16_t bits = (uint16_t)(8 * format_sample_size(format));
     const struct {
         struct chunk_header riff;
         char form[4];
@@ -188,13 +200,13 @@ void wav_make_header(uint8_t header[WAV_HEADER_SIZE], uint32_t rate, uint32_t ch
         .form = "WAVE",
         .format_header = {"fmt ", sizeof made.format},
         .format = {.tag = TAG_EXTENSIBLE,
-                   .channels = (uint16_t)channels,
+                   .channels = (uint16_t)format->channels,
                    .rate = rate,
                    .bytes_a_second = rate * block_size,
                    .block_size = (uint16_t)block_size,
-                   .bits = 32,
+                   .bits = bits,
                    .extension_size = 22,
-                   .valid_bits = 32,
+                   .valid_bits = bits,
                    .real_tag = TAG_FLOAT,
                    .guid_tail = {0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71}},
         .data = {"data", fits ? (uint32_t)length : UINT32_MAX},

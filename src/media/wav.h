@@ -8,6 +8,7 @@
 #ifndef WEFT_MEDIA_WAV_H
 #define WEFT_MEDIA_WAV_H
 
+#include "media/format.h"
 #include "media/input.h"
 
 #define WAV_LENGTH_UNKNOWN UINT64_MAX
@@ -30,11 +31,11 @@ bool wav_recognize(const struct input *input);
 /* Reads up to the first sample. */
 bool wav_read_header(struct input *input, struct wav *wav);
 
-/* Converts `count` samples, scaling integers as ffmpeg does. Floats keep every bit. */
-void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count, float *samples);
+/* Converts `count` units, scaling integers as ffmpeg does. Floats that fit keep every bit. */
+void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
+                const struct format *format, void *units);
 
-/* A header for 32-bit floats. A length that it cannot hold is written as unknown. */
-void wav_make_header(uint8_t header[WAV_HEADER_SIZE], uint32_t rate, uint32_t channels,
-                     uint64_t length);
+/* A header for a flow's floats. A length that it cannot hold is written as unknown. */
+void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct format *format, uint64_t length);
 
 #endif

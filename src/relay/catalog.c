@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "media/members.h"
 #include "relay/settings.h"
-#include "relay/values.h"
 
 /* Asking after a writer takes system calls, which an idle domain should not spend on every flow. */
 enum {
@@ -32,8 +32,7 @@ struct catalog *catalog_open(json_t *entry)
     /* Six bytes, so that revisions of two runs differ and yet fit any JSON parser's numbers. */
     if (domain_open(&catalog->domain, text_of(entry, "domain"), true) &&
         domain_name(&catalog->domain, catalog->name) && random_fill(&catalog->revision, 6) &&
-        mxlFabricsCreateInstance(catalog->domain.instance, NULL, &catalog->fabrics) ==
-            MXL_STATUS_OK)
+        domain_open_fabrics(&catalog->domain))
         return catalog;
     catalog_close(catalog);
     return NULL;
@@ -50,8 +49,6 @@ void catalog_close(struct catalog *catalog)
 {
     while (catalog->offers.count > 0)
         drop_offer(catalog, catalog->offers.count - 1);
-    if (catalog->fabrics)
-        mxlFabricsDestroyInstance(catalog->fabrics);
     domain_close(&catalog->domain, !catalog->has_scanned);
     json_decref(catalog->entry);
     free(catalog);
@@ -66,7 +63,7 @@ static void note_trouble(struct catalog *catalog, const struct loop *loop, const
 {
     if (*trouble && strcmp(trouble, catalog->trouble) != 0)
         loop->say("%s: %s", catalog->name, trouble);
-    text_copy(catalog->trouble, sizeof catalog->trouble, trouble);
+    text_printable(catalog->trouble, sizeof catalog->trouble, trouble);
 }
 
 static void rescan_soon(struct catalog *catalog, uint64_t delay_ns)
@@ -79,11 +76,10 @@ static void rescan_soon(struct catalog *catalog, uint64_t delay_ns)
 /* False if there is no room for the flow. */
 static bool meet(struct catalog *catalog, DIR *folder, const char *name)
 {
-    char id[FLOW_ID_SIZE], stem[FLOW_ID_SIZE], path[FLOW_ID_SIZE + 16];
+    char id[FLOW_ID_SIZE], path[FLOW_ID_SIZE + 16];
     struct stat data = {0};
 
-    text_copy(stem, sizeof stem, name);
-    if (!id_read(id, stem) || strcmp(id, stem) != 0 || strcmp(name + strlen(id), ".mxl-flow") != 0)
+    if (!domain_entry_is_flow(name, id))
         return true;
     snprintf(path, sizeof path, "%s/data", name);
     fstatat(dirfd(folder), path, &data, 0);

@@ -15,7 +15,6 @@ struct catalog {
     char name[DOMAIN_NAME_SIZE];  /* its absolute path */
     char given[DOMAIN_NAME_SIZE]; /* the path as the settings have it */
     struct domain domain;
-    mxlFabricsInstance fabrics;
     struct transport transport;
 
     struct roster offers;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "relay/values.h"
+#include "media/members.h"
 
 enum {
     /* After a cut, a new connection is quicker than TCP's ever longer pauses. */

@@ -4,7 +4,7 @@
 
 #include "relay/condition.h"
 #include "relay/libraries.h"
-#include "relay/settings.h"
+#include "relay/source.h"
 
 /* It makes one call at a time, and must not move while open. */
 struct client {

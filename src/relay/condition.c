@@ -1,10 +1,9 @@
 /* The five states, and the evidence that each needs. */
 #include "relay/condition.h"
 
-#include <mxl/time.h>
 #include <stdarg.h>
 
-#include "relay/values.h"
+#include "media/members.h"
 
 /* How long a state must last to be logged. */
 #define LASTING_NS (500 * NS_PER_MS)
@@ -48,8 +47,7 @@ bool is_lately(uint64_t then, uint64_t now, uint64_t lately_ns, const struct for
 {
     if (then == 0 || now <= then + lately_ns)
         return then != 0;
-    const uint64_t commit = format_is_audio(format) ? format->batch : 1;
-    return now - then - lately_ns <= mxlIndexToTimestamp(&format->rate, 2 * commit);
+    return now - then - lately_ns <= format_two_commits_ns(format);
 }
 
 void condition_of_link(struct condition *condition, const struct link_sample *sample,

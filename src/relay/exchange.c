@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "relay/values.h"
+#include "media/members.h"
 
 #define JSON_TYPE "application/json"
 

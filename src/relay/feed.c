@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "relay/values.h"
+#include "media/members.h"
 
 /* A flow this young is sent from its first media, as far as its ring still has that. */
 #define YOUNG_NS (2 * NS_PER_S)
@@ -45,14 +45,15 @@ static bool start(struct feed *feed, const struct catalog *catalog, const struct
 
     if (mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
         return false;
-    feed->forwarder = forwarder_create(catalog->domain.instance, catalog->fabrics, feed->id,
+    feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
                                        &catalog->transport, is_young);
     if (!feed->forwarder || !forwarder_add_target(feed->forwarder, feed->info) ||
         forwarder_step(feed->forwarder, 0) != FORWARD_GOING)
         return false;
 
     const struct read_flow *flow = forwarder_flow(feed->forwarder);
-    return task_start(&feed->task, loop->workers, step, flow->reader, format_load(&flow->format));
+    return task_start(&feed->task, loop->workers, step, flow->reader,
+                      format_byte_rate(&flow->format));
 }
 
 bool feed_aim(struct feed *feed, const char *target, uint64_t generation)

@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "relay/settings.h"
-#include "relay/values.h"
+#include "media/members.h"
+#include "relay/endpoint.h"
+#include "relay/token.h"
 
 bool guard_read(struct guard *guard, const json_t *settings)
 {
@@ -20,7 +21,7 @@ bool guard_read(struct guard *guard, const json_t *settings)
     authority_split(text_of(settings, "listen"), bound);
     guard->hosts = json_pack("[s o o]", "localhost", text_json(own), text_json(bound));
     json_array_extend(guard->hosts, json_object_get(settings, "allow_hosts"));
-    return settings_token(settings, guard->token);
+    return token_read(settings, guard->token);
 }
 
 void guard_free(struct guard *guard)

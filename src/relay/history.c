@@ -1,8 +1,8 @@
 /* A ring of moments. */
 #include "relay/history.h"
 
+#include "media/members.h"
 #include "relay/limits.h"
-#include "relay/values.h"
 
 static double growth(uint64_t before, uint64_t after)
 {

@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "media/members.h"
 #include "relay/exchange.h"
 #include "relay/settings.h"
-#include "relay/values.h"
 
 enum {
     PEM_LIMIT = 1 << 20

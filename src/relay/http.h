@@ -2,7 +2,7 @@
 #ifndef WEFT_RELAY_HTTP_H
 #define WEFT_RELAY_HTTP_H
 
-#include "relay/address.h"
+#include "relay/endpoint.h"
 #include "relay/guard.h"
 
 struct request {

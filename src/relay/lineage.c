@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "relay/values.h"
+#include "media/members.h"
 
 #define FOLDER ".weft-mirrors"
 #define CLAIMS "claims"
@@ -169,6 +169,15 @@ void lineage_erase(const char *domain, const char *id)
     unlink(path_of(path, domain, id));
 }
 
+bool lineage_is_from(const char *domain, const char *id, const char *source)
+{
+    json_t *record = read_record(domain, id);
+    const bool is_from = strcmp(text_of(record, "source"), source) == 0;
+
+    json_decref(record);
+    return is_from;
+}
+
 json_t *lineage_list(const char *domain, const char *source)
 {
     char path[PATH_MAX], id[FLOW_ID_SIZE];
@@ -177,12 +186,9 @@ json_t *lineage_list(const char *domain, const char *source)
 
     if (!folder)
         return ids;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        json_t *record = id_read(id, entry->d_name) ? read_record(domain, id) : NULL;
-        if (strcmp(text_of(record, "source"), source) == 0)
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (id_read(id, entry->d_name) && lineage_is_from(domain, id, source))
             json_array_append_new(ids, json_string(id));
-        json_decref(record);
-    }
     closedir(folder);
     return ids;
 }

@@ -30,7 +30,8 @@ void lineage_unclaim(int claims, const char *id);
 bool lineage_write(const char *domain, const char *id, const char *source, json_t *via);
 void lineage_erase(const char *domain, const char *id);
 
-/* The ids of the flows that were mirrored from `source`, as an array. */
+/* Whether a flow was mirrored from `source`; and the ids of all that were, as an array. */
+bool lineage_is_from(const char *domain, const char *id, const char *source);
 json_t *lineage_list(const char *domain, const char *source);
 
 #endif

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
+#include "media/members.h"
 #include "relay/condition.h"
-#include "relay/values.h"
 
 /* What a series is about: an entry of the status, and perhaps one of its links. */
 struct subject {

@@ -6,21 +6,19 @@
 
 #include "base/error.h"
 #include "media/definition.h"
+#include "media/members.h"
 #include "relay/lineage.h"
-#include "relay/values.h"
 
 /* For the caller to free, or NULL. */
 static char *read_definition(const struct offer *offer)
 {
-    size_t size = LIMIT_DEFINITION;
-    char *text = malloc(size);
+    char *text = definition_stored_text(offer->flow.domain, offer->id);
+    const size_t size = text ? strlen(text) : 0;
 
-    if (text && mxlGetFlowDef(offer->flow.domain, offer->id, text, &size) == MXL_STATUS_OK)
+    if (size <= LIMIT_DEFINITION)
         return text;
     free(text);
-    if (size > LIMIT_DEFINITION)
-        weft_error_set("its definition has %zu bytes; the limit is %d", size, LIMIT_DEFINITION);
-    return NULL;
+    return FAIL(NULL, "its definition has %zu bytes; the limit is %d", size, LIMIT_DEFINITION);
 }
 
 static bool read_group(struct offer *offer)

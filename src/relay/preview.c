@@ -12,7 +12,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "media/flow.h"
-#include "relay/values.h"
+#include "media/layout.h"
+#include "media/members.h"
 
 enum {
     THUMBNAIL_MOST = 320, /* pixels, either way */
@@ -128,21 +129,13 @@ static void *encode(const struct picture *picture, size_t *size)
     return FAIL(NULL, "no memory for a picture");
 }
 
-static uint64_t head_of(const struct read_flow *flow)
-{
-    mxlFlowRuntimeInfo runtime = {0};
-
-    mxlFlowReaderGetRuntimeInfo(flow->reader, &runtime);
-    return runtime.headIndex;
-}
-
 static void *make_thumbnail(const struct read_flow *flow, size_t *size)
 {
     const uint32_t width = flow->format.width, height = flow->format.slices * flow->format.fields;
     const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MOST);
     struct picture picture = {MAX(width * THUMBNAIL_MOST / longest, 1),
                               MAX(height * THUMBNAIL_MOST / longest, 1), NULL};
-    const uint64_t head = head_of(flow);
+    const uint64_t head = flow_head(flow);
     void *jpeg;
 
     picture.rgb = malloc((size_t)picture.width * picture.height * 3);
@@ -168,16 +161,16 @@ void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
     return jpeg;
 }
 
-static double peak_of(const mxlWrappedMultiBufferSlice *window, size_t channel)
+static double peak_of(const struct format *format, const mxlWrappedMultiBufferSlice *window,
+                      size_t channel)
 {
-    float peak = 0, sample;
+    double peak = 0;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
-        for (size_t at = 0; at + sizeof sample <= fragment.size; at += sizeof sample) {
-            memcpy(&sample, (const uint8_t *)fragment.pointer + channel * window->stride + at,
-                   sizeof sample);
-            peak = fabsf(sample) > peak ? fabsf(sample) : peak;
+        for (size_t i = 0; i < fragment.size / format_sample_size(format); i++) {
+            const void *samples = (const uint8_t *)fragment.pointer + channel * window->stride;
+            peak = fmax(peak, fabs(layout_sample(format, samples, i)));
         }
     }
     return 20 * log10(fmin(fmax(peak, QUIETEST), 1 / QUIETEST));
@@ -185,7 +178,7 @@ static double peak_of(const mxlWrappedMultiBufferSlice *window, size_t channel)
 
 static json_t *measure_peaks(const struct read_flow *flow)
 {
-    const uint64_t head = head_of(flow),
+    const uint64_t head = flow_head(flow),
                    wanted = mxlTimestampToIndex(&flow->format.rate, METERED_NS);
     json_t *peaks = json_array();
     mxlWrappedMultiBufferSlice window;
@@ -196,7 +189,7 @@ static json_t *measure_peaks(const struct read_flow *flow)
                                            &window) != MXL_STATUS_OK)
         return peaks;
     for (size_t channel = 0; channel < MIN(window.count, METERED_CHANNELS); channel++)
-        json_array_append_new(peaks, measure_json(peak_of(&window, channel)));
+        json_array_append_new(peaks, measure_json(peak_of(&flow->format, &window, channel)));
     return peaks;
 }
 

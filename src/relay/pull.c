@@ -1,15 +1,11 @@
-/* Calls the server each tick, and keeps a replica for each flow that it lists and the user wants.
- */
+/* Calls the server each tick, and keeps a replica for each flow of its that the user wants. */
 #include "relay/pull.h"
 
 #include <mxl/time.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <weft/flow.h>
 
 #include "base/error.h"
-#include "relay/lineage.h"
-#include "relay/values.h"
+#include "media/members.h"
 
 enum {
     CALLS_A_TICK = 8,
@@ -22,21 +18,6 @@ enum {
 #define DOUBT_AFTER_NS (800 * NS_PER_MS)
 
 /* ---- Opening and closing ---- */
-
-static bool open_site(struct site *site, const struct source *source)
-{
-    const char *path = text_of(source->entry, "domain");
-
-    site->transport = settings_transport(source->entry);
-    snprintf(site->source, sizeof site->source, "%s%s", source->address.server,
-             source->address.domain);
-    snprintf(site->whence, sizeof site->whence, "from %s", site->source);
-    condition_set(&site->contact, STATE_CONNECTING, "%s has not answered yet",
-                  source->address.server);
-    return domain_open(&site->domain, path, true) && domain_name(&site->domain, site->name) &&
-           (site->claims = lineage_open(path)) >= 0 && (site->hop = lineage_hop(path)) &&
-           mxlFabricsCreateInstance(site->domain.instance, NULL, &site->fabrics) == MXL_STATUS_OK;
-}
 
 static struct replica *find_or_add(struct pull *pull, const char *id)
 {
@@ -70,7 +51,6 @@ struct pull *pull_open(json_t *entry, struct loop *loop)
     if (!pull)
         return FAIL(NULL, "no memory for a source");
     pull->entry = json_incref(entry);
-    pull->site.claims = -1;
     pull->skew = SKEW_UNKNOWN;
     pull->client = calloc(1, sizeof *pull->client);
     snprintf(pull->path, sizeof pull->path, "/v1/subscriptions/%s", id_make(id));
@@ -81,7 +61,7 @@ struct pull *pull_open(json_t *entry, struct loop *loop)
     opened = opened &&
              ((pull->client && loop->transfers) || FAIL(false, "no memory for a source")) &&
              client_open(pull->client, &pull->source, LIMIT_BODY) &&
-             open_site(&pull->site, &pull->source);
+             site_open(&pull->site, &pull->source);
     if (!opened) {
         pull_close(pull, loop);
         return NULL;
@@ -90,9 +70,9 @@ struct pull *pull_open(json_t *entry, struct loop *loop)
     return pull;
 }
 
-static void drop_replica(struct pull *pull, size_t place, bool keeps_files)
+static void drop_replica(struct pull *pull, size_t place)
 {
-    replica_close(pull->replicas.items[place], &pull->site, keeps_files);
+    replica_close(pull->replicas.items[place], &pull->site);
     roster_drop(&pull->replicas, place);
 }
 
@@ -108,18 +88,13 @@ void pull_close(struct pull *pull, const struct loop *loop)
     struct site *site = &pull->site;
 
     hang_up(pull, loop);
-    if (pull->has_listing && site->contact.state == STATE_UNKNOWN) {
+    if (site->contact.state == STATE_UNKNOWN) {
         client_prepare(pull->client, "DELETE", pull->path, NULL, FAREWELL_TIMEOUT_MS);
         curl.easy_perform(pull->client->easy);
     }
     while (pull->replicas.count > 0)
-        drop_replica(pull, pull->replicas.count - 1, true);
-    if (site->fabrics)
-        mxlFabricsDestroyInstance(site->fabrics);
-    if (site->claims >= 0)
-        close(site->claims);
-    json_decref(site->hop);
-    domain_close(&site->domain, true);
+        drop_replica(pull, pull->replicas.count - 1);
+    site_close(site);
     if (pull->client)
         client_close(pull->client);
     free(pull->client);
@@ -211,7 +186,9 @@ static void note_contact(struct pull *pull, const struct loop *loop)
                   "check PTP or NTP, and the TAI offset (37 s), on both",
                   pull->source.address.server, fabs(pull->skew.ms) / 1000,
                   pull->skew.ms > 0 ? "ahead of" : "behind");
-    pull->told_of_skew |= is_skewed;
+    /* Well clear of the threshold, so that a skew near it is told once. */
+    if (is_skewed || 2 * fabs(pull->skew.ms) < SKEW_WORTH_A_LINE_MS)
+        pull->told_of_skew = is_skewed;
 }
 
 void pull_tend(struct pull *pull, struct loop *loop)
@@ -221,11 +198,14 @@ void pull_tend(struct pull *pull, struct loop *loop)
     if (pull->is_calling && !site->contact.state && loop->now > pull->called_at + DOUBT_AFTER_NS)
         condition_set(&site->contact, STATE_CONNECTING, "%s does not answer",
                       pull->source.address.server);
+    if (loop->is_tick && site_renew(site))
+        for (size_t i = 0; i < pull->replicas.count; i++)
+            replica_release(pull->replicas.items[i], site);
     for (size_t i = 0; i < pull->replicas.count;) {
         if (replica_tend(pull->replicas.items[i], site, loop))
             i++;
         else
-            drop_replica(pull, i, false);
+            drop_replica(pull, i);
     }
     note_contact(pull, loop);
 
@@ -239,26 +219,6 @@ void pull_tend(struct pull *pull, struct loop *loop)
 
 /* ---- Answers ---- */
 
-/* Removes the kept mirrors of flows that went while no pull was running. */
-static void sweep(const struct site *site, const json_t *flows)
-{
-    json_t *kept = lineage_list(site->domain.path, site->source), *listed = json_object(), *each;
-    size_t i;
-
-    json_array_foreach (flows, i, each)
-        json_object_set_new(listed, text_of(each, "id"), json_true());
-    json_array_foreach (kept, i, each) {
-        const char *id = json_string_value(each);
-        if (json_object_get(listed, id) || !lineage_claim(site->claims, id))
-            continue;
-        weft_flow_remove(site->domain.instance, id);
-        lineage_erase(site->domain.path, id);
-        lineage_unclaim(site->claims, id);
-    }
-    json_decref(listed);
-    json_decref(kept);
-}
-
 static void take_listing(struct pull *pull, const json_t *flows, uint64_t now)
 {
     struct roster *replicas = &pull->replicas;
@@ -266,9 +226,11 @@ static void take_listing(struct pull *pull, const json_t *flows, uint64_t now)
     const json_t *summary;
     size_t i;
 
-    if (!pull->has_listing)
-        sweep(&pull->site, flows);
-    pull->has_listing = true;
+    /* For what went while no pull was running. A listing that is not whole cannot tell. */
+    if (!pull->has_swept && !*pull->trouble) {
+        site_sweep(&pull->site, flows);
+        pull->has_swept = true;
+    }
     for (i = 0; i < replicas->count; i++)
         ((struct replica *)replicas->items[i])->is_listed = false;
     json_array_foreach (flows, i, summary) {
@@ -323,6 +285,13 @@ static void take_node(struct pull *pull)
     pull->site.transport.node = pull->node;
 }
 
+static void take_trouble(struct pull *pull, const char *trouble, const struct loop *loop)
+{
+    if (*trouble && !*pull->trouble)
+        loop->say("%s: %s", pull->site.source, trouble);
+    text_printable(pull->trouble, sizeof pull->trouble, trouble);
+}
+
 static void take_answer(struct pull *pull, const json_t *answer, struct loop *loop)
 {
     const json_t *flows = json_object_get(answer, "flows");
@@ -337,6 +306,7 @@ static void take_answer(struct pull *pull, const json_t *answer, struct loop *lo
     }
     skew_note(&pull->skew, count_of(answer, "time_ns"), mxlGetTime(), now - pull->called_at, now);
     take_node(pull);
+    take_trouble(pull, text_of(answer, "trouble"), loop);
     if (has_news)
         take_listing(pull, flows, now);
     take_details(pull, answer);
@@ -374,8 +344,8 @@ void pull_report(struct pull *pull, json_t *status)
     const bool is_up = site->contact.state == STATE_UNKNOWN;
 
     json_array_append_new(json_object_get(status, "sources"),
-                          json_pack("{ss ss ss ss so so}", "url", site->source, "domain",
-                                    site->name, "state",
+                          json_pack("{ss ss ss ss ss so so}", "url", site->source, "trouble",
+                                    is_up ? pull->trouble : "", "domain", site->name, "state",
                                     is_up ? "connected" : state_name(site->contact.state), "reason",
                                     is_up ? "" : site->contact.reason, "skew_ms",
                                     measure_json(is_up ? pull->skew.ms : NAN), "round_trip_ms",

@@ -16,10 +16,11 @@ struct pull {
     struct roster replicas;
 
     char path[64]; /* of the subscription */
-    bool is_calling, has_listing, has_news;
+    bool is_calling, has_swept, has_news;
     unsigned calls_left; /* in this tick */
     uint64_t called_at;
     uint64_t revision; /* of the listing */
+    char trouble[256]; /* why that is not whole, or "" */
 
     struct skew skew;
     bool told_of_skew;

@@ -7,8 +7,9 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "media/members.h"
 #include "relay/service.h"
-#include "relay/values.h"
+#include "relay/settings.h"
 
 enum {
     USUAL_THREADS_MOST = 4
@@ -161,9 +162,9 @@ struct relay *relay_start(json_t *settings, relay_say *say)
         return NULL;
     }
     for (size_t i = 0; i < relay->parts.catalog_count; i++)
-        warm_up(relay->parts.catalogs[i]->fabrics, &relay->parts.catalogs[i]->transport);
+        warm_up(relay->parts.catalogs[i]->domain.fabrics, &relay->parts.catalogs[i]->transport);
     for (size_t i = 0; i < relay->parts.pull_count; i++)
-        warm_up(relay->parts.pulls[i]->site.fabrics, &relay->parts.pulls[i]->site.transport);
+        warm_up(relay->parts.pulls[i]->site.domain.fabrics, &relay->parts.pulls[i]->site.transport);
     return relay;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "media/definition.h"
+#include "media/members.h"
 #include "relay/lineage.h"
-#include "relay/values.h"
 
 /* How long the link of a flow that has gone may take over its last media. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -23,6 +23,7 @@ void replica_list(struct replica *replica, const json_t *summary, uint64_t now)
     if (generation != replica->generation) {
         replica->changed_at = now;
         replica->retry_at = 0;
+        replica->has_gone = generation == 0;
     }
     replica->generation = generation;
     if (!summary)
@@ -61,17 +62,20 @@ static void let_go(struct replica *replica, struct site *site, bool keeps_files)
     flow_release(&replica->flow);
     if (!replica->is_claimed)
         return;
-    if (!keeps_files) {
-        weft_flow_remove(site->domain.instance, replica->id);
-        lineage_erase(site->domain.path, replica->id);
-    }
+    if (!keeps_files)
+        site_remove(site, replica->id);
     lineage_unclaim(site->claims, replica->id);
     replica->is_claimed = false;
 }
 
-void replica_close(struct replica *replica, struct site *site, bool keeps_files)
+void replica_release(struct replica *replica, struct site *site)
 {
-    let_go(replica, site, keeps_files);
+    let_go(replica, site, true);
+}
+
+void replica_close(struct replica *replica, struct site *site)
+{
+    replica_release(replica, site);
     json_decref(replica->description);
 }
 
@@ -116,13 +120,8 @@ static bool check_description(struct replica *replica, const struct site *site)
 
 static bool has_same_definition(const struct replica *replica, const struct site *site)
 {
-    const char *wanted = text_of(replica->description, "definition");
-    size_t size = strlen(wanted) + 1;
-    char *stored = malloc(size);
-    const bool same =
-        stored &&
-        mxlGetFlowDef(site->domain.instance, replica->id, stored, &size) == MXL_STATUS_OK &&
-        strcmp(stored, wanted) == 0;
+    char *stored = definition_stored_text(site->domain.instance, replica->id);
+    const bool same = stored && strcmp(stored, text_of(replica->description, "definition")) == 0;
 
     free(stored);
     return same;
@@ -190,9 +189,9 @@ static bool step(struct task *task, struct turn *turn)
 static bool listen_for_media(struct replica *replica, const struct site *site,
                              const struct loop *loop)
 {
-    return (mirror_open(&replica->mirror, &replica->flow, site->fabrics, &site->transport) &&
+    return (mirror_open(&replica->mirror, &replica->flow, site->domain.fabrics, &site->transport) &&
             task_start(&replica->task, loop->workers, step, NULL,
-                       format_load(&replica->flow.format))) ||
+                       format_byte_rate(&replica->flow.format))) ||
            fail(replica);
 }
 
@@ -270,14 +269,21 @@ static bool is_draining(const struct replica *replica, const struct link_sample 
            now < replica->changed_at + DRAIN_NS;
 }
 
+static void clear_away(struct replica *replica, struct site *site, const struct loop *loop)
+{
+    if (replica->flow.writer)
+        loop->say("flow %s (%s) %s: gone, or no longer chosen; its mirror is removed", replica->id,
+                  replica->label, site->whence);
+    /* An earlier run's mirror, or the record of one that could not be made, has no claim on it. */
+    let_go(replica, site, false);
+    site_remove_kept(site, replica->id);
+    replica->has_gone = false;
+}
+
 static void catch_up(struct replica *replica, struct site *site, struct loop *loop)
 {
-    if (replica->generation == 0) {
-        if (replica->flow.writer)
-            loop->say("flow %s (%s) %s: gone, or no longer chosen; its mirror is removed",
-                      replica->id, replica->label, site->whence);
-        let_go(replica, site, false);
-        replica->mirrored = 0;
+    if (replica->has_gone) {
+        clear_away(replica, site, loop);
         return;
     }
     if (replica->described != replica->generation || loop->now < replica->retry_at ||
@@ -300,12 +306,12 @@ bool replica_tend(struct replica *replica, struct site *site, struct loop *loop)
     task_sample(&replica->task, &sample);
     if (task_is_running(&replica->task))
         check_mirror(replica, site, loop, &sample);
-    const bool is_behind = replica->mirrored != replica->generation || replica->generation == 0;
+    const bool is_behind = replica->mirrored != replica->generation || replica->has_gone;
     if (is_behind && !is_draining(replica, &sample, loop->now)) {
         catch_up(replica, site, loop);
         task_sample(&replica->task, &sample);
     }
-    if (replica->generation == 0 && !replica->flow.writer && !replica->is_named)
+    if (replica->generation == 0 && !replica->has_gone && !replica->is_named)
         return false;
 
     judge(replica, site, &sample, loop->now);

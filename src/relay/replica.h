@@ -2,29 +2,14 @@
 #ifndef WEFT_RELAY_REPLICA_H
 #define WEFT_RELAY_REPLICA_H
 
-#include "media/domain.h"
 #include "media/mirror.h"
-#include "relay/address.h"
 #include "relay/report.h"
-
-/* What the replicas of one source have in common. */
-struct site {
-    struct domain domain;
-    char name[DOMAIN_NAME_SIZE]; /* its absolute path */
-    json_t *hop;
-    int claims;
-    mxlFabricsInstance fabrics;
-    struct transport transport;
-
-    char source[ADDRESS_SIZE + DOMAIN_NAME_SIZE]; /* the server's URL, with any domain */
-    char whence[ADDRESS_SIZE + DOMAIN_NAME_SIZE]; /* for the log */
-    struct condition contact;                     /* STATE_UNKNOWN while the server answers */
-    bool links_changed;                           /* since the server was last told them */
-};
+#include "relay/site.h"
 
 struct replica {
     char id[FLOW_ID_SIZE];
     bool is_listed, is_named; /* by the server; by the user */
+    bool has_gone;            /* from the listing, and may have left files */
 
     /* What the server says. */
     uint64_t generation;
@@ -61,7 +46,11 @@ bool replica_tend(struct replica *replica, struct site *site, struct loop *loop)
 /* Stops listening, so that the next tending listens anew. */
 void replica_pause(struct replica *replica, struct site *site);
 
-void replica_close(struct replica *replica, struct site *site, bool keeps_files);
+/* Gives up the flow, so that the next tending claims it anew. Its files stay. */
+void replica_release(struct replica *replica, struct site *site);
+
+/* The files stay, unless tending has removed them. */
+void replica_close(struct replica *replica, struct site *site);
 
 /* What the server needs to feed it, or NULL if it is not listening. */
 json_t *replica_link(const struct replica *replica);

@@ -2,30 +2,19 @@
 #include "relay/report.h"
 
 #include "media/flow.h"
-#include "relay/values.h"
-
-static double index_rate(const struct format *format)
-{
-    return (double)format->rate.numerator / (double)format->rate.denominator;
-}
-
-double format_load(const struct format *format)
-{
-    return (double)format_unit_size(format) / format->fields * index_rate(format);
-}
+#include "media/members.h"
 
 static json_t *format_json(const struct format *format)
 {
-    const char *kind = format->kind == MXL_DATA_FORMAT_VIDEO ? "video" : "data";
     char description[FORMAT_TEXT_SIZE];
 
     if (!format->kind)
         return json_pack("{ss ss ss ss sn}", "kind", "", "media_type", "", "format", "", "unit", "",
                          "nominal_rate");
-    return json_pack("{ss ss so ss so}", "kind", format_is_audio(format) ? "audio" : kind,
-                     "media_type", format->media_type, "format",
-                     text_json(format_describe(format, description)), "unit",
-                     format_index_name(format), "nominal_rate", measure_json(index_rate(format)));
+    return json_pack("{ss ss so ss so}", "kind", format_kind_name(format), "media_type",
+                     format->media_type, "format", text_json(format_describe(format, description)),
+                     "unit", format_index_name(format), "nominal_rate",
+                     measure_json(format_index_rate(format)));
 }
 
 json_t *report_flow(const struct flow_report *flow)

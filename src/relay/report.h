@@ -24,7 +24,4 @@ json_t *report_link(const char *direction, const char *peer, const struct link_s
 /* How old the newest media was, by this host's clock, when it crossed. NAN unless it is live. */
 double link_lag_ms(const struct link_sample *sample, enum state state, const struct format *format);
 
-/* Bytes a second. */
-double format_load(const struct format *format);
-
 #endif

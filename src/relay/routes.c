@@ -4,18 +4,18 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "media/members.h"
 #include "relay/metrics.h"
 #include "relay/page.h"
 #include "relay/preview.h"
 #include "relay/service.h"
-#include "relay/values.h"
 
 static void report_catalog(const struct relay *relay, const struct catalog *catalog, json_t *status)
 {
     json_array_append_new(json_object_get(status, "domains"),
-                          json_pack("{ss so so}", "domain", catalog->name, "flows",
+                          json_pack("{ss so ss}", "domain", catalog->name, "flows",
                                     count_json(catalog->offers.count), "trouble",
-                                    text_json(catalog->trouble)));
+                                    catalog->trouble));
     for (size_t i = 0; i < catalog->offers.count; i++) {
         const struct offer *offer = catalog->offers.items[i];
         json_t *flow = offer_report(offer, catalog->name);
@@ -95,8 +95,9 @@ static struct reply get_flows(void *context, const struct request *request)
 
     if (!catalog)
         return reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
-    return reply_json(json_pack("{ss so so}", "domain", catalog->name, "revision",
-                                count_json(catalog->revision), "flows", catalog_listing(catalog)));
+    return reply_json(json_pack("{ss ss so so}", "domain", catalog->name, "trouble",
+                                catalog->trouble, "revision", count_json(catalog->revision),
+                                "flows", catalog_listing(catalog)));
 }
 
 static struct reply post_subscription(void *context, const struct request *request)

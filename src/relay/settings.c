@@ -1,13 +1,10 @@
 /* The shape of the configuration, which flags are turned into as well. */
 #include "relay/settings.h"
 
-#include <fnmatch.h>
-#include <stdlib.h>
-
 #include "base/error.h"
-#include "base/file.h"
+#include "media/members.h"
 #include "relay/relay.h"
-#include "relay/values.h"
+#include "relay/source.h"
 
 enum {
     SETTINGS_VERSION = 1
@@ -98,31 +95,6 @@ static bool check_keys(json_t *object, const struct key *keys)
     return true;
 }
 
-static bool read_address(struct source *source, json_t *entry)
-{
-    const bool tls = flag_of(entry, "tls") || text_or_null(entry, "ca_file");
-    char id[FLOW_ID_SIZE];
-    json_t *given;
-    size_t i;
-
-    *source = (struct source){.entry = json_incref(entry), .ids = json_array()};
-    json_array_foreach (json_object_get(entry, "ids"), i, given) {
-        if (!id_read(id, json_string_value(given)))
-            return FAIL(false, "the flow id '%s' is no UUID", json_string_value(given));
-        json_array_append_new(source->ids, json_string(id));
-    }
-    return address_parse(&source->address, text_of(entry, "url"), tls, source->ids);
-}
-
-bool relay_check_address(json_t *entry)
-{
-    struct source source;
-    const bool usable = read_address(&source, entry);
-
-    source_free(&source);
-    return usable;
-}
-
 static bool check_pull(json_t *entry)
 {
     return check_keys(entry, pull_keys) && relay_check_address(entry);
@@ -208,74 +180,4 @@ struct transport settings_transport(const json_t *entry)
                               .node = text_or_null(entry, "node"),
                               .advertise = text_or_null(entry, "advertise"),
                               .no_sdk_protocol = true};
-}
-
-static bool take_token(const char *text, size_t size, char token[TOKEN_MOST + 1])
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf", blanks[] = " \t\r\n";
-    const char *end = text + size;
-    size_t length = 0;
-
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
-    text += strspn(text, blanks);
-    while (text[length] > ' ' && text[length] <= '~')
-        length++;
-    if (text + length + strspn(text + length, blanks) != end)
-        return FAIL(false, "it must be one word of ASCII, saved as plain text");
-    if (length < TOKEN_LEAST || length > TOKEN_MOST)
-        return FAIL(false, "it has %zu characters, not %d to %d; 'openssl rand -hex 32' makes one",
-                    length, TOKEN_LEAST, TOKEN_MOST);
-    snprintf(token, TOKEN_MOST + 1, "%.*s", (int)length, text);
-    return true;
-}
-
-bool settings_token(const json_t *object, char token[TOKEN_MOST + 1])
-{
-    const char *path = text_or_null(object, "token_file");
-    size_t size;
-
-    token[0] = '\0';
-    if (!path)
-        return true;
-    char *text = file_read(path, 8 * (size_t)TOKEN_MOST, &size);
-    const bool taken = text && (take_token(text, size, token) ||
-                                FAIL_IN(false, "cannot use the token in %s", path));
-    free(text);
-    return taken;
-}
-
-bool source_read(struct source *source, json_t *entry)
-{
-    return read_address(source, entry) && settings_token(entry, source->token);
-}
-
-void source_free(struct source *source)
-{
-    json_decref(source->entry);
-    json_decref(source->ids);
-    *source = (struct source){0};
-}
-
-static bool matches_any(const json_t *patterns, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(patterns); i++) {
-        const char *pattern = json_string_value(json_array_get(patterns, i));
-        if (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool source_wants(const struct source *source, const char *id, const char *label, const char *hint)
-{
-    const json_t *labels = json_object_get(source->entry, "labels");
-    const json_t *groups = json_object_get(source->entry, "groups");
-    char group[256];
-
-    /* A hint is GROUP:ROLE. */
-    snprintf(group, sizeof group, "%.*s", (int)strcspn(hint, ":"), hint);
-    return json_array_size(source->ids) + json_array_size(labels) + json_array_size(groups) == 0 ||
-           matches_any(source->ids, id) || matches_any(labels, label) ||
-           matches_any(groups, group) || matches_any(groups, hint);
 }

@@ -4,9 +4,9 @@
 #include <mxl/time.h>
 
 #include "base/error.h"
+#include "media/members.h"
 #include "relay/feed.h"
 #include "relay/lineage.h"
-#include "relay/values.h"
 
 /* Bytes of definitions in one answer. The puller asks again for the rest. */
 enum {
@@ -159,11 +159,12 @@ static json_t *make_answer(const struct subscription *subscription, const json_t
 {
     const struct catalog *catalog = subscription->catalog;
     const bool has_news = count_of(body, "revision") != catalog->revision;
-    json_t *answer = json_pack("{ss so sb so* so so}", "domain", catalog->name, "revision",
-                               count_json(catalog->revision), "has_links", subscription->has_links,
-                               "flows", has_news ? catalog_listing(catalog) : NULL, "descriptions",
-                               describe(catalog, json_object_get(body, "describe")), "hindrances",
-                               list_hindrances(subscription));
+    json_t *answer =
+        json_pack("{ss ss so sb so* so so}", "domain", catalog->name, "trouble", catalog->trouble,
+                  "revision", count_json(catalog->revision), "has_links", subscription->has_links,
+                  "flows", has_news ? catalog_listing(catalog) : NULL, "descriptions",
+                  describe(catalog, json_object_get(body, "describe")), "hindrances",
+                  list_hindrances(subscription));
 
     json_object_set_new(answer, "time_ns", count_json(mxlGetTime()));
     return answer;

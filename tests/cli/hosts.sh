@@ -43,7 +43,7 @@ when_connected() {
 
 test_a_clip_with_sound_arrives_bit_for_bit() {
     local sound_id=${id/7a1c/8b2d} processes=() process
-    need ffmpeg ip nsenter
+    need ffmpeg
     join_hosts
     make_domain source
     make_domain mirror
@@ -68,8 +68,5 @@ test_a_clip_with_sound_arrives_bit_for_bit() {
     same <(encode -i audio.wav -c copy -f f32le -) audio.copy
 }
 
-if [ -z "${WEFT_TEST_IS_ISOLATED:-}" ]; then
-    unshare --map-root-user --net true 2>/dev/null || skip "network namespaces are not allowed here"
-    WEFT_TEST_IS_ISOLATED=1 exec unshare --map-root-user --net bash "$0" "$@"
-fi
+isolate "$@"
 run_case "$@"

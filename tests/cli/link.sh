@@ -178,4 +178,5 @@ test_a_provider_that_is_not_there_is_named_and_nothing_is_left() {
     [ ! -e a ] || fail "it left $(find a)"
 }
 
+try_to_isolate "$@"
 run_case "$@"

@@ -18,6 +18,14 @@ test_a_flow_is_live_then_idle_then_abandoned() {
     contains out "$id  96x8p100 v210"
 }
 
+test_no_batch_hint_keeps_stopped_audio_live() {
+    need jq
+    weft play d --id "$id" --audio --batch 2000000000 >/dev/null &
+    eventually is_listed '.state == "live"'
+    kill -STOP $!
+    eventually is_listed '.state == "idle"'
+}
+
 test_audio_is_live_and_its_label_stays_text() {
     need jq
     make_domain d 1

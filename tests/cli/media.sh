@@ -15,6 +15,22 @@ make_domain() {
     echo "{\"urn:x-mxl:option:history_duration/v1.0\": ${2:-4}000000000}" >"$1/options.json"
 }
 
+# try_to_isolate "$@": reruns the case in a network namespace that has only loopback, if it may.
+# There no other test can take a port while its owner restarts.
+try_to_isolate() {
+    if [ -n "${WEFT_TEST_IS_ISOLATED:-}" ]; then
+        ip link set lo up
+    elif command -v ip >/dev/null && unshare --map-root-user --net true 2>/dev/null; then
+        WEFT_TEST_IS_ISOLATED=1 exec unshare --map-root-user --net bash "$0" "$@"
+    fi
+}
+
+isolate() {
+    need ip nsenter
+    try_to_isolate "$@"
+    [ -n "${WEFT_TEST_IS_ISOLATED:-}" ] || skip "network namespaces are not allowed here"
+}
+
 noise() { head -c "$1" /dev/urandom; }
 size_of() { stat -c %s "$1"; }
 says() { grep -qsF -- "$2" "$1"; }

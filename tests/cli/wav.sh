@@ -42,6 +42,21 @@ test_ffmpeg_reads_what_is_recorded_to_a_file_and_to_a_pipe() {
     same clip <(encode -i pipe:3 -c copy -f f32le - 3<piped)
 }
 
+test_a_flow_of_64_bit_samples_keeps_every_bit() {
+    need ffmpeg
+    cat >flow.json <<'END'
+{"format": "urn:x-nmos:format:audio", "label": "Wide", "media_type": "audio/float32",
+ "sample_rate": {"numerator": 44100}, "channel_count": 3, "bit_depth": 64}
+END
+    encode "${sound[@]}" -c:a pcm_s32le narrow.wav
+    encode -i narrow.wav -f f64le wanted
+    round_trip narrow.wav copy.wav --flow flow.json
+    contains err "3 channels, 64-bit"
+    same wanted <(encode -i copy.wav -c copy -f f64le -)
+    round_trip wanted copy --flow flow.json
+    same wanted copy
+}
+
 test_wav_that_cannot_be_played_is_named_with_its_fault() {
     need ffmpeg
     encode "${sound[@]}" good.wav -c:a pcm_mulaw mulaw.wav
@@ -53,6 +68,9 @@ test_wav_that_cannot_be_played_is_named_with_its_fault() {
     head -c 3000 good.wav >short.wav
     expect 1 weft play d short.wav
     contains err "short.wav is cut short"
+    head -c 12 good.wav >zeros.wav && truncate -s 1G zeros.wav
+    expect 1 weft play d zeros.wav
+    contains err "limit of 1024 WAV chunks"
     expect 1 weft play d good.wav --channels 2
     contains err "has 3 channels at 44100 Hz, but the flow is 44100 Hz, 2 channels"
     expect 1 weft play d good.wav "${small[@]}"

@@ -1,5 +1,6 @@
 /* Sets up and writes the tests' flow. */
 #include "media/fixture.h"
+#include "media/layout.h"
 
 void fixture_open(struct fixture *fixture, struct flow_facts facts)
 {
@@ -53,7 +54,7 @@ void put_samples(const struct fixture *fixture, uint64_t first, size_t count, fl
         samples[i] = value;
     assert_int_equal(mxlFlowWriterOpenSamples(writer, first + count, count, &window),
                      MXL_STATUS_OK);
-    format_samples_to_window(samples, &window);
+    layout_units_to_window(&fixture->written.format, samples, &window);
     assert_int_equal(mxlFlowWriterCommitSamples(writer), MXL_STATUS_OK);
 }
 

@@ -6,6 +6,7 @@
 #include "media/fixture.h"
 #include "media/forwarder.h"
 #include "media/mirror.h"
+#include "media/target_info.h"
 
 static const struct transport loopback = {.provider = "tcp", .node = "127.0.0.1"};
 

@@ -4,6 +4,7 @@ source "$(dirname "$0")/relay.sh"
 need curl jq
 
 play() { launch "$1" weft play "${domain:-a}" --id "$id" "${@:2}"; }
+keeps_nothing() { [ -z "$(find b -name "${id:0:8}*")" ]; }
 has_grown() { has_bytes copy $(($1 + 20 * frame)); }
 
 test_flows_come_change_and_go() {
@@ -20,7 +21,7 @@ test_flows_come_change_and_go() {
     play second --channels 2 --label Two
     eventually shows pull '.flows[0] | .state == "live" and .kind == "audio" and .label == "Two"'
     stop second
-    eventually lacks_flow b
+    eventually keeps_nothing
     expect 1 weft status "${url[pull]}"
     stop pull serve
 }
@@ -56,7 +57,7 @@ test_a_reader_carries_on_through_each_crash() {
     stop pull play
     has_flow b || fail "the mirror was not kept"
     launch pull weft pull "${url[serve]}" b -p shm
-    eventually lacks_flow b
+    eventually keeps_nothing
 }
 
 test_loops_and_clashes_are_refused_by_name() {
@@ -93,12 +94,45 @@ test_a_mirror_is_mended_or_given_up() {
     eventually is pull "$id" live
     rm -r "b/$id.mxl-flow"
     eventually has_flow b
+    mv b old && rm -r old
+    eventually has_flow b
+    eventually is pull "$id" live
 
     # `weft play` would refuse to be a second writer; a program on MXL need not.
     # shellcheck disable=SC2016 # for the inner shell
     launch writer bash -c 'exec 3<"$1" && flock -s 3 && exec sleep 100' - "b/$id.mxl-flow/data"
     eventually is pull "$id" refused "clash: a local writer"
     has_flow b || fail "the local writer's flow was removed"
+}
+
+test_a_mirror_that_cannot_be_made_leaves_nothing() {
+    mkdir b && echo '[' >b/options.json
+    play play "${small[@]}"
+    serve serve a -p tcp
+    pull pull "${url[serve]}" b -p tcp
+    eventually is pull "$id" failed options.json
+    stop play
+    eventually keeps_nothing
+}
+
+test_a_listing_that_is_not_whole_is_told_and_removes_no_kept_mirror() {
+    play play "${small[@]}"
+    serve serve a -p tcp
+    pull pull "${url[serve]}" b -p tcp
+    eventually is pull "$id" live
+    stop pull
+    mv a away
+    eventually shows serve '.domains[0].trouble == "its folder has gone"'
+    expect 1 weft status "${url[serve]}"
+
+    pull pull "${url[serve]}" b -p tcp
+    eventually shows pull '.sources[0] | .state == "connected" and .trouble != ""'
+    expect 1 weft status "${url[pull]}"
+    contains out "its folder has gone"
+    has_flow b || fail "the mirror was removed"
+    mv away a
+    eventually is pull "$id" live
+    eventually weft status "${url[pull]}"
 }
 
 test_a_pinned_provider_is_never_replaced() {
@@ -128,18 +162,18 @@ reload() {
 
 test_a_reload_changes_only_what_differs() {
     make_domain a 4 && make_domain b 4
-    play play "${small[@]}" --label "Camera 1"
+    play play "${small[@]}" --label "Caméra 1"
     jq -n '{format: "urn:x-nmos:format:audio", label: "Mic", media_type: "audio/float32",
             sample_rate: {numerator: 48000}, bit_depth: 32,
             tags: {"urn:x-nmos:tag:grouphint/v1.0": ["Booth:Audio"]}}' >mic.json
     launch sound weft play a --id "$sound_id" --flow mic.json
     serve serve a -p tcp
-    configure '{labels: ["Camera *"]}'
+    configure '{labels: ["Cam?ra *"]}'
     start pull weft pull --config c.json
     eventually is pull "$id" live
     lacks_flow b "$sound_id" || fail "a flow was mirrored that was not chosen"
 
-    configure '{labels: ["Camera *"], groups: ["Booth"]}'
+    configure '{labels: ["Cam?ra *"], groups: ["Booth"]}'
     reload pull ": reloaded"
     reload serve ": reloaded"
     eventually is pull "$sound_id" live
@@ -157,4 +191,5 @@ test_a_reload_changes_only_what_differs() {
     stop pull serve
 }
 
+try_to_isolate "$@"
 run_case "$@"

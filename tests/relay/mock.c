@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "media/members.h"
 #include "relay/http.h"
-#include "relay/values.h"
 
 static struct reply answer(void *context, const struct request *request)
 {

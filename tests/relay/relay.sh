@@ -8,17 +8,6 @@ sound_id=${id/7a1c/8b2d}
 data_id=${id/7a1c/9c3e}
 declare -A pid url
 
-# Reruns the case in a network namespace of its own, which has only loopback.
-isolate() {
-    if [ -z "${WEFT_TEST_IS_ISOLATED:-}" ]; then
-        need ip nsenter
-        unshare --map-root-user --net true 2>/dev/null ||
-            skip "network namespaces are not allowed here"
-        WEFT_TEST_IS_ISOLATED=1 exec unshare --map-root-user --net bash "$0" "$@"
-    fi
-    ip link set lo up
-}
-
 # add_host NAME N: a host at 192.0.2.N, on a bridge whose own address is 192.0.2.1.
 add_host() {
     if ! ip link show bridge0 &>/dev/null; then

@@ -22,14 +22,17 @@ test_dense_audio_loses_nothing_and_its_lag_stays_flat() {
     eventually is pull "$id" "source idle"
     touch go
     while sleep 1 && kill -0 $player 2>/dev/null; do
-        get pull /v1/status | jq -c '.flows[0].links[0] // empty' >>links.json
+        { get serve /v1/status && get pull /v1/status; } >>statuses.json
     done
     wait $compare || fail "the mirror's samples differ: $(cat record.log)"
 
+    # The mirror's lag includes the writer's own, which tells a busy machine from a slow link.
     jq -s 'def median: sort | .[length / 2 | floor];
-        [.[].lag_ms | numbers] as $lags | ($lags | length / 10 | floor) as $tenth |
-        last + {lags_ms: [range(10) | $lags[. * $tenth:(. + 1) * $tenth] | median],
-                worst_ms: ($lags | max)}' links.json | tee summary.json
+        def lags($role): [.[].flows[] | select(.role == $role) | .lag_ms | numbers];
+        def tenths: (length / 10 | floor) as $n | [range(10) as $i | .[$i * $n:][:$n] | median];
+        ([.[].flows[] | select(.role == "mirror") | .links[0]] | last) +
+        {lags_ms: (lags("mirror") | tenths), worst_ms: (lags("mirror") | max),
+         writer_lags_ms: (lags("source") | tenths)}' statuses.json | tee summary.json
     holds summary.json '.lost == 0 and .flagged == 0 and .reconnects == 0'
     holds summary.json '.lags_ms | max - min < 5'
 }

@@ -8,9 +8,10 @@
 #include "media/stop.h"
 #include "media/transport.h"
 
+/* Video, audio and data, in that order. */
 enum {
     DEMO_FLOWS = 3
-}; /* video, audio and data, in that order */
+};
 
 struct demo_options {
     struct transport transport; /* with no node, loopback */

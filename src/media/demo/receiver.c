@@ -138,13 +138,11 @@ void stage_receive(void)
 {
     struct lane lanes[DEMO_FLOWS] = {0};
     struct domain domain;
-    mxlFabricsInstance fabrics = NULL;
-    bool ready = domain_open(&domain, stage->mirror_domain, false) &&
-                 mxlFabricsCreateInstance(domain.instance, NULL, &fabrics) == MXL_STATUS_OK;
+    bool ready = domain_open(&domain, stage->mirror_domain, false) && domain_open_fabrics(&domain);
 
     for (size_t i = 0; ready && i < DEMO_FLOWS; i++) {
         lanes[i] = (struct lane){.number = i, .result = &stage->result.flows[i]};
-        ready = open_lane(&lanes[i], domain.instance, fabrics);
+        ready = open_lane(&lanes[i], domain.instance, domain.fabrics);
     }
     if (ready)
         run_lanes(lanes);
@@ -161,7 +159,5 @@ void stage_receive(void)
         flow_close(&lanes[i].read);
         free(lanes[i].latencies);
     }
-    if (fabrics)
-        mxlFabricsDestroyInstance(fabrics);
     domain_close(&domain, false);
 }

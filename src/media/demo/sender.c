@@ -138,15 +138,13 @@ void stage_send(void)
 {
     struct lane lanes[DEMO_FLOWS] = {0};
     struct domain domain;
-    mxlFabricsInstance fabrics = NULL;
 
     transport_prepare_to_send();
-    bool ready = domain_open(&domain, stage->source_domain, false) &&
-                 mxlFabricsCreateInstance(domain.instance, NULL, &fabrics) == MXL_STATUS_OK;
+    bool ready = domain_open(&domain, stage->source_domain, false) && domain_open_fabrics(&domain);
 
     for (size_t i = 0; ready && i < DEMO_FLOWS; i++) {
         lanes[i].number = i;
-        ready = open_lane(&lanes[i], domain.instance, fabrics);
+        ready = open_lane(&lanes[i], domain.instance, domain.fabrics);
     }
     if (ready)
         run_lanes(lanes);
@@ -158,8 +156,6 @@ void stage_send(void)
         flow_release(&lanes[i].flow);
     for (size_t i = 0; i < DEMO_FLOWS; i++)
         close_lane(&lanes[i]);
-    if (fabrics)
-        mxlFabricsDestroyInstance(fabrics);
     domain_close(&domain, false);
     stage->sent = true;
 }

@@ -2,10 +2,10 @@
 #include "media/demo/stage.h"
 
 #include <poll.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "media/player.h"
 
 struct stage *stage;
@@ -30,13 +30,9 @@ bool stage_await(const atomic_bool *flag)
 
 void worker_start(struct worker *worker, void *(*work)(void *), void *argument)
 {
-    const int error = pthread_create(&worker->thread, NULL, work, argument);
-
-    worker->running = error == 0;
-    if (worker->running)
-        return;
-    weft_error_set("cannot start a thread: %s", strerror(error));
-    stage_fail();
+    worker->running = thread_start(&worker->thread, "weft-demo", work, argument);
+    if (!worker->running)
+        stage_fail();
 }
 
 void worker_join(struct worker *worker)

@@ -55,8 +55,8 @@ function showPeers({ domains, sources, pullers }) {
     ...domains.map((each) =>
       stated("li", each.trouble ? "failed" : "live", joined(`Serving ${each.domain}`, each.trouble))),
     ...sources.map((each) =>
-      stated("li", skewed(each) ? "failed" : each.state,
-        joined(`Pulling ${each.url} into ${each.domain}`, skew(each), each.reason))),
+      stated("li", skewed(each) || each.trouble ? "failed" : each.state,
+        joined(`Pulling ${each.url} into ${each.domain}`, skew(each), each.reason, each.trouble))),
     ...pullers.map((each) => {
       const silent = each.silent_ms > STATUS_EVERY_MS;
       return stated("li", silent || skewed(each) ? "failed" : "live",

@@ -1,16 +1,15 @@
-/* Reads and makes JSON values. What is missing, or of another type, reads as "" or 0. */
-#ifndef WEFT_RELAY_VALUES_H
-#define WEFT_RELAY_VALUES_H
+/* Reads and makes members of JSON. What is missing, or of another type, reads as "" or 0. */
+#ifndef WEFT_MEDIA_MEMBERS_H
+#define WEFT_MEDIA_MEMBERS_H
 
 #include <jansson.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <uuid/uuid.h>
 
 #include "base/text.h"
-#include "media/format.h"
+#include "media/id.h"
 
 static inline const char *text_or_null(const json_t *object, const char *key)
 {
@@ -50,26 +49,6 @@ static inline json_t *text_json(const char *text)
 {
     char clean[4096];
     return json_string(text_printable(clean, sizeof clean, text));
-}
-
-/* Copies a UUID in lower case. False if `text` is NULL or anything else. */
-static inline bool id_read(char id[FLOW_ID_SIZE], const char *text)
-{
-    uuid_t bytes;
-
-    if (!text || uuid_parse(text, bytes) != 0)
-        return false;
-    uuid_unparse_lower(bytes, id);
-    return true;
-}
-
-static inline char *id_make(char id[FLOW_ID_SIZE])
-{
-    uuid_t bytes;
-
-    uuid_generate_random(bytes);
-    uuid_unparse_lower(bytes, id);
-    return id;
 }
 
 #endif
