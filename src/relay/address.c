@@ -26,15 +26,17 @@ bool domain_name(const struct domain *domain, char name[DOMAIN_NAME_SIZE])
     return true;
 }
 
-/* A part that is not there is "". */
+/* A part that is not there is "". libcurl may have decoded escapes in it, into any bytes. */
 static bool get_part(CURLU *url, CURLUPart part, unsigned flags, char *out, size_t size)
 {
     char *text = NULL;
     const CURLUcode code = curl.url_get(url, part, &text, flags);
-    const bool fits = text_copy(out, size, text ? text : "");
+    const bool is_whole =
+        strcmp(text_printable(out, size, text ? text : ""), text ? text : "") == 0;
 
     curl.free(text);
-    return (fits && code != CURLUE_URLDECODE) || FAIL(false, "a part is too long, or not text");
+    return (is_whole && code != CURLUE_URLDECODE) ||
+           FAIL(false, "a part is too long, or not UTF-8 text");
 }
 
 static bool read_ids(CURLU *url, json_t *ids)
@@ -72,10 +74,8 @@ static bool read_parts(struct address *address, CURLU *url, bool tls)
     if (!*port)
         snprintf(port, sizeof port, "%d", DEFAULT_PORT);
     snprintf(address->server, sizeof address->server, "%s://%s:%s", scheme, host, port);
-
-    char printable[sizeof address->domain];
-    text_printable(printable, sizeof printable, path_trim(address->domain));
-    return strcmp(printable, address->domain) == 0 || FAIL(false, "its path is not UTF-8 text");
+    path_trim(address->domain);
+    return true;
 }
 
 /* Supplies what may be left out: the scheme, and the host of mxl:///DOMAIN. */

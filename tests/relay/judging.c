@@ -107,7 +107,7 @@ static void test_addresses_are_read_in_each_form(void **state)
         {"mxl:///dev/shm/mxl/?id=" ID, "http://localhost:7460", "/dev/shm/mxl", 1},
     };
     static const char *const wrong[] = {
-        "", "/dev/shm/a", "studio:x", "mxl://a/%00", "mxl://a/%ff", "a?label=b"};
+        "", "/dev/shm/a", "studio:x", "mxl://a/%00", "mxl://a/%ff", "%ee", "a?label=b"};
     struct address address;
     json_t *ids = json_array();
 
