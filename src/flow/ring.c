@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "flow/definition.h"
+#include "base/pages.h"
 #include "flow/folder.h"
 #include "flow/options.h"
 #include "flow/status.h"
@@ -59,10 +60,12 @@ static mxlStatus map_part(const struct part *part, size_t size, void **mapping)
         fallocate(part->fd, 0, 0, (off_t)size) != 0 && errno == ENOSPC)
         return status_of_errno("allocate", part->path);
 
-    void *address = mmap(NULL, size, PROT_READ | (part->writable ? PROT_WRITE : 0),
-                         MAP_SHARED | (part->prefault ? MAP_POPULATE : 0), part->fd, 0);
+    void *address = pages_map(part->fd, size, PROT_READ | (part->writable ? PROT_WRITE : 0),
+                              part->prefault ? MAP_POPULATE : 0);
     if (address == MAP_FAILED)
         return status_of_errno("map", part->path);
+    if (part->writable)
+        pages_enlarge(address, size);
     *mapping = address;
     return MXL_STATUS_OK;
 }

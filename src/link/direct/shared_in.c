@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/random.h"
 #include "link/direct/copy.h"
 #include "link/direct/shared.h"
@@ -64,7 +65,7 @@ static bool map_file(int file, int protection, int flags, struct link_region *re
 
     if (file < 0 || fstat(file, &status) != 0)
         return false;
-    void *base = mmap(NULL, (size_t)status.st_size, protection, MAP_SHARED | flags, file, 0);
+    void *base = pages_map(file, (size_t)status.st_size, protection, flags);
     if (base != MAP_FAILED)
         *region = (struct link_region){base, (size_t)status.st_size};
     return base != MAP_FAILED;
