@@ -109,6 +109,17 @@ bool samples_passed(const struct weft_ring *ring, struct sample_range range)
            is_behind(ring, MAX(head, lowest_head(ring)), range);
 }
 
+/* A short block lies in many channels, each too short for the processor to see it coming. */
+static void prefetch(const mxlMutableWrappedMultiBufferSlice *window)
+{
+    const uint8_t *channel = window->base.fragments[0].pointer;
+    const size_t size = MIN(window->base.fragments[0].size, 256);
+
+    for (size_t i = 0; i < window->count; i++, channel += window->stride)
+        for (size_t at = 0; at < size; at += 64)
+            __builtin_prefetch(channel + at, 1, 2);
+}
+
 mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
                        mxlMutableWrappedMultiBufferSlice *window)
 {
@@ -125,6 +136,7 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
         written = skip_to(ring, written, needed_head);
     silence(ring, written, minus(range.index, range.count));
     *window = samples_window(ring, range);
+    prefetch(window);
     return MXL_STATUS_OK;
 }
 

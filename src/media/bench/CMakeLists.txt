@@ -5,3 +5,4 @@ target_link_libraries(weft_bench PUBLIC mxl-fabrics mxl weft_base ${CMAKE_DL_LIB
 
 target_sources(weft_media PRIVATE pair.c)
 target_link_libraries(weft_media PUBLIC weft_bench)
+set_source_files_properties(payload.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)

@@ -26,14 +26,30 @@ static uint32_t word_at(uint64_t message, size_t position)
     return ((uint32_t)message + 1) * 0x9e3779b1u + (uint32_t)position * 0x85ebca6bu;
 }
 
+/* The loops over every word are written to be vectorised, or they would be what is measured. */
 static void fill(uint32_t *memory, struct words words)
 {
-    for (size_t i = 0; i < words.count; i += words.step)
-        memory[i] = word_at(words.message, words.position + i);
+    if (words.step == 1)
+        for (uint32_t i = 0; i < (uint32_t)words.count; i++)
+            memory[i] = word_at(words.message, words.position + i);
+    else
+        for (size_t i = 0; i < words.count; i += words.step)
+            memory[i] = word_at(words.message, words.position + i);
+}
+
+static bool all_right(const uint32_t *memory, struct words words)
+{
+    uint32_t wrong = 0;
+
+    for (uint32_t i = 0; i < (uint32_t)words.count; i++)
+        wrong |= memory[i] ^ word_at(words.message, words.position + i);
+    return wrong == 0;
 }
 
 static void check(const struct run *run, const uint32_t *memory, struct words words)
 {
+    if (words.step == 1 && all_right(memory, words))
+        return;
     for (size_t i = 0; i < words.count; i += words.step)
         if (memory[i] != word_at(words.message, words.position + i))
             run_fail(run, "wrong payload in message %" PRIu64 " at byte %zu", words.message,
