@@ -8,9 +8,9 @@
 
 #include "fuzz/harness/fuzz.h"
 
+#include "media/members.h"
 #include "relay/exchange.h"
 #include "relay/service.h"
-#include "relay/values.h"
 
 #define TOKEN "0123456789abcdef"
 #define VIDEO_ID "5eed0000-0000-4000-8000-00000000000a"

@@ -1,8 +1,9 @@
 /* The service's configuration. The files that it names are not opened; the text is also a token. */
 #include "fuzz/harness/fuzz.h"
+#include "media/members.h"
 #include "relay/relay.h"
 #include "relay/settings.h"
-#include "relay/values.h"
+#include "relay/source.h"
 
 static void check_source(json_t *entry)
 {
@@ -48,7 +49,7 @@ static bool as_token(const char *data, size_t size)
 {
     json_t *settings = json_pack("{ss}", "token_file", fuzz_file("token", data, size));
     char token[TOKEN_MOST + 1];
-    const bool taken = settings_token(settings, token) || fuzz_refused("token");
+    const bool taken = token_read(settings, token) || fuzz_refused("token");
 
     json_decref(settings);
     REQUIRE(!taken || (strlen(token) >= TOKEN_LEAST && memmem(data, size, token, strlen(token))));

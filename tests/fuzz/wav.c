@@ -95,6 +95,8 @@ void fuzz_seeds(void)
     seed_plain(false, 1, 24);
     seed_plain(true, 1, 16);
     seed_plain(true, 3, 64);
-    wav_make_header(ours, 48000, 3, WAV_LENGTH_UNKNOWN);
+    wav_make_header(
+        ours, &(struct format){.kind = MXL_DATA_FORMAT_AUDIO, .rate = {48000, 1}, .channels = 3},
+        WAV_LENGTH_UNKNOWN);
     fuzz_seed(ours, sizeof ours);
 }
