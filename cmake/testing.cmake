@@ -28,7 +28,8 @@ function(weft_add_cases file prefix pattern labels timeout)
 endfunction()
 
 # weft_c_tests(NAME [SOURCES ...] [LIBRARIES ...] [LABELS ...] [TIMEOUT seconds])
-# builds NAME.c, whose cases are its functions `static void test_...(void **state)`.
+# builds NAME.c, whose cases are its functions `static void test_...(void **state)`. They have
+# the label `unit`, and in a cross build they run under CMAKE_CROSSCOMPILING_EMULATOR.
 function(weft_c_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME part)
@@ -37,7 +38,7 @@ function(weft_c_tests name)
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} weft_test_support)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   weft_add_cases(${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${name} "static void test_([a-z0-9_]+)\\("
-                 "${arg_LABELS}" "${arg_TIMEOUT}" $<TARGET_FILE:${target}>)
+                 "unit;${arg_LABELS}" "${arg_TIMEOUT}" ${target})
 endfunction()
 
 # weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds])

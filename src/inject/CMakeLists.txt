@@ -19,7 +19,6 @@ foreach(helper audit witness)
     -ffreestanding -fno-sanitize=all -fno-stack-protector -U_FORTIFY_SOURCE)
   target_link_options(${target} PRIVATE -nostdlib -fno-sanitize=all)
   add_dependencies(weft_inject ${target})
-  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft)
 endforeach()
 
 target_link_options(weft-inject-audit PRIVATE LINKER:-z,defs)

@@ -13,5 +13,3 @@ weft_exports(weft-shim shim.map)
 # also called before a sanitizer has started.
 set_source_files_properties(dlsym.c lookup.c PROPERTIES COMPILE_OPTIONS
   "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-builtin")
-
-install(TARGETS weft-shim)
