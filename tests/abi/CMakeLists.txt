@@ -1,2 +1,6 @@
 weft_c_tests(structures)
 weft_shell_tests(libraries)
+weft_shell_tests(binary LABELS once)
+weft_shell_tests(commands LABELS once)
+weft_shell_tests(routes LABELS once)
+weft_shell_tests(injection LABELS once)

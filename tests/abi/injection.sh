@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# weft inject keeps the fields of its reports.
+# shellcheck disable=SC2154 # toy_mpi sets into and trusted
+source "$(dirname "$0")/../inject/toys.sh"
+source "$(dirname "$0")/baseline.sh"
+need jq
+
+test_each_action() {
+    toy_mpi
+    module host/lib/libfabric/libtoy-fi.so "$(says plugin host)"
+    reports inject-plan inject plan --json --app ./app --trusted "$trusted" host
+    reports inject-try inject try --json --app ./app --compare host -- sh -c './app >/dev/null'
+    reports inject-apply inject apply --json --app ./app host
+    reports inject-check inject check --json "$into"
+    reports inject-undo inject undo --json "$into"
+    reports inject-check inject check --json "$into"
+    keeps_fields injection
+}
+
+run_case "$@"

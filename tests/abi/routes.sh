@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# The HTTP API keeps its routes, the fields of their answers, and its metrics.
+source "$(dirname "$0")/../relay/relay.sh"
+source "$(dirname "$0")/baseline.sh"
+need curl jq
+
+subscription=/v1/subscriptions/$data_id
+
+# answers NAME METHOD PATH [CURL_OPTION]...: notes the status and type, and the fields of any JSON.
+answers() {
+    local route=${3%????????-????-????-????-????????????} head
+    head=$(get "$1" "$3" -X "$2" -o body -w '%{http_code} %{content_type}' "${@:4}") || return
+    echo "$2 $route ${head%%;*}" >>answered
+    [[ $head != *json* ]] || fields "$1:$2:$route:${head%% *}" body >>seen
+}
+
+# The metrics of a link are there only while it is live.
+note_metrics() {
+    get "$1" /metrics >metrics
+    grep -q '^weft_link_lag_seconds' metrics && grep -q '^weft_flow_lag_seconds' metrics &&
+        grep -q '_clock_skew_seconds{' metrics || return
+    awk '/^# TYPE/ { print "metric", $3, $4 }
+         /^[a-z]/ { count = split($0, part, /[{,]|="[^"]*"/)
+                    for (i = 2; i < count; i++)
+                        if (part[i]) print "metric", part[1], "label", part[i] }' metrics >>answered
+}
+
+note_status() {
+    shows "$1" 'all(.flows[]; .links != [] and .kind != "") and (.flows | length) == 2' || return
+    fields "$1:GET:/v1/status:200" status.json >>seen
+}
+
+status_passes() { weft status "${url[pull]}" --json >out 2>err; }
+
+has_thumbnail() { answers serve GET "/v1/thumbnails/$id" --fail; }
+
+# Empty target info names no address, so the link is hindered and nothing is dialled.
+subscribe() {
+    get serve /v1/flows | jq --arg id "$id" '{describe: [$id],
+        links: [.flows[] | select(.id == $id) | {id, generation, target: "{}"}]}' >call
+    answers serve POST "$subscription" -H 'Content-Type: application/json' -d @call
+    grep -q '"hindrances":{"' body
+}
+
+test_routes_fields_and_metrics() {
+    local name path method
+    make_domain a && make_domain b
+    start video weft play a --id "$id" "${small[@]}"
+    start audio weft play a --id "$sound_id" --audio
+    serve serve a -p tcp -n 127.0.0.1
+    pull pull "${url[serve]}" b -p tcp -n 127.0.0.1
+    for name in serve pull; do
+        eventually note_status $name
+        eventually note_metrics $name
+    done
+    eventually status_passes
+    fields status out >>seen
+
+    for path in / /page.css /page.js /healthz /metrics /v1/flows "/v1/meters/$sound_id" \
+        "/v1/meters/$data_id" /v1/status; do
+        answers serve GET "$path"
+    done
+    eventually has_thumbnail
+    eventually subscribe
+    answers serve DELETE "$subscription"
+    stop pull serve video audio
+
+    sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/relay/*.c >offered
+    contains offered 'GET /v1/status'
+    while read -r method path; do contains answered "$method $path 200"; done <offered
+    keeps_lines routes <answered
+    keeps_fields routes
+}
+
+run_case "$@"
