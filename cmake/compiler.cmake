@@ -13,6 +13,8 @@ if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
+  # TSan does not follow fences. Ours order shared mappings, which it does not compare either.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
 # Makes a shared library export what its version script lists, and nothing else.
