@@ -1,5 +1,5 @@
 # Helpers with no state, which every binary may have a copy of.
-add_library(weft_base STATIC file.c json.c pages.c random.c text.c)
+add_library(weft_base STATIC file.c json.c pages.c random.c text.c tree.c)
 target_link_libraries(weft_base PUBLIC PkgConfig::JANSSON Threads::Threads)
 
 # The last error and the log. A process needs just one of each, so libmxl holds them for all that

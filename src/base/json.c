@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 
 /* jansson recurses up to 2048 levels, which a small thread's stack may not hold. */
 static bool nests_too_deep(const char *text, size_t size)
@@ -39,9 +40,9 @@ json_t *json_parse_object(const char *text, size_t size, const char *what)
         return FAIL(NULL, "%s is larger than the limit of %d bytes", what, JSON_SIZE_LIMIT);
     if (is_utf16(text, size))
         return FAIL(NULL, "%s is UTF-16; save it as UTF-8", what);
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) {
-        text += 3;
-        size -= 3;
+    if (size >= strlen(TEXT_BOM) && memcmp(text, TEXT_BOM, strlen(TEXT_BOM)) == 0) {
+        text += strlen(TEXT_BOM);
+        size -= strlen(TEXT_BOM);
     }
     if (size == 0)
         return FAIL(NULL, "%s is empty", what);

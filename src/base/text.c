@@ -43,6 +43,18 @@ char *text_printable(char *out, size_t size, const char *text)
     return out;
 }
 
+bool text_is_printable(const char *text)
+{
+    for (size_t length; (length = printable_length((const unsigned char *)text));)
+        text += length;
+    return *text == '\0';
+}
+
+const char *text_skip_bom(const char *text)
+{
+    return strncmp(text, TEXT_BOM, strlen(TEXT_BOM)) == 0 ? text + strlen(TEXT_BOM) : text;
+}
+
 bool text_copy(char *out, size_t size, const char *text)
 {
     const size_t length = strnlen(text, size - 1);

@@ -6,11 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define TEXT_BOM "\xef\xbb\xbf"
+
 /*
  * Copies as many whole characters as fit, with '?' for each control character and each byte that
  * is not UTF-8, so that the result is safe in a terminal and valid in JSON. Returns `out`.
  */
 char *text_printable(char *out, size_t size, const char *text);
+
+/* Whether text_printable() would leave it as it is. */
+bool text_is_printable(const char *text);
+
+/* What follows a UTF-8 byte order mark, or else all of `text`. */
+const char *text_skip_bom(const char *text);
 
 /* Copies `text`, cut to fit. Returns whether all of it did. */
 bool text_copy(char *out, size_t size, const char *text);

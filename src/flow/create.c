@@ -13,11 +13,11 @@
 #include <mxl/time.h>
 
 #include "base/file.h"
+#include "base/text.h"
+#include "base/tree.h"
 #include "flow/folder.h"
 #include "flow/mapped.h"
 #include "flow/status.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The SDK's modes. The umask applies to all but the flow's folder. */
 enum {
@@ -112,8 +112,7 @@ static mxlStatus make_definition(const char *draft, const char *text)
 {
     char path[PATH_MAX];
 
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text = text_skip_bom(text);
     return make_file(folder_file(path, draft, LAYOUT_DEFINITION), MODE_PLAIN, text, strlen(text),
                      0);
 }
@@ -217,6 +216,6 @@ mxlStatus create_flow(const char *domain, const struct flow_request *request,
     folder_unlock(*lock);
     *ring = NULL;
     *lock = -1;
-    folder_delete(draft);
+    tree_remove(draft);
     return status;
 }

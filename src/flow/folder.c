@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -14,6 +13,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "base/tree.h"
 #include "flow/layout.h"
 #include "flow/status.h"
 
@@ -118,22 +118,6 @@ void folder_unlock(int lock)
     close(lock);
 }
 
-static int delete_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
-void folder_delete(const char *folder)
-{
-    const int saved_errno = errno;
-
-    /* With one descriptor, so that it works when the lack of them is why a draft failed. */
-    nftw(folder, delete_entry, 1, FTW_DEPTH | FTW_PHYS);
-    errno = saved_errno;
-}
-
 mxlStatus folder_remove(const char *domain, const char *folder)
 {
     char hidden[PATH_MAX];
@@ -143,7 +127,7 @@ mxlStatus folder_remove(const char *domain, const char *folder)
     /* The right to rename it is not the right to empty it. */
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0 || rename(folder, hidden) != 0)
         return errno == ENOENT ? MXL_STATUS_OK : status_of_errno("remove", folder);
-    folder_delete(hidden);
+    tree_remove(hidden);
     return MXL_STATUS_OK;
 }
 

@@ -55,9 +55,6 @@ void folder_unlock(int lock);
 /* Takes the folder out of its domain in one step, and then deletes it. */
 mxlStatus folder_remove(const char *domain, const char *folder);
 
-/* Deletes a draft. Keeps errno and the last error. */
-void folder_delete(const char *folder);
-
 /* A flow's stored definition, for the caller to free; or NULL, errno and a last error. */
 char *folder_read_definition(const char *folder, size_t *size);
 

@@ -55,7 +55,6 @@ static void *run(void *unused)
     struct pollfd ready[] = {{watcher.inotify, POLLIN, 0}, {watcher.stop, POLLIN, 0}};
 
     (void)unused;
-    pthread_setname_np(pthread_self(), "weft-reads");
     while ((poll(ready, COUNT_OF(ready), -1) >= 0 || errno == EINTR) && !ready[1].revents)
         note_reads();
     return NULL;

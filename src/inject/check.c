@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "base/tree.h"
 #include "inject/manifest.h"
 #include "inject/path.h"
 #include "inject/rehearsal.h"
@@ -136,7 +137,7 @@ static void run_trials(struct check *check, struct plan *plan, bool planned,
         else if (trial_all(&rehearsal) && proof->launcher)
             job_verify(&rehearsal, proof->launcher, check->jobs);
     }
-    path_remove_tree(rehearsal.scratch);
+    tree_remove(rehearsal.scratch);
 }
 
 static void check_loading(struct check *check, bool frozen, const struct inject_proof *proof)

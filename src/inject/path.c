@@ -2,15 +2,14 @@
 #include "inject/path.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
-#include <ftw.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 enum {
     LINK_LIMIT = 40 /* the kernel's */
@@ -35,6 +34,12 @@ const char *path_folder(const char *path)
 const char *path_join(const char *folder, const char *name)
 {
     return arena_format("%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name);
+}
+
+bool path_is_name(const char *name)
+{
+    return *name && strlen(name) <= NAME_MAX && !strchr(name, '/') && strcmp(name, ".") != 0 &&
+           strcmp(name, "..") != 0 && text_is_printable(name);
 }
 
 const char *path_link_target(const char *path)
@@ -145,15 +150,4 @@ const char *path_find_program(const char *name)
             return path;
     }
     return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-bool path_remove_tree(const char *folder)
-{
-    return nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
 }

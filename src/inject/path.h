@@ -8,6 +8,9 @@ const char *path_base(const char *path);
 const char *path_folder(const char *path);
 const char *path_join(const char *folder, const char *name);
 
+/* Whether it is plain text that names an entry of a folder, and leads nowhere else. */
+bool path_is_name(const char *name);
+
 /* Starts at the root and has no `.` or `..`, but keeps what links it can. */
 const char *path_absolute(const char *path);
 
@@ -30,8 +33,5 @@ struct list path_matches(const char *folder, const char *pattern);
 
 /* Finds a program as the shell would, or returns NULL. */
 const char *path_find_program(const char *name);
-
-/* Removes a folder with all in it, and follows no link. Succeeds if there is none. Sets errno. */
-bool path_remove_tree(const char *folder);
 
 #endif

@@ -1,5 +1,6 @@
 /* Keeps the generations of an injection, and switches between them. */
 #include "inject/store.h"
+#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -180,7 +181,7 @@ static bool read_journal(struct store *store)
 
 static void remove_or_warn(const struct store *store, const char *path)
 {
-    if (!path_remove_tree(path))
+    if (!tree_remove(path))
         findings_add(store->findings, WARNING, "unwritable", "Remove it by hand.",
                      "cannot remove %s: %m", path);
 }

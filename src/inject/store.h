@@ -3,12 +3,11 @@
  *
  *   INTO/libmpi.so.40 -> .weft/current/override/libmpi.so.40
  *   INTO/.weft/current -> 2
- *   INTO/.weft/2/         a generation: manifest.json, lib/, and links to lib/ in override/,
- * trusted/ INTO/.weft/journal.json  the directories that Weft made, and those that it put links in
+ *   INTO/.weft/2/            a generation: manifest.json, lib/, and links in override/, trusted/
+ *   INTO/.weft/journal.json  the directories that Weft made, and those that it put links in
  *
  * Every link leads through `current`, and the loader passes over one that dangles. So links can be
- * added ahead and removed afterwards, and renaming `current` is the only step that programs can
- * see.
+ * added ahead and removed afterwards, and renaming `current` is the only step that programs see.
  */
 #ifndef WEFT_INJECT_STORE_H
 #define WEFT_INJECT_STORE_H

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/tree.h"
 #include "inject/generation.h"
 #include "inject/helpers/protocol.h"
 #include "inject/path.h"
@@ -119,7 +120,7 @@ json_t *inject_try(const struct inject_request *request, const struct inject_pro
         attempt.rehearsal.scratch = rehearsal_temporary_folder(&plan->findings);
     if (attempt.rehearsal.scratch) {
         stage_and_run(&attempt, proof);
-        path_remove_tree(attempt.rehearsal.scratch);
+        tree_remove(attempt.rehearsal.scratch);
     }
 
     json_t *report = report_plan(plan);

@@ -4,12 +4,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 static void test_printable_text_keeps_letters_and_drops_controls(void **state)
 {
@@ -19,6 +21,8 @@ static void test_printable_text_keeps_letters_and_drops_controls(void **state)
     assert_string_equal(text_printable(out, sizeof out, "a\x1b[2J\n\x7f"), "a?[2J??");
     assert_string_equal(text_printable(out, sizeof out, "\xc2\x9b|\xe9|\xc0\xaf"), "?\?|?|??");
     assert_string_equal(text_printable(out, 5, "日本"), "日");
+    assert_true(text_is_printable("") && text_is_printable("Caméra 日本"));
+    assert_false(text_is_printable("a\n") || text_is_printable("a\xe6\x97"));
 }
 
 static void test_numbers_are_whole_and_in_range(void **state)
@@ -51,6 +55,19 @@ static void test_a_file_is_read_up_to_its_limit(void **state)
     assert_null(file_read(path, 4, NULL));
     assert_int_equal(errno, EFBIG);
     assert_contains(weft_last_error(), "limit of 4 bytes");
+}
+
+static void test_a_tree_is_removed_but_not_what_it_links_to(void **state)
+{
+    const char *tree = test_folder(), *kept = test_folder();
+
+    assert_int_equal(chdir(tree), 0);
+    assert_int_equal(mkdir("a", 0755) | mkdir("a/b", 0755) | symlink(kept, "a/b/link"), 0);
+    assert_true(file_replace("a/b/link/file", "", 0, 0644));
+    assert_true(tree_remove(tree));
+    assert_true(tree_remove(tree));
+    assert_int_equal(access(tree, F_OK), -1);
+    assert_int_equal(chdir(kept) | access("file", F_OK), 0);
 }
 
 static void test_json_takes_a_bom_and_the_last_of_a_repeated_key(void **state)
@@ -122,6 +139,7 @@ static void test_the_log_callback_gets_clean_lines_from_its_level_up(void **stat
 TEST_MAIN(cmocka_unit_test(test_printable_text_keeps_letters_and_drops_controls),
           cmocka_unit_test(test_numbers_are_whole_and_in_range),
           cmocka_unit_test(test_a_file_is_read_up_to_its_limit),
+          cmocka_unit_test(test_a_tree_is_removed_but_not_what_it_links_to),
           cmocka_unit_test(test_json_takes_a_bom_and_the_last_of_a_repeated_key),
           cmocka_unit_test(test_bad_json_is_refused_with_the_cause),
           cmocka_unit_test(test_json_nests_up_to_the_limit),

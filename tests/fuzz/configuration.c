@@ -53,7 +53,7 @@ static bool as_token(const char *data, size_t size)
 
     json_decref(settings);
     REQUIRE(!taken || (strlen(token) >= TOKEN_LEAST && memmem(data, size, token, strlen(token))));
-    REQUIRE(!taken || (fuzz_is_printable(token) && !strchr(token, ' ')));
+    REQUIRE(!taken || (text_is_printable(token) && !strchr(token, ' ')));
     return taken;
 }
 

@@ -26,10 +26,10 @@ static void check_channels(const struct weft_ring_shape *shape)
 /* As Notepad would save it. */
 static void check_saved_again(const char *text, const struct weft_ring_shape *shape)
 {
-    char *saved = malloc(2 * strlen(text) + 4), *end = stpcpy(saved, "\xef\xbb\xbf");
+    char *saved = malloc(2 * strlen(text) + 4), *end = stpcpy(saved, TEXT_BOM);
     struct weft_ring_shape again;
 
-    for (text += strspn(text, "\xef\xbb\xbf"); *text; *end++ = *text++)
+    for (text = text_skip_bom(text); *text; *end++ = *text++)
         if (*text == '\n')
             *end++ = '\r';
     *end = '\0';
@@ -46,7 +46,7 @@ bool fuzz_one(const char *data, size_t size)
     if (!definition_parse(data, &shape))
         return fuzz_refused("the flow definition");
     REQUIRE(shape.rate.numerator > 0 && shape.rate.denominator > 0);
-    REQUIRE(fuzz_is_printable(definition_describe(&shape, words, sizeof words)));
+    REQUIRE(text_is_printable(definition_describe(&shape, words, sizeof words)));
     check_saved_again(data, &shape);
 
     if (!options_size_ring(fuzz_folder(), &shape))

@@ -24,7 +24,7 @@ static void up(void *context, struct link_out *link, uint32_t region_count,
                const struct link_terms *terms)
 {
     REQUIRE(seen.saw_seal && !seen.link && region_count <= LINK_REGIONS_MAX);
-    REQUIRE(fuzz_is_printable(terms->provider) && fuzz_is_printable(terms->choice));
+    REQUIRE(text_is_printable(terms->provider) && text_is_printable(terms->choice));
     REQUIRE(terms->writes == (link->write_size > 0) && link->message_size > 0);
     seen.link = link;
     seen.region_count = region_count;
@@ -39,7 +39,7 @@ static bool reply(void *context, const uint8_t *bytes, size_t size)
 
 static void down(void *context, enum link_refusal refusal, const char *reason)
 {
-    REQUIRE(refusal <= LINK_REFUSED_PROVIDER && fuzz_is_printable(reason));
+    REQUIRE(refusal <= LINK_REFUSED_PROVIDER && text_is_printable(reason));
     seen.link = NULL;
 }
 

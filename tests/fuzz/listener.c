@@ -50,20 +50,20 @@ static bool admit(void *context)
 
 static void up(void *context, struct link_in *link, const struct link_terms *terms)
 {
-    REQUIRE(seen.admitted && !seen.link && fuzz_is_printable(terms->choice));
+    REQUIRE(seen.admitted && !seen.link && text_is_printable(terms->choice));
     seen.link = link;
 }
 
 static void down(void *context, const char *reason)
 {
-    REQUIRE(seen.admitted && fuzz_is_printable(reason));
+    REQUIRE(seen.admitted && text_is_printable(reason));
     seen.admitted = false;
     seen.link = NULL;
 }
 
 static void refused(void *context, const char *peer, const char *reason)
 {
-    REQUIRE(fuzz_is_printable(peer) && fuzz_is_printable(reason));
+    REQUIRE(text_is_printable(peer) && text_is_printable(reason));
 }
 
 static void take_turn(struct listener *listener, uint64_t now)

@@ -101,7 +101,7 @@ static void transfer(struct fuzz_script *script, uint64_t *index)
 {
     const int8_t step = (int8_t)fuzz_take(script, 1);
     const uint16_t first = fuzz_take(script, 1), second = fuzz_take(script, 1);
-    const uint16_t total = flow->shape->total_slices, end = second % total + 1;
+    const uint16_t end = second % MAX(flow->shape->total_slices, 1) + 1;
 
     if (is_audio(flow->shape)) {
         *index += 4 * (int64_t)step;

@@ -128,7 +128,7 @@ bool fuzz_one(const char *data, size_t size)
         sdk_receiver_open(&(struct ofi_channel_config){&provider}, &mirror, &report, &info);
     REQUIRE(receiver);
     run(&script, flow, receiver, &info);
-    REQUIRE(fuzz_is_printable(report.status.reason));
+    REQUIRE(text_is_printable(report.status.reason));
     sdk_receiver_close(receiver);
     free(info.regions);
     return report.status.transfers > 0;

@@ -34,7 +34,7 @@ bool fuzz_one(const char *data, size_t size)
     }
     REQUIRE(info->has_weft || info->region_count > 0);
     REQUIRE(info->region_count <= LINK_REGIONS_MAX && info->address.size < CHANNEL_ADDRESS_MAX);
-    REQUIRE(fuzz_is_printable(info->name));
+    REQUIRE(text_is_printable(info->name));
 
     char *text = written(info);
     REQUIRE(mxlFabricsTargetInfoFromString(text, &again) == MXL_STATUS_OK);

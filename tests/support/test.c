@@ -1,9 +1,10 @@
 /* Runs the cases of one test program, and cleans up after them. */
 #include "support/test.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+#include "base/tree.h"
 
 enum {
     EXIT_SKIPPED = 77,
@@ -48,12 +49,6 @@ const char *test_folder(void)
     return folder;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    remove(path);
-    return 0;
-}
-
 int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t count)
 {
     if (argc > 1) {
@@ -72,7 +67,7 @@ int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t coun
     if (at_end)
         at_end();
     if (folder_count > 0)
-        nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+        tree_remove(root);
     if (failures > 0)
         return EXIT_FAILURE;
     return skipped && count == 1 ? EXIT_SKIPPED : EXIT_SUCCESS;

@@ -125,8 +125,13 @@ static void read_settings(const char *path)
 
     if (fd < 0)
         return;
-    for (long got = 1; got > 0 && size<AUDIT_SETTINGS_LIMIT; size += got> 0 ? got : 0)
-        got = system_call(SYS_read, fd, (long)(file + size), AUDIT_SETTINGS_LIMIT - size, 0);
+    while (size < AUDIT_SETTINGS_LIMIT) {
+        const long got =
+            system_call(SYS_read, fd, (long)(file + size), AUDIT_SETTINGS_LIMIT - size, 0);
+        if (got <= 0)
+            break;
+        size += got;
+    }
     system_call(SYS_close, fd, 0, 0, 0);
 
     const char *at = file;

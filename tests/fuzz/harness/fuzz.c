@@ -2,14 +2,13 @@
 #include "fuzz/harness/fuzz.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/tree.h"
 #include "fuzz/harness/offline.h"
 
 static char folder[] = "/dev/shm/weft-fuzz.XXXXXX";
@@ -26,17 +25,6 @@ bool fuzz_refused(const char *part)
 {
     REQUIRE(*weft_last_error() && strstr(weft_last_error(), part));
     return false;
-}
-
-bool fuzz_is_printable(const char *text)
-{
-    const size_t size = strlen(text) + 1;
-    char *clean = malloc(size);
-
-    REQUIRE(clean);
-    const bool same = strcmp(text_printable(clean, size, text), text) == 0;
-    free(clean);
-    return same;
 }
 
 const char *fuzz_folder(void)
@@ -64,20 +52,9 @@ const char *fuzz_file(const char *name, const void *data, size_t size)
     return path;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    remove(path);
-    return 0;
-}
-
-void fuzz_remove(const char *name)
-{
-    nftw(fuzz_path(name), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 static void remove_folder(void)
 {
-    fuzz_remove("");
+    tree_remove(folder);
 }
 
 const char *fuzz_take_bytes(struct fuzz_script *script, size_t *size)
@@ -138,7 +115,7 @@ void fuzz_each_seed(void (*take)(const void *data, size_t size))
 
 static void check_log_line(void *context, weft_log_level level, const char *line)
 {
-    REQUIRE(fuzz_is_printable(line));
+    REQUIRE(text_is_printable(line));
 }
 
 bool fuzz_start(void)

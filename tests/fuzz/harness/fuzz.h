@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 /* Runs one input, which has a NUL after its end. Returns whether the product took it as good. */
 bool fuzz_one(const char *data, size_t size);
@@ -30,18 +31,12 @@ _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
 /* Requires a last error, set during this input, that contains `part`. Returns false. */
 bool fuzz_refused(const char *part);
 
-/* Whether text is UTF-8 with no control characters. */
-bool fuzz_is_printable(const char *text);
-
 /* A folder on tmpfs for this process, and the path of `name` in it, which lasts for four calls. */
 const char *fuzz_folder(void);
 const char *fuzz_path(const char *name);
 
 /* Writes the file `name` there, and returns its path. */
 const char *fuzz_file(const char *name, const void *data, size_t size);
-
-/* Removes `name` there, and all that is in it. */
-void fuzz_remove(const char *name);
 
 /* An input that is a script. Past its end it gives zeros. */
 struct fuzz_script {

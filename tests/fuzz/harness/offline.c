@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <netdb.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -13,7 +14,7 @@
 typedef int resolver(const char *, const char *, const struct addrinfo *, struct addrinfo **);
 resolver __real_getaddrinfo, __wrap_getaddrinfo;
 
-/* With several answers, glibc would connect to each to sort them. A number has one, of a type. */
+/* It asks for one answer: with several, glibc would connect to each to sort them. */
 int __wrap_getaddrinfo(const char *node, const char *service, const struct addrinfo *hints,
                        struct addrinfo **found)
 {
@@ -21,6 +22,7 @@ int __wrap_getaddrinfo(const char *node, const char *service, const struct addri
 
     numeric.ai_flags = (numeric.ai_flags & ~AI_ADDRCONFIG) | AI_NUMERICHOST | AI_NUMERICSERV;
     numeric.ai_socktype = SOCK_STREAM;
+    numeric.ai_family = node && strchr(node, ':') ? AF_INET6 : AF_INET;
     return __real_getaddrinfo(node, service, &numeric, found);
 }
 
