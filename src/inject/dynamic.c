@@ -24,7 +24,7 @@ struct reader {
     const char *strings;
     size_t strings_size;
     struct list versions; /* struct version_need, by index; one that is defined has no library */
-    bool damaged;
+    bool damaged, has_long_name;
 };
 
 static const void *chunk(struct reader *reader, uint64_t offset, uint64_t size, Elf_Type type)
@@ -73,6 +73,8 @@ static const char *string_at(struct reader *reader, uint64_t offset)
     if (offset < reader->strings_size &&
         memchr(reader->strings + offset, 0, MIN(reader->strings_size - offset, IMAGE_NAME_LIMIT)))
         return reader->strings + offset;
+    reader->has_long_name |=
+        offset < reader->strings_size && reader->strings_size - offset > IMAGE_NAME_LIMIT;
     reader->damaged = true;
     return "";
 }
@@ -305,5 +307,8 @@ bool dynamic_read(Elf *elf, struct image *image, enum image_failure *failure)
     }
     if (image->needed.count > IMAGE_NEEDED_LIMIT)
         return FAIL(false, "needs more than the limit of %d libraries", IMAGE_NEEDED_LIMIT);
+    if (reader.has_long_name)
+        return FAIL(false, "has a name or search path past the limit of %d MiB",
+                    IMAGE_NAME_LIMIT >> 20);
     return !reader.damaged || FAIL(false, "is damaged: its dynamic tables point outside it");
 }

@@ -185,11 +185,6 @@ static bool is_folder(const char *text)
     return text && text[0] == '/';
 }
 
-static bool is_name(const char *text)
-{
-    return text && *text && !strchr(text, '/') && strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
-}
-
 static bool read_files(const json_t *root, struct manifest *manifest)
 {
     const json_t *entry;
@@ -200,7 +195,8 @@ static bool read_files(const json_t *root, struct manifest *manifest)
         *file = (struct made_file){text_of(entry, "name"), text_of(entry, "checksum"),
                                    json_is_true(json_object_get(entry, "override")),
                                    json_is_true(json_object_get(entry, "trusted"))};
-        if (!is_name(file->name) || !file->checksum || (file->in_trusted && !manifest->trusted))
+        if (!file->name || !path_is_name(file->name) || !file->checksum ||
+            (file->in_trusted && !manifest->trusted))
             return false;
         list_add(&manifest->made, file);
     }

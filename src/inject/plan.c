@@ -124,9 +124,8 @@ void plan_open_plugins(struct list *steps, size_t first)
 static const char *plain_path(struct plan *plan, const char *given)
 {
     const char *path = given ? path_absolute(given) : NULL;
-    const size_t size = path ? strlen(path) + 1 : 0;
 
-    if (path && strcmp(text_printable(arena_alloc(size), size, path), path) != 0)
+    if (path && !text_is_printable(path))
         findings_add(&plan->findings, ERROR, "bad-path", "Rename it, or give a link to it.",
                      "%s has a control character in its name, or is not UTF-8", path);
     return path;
@@ -217,6 +216,18 @@ static void load_as_before(struct plan *plan)
     }
 }
 
+/* Pieces are named after SONAMEs, which can be anything. */
+static bool check_names(struct plan *plan)
+{
+    FOR_EACH (const struct piece, piece, &plan->pieces)
+        if (!path_is_name(piece->name))
+            return findings_add(&plan->findings, ERROR, "bad-file",
+                                "Give the library a plain SONAME, with patchelf --set-soname.",
+                                "%s goes by the name %s, which cannot be the name of a file",
+                                piece->source->path, piece->name);
+    return true;
+}
+
 struct plan *plan_make(const struct inject_request *request, bool audited)
 {
     struct plan *plan = ARENA_NEW(struct plan);
@@ -230,6 +241,8 @@ struct plan *plan_make(const struct inject_request *request, bool audited)
     if (!sources_read(plan) || !choose_the_rest(plan))
         return plan;
     deliver(plan);
+    if (!check_names(plan))
+        return plan;
     judge(plan);
     advise(plan);
     return plan;

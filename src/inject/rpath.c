@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,6 +31,9 @@ const char *rpath_expand(const struct object *object, const char *text)
 {
     const char *done = "";
 
+    /* No file has so long a name, and the work below grows with its square. */
+    if (strlen(text) >= PATH_MAX)
+        return text;
     for (const char *dollar; (dollar = strchr(text, '$'));) {
         const char *value = "$";
         size_t length;
@@ -61,7 +65,7 @@ const struct list *rpath_folders(const struct object *object)
     folders = ARENA_NEW(struct list);
     FOR_EACH (const char, entry, &entries) {
         const char *folder = rpath_expand(object, entry);
-        if (folder[0] == '/')
+        if (folder[0] == '/' && strlen(folder) < PATH_MAX)
             list_add(folders, folder);
     }
     map_put(&known, object->path, folders);

@@ -87,6 +87,23 @@ test_names_in_files_cannot_drive_the_terminal() {
     finds error missing 'lib?[2J?.so'
 }
 
+# A carrier takes the SONAME of the library that it stands for.
+test_a_name_that_is_no_file_name_is_refused() {
+    toy_mpi
+    module stack/lib/libmpi_cxx.so.40 "" -Wl,-soname,../../../../escaped
+    patchelf --add-needed libmpi_cxx.so.40 app
+    refused bad-file "cannot be the name of a file" host/lib/libfabric.so.1
+    refused bad-file "lib?.so, which cannot be" $'lib\e.so=host/lib/libfabric.so.1'
+}
+
+test_an_entry_of_a_search_path_that_is_too_long_is_passed_over() {
+    toy_mpi
+    printf -- '-rpath=%s:%s:%s' "$(head -c 400000 /dev/zero | tr '\0' '$')" \
+        "$(printf '/a%.0s' {1..200000})" "$PWD/host/lib" >search-path
+    mpi_library host "" -Wl,@search-path
+    plan 0 host
+}
+
 test_weft_finds_its_helpers_from_its_own_file() {
     toy_mpi
     own_tools "my tools"
