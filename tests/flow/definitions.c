@@ -1,5 +1,6 @@
 /* Flow definitions, and the options of writers and domains. */
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "checks.h"
 
@@ -196,15 +197,69 @@ static void test_definition_cut_anywhere_is_refused(void **state)
 
 static void test_size_and_nesting_have_limits(void **state)
 {
-    const size_t size = 5 << 20;
-    char *text = calloc(size + 1, 1);
+    const size_t limit = 4 << 20;
+    char *text = calloc(limit + 2, 1);
 
     assert_non_null(text);
     memset(text, '[', 1000);
     assert_refused(try_writer(test_folder(), text, NULL), MXL_ERR_INVALID_ARG, "64 levels");
-    memset(text, ' ', size);
+    memset(text, ' ', limit);
+    memcpy(text, SMALL_VIDEO, strlen(SMALL_VIDEO));
+    assert_ok(try_writer(test_folder(), text, NULL));
+    text[limit] = ' ';
     assert_refused(try_writer(test_folder(), text, NULL), MXL_ERR_INVALID_ARG, "limit");
     free(text);
+}
+
+/* In a domain with that history, or the usual for 0. */
+static mxlStatus try_with_history(const char *definition, uint64_t history_ns)
+{
+    const char *domain = test_folder();
+    char options[96];
+
+    snprintf(options, sizeof options, "{" HISTORY ": %ju}", (uintmax_t)history_ns);
+    if (history_ns != 0)
+        set_domain_options(domain, options);
+    return try_writer(domain, definition, NULL);
+}
+
+static const char *at_rate(const char *definition, const char *key, uint64_t numerator,
+                           uint64_t denominator)
+{
+    char rate[80];
+
+    snprintf(rate, sizeof rate, "{\"numerator\": %ju, \"denominator\": %ju}", (uintmax_t)numerator,
+             (uintmax_t)denominator);
+    return test_def_with(definition, key, rate);
+}
+
+/* Where the flow at a limit would be huge, it gets as far as the limit on the size of a file. */
+static void test_each_limit_can_be_reached_but_not_passed(void **state)
+{
+    const uint64_t day = 86400 * NS_PER_S, most = INT32_MAX;
+    const char *data = test_data_def(), *slow = at_rate(data, "grain_rate", 1, most);
+    const char *wide = at_rate(test_audio_def(4096), "sample_rate", 1024, 1);
+    const char *large = test_video_def(16384, 16384);
+    struct rlimit before;
+
+    assert_ok(try_with_history(test_video_def(2, 1), 0));
+    assert_ok(try_with_history(at_rate(data, "grain_rate", most, most - 1), 0));
+    assert_refused(try_with_history(at_rate(data, "grain_rate", 1, most + 1), 0),
+                   MXL_ERR_INVALID_ARG, "denominator");
+    assert_ok(try_with_history(slow, day));
+    assert_refused(try_with_history(slow, day + 1), MXL_ERR_INVALID_ARG, "history_duration");
+
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, before.rlim_max}), 0);
+    const mxlStatus statuses[] = {
+        try_with_history(large, 16384 * (NS_PER_S / 50)),
+        try_with_history(large, 16385 * (NS_PER_S / 50)),
+        try_with_history(wide, 1023 * (NS_PER_S / 2)),
+        try_with_history(wide, 1024 * (NS_PER_S / 2)),
+    };
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    for (size_t i = 0; i < COUNT_OF(statuses); i++)
+        assert_int_equal(statuses[i], i % 2 == 0 ? MXL_ERR_UNKNOWN : MXL_ERR_INVALID_ARG);
 }
 
 static void test_writer_options_set_the_hints(void **state)
@@ -262,6 +317,7 @@ TEST_MAIN(cmocka_unit_test(test_lines_are_padded),
           cmocka_unit_test(test_refusal_names_the_key),
           cmocka_unit_test(test_definition_cut_anywhere_is_refused),
           cmocka_unit_test(test_size_and_nesting_have_limits),
+          cmocka_unit_test(test_each_limit_can_be_reached_but_not_passed),
           cmocka_unit_test(test_writer_options_set_the_hints),
           cmocka_unit_test(test_domain_options_set_the_history),
           cmocka_unit_test(test_bad_domain_options_stop_only_new_flows))
