@@ -18,7 +18,7 @@ static void check_source(json_t *entry)
     const bool tls = strncmp(server, "https://", 8) == 0;
     REQUIRE(tls || strncmp(server, "http://", 7) == 0);
     REQUIRE(tls || !(flag_of(entry, "tls") || text_or_null(entry, "ca_file")));
-    REQUIRE(!strpbrk(server + 8, " /?#@"));
+    REQUIRE(text_is_printable(server) && !strpbrk(server + 8, " /?#@"));
     json_array_foreach (source.ids, i, id) {
         REQUIRE(id_read(again, json_string_value(id)) && strcmp(again, json_string_value(id)) == 0);
         REQUIRE(source_wants(&source, again, "Camera 1", "Studio:Video"));
