@@ -34,7 +34,7 @@ static const char help[] =
 
 enum {
     WATCH_EVERY_MS = 1000,
-    LABEL_WIDTH_MOST = 32,
+    LABEL_WIDTH_MOST = 64,
     STATE_WIDTH = 11,
 };
 
@@ -101,8 +101,9 @@ static void print_measure(const json_t *object, const char *key, const char *bef
 {
     const json_t *value = json_object_get(object, key);
 
+    /* Adding 0 makes 0.0 of -0.0. */
     if (json_is_number(value))
-        printf("%s%.1f%s", before, json_number_value(value), after);
+        printf("%s%.1f%s", before, round(json_number_value(value) * 10) / 10 + 0.0, after);
 }
 
 /* Ends the line. Nothing has both a reason and trouble. */

@@ -43,7 +43,8 @@ static bool start(struct feed *feed, const struct catalog *catalog, const struct
 {
     const bool is_young = offer->appeared_at != 0 && clock_now_ns() - offer->appeared_at < YOUNG_NS;
 
-    if (mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
+    if (!workers_have_room(loop->workers) ||
+        mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
         return false;
     feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
                                        &catalog->transport, is_young);

@@ -22,6 +22,9 @@ enum {
     LIMIT_BODY = JSON_SIZE_LIMIT,
     LIMIT_TARGET = 4096, /* bytes of target info */
 
+    DESCRIPTORS_A_LINK = 8, /* with its flow, and some to spare */
+    DESCRIPTORS_KEPT = 64,  /* from links, so that calls are still made and answered */
+
     TOKEN_LEAST = 16,
     TOKEN_MOST = 512,
 };

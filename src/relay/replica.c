@@ -201,6 +201,8 @@ static bool follow_description(struct replica *replica, struct site *site, const
         return false;
     if (replica->flow.writer && !has_same_definition(replica, site))
         let_go(replica, site, false);
+    if (!task_is_running(&replica->task) && !workers_have_room(loop->workers))
+        return fail(replica);
     if (!replica->is_claimed && !claim(replica, site))
         return false;
     /* Before the flow is there, so that no server of this domain takes it for an original. */
@@ -283,7 +285,8 @@ static void clear_away(struct replica *replica, struct site *site, const struct 
 static void catch_up(struct replica *replica, struct site *site, struct loop *loop)
 {
     if (replica->has_gone) {
-        clear_away(replica, site, loop);
+        if (loop_has_time(loop))
+            clear_away(replica, site, loop);
         return;
     }
     if (replica->described != replica->generation || loop->now < replica->retry_at ||

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <weft/flow.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "relay/limits.h"
 
 enum {
     NEWS_A_ROUND = 64
@@ -23,7 +25,8 @@ struct worker {
     bool started;
     int epoll, bell;
     weft_flow_set flows;
-    double load; /* the main thread's */
+    double load; /* these two are the main thread's */
+    size_t task_count;
 
     /* Guards the rest, and the tasks. It is free during a step, so that nobody waits long. */
     pthread_mutex_t lock;
@@ -220,6 +223,21 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
+bool workers_have_room(const struct workers *workers)
+{
+    struct rlimit files = {.rlim_cur = RLIM_INFINITY};
+    size_t links = 0;
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    for (unsigned i = 0; i < workers->count; i++)
+        links += workers->each[i].task_count;
+    return (links + 1) * DESCRIPTORS_A_LINK + DESCRIPTORS_KEPT <= files.rlim_cur ||
+           FAIL(false,
+                "a limit of %ju open files has room for only %zu link%s; raise it with "
+                "'ulimit -n' or LimitNOFILE",
+                (uintmax_t)files.rlim_cur, links, links == 1 ? "" : "s");
+}
+
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
                 double load)
 {
@@ -235,6 +253,7 @@ bool task_start(struct task *task, struct workers *workers, task_step *step, mxl
         return false;
     }
     worker->load += task->load;
+    worker->task_count++;
     task_kick(task);
     return true;
 }
@@ -253,6 +272,7 @@ void task_stop(struct task *task)
     worker->lost_task = true;
     pthread_mutex_unlock(&worker->lock);
     worker->load -= task->load;
+    worker->task_count--;
     task->worker = NULL;
 }
 

@@ -43,6 +43,9 @@ struct task {
 struct workers *workers_start(unsigned count);
 void workers_stop(struct workers *workers); /* once all tasks are stopped; takes NULL */
 
+/* Ask before setting a link up. False, with the last error, if descriptors would run out. */
+bool workers_have_room(const struct workers *workers);
+
 /*
  * Gives the task to the worker with the least load, which is in bytes a second. It is stepped at
  * once, and then on news from its link, or from the flow of `reader` unless that is NULL.

@@ -135,6 +135,18 @@ test_a_listing_that_is_not_whole_is_told_and_removes_no_kept_mirror() {
     eventually weft status "${url[pull]}"
 }
 
+test_links_leave_descriptors_for_the_status() {
+    local few=(prlimit --nofile=72 weft) flow
+    need prlimit
+    for flow in "$id" "$data_id"; do launch "$flow" weft play a --id "$flow" --data; done
+    start serve "${few[@]}" serve a -p tcp --listen 127.0.0.1:0 --threads 1
+    start pull "${few[@]}" pull "${url[serve]}" b -p tcp --listen 127.0.0.1:0 --threads 1
+    eventually shows pull '[.flows[].state] | sort == ["failed", "live"]'
+    contains status.json "72 open files has room for only 1 link"
+    pull more "${url[serve]}" c -p tcp
+    eventually is more "$id" failed "the server cannot send it: a limit of 72"
+}
+
 test_a_pinned_provider_is_never_replaced() {
     make_domain a 1
     play play "${small[@]}"
