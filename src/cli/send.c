@@ -184,7 +184,8 @@ static int send_flow(struct send_call *call)
 {
     struct domain domain = {0};
     struct forwarder *forwarder = NULL;
-    const bool is_new = access(call->link.domain, F_OK) != 0;
+    /* Before any wait for target info, so that a flow which begins meanwhile is sent whole. */
+    const bool is_new = !domain_has_flow(call->link.domain, call->id);
 
     if (load_targets(call) && await(call, call->link.domain) &&
         domain_open(&domain, call->link.domain, false) && domain_open_fabrics(&domain))

@@ -2,7 +2,9 @@
 #include "media/domain.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +12,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+
+#define FLOW_SUFFIX ".mxl-flow"
 
 bool domain_open(struct domain *domain, const char *path, bool make)
 {
@@ -45,7 +49,17 @@ bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE])
 
     text_copy(stem, sizeof stem, name);
     return id_read(id, stem) && strcmp(id, stem) == 0 &&
-           strcmp(name + strlen(id), ".mxl-flow") == 0;
+           strcmp(name + strlen(id), FLOW_SUFFIX) == 0;
+}
+
+bool domain_has_flow(const char *path, const char *id)
+{
+    char folder[PATH_MAX], lower[FLOW_ID_SIZE];
+
+    if (!id_read(lower, id))
+        return false;
+    snprintf(folder, sizeof folder, "%s/%s" FLOW_SUFFIX, path, lower);
+    return access(folder, F_OK) == 0;
 }
 
 bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping)

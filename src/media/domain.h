@@ -26,6 +26,9 @@ void domain_close(struct domain *domain, bool failed);
 /* Whether a name in a domain's folder is that of a flow, and if so its id. */
 bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE]);
 
+/* Whether the domain at `path`, which need not exist, has files of the flow. */
+bool domain_has_flow(const char *path, const char *id);
+
 /* How often to look for a flow or file that is not there yet. */
 enum {
     APPEARANCE_CHECK_MS = 40

@@ -22,7 +22,7 @@ start_sender() {
 
 start_pattern() {
     [ -d d ] || make_domain d
-    weft play d --id "$id" "$@" >/dev/null 2>play.log &
+    weft play d --id "$id" "$@" <&0 >/dev/null 2>play.log &
     player=$!
     eventually has_flow d
 }
@@ -78,6 +78,20 @@ test_audio_in_small_blocks_arrives_whole() {
     same clip copy
     ends 0 "$sender" send.log
     contains send.log "in all: 4811 samples"
+}
+
+test_a_flow_that_begins_before_its_target_info_is_sent_from_its_start() {
+    make_domain d 100 && make_domain a 100
+    start_receiver a --data --rate 10
+    start_recording a --count 1 --output copy
+    eventually says record.log recording
+    start_sender -t @late.json
+    noise $((2 * 4096)) >clip
+    start_pattern - --data --rate 10 < <(cat clip && eventually test -s copy)
+    eventually has_media d
+    cp a.json new && mv new late.json
+    eventually has_bytes copy 4096
+    same <(head -c 4096 clip) copy
 }
 
 test_a_restarted_receiver_needs_no_new_target_info() {
