@@ -10,20 +10,18 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
 
 /* Base64 has no braces, so one tells the two forms apart. */
 static bool parse(const char *text, size_t size, mxlFabricsTargetInfo *info)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-
     if (strlen(text) != size)
         return FAIL(false, "it is not UTF-8 text");
     if (strchr(text, '{'))
         return mxlFabricsTargetInfoFromString(text, info) == MXL_STATUS_OK;
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    text = text_skip_bom(text);
 
     char *decoded = calloc(size + 1, 1);
     if (!decoded)

@@ -31,8 +31,7 @@ static bool get_part(CURLU *url, CURLUPart part, unsigned flags, char *out, size
 {
     char *text = NULL;
     const CURLUcode code = curl.url_get(url, part, &text, flags);
-    const bool is_whole =
-        strcmp(text_printable(out, size, text ? text : ""), text ? text : "") == 0;
+    const bool is_whole = text_copy(out, size, text ? text : "") && text_is_printable(out);
 
     curl.free(text);
     return (is_whole && code != CURLUE_URLDECODE) ||

@@ -9,12 +9,11 @@
 
 static bool take_token(const char *text, size_t size, char token[TOKEN_MOST + 1])
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf", blanks[] = " \t\r\n";
+    static const char blanks[] = " \t\r\n";
     const char *end = text + size;
     size_t length = 0;
 
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    text = text_skip_bom(text);
     text += strspn(text, blanks);
     while (text[length] > ' ' && text[length] <= '~')
         length++;

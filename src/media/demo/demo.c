@@ -1,6 +1,5 @@
 /* The demo's supervisor. It touches no fabric, so it can clean up whatever a provider does. */
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <mxl/time.h>
 #include <poll.h>
@@ -17,6 +16,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/tree.h"
 #include "media/definition.h"
 #include "media/demo/stage.h"
 
@@ -73,13 +73,6 @@ static bool make_domain(char path[PATH_MAX], const char *folder, const char *nam
     snprintf(text, sizeof text, "{\"urn:x-mxl:option:history_duration/v1.0\": %" PRIu64 "}",
              history_ns(&stage->options));
     return file_replace(file, text, strlen(text), 0600);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
 }
 
 static size_t commits_a_flow(const struct demo_options *options)
@@ -180,7 +173,7 @@ static bool run_in_new_folder(const char *parent)
         supervise();
     else
         stage_fail();
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    tree_remove(folder);
     return !stage->failed || FAIL(false, "%s", stage->error);
 }
 
