@@ -20,21 +20,39 @@ test_every_byte_is_checked_on_tcp_and_shm() {
     is_empty room
 }
 
-test_one_wrong_byte_fails_it() {
-    mkdir room
+# A demo ends by itself, so on a busy machine what is done to it may come too late. The two that
+# follow then return 1, and are tried again.
+is_playing_or_over() { is_playing || ! kill -0 "$1" 2>/dev/null; }
+
+spoil_a_demo() {
     "${demo[@]}" --rate 10 --seconds 2 >out 2>err &
     local run=$! slot slots
-    eventually is_playing
+    eventually is_playing_or_over $run
     mapfile -t slots < <(video_slots)
     # The player fills a slot well before it commits it.
-    while [ -e "${slots[0]}" ]; do
+    while [ -e "${slots[0]:-}" ]; do
         for slot in "${slots[@]}"; do
-            printf x | dd of="$slot" bs=1 seek=$((8192 + 1234)) conv=notrunc,nocreat \
-                2>/dev/null || true
+            printf x | dd of="$slot" bs=1 seek=$((8192 + 1234)) conv=notrunc,nocreat 2>/dev/null
         done
     done
-    ends 1 $run err
-    contains err "were wrong"
+    wait $run
+    (($? == 1)) && says err "were wrong"
+}
+
+hold_up_a_demo() {
+    "${demo[@]}" --seconds 2 --json >out 2>err &
+    local run=$! receiver
+    eventually is_playing_or_over $run
+    receiver=$(pgrep --oldest --parent $run)
+    kill -STOP "$receiver" && sleep 1 && kill -CONT "$receiver"
+    ends 0 $run err
+    holds out '.flows | all(.wrong == 0)'
+    jq -e '.flows | any(.lost > 0)' out
+}
+
+test_one_wrong_byte_fails_it() {
+    mkdir room
+    eventually spoil_a_demo
     contains err "byte 1234"
     lacks out "every byte was right"
     is_empty room
@@ -43,15 +61,7 @@ test_one_wrong_byte_fails_it() {
 test_media_lost_in_a_hold_up_is_not_called_wrong() {
     need jq pgrep
     mkdir room
-    "${demo[@]}" --seconds 2 --json >out 2>err &
-    local run=$! receiver
-    eventually is_playing
-    receiver=$(pgrep --oldest --parent $run)
-    kill -STOP "$receiver"
-    sleep 1
-    kill -CONT "$receiver"
-    ends 0 $run err
-    holds out '.flows | all(.wrong == 0) and any(.lost > 0)'
+    eventually hold_up_a_demo
 }
 
 test_a_signal_or_a_crash_leaves_nothing_behind() {

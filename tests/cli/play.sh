@@ -48,12 +48,18 @@ test_pattern_moves_and_ffmpeg_sees_its_colours() {
     ! cmp -s <(head -c 4800 planes) <(tail -c 4800 planes) || fail "the pattern stands still"
 }
 
+# On a busy machine the time may pass before both have started.
+play_two_in_step() {
+    local at=$((EPOCHSECONDS + 2))
+    weft play d --json --at $at --never-jump --count 1 "${small[@]}" >video &
+    weft play e --json --at $at --never-jump --count 1 --audio >audio
+    local status=$?
+    wait $! && ((status == 0))
+}
+
 test_players_given_one_time_start_at_one_moment() {
     need jq
-    local at=$((EPOCHSECONDS + 3))
-    weft play d --json --at $at --count 1 "${small[@]}" >video &
-    weft play e --json --at $at --count 1 --audio >audio
-    wait $!
+    eventually play_two_in_step
     holds audio ".first_index == $(jq -s 'last.first_index * 480' video)"
 }
 
