@@ -94,6 +94,20 @@ mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeou
 mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, int *timeout_ms);
 
 /*
+ * For programs with hundreds of links. Of the targets and initiators that are set up after this
+ * call, those that only send messages (audio, data, and video with "remoteWrite" off) share
+ * libfabric domains and queues, 64 to each. Their calls into libfabric then take one lock. Links
+ * that write, the SDK's protocol, the direct paths, and providers with nothing to wait on are as
+ * they were.
+ *
+ * From then on, some thread must keep calling weft_queues_serve(), or those links are not woken. It
+ * passes on what the queues hold, and wakes the links that it is for. Between calls, poll `*fd` as
+ * for weft_target_prepare_wait(). Both are thread-safe.
+ */
+mxlStatus weft_queues_share(mxlFabricsInstance fabrics);
+mxlStatus weft_queues_serve(mxlFabricsInstance fabrics, int *fd, int *timeout_ms);
+
+/*
  * A domain keeps each target's secret and port, so that its target info outlasts a restart. This
  * removes those of one flow's targets, at any node and service, for a flow that will not come back.
  * Live targets keep theirs, as do other users'. It is no error if there are none. Thread-safe.

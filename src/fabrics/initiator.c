@@ -14,6 +14,7 @@ struct initiator {
     struct weft_ring *ring;
     const struct weft_ring_shape *shape;
     struct poller poller;
+    struct ofi_pool *pool;
     struct ofi_providers providers;
     struct link_memory slots, no_slots;
     uint8_t format[FORMAT_WIRE_SIZE];
@@ -22,8 +23,12 @@ struct initiator {
 
 struct mxlFabricsInitiator_t {
     struct member member;
-    struct initiator *set_up; /* or NULL */
 };
+
+static struct initiator *set_up_of(mxlFabricsInitiator handle)
+{
+    return handle->member.set_up;
+}
 
 /* ---- Setting up ---- */
 
@@ -33,10 +38,10 @@ static void drop_route(struct initiator *initiator, struct route *route)
     route_close(route);
 }
 
-static void close_initiator(struct initiator *initiator)
+static void close_initiator(void *set_up)
 {
-    if (!initiator)
-        return;
+    struct initiator *initiator = set_up;
+
     for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
         next = TAILQ_NEXT(route, siblings);
         route_close(route);
@@ -100,21 +105,13 @@ static mxlStatus open_initiator(struct initiator *initiator,
                                                                     : MXL_ERR_INTERNAL;
 }
 
-static void undo_set_up(struct member *member)
-{
-    mxlFabricsInitiator handle = (mxlFabricsInitiator)member;
-
-    close_initiator(handle->set_up);
-    handle->set_up = NULL;
-}
-
 mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator *initiator)
 {
     struct member *member;
 
     if (!initiator)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the initiator is NULL");
-    const mxlStatus status = instance_create(fabrics, sizeof **initiator, undo_set_up, &member);
+    const mxlStatus status = member_create(fabrics, close_initiator, &member);
     if (status == MXL_STATUS_OK)
         *initiator = (mxlFabricsInitiator)member;
     return status;
@@ -122,7 +119,7 @@ mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitia
 
 mxlStatus mxlFabricsDestroyInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator initiator)
 {
-    return instance_destroy(fabrics, (struct member *)initiator);
+    return member_destroy(fabrics, (struct member *)initiator);
 }
 
 mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
@@ -130,17 +127,18 @@ mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
 {
     if (!initiator || !config)
         return FAIL(MXL_ERR_INVALID_ARG, "the initiator or its configuration is NULL");
-    undo_set_up(&initiator->member);
+    member_undo(&initiator->member);
 
     struct initiator *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
     opened->poller.fd = -1;
+    opened->pool = member_pool(&initiator->member);
     TAILQ_INIT(&opened->routes);
 
     const mxlStatus status = open_initiator(opened, config, options);
     if (status == MXL_STATUS_OK)
-        initiator->set_up = opened;
+        initiator->member.set_up = opened;
     else
         close_initiator(opened);
     return status;
@@ -153,8 +151,8 @@ static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
 {
     if (!handle || !given)
         return FAIL(MXL_ERR_INVALID_ARG, "the initiator or another argument is NULL");
-    return handle->set_up ? MXL_STATUS_OK
-                          : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
+    return set_up_of(handle) ? MXL_STATUS_OK
+                             : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
 }
 
 /* The route that was added with this very info; or else one to the same target, if it may be. */
@@ -186,6 +184,7 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
         .description_size = sizeof initiator->format,
         .sources = written ? &initiator->slots : &initiator->no_slots,
         .providers = &initiator->providers,
+        .pool = initiator->pool,
         .poller = &initiator->poller,
     };
     struct route *route;
@@ -206,11 +205,11 @@ mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabrics
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct route *route = find_route(initiator->set_up, info, true);
+    struct route *route = find_route(set_up_of(initiator), info, true);
     if (route && !route->leaving)
         return FAIL(MXL_ERR_EXISTS, "%s is a target of this initiator already", info->name);
     if (!route)
-        return add_route(initiator->set_up, info);
+        return add_route(set_up_of(initiator), info);
     route->leaving = false;
     return MXL_STATUS_OK;
 }
@@ -222,7 +221,7 @@ static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo inf
     if (status != MXL_STATUS_OK)
         return status;
 
-    *route = find_route(handle->set_up, info, false);
+    *route = find_route(set_up_of(handle), info, false);
     return *route && !(*route)->leaving
                ? MXL_STATUS_OK
                : FAIL(MXL_ERR_NOT_FOUND, "%s is no target of this initiator", info->name);
@@ -243,7 +242,7 @@ mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator, mxlFabr
 
     route->leaving = true;
     if (has_left(route))
-        drop_route(initiator->set_up, route);
+        drop_route(set_up_of(initiator), route);
     return MXL_STATUS_OK;
 }
 
@@ -256,7 +255,7 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
         return found;
 
     weft_link_status *kept = &route->report.status;
-    const uint64_t head = weft_ring_head(initiator->set_up->ring);
+    const uint64_t head = weft_ring_head(set_up_of(initiator)->ring);
     kept->lag = kept->transfers > 0 ? head - MIN(head, kept->last_index) : 0;
     return report_export(&route->report, status, size);
 }
@@ -327,12 +326,12 @@ mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator initiator,
 
     uint64_t now = clock_now_ns();
     for (const uint64_t deadline = now + timeoutMs * NS_PER_MS;; now = clock_now_ns()) {
-        step(initiator->set_up, now);
-        status = verdict(initiator->set_up);
+        step(set_up_of(initiator), now);
+        status = verdict(set_up_of(initiator));
         if (status != MXL_ERR_NOT_READY || now >= deadline)
             return status;
-        const uint64_t next = next_deadline(initiator->set_up, now);
-        poller_sleep(&initiator->set_up->poller, MIN(next, deadline));
+        const uint64_t next = next_deadline(set_up_of(initiator), now);
+        poller_sleep(&set_up_of(initiator)->poller, MIN(next, deadline));
     }
 }
 
@@ -347,9 +346,9 @@ mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, in
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct poller *poller = &initiator->set_up->poller;
+    struct poller *poller = &set_up_of(initiator)->poller;
     *fd = poller->fd;
-    *timeout_ms = poller_lend(poller, next_deadline(initiator->set_up, clock_now_ns()));
+    *timeout_ms = poller_lend(poller, next_deadline(set_up_of(initiator), clock_now_ns()));
     return MXL_STATUS_OK;
 }
 
@@ -387,14 +386,14 @@ mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64
     if (status != MXL_STATUS_OK)
         return status;
 
-    const struct weft_ring_shape *shape = initiator->set_up->shape;
+    const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
     const uint16_t end = endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->total_slices : endSlice;
     if (is_audio(shape))
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has samples, not grains");
     if (startSlice > end || end > shape->total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
                     end, shape->total_slices);
-    return transfer_to_all(initiator->set_up,
+    return transfer_to_all(set_up_of(initiator),
                            &(struct transfer){.index = index, .start = startSlice, .end = end});
 }
 
@@ -405,12 +404,12 @@ mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint
     if (status != MXL_STATUS_OK)
         return status;
 
-    const struct weft_ring_shape *shape = initiator->set_up->shape;
+    const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
     if (!is_audio(shape))
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
     if (count == 0 || count > ring_span(shape))
         return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu",
                     ring_span(shape), count);
-    return transfer_to_all(initiator->set_up,
+    return transfer_to_all(set_up_of(initiator),
                            &(struct transfer){.index = headIndex, .count = (uint32_t)count});
 }

@@ -3,12 +3,15 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <weft/fabrics.h>
 
 #include "base/error.h"
+#include "link/ofi/hub.h"
 
 struct mxlFabricsInstance_t {
     pthread_mutex_t lock;
     LIST_HEAD(, member) members;
+    struct ofi_pool *pool;
 };
 
 mxlStatus mxlFabricsCreateInstance(mxlInstance instance, const char *options,
@@ -25,9 +28,16 @@ mxlStatus mxlFabricsCreateInstance(mxlInstance instance, const char *options,
     return MXL_STATUS_OK;
 }
 
+void member_undo(struct member *member)
+{
+    if (member->set_up)
+        member->close(member->set_up);
+    member->set_up = NULL;
+}
+
 static void destroy(struct member *member)
 {
-    member->close(member);
+    member_undo(member);
     free(member);
 }
 
@@ -40,28 +50,29 @@ mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
         next = LIST_NEXT(member, siblings);
         destroy(member);
     }
+    ofi_pool_close(fabrics->pool);
     pthread_mutex_destroy(&fabrics->lock);
     free(fabrics);
     return MXL_STATUS_OK;
 }
 
-mxlStatus instance_create(mxlFabricsInstance instance, size_t size, void (*close)(struct member *),
-                          struct member **member)
+mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up),
+                        struct member **member)
 {
     if (!instance)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance is NULL");
 
-    *member = calloc(1, size);
+    *member = calloc(1, sizeof **member);
     if (!*member)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
-    (*member)->close = close;
+    **member = (struct member){.instance = instance, .close = close};
     pthread_mutex_lock(&instance->lock);
     LIST_INSERT_HEAD(&instance->members, *member, siblings);
     pthread_mutex_unlock(&instance->lock);
     return MXL_STATUS_OK;
 }
 
-mxlStatus instance_destroy(mxlFabricsInstance instance, struct member *member)
+mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member)
 {
     struct member *found;
 
@@ -79,5 +90,37 @@ mxlStatus instance_destroy(mxlFabricsInstance instance, struct member *member)
     if (!found)
         return FAIL(MXL_ERR_INVALID_ARG, "that target or initiator is not of this instance");
     destroy(found);
+    return MXL_STATUS_OK;
+}
+
+struct ofi_pool *member_pool(const struct member *member)
+{
+    pthread_mutex_lock(&member->instance->lock);
+    struct ofi_pool *pool = member->instance->pool;
+    pthread_mutex_unlock(&member->instance->lock);
+    return pool;
+}
+
+mxlStatus weft_queues_share(mxlFabricsInstance fabrics)
+{
+    if (!fabrics)
+        return FAIL(MXL_ERR_INVALID_ARG, "the instance is NULL");
+
+    pthread_mutex_lock(&fabrics->lock);
+    if (!fabrics->pool)
+        fabrics->pool = ofi_pool_open();
+    const mxlStatus status = fabrics->pool ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
+    pthread_mutex_unlock(&fabrics->lock);
+    return status;
+}
+
+mxlStatus weft_queues_serve(mxlFabricsInstance fabrics, int *fd, int *timeout_ms)
+{
+    if (!fabrics || !fd || !timeout_ms)
+        return FAIL(MXL_ERR_INVALID_ARG, "the instance or a place for a result is NULL");
+    if (!fabrics->pool)
+        return FAIL(MXL_ERR_INVALID_STATE, "the instance does not share its queues");
+
+    *timeout_ms = ofi_pool_serve(fabrics->pool, fd);
     return MXL_STATUS_OK;
 }

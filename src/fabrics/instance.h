@@ -5,15 +5,22 @@
 #include <mxl/fabrics.h>
 #include <sys/queue.h>
 
-/* The first member of a target and of an initiator. */
+/* What the handle of a target or of an initiator is. */
 struct member {
     LIST_ENTRY(member) siblings;
-    void (*close)(struct member *member); /* undoes its set-up */
+    mxlFabricsInstance instance;
+    void *set_up; /* or NULL */
+    void (*close)(void *set_up);
 };
 
-/* Allocates `size` zeroed bytes that start with a member. */
-mxlStatus instance_create(mxlFabricsInstance instance, size_t size, void (*close)(struct member *),
-                          struct member **member);
-mxlStatus instance_destroy(mxlFabricsInstance instance, struct member *member);
+mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up),
+                        struct member **member);
+mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member);
+
+/* Closes its set-up, if it has one. */
+void member_undo(struct member *member);
+
+/* The queues that its links may share, or NULL. */
+struct ofi_pool *member_pool(const struct member *member);
 
 #endif

@@ -18,6 +18,7 @@ struct target {
     struct report report;
     struct mirror mirror;
     struct poller poller;
+    struct ofi_pool *pool;
     struct doors doors;
 
     struct link_memory payloads;
@@ -29,8 +30,12 @@ struct target {
 
 struct mxlFabricsTarget_t {
     struct member member;
-    struct target *set_up; /* or NULL */
 };
+
+static struct target *set_up_of(mxlFabricsTarget handle)
+{
+    return handle->member.set_up;
+}
 
 /* ---- The listener's hooks ---- */
 
@@ -78,10 +83,10 @@ static void refused(void *context, const char *peer, const char *reason)
 
 /* ---- Setting up ---- */
 
-static void close_target(struct target *target)
+static void close_target(void *set_up)
 {
-    if (!target)
-        return;
+    struct target *target = set_up;
+
     sdk_receiver_close(target->sdk);
     target->sdk = NULL;
     listener_close(target->listener);
@@ -124,6 +129,7 @@ static bool start_listener(struct target *target)
         .queue_depth = target->settings.queue_depth,
         .memory = &target->payloads,
         .providers = &target->doors.providers,
+        .pool = target->pool,
         .poller = &target->poller,
         .hooks = &hooks,
         .context = target,
@@ -187,21 +193,13 @@ static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig
     return *info ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
-static void undo_set_up(struct member *member)
-{
-    mxlFabricsTarget handle = (mxlFabricsTarget)member;
-
-    close_target(handle->set_up);
-    handle->set_up = NULL;
-}
-
 mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *target)
 {
     struct member *member;
 
     if (!target)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the target is NULL");
-    const mxlStatus status = instance_create(fabrics, sizeof **target, undo_set_up, &member);
+    const mxlStatus status = member_create(fabrics, close_target, &member);
     if (status == MXL_STATUS_OK)
         *target = (mxlFabricsTarget)member;
     return status;
@@ -209,7 +207,7 @@ mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *t
 
 mxlStatus mxlFabricsDestroyTarget(mxlFabricsInstance fabrics, mxlFabricsTarget target)
 {
-    return instance_destroy(fabrics, (struct member *)target);
+    return member_destroy(fabrics, (struct member *)target);
 }
 
 mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
@@ -218,17 +216,18 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
     if (!target || !config || !info)
         return FAIL(MXL_ERR_INVALID_ARG,
                     "the target, its configuration or the place for its info is NULL");
-    undo_set_up(&target->member);
+    member_undo(&target->member);
 
     struct target *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
     opened->poller.fd = -1;
+    opened->pool = member_pool(&target->member);
     opened->doors = DOORS_CLOSED;
 
     const mxlStatus status = open_target(opened, config, options, info);
     if (status == MXL_STATUS_OK)
-        target->set_up = opened;
+        target->member.set_up = opened;
     else
         close_target(opened);
     return status;
@@ -297,7 +296,8 @@ static mxlStatus check_call(mxlFabricsTarget handle, bool given)
 {
     if (!handle || !given)
         return FAIL(MXL_ERR_INVALID_ARG, "the target or a place for a result is NULL");
-    return handle->set_up ? MXL_STATUS_OK : FAIL(MXL_ERR_INVALID_STATE, "the target is not set up");
+    return set_up_of(handle) ? MXL_STATUS_OK
+                             : FAIL(MXL_ERR_INVALID_STATE, "the target is not set up");
 }
 
 /* `count` is NULL for a grain. */
@@ -307,7 +307,7 @@ static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint
     const mxlStatus status = check_call(handle, index);
     if (status != MXL_STATUS_OK)
         return status;
-    struct target *target = handle->set_up;
+    struct target *target = set_up_of(handle);
     if (is_audio(target->mirror.shape) != (count != NULL))
         return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
                     count ? "grains, not samples" : "samples, not grains");
@@ -355,9 +355,9 @@ mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeou
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct poller *poller = &target->set_up->poller;
+    struct poller *poller = &set_up_of(target)->poller;
     *fd = poller->fd;
-    *timeout_ms = poller_lend(poller, next_deadline(target->set_up, clock_now_ns()));
+    *timeout_ms = poller_lend(poller, next_deadline(set_up_of(target), clock_now_ns()));
     return MXL_STATUS_OK;
 }
 
@@ -365,6 +365,6 @@ mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, 
 {
     const mxlStatus checked = check_call(target, status);
 
-    return checked == MXL_STATUS_OK ? report_export(&target->set_up->report, status, size)
+    return checked == MXL_STATUS_OK ? report_export(&set_up_of(target)->report, status, size)
                                     : checked;
 }

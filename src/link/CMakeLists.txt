@@ -12,6 +12,6 @@ add_library(weft_link STATIC
   session.c
   direct/common.c direct/copy.c direct/shared.c direct/shared_in.c direct/shared_out.c
   direct/stream_in.c direct/stream_out.c
-  ofi/endpoint.c ofi/events.c ofi/gate.c ofi/landing.c ofi/memory.c ofi/provider.c ofi/segments.c
-  ofi/transfer.c ofi/turn.c)
+  ofi/completions.c ofi/endpoint.c ofi/events.c ofi/gate.c ofi/hub.c ofi/landing.c ofi/memory.c
+  ofi/provider.c ofi/segments.c ofi/transfer.c ofi/turn.c)
 target_link_libraries(weft_link PUBLIC weft_ofi PkgConfig::SODIUM)

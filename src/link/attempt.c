@@ -120,11 +120,18 @@ static struct channel_limits own_limits(const struct attempt *attempt)
                                  : ofi_provider_limits(attempt->provider, wanted);
 }
 
+static bool wants_writes(const struct attempt *attempt)
+{
+    const struct dialer_config *config = attempt->config;
+
+    return config->writes && config->sources->count > 0 && !attempt->plan->without_writes;
+}
+
 static void send_offer(struct attempt *attempt)
 {
     const struct dialer_config *config = attempt->config;
     const struct channel_limits limits = own_limits(attempt);
-    const bool writes = config->writes && config->sources->count && !attempt->plan->without_writes;
+    const bool writes = wants_writes(attempt);
     FRAME(offer, FRAME_OFFER);
 
     handshake_put_seal(&offer, config->secret, &attempt->nonces);
@@ -187,10 +194,12 @@ static struct channel *dial_channel(const struct attempt *attempt, struct channe
     /* A connected endpoint is on the host that we dialled, by whatever address it knows itself. */
     if (attempt->provider->connected)
         ofi_address_set_host(address, &config->to);
-    return ofi_channel_dial(&(struct ofi_channel_config){.provider = attempt->provider,
-                                                         .poller = config->poller,
-                                                         .limits = limits},
-                            address, token);
+    return ofi_channel_dial(
+        &(struct ofi_channel_config){.provider = attempt->provider,
+                                     .poller = config->poller,
+                                     .limits = limits,
+                                     .pool = wants_writes(attempt) ? NULL : config->pool},
+        address, token);
 }
 
 static enum attempt_result hear_accept(struct attempt *attempt, struct wire_in *body)

@@ -7,6 +7,7 @@
 #include "link/poller.h"
 
 struct dialer;
+struct ofi_pool;
 struct ofi_providers;
 
 struct dialer_hooks {
@@ -31,6 +32,7 @@ struct dialer_config {
     size_t description_size;
     const struct link_memory *sources;
     struct ofi_providers *providers;
+    struct ofi_pool *pool; /* or NULL; a link that does not write shares its queues */
     struct poller *poller;
     const struct dialer_hooks *hooks;
     void *context;

@@ -8,6 +8,7 @@
 #include "link/link.h"
 #include "link/net.h"
 #include "link/ofi/gate.h"
+#include "link/ofi/hub.h"
 
 struct listener;
 
@@ -38,6 +39,7 @@ struct listener_config {
     size_t queue_depth;
     const struct link_memory *memory;
     struct ofi_providers *providers;
+    struct ofi_pool *pool; /* or NULL; a link that does not write shares its queues */
     struct poller *poller;
     const struct listener_hooks *hooks;
     void *context;

@@ -50,12 +50,19 @@ static bool adopt(struct session *session, struct channel *channel)
     return channel != NULL;
 }
 
+static bool wants_writes(const struct session *session)
+{
+    return (session->offer.flags & OFFER_WRITES) && session->config->memory->count > 0;
+}
+
 static bool open_channel(struct session *session, struct ofi_request *request)
 {
-    const struct ofi_channel_config config = {.provider = session->provider,
-                                              .poller = session->config->poller,
-                                              .limits = session->offer.limits,
-                                              .queue_depth = session->config->queue_depth};
+    const struct ofi_channel_config config = {
+        .provider = session->provider,
+        .poller = session->config->poller,
+        .limits = session->offer.limits,
+        .queue_depth = session->config->queue_depth,
+        .pool = wants_writes(session) ? NULL : session->config->pool};
 
     return adopt(session, ofi_channel_accept(&config, request));
 }
@@ -211,7 +218,7 @@ static struct channel_key *expose(struct session *session)
 
 static void send_keys(struct session *session)
 {
-    const bool wanted = (session->offer.flags & OFFER_WRITES) && session->config->memory->count > 0;
+    const bool wanted = wants_writes(session);
     struct channel_key *keys = wanted ? expose(session) : NULL;
     const uint32_t count = keys ? session->config->memory->count + 1 : 0;
     char why_none[LINK_TEXT_MAX] = "";

@@ -97,6 +97,7 @@ start_soaks() {
     set -- --initiators 2 --targets 2 "$@"
     start_bed tcp-direct direct 1 routed "$@" "${large[@]}"
     start_bed tcp-libfabric direct 0 routed "$@"
+    start_bed tcp-shared direct 0 routed --share "$@"
     start_bed shm-direct direct 1 run_bed --provider shm "$@" "${large[@]}"
     start_bed shm-libfabric direct 0 run_bed --provider shm "$@"
 }

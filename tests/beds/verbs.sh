@@ -72,7 +72,7 @@ test_with_no_locked_memory_the_limit_is_named() {
 }
 
 heals() {
-    start_bed verbs "$WEFT_BUILD/test/bed" --provider "$1" --node $node --rate 5 --history 1000 \
+    start_bed verbs "$WEFT_BUILD/test/bed" --provider "$@" --node $node --rate 5 --history 1000 \
         kill-target:0.5 kill-initiator:0.5 stop-target:2 stop-initiator:2
     finish_beds '.targets[0].video.path == "remote write"'
     jq -c .faults verbs.json
@@ -82,8 +82,11 @@ test_links_heal_after_each_end_is_killed_or_stopped() {
     heals verbs
 }
 
+test_links_that_share_queues_heal() {
+    heals verbs --share
+}
+
 test_links_heal_under_rxm() {
-    [[ $(uname -r) != 6.1.* ]] || skip "a known fault: on Linux 6.1 a link under rxm may stay down"
     heals 'verbs;ofi_rxm'
 }
 

@@ -1,13 +1,14 @@
 # Formats are written as {V210, 1920, 1080}, with the rest left to their defaults.
 add_compile_options(-Wno-missing-field-initializers)
 
-add_library(weft_fabrics_content STATIC content.c script.c)
-target_link_libraries(weft_fabrics_content PUBLIC mxl weft_base)
+add_library(weft_fabrics_content STATIC content.c queues.c script.c)
+target_link_libraries(weft_fabrics_content PUBLIC mxl-fabrics mxl weft_base)
 
 add_library(weft_fabrics_rig STATIC rig.c)
 target_link_libraries(weft_fabrics_rig PUBLIC mxl-fabrics weft_fabrics_content weft_test_support)
 
-foreach(name api transfers integrity healing strangers waiting allocation providers sdk_protocol)
+foreach(name api transfers integrity healing strangers waiting allocation providers sdk_protocol
+             sharing)
   weft_c_tests(${name} LIBRARIES weft_fabrics_rig weft_link weft_standin_support LABELS fabric)
 endforeach()
 weft_c_tests(info LIBRARIES weft_fabrics_rig)

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-static struct side sides[32];
+static struct side sides[80];
 static size_t side_count;
 
 void rig_check_time(uint64_t since, const char *awaited)

@@ -3,13 +3,14 @@
 #define WEFT_LINK_OFI_CHANNEL_H
 
 #include "link/ofi/gate.h"
-#include "link/ofi/memory.h"
+#include "link/ofi/hub.h"
 
 struct ofi_channel_config {
     struct ofi_provider *provider;
     struct poller *poller;
     struct channel_limits limits;
-    size_t queue_depth; /* of completions, at least; may be 0 */
+    size_t queue_depth;    /* of completions, at least; may be 0 */
+    struct ofi_pool *pool; /* to share queues from, for a channel that will not write; or NULL */
     /* The rest is for receivers, and may be left out. */
     struct ofi_domain *domain; /* to use instead of a new one */
     uint16_t port;             /* of a connectionless endpoint */

@@ -56,6 +56,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     /* tcp ties the domain to the event queue, and unties it when the domain closes. */
     ofi_domain_release(endpoint->domain);
     ofi_events_close(&endpoint->events);
+    ofi_seat_leave(endpoint->seat);
     ofi_provider_release(endpoint->provider);
     if (endpoint->buffers)
         munmap(endpoint->buffers, buffers_size(endpoint));
@@ -65,12 +66,15 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
 static void close_channel(struct channel *channel)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    struct ofi_pool *pool = endpoint->pool;
 
     poller_forget(endpoint->poller, endpoint->cq_fd);
+    ofi_pool_lock(pool);
     if (endpoint->listed)
         ofi_segment_close(endpoint);
     else
         ofi_endpoint_destroy(endpoint);
+    ofi_pool_unlock(pool);
 }
 
 static bool may_sleep(struct channel *channel)
@@ -80,6 +84,12 @@ static bool may_sleep(struct channel *channel)
 
     if (endpoint->arrival_count > 0)
         return false;
+    if (endpoint->seat) {
+        ofi_pool_lock(endpoint->pool);
+        const bool idle = ofi_seat_may_sleep(endpoint->seat);
+        ofi_pool_unlock(endpoint->pool);
+        return idle || channel_failed(channel);
+    }
     return channel_failed(channel) ||
            (ofi_may_sleep(endpoint->provider, &endpoint->cq->fid, endpoint->cq_fd) &&
             (!events->eq || ofi_may_sleep(endpoint->provider, &events->eq->fid, events->fd)));
@@ -104,14 +114,19 @@ static void set_peer(struct channel *channel, const struct channel_address *addr
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
 
+    ofi_pool_lock(endpoint->pool);
     if (endpoint->av && !insert_peer(endpoint, address))
         ofi_endpoint_fail(endpoint);
+    ofi_pool_unlock(endpoint->pool);
 }
 
 static void settle(struct channel *channel)
 {
-    if (ofi_endpoint_of(channel)->listed)
-        ofi_segment_unlink_both(ofi_endpoint_of(channel));
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    endpoint->settled = true;
+    if (endpoint->listed)
+        ofi_segment_unlink_both(endpoint);
 }
 
 static const char *use_sources(struct channel *channel, const struct link_memory *sources)
@@ -128,7 +143,7 @@ static const char *use_sources(struct channel *channel, const struct link_memory
 static bool import_key(struct channel *channel, struct channel_key *key)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
-    if (key->raw_size == 0)
+    if (key->raw_size == 0 || channel->write_size == 0)
         return true;
 
     uint64_t *grown = reallocarray(endpoint->imported_keys, endpoint->imported_count + 1, 8);
@@ -209,21 +224,37 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
     return endpoint;
 }
 
+/* The endpoint's domain is then the seat's. A request may come by a device that is not the hub's.
+ */
+static bool take_seat(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
+{
+    const struct ofi_provider *provider = endpoint->provider;
+    const char *device = endpoint->info ? endpoint->info->domain_attr->name : NULL;
+
+    if (pool && device && strcmp(device, provider->info->domain_attr->name) == 0)
+        endpoint->seat = ofi_seat_take(pool, provider,
+                                       (struct link_region){(uint8_t *)endpoint, sizeof *endpoint},
+                                       endpoint->poller);
+    if (!endpoint->seat)
+        return false;
+    endpoint->pool = pool;
+    endpoint->domain = endpoint->seat->domain;
+    endpoint->domain->holds++;
+    endpoint->channel.write_size = 0;
+    endpoint->channel.wakes = true;
+    return true;
+}
+
 static bool open_completions(struct ofi_endpoint *endpoint, size_t depth)
 {
-    struct fi_cq_attr attributes = {
-        .size = MAX(depth, 1024), .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
-    struct fid_cq *cq;
-
-    if (fi_cq_open(endpoint->domain->fid, &attributes, &cq, NULL) == 0) {
-        endpoint->cq_fd = ofi_watch(endpoint->poller, &cq->fid);
-    } else {
-        attributes.wait_obj = FI_WAIT_NONE;
-        if (!OFI_TRY(endpoint->provider, fi_cq_open, endpoint->domain->fid, &attributes, &cq, NULL))
+    if (!endpoint->seat) {
+        endpoint->cq = ofi_completions_open(endpoint->domain, depth);
+        if (!endpoint->cq)
             return false;
+        endpoint->cq_fd = ofi_watch(endpoint->poller, &endpoint->cq->fid);
+        endpoint->channel.wakes = endpoint->cq_fd >= 0;
     }
-    endpoint->cq = cq;
-    endpoint->channel.wakes = endpoint->cq_fd >= 0;
+    struct fid_cq *cq = endpoint->seat ? endpoint->seat->cq : endpoint->cq;
     return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &cq->fid, FI_TRANSMIT | FI_RECV);
 }
 
@@ -240,8 +271,11 @@ static bool open_addresses(struct ofi_endpoint *endpoint)
 
 static bool open_events(struct ofi_endpoint *endpoint)
 {
-    return ofi_events_open(&endpoint->events, endpoint->provider, endpoint->poller) &&
-           OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &endpoint->events.eq->fid, 0);
+    if (!endpoint->seat &&
+        !ofi_events_open(&endpoint->events, endpoint->provider, endpoint->poller))
+        return false;
+    struct fid_eq *eq = endpoint->seat ? endpoint->seat->eq : endpoint->events.eq;
+    return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &eq->fid, 0);
 }
 
 static bool open_buffers(struct ofi_endpoint *endpoint)
@@ -266,6 +300,8 @@ static bool open_endpoint(struct ofi_endpoint *endpoint)
         !OFI_TRY(endpoint->provider, fi_endpoint, endpoint->domain->fid, endpoint->info, &ep, NULL))
         return false;
     endpoint->ep = ep;
+    if (endpoint->seat)
+        endpoint->seat->endpoint = &ep->fid;
     return true;
 }
 
@@ -320,23 +356,23 @@ static bool set_destination(struct fi_info *info, const struct channel_address *
     return true;
 }
 
-struct channel *ofi_channel_dial(const struct ofi_channel_config *config,
-                                 const struct channel_address *to, uint64_t token)
+static struct channel *dial(const struct ofi_channel_config *config,
+                            const struct channel_address *to, uint64_t token)
 {
     struct ofi_endpoint *endpoint = ofi_check_address(to) ? create(config, true) : NULL;
     if (!endpoint)
         return NULL;
 
     endpoint->info = ofi_provider_info_at(config->provider, 0);
-    endpoint->domain = ofi_domain_for_sending(config->provider);
+    if (!take_seat(endpoint, config->pool))
+        endpoint->domain = ofi_domain_for_sending(config->provider);
     return finish(
         endpoint,
         endpoint->info && (!config->provider->connected || set_destination(endpoint->info, to)) &&
             open_endpoint(endpoint) && enable(endpoint, config) && connect_to(endpoint, to, token));
 }
 
-struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
-                                   struct ofi_request *request)
+static struct channel *answer(const struct ofi_channel_config *config, struct ofi_request *request)
 {
     struct ofi_endpoint *endpoint = create(config, false);
     if (!endpoint)
@@ -346,7 +382,7 @@ struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
     endpoint->domain = config->domain;
     if (config->domain)
         config->domain->holds++;
-    else
+    else if (!take_seat(endpoint, config->pool))
         endpoint->domain = ofi_domain_open(config->provider, endpoint->info);
 
     /* The request is the endpoint's from the moment that it exists, and else the caller's. */
@@ -362,4 +398,22 @@ struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
     ofi_post_receives(endpoint);
     return finish(endpoint,
                   !request || OFI_TRY(config->provider, fi_accept, endpoint->ep, NULL, 0));
+}
+
+struct channel *ofi_channel_dial(const struct ofi_channel_config *config,
+                                 const struct channel_address *to, uint64_t token)
+{
+    ofi_pool_lock(config->pool);
+    struct channel *channel = dial(config, to, token);
+    ofi_pool_unlock(config->pool);
+    return channel;
+}
+
+struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
+                                   struct ofi_request *request)
+{
+    ofi_pool_lock(config->pool);
+    struct channel *channel = answer(config, request);
+    ofi_pool_unlock(config->pool);
+    return channel;
 }

@@ -29,10 +29,14 @@ struct ofi_endpoint {
     struct ofi_domain *domain;
     struct fi_info *info;
     struct fid_ep *ep;
+    /* Its queues: those of a seat, which is used under the pool's lock; or else its own. */
+    struct ofi_pool *pool;
+    struct ofi_seat *seat;
     struct fid_cq *cq;
     int cq_fd;
     struct ofi_events events; /* connected */
-    struct fid_av *av;        /* connectionless */
+    bool settled;
+    struct fid_av *av; /* connectionless */
     fi_addr_t peer;
     struct channel_address own_address, peer_address;
     struct ofi_exposure exposure;

@@ -74,11 +74,13 @@ bool ofi_events_read(struct ofi_events *events, struct ofi_event *event)
     if (size == -FI_EAVAIL) {
         struct fi_eq_err_entry failure = {0};
         fi_eq_readerr(events->eq, &failure, 0);
+        event->about = failure.fid;
         event->error = failure.err ? failure.err : FI_EOTHER;
         return true;
     }
     if (size < (ssize_t)sizeof read.entry)
         return false;
+    event->about = read.entry.fid;
     if (event->type == FI_CONNREQ) {
         event->info = read.entry.info;
         event->token = get_token(read.entry.data, (size_t)size - sizeof read.entry);

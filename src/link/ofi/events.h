@@ -15,7 +15,8 @@ struct ofi_events {
 };
 
 struct ofi_event {
-    uint32_t type;        /* FI_CONNREQ, FI_CONNECTED, FI_SHUTDOWN, ... */
+    uint32_t type; /* FI_CONNREQ, FI_CONNECTED, FI_SHUTDOWN, ... */
+    const struct fid *about;
     int error;            /* if not 0, there is nothing else */
     struct fi_info *info; /* of a request; the caller frees it */
     uint64_t token;       /* that came with a request, or 0 */

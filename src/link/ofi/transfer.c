@@ -7,9 +7,20 @@
 #include "base/error.h"
 #include "link/ofi/endpoint.h"
 
-enum {
-    COMPLETION_BATCH = 16
-};
+/* Whether the provider may be called now. If so, `leave` follows. */
+static bool enter(struct ofi_endpoint *endpoint)
+{
+    if (!ofi_turn_take(&endpoint->turn))
+        return false;
+    ofi_pool_lock(endpoint->pool);
+    return true;
+}
+
+static void leave(struct ofi_endpoint *endpoint)
+{
+    ofi_pool_unlock(endpoint->pool);
+    ofi_turn_give(&endpoint->turn);
+}
 
 static uint8_t *buffer_at(const struct ofi_endpoint *endpoint, uint32_t buffer)
 {
@@ -103,10 +114,10 @@ static struct ofi_operation take_buffer(struct ofi_endpoint *endpoint, size_t si
 static void submit(struct ofi_endpoint *endpoint, const struct ofi_operation *operation)
 {
     endpoint->operations[endpoint->channel.posted++ % OFI_OPERATIONS_MAX] = *operation;
-    if (!ofi_turn_take(&endpoint->turn))
+    if (!enter(endpoint))
         return;
     hand_over(endpoint);
-    ofi_turn_give(&endpoint->turn);
+    leave(endpoint);
 }
 
 void ofi_send(struct channel *channel, size_t size)
@@ -194,19 +205,22 @@ static void post_receives(struct ofi_endpoint *endpoint)
 
 void ofi_post_receives(struct ofi_endpoint *endpoint)
 {
-    if (!ofi_turn_take(&endpoint->turn))
+    if (!enter(endpoint))
         return;
     post_receives(endpoint);
-    ofi_turn_give(&endpoint->turn);
+    leave(endpoint);
+}
+
+static void free_receive(struct ofi_endpoint *endpoint, uint32_t buffer)
+{
+    if (buffer < CHANNEL_WINDOW_MAX && buffer < endpoint->channel.limits.window)
+        endpoint->unposted |= UINT64_C(1) << buffer;
 }
 
 void ofi_release(struct channel *channel, uint32_t buffer)
 {
-    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
-
-    if (buffer < CHANNEL_WINDOW_MAX && buffer < channel->limits.window)
-        endpoint->unposted |= UINT64_C(1) << buffer;
-    ofi_post_receives(endpoint);
+    free_receive(ofi_endpoint_of(channel), buffer);
+    ofi_post_receives(ofi_endpoint_of(channel));
 }
 
 bool ofi_receive(struct channel *channel, struct channel_message *message)
@@ -230,15 +244,15 @@ static uint32_t receive_of(const struct ofi_endpoint *endpoint, const void *cont
 }
 
 /* A write's data is in the completion alone, though with FI_RX_CQ_DATA it uses up a receive. */
-static void note_arrival(struct ofi_endpoint *endpoint, const struct fi_cq_data_entry *entry)
+static void note_arrival(struct ofi_endpoint *endpoint, const struct ofi_completion *completion)
 {
-    struct channel_message message = {.buffer = receive_of(endpoint, entry->op_context)};
+    struct channel_message message = {.buffer = receive_of(endpoint, completion->context)};
 
-    if (entry->flags & FI_REMOTE_CQ_DATA) {
-        message.data = (uint32_t)entry->data;
+    if (completion->has_data) {
+        message.data = completion->data;
     } else if (message.buffer < CHANNEL_WINDOW_MAX) {
         message.bytes = buffer_at(endpoint, message.buffer);
-        message.size = MIN(entry->len, endpoint->channel.limits.buffer_size);
+        message.size = MIN(completion->size, endpoint->channel.limits.buffer_size);
     } else {
         return;
     }
@@ -248,48 +262,54 @@ static void note_arrival(struct ofi_endpoint *endpoint, const struct fi_cq_data_
 
 /* ---- Completions and events ---- */
 
-static void read_error(struct ofi_endpoint *endpoint)
+static void note_failure(struct ofi_endpoint *endpoint, const struct ofi_completion *completion)
 {
-    struct fi_cq_err_entry failure = {0};
+    const uint32_t buffer = receive_of(endpoint, completion->context);
 
-    if (fi_cq_readerr(endpoint->cq, &failure, 0) < 0)
-        failure.err = FI_EOTHER;
     /* Anybody can send to a connectionless endpoint, and must not be able to break it so. */
-    if (!endpoint->sends && !endpoint->provider->connected && failure.err == FI_ETRUNC) {
-        ofi_release(&endpoint->channel, receive_of(endpoint, failure.op_context));
+    if (!endpoint->sends && !endpoint->provider->connected && completion->error == FI_ETRUNC) {
+        free_receive(endpoint, buffer);
         return;
     }
-    weft_error_set(
-        "%s: a transfer failed: %s", endpoint->provider->name,
-        endpoint->provider->library->strerror(failure.err < 0 ? -failure.err : failure.err));
+    weft_error_set("%s: a transfer failed: %s", endpoint->provider->name,
+                   endpoint->provider->library->strerror(completion->error));
     ofi_endpoint_fail(endpoint);
 }
 
-static void note_completion(struct ofi_endpoint *endpoint, const struct fi_cq_data_entry *entry)
+static void note_completion(struct ofi_endpoint *endpoint, const struct ofi_completion *completion)
 {
-    const uintptr_t offset = (uintptr_t)entry->op_context - (uintptr_t)endpoint->operations;
+    const uintptr_t offset = (uintptr_t)completion->context - (uintptr_t)endpoint->operations;
 
-    if (!endpoint->sends)
-        note_arrival(endpoint, entry);
+    if (completion->error)
+        note_failure(endpoint, completion);
+    else if (!endpoint->sends)
+        note_arrival(endpoint, completion);
     else if (offset < sizeof endpoint->operations)
         endpoint->operations[offset / sizeof endpoint->operations[0]].done = true;
 }
 
 static void read_completions(struct ofi_endpoint *endpoint)
 {
-    struct fi_cq_data_entry entries[COMPLETION_BATCH];
-    ssize_t count = COMPLETION_BATCH;
+    struct ofi_completion batch[OFI_COMPLETION_BATCH];
+    ssize_t count = OFI_COMPLETION_BATCH;
 
-    while (count == COMPLETION_BATCH &&
-           endpoint->arrival_count + COMPLETION_BATCH <= OFI_ARRIVALS_MAX) {
-        count = fi_cq_read(endpoint->cq, entries, COMPLETION_BATCH);
+    /* Providers connect, and retransmit, only while they are called. All else wakes the pool. */
+    if (endpoint->seat)
+        ofi_seat_fetch(endpoint->seat, !endpoint->settled || channel_busy(&endpoint->channel));
+    while (count == OFI_COMPLETION_BATCH &&
+           endpoint->arrival_count + OFI_COMPLETION_BATCH <= OFI_ARRIVALS_MAX) {
+        count = endpoint->seat ? ofi_seat_read(endpoint->seat, batch)
+                               : ofi_completions_read(endpoint->cq, batch);
         for (ssize_t i = 0; i < count; i++)
-            note_completion(endpoint, &entries[i]);
+            note_completion(endpoint, &batch[i]);
     }
-    if (count == -FI_EAVAIL)
-        read_error(endpoint);
-    else if (count != -FI_EINTR)
-        taken(endpoint, "fi_cq_read", count);
+    taken(endpoint, "fi_cq_read", count);
+}
+
+static bool next_event(struct ofi_endpoint *endpoint, struct ofi_event *event)
+{
+    return endpoint->seat ? ofi_seat_read_event(endpoint->seat, event)
+                          : ofi_events_read(&endpoint->events, event);
 }
 
 static void read_events(struct ofi_endpoint *endpoint)
@@ -297,7 +317,7 @@ static void read_events(struct ofi_endpoint *endpoint)
     const struct ofi_provider *provider = endpoint->provider;
     struct ofi_event event;
 
-    while (!channel_failed(&endpoint->channel) && ofi_events_read(&endpoint->events, &event)) {
+    while (!channel_failed(&endpoint->channel) && next_event(endpoint, &event)) {
         if (event.error) {
             weft_error_set("%s: the connection failed: %s", provider->name,
                            provider->library->strerror(event.error));
@@ -315,14 +335,14 @@ void ofi_step(struct channel *channel, bool thorough)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
 
-    if (!ofi_turn_take(&endpoint->turn))
+    if (!enter(endpoint))
         return;
     /* Completions are read even after a failure: those before it still count. */
     read_completions(endpoint);
-    if (endpoint->events.eq && (thorough || !channel->up))
+    if (endpoint->provider->connected && (thorough || !channel->up))
         read_events(endpoint);
     retire(endpoint);
     hand_over(endpoint);
     post_receives(endpoint);
-    ofi_turn_give(&endpoint->turn);
+    leave(endpoint);
 }

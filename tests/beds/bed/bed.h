@@ -58,7 +58,7 @@ struct process {
 struct bed {
     const char *provider, *node, *advertise;
     const char *near, *far; /* the network namespaces of initiators and of targets */
-    bool sdk_protocol;
+    bool sdk_protocol, share;
     unsigned port, lines, rate, history_ms, seed;
     int initiator_count, target_count; /* initiator i serves the targets t with t % count == i */
 

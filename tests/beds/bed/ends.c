@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "beds/bed/bed.h"
+#include "fabrics/queues.h"
 
 static mxlFabricsInterfaceConfig interface_at(const char *node, const char *service)
 {
@@ -80,12 +81,15 @@ void initiate(const struct process *process, enum flow flow)
     const mxlFabricsInitiatorConfig config = {0, interface_at(bed->far ? NULL : bed->node, NULL),
                                               source.reader};
     mxlFabricsTargetInfo infos[ENDS_MAX] = {0};
+    struct queues queues = {0};
     mxlFabricsInstance fabrics;
     mxlFabricsInitiator initiator;
     char options[128];
 
     snprintf(options, sizeof options, "{\"provider\":\"%s\"}", bed->provider);
     MUST(mxlFabricsCreateInstance(source.instance, NULL, &fabrics));
+    if (bed->share)
+        MUST(queues_start(&queues, fabrics));
     MUST(mxlFabricsCreateInitiator(fabrics, &initiator));
     MUST(mxlFabricsInitiatorSetup(initiator, &config, options));
     for (int t = process->number; t < bed->target_count; t += bed->initiator_count) {
@@ -101,6 +105,7 @@ void initiate(const struct process *process, enum flow flow)
         MUST(weft_initiator_status(initiator, infos[t], status, sizeof *status));
         MUST(mxlFabricsFreeTargetInfo(infos[t]));
     }
+    queues_stop(&queues);
     MUST(mxlFabricsDestroyInstance(fabrics));
     MUST(mxlDestroyInstance(source.instance));
 }
@@ -176,10 +181,13 @@ void receive(const struct process *process, enum flow flow)
 {
     const struct place mirror = place_write(process->number, flow);
     struct lane *lane = &bed->lanes[process->number][flow];
+    struct queues queues = {0};
     mxlFabricsInstance fabrics;
     mxlFabricsTarget target;
 
     MUST(mxlFabricsCreateInstance(mirror.instance, NULL, &fabrics));
+    if (bed->share)
+        MUST(queues_start(&queues, fabrics));
     MUST(mxlFabricsCreateTarget(fabrics, &target));
     listen_for(target, mirror.writer, process->number, flow);
     while (!bed->initiators_gone) {
@@ -188,6 +196,7 @@ void receive(const struct process *process, enum flow flow)
         if (status != MXL_ERR_NOT_READY)
             MUST(status);
     }
+    queues_stop(&queues);
     MUST(mxlFabricsDestroyInstance(fabrics));
     MUST(mxlDestroyInstance(mirror.instance));
 }

@@ -19,7 +19,7 @@ static const char usage[] =
     "\n"
     "Steps: run, idle, cut, kill-target, kill-initiator, stop-target, stop-initiator, random.\n"
     "\n"
-    "  --provider NAME, --node ADDRESS, --advertise HOST, --port FIRST, --sdk-protocol\n"
+    "  --provider NAME, --node ADDRESS, --advertise HOST, --port FIRST, --sdk-protocol, --share\n"
     "  --initiators N, --targets N, --lines N (of 1 KiB), --rate HZ, --history MS, --seed N\n"
     "  --near NAMESPACE, --far NAMESPACE   for initiators and targets; run it on their router\n";
 
@@ -49,13 +49,11 @@ static unsigned number(unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"provider", 1, NULL, 'p'},     {"node", 1, NULL, 'n'},
-        {"advertise", 1, NULL, 'a'},    {"port", 1, NULL, 'P'},
-        {"sdk-protocol", 0, NULL, 'k'}, {"initiators", 1, NULL, 'i'},
-        {"targets", 1, NULL, 't'},      {"rate", 1, NULL, 'r'},
-        {"history", 1, NULL, 'h'},      {"seed", 1, NULL, 's'},
-        {"near", 1, NULL, 'N'},         {"far", 1, NULL, 'F'},
-        {"lines", 1, NULL, 'l'},        {0},
+        {"provider", 1, NULL, 'p'},   {"node", 1, NULL, 'n'},         {"advertise", 1, NULL, 'a'},
+        {"port", 1, NULL, 'P'},       {"sdk-protocol", 0, NULL, 'k'}, {"share", 0, NULL, 'q'},
+        {"initiators", 1, NULL, 'i'}, {"targets", 1, NULL, 't'},      {"rate", 1, NULL, 'r'},
+        {"history", 1, NULL, 'h'},    {"seed", 1, NULL, 's'},         {"near", 1, NULL, 'N'},
+        {"far", 1, NULL, 'F'},        {"lines", 1, NULL, 'l'},        {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -66,6 +64,7 @@ static void read_options(int argc, char **argv)
         case 'a': bed->advertise = optarg; break;
         case 'P': bed->port = number(65000); break;
         case 'k': bed->sdk_protocol = true; break;
+        case 'q': bed->share = true; break;
         case 'i': bed->initiator_count = (int)number(ENDS_MAX); break;
         case 't': bed->target_count = (int)number(ENDS_MAX); break;
         case 'l': bed->lines = number(4320); break;
