@@ -2,16 +2,20 @@
 # and the inputs in corpus/.
 add_compile_options(-Wno-missing-field-initializers)
 
+# Sends the product's calls of each function NAME to the target's __wrap_NAME.
+function(weft_wrap target)
+  list(TRANSFORM ARGN PREPEND LINKER:--wrap=)
+  target_link_options(${target} PUBLIC ${ARGN})
+endfunction()
+
 add_library(weft_fuzz STATIC harness/flows.c harness/fuzz.c harness/offline.c)
 target_link_libraries(weft_fuzz PUBLIC weft_fabrics_content mxl weft_base)
-target_link_options(weft_fuzz INTERFACE LINKER:--wrap=getaddrinfo)
+weft_wrap(weft_fuzz getaddrinfo)
 
 add_library(weft_fuzz_peer OBJECT harness/peer.c)
 target_link_libraries(weft_fuzz_peer PUBLIC weft_link)
-foreach(name random_fill net_accept redial_step ofi_providers_get ofi_provider_limits
-        ofi_channel_accept ofi_channel_dial shared_accept shared_dial stream_dial)
-  target_link_options(weft_fuzz_peer INTERFACE LINKER:--wrap=${name})
-endforeach()
+weft_wrap(weft_fuzz_peer random_fill net_accept redial_step ofi_providers_get ofi_provider_limits
+          ofi_channel_accept ofi_channel_dial shared_accept shared_dial stream_dial)
 
 add_library(weft_fuzz_replay OBJECT harness/replay.c)
 add_library(weft_fuzz_libfuzzer OBJECT EXCLUDE_FROM_ALL harness/libfuzzer.c)
@@ -55,6 +59,8 @@ weft_fuzz_target(wav LIBRARIES weft_media)
 weft_fuzz_target(elf LIBRARIES weft_inject)
 weft_fuzz_target(domain LIBRARIES weft_relay)
 weft_fuzz_target(api JSON LIBRARIES weft_relay)
+weft_fuzz_target(answers JSON LIBRARIES weft_relay)
+weft_wrap(fuzz-answers client_finish mirror_open task_start task_stop task_sample)
 weft_fuzz_target(listener LIBRARIES weft_fuzz_peer weft_link)
 weft_fuzz_target(dialer LIBRARIES weft_fuzz_peer weft_link)
 weft_fuzz_target(messages LIBRARIES weft_protocol)

@@ -25,6 +25,9 @@ void fuzz_seed(const void *data, size_t size);
 /* With ' for each ", so that it reads well in C. */
 void fuzz_seed_json(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Declares the stand-in for a function that CMakeLists.txt has the linker wrap. */
+#define WRAPS(name) __typeof__(name) __wrap_##name
+
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
 

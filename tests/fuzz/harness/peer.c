@@ -12,7 +12,6 @@
 #include "link/redial.h"
 
 #define ELEVENS "\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11\x11"
-#define WRAPS(name) __typeof__(name) __wrap_##name
 
 WRAPS(random_fill);
 WRAPS(net_accept);
