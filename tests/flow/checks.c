@@ -125,6 +125,13 @@ static pid_t fork_checked(void)
     return child;
 }
 
+void expect_progress(struct progress *progress, uint64_t head)
+{
+    if (progress->deadline == 0 || head != progress->head)
+        *progress = (struct progress){head, clock_deadline(PATIENCE_NS)};
+    assert_true(clock_now_ns() < progress->deadline);
+}
+
 void crash_writer(const char *domain, const char *definition, uint64_t index)
 {
     const pid_t child = fork_checked();

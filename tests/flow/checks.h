@@ -37,6 +37,14 @@ enum {
          mxlSleepForNs(NS_PER_MS))                                                                 \
     assert_true(clock_now_ns() < deadline_)
 
+/* For a race with a fixed amount of work, which takes as long as the machine is slow. */
+struct progress {
+    uint64_t head, deadline;
+};
+
+/* Fails if the head has stood still for PATIENCE_NS. Start `progress` zeroed. */
+void expect_progress(struct progress *progress, uint64_t head);
+
 /* The status of a read of a whole grain, or of a window, with no wait. */
 mxlStatus try_grain(mxlFlowReader reader, uint64_t index);
 mxlStatus try_samples(mxlFlowReader reader, uint64_t index, size_t count);

@@ -275,13 +275,13 @@ static void test_racing_reader_never_takes_a_wrong_grain_as_good(void **state)
 {
     struct test_flow flow = test_flow_open(NULL, SMALL_VIDEO);
     const pid_t writer = start_child(write_with_gaps, flow.domain);
-    const uint64_t deadline = clock_deadline(PATIENCE_NS);
+    struct progress progress = {0};
 
     for (uint64_t head = 0, turn = 0; head < RACE_END; turn++) {
         head = test_flow_head(&flow);
         const uint64_t index = head - MIN(head, turn % RING);
 
-        assert_true(clock_now_ns() < deadline);
+        expect_progress(&progress, head);
         if (mxlFlowReaderGetGrainNonBlocking(flow.reader, index, &grain, &payload) == 0 &&
             grain.flags == 0 && !test_grain_is_right(&grain, payload))
             assert_int_not_equal(try_grain(flow.reader, index), MXL_STATUS_OK);

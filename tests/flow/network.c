@@ -276,7 +276,7 @@ static void test_no_count_is_ever_another_laps(void **state)
 {
     begin(SMALL_VIDEO);
     const pid_t mirror = start_child(mirror_with_gaps, flow.domain);
-    const uint64_t deadline = clock_deadline(PATIENCE_NS);
+    struct progress progress = {0};
 
     for (uint64_t head = 0, turn = 0; head < RACE_END; turn++) {
         head = weft_ring_head(ring);
@@ -285,7 +285,7 @@ static void test_no_count_is_ever_another_laps(void **state)
 
         assert_true(held.valid_slices == 0 ||
                     (held.index >= index && held.index <= weft_ring_head(ring)));
-        assert_true(clock_now_ns() < deadline);
+        expect_progress(&progress, head);
     }
     finish_child(mirror);
     end();
