@@ -306,10 +306,11 @@ bool sender_has_unseen_work(const struct endpoint *endpoint)
     const struct operation *operation;
 
     LIST_FOREACH (peer, &endpoint->busy, busy_link)
-        STAILQ_FOREACH(operation, &peer->operations, link)
-    if (operation->state != OPERATION_FINISHED &&
-        (!operation->reports || operation->state != OPERATION_WRITING))
-        return true;
+        for (operation = STAILQ_FIRST(&peer->operations); operation;
+             operation = STAILQ_NEXT(operation, link))
+            if (operation->state != OPERATION_FINISHED &&
+                (!operation->reports || operation->state != OPERATION_WRITING))
+                return true;
     return false;
 }
 
