@@ -91,6 +91,10 @@ static int await_peer(const char *address)
 
 static json_t *examine(const struct request *request)
 {
+    if (!request->listen && !request->connect && !request->local && getenv("PMIX_RANK"))
+        return probe_in_job(&request->probe);
+    if (!request->probe.survey)
+        return NULL;
     if (request->listen || request->connect) {
         const int channel = request->listen
                                 ? await_peer(request->listen)
@@ -101,8 +105,6 @@ static json_t *examine(const struct request *request)
         close(channel);
         return report;
     }
-    if (!request->local && getenv("PMIX_RANK"))
-        return probe_in_job(&request->probe);
     if (!request->local && (getenv("PMI_RANK") || getenv("SLURM_STEP_ID")))
         cli_note("the launcher offers no PMIx, so each rank tries only its own host; with srun, "
                  "add --mpi=pmix");
@@ -160,7 +162,10 @@ static int run(int argc, char **argv)
     probe->survey = survey;
     if (survey)
         survey_start_if_harmless(probe->ofi, survey);
-    json_t *report = survey ? examine(&request) : NULL;
+    if (survey && survey->overflowed)
+        cli_note("only the first %d domains and endpoint types are tried; choose with -p",
+                 SURVEY_LIMIT);
+    json_t *report = examine(&request);
     free(survey);
     if (probe->progress)
         fputs("\r\033[K", stderr);

@@ -74,8 +74,7 @@ static bool hints_from_flags(const struct ofi_library *ofi, struct request *requ
 {
     /* As with fi_info, every mode is accepted unless some are named. */
     hints->field[HINT_API].number = ofi->api;
-    hints->field[hints_find("mode")].number = UINT64_MAX;
-    hints->field[hints_find("mr_mode")].number = UINT32_MAX & ~3u;
+    hints_accept_all_modes(hints);
     if (request->source)
         request->values[HINT_NODE] = request->source;
     for (size_t i = 0; i < HINT_COUNT; i++)
@@ -176,6 +175,8 @@ static int run(int argc, char **argv)
         setenv("FI_PROVIDER", capture->filter, 1);
     if (getenv("FI_PROVIDER"))
         cli_note("FI_PROVIDER=%s hides the other providers", getenv("FI_PROVIDER"));
+    if (capture->overflowed)
+        cli_note("only the first %d distinct calls are explained", CAPTURE_LIMIT);
     capture->count += !has_command;
 
     const struct ofi_library *ofi =
@@ -206,9 +207,12 @@ const struct command command_why = {
         "  --api --flags --mr_mode --mr_key_size --mr_iov_limit --mr_cnt --cq_data_size\n"
         "  --threading --data_progress --control_progress --resource_mgmt --av_type\n"
         "  --domain_caps --protocol --protocol_version --mem_tag_format --max_msg_size\n"
-        "  --max_order_{raw,war,waw}_size --inject_size --rma_iov_limit "
-        "--max_ep_{tx,rx,stx,srx}_ctx\n"
-        "  --{tx,rx}_{caps,mode,op_flags,msg_order,comp_order,size,iov_limit,ctx_cnt}\n\n"
+        "  --max_order_raw_size --max_order_war_size --max_order_waw_size --inject_size\n"
+        "  --max_ep_tx_ctx --max_ep_rx_ctx --max_ep_stx_ctx --max_ep_srx_ctx --rma_iov_limit\n"
+        "  --tx_caps --tx_mode --tx_op_flags --tx_msg_order --tx_comp_order --tx_size\n"
+        "  --rx_caps --rx_mode --rx_op_flags --rx_msg_order --rx_comp_order --rx_size\n"
+        "  --tx_iov_limit --rx_iov_limit --tx_ctx_cnt --rx_ctx_cnt\n"
+        "  --src_address --dest_address (bytes in hexadecimal)\n\n"
         "Example:\n  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode "
         "'FI_MR_ALLOCATED|FI_MR_PROV_KEY'\n",
     .run = run,

@@ -117,6 +117,12 @@ static size_t *address_size(const struct fi_info *info, const struct hint_field 
     return (size_t *)(source ? &info->src_addrlen : &info->dest_addrlen);
 }
 
+void hints_accept_all_modes(struct hints *hints)
+{
+    hints->field[hints_find("mode")].number = UINT64_MAX;
+    hints->field[hints_find("mr_mode")].number = UINT32_MAX & ~(uint32_t)HINT_OLD_MR_MODES;
+}
+
 void hints_from_call(struct hints *hints, const struct getinfo_call *call)
 {
     memset(hints, 0, sizeof *hints);
@@ -138,6 +144,8 @@ void hints_from_call(struct hints *hints, const struct getinfo_call *call)
                  n < MIN(*address_size(call->hints, field), sizeof hint->text / 2 - 1); n++)
                 snprintf(hint->text + 2 * n, 3, "%02hhx", bytes[n]);
     }
+    if (!call->hints)
+        hints_accept_all_modes(hints);
 }
 
 static void *address_from_hex(const char *hex, size_t *size)

@@ -28,6 +28,7 @@ struct hint_field {
 enum {
     HINT_UNNAMED = -1,
     HINT_TEXT_LIMIT = 520,
+    HINT_OLD_MR_MODES = 3, /* FI_MR_BASIC and FI_MR_SCALABLE, which exclude the bits */
 
     /* The fields that are known by more than their name. */
     HINT_PROVIDER = 0,
@@ -59,6 +60,9 @@ struct getinfo_call {
 
 /* Returns the index of the field, or -1. */
 int hints_find(const char *name);
+
+/* As a call with no hints at all does. */
+void hints_accept_all_modes(struct hints *hints);
 
 void hints_from_call(struct hints *hints, const struct getinfo_call *call);
 

@@ -42,7 +42,8 @@ static void keep(struct capture *capture, const struct hints *hints, int error)
     for (size_t i = 0; i < capture->count; i++)
         if (memcmp(&capture->calls[i].hints, hints, sizeof *hints) == 0)
             return;
-    if (capture->count < CAPTURE_LIMIT) {
+    capture->overflowed = capture->count == CAPTURE_LIMIT;
+    if (!capture->overflowed) {
         capture->calls[capture->count].hints = *hints;
         capture->calls[capture->count++].error = error;
     }

@@ -11,6 +11,7 @@ enum {
 struct capture {
     char library[4096], filter[256]; /* the program's libfabric, and its FI_PROVIDER */
     size_t count;
+    bool overflowed; /* there were more calls than these */
     struct {
         struct hints hints;
         int error;

@@ -17,6 +17,26 @@ static const json_t *same_entry(const json_t *report, const json_t *wanted)
     return NULL;
 }
 
+/* Whether this only says that a node has no device for a provider, which another node has. */
+static bool is_placeholder(const json_t *reports, const json_t *entry)
+{
+    const json_t *report, *other, *result;
+    const char *operation;
+    size_t rank, i;
+
+    if (*text_at(entry, "domain"))
+        return false;
+    json_object_foreach (json_object_get(entry, "operations"), operation, result)
+        if (report_is_fault(text_at(result, "verdict")))
+            return false;
+    json_array_foreach (reports, rank, report)
+        json_array_foreach (json_object_get(report, "providers"), i, other)
+            if (*text_at(other, "domain") &&
+                strcmp(text_at(other, "name"), text_at(entry, "name")) == 0)
+                return true;
+    return false;
+}
+
 static json_t *describe_node(const json_t *report, size_t rank)
 {
     return json_pack("{s:I, s:s, s:s}", "rank", (json_int_t)rank, "name",
@@ -24,7 +44,7 @@ static json_t *describe_node(const json_t *report, size_t rank)
                      text_at(json_object_get(report, "peer"), "name"));
 }
 
-/* Returns an object that has, for each verdict, a result with the nodes that gave it. */
+/* Returns an object that has, for each verdict and for "absent", a result with its nodes. */
 static json_t *group_by_verdict(const json_t *reports, const json_t *entry, const char *operation)
 {
     json_t *groups = json_object(), *absent = json_pack("{s:s, s:s}", "verdict", "untested",
@@ -37,12 +57,12 @@ static json_t *group_by_verdict(const json_t *reports, const json_t *entry, cons
             continue;
         json_t *result =
             json_object_get(json_object_get(same_entry(report, entry), "operations"), operation);
-        result = result ? result : absent;
-        json_t *group = json_object_get(groups, text_at(result, "verdict"));
+        const char *key = result ? text_at(result, "verdict") : "absent";
+        json_t *group = json_object_get(groups, key);
         if (!group) {
-            group = json_copy(result);
+            group = json_copy(result ? result : absent);
             json_object_set_new(group, "nodes", json_array());
-            json_object_set_new(groups, text_at(result, "verdict"), group);
+            json_object_set_new(groups, key, group);
         }
         json_array_append_new(json_object_get(group, "nodes"), describe_node(report, rank));
     }
@@ -58,9 +78,9 @@ static void settle(json_t *summary, const json_t *reports, json_t *entry, const 
     size_t most = 0;
 
     json_object_foreach (groups, verdict, group) {
-        /* In a tie, it is the nodes where it fails that should be named. */
-        const size_t votes =
-            2 * json_array_size(json_object_get(group, "nodes")) + (strcmp(verdict, "ok") == 0);
+        /* In a tie, it is the nodes where it fails, or is absent, that should be named. */
+        const size_t votes = 3 * json_array_size(json_object_get(group, "nodes")) +
+                             (strcmp(verdict, "ok") == 0) + (strcmp(verdict, "absent") != 0);
         usual = votes > most ? group : usual;
         most = MAX(most, votes);
     }
@@ -97,7 +117,7 @@ json_t *report_compare(json_t *reports)
             json_object_set(summary, "host", json_object_get(report, "host"));
         }
         json_array_foreach (json_object_get(report, "providers"), i, entry)
-            if (!same_entry(summary, entry))
+            if (!same_entry(summary, entry) && !is_placeholder(reports, entry))
                 json_array_append_new(entries, json_deep_copy(entry));
     }
     json_array_foreach (entries, i, entry)

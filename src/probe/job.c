@@ -22,6 +22,7 @@ json_t *probe_in_job(const struct probe *probe)
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "probe/meeting.h"
 
 #define MEETING_WAIT_NS (30 * NS_PER_S)
@@ -38,8 +39,12 @@ struct job {
     __typeof__(PMIx_Fence) *fence;
     __typeof__(PMIx_Finalize) *finalize;
     pmix_proc_t me;
-    uint32_t size, place;
-    struct member *members; /* by host, so that the two halves are on different ones */
+    char host[HOST_NAME_MAX + 1];
+    uint32_t size;
+
+    /* The ranks that have a survey: by host, so that the two halves are on different ones. */
+    struct member *members;
+    uint32_t count, place; /* this rank's; `count` if it is not among them */
 };
 
 static bool join(struct job *job)
@@ -72,13 +77,16 @@ static bool join(struct job *job)
 /* Every rank must make the same calls of this, whatever has failed, or the others would wait. */
 static void publish(const struct job *job, const char *name, const char *text)
 {
+    /* Under Slurm, data that no fence has collected may be waited for without end. */
+    const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                 .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_value_t value = {.type = PMIX_STRING, .data.string = (char *)text};
     pmix_key_t key = "";
 
     snprintf(key, sizeof key, "%s", name);
     job->put(PMIX_GLOBAL, key, &value);
     job->commit();
-    job->fence(NULL, 0, NULL, 0);
+    job->fence(NULL, 0, &collect, 1);
 }
 
 /* Returns text to free; empty if there is none. */
@@ -105,28 +113,38 @@ static int by_host(const void *a, const void *b)
     return order ? order : (first->rank > second->rank) - (first->rank < second->rank);
 }
 
-static bool list_members(struct job *job)
+static bool list_members(struct job *job, bool takes_part)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-
-    gethostname(host, sizeof host - 1);
-    publish(job, "weft.host", host);
+    publish(job, "weft.host", takes_part ? job->host : "");
     job->members = calloc(job->size, sizeof *job->members);
     if (!job->members)
         return FAIL(false, "there is no memory for %" PRIu32 " ranks", job->size);
-    for (uint32_t rank = 0; rank < job->size; rank++)
-        job->members[rank] = (struct member){rank, fetch(job, rank, "weft.host")};
-    qsort(job->members, job->size, sizeof *job->members, by_host);
-    while (job->members[job->place].rank != job->me.rank)
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        char *host = fetch(job, rank, "weft.host");
+        if (*host)
+            job->members[job->count++] = (struct member){rank, host};
+        else
+            free(host);
+    }
+    qsort(job->members, job->count, sizeof *job->members, by_host);
+    while (job->place < job->count && job->members[job->place].rank != job->me.rank)
         job->place++;
     return true;
+}
+
+static json_t *failure(const struct job *job)
+{
+    char host[sizeof job->host], reason[1024];
+
+    return json_pack("{s:{s:s}, s:s}", "host", "name", text_printable(host, sizeof host, job->host),
+                     "failure", text_printable(reason, sizeof reason, weft_last_error()));
 }
 
 static json_t *lead(const struct job *job, const struct probe *probe, const struct member *partner,
                     const char *key)
 {
     char *invitation = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
-    const bool near = strcmp(partner->host, job->members[job->place].host) == 0;
+    const bool near = strcmp(partner->host, job->host) == 0;
     const uint64_t secret = strtoull(invitation, &port, 16);
 
     snprintf(address, sizeof address, "%s%s", near ? "127.0.0.1" : partner->host, port);
@@ -135,7 +153,7 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
     json_t *report = channel < 0 ? NULL : probe_with_peer(probe, channel, true, secret);
     if (channel >= 0)
         close(channel);
-    return report;
+    return report ? report : failure(job);
 }
 
 /*
@@ -145,29 +163,26 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
 static json_t *run_round(const struct job *job, const struct probe *probe, uint32_t round,
                          json_t *report)
 {
-    const uint32_t half = job->size / 2, place = job->place, last = job->size - 1;
+    const uint32_t half = job->count / 2, place = job->place, last = job->count - 1;
     const bool leads = round == 2 ? place == last : place / half == round;
     const bool follows = round == 2 ? place == 0 : place / half == 1 - round;
-    const struct member *partner =
-        &job->members[round == 2 ? last - place : (place + half) % (2 * half)];
+    const struct member *partner = &job->members[round < 2 ? (place + half) % (2 * half)
+                                                 : leads   ? 0
+                                                           : last];
     char key[32], invitation[32];
     uint64_t secret = 0;
     uint16_t port = 0;
     int listener = -1;
 
     if (follows && random_fill(&secret, sizeof secret))
-        listener = meeting_listen(
-            strcmp(partner->host, job->members[place].host) == 0 ? "127.0.0.1:0" : ":0", &port);
+        listener =
+            meeting_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
     snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
     publish(job, key, invitation);
 
-    if (leads) {
-        report = lead(job, probe, partner, key);
-        return report ? report
-                      : json_pack("{s:{s:s}, s:s}", "host", "name", job->members[place].host,
-                                  "failure", weft_last_error());
-    }
+    if (leads)
+        return lead(job, probe, partner, key);
     const int channel = listener < 0 ? -1 : meeting_accept(listener, MEETING_WAIT_NS);
     if (channel >= 0) {
         json_decref(probe_with_peer(probe, channel, false, secret));
@@ -192,17 +207,32 @@ static json_t *gather(const struct job *job)
     return summary;
 }
 
+/* Returns this rank's report, which is `report` unless it takes part. */
+static json_t *try_all(const struct job *job, struct probe probe, json_t *report)
+{
+    if (job->count == 1 && job->place == 0)
+        return (report = probe_here(&probe)) ? report : failure(job);
+    if (job->count < 2)
+        return report;
+
+    /* Else a pair that happens to share a host would differ from the others. */
+    probe.network_only = strcmp(job->members[0].host, job->members[job->count - 1].host) != 0;
+    for (uint32_t round = 0; round < 2 + job->count % 2; round++)
+        report = run_round(job, &probe, round, report);
+    return report;
+}
+
 json_t *probe_in_job(const struct probe *probe)
 {
     struct job job = {0};
-    json_t *report = NULL;
 
-    if (!join(&job) || !list_members(&job))
+    gethostname(job.host, sizeof job.host - 1);
+    json_t *report = probe->survey ? NULL : failure(&job);
+    if (!join(&job) || !list_members(&job, probe->survey != NULL)) {
+        json_decref(report);
         return NULL;
-    if (job.size == 1)
-        report = probe_here(probe);
-    for (uint32_t round = 0; job.size > 1 && round < 2 + job.size % 2; round++)
-        report = run_round(&job, probe, round, report);
+    }
+    report = try_all(&job, *probe, report);
 
     char *text = json_dumps(report, JSON_COMPACT);
     publish(&job, "weft.report", text ? text : "");
@@ -212,7 +242,7 @@ json_t *probe_in_job(const struct probe *probe)
 
     job.fence(NULL, 0, NULL, 0);
     job.finalize(NULL, 0);
-    for (uint32_t i = 0; i < job.size; i++)
+    for (uint32_t i = 0; i < job.count; i++)
         free(job.members[i].host);
     free(job.members);
     return report;

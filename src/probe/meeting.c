@@ -29,24 +29,39 @@ static struct addrinfo *resolve(const char *address, int flags)
     return status == 0 ? found : FAIL(NULL, "cannot resolve %s: %s", address, gai_strerror(status));
 }
 
+static int listen_at(const struct addrinfo *where, uint16_t *port)
+{
+    struct sockaddr_in6 bound = {0}; /* IPv4 has its port in the same place */
+    const int fd = socket(where->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, where->ai_addr, where->ai_addrlen) == 0 && listen(fd, 1) == 0 &&
+        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) == 0) {
+        *port = ntohs(bound.sin6_port);
+        return fd;
+    }
+    weft_error_set("%m");
+    close(fd);
+    return -1;
+}
+
 int meeting_listen(const char *address, uint16_t *port)
 {
-    struct addrinfo *where = resolve(address, AI_PASSIVE);
-    struct sockaddr_in6 bound = {0}; /* IPv4 has its port in the same place */
-    if (!where)
+    struct addrinfo *all = resolve(address, AI_PASSIVE);
+    int fd = -1;
+    if (!all)
         return -1;
 
-    int fd = socket(where->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, where->ai_addr, where->ai_addrlen) != 0 || listen(fd, 1) != 0 ||
-        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0) {
-        weft_error_set("cannot listen on %s: %m", address);
-        close(fd);
-        fd = -1;
-    }
-    freeaddrinfo(where);
-    *port = ntohs(bound.sin6_port);
-    return fd;
+    /* IPv6's wildcard takes callers of both families. */
+    for (const struct addrinfo *where = all; where && fd < 0; where = where->ai_next)
+        if (where->ai_family == AF_INET6 &&
+            IN6_IS_ADDR_UNSPECIFIED(&((struct sockaddr_in6 *)where->ai_addr)->sin6_addr))
+            fd = listen_at(where, port);
+    if (fd < 0)
+        fd = listen_at(all, port);
+    freeaddrinfo(all);
+    return fd >= 0 ? fd : FAIL_IN(-1, "cannot listen on %s", address);
 }
 
 int meeting_accept(int listener, uint64_t wait_ns)

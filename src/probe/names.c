@@ -1,6 +1,7 @@
 /* fi_tostr knows the names of the values, so no table here can go stale. */
 #include "probe/names.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,16 +24,29 @@ const char *names_format(const struct ofi_library *ofi, const struct hint_field 
     return text;
 }
 
+static bool parse_version(const char *word, uint64_t *value)
+{
+    char text[16], *rest = text;
+    uint64_t major = 0, minor = 0;
+
+    const bool sound = text_copy(text, sizeof text, word) &&
+                       text_to_u64(strsep(&rest, "."), 1, UINT8_MAX, &major) && rest &&
+                       text_to_u64(rest, 0, UINT8_MAX, &minor);
+    *value = FI_VERSION(major, minor);
+    return sound;
+}
+
 static bool parse_word(const struct ofi_library *ofi, const struct hint_field *field,
                        const char *word, uint64_t *value)
 {
     char name[NAME_LIMIT], *end;
 
+    if (field == &hint_fields[HINT_API])
+        return parse_version(word, value);
     if (*word >= '0' && *word <= '9') {
+        errno = 0;
         *value = strtoull(word, &end, strncasecmp(word, "0x", 2) == 0 ? 16 : 10);
-        if (field == &hint_fields[HINT_API] && *end == '.')
-            *value = FI_VERSION(*value, strtoull(end + 1, &end, 10));
-        return *end == '\0' && (field->size == 8 || *value <= UINT32_MAX);
+        return errno == 0 && *end == '\0' && (field->size == 8 || *value <= UINT32_MAX);
     }
     for (unsigned i = 0; i < 8u * field->size; i++) {
         *value = field->kind == HINT_CHOICE ? i : UINT64_C(1) << i;
@@ -54,6 +68,9 @@ bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, 
     if (field->kind >= HINT_NAME ? strlen(text) >= sizeof hint->text
                                  : !text_copy(words, sizeof words, text))
         return FAIL(false, "the value of --%s is too long", field->name);
+    if (field->kind == HINT_ADDRESS &&
+        (strlen(text) % 2 != 0 || text[strspn(text, "0123456789abcdefABCDEF")]))
+        return FAIL(false, "--%s takes the address's bytes in hexadecimal", field->name);
     if (field->kind >= HINT_NAME)
         return text_printable(hint->text, sizeof hint->text, text);
 

@@ -109,7 +109,7 @@ static bool carry_out(const struct probe *probe, int channel, bool leads,
     return true;
 }
 
-static bool lead(const struct probe *probe, int channel, bool same_host, json_t *report)
+static bool lead(const struct probe *probe, int channel, bool local_too, json_t *report)
 {
     static const struct trial_outcome local = {.verdict = VERDICT_UNTESTED,
                                                .detail = "it reaches only this host"},
@@ -123,7 +123,7 @@ static bool lead(const struct probe *probe, int channel, bool same_host, json_t 
                             probe->patience_ns};
         if (!probe_selects(probe, offer))
             continue;
-        if (offer->absence.verdict != VERDICT_OK || (offer->stays_on_host && !same_host)) {
+        if (offer->absence.verdict != VERDICT_OK || (offer->stays_on_host && !local_too)) {
             report_add_same(report, probe->ofi, &offer->subject, probe->ops,
                             offer->absence.verdict != VERDICT_OK ? &offer->absence : &local);
             continue;
@@ -168,7 +168,8 @@ json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint
     bool same_host = false;
 
     if (greet(channel, secret, report, &same_host) &&
-        (leads ? lead(probe, channel, same_host, report) : follow(*probe, channel, report)))
+        (leads ? lead(probe, channel, same_host && !probe->network_only, report)
+               : follow(*probe, channel, report)))
         return report;
     json_decref(report);
     return NULL;

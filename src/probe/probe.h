@@ -12,6 +12,7 @@ struct probe {
     uint32_t type;      /* only this one, unless 0 */
     uint32_t ops;
     uint64_t patience_ns;
+    bool network_only; /* leaves out what stays on one host, even if the peer is on this one */
     void (*progress)(const struct trial_subject *next); /* may be NULL */
 };
 
@@ -19,7 +20,10 @@ struct probe {
 json_t *probe_here(const struct probe *probe);
 /* The leader chooses the trials, and initiates. Both must have the same `secret`. */
 json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint64_t secret);
-/* Under a launcher with PMIx. Ranks other than 0 get JSON's null. */
+/*
+ * Under a launcher with PMIx. Ranks other than 0 get JSON's null. A rank that could take no survey
+ * must call this too, with the reason as its last error.
+ */
 json_t *probe_in_job(const struct probe *probe);
 
 struct trial_setup probe_setup(const struct probe *probe);

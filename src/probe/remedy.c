@@ -37,6 +37,9 @@ const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum
                "--libfabric";
     if (strstr(provider, "ofi_mrail") && op <= TRIAL_SENDDATA)
         return "use small tagged messages";
+    if (strcmp(provider, "lnx") == 0 && op != TRIAL_TAGGED && op != TRIAL_TSENDDATA)
+        return "use only tagged messages on lnx, and one of the providers that it links for the "
+               "rest";
     if (outcome->verdict == VERDICT_HUNG)
         return "check the firewall and routes of this domain; on a busy host, raise --timeout";
     return "leave the provider out with FI_PROVIDER, or try another libfabric with --libfabric; "

@@ -95,7 +95,8 @@ static void add(struct survey *survey, const struct offer *offer)
     for (size_t i = 0; i < survey->count; i++)
         if (memcmp(&survey->offers[i].subject, &offer->subject, sizeof offer->subject) == 0)
             return;
-    if (survey->count < SURVEY_LIMIT)
+    survey->overflowed = survey->count == SURVEY_LIMIT;
+    if (!survey->overflowed)
         survey->offers[survey->count++] = *offer;
 }
 
@@ -197,6 +198,8 @@ struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
     for (size_t i = 0; survey && i < findings->survey.count; i++)
         if (goes_by(findings->survey.offers[i].subject.provider, provider))
             add(survey, &findings->survey.offers[i]);
+    if (survey)
+        survey->overflowed = findings->survey.overflowed;
     munmap(findings, sizeof *findings);
 
     if (!survey)

@@ -17,6 +17,7 @@ struct offer {
 
 struct survey {
     size_t count;
+    bool overflowed; /* there are more offers than these */
     struct offer offers[SURVEY_LIMIT];
 };
 

@@ -32,6 +32,12 @@ static bool is_plain(const json_t *result)
     return strcmp(text_at(result, "verdict"), "declined") == 0 || !*text_at(result, "detail");
 }
 
+static void print_remedy(const json_t *result, FILE *out)
+{
+    if (*text_at(result, "remedy"))
+        fprintf(out, "      remedy: %s\n", text_at(result, "remedy"));
+}
+
 /* Lists the operations that have this result, if `first` is the first of them. */
 static void print_result(json_t *operations, const json_t *first, FILE *out)
 {
@@ -51,8 +57,7 @@ static void print_result(json_t *operations, const json_t *first, FILE *out)
         }
     }
     fprintf(out, ": %s\n", text_at(first, "detail"));
-    if (*text_at(first, "remedy"))
-        fprintf(out, "      remedy: %s\n", text_at(first, "remedy"));
+    print_remedy(first, out);
 }
 
 static void print_entry(const json_t *entry, FILE *out)
@@ -80,10 +85,44 @@ static void print_entry(const json_t *entry, FILE *out)
             print_result(operations, result, out);
 }
 
+static bool differ_alike(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = {"name", "domain", "endpoint", "verdict", "detail", "nodes"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
+            return false;
+    return true;
+}
+
+/* Lists the operations that differ in this way, if `first` is the first of them. */
+static void print_difference(const json_t *differences, const json_t *first, FILE *out)
+{
+    const json_t *item, *node;
+    size_t i, count = 0;
+
+    json_array_foreach (differences, i, item) {
+        if (!differ_alike(item, first))
+            continue;
+        if (count == 0 && item != first)
+            return;
+        if (count++ == 0)
+            fprintf(out, "%s %s %s differs:\n    %s", text_at(item, "name"),
+                    text_at(item, "domain"), text_at(item, "endpoint"), text_at(item, "verdict"));
+        fprintf(out, "%s %s", count > 1 ? "," : "", text_at(item, "operation"));
+    }
+    fprintf(out, "%s%s\n", *text_at(first, "detail") ? ": " : "", text_at(first, "detail"));
+    json_array_foreach (json_object_get(first, "nodes"), i, node)
+        fprintf(out, "      on %s (rank %lld), towards %s\n", text_at(node, "name"),
+                json_integer_value(json_object_get(node, "rank")), text_at(node, "peer"));
+    print_remedy(first, out);
+}
+
 static void print_differences(const json_t *report, FILE *out)
 {
     const json_t *nodes = json_object_get(report, "nodes"), *item, *node;
-    size_t i, j, count = 0;
+    const json_t *differences = json_object_get(report, "differences");
+    size_t i, count = 0;
 
     fputc('\n', out);
     json_array_foreach (nodes, i, node) {
@@ -95,16 +134,9 @@ static void print_differences(const json_t *report, FILE *out)
             fprintf(out, "%s (rank %zu) has libfabric %s, %s\n", text_at(node, "name"), i,
                     text_at(library, "version"), text_at(library, "path"));
     }
-    json_array_foreach (json_object_get(report, "differences"), i, item) {
-        fprintf(out, "%s %s %s differs: %s is %s (%s) on\n", text_at(item, "name"),
-                text_at(item, "domain"), text_at(item, "endpoint"), text_at(item, "operation"),
-                text_at(item, "verdict"), text_at(item, "detail"));
-        json_array_foreach (json_object_get(item, "nodes"), j, node)
-            fprintf(out, "    %s (rank %lld), towards %s\n", text_at(node, "name"),
-                    json_integer_value(json_object_get(node, "rank")), text_at(node, "peer"));
-        count++;
-    }
-    if (count == 0)
+    json_array_foreach (differences, i, item)
+        print_difference(differences, item, out);
+    if (count + json_array_size(differences) == 0)
         fprintf(out, "All %zu ranks agree.\n", json_array_size(nodes));
 }
 
@@ -113,8 +145,12 @@ void report_print(const json_t *report, FILE *out)
     const json_t *entry;
     size_t i;
 
-    print_host(report, out);
-    fprintf(out, "\n%-22s %-12s %-12s %3s %6s\n", "PROVIDER", "DOMAIN", "ENDPOINT", "OK", "BROKEN");
+    /* In a job, it may be that no rank got as far as a result. */
+    if (json_object_get(report, "libfabric")) {
+        print_host(report, out);
+        fprintf(out, "\n%-22s %-12s %-12s %3s %6s\n", "PROVIDER", "DOMAIN", "ENDPOINT", "OK",
+                "BROKEN");
+    }
     json_array_foreach (json_object_get(report, "providers"), i, entry)
         print_entry(entry, out);
     if (json_object_get(report, "nodes"))

@@ -22,8 +22,6 @@ enum {
     MOST_CHANGES = 1024
 };
 
-#define OLD_MR_MODES UINT64_C(3) /* FI_MR_BASIC and FI_MR_SCALABLE, which exclude the bits */
-
 struct change {
     size_t field;
     uint64_t bit;   /* to flip, in a set; 0 clears the field */
@@ -57,7 +55,7 @@ static void list_changes(struct search *search)
         for (unsigned n = 0; is_set && !inherits && n < 8u * field->size; n++) {
             const uint64_t bit = UINT64_C(1) << n;
             const bool to_drop = field->kind == HINT_WANTED ||
-                                 (field->type == FI_TYPE_MR_MODE && bit & OLD_MR_MODES);
+                                 (field->type == FI_TYPE_MR_MODE && bit & HINT_OLD_MR_MODES);
             if (to_drop
                     ? hint->number & bit
                     : !(hint->number & bit) && *names_format(search->ofi, field, bit, name) == 'F')

@@ -23,7 +23,7 @@
 #include "shim/real.h"
 
 enum {
-    WHOLE_TRIAL_S = 60
+    WHOLE_TRIAL_S = 120
 };
 
 static const char *file_of(const void *address)

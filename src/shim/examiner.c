@@ -14,7 +14,7 @@
 #include "shim/real.h"
 
 enum {
-    PATIENCE_S = 2
+    PATIENCE_S = 5 /* a node is at its busiest when a job starts */
 };
 
 static bool load(const struct assignment *assignment, struct trial_setup *setup)
@@ -49,7 +49,6 @@ static bool is_lacking(const struct trial_outcome *outcome)
 static struct finding judge(const struct trial_outcome *outcomes)
 {
     struct finding finding = {.certain = true, .reason = "has writes with remote data"};
-    const struct trial_outcome *write = &outcomes[TRIAL_WRITE];
 
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--) {
         if (!is_lacking(&outcomes[op]))
@@ -58,9 +57,14 @@ static struct finding judge(const struct trial_outcome *outcomes)
         snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op),
                  outcomes[op].detail);
     }
-    if (write->verdict != VERDICT_OK) {
+    /* A write that was merely late must not be remembered as one that works. */
+    for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITE; op--) {
+        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK
+                              : outcomes[op].verdict != VERDICT_HUNG)
+            continue;
         finding = (struct finding){0};
-        snprintf(finding.reason, sizeof finding.reason, "a plain write fails: %s", write->detail);
+        snprintf(finding.reason, sizeof finding.reason, "%s fails: %s", trial_op_name(op),
+                 outcomes[op].detail);
     }
     return finding;
 }
@@ -74,7 +78,8 @@ static bool try_subject(const struct trial_setup *setup, const struct trial_subj
 
     if (!trial_run_here(setup, subject, first, outcomes))
         return false;
-    if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]))
+    if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]) ||
+        outcomes[TRIAL_WRITEDATA].verdict == VERDICT_HUNG)
         rest[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_WRITEMSG] = outcomes[TRIAL_WRITEDATA];
     else if (!trial_run_here(setup, subject, TRIAL_DATA_WRITES & ~first, rest))
         return false;

@@ -5,12 +5,13 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "trial/channel.h"
 #include "trial/side.h"
 
 struct name {
     uint32_t size;
-    uint8_t bytes[256];
-    uint8_t end; /* of a name that is a string */
+    uint8_t bytes[4000]; /* lnx's holds an address for each domain that it links */
+    uint8_t end;         /* of a name that is a string */
 };
 
 struct key {
@@ -37,6 +38,14 @@ static struct fi_info *make_hints(const struct side *side, uint64_t caps)
     return hints;
 }
 
+/* The subject holds only the start of a long domain's name, as lnx makes them. */
+static bool is_subject(const struct fi_info *info, const struct trial_subject *subject)
+{
+    return strcmp(info->fabric_attr->prov_name, subject->provider) == 0 &&
+           info->domain_attr->name &&
+           strncmp(info->domain_attr->name, subject->domain, sizeof subject->domain - 1) == 0;
+}
+
 static struct fi_info *find(struct side *side, const struct fi_info *hints)
 {
     struct fi_info *info = NULL;
@@ -46,8 +55,7 @@ static struct fi_info *find(struct side *side, const struct fi_info *hints)
     if (status == -FI_ENODATA)
         return NULL;
     side_check(side, status);
-    while (info && (strcmp(info->fabric_attr->prov_name, side->subject->provider) != 0 ||
-                    strcmp(info->domain_attr->name, side->subject->domain) != 0))
+    while (info && !is_subject(info, side->subject))
         info = info->next;
     return info;
 }
@@ -128,7 +136,8 @@ static struct name swap_names(struct side *side, struct fid *owner)
     if (owner)
         SIDE_TRY(side, fi_getname(owner, name.bytes, &size));
     name.size = (uint32_t)size;
-    side_meet(side, &name, sizeof name);
+    for (size_t done = 0; done < sizeof name; done += FRAME_BODY)
+        side_meet(side, (uint8_t *)&name + done, MIN(FRAME_BODY, sizeof name - done));
     name.size = MIN(name.size, sizeof name.bytes);
     name.end = 0;
     return name;
@@ -242,18 +251,18 @@ static void swap_keys(struct side *side)
     side->peer_key = key.key;
 }
 
-void side_set_up(struct side *side, const struct op_traits *needs)
+void side_set_up(struct side *side, uint64_t caps, enum fi_wait_obj wait)
 {
-    const bool remote = needs->caps & (FI_RMA | FI_ATOMIC);
+    const bool remote = caps & (FI_RMA | FI_ATOMIC);
     const uint64_t remote_access = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-    struct fi_info *hints = negotiate(side, needs->caps);
+    struct fi_info *hints = negotiate(side, caps);
 
     if (side->subject->type != FI_EP_MSG)
-        join_unconnected(side, needs->wait);
+        join_unconnected(side, wait);
     else if (side->initiator)
-        connect_to_peer(side, hints, needs->wait);
+        connect_to_peer(side, hints, wait);
     else
-        accept_peer(side, needs->wait);
+        accept_peer(side, wait);
 
     side->memory =
         mmap(NULL, SIDE_MEMORY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

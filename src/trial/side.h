@@ -14,16 +14,6 @@ enum {
     SIDE_MEMORY = SIDE_LARGE + 4096, /* with room to notice a transfer that is too long */
 };
 
-/* What an operation needs, and how it should behave. Neighbours with equal needs share a child. */
-struct op_traits {
-    const char *name;
-    uint64_t caps;
-    enum fi_wait_obj wait;
-    bool has_data, injects;
-};
-
-extern const struct op_traits op_traits[TRIAL_OP_COUNT];
-
 /* How a child ended. Supervisors exchange this. */
 struct ending {
     uint32_t op;       /* the one under way, or TRIAL_OP_COUNT after the last */
@@ -76,13 +66,15 @@ void side_notice_peer(struct side *side);
 /* Takes what fi_cq_read or fi_cq_sread returned for `side->completion`. */
 void side_account(struct side *side, ssize_t count);
 void side_progress(struct side *side);
-/* Swaps `body` for the peer's, making progress until the peer gets here too. */
+/* Swaps `body`, of up to FRAME_BODY bytes, for the peer's. Makes progress until that is here. */
 void side_meet(struct side *side, void *body, size_t size);
 
-#define SIDE_TRY(side, call) (side_stage(side, #call), side_check(side, call))
+/* Makes a call under its own name as the stage. SIDE_TRY also ends the child if it fails. */
+#define SIDE_CALL(side, call) (side_stage(side, #call), call)
+#define SIDE_TRY(side, call) side_check(side, SIDE_CALL(side, call))
 
 /* setup.c */
-void side_set_up(struct side *side, const struct op_traits *needs);
+void side_set_up(struct side *side, uint64_t caps, enum fi_wait_obj wait);
 struct fid_mr *side_register(struct side *side, void *memory, uint64_t access, uint64_t key);
 
 /* transfer.c */

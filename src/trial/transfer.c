@@ -2,51 +2,16 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <rdma/fi_atomic.h>
-#include <rdma/fi_rma.h>
-#include <rdma/fi_tagged.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trial/side.h"
+#include "trial/operation.h"
 
 enum {
-    SMALL = 64,
-    TAG = 0x5a17
-};
-
-const struct op_traits op_traits[TRIAL_OP_COUNT] = {
-    [TRIAL_SEND] = {.name = "send", .caps = FI_MSG},
-    [TRIAL_INJECT] = {.name = "inject", .caps = FI_MSG, .injects = true},
-    [TRIAL_SENDDATA] = {.name = "senddata", .caps = FI_MSG, .has_data = true},
-    [TRIAL_TAGGED] = {.name = "tagged", .caps = FI_TAGGED},
-    [TRIAL_TSENDDATA] = {.name = "tsenddata", .caps = FI_TAGGED, .has_data = true},
-    [TRIAL_READ] = {.name = "read", .caps = FI_RMA},
-    [TRIAL_WRITE] = {.name = "write", .caps = FI_RMA},
-    [TRIAL_WRITEDATA] = {.name = "writedata", .caps = FI_RMA, .has_data = true},
-    [TRIAL_INJECT_WRITEDATA] = {.name = "inject_writedata",
-                                .caps = FI_RMA,
-                                .has_data = true,
-                                .injects = true},
-    [TRIAL_WRITEMSG] = {.name = "writemsg", .caps = FI_RMA, .has_data = true},
-    [TRIAL_READ_ONLY] = {.name = "read_only", .caps = FI_RMA},
-    [TRIAL_ATOMIC] = {.name = "atomic", .caps = FI_ATOMIC},
-    [TRIAL_SREAD] = {.name = "sread", .caps = FI_MSG, .wait = FI_WAIT_UNSPEC},
-    [TRIAL_WAIT_FD] = {.name = "wait_fd", .caps = FI_MSG, .wait = FI_WAIT_FD},
-};
-
-struct transfer {
-    struct side *side;
-    enum trial_op op;
-    const struct op_traits *traits;
-    size_t size;
-    uint64_t data, data_mask;
-    uint8_t *buffer;
-    void *desc;
-    uint64_t deadline;
-    struct trial_outcome *passed;
+    SMALL = 64
 };
 
 /* Never 0, which is what the destination holds before; and different for each operation. */
@@ -80,60 +45,6 @@ static void check_payload(const struct transfer *t)
         side_fail(t->side, VERDICT_WRONG, "memory past the payload's %zu bytes changed", t->size);
 }
 
-#define CALL(call) (side_stage(t->side, #call), call)
-
-static ssize_t post(const struct transfer *t)
-{
-    struct side *side = t->side;
-    struct fid_ep *ep = side->ep;
-    const uint64_t to = side->peer, at = side->peer_address, key = side->peer_key;
-    void *desc = t->desc, *context = &side->context;
-    const struct iovec iov = {t->buffer, t->size};
-    const struct fi_rma_iov remote = {at, t->size, key};
-    const struct fi_msg_rma msg = {&iov, &desc, 1, to, &remote, 1, context, t->data};
-
-    switch (t->op) {
-    case TRIAL_INJECT:
-        return CALL(fi_inject(ep, t->buffer, t->size, to));
-    case TRIAL_SENDDATA:
-        return CALL(fi_senddata(ep, t->buffer, t->size, desc, t->data, to, context));
-    case TRIAL_TAGGED:
-        return CALL(fi_tsend(ep, t->buffer, t->size, desc, to, TAG, context));
-    case TRIAL_TSENDDATA:
-        return CALL(fi_tsenddata(ep, t->buffer, t->size, desc, t->data, to, TAG, context));
-    case TRIAL_READ:
-        return CALL(fi_read(ep, t->buffer, t->size, desc, to, at, key, context));
-    case TRIAL_WRITE:
-    case TRIAL_READ_ONLY:
-        return CALL(fi_write(ep, t->buffer, t->size, desc, to, at, key, context));
-    case TRIAL_WRITEDATA:
-        return CALL(fi_writedata(ep, t->buffer, t->size, desc, t->data, to, at, key, context));
-    case TRIAL_INJECT_WRITEDATA:
-        return CALL(fi_inject_writedata(ep, t->buffer, t->size, t->data, to, at, key));
-    case TRIAL_WRITEMSG:
-        return CALL(fi_writemsg(ep, &msg, FI_REMOTE_CQ_DATA | FI_COMPLETION));
-    case TRIAL_ATOMIC:
-        return CALL(fi_atomic(ep, t->buffer, 1, desc, to, at, key, FI_UINT64, FI_SUM, context));
-    default:
-        return CALL(fi_send(ep, t->buffer, t->size, desc, to, context));
-    }
-}
-
-static ssize_t post_receive(const struct transfer *t)
-{
-    struct side *side = t->side;
-    void *context = &side->context;
-
-    if (t->traits->caps == FI_TAGGED)
-        return CALL(
-            fi_trecv(side->ep, t->buffer, t->size, t->desc, FI_ADDR_UNSPEC, TAG, 0, context));
-    if (t->traits->caps == FI_MSG)
-        return CALL(fi_recv(side->ep, t->buffer, t->size, t->desc, FI_ADDR_UNSPEC, context));
-    if (t->traits->has_data && side->info->mode & FI_RX_CQ_DATA)
-        return CALL(fi_recv(side->ep, t->buffer, 0, t->desc, FI_ADDR_UNSPEC, context));
-    return 0;
-}
-
 /* Makes progress, and returns whether there is time for more. */
 static bool keep_trying(const struct transfer *t)
 {
@@ -161,7 +72,7 @@ static void initiate(const struct transfer *t)
 
     if (t->traits->wait != FI_WAIT_NONE)
         usleep(10000); /* for the target to fall asleep */
-    insist(t, post);
+    insist(t, operation_post);
     if (t->traits->injects) {
         memset(t->buffer, 0, t->size); /* the buffer is the caller's again */
         return;
@@ -190,10 +101,11 @@ static void sleep_for_completion(const struct transfer *t)
     while (side->completions == 0 && clock_now_ns() < t->deadline) {
         side_notice_peer(side);
         if (t->op == TRIAL_SREAD) {
-            side_account(side, CALL(fi_cq_sread(side->cq, &side->completion, 1, NULL, limit_ms)));
+            side_account(
+                side, SIDE_CALL(side, fi_cq_sread(side->cq, &side->completion, 1, NULL, limit_ms)));
             continue;
         }
-        const int status = CALL(fi_trywait(side->fabric, &fid, 1));
+        const int status = SIDE_CALL(side, fi_trywait(side->fabric, &fid, 1));
         if (status != -FI_EAGAIN)
             side_check(side, status);
         if (status == 0 && poll(&wait, 1, limit_ms) == 0)
@@ -231,8 +143,9 @@ static void check_completion(const struct transfer *t)
                   entry->data, t->data);
     if (!written && entry->op_context != &side->context)
         side_fail(side, VERDICT_WRONG, "the target's completion has the wrong context");
-    if (t->traits->caps == FI_TAGGED && entry->tag != TAG)
-        side_fail(side, VERDICT_WRONG, "the tag is %#" PRIx64 ", not %#x", entry->tag, TAG);
+    if (t->traits->caps == FI_TAGGED && entry->tag != TRANSFER_TAG)
+        side_fail(side, VERDICT_WRONG, "the tag is %#" PRIx64 ", not %#x", entry->tag,
+                  TRANSFER_TAG);
     check_length(t, entry->len);
 }
 
@@ -295,7 +208,7 @@ static void prepare(struct transfer *t)
     side->completions = 0;
     t->deadline = clock_deadline(side->setup->patience_ns);
     if (!side->initiator)
-        insist(t, post_receive);
+        insist(t, operation_post_receive);
 }
 
 static void run(struct transfer *t)

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "trial/channel.h"
 #include "trial/child.h"
-#include "trial/side.h"
+#include "trial/operation.h"
 
 const char *trial_op_name(enum trial_op op)
 {
@@ -48,9 +48,10 @@ static uint32_t batch_of(uint32_t ops)
 
 static _Noreturn void run_child(struct side *side, uint32_t batch)
 {
+    const struct op_traits *needs = &op_traits[first_of(batch)];
     struct ending *ending = &side->record->ending;
 
-    side_set_up(side, &op_traits[first_of(batch)]);
+    side_set_up(side, needs->caps, needs->wait);
     ending->in_setup = false;
     for (; batch; batch &= batch - 1) {
         ending->op = first_of(batch);

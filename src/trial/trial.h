@@ -52,7 +52,7 @@ struct trial_outcome {
 };
 
 struct trial_subject {
-    char provider[128], domain[128]; /* exactly as fi_getinfo names them */
+    char provider[128], domain[128]; /* as fi_getinfo names them, cut to fit */
     uint32_t type;                   /* enum fi_ep_type */
     uint32_t refused_mr_mode;        /* bits not to offer */
 };

@@ -57,16 +57,29 @@ test_two_probes_meet() {
     [ "$(jq .providers listener)" = "$(jq .providers out)" ] || fail "the two reports differ"
 }
 
-test_rank_0_names_the_rank_that_differs() {
+test_rank_0_names_the_ranks_that_differ() {
     need mpirun.openmpi
     standin_use plain
     local rank=("$(command -v weft)" probe --timeout 30 --json -p plain --require write)
     # PMIx does not free all that it allocates.
     ASAN_OPTIONS+=:detect_leaks=0 expect 1 mpirun.openmpi --allow-run-as-root --oversubscribe \
         --mca oob_tcp_if_include lo -n 2 "${rank[@]}" : \
-        -n 1 env WEFT_STANDIN_FAULTS=write=enosys "${rank[@]}"
+        -n 1 env WEFT_STANDIN_FAULTS=write=enosys "${rank[@]}" : -n 1 "${rank[@]}" --libfabric .
     verdicts_are write=ok
     jq -e '[.differences[] | .verdict, .nodes[].rank] == ["unimplemented", 2]' out
+    jq -e '.nodes[3].failure | contains("holds no libfabric")' out
+}
+
+# Its address grows with what it links.
+test_lnx_with_many_links_raises_no_false_alarm() {
+    export FI_LNX_PROV_LINKS=shm+tcp:lo,lo,lo,lo,lo,lo
+    "${probe[@]}" -p lnx --require tagged,write >out 2>err || true
+    ! grep -q 'has no provider lnx' err || skip "this libfabric has no lnx"
+    verdicts_are tagged=ok
+    if [ "$(jq -r .libfabric.version out)" = 2.3 ]; then
+        verdicts_are write=error
+        contains out 'fi_endpoint: No data available'
+    fi
 }
 
 test_wrong_calls_say_why() {

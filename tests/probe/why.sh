@@ -11,6 +11,12 @@ test_a_programs_hints_lack_only_mr_endpoint() {
     says 'cxi needs FI_MR_ENDPOINT in mr_mode'
 }
 
+test_a_call_without_hints_accepts_every_mode() {
+    standin_use cxi
+    FI_PROVIDER=cxi expect 0 weft why -- "$WEFT_BUILD/test/test-shim-opener" "$WEFT_LIBFABRIC" none
+    says 'cxi is eligible'
+}
+
 test_several_fields_are_named_with_their_limits() {
     standin_use cxi
     expect 1 weft why -p cxi -c 'FI_MSG|FI_RMA|FI_ATOMIC' -t FI_EP_MSG --inject-size 256 \
@@ -28,6 +34,9 @@ test_a_real_provider_is_explained() {
 test_wrong_calls_say_why() {
     expect 2 weft why -c FI_NONESUCH
     contains err "--caps does not take 'FI_NONESUCH'"
+    expect 2 weft why --inject_size 18446744073709551616
+    expect 2 weft why --api 2
+    expect 2 weft why --src_address 127.0.0.1
     expect 2 weft why
     expect 1 weft why -- true
     contains err 'made no call of fi_getinfo'

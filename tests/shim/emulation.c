@@ -221,6 +221,20 @@ static void test_a_failed_write_sends_no_notice(void **state)
     close_pair();
 }
 
+static void test_past_1024_writes_in_flight_a_post_must_be_repeated(void **state)
+{
+    node_pair(&a, &b, hints_for("cxi", "abort,queue=2048"));
+    assert_round_trip(0);
+    /* None can end, as the target makes no progress. */
+    for (size_t n = 1; n <= 1024; n++)
+        assert_int_equal(try_write(&a, n), 0);
+    assert_int_equal(try_write(&a, 1025), -FI_EAGAIN);
+    NODE_POST(&a, try_write(&a, 1025));
+    for (size_t n = 1; n <= 1025; n++)
+        assert_arrival(&b, node_next(&b, b.rx), n);
+    close_pair();
+}
+
 static void test_a_promised_send_after_write_order_holds(void **state)
 {
     struct fi_info *hints = hints_for("cxi", SLOW ",saw");
@@ -355,6 +369,14 @@ static void test_what_cannot_be_emulated_is_refused_at_set_up(void **state)
     fi_close(&counter->fid);
     node_close(&a);
 
+    /* A program that also asks for tags keeps the provider as it is, for its sends. */
+    hints->caps |= FI_TAGGED;
+    hints->ep_attr->mem_tag_format = (UINT64_C(1) << 48) - 1;
+    node_open(&a, hints);
+    assert_int_equal(try_write(&a, 0), -FI_ENOSYS);
+    node_close(&a);
+    hints->caps &= ~FI_TAGGED;
+
     free(hints->fabric_attr->prov_name);
     hints->fabric_attr->prov_name = strdup("efa");
     standin_use("efa-direct", NULL); /* which has no tags */
@@ -384,6 +406,7 @@ TEST_MAIN(cmocka_unit_test(test_data_lands_before_its_completion_and_in_order),
           cmocka_unit_test(test_receives_tags_and_counters_see_no_notice),
           cmocka_unit_test(test_sleepers_wake_and_make_progress),
           cmocka_unit_test(test_a_failed_write_sends_no_notice),
+          cmocka_unit_test(test_past_1024_writes_in_flight_a_post_must_be_repeated),
           cmocka_unit_test(test_a_promised_send_after_write_order_holds),
           cmocka_unit_test(test_a_target_need_not_know_its_initiator),
           cmocka_unit_test(test_a_peer_without_the_shim_is_named_as_the_cause),

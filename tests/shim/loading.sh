@@ -36,6 +36,12 @@ test_only_what_is_lacking_is_named() {
     contains err 'lacks writemsg'
 }
 
+test_a_write_that_never_ends_is_not_taken_for_one_that_works() {
+    standin_use cxi writedata=works,write=hang,after=2 # the two plain writes pass
+    FI_PROVIDER=cxi expect 0 weft run -- "$opener" "$WEFT_LIBFABRIC"
+    contains err 'could not tell whether it has fi_writedata: writedata fails'
+}
+
 test_wrong_settings_are_named() {
     standin_use cxi
     expect 2 weft run --writedata maybe -- true

@@ -1,11 +1,14 @@
 /*
  * Lists the providers that a libfabric offers for the hints of aws-ofi-nccl's RDMA transport.
  *
- *   opener LIBRARY [1.19.2]   that version's hints, which lack FI_MR_ENDPOINT
+ *   opener LIBRARY          those of its 1.20.0
+ *   opener LIBRARY 1.19.2   that version's, which lack FI_MR_ENDPOINT
+ *   opener LIBRARY none     no hints at all
  */
 #include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <stdio.h>
+#include <string.h>
 
 int main(int argc, char **argv)
 {
@@ -29,7 +32,8 @@ int main(int argc, char **argv)
     hints->domain_attr->mr_key_size = 2;
     hints->domain_attr->threading = FI_THREAD_COMPLETION;
     hints->domain_attr->cq_data_size = 4;
-    const int status = getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &list);
+    const int status = getinfo(FI_VERSION(1, 17), NULL, NULL, 0,
+                               argc > 2 && strcmp(argv[2], "none") == 0 ? NULL : hints, &list);
     for (const struct fi_info *info = list; info; info = info->next)
         puts(info->fabric_attr->prov_name);
     freeinfo(hints);

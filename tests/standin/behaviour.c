@@ -144,6 +144,29 @@ static void test_a_sleeper_wakes_for_a_delayed_write(void **state)
     close_pair();
 }
 
+static void test_an_early_message_stays_with_its_endpoint(void **state)
+{
+    standin_use("cxi", "abort");
+    struct fi_info *hints = node_hints("cxi");
+    struct fid_ep *sibling;
+
+    hints->caps |= FI_TAGGED;
+    node_pair(&a, &b, hints);
+    assert_int_equal(fi_endpoint(b.domain, b.info, &sibling, NULL), 0);
+    assert_int_equal(fi_ep_bind(sibling, &b.av->fid, 0), 0);
+    assert_int_equal(fi_ep_bind(sibling, &b.tx->fid, FI_TRANSMIT | FI_RECV), 0);
+    assert_int_equal(fi_enable(sibling), 0);
+
+    NODE_POST(&a, fi_tinject(a.ep, "early", 6, a.peer, 7));
+    exchange_message();
+    NODE_POST(&b, fi_trecv(sibling, b.memory + 8, 8, NULL, FI_ADDR_UNSPEC, 7, 0, contexts));
+    NODE_POST(&b, fi_trecv(b.ep, b.memory, 8, NULL, FI_ADDR_UNSPEC, 7, 0, contexts + 1));
+    assert_int_equal(node_next(&b, b.rx).tag, 7);
+    assert_string_equal((char *)b.memory, "early");
+    fi_close(&sibling->fid);
+    close_pair();
+}
+
 static void test_writes_fail_vanish_or_change(void **state)
 {
     static const struct {
@@ -183,5 +206,6 @@ TEST_MAIN(cmocka_unit_test(test_every_dress_carries_messages_and_writes),
           cmocka_unit_test(test_a_delayed_write_completes_early_and_is_overtaken),
           cmocka_unit_test(test_writes_are_reordered),
           cmocka_unit_test(test_a_sleeper_wakes_for_a_delayed_write),
+          cmocka_unit_test(test_an_early_message_stays_with_its_endpoint),
           cmocka_unit_test(test_writes_fail_vanish_or_change),
           cmocka_unit_test(test_registration_is_refused))

@@ -44,6 +44,9 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
         return flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) ? -FI_ENOSYS : 0;
     case FI_CLASS_EQ:
         return 0;
+    case FI_CLASS_AV:
+        endpoint->av = (struct fid_av *)to;
+        return fi_ep_bind(endpoint->base, to, flags);
     default:
         return fi_ep_bind(endpoint->base, to, flags);
     }

@@ -155,6 +155,7 @@ struct endpoint {
     struct fid_ep fid;
     struct fid_ep *base;
     struct fid_cq *base_queue;
+    struct fid_av *av;
     int base_fd;
     struct domain *domain;
     uint64_t caps, order;

@@ -1,4 +1,5 @@
 /* Carries requests over tcp: late, out of order, wrongly or not at all, as the settings say. */
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/clock.h"
 #include "standin/standin.h"
 
+#define SALT_SHIFT 48
 #define TCP_FLAGS (FI_REMOTE_CQ_DATA | FI_DELIVERY_COMPLETE | FI_TRANSMIT_COMPLETE)
 #define TCP_RECEIVE_FLAGS (FI_MULTI_RECV | FI_PEEK | FI_CLAIM | FI_DISCARD)
 
@@ -33,6 +35,7 @@ static void report(struct endpoint *endpoint, struct operation *operation, struc
         return;
     operation->reported = !(request->flags & FI_MULTI_RECV);
     done.entry.op_context = request->context;
+    done.entry.tag &= endpoint->domain->settings.tag_mask;
     if (!(request->kind & FI_RECV))
         done.entry.flags = request->kind;
     if (counter)
@@ -58,14 +61,34 @@ static void finish(struct endpoint *endpoint, struct operation *operation, int e
     release(endpoint, operation);
 }
 
+/*
+ * tcp lets a receive from any source take an early message that came to another endpoint of the
+ * domain. Where the dress leaves tag bits free, they carry the receiver's port, which prevents it.
+ */
+static uint64_t tag_salt(const struct endpoint *endpoint, const struct request *request)
+{
+    struct sockaddr_in6 address = {0}; /* IPv4 has its port in the same place */
+    size_t size = sizeof address;
+
+    if (!(request->kind & FI_TAGGED) || endpoint->domain->settings.tag_mask >> SALT_SHIFT)
+        return 0;
+    if (request->kind & FI_RECV)
+        fi_getname(&endpoint->base->fid, &address, &size);
+    else
+        fi_av_lookup(endpoint->av, request->peer, &address, &size);
+    return (uint64_t)(ntohs(address.sin6_port) & 0x7fff) << SALT_SHIFT; /* 1.17 keeps bit 63 */
+}
+
 static ssize_t post(const struct endpoint *endpoint, struct operation *operation)
 {
     const struct request *r = &operation->request;
     const uint64_t flags =
         FI_COMPLETION | (r->flags & (r->kind & FI_RECV ? TCP_RECEIVE_FLAGS : TCP_FLAGS));
     const struct fi_msg msg = {r->iov, NULL, r->count, r->peer, operation, r->data};
-    const struct fi_msg_tagged tagged = {r->iov, NULL,      r->count,  r->peer,
-                                         r->tag, r->ignore, operation, r->data};
+    const uint64_t tag = r->tag | tag_salt(endpoint, r),
+                   ignore = r->ignore & endpoint->domain->settings.tag_mask;
+    const struct fi_msg_tagged tagged = {r->iov, NULL,   r->count,  r->peer,
+                                         tag,    ignore, operation, r->data};
     const struct fi_msg_rma rma = {r->iov,          NULL,      r->count, r->peer, r->remote,
                                    r->remote_count, operation, r->data};
 
@@ -313,8 +336,10 @@ static ssize_t submit(struct endpoint *endpoint, const struct request *request)
     if (!(request->kind & FI_RECV) && inject_fault(endpoint, operation))
         return 0;
     status = MAY_LEAK(post(endpoint, operation));
-    if (status != 0)
-        release(endpoint, operation);
+    if (status == 0)
+        return 0;
+    domain->transmits -= !(request->kind & FI_RECV);
+    release(endpoint, operation);
     return status;
 }
 
