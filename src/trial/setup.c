@@ -10,8 +10,8 @@
 
 struct name {
     uint32_t size;
-    uint8_t bytes[4000]; /* lnx's holds an address for each domain that it links */
-    uint8_t end;         /* of a name that is a string */
+    uint8_t bytes[8 * FRAME_BODY]; /* lnx's holds an address for each domain that it links */
+    uint8_t end;                   /* of a name that is a string */
 };
 
 struct key {
@@ -131,14 +131,15 @@ static void open_endpoint(struct side *side, enum fi_wait_obj wait)
 static struct name swap_names(struct side *side, struct fid *owner)
 {
     struct name name = {0};
-    size_t size = sizeof name.bytes;
+    size_t size = owner ? sizeof name.bytes : 0;
 
     if (owner)
         SIDE_TRY(side, fi_getname(owner, name.bytes, &size));
     name.size = (uint32_t)size;
-    for (size_t done = 0; done < sizeof name; done += FRAME_BODY)
-        side_meet(side, (uint8_t *)&name + done, MIN(FRAME_BODY, sizeof name - done));
+    side_meet(side, &name.size, sizeof name.size);
     name.size = MIN(name.size, sizeof name.bytes);
+    for (size_t done = 0; done < MAX(MIN(size, sizeof name.bytes), name.size); done += FRAME_BODY)
+        side_meet(side, name.bytes + done, FRAME_BODY);
     name.end = 0;
     return name;
 }
