@@ -252,8 +252,8 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
     const bool silent = message->marks & MESSAGE_SILENT, more = message->marks & MESSAGE_MORE;
     const uint64_t reach = (uint64_t)message->offset + message->part_count;
 
-    if (reach > message->count || reach > message->index || message->part_count > span(receiver) ||
-        more != (message->offset > 0) ||
+    if (message->count == 0 || reach > message->count || reach > message->index ||
+        message->part_count > span(receiver) || more != (message->offset > 0) ||
         size != (silent ? 0 : message->part_count * frame_size(mirror->shape)))
         return fault("samples that do not fit their block");
 

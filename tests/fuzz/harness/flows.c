@@ -38,13 +38,9 @@ void fuzz_flow_commit(const struct fuzz_flow *flow, struct arrival arrival)
     uint8_t *payload;
 
     if (is_audio(flow->shape)) {
-        /* A block that is empty, or starts before index 0, arrives however late it is. */
-        const bool is_void = arrival.count == 0 || arrival.index < arrival.count;
-        if (mxlFlowWriterOpenSamples(flow->writer, arrival.index, arrival.count, &window) ==
-            MXL_STATUS_OK)
-            REQUIRE(mxlFlowWriterCommitSamples(flow->writer) == MXL_STATUS_OK);
-        else
-            REQUIRE(is_void);
+        REQUIRE(mxlFlowWriterOpenSamples(flow->writer, arrival.index, arrival.count, &window) ==
+                MXL_STATUS_OK);
+        REQUIRE(mxlFlowWriterCommitSamples(flow->writer) == MXL_STATUS_OK);
         return;
     }
     REQUIRE(mxlFlowWriterOpenGrain(flow->writer, arrival.index, &grain, &payload) == MXL_STATUS_OK);
