@@ -1,6 +1,5 @@
 /* Runs one case: starts its children, watches over them, and clears up after them. */
 #include <dlfcn.h>
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/tree.h"
 #include "media/bench/run.h"
 
 /* For set-up and tear-down. */
@@ -106,12 +106,6 @@ static const char *supervise(const struct run *run, struct children *children, c
     return run->board->error[0] ? run->board->error : problem;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 /* The cause may come from another host. */
 static json_t *failure(const char *cause)
 {
@@ -138,7 +132,7 @@ static json_t *run_children(struct run *run, size_t targets, void (*sender)(cons
     started = started && (!sender || spawn(run, sender, &children));
 
     const char *problem = supervise(run, &children, started ? NULL : "cannot start a process");
-    nftw(run->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    tree_remove(run->folder);
     if (problem)
         return failure(problem);
     return sender ? run_figures(run) : json_object();
