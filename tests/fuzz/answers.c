@@ -15,6 +15,7 @@
 
 WRAPS(client_finish);
 WRAPS(mirror_open);
+WRAPS(workers_have_room);
 WRAPS(task_start);
 WRAPS(task_stop);
 WRAPS(task_sample);
@@ -35,6 +36,11 @@ bool __wrap_mirror_open(struct mirror *mirror, const struct written_flow *flow,
 {
     REQUIRE(strcmp(flow->format.id, ID) == 0);
     *mirror = (struct mirror){flow, .info = strdup("{}")};
+    return true;
+}
+
+bool __wrap_workers_have_room(const struct workers *workers)
+{
     return true;
 }
 
