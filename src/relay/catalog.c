@@ -49,6 +49,7 @@ void catalog_close(struct catalog *catalog)
 {
     while (catalog->offers.count > 0)
         drop_offer(catalog, catalog->offers.count - 1);
+    queues_stop(&catalog->queues);
     domain_close(&catalog->domain, !catalog->has_scanned);
     json_decref(catalog->entry);
     free(catalog);

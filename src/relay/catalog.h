@@ -8,6 +8,7 @@
 #include "media/transport.h"
 #include "relay/address.h"
 #include "relay/offer.h"
+#include "relay/queues.h"
 #include "relay/roster.h"
 
 struct catalog {
@@ -16,6 +17,7 @@ struct catalog {
     char given[DOMAIN_NAME_SIZE]; /* the path as the settings have it */
     struct domain domain;
     struct transport transport;
+    struct queues queues;
 
     struct roster offers;
     uint64_t revision; /* grows with each change to the listing, from a random start */

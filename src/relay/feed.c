@@ -38,12 +38,13 @@ static void stop(struct feed *feed)
 }
 
 /* The first step sets the initiator up, which is too slow for a worker. */
-static bool start(struct feed *feed, const struct catalog *catalog, const struct offer *offer,
+static bool start(struct feed *feed, struct catalog *catalog, const struct offer *offer,
                   const struct loop *loop)
 {
     const bool is_young = offer->appeared_at != 0 && clock_now_ns() - offer->appeared_at < YOUNG_NS;
 
     if (!workers_have_room(loop->workers) ||
+        !queues_start(&catalog->queues, catalog->domain.fabrics, loop->workers) ||
         mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
         return false;
     feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
@@ -70,8 +71,8 @@ bool feed_aim(struct feed *feed, const char *target, uint64_t generation)
     return feed->target || FAIL(false, "no memory for a link");
 }
 
-static void tend_stopped(struct feed *feed, const struct catalog *catalog,
-                         const struct offer *offer, struct loop *loop)
+static void tend_stopped(struct feed *feed, struct catalog *catalog, const struct offer *offer,
+                         struct loop *loop)
 {
     if (!offer || !offer->flow.reader || offer->generation != feed->generation) {
         feed->is_hindered = false;
@@ -115,8 +116,7 @@ static void tend_running(struct feed *feed, struct offer *offer, const struct lo
     feed->is_hindered = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
 }
 
-void feed_tend(struct feed *feed, const struct catalog *catalog, struct loop *loop,
-               const char *whither)
+void feed_tend(struct feed *feed, struct catalog *catalog, struct loop *loop, const char *whither)
 {
     struct offer *offer = roster_find(&catalog->offers, feed->id);
 

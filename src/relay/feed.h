@@ -30,8 +30,7 @@ struct feed {
 bool feed_aim(struct feed *feed, const char *target, uint64_t generation);
 
 /* Starts, restarts and judges it. `whither` is for the log. */
-void feed_tend(struct feed *feed, const struct catalog *catalog, struct loop *loop,
-               const char *whither);
+void feed_tend(struct feed *feed, struct catalog *catalog, struct loop *loop, const char *whither);
 
 void feed_close(struct feed *feed);
 

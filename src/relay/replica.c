@@ -186,10 +186,10 @@ static bool step(struct task *task, struct turn *turn)
     return goes_on;
 }
 
-static bool listen_for_media(struct replica *replica, const struct site *site,
-                             const struct loop *loop)
+static bool listen_for_media(struct replica *replica, struct site *site, const struct loop *loop)
 {
-    return (mirror_open(&replica->mirror, &replica->flow, site->domain.fabrics, &site->transport) &&
+    return (queues_start(&site->queues, site->domain.fabrics, loop->workers) &&
+            mirror_open(&replica->mirror, &replica->flow, site->domain.fabrics, &site->transport) &&
             task_start(&replica->task, loop->workers, step, NULL,
                        format_byte_rate(&replica->flow.format))) ||
            fail(replica);

@@ -45,6 +45,7 @@ void site_close(struct site *site)
     if (site->hop)
         close(site->claims);
     json_decref(site->hop);
+    queues_stop(&site->queues);
     domain_close(&site->domain, true);
 }
 

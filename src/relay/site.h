@@ -4,6 +4,7 @@
 
 #include "media/transport.h"
 #include "relay/condition.h"
+#include "relay/queues.h"
 #include "relay/source.h"
 
 struct site {
@@ -12,6 +13,7 @@ struct site {
     json_t *hop;                 /* NULL until it is open */
     int claims;
     struct transport transport;
+    struct queues queues;
 
     char source[ADDRESS_SIZE + DOMAIN_NAME_SIZE]; /* the server's URL, with any domain */
     char whence[ADDRESS_SIZE + DOMAIN_NAME_SIZE]; /* for the log */

@@ -26,7 +26,7 @@ struct worker {
     int epoll, bell;
     weft_flow_set flows;
     double load; /* these two are the main thread's */
-    size_t task_count;
+    size_t link_count;
 
     /* Guards the rest, and the tasks. It is free during a step, so that nobody waits long. */
     pthread_mutex_t lock;
@@ -223,6 +223,11 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
+static bool is_link(const struct task *task)
+{
+    return task->load > LEAST_LOAD;
+}
+
 bool workers_have_room(const struct workers *workers)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
@@ -230,7 +235,7 @@ bool workers_have_room(const struct workers *workers)
 
     getrlimit(RLIMIT_NOFILE, &files);
     for (unsigned i = 0; i < workers->count; i++)
-        links += workers->each[i].task_count;
+        links += workers->each[i].link_count;
     return (links + 1) * DESCRIPTORS_A_LINK + DESCRIPTORS_KEPT <= files.rlim_cur ||
            FAIL(false,
                 "a limit of %ju open files has room for only %zu link%s; raise it with "
@@ -253,7 +258,7 @@ bool task_start(struct task *task, struct workers *workers, task_step *step, mxl
         return false;
     }
     worker->load += task->load;
-    worker->task_count++;
+    worker->link_count += is_link(task);
     task_kick(task);
     return true;
 }
@@ -272,7 +277,7 @@ void task_stop(struct task *task)
     worker->lost_task = true;
     pthread_mutex_unlock(&worker->lock);
     worker->load -= task->load;
-    worker->task_count--;
+    worker->link_count -= is_link(task);
     task->worker = NULL;
 }
 

@@ -47,8 +47,9 @@ void workers_stop(struct workers *workers); /* once all tasks are stopped; takes
 bool workers_have_room(const struct workers *workers);
 
 /*
- * Gives the task to the worker with the least load, which is in bytes a second. It is stepped at
- * once, and then on news from its link, or from the flow of `reader` unless that is NULL.
+ * Gives the task to the worker with the least load, which is in bytes a second, or 0 for what is no
+ * link. It is stepped at once, and then on news from its link, or from the flow of `reader` unless
+ * that is NULL.
  */
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
                 double load);

@@ -16,6 +16,7 @@
 WRAPS(client_finish);
 WRAPS(mirror_open);
 WRAPS(workers_have_room);
+WRAPS(queues_start);
 WRAPS(task_start);
 WRAPS(task_stop);
 WRAPS(task_sample);
@@ -40,6 +41,11 @@ bool __wrap_mirror_open(struct mirror *mirror, const struct written_flow *flow,
 }
 
 bool __wrap_workers_have_room(const struct workers *workers)
+{
+    return true;
+}
+
+bool __wrap_queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct workers *workers)
 {
     return true;
 }

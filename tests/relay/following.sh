@@ -147,6 +147,20 @@ test_links_leave_descriptors_for_the_status() {
     eventually is more "$id" failed "the server cannot send it: a limit of 72"
 }
 
+test_links_on_libfabric_share_queues_and_come_and_go_alone() {
+    export WEFT_DIRECT=0
+    make_domain a && make_domain b
+    play data --data
+    launch sound weft play a --id "$sound_id" --audio
+    serve serve a -p tcp
+    pull pull "${url[serve]}" b -p tcp
+    eventually shows pull '[.flows[].links[] | select(.state == "live" and (.direct | not))] | length == 2'
+    stop data
+    eventually lacks_flow b
+    expect 0 weft record b "$sound_id" --count 9600 --timeout 60 --output copy
+    stop pull serve
+}
+
 test_a_pinned_provider_is_never_replaced() {
     make_domain a 1
     play play "${small[@]}"
