@@ -1,14 +1,14 @@
 # shellcheck shell=bash
-# Makes roots of this host's own Debian or Ubuntu release, from the archive that its apt uses.
+# Makes Debian roots, from the archive that this host's apt uses.
 
-# make_root FOLDER MMDEBSTRAP_OPTION...
+# [release=NAME] make_root FOLDER MMDEBSTRAP_OPTION...: by default, of this host's own release.
 make_root() {
-    local release source
+    local own archive
     need mmdebstrap
-    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    # shellcheck disable=SC2016 # apt fills these in
-    source=$(apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' \
-        "Release: $release" 'Identifier: Packages' | sort -u)
-    [ -n "$source" ] || skip "apt has no lists for '$release'; run apt-get update"
-    quietly mmdebstrap --dpkgopt=force-unsafe-io "${@:2}" "$release" "$1" - <<<"$source"
+    grep -qx ID=debian /etc/os-release || skip "this host is not Debian"
+    own=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt fills it in
+    archive=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $own" 'Origin: Debian' | sed -n 1p)
+    [ -n "$archive" ] || skip "apt has no lists for $own; run apt-get update"
+    quietly mmdebstrap --dpkgopt=force-unsafe-io "${@:2}" "${release:-$own}" "$1" "$archive"
 }

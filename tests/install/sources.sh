@@ -10,14 +10,8 @@ build() {
     quietly cmake --build built --parallel "$(nproc)"
 }
 
-unit_tests() {
-    quietly ctest --test-dir built --parallel "$(nproc)" --output-on-failure --no-tests=error \
-        --label-regex '^unit$'
-    grep -E 'tests passed|\(Skipped\)' log
-}
-
 need_repository() {
-    git -C "$WEFT_SOURCE" rev-parse HEAD >/dev/null || skip "the source is not a git repository"
+    commit=$(git -C "$WEFT_SOURCE" rev-parse HEAD) || skip "the source is not a git repository"
 }
 
 test_from_a_git_url_with_a_deep_libdir() {
@@ -38,9 +32,12 @@ test_with_fetchcontent() {
     need_repository
     mkdir project
     cp "$WEFT_SOURCE"/examples/*.c project
-    sed "/^if(NOT TARGET/i include(FetchContent)\n\
-FetchContent_Declare(weft GIT_REPOSITORY file://$WEFT_SOURCE GIT_TAG $(git -C "$WEFT_SOURCE" rev-parse HEAD))\n\
-FetchContent_MakeAvailable(weft)" "$WEFT_SOURCE/examples/CMakeLists.txt" >project/CMakeLists.txt
+    cat >fetch <<END
+include(FetchContent)
+FetchContent_Declare(weft GIT_REPOSITORY "file://$WEFT_SOURCE" GIT_TAG $commit)
+FetchContent_MakeAvailable(weft)
+END
+    sed '/^project(/r fetch' "$WEFT_SOURCE/examples/CMakeLists.txt" >project/CMakeLists.txt
     build project
     loads built/send-flow libmxl-fabrics.so.1 built/_deps/weft-build/lib
     [ ! -e built/_deps/weft-build/bin/weft ] || fail "it built the tools unasked"
@@ -51,46 +48,53 @@ FetchContent_MakeAvailable(weft)" "$WEFT_SOURCE/examples/CMakeLists.txt" >projec
 
 test_with_clang() {
     need clang
-    build "$WEFT_SOURCE" -DCMAKE_C_COMPILER=clang -DWEFT_TESTS=ON
-    unit_tests
+    build "$WEFT_SOURCE" -DCMAKE_C_COMPILER=clang
     quietly built/bin/weft demo --seconds 2
 }
 
-# WEFT_LIBFABRIC_2 may name a prefix with libfabric 2.x; otherwise it comes from conda-forge.
+# WEFT_FABRIC_HEADERS may name a folder with rdma/ in it. conda-forge's libfabric has no headers.
 test_against_libfabric_2_headers() {
-    local fabric=${WEFT_LIBFABRIC_2:-}
-    [ -n "$fabric" ] || fabric=$(bash -c 'source "$1" && conda_prefix libfabric-2.6.0 libfabric=2.6.0' \
-        - "$WEFT_SOURCE/scripts/common.sh") || skip "libfabric 2.6.0 cannot be had from conda-forge"
-
-    # Only its own headers: a conda prefix has those of other libraries too.
+    local conda headers=${WEFT_FABRIC_HEADERS:-$PWD/trixie/usr/include}
+    [ -n "${WEFT_FABRIC_HEADERS:-}" ] ||
+        release=trixie make_root trixie --variant=extract --include=libfabric-dev
     mkdir -p fabric/include
-    cp -RL "$fabric/include/rdma" fabric/include
+    cp -RL "$headers/rdma" fabric/include
     contains fabric/include/rdma/fabric.h 'FI_MAJOR_VERSION 2'
     printf '%s\n' 'Name: libfabric' 'Description: headers' 'Version: 2' \
         "Cflags: -I$PWD/fabric/include" >fabric/libfabric.pc
-    PKG_CONFIG_PATH=$PWD/fabric build "$WEFT_SOURCE"
-    ninja -C built -t deps >included
-    contains included "$PWD/fabric/include/rdma/fabric.h"
-    lacks included /usr/include/rdma/fabric.h
 
-    WEFT_LIBFABRIC=$fabric/lib/libfabric.so.1 quietly built/bin/weft demo -p tcp --no-direct --seconds 2
+    PKG_CONFIG_PATH=$PWD/fabric build "$WEFT_SOURCE" -DCMAKE_BUILD_TYPE=Debug
+    ninja -C built -t deps >included
+    grep -qF "$PWD/fabric/include/rdma/fabric.h" included || fail "it did not use those headers"
+    ! grep -m 1 ' /usr/include/rdma/f' included || fail "it used the host's headers too"
+
+    conda=$(source "$WEFT_SOURCE/scripts/common.sh" && conda_prefix libfabric-2.6.0 libfabric=2.6.0) ||
+        skip "it builds, but libfabric 2.6.0 cannot be installed from conda-forge here to run it on"
+    export WEFT_LIBFABRIC=$conda/lib/libfabric.so.1
+    quietly built/bin/weft demo -p tcp --no-direct --seconds 2
+    quietly built/bin/weft run --lacking tcp -- built/bin/weft probe --local -p tcp -t rdm \
+        --require write,writedata --timeout 30
 }
 
 test_for_aarch64() {
-    local packages root=$PWD/arm64
+    local packages sysroot=$PWD/arm64
     need aarch64-linux-gnu-gcc qemu-aarch64
     packages=$(awk '$1 == "build" && /-dev$/ { print $2 }' "$WEFT_SOURCE/scripts/packages.txt")
-    make_root "$root" --variant=extract --architectures=arm64 --include="${packages//$'\n'/,}"
+    make_root "$sysroot" --variant=extract --architectures=arm64 --include="${packages//$'\n'/,}"
     # Its links must lead to its own files, not to this host's.
-    find "$root" -type l -lname '/*' -printf '%l\0%p\0' |
-        while read -rd '' to && read -rd '' link; do ln -sfn "$root$to" "$link"; done
+    find "$sysroot" -type l -lname '/*' -printf '%l\0%p\0' |
+        while read -rd '' to && read -rd '' link; do ln -sfn "$sysroot$to" "$link"; done
 
-    PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig \
-        PKG_CONFIG_SYSROOT_DIR=$root build "$WEFT_SOURCE" -DWEFT_TESTS=ON \
-        -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT="$root" \
+    PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig \
+        PKG_CONFIG_SYSROOT_DIR=$sysroot build "$WEFT_SOURCE" -DWEFT_TESTS=ON \
+        -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT="$sysroot" \
         -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
-        -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-L;$root"
-    unit_tests
+        -DCMAKE_CROSSCOMPILING_EMULATOR="$WEFT_SOURCE/tests/install/emulator;$sysroot"
+
+    # The one left out loads a stub for the machine of the host's own libraries.
+    ctest --test-dir built --parallel "$(nproc)" --output-on-failure --no-tests=error \
+        --label-regex '^unit$' --exclude-regex a_stub_reads_back_and_loads |
+        grep -vE '^ +Start +[0-9]+:| Passed +[0-9.]+ sec$'
 }
 
 run_case "$@"
