@@ -32,7 +32,6 @@ test_they_install_work_and_purge() {
     need lintian
     [ "$(id -u)" = 0 ] || skip "making a root takes root"
     quietly "$WEFT_SOURCE/scripts/package" debs
-    quietly lintian --allow-root --fail-on error debs/{weft,libweft1,libweft-dev}_*.deb
 
     mkdir -p weft build/test
     cp -R "$WEFT_SOURCE/tests" weft
@@ -42,6 +41,7 @@ test_they_install_work_and_purge() {
     make_root /dev/null --variant=apt --format=null \
         --customize-hook='copy-in debs weft build script /' \
         --customize-hook='chroot "$1" env -i PATH=/usr/sbin:/usr/bin bash -ex /script'
+    quietly lintian --allow-root --fail-on error debs/{weft,libweft1,libweft-dev}_*.deb
 }
 
 # The rest of what is done in the root, with this file's helpers.
