@@ -46,15 +46,10 @@ END
     run_examples
 }
 
-test_with_clang() {
-    need clang
-    build "$WEFT_SOURCE" -DCMAKE_C_COMPILER=clang
-    quietly built/bin/weft demo --seconds 2
-}
-
 # WEFT_FABRIC_HEADERS may name a folder with rdma/ in it. conda-forge's libfabric has no headers.
-test_against_libfabric_2_headers() {
+test_with_clang_and_libfabric_2_headers() {
     local conda headers=${WEFT_FABRIC_HEADERS:-$PWD/trixie/usr/include}
+    need clang
     [ -n "${WEFT_FABRIC_HEADERS:-}" ] ||
         release=trixie make_root trixie --variant=extract --include=libfabric-dev
     mkdir -p fabric/include
@@ -63,7 +58,7 @@ test_against_libfabric_2_headers() {
     printf '%s\n' 'Name: libfabric' 'Description: headers' 'Version: 2' \
         "Cflags: -I$PWD/fabric/include" >fabric/libfabric.pc
 
-    PKG_CONFIG_PATH=$PWD/fabric build "$WEFT_SOURCE" -DCMAKE_BUILD_TYPE=Debug
+    PKG_CONFIG_PATH=$PWD/fabric build "$WEFT_SOURCE" -DCMAKE_C_COMPILER=clang
     ninja -C built -t deps >included
     grep -qF "$PWD/fabric/include/rdma/fabric.h" included || fail "it did not use those headers"
     ! grep -m 1 ' /usr/include/rdma/f' included || fail "it used the host's headers too"
