@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(weft VERSION 0.1.0 LANGUAGES C)
 
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
-option(WEFT_TOOLS "Build weft and the shim as well as the two MXL libraries" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_TOOLS "Build weft and the shim, not just the MXL libraries" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests, benchmarks and examples" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -91,7 +91,7 @@ END {
     title(page, 3)
     print roff(page) aliases " \\- " roff(summary)
     print ".SH SYNOPSIS\n.nf\n.B #include <" name ">\n.PP"
-    print "cc ... $(pkg\\-config \\-\\-cflags \\-\\-libs libmxl" (name ~ /fabrics/ ? "\\-fabrics)" : ")")
+    print roff("cc ... $(pkg-config --cflags --libs libmxl" (name ~ /fabrics/ ? "-fabrics)" : ")"))
     printf ".fi\n.SH DESCRIPTION\n%s", prose(description, ".PP")
     printf ".SH DECLARATIONS\n%s", body
     print ".SH SEE ALSO\n.BR weft (1)"

@@ -11,7 +11,8 @@ _weft_words() {
 
     help=$("$weft" "$command" --help | sed '/^Example/,$d')
     if [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
-        grep -oE -- '--[a-z][a-z0-9_-]*[a-z0-9]([^_{a-z0-9-]|$)' <<<"$help" | grep -oE -- '--[a-z0-9_-]+'
+        grep -oE -- '--[a-z][a-z0-9_-]*[a-z0-9]([^_{a-z0-9-]|$)' <<<"$help" |
+            grep -oE -- '--[a-z0-9_-]+'
         echo --help
     elif ((COMP_CWORD == 2)) && [[ $command == inject ]]; then
         sed -n 's/^.\{7\}weft inject \([a-z]\+\) .*/\1/p' <<<"$help"

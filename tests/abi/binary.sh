@@ -13,9 +13,9 @@ describe() {
 name_regexp = ^weft_(ring_.*|error_set|log)$
 drop = yes
 END
-    abidw --headers-dir "$2" --drop-private-types --exported-interfaces-only --suppressions private \
-        --no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
-        --no-parameter-names --short-locs --type-id-style hash "$1" |
+    abidw --headers-dir "$2" --drop-private-types --exported-interfaces-only \
+        --suppressions private --no-architecture --no-corpus-path --no-comp-dir-path \
+        --no-elf-needed --no-show-locs --no-parameter-names --short-locs --type-id-style hash "$1" |
         grep -vE "<elf-symbol name='weft_(ring_.*|error_set|log)'"
 }
 

@@ -22,7 +22,8 @@ test_each_command_with_json_has_a_baseline() {
     for command in $(commands); do
         weft "$command" --help >help
         ! grep -q -e --json help || [ -n "${WEFT_RECORD:-}" ] ||
-            grep -qE "^${command}[ :-]" "$baseline"/*.fields || fail "nothing checks $command --json"
+            grep -qE "^${command}[ :-]" "$baseline"/*.fields ||
+            fail "nothing checks $command --json"
     done
 }
 
@@ -67,7 +68,8 @@ test_probe_and_why() {
     reports probe "${probe[@]}" --local
     launch listener weft "${probe[@]}" --listen 127.0.0.1:0
     eventually grep -qs 'listening on port' listener.log
-    reports probe-connect "${probe[@]}" --connect "127.0.0.1:$(awk '{ print $NF; exit }' listener.log)"
+    reports probe-connect "${probe[@]}" \
+        --connect "127.0.0.1:$(awk '{ print $NF; exit }' listener.log)"
     reports why why --json -p cxi -c 'FI_MSG|FI_ATOMIC' --mr_mode FI_MR_ALLOCATED --inject_size 256
     keeps_fields probing
 }

@@ -8,7 +8,8 @@ make_root() {
     grep -qx ID=debian /etc/os-release || skip "this host is not Debian"
     own=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016 # apt fills it in
-    archive=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $own" 'Origin: Debian' | sed -n 1p)
+    archive=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $own" 'Origin: Debian' |
+        sed -n 1p)
     [ -n "$archive" ] || skip "apt has no lists for $own; run apt-get update"
     quietly mmdebstrap --dpkgopt=force-unsafe-io "${@:2}" "${release:-$own}" "$1" "$archive"
 }

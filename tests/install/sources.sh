@@ -63,11 +63,12 @@ test_with_clang_and_libfabric_2_headers() {
     grep -qF "$PWD/fabric/include/rdma/fabric.h" included || fail "it did not use those headers"
     ! grep -m 1 ' /usr/include/rdma/f' included || fail "it used the host's headers too"
 
-    conda=$(source "$WEFT_SOURCE/scripts/common.sh" && conda_prefix libfabric-2.6.0 libfabric=2.6.0) ||
+    conda=$(source "$WEFT_SOURCE/scripts/common.sh" &&
+        conda_prefix libfabric-2.6.0 libfabric=2.6.0) ||
         skip "it builds, but libfabric 2.6.0 cannot be installed from conda-forge here to run it on"
     export WEFT_LIBFABRIC=$conda/lib/libfabric.so.1
     quietly built/bin/weft demo -p tcp --no-direct --seconds 2
-    quietly built/bin/weft run --lacking tcp -- built/bin/weft probe --local -p tcp -t rdm \
+    quietly built/bin/weft run --lacking tcp -- built/bin/weft probe --local -p tcp -d lo -t rdm \
         --require write,writedata --timeout 30
 }
 
