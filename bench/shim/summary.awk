@@ -11,17 +11,17 @@ function median(cell) {
     return values[cell, int((count[cell] + 1) / 2)]
 }
 
-# Sets `mean` and `margin`, over the sessions' medians.
+# Sets `mean`, the geometric one of the sessions' medians, and its `margin`.
 function estimate(size, column,    session, value, n, sum, squares) {
     for (session in sessions) {
-        value = median(session SUBSEP size SUBSEP column)
+        value = log(median(session SUBSEP size SUBSEP column))
         n++
         sum += value
         squares += value * value
     }
-    mean = sum / n
+    mean = exp(sum / n)
     # The first factor is close to Student's t, from five sessions up.
-    margin = n > 1 ? (1.96 + 3 / (n - 1)) * sqrt((squares - n * mean * mean) / (n - 1) / n) : 1
+    margin = mean * (n > 1 ? (1.96 + 3 / (n - 1)) * sqrt((squares - sum * sum / n) / (n - 1) / n) : 1)
 }
 
 {
@@ -45,4 +45,7 @@ END {
         }
         printf "\n"
     }
+    for (session in sessions)
+        session_count++
+    printf "%d sessions\n", session_count
 }

@@ -156,8 +156,8 @@ static bool is_listed(const char *list, const char *provider)
 {
     const char *top = strrchr(provider, ';') ? strrchr(provider, ';') + 1 : provider;
 
-    for (size_t length; *list; list += length + (list[length] == ',')) {
-        length = strcspn(list, ",");
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ", ");
         if ((strncasecmp(list, provider, length) == 0 && !provider[length]) ||
             (strncasecmp(list, top, length) == 0 && !top[length]))
             return true;

@@ -70,7 +70,7 @@ static void test_data_lands_before_its_completion_and_in_order(void **state)
                                            {"cxi", SLOW ",local,context,queue=16"},
                                            {"efa", SLOW ",writedata=enosys"}};
 
-    setenv("WEFT_SHIM_LACKING", "cxi,efa", 1);
+    setenv("WEFT_SHIM_LACKING", "cxi, efa", 1);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         node_pair(&a, &b, hints_for(cases[i][0], cases[i][1]));
         for (size_t n = 0; n < 200; n++)
