@@ -21,8 +21,11 @@ static const char *for_missing_data(const struct ofi_library *ofi, const char *p
 const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
                        const struct trial_outcome *outcome)
 {
-    if (TRIAL_BIT(op) & TRIAL_DATA_WRITES &&
-        (outcome->verdict == VERDICT_UNIMPLEMENTED || outcome->data_dropped))
+    /* The shim cannot help if it is a call of the set-up that is missing. */
+    const bool write_is_missing =
+        outcome->verdict == VERDICT_UNIMPLEMENTED && strstr(outcome->detail, "write");
+
+    if (TRIAL_BIT(op) & TRIAL_DATA_WRITES && (write_is_missing || outcome->data_dropped))
         return for_missing_data(ofi, provider, op);
     if (op == TRIAL_READ_ONLY && strstr(outcome->detail, "fi_mr_reg") &&
         strstr(outcome->detail, "(-14)"))
