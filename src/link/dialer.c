@@ -47,10 +47,13 @@ struct dialer {
     unsigned stalls; /* of handshakes in a row, on the same plan */
     uint64_t replies;
 
-    /* Since the link last got anywhere. */
-    uint64_t progress, progress_at, pinged_at;
+    uint64_t progress, progress_at;
+
+    /* Since the last sign of life. */
+    uint64_t life, pinged_at;
     unsigned silent_pings, pongs;
     bool awaits_pong;
+    unsigned silence; /* in pings, if one has ended in this step */
 };
 
 struct dialer *dialer_open(const struct dialer_config *config)
@@ -102,6 +105,13 @@ uint64_t dialer_progress(const struct dialer *dialer)
 
     return dialer->attempt.stage + out->key_count + out->credited + dialer->replies +
            (out->channel ? out->channel->completed + out->channel->moved : 0);
+}
+
+static uint64_t signs_of_life(const struct dialer *dialer)
+{
+    const struct outbound *out = &dialer->attempt.out;
+
+    return dialer->attempt.stage + out->key_count + dialer->replies + outbound_signs_of_life(out);
 }
 
 bool dialer_unanswered(const struct dialer *dialer)
@@ -178,6 +188,18 @@ static void come_up(struct dialer *dialer)
                              &attempt->terms);
 }
 
+static unsigned pongs_allowed(const struct dialer *dialer)
+{
+    const struct attempt *attempt = &dialer->attempt;
+    const bool is_last_resort = !dialer->has_been_up && !attempt->terms.direct &&
+                                attempt->stage < ATTEMPT_WRITING_PROOF &&
+                                dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
+
+    if (is_last_resort)
+        return PONGS_BEFORE_A_REFUSAL;
+    return attempt->out.channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC;
+}
+
 static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wire_in *body)
 {
     struct attempt *attempt = &dialer->attempt;
@@ -185,6 +207,7 @@ static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wir
     /* A peer that was away answers all its pings at once, and that is one answer. */
     dialer->pongs += type == FRAME_PONG && dialer->awaits_pong;
     dialer->awaits_pong &= type != FRAME_PONG;
+    dialer->silence = MAX(dialer->silence, dialer->silent_pings);
     dialer->replies += type == FRAME_REPLY;
     dialer->silent_pings = 0;
     if (type == FRAME_PING) {
@@ -227,28 +250,37 @@ static bool awaits_peer(const struct dialer *dialer)
            dialer->attempt.out.credited < dialer->attempt.out.sent;
 }
 
-static unsigned pongs_allowed(const struct dialer *dialer)
+/*
+ * After a cut a byte stream waits out TCP's back-off, and a new one is quicker. So the pings of a
+ * silence count against it, whatever old news ends that; but it gets one more in which to move.
+ */
+static void hold_silence_against(struct dialer *dialer)
 {
-    const struct attempt *attempt = &dialer->attempt;
-    const bool is_last_resort = !dialer->has_been_up && !attempt->terms.direct &&
-                                attempt->stage < ATTEMPT_WRITING_PROOF &&
-                                dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
-
-    if (is_last_resort)
-        return PONGS_BEFORE_A_REFUSAL;
-    return attempt->out.channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC;
+    if (dialer->silence > 1 && dialer->attempt.out.channel &&
+        pongs_allowed(dialer) == PONGS_ON_A_STREAM) {
+        dialer->pongs = MIN(dialer->pongs + dialer->silence, PONGS_ON_A_STREAM - 1);
+        dialer->awaits_pong = false;
+    }
 }
 
 static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expecting)
 {
     struct attempt *attempt = &dialer->attempt;
     const struct channel *channel = attempt->out.channel;
+    const bool idle = !(expecting || awaits_peer(dialer));
 
-    if (dialer_progress(dialer) != dialer->progress || !(expecting || awaits_peer(dialer))) {
+    if (idle || dialer_progress(dialer) != dialer->progress) {
         dialer->progress = dialer_progress(dialer);
-        dialer->progress_at = dialer->pinged_at = now;
+        dialer->progress_at = now;
+    }
+    if (idle || signs_of_life(dialer) != dialer->life) {
+        dialer->life = signs_of_life(dialer);
+        dialer->pinged_at = now;
         dialer->silent_pings = dialer->pongs = 0;
     }
+    if (!idle)
+        hold_silence_against(dialer);
+    dialer->silence = 0;
     if (dialer->silent_pings >= PINGS_OF_SILENCE)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
     if (channel && dialer->pongs >= pongs_allowed(dialer))
@@ -288,7 +320,8 @@ static void dial(struct dialer *dialer, uint64_t now)
     if (fd < 0)
         return;
     dialer->state = DIALER_SHAKING;
-    dialer->progress = UINT64_MAX;
+    dialer->progress = dialer->life = UINT64_MAX;
+    dialer->silence = dialer->silent_pings = 0;
     act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd));
 }
 

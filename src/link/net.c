@@ -20,7 +20,7 @@
  * connection is quicker than TCP's ever longer pauses.
  */
 enum {
-    UNACKNOWLEDGED_MS = 250
+    UNACKNOWLEDGED_MS = 100
 };
 
 bool net_resolve(const char *host, uint16_t port, bool names, struct net_address *address)

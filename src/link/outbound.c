@@ -5,6 +5,9 @@
 
 #include "link/handshake.h"
 
+/* A message that may take longer to cross than its credit takes to come back. */
+#define LONG_MESSAGE ((size_t)256 << 10)
+
 static struct outbound *outbound_of(const struct link_out *link)
 {
     return CONTAINER_OF(link, struct outbound, link);
@@ -31,6 +34,8 @@ static void send_message(struct link_out *link, size_t size)
 
     out->sent++;
     out->channel->ops->send(out->channel, MESSAGE_HEADER_SIZE + size);
+    if (size >= LONG_MESSAGE)
+        out->last_long = out->channel->posted;
 }
 
 static uint64_t write_remote(struct link_out *link, const struct link_write *write)
@@ -44,7 +49,9 @@ static uint64_t write_remote(struct link_out *link, const struct link_write *wri
     const bool taken = out->channel->ops->write(out->channel, &keyed);
 
     link->write_size = out->channel->write_size; /* it may have shrunk */
-    return taken ? out->channel->posted : 0;
+    if (taken)
+        out->last_long = out->channel->posted;
+    return taken ? out->last_long : 0;
 }
 
 static bool has_landed(const struct link_out *link, uint64_t ticket)
@@ -70,6 +77,15 @@ void outbound_close(struct outbound *out)
         out->channel->ops->close(out->channel);
     free(out->keys);
     *out = (struct outbound){0};
+}
+
+uint64_t outbound_signs_of_life(const struct outbound *out)
+{
+    const struct channel *channel = out->channel;
+
+    if (!channel || channel->completed >= out->last_long)
+        return out->credited + out->last_long;
+    return out->credited + channel->completed + channel->moved;
 }
 
 bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body)

@@ -18,8 +18,9 @@ struct outbound {
     uint64_t sent, credited; /* messages */
 
     bool peer_sleeps;
-    bool awaits_look; /* a bell asked for an answer */
-    uint64_t rung;    /* operations that the bell has announced */
+    bool awaits_look;   /* a bell asked for an answer */
+    uint64_t rung;      /* operations that the bell has announced */
+    uint64_t last_long; /* the latest operation that was a write, or a long message */
 };
 
 /* Takes over `channel`. */
@@ -32,5 +33,11 @@ bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body);
 
 /* After posting, and before sleeping: rings if the peer needs it, or if we need an answer. */
 void outbound_ring(struct outbound *out, bool will_sleep);
+
+/*
+ * A number that changes while the peer takes things in. That a short message has completed is no
+ * sign, since a socket's buffer takes dozens of them across a cut.
+ */
+uint64_t outbound_signs_of_life(const struct outbound *out);
 
 #endif

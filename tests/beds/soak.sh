@@ -25,11 +25,22 @@ test_ten_minutes_of_random_faults() {
         faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
         recovery_ms: ([.faults[].recovery_ms | values] |
             {timed: length, median: median, longest: max}),
+        slowest: (.faults | sort_by(.recovery_ms)[-3:]),
         good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add),
         survivors: .survivors | map_values(map_values(quarters))}'
     finish_beds '(.faults | length >= 200)' '[.faults[] | select(.recovery_ms > 500)] == []' \
         "$quarters"'.survivors | all(.descriptors | quarters | .[3] <= .[0])' \
         "$quarters"'.survivors | all(.resident_kib | quarters | .[3] <= .[1] + 1024)'
+}
+
+# These end between TCP's retransmissions. A link that waited for the next would take over 400 ms.
+test_short_cuts_heal_sooner_than_tcp_would() {
+    local cuts=(cut:0.{20..40})
+    need_router
+    start_bed direct direct 1 routed "${large[@]}" "${cuts[@]}"
+    start_bed libfabric direct 0 routed "${cuts[@]}"
+    at_exit show '[.faults[].recovery_ms] | max'
+    finish_beds '[.faults[].recovery_ms] | sort | .[-3] < 350'
 }
 
 test_a_target_stopped_for_six_seconds_costs_the_others_nothing() {
