@@ -163,7 +163,7 @@ static int run(int argc, char **argv)
     if (survey)
         survey_start_if_harmless(probe->ofi, survey);
     if (survey && survey->overflowed)
-        cli_note("only the first %d domains and endpoint types are tried; choose with -p",
+        cli_note("only the first %d domains and endpoint types are seen; -p narrows them",
                  SURVEY_LIMIT);
     json_t *report = examine(&request);
     free(survey);

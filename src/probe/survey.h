@@ -6,7 +6,7 @@
 #include "trial/trial.h"
 
 enum {
-    SURVEY_LIMIT = 512
+    SURVEY_LIMIT = 4096
 };
 
 struct offer {
