@@ -13,7 +13,8 @@ def fault($libfabric):
 
 (map(.line.libfabric // empty) | first) as $libfabric
 | { version: 1,
-    machine: {cpu: $cpu, cores: ($cores | tonumber), kernel: $kernel, load: ($load | tonumber)},
+    machine: {cpu: $cpu, cores: ($cores | tonumber), kernel: $kernel, load: ($load | tonumber),
+              steal_percent: ($steal | tonumber)},
     libfabric: ($libfabric // "" | split("/") | last),
     peer: (map(select(.contender == "peer").line.version // empty) | first),
     ms: ($ms | tonumber), rounds: ($turns | tonumber), seconds: ($seconds | tonumber),

@@ -58,7 +58,8 @@ def failures:
   table("Turns that failed, and are left out"; ["Job", "Contender", "Cause"];
     .turns[] | select(.error) | [.job, .contender, .error]);
 
-"Measured on \(.machine.cores) cores of \(.machine.cpu), Linux \(.machine.kernel), with a load of \(.machine.load) at the start.",
+"Measured on \(.machine.cores) cores of \(.machine.cpu), Linux \(.machine.kernel), with a load of \(.machine.load) at the start,",
+"and \(.machine.steal_percent)% of the time stolen by a hypervisor.",
 "Medians of \(.rounds) turns of \(.ms) ms, on `\(.libfabric)`; the peer is \(if .peer then "MXL \(.peer)" else "absent" end).",
 (each_path as {$provider, $path} | against_peer($provider; $path)),
 first_lap, one_thread, growth, machine_limits, failures
