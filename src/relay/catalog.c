@@ -11,9 +11,11 @@
 #include "media/members.h"
 #include "relay/settings.h"
 
-/* Asking after a writer takes system calls, which an idle domain should not spend on every flow. */
 enum {
-    WRITERS_A_TICK = 4
+    /* Asking takes system calls, which an idle domain should not spend on every flow. */
+    WRITERS_A_TICK = 2,
+    /* With more flows than this, the idle ones rest between looks. */
+    FLOWS_WITHOUT_REST = 100,
 };
 
 /* A folder's time moves in steps, so a second change soon after a scan may not show in it. */
@@ -98,6 +100,7 @@ static bool meet(struct catalog *catalog, DIR *folder, const char *name)
         return true;
     offer->is_there = offer_open(offer, &catalog->domain, catalog->has_scanned);
     offer->inode = data.st_ino;
+    offer->rests_until = 0;
     if (offer->flow.reader || !is_same || offer->generation == 0)
         offer->generation = offer->revision = ++catalog->revision;
     if (!offer->flow.reader)
@@ -158,7 +161,12 @@ void catalog_tend(struct catalog *catalog, const struct loop *loop)
     for (size_t i = 0; i < count; i++) {
         struct offer *offer = catalog->offers.items[i];
         const bool checks_writer = loop->is_tick && (i + count - first) % count < WRITERS_A_TICK;
+        if (loop->now < offer->rests_until && !checks_writer)
+            continue;
+
         const enum offer_change change = offer_tend(offer, &catalog->domain, loop, checks_writer);
+        const bool rests = count > FLOWS_WITHOUT_REST && offer->condition.state != STATE_LIVE;
+        offer->rests_until = rests ? loop->now + REST_NS : 0;
         if (change != OFFER_SAME)
             offer->revision = ++catalog->revision;
         if (change == OFFER_NEW_LINEAGE)

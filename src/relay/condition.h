@@ -51,6 +51,12 @@ struct journal {
 /* True once for each state that lasts. Passing states and changing reasons make no lines. */
 bool journal_is_due(struct journal *journal, enum state state, uint64_t now);
 
+/* Whether its subject is idle, and that has been told. */
+static inline bool journal_is_idle(const struct journal *journal)
+{
+    return journal->latest == STATE_IDLE && journal->told == STATE_IDLE;
+}
+
 /* Logs the condition of the flow `id`, if that is due. `whither` is such as "from URL". */
 void journal_note(struct journal *journal, const struct loop *loop, const char *id,
                   const char *label, const char *whither, const struct condition *condition);

@@ -63,6 +63,7 @@ bool feed_aim(struct feed *feed, const char *target, uint64_t generation)
     if (generation != feed->generation)
         feed->retry_at = 0;
     feed->generation = generation;
+    feed->rests_until = 0;
     if (feed->target && strcmp(feed->target, target) == 0)
         return true;
     feed_close(feed);
@@ -118,8 +119,10 @@ static void tend_running(struct feed *feed, struct offer *offer, const struct lo
 
 void feed_tend(struct feed *feed, struct catalog *catalog, struct loop *loop, const char *whither)
 {
-    struct offer *offer = roster_find(&catalog->offers, feed->id);
+    if (loop->now < feed->rests_until && feed->rests_from == catalog->revision)
+        return;
 
+    struct offer *offer = roster_find(&catalog->offers, feed->id);
     if (task_is_running(&feed->task))
         tend_running(feed, offer, loop);
     if (!task_is_running(&feed->task))
@@ -127,6 +130,8 @@ void feed_tend(struct feed *feed, struct catalog *catalog, struct loop *loop, co
     if (offer)
         journal_note(&feed->journal, loop, feed->id, offer->flow.format.label, whither,
                      &feed->condition);
+    feed->rests_until = offer && journal_is_idle(&feed->journal) ? loop->now + REST_NS : 0;
+    feed->rests_from = catalog->revision;
 }
 
 void feed_close(struct feed *feed)

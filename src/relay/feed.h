@@ -10,10 +10,12 @@
 
 struct feed {
     char id[FLOW_ID_SIZE];
-    bool is_wanted;      /* the subscription's */
-    char *target;        /* the puller's target info */
-    uint64_t generation; /* of the flow that the puller's mirror was made for */
-    uint64_t revision;   /* of the offer, as last acted on */
+    bool is_wanted;                   /* the subscription's */
+    bool is_hindered;                 /* by something that the puller cannot see from its end */
+    uint64_t rests_until, rests_from; /* a time; the catalog's revision */
+    char *target;                     /* the puller's target info */
+    uint64_t generation;              /* of the flow that the puller's mirror was made for */
+    uint64_t revision;                /* of the offer, as last acted on */
     uint64_t retry_at;
     uint64_t lost; /* as last added to the offer's count */
 
@@ -21,7 +23,6 @@ struct feed {
     struct forwarder *forwarder;
     struct task task;
 
-    bool is_hindered; /* by something that the puller cannot see from its end */
     struct condition condition;
     struct journal journal;
 };

@@ -32,6 +32,12 @@ enum {
 /* How often flows are looked at, and a puller asks its server for news. */
 #define TICK_NS (200 * NS_PER_MS)
 
+/*
+ * How long an idle link or flow is left alone, unless the listing changes: five ticks. Looking at
+ * one costs several cache misses, which for hundreds is most of what an idle service does.
+ */
+#define REST_NS (NS_PER_S - TICK_NS / 2)
+
 /* How long a server keeps the links of a puller that has gone silent. */
 #define LEASE_NS (15 * NS_PER_S)
 

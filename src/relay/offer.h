@@ -12,6 +12,7 @@ struct offer {
 
     /* The catalog's. */
     bool is_there;
+    uint64_t rests_until;
     ino_t inode;
     uint64_t generation; /* its revision when the description last changed */
     uint64_t revision;   /* the same for anything in the summary */

@@ -259,7 +259,9 @@ static void take_details(struct pull *pull, const json_t *answer)
         if (replica)
             replica_describe(replica, description);
     }
-    for (i = 0; i < pull->replicas.count; i++) {
+    const bool had_hindrances = pull->has_hindrances;
+    pull->has_hindrances = json_object_size(hindrances) > 0;
+    for (i = 0; (had_hindrances || pull->has_hindrances) && i < pull->replicas.count; i++) {
         struct replica *replica = pull->replicas.items[i];
         const json_t *hindrance = json_object_get(hindrances, replica->id);
         replica->hindrance.state = STATE_UNKNOWN;

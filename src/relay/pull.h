@@ -16,7 +16,7 @@ struct pull {
     struct roster replicas;
 
     char path[64]; /* of the subscription */
-    bool is_calling, has_swept, has_news;
+    bool is_calling, has_swept, has_news, has_hindrances;
     unsigned calls_left; /* in this tick */
     uint64_t called_at;
     uint64_t revision; /* of the listing */

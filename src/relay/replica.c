@@ -26,6 +26,7 @@ void replica_list(struct replica *replica, const json_t *summary, uint64_t now)
         replica->has_gone = generation == 0;
     }
     replica->generation = generation;
+    replica->rests_until = 0;
     if (!summary)
         return;
     text_printable(replica->label, sizeof replica->label, text_of(summary, "label"));
@@ -53,7 +54,7 @@ void replica_pause(struct replica *replica, struct site *site)
     site->links_changed |= task_is_running(&replica->task);
     task_stop(&replica->task);
     mirror_close(&replica->mirror);
-    replica->mirrored = 0;
+    replica->mirrored = replica->rests_until = 0;
 }
 
 static void let_go(struct replica *replica, struct site *site, bool keeps_files)
@@ -306,6 +307,8 @@ bool replica_tend(struct replica *replica, struct site *site, struct loop *loop)
 {
     struct link_sample sample;
 
+    if (loop->now < replica->rests_until)
+        return true;
     task_sample(&replica->task, &sample);
     if (task_is_running(&replica->task))
         check_mirror(replica, site, loop, &sample);
@@ -323,6 +326,8 @@ bool replica_tend(struct replica *replica, struct site *site, struct loop *loop)
                  replica->lag_ms);
     journal_note(&replica->journal, loop, replica->id, replica->label, site->whence,
                  &replica->condition);
+    if (!is_behind && journal_is_idle(&replica->journal))
+        replica->rests_until = loop->now + REST_NS;
     return true;
 }
 

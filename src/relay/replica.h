@@ -10,6 +10,7 @@ struct replica {
     char id[FLOW_ID_SIZE];
     bool is_listed, is_named; /* by the server; by the user */
     bool has_gone;            /* from the listing, and may have left files */
+    uint64_t rests_until;
 
     /* What the server says. */
     uint64_t generation;
