@@ -2,12 +2,14 @@
 # Replication between network namespaces. They share their memory, so the tests pin tcp.
 source "$(dirname "$0")/relay.sh"
 
-# carry NAME FLOW_ID BYTES FORMAT_FLAG...: plays noise on host a once `go` exists.
+# carry NAME FLOW_ID BYTES FORMAT_FLAG...: plays noise on host a once `go` exists. The flow stays
+# until its copies are whole, since a mirror waits only half a second for the last media.
 carry() {
     random_bytes "$3" "$3" >"$1.played"
     launch "$1-b" weft record b "$2" --wait --output "$1.b"
     launch "$1-c" weft record c "$2" --wait --output "$1.c"
-    once_there go <"$1.played" | weft play a - --id "$2" --never-jump "${@:4}" >/dev/null 2>&1 &
+    { once_there go <"$1.played" && eventually has_bytes "$1.b" "$3" && eventually has_bytes "$1.c" "$3"; } |
+        weft play a - --id "$2" --never-jump "${@:4}" >/dev/null 2>&1 &
 }
 
 test_three_hosts_mirror_all_kinds_bit_for_bit() {
