@@ -18,9 +18,14 @@ use_prefix() {
     export PKG_CONFIG_PATH=$libdir/pkgconfig
 }
 
-# Installs the build under test, and moves it.
+# Installs the build under test, and moves it. By components, since a whole installation would
+# replace the install_manifest.txt of the user's own.
 install_build() {
-    DESTDIR=$PWD/staged quietly cmake --install "$WEFT_BUILD" --prefix /first
+    local component
+    for component in libraries development tools; do
+        DESTDIR=$PWD/staged quietly cmake --install "$WEFT_BUILD" --prefix /first \
+            --component $component
+    done
     [ -d staged/first/bin ] || skip "this build installs to absolute folders"
     mv staged/first moved
     use_prefix moved
