@@ -60,8 +60,8 @@ test_with_clang_and_libfabric_2_headers() {
 
     PKG_CONFIG_PATH=$PWD/fabric build "$WEFT_SOURCE" -DCMAKE_C_COMPILER=clang
     ninja -C built -t deps >included
-    grep -qF "$PWD/fabric/include/rdma/fabric.h" included || fail "it did not use those headers"
-    ! grep -m 1 ' /usr/include/rdma/f' included || fail "it used the host's headers too"
+    grep -qF /fabric/include/rdma/fabric.h included || fail "it did not use those headers"
+    ! grep -m 1 /usr/include/rdma/f included || fail "it used the host's headers too"
 
     conda=$(source "$WEFT_SOURCE/scripts/common.sh" &&
         conda_prefix libfabric-2.6.0 libfabric=2.6.0) ||
