@@ -69,7 +69,7 @@ test_bash_completes() {
     completes 'inject ' 'apply check plan try undo'
     completes 'inject plan --from' '--from-host --from-stack'
     completes 'demo --no-d' '--no-direct'
-    completes 'why --max_' '--max_msg_size'
+    completes 'why --max_m' '--max_msg_size'
     completes 'run --writedata de' 'decline'
     completes 'play --interlaced ' 'bff tff'
     completes 'demo -p tc' 'tcp'
