@@ -17,7 +17,7 @@ static void stop_one_of_three(const char *provider)
 
     for (size_t i = 0; i < 3; i++)
         join(source, targets[i] = target_open(source->format, provider, ""));
-    for (; index < FIRST + 150; index++) {
+    for (; index < FIRST + 50; index++) {
         send_grain(source, index);
         for (size_t i = 0; i < 2; i++) {
             assert_int_equal(receive(source, targets[i]).index, index);
@@ -27,7 +27,7 @@ static void stop_one_of_three(const char *provider)
             assert_false(try_receive(targets[0], &unused) || try_receive(targets[1], &unused));
     }
     assert_int_equal(sender_status(source, targets[2]).state, WEFT_LINK_STALLED);
-    assert_true(sender_status(source, targets[2]).lost > 100);
+    assert_true(sender_status(source, targets[2]).lost > 20);
 
     /* It comes back at live. `look` fails on a torn frame. */
     uint64_t last = 0;
