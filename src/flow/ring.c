@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "flow/definition.h"
 #include "base/pages.h"
+#include "flow/definition.h"
 #include "flow/folder.h"
 #include "flow/options.h"
 #include "flow/status.h"
