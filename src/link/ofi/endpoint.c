@@ -224,8 +224,7 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
     return endpoint;
 }
 
-/* The endpoint's domain is then the seat's. A request may come by a device that is not the hub's.
- */
+/* The domain is then the seat's. A request may have come by a device that is not the hub's. */
 static bool take_seat(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
 {
     const struct ofi_provider *provider = endpoint->provider;
