@@ -87,7 +87,8 @@ bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, co
         const uint64_t filled = mirror_front(mirror);
         fresh = (uint32_t)MIN(count, end - MIN(end, filled));
     }
-    if (mirror_openable(mirror, end, count) < count ||
+    /* An empty part can be too late as well. */
+    if (mirror_openable(mirror, end, MAX(count, 1)) < MAX(count, 1) ||
         (fresh > 0 && weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK)) {
         status->lost += count;
         return false;

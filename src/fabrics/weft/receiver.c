@@ -259,9 +259,7 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
 
     const bool landed = mirror_land_samples(mirror, message->index - message->offset,
                                             message->part_count, silent ? NULL : payload);
-    /* An empty part lands however late it is. */
-    const bool arrives = landed && !more && mirror_openable(mirror, message->index, 1) > 0;
-    return arrives ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
+    return landed && !more ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
 }
 
 /* ---- Messages ---- */
