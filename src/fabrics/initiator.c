@@ -133,7 +133,7 @@ mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
     opened->poller.fd = -1;
-    opened->pool = member_pool(&initiator->member);
+    opened->pool = instance_pool(initiator->member.instance);
     TAILQ_INIT(&opened->routes);
 
     const mxlStatus status = open_initiator(opened, config, options);

@@ -93,11 +93,11 @@ mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member)
     return MXL_STATUS_OK;
 }
 
-struct ofi_pool *member_pool(const struct member *member)
+struct ofi_pool *instance_pool(mxlFabricsInstance instance)
 {
-    pthread_mutex_lock(&member->instance->lock);
-    struct ofi_pool *pool = member->instance->pool;
-    pthread_mutex_unlock(&member->instance->lock);
+    pthread_mutex_lock(&instance->lock);
+    struct ofi_pool *pool = instance->pool;
+    pthread_mutex_unlock(&instance->lock);
     return pool;
 }
 
@@ -118,9 +118,10 @@ mxlStatus weft_queues_serve(mxlFabricsInstance fabrics, int *fd, int *timeout_ms
 {
     if (!fabrics || !fd || !timeout_ms)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance or a place for a result is NULL");
-    if (!fabrics->pool)
+    struct ofi_pool *pool = instance_pool(fabrics);
+    if (!pool)
         return FAIL(MXL_ERR_INVALID_STATE, "the instance does not share its queues");
 
-    *timeout_ms = ofi_pool_serve(fabrics->pool, fd);
+    *timeout_ms = ofi_pool_serve(pool, fd);
     return MXL_STATUS_OK;
 }

@@ -21,6 +21,6 @@ mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member);
 void member_undo(struct member *member);
 
 /* The queues that its links may share, or NULL. */
-struct ofi_pool *member_pool(const struct member *member);
+struct ofi_pool *instance_pool(mxlFabricsInstance instance);
 
 #endif

@@ -222,7 +222,7 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
     opened->poller.fd = -1;
-    opened->pool = member_pool(&target->member);
+    opened->pool = instance_pool(target->member.instance);
     opened->doors = DOORS_CLOSED;
 
     const mxlStatus status = open_target(opened, config, options, info);
