@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/members.h"
 #include "inject/arena.h"
 
 enum {
@@ -16,16 +17,6 @@ struct row {
     size_t depth;
     bool last;
 };
-
-static const char *text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static bool flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
 
 static struct list children_of(const json_t *node)
 {
@@ -47,7 +38,7 @@ static bool is_touched(const json_t *top)
     list_add(&nodes, top);
     FOR_EACH (const json_t, node, &nodes) {
         const struct list children = children_of(node);
-        if (text(node, "why"))
+        if (text_or_null(node, "why"))
             return true;
         list_append(&nodes, &children);
     }
@@ -59,13 +50,13 @@ static void print_remarks(const json_t *node)
     const size_t plugins = json_array_size(json_object_get(node, "plugins"));
     struct list remarks = {0};
 
-    if (text(node, "why"))
-        list_add(&remarks, text(node, "why"));
-    if (text(node, "via"))
-        list_add(&remarks, text(node, "via"));
-    if (flag(node, "shim"))
+    if (text_or_null(node, "why"))
+        list_add(&remarks, text_or_null(node, "why"));
+    if (text_or_null(node, "via"))
+        list_add(&remarks, text_or_null(node, "via"));
+    if (flag_of(node, "shim"))
         list_add(&remarks, "with the shim");
-    if (flag(node, "on_demand"))
+    if (flag_of(node, "on_demand"))
         list_add(&remarks, "on demand");
     if (json_is_false(json_object_get(node, "loads")))
         list_add(&remarks, "does not load");
@@ -81,9 +72,9 @@ static void print_row(const struct row *row)
     const json_t *node = row->node;
     const int width = NAME_COLUMN - 3 * (int)MIN(row->depth, NAME_COLUMN / 3);
 
-    printf("%s%s %-*s ", row->indent, row->last ? "└─" : "├─", width, text(node, "name"));
-    if (text(node, "from"))
-        printf("%-6s%s", text(node, "from"), text(node, "path"));
+    printf("%s%s %-*s ", row->indent, row->last ? "└─" : "├─", width, text_or_null(node, "name"));
+    if (text_or_null(node, "from"))
+        printf("%-6s%s", text_or_null(node, "from"), text_or_null(node, "path"));
     else
         fputs("plugin", stdout);
     print_remarks(node);
@@ -110,7 +101,7 @@ static void print_program(const json_t *program, bool all)
 {
     struct list rows = {0};
 
-    printf("%s  (loader %s)\n", text(program, "path"), text(program, "loader"));
+    printf("%s  (loader %s)\n", text_or_null(program, "path"), text_or_null(program, "loader"));
     push_children(&rows, program, "", 1, all);
     while (rows.count > 0) {
         const struct row *row = rows.items[--rows.count];
@@ -127,28 +118,28 @@ static void print_files(const json_t *report, const char *place, const char *hea
     size_t i;
 
     json_array_foreach (json_object_get(report, "files"), i, file) {
-        if (place ? !flag(file, place) : flag(file, "override") || flag(file, "trusted"))
+        if (place ? !flag_of(file, place) : flag_of(file, "override") || flag_of(file, "trusted"))
             continue;
         if (heading)
             printf("In %s:\n", heading);
         heading = NULL;
-        printf("  %-*s %-8s%s\n", NAME_COLUMN - 2, text(file, "name"), text(file, "kind"),
-               text(file, "for"));
+        printf("  %-*s %-8s%s\n", NAME_COLUMN - 2, text_or_null(file, "name"),
+               text_or_null(file, "kind"), text_or_null(file, "for"));
     }
 }
 
 void inject_print_plan(const json_t *report, bool all)
 {
-    const char *into = text(report, "into");
+    const char *into = text_or_null(report, "into");
     const json_t *program;
     size_t i;
 
     json_array_foreach (json_object_get(report, "programs"), i, program)
         print_program(program, all);
-    if (!flag(report, "ok") || !into)
+    if (!flag_of(report, "ok") || !into)
         return;
     print_files(report, "override", into);
-    print_files(report, "trusted", text(report, "trusted"));
+    print_files(report, "trusted", text_or_null(report, "trusted"));
     print_files(report, NULL, arena_format("%s/.weft, for those to use", into));
 }
 
@@ -172,8 +163,9 @@ void inject_print_findings(const json_t *report, const json_t *told)
     json_array_foreach (json_object_get(report, "findings"), i, finding) {
         if (has_finding(told, finding))
             continue;
-        fprintf(stderr, "weft inject: %s: %s\n", text(finding, "level"), text(finding, "message"));
-        if (text(finding, "remedy"))
-            fprintf(stderr, "    %s\n", text(finding, "remedy"));
+        fprintf(stderr, "weft inject: %s: %s\n", text_or_null(finding, "level"),
+                text_or_null(finding, "message"));
+        if (text_or_null(finding, "remedy"))
+            fprintf(stderr, "    %s\n", text_or_null(finding, "remedy"));
     }
 }

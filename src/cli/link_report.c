@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/members.h"
 #include "media/flow.h"
-#include "media/members.h"
 
 /* An outage may give a new reason at each retry. */
 #define NEW_REASON_EVERY_NS (5 * NS_PER_S)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "cli/service.h"
-#include "media/members.h"
 #include "relay/relay.h"
 
 static const char help[] =
@@ -145,7 +145,7 @@ static void print_link(const json_t *link)
     printf("    %s %s", is_outward ? "to" : "from", show(link, "peer").text);
     if (*text_of(link, "provider"))
         printf(" on %s", show(link, "provider").text);
-    printf(", %" PRIu64 " lost, ", count_of(link, "lost"));
+    printf(", %" PRIu64 " lost, ", count_in(link, "lost"));
     print_state(link, 0);
     print_reason(link);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "cli/cli.h"
 #include "probe/capture.h"
 #include "probe/names.h"
@@ -120,12 +121,12 @@ static bool print_providers(const json_t *providers, bool aloud)
         const bool eligible = json_is_true(json_object_get(provider, "eligible"));
         any |= eligible;
         if (aloud && eligible)
-            printf("%s is eligible\n", text_at(provider, "name"));
-        if (aloud && *text_at(provider, "obstacle"))
-            printf("%s is unavailable: %s\n", text_at(provider, "name"),
-                   text_at(provider, "obstacle"));
+            printf("%s is eligible\n", text_of(provider, "name"));
+        if (aloud && *text_of(provider, "obstacle"))
+            printf("%s is unavailable: %s\n", text_of(provider, "name"),
+                   text_of(provider, "obstacle"));
         json_array_foreach (aloud ? json_object_get(provider, "changes") : NULL, j, change)
-            puts(text_at(change, "text"));
+            puts(text_of(change, "text"));
     }
     return any;
 }

@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "media/members.h"
+#include "base/members.h"
+#include "media/id.h"
 
 static const char group_hint_tag[] = "urn:x-nmos:tag:grouphint/v1.0";
 

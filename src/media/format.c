@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "media/definition.h"
-#include "media/members.h"
 
 /* 0 for a dimension that is missing or absurd. */
 static uint32_t dimension_of(const json_t *definition, const char *key)

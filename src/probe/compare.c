@@ -1,6 +1,7 @@
 /* Sums up the reports of a job's ranks: what most of them found, and who found otherwise. */
 #include <string.h>
 
+#include "base/members.h"
 #include "base/util.h"
 #include "probe/report.h"
 
@@ -10,9 +11,9 @@ static const json_t *same_entry(const json_t *report, const json_t *wanted)
     size_t i;
 
     json_array_foreach (json_object_get(report, "providers"), i, entry)
-        if (strcmp(text_at(entry, "name"), text_at(wanted, "name")) == 0 &&
-            strcmp(text_at(entry, "domain"), text_at(wanted, "domain")) == 0 &&
-            strcmp(text_at(entry, "endpoint"), text_at(wanted, "endpoint")) == 0)
+        if (strcmp(text_of(entry, "name"), text_of(wanted, "name")) == 0 &&
+            strcmp(text_of(entry, "domain"), text_of(wanted, "domain")) == 0 &&
+            strcmp(text_of(entry, "endpoint"), text_of(wanted, "endpoint")) == 0)
             return entry;
     return NULL;
 }
@@ -24,15 +25,15 @@ static bool is_placeholder(const json_t *reports, const json_t *entry)
     const char *operation;
     size_t rank, i;
 
-    if (*text_at(entry, "domain"))
+    if (*text_of(entry, "domain"))
         return false;
     json_object_foreach (json_object_get(entry, "operations"), operation, result)
-        if (report_is_fault(text_at(result, "verdict")))
+        if (report_is_fault(text_of(result, "verdict")))
             return false;
     json_array_foreach (reports, rank, report)
         json_array_foreach (json_object_get(report, "providers"), i, other)
-            if (*text_at(other, "domain") &&
-                strcmp(text_at(other, "name"), text_at(entry, "name")) == 0)
+            if (*text_of(other, "domain") &&
+                strcmp(text_of(other, "name"), text_of(entry, "name")) == 0)
                 return true;
     return false;
 }
@@ -40,8 +41,8 @@ static bool is_placeholder(const json_t *reports, const json_t *entry)
 static json_t *describe_node(const json_t *report, size_t rank)
 {
     return json_pack("{s:I, s:s, s:s}", "rank", (json_int_t)rank, "name",
-                     text_at(json_object_get(report, "host"), "name"), "peer",
-                     text_at(json_object_get(report, "peer"), "name"));
+                     text_of(json_object_get(report, "host"), "name"), "peer",
+                     text_of(json_object_get(report, "peer"), "name"));
 }
 
 /* Returns an object that has, for each verdict and for "absent", a result with its nodes. */
@@ -57,7 +58,7 @@ static json_t *group_by_verdict(const json_t *reports, const json_t *entry, cons
             continue;
         json_t *result =
             json_object_get(json_object_get(same_entry(report, entry), "operations"), operation);
-        const char *key = result ? text_at(result, "verdict") : "absent";
+        const char *key = result ? text_of(result, "verdict") : "absent";
         json_t *group = json_object_get(groups, key);
         if (!group) {
             group = json_copy(result ? result : absent);
@@ -87,9 +88,9 @@ static void settle(json_t *summary, const json_t *reports, json_t *entry, const 
     json_object_foreach (groups, verdict, group) {
         if (group == usual)
             continue;
-        json_t *difference = json_pack("{s:s, s:s, s:s, s:s}", "name", text_at(entry, "name"),
-                                       "domain", text_at(entry, "domain"), "endpoint",
-                                       text_at(entry, "endpoint"), "operation", operation);
+        json_t *difference = json_pack("{s:s, s:s, s:s, s:s}", "name", text_of(entry, "name"),
+                                       "domain", text_of(entry, "domain"), "endpoint",
+                                       text_of(entry, "endpoint"), "operation", operation);
         json_object_update(difference, group);
         json_array_append_new(json_object_get(summary, "differences"), difference);
     }

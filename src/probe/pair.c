@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/members.h"
 #include "base/text.h"
 #include "probe/probe.h"
 #include "trial/channel.h"
@@ -40,9 +41,9 @@ static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
     struct stat network = {0};
 
     stat("/proc/self/ns/net", &network);
-    text_copy(mine.host, sizeof mine.host, text_at(json_object_get(report, "host"), "name"));
+    text_copy(mine.host, sizeof mine.host, text_of(json_object_get(report, "host"), "name"));
     text_copy(mine.libfabric, sizeof mine.libfabric,
-              text_at(json_object_get(report, "libfabric"), "version"));
+              text_of(json_object_get(report, "libfabric"), "version"));
     snprintf(mine.place, sizeof mine.place, "%ju %s", (uintmax_t)network.st_ino,
              boot ? boot : mine.host);
     free(boot);

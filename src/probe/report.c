@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "base/text.h"
 #include "probe/remedy.h"
 #include "probe/survey.h"
@@ -104,15 +105,15 @@ static bool operation_passes(const json_t *report, const char *name, bool requir
 
     json_array_foreach (json_object_get(report, "providers"), i, item) {
         const json_t *result = json_object_get(json_object_get(item, "operations"), name);
-        if (result && report_is_fault(text_at(result, "verdict")))
-            return FAIL(false, "%s is broken on %s", name, text_at(item, "name"));
-        working += strcmp(text_at(result, "verdict"), "ok") == 0;
+        if (result && report_is_fault(text_of(result, "verdict")))
+            return FAIL(false, "%s is broken on %s", name, text_of(item, "name"));
+        working += strcmp(text_of(result, "verdict"), "ok") == 0;
     }
     json_array_foreach (json_object_get(report, "differences"), i, item) {
-        const char *verdict = text_at(item, "verdict");
-        if (strcmp(text_at(item, "operation"), name) == 0 &&
+        const char *verdict = text_of(item, "verdict");
+        if (strcmp(text_of(item, "operation"), name) == 0 &&
             (required ? strcmp(verdict, "ok") != 0 : report_is_fault(verdict)))
-            return FAIL(false, "%s does not work on %s of some nodes", name, text_at(item, "name"));
+            return FAIL(false, "%s does not work on %s of some nodes", name, text_of(item, "name"));
     }
     return working > 0 || !required || FAIL(false, "%s is required, and works nowhere", name);
 }
@@ -123,8 +124,8 @@ bool report_passes(const json_t *report, uint32_t required)
     size_t rank;
 
     json_array_foreach (json_object_get(report, "nodes"), rank, node)
-        if (*text_at(node, "failure"))
-            return FAIL(false, "rank %zu has no result: %s", rank, text_at(node, "failure"));
+        if (*text_of(node, "failure"))
+            return FAIL(false, "rank %zu has no result: %s", rank, text_of(node, "failure"));
     for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++)
         if ((!required || required & TRIAL_BIT(op)) &&
             !operation_passes(report, trial_op_name(op), required))

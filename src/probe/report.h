@@ -32,11 +32,4 @@ json_t *report_compare(json_t *reports);
 /* table.c */
 void report_print(const json_t *report, FILE *out);
 
-static inline const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 #endif

@@ -1,6 +1,7 @@
 /* Prints a report for people: a line for each provider, and under it what is not simply fine. */
 #include <string.h>
 
+#include "base/members.h"
 #include "base/util.h"
 #include "probe/report.h"
 
@@ -12,11 +13,11 @@ static void print_host(const json_t *report, FILE *out)
                  *peer = json_object_get(report, "peer"), *warning;
     size_t i;
 
-    fprintf(out, "libfabric      %s, %s\nhost           %s\n", text_at(library, "version"),
-            text_at(library, "path"), text_at(host, "name"));
+    fprintf(out, "libfabric      %s, %s\nhost           %s\n", text_of(library, "version"),
+            text_of(library, "path"), text_of(host, "name"));
     if (peer)
-        fprintf(out, "peer           %s, libfabric %s\n", text_at(peer, "name"),
-                text_at(peer, "libfabric"));
+        fprintf(out, "peer           %s, libfabric %s\n", text_of(peer, "name"),
+                text_of(peer, "libfabric"));
     if (json_is_integer(locked))
         fprintf(out, "locked memory  %lld KiB\n", json_integer_value(locked) / 1024);
     else
@@ -29,13 +30,13 @@ static void print_host(const json_t *report, FILE *out)
 
 static bool is_plain(const json_t *result)
 {
-    return strcmp(text_at(result, "verdict"), "declined") == 0 || !*text_at(result, "detail");
+    return strcmp(text_of(result, "verdict"), "declined") == 0 || !*text_of(result, "detail");
 }
 
 static void print_remedy(const json_t *result, FILE *out)
 {
-    if (*text_at(result, "remedy"))
-        fprintf(out, "      remedy: %s\n", text_at(result, "remedy"));
+    if (*text_of(result, "remedy"))
+        fprintf(out, "      remedy: %s\n", text_of(result, "remedy"));
 }
 
 /* Lists the operations that have this result, if `first` is the first of them. */
@@ -49,14 +50,14 @@ static void print_result(json_t *operations, const json_t *first, FILE *out)
         if (json_equal(result, first) && count++ == 0 && result != first)
             return;
     fprintf(out, "    %s",
-            strcmp(text_at(first, "verdict"), "ok") == 0 ? "remark" : text_at(first, "verdict"));
+            strcmp(text_of(first, "verdict"), "ok") == 0 ? "remark" : text_of(first, "verdict"));
     json_object_foreach (operations, name, result) {
         if (count < TRIAL_OP_COUNT && json_equal(result, first)) {
             fprintf(out, "%s %s", separator, name);
             separator = ",";
         }
     }
-    fprintf(out, ": %s\n", text_at(first, "detail"));
+    fprintf(out, ": %s\n", text_of(first, "detail"));
     print_remedy(first, out);
 }
 
@@ -67,13 +68,13 @@ static void print_entry(const json_t *entry, FILE *out)
     size_t working = 0, broken = 0;
 
     json_object_foreach (operations, name, result) {
-        working += strcmp(text_at(result, "verdict"), "ok") == 0;
-        broken += report_is_fault(text_at(result, "verdict"));
+        working += strcmp(text_of(result, "verdict"), "ok") == 0;
+        broken += report_is_fault(text_of(result, "verdict"));
     }
-    fprintf(out, "%-22s %-12s %-12s %3zu %6zu\n", text_at(entry, "name"), text_at(entry, "domain"),
-            text_at(entry, "endpoint"), working, broken);
+    fprintf(out, "%-22s %-12s %-12s %3zu %6zu\n", text_of(entry, "name"), text_of(entry, "domain"),
+            text_of(entry, "endpoint"), working, broken);
     json_object_foreach (operations, name, result) {
-        if (strcmp(text_at(result, "verdict"), "declined") == 0) {
+        if (strcmp(text_of(result, "verdict"), "declined") == 0) {
             fprintf(out, "%s %s", separator, name);
             separator = ",";
         }
@@ -107,14 +108,14 @@ static void print_difference(const json_t *differences, const json_t *first, FIL
         if (count == 0 && item != first)
             return;
         if (count++ == 0)
-            fprintf(out, "%s %s %s differs:\n    %s", text_at(item, "name"),
-                    text_at(item, "domain"), text_at(item, "endpoint"), text_at(item, "verdict"));
-        fprintf(out, "%s %s", count > 1 ? "," : "", text_at(item, "operation"));
+            fprintf(out, "%s %s %s differs:\n    %s", text_of(item, "name"),
+                    text_of(item, "domain"), text_of(item, "endpoint"), text_of(item, "verdict"));
+        fprintf(out, "%s %s", count > 1 ? "," : "", text_of(item, "operation"));
     }
-    fprintf(out, "%s%s\n", *text_at(first, "detail") ? ": " : "", text_at(first, "detail"));
+    fprintf(out, "%s%s\n", *text_of(first, "detail") ? ": " : "", text_of(first, "detail"));
     json_array_foreach (json_object_get(first, "nodes"), i, node)
-        fprintf(out, "      on %s (rank %lld), towards %s\n", text_at(node, "name"),
-                json_integer_value(json_object_get(node, "rank")), text_at(node, "peer"));
+        fprintf(out, "      on %s (rank %lld), towards %s\n", text_of(node, "name"),
+                json_integer_value(json_object_get(node, "rank")), text_of(node, "peer"));
     print_remedy(first, out);
 }
 
@@ -127,12 +128,12 @@ static void print_differences(const json_t *report, FILE *out)
     fputc('\n', out);
     json_array_foreach (nodes, i, node) {
         const json_t *library = json_object_get(node, "libfabric");
-        if (*text_at(node, "failure") && ++count)
-            fprintf(out, "%s (rank %zu) has no result: %s\n", text_at(node, "name"), i,
-                    text_at(node, "failure"));
+        if (*text_of(node, "failure") && ++count)
+            fprintf(out, "%s (rank %zu) has no result: %s\n", text_of(node, "name"), i,
+                    text_of(node, "failure"));
         else if (!json_equal(library, json_object_get(report, "libfabric")) && ++count)
-            fprintf(out, "%s (rank %zu) has libfabric %s, %s\n", text_at(node, "name"), i,
-                    text_at(library, "version"), text_at(library, "path"));
+            fprintf(out, "%s (rank %zu) has libfabric %s, %s\n", text_of(node, "name"), i,
+                    text_of(library, "version"), text_of(library, "path"));
     }
     json_array_foreach (differences, i, item)
         print_difference(differences, item, out);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "base/random.h"
-#include "media/members.h"
 #include "relay/settings.h"
 
 enum {

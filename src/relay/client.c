@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 
 enum {
     /* After a cut, a new connection is quicker than TCP's ever longer pauses. */

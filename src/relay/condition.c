@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "media/members.h"
+#include "base/members.h"
 
 /* How long a state must last to be logged. */
 #define LASTING_NS (500 * NS_PER_MS)

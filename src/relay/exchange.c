@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 
 #define JSON_TYPE "application/json"
 

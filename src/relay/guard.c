@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/endpoint.h"
 #include "relay/token.h"
 

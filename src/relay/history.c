@@ -1,7 +1,7 @@
 /* A ring of moments. */
 #include "relay/history.h"
 
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/limits.h"
 
 static double growth(uint64_t before, uint64_t after)

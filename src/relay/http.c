@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/exchange.h"
 #include "relay/settings.h"
 

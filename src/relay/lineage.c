@@ -13,7 +13,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "media/members.h"
+#include "base/members.h"
+#include "media/id.h"
 
 #define FOLDER ".weft-mirrors"
 #define CLAIMS "claims"

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/condition.h"
 
 /* What a series is about: an entry of the status, and perhaps one of its links. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "media/definition.h"
-#include "media/members.h"
 #include "relay/lineage.h"
 
 /* For the caller to free, or NULL. */

@@ -11,9 +11,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/members.h"
 #include "media/flow.h"
 #include "media/layout.h"
-#include "media/members.h"
 
 enum {
     THUMBNAIL_MOST = 320, /* pixels, either way */

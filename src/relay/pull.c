@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 
 enum {
     CALLS_A_TICK = 8,
@@ -297,7 +297,7 @@ static void take_trouble(struct pull *pull, const char *trouble, const struct lo
 static void take_answer(struct pull *pull, const json_t *answer, struct loop *loop)
 {
     const json_t *flows = json_object_get(answer, "flows");
-    const uint64_t now = clock_now_ns(), revision = count_of(answer, "revision");
+    const uint64_t now = clock_now_ns(), revision = count_in(answer, "revision");
     const bool has_news = json_is_array(flows) && revision != pull->revision;
 
     if (revision == 0 || (revision != pull->revision && !json_is_array(flows)) ||
@@ -306,7 +306,7 @@ static void take_answer(struct pull *pull, const json_t *answer, struct loop *lo
                       pull->source.address.server);
         return;
     }
-    skew_note(&pull->skew, count_of(answer, "time_ns"), mxlGetTime(), now - pull->called_at, now);
+    skew_note(&pull->skew, count_in(answer, "time_ns"), mxlGetTime(), now - pull->called_at, now);
     take_node(pull);
     take_trouble(pull, text_of(answer, "trouble"), loop);
     if (has_news)

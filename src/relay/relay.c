@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/service.h"
 #include "relay/settings.h"
 
@@ -19,8 +19,8 @@ static unsigned threads_wanted(const json_t *settings)
 {
     cpu_set_t cores;
 
-    if (count_of(settings, "threads"))
-        return (unsigned)count_of(settings, "threads");
+    if (count_in(settings, "threads"))
+        return (unsigned)count_in(settings, "threads");
     if (sched_getaffinity(0, sizeof cores, &cores) != 0)
         return USUAL_THREADS_MOST;
     return (unsigned)MIN(CPU_COUNT(&cores), USUAL_THREADS_MOST);

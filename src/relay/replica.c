@@ -5,8 +5,8 @@
 #include <weft/flow.h>
 
 #include "base/error.h"
+#include "base/members.h"
 #include "media/definition.h"
-#include "media/members.h"
 #include "relay/lineage.h"
 
 /* How long the link of a flow that has gone may take over its last media. */
@@ -18,7 +18,7 @@
 
 void replica_list(struct replica *replica, const json_t *summary, uint64_t now)
 {
-    const uint64_t generation = count_of(summary, "generation");
+    const uint64_t generation = count_in(summary, "generation");
 
     if (generation != replica->generation) {
         replica->changed_at = now;
@@ -38,7 +38,7 @@ void replica_describe(struct replica *replica, json_t *description)
 {
     json_decref(replica->description);
     replica->description = json_incref(description);
-    replica->described = count_of(description, "generation");
+    replica->described = count_in(description, "generation");
 }
 
 bool replica_lacks_description(const struct replica *replica)
@@ -146,8 +146,8 @@ static bool claim(struct replica *replica, const struct site *site)
 /* The source's hints, where they are ones that a writer may give. */
 static void word_options(const json_t *description, char *options, size_t size)
 {
-    const uint32_t commit = (uint32_t)count_of(description, "commit_batch");
-    const uint32_t sync = (uint32_t)count_of(description, "sync_batch");
+    const uint32_t commit = (uint32_t)count_in(description, "commit_batch");
+    const uint32_t sync = (uint32_t)count_in(description, "sync_batch");
 
     if (commit == 0)
         text_copy(options, size, "{\"keepFiles\": true}");

@@ -1,8 +1,8 @@
 /* Puts flows and links into JSON. docs/replicating.md explains each member. */
 #include "relay/report.h"
 
+#include "base/members.h"
 #include "media/flow.h"
-#include "media/members.h"
 
 static json_t *format_json(const struct format *format)
 {

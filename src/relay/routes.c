@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/metrics.h"
 #include "relay/page.h"
 #include "relay/preview.h"

@@ -2,7 +2,7 @@
 #include "relay/settings.h"
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/relay.h"
 #include "relay/source.h"
 
@@ -161,12 +161,12 @@ static bool check_listener(const json_t *settings)
 
 bool relay_check(json_t *settings)
 {
-    if (count_of(settings, "version") > SETTINGS_VERSION)
+    if (count_in(settings, "version") > SETTINGS_VERSION)
         return FAIL(false, "its \"version\" is past %d, so it is for a later release of Weft",
                     SETTINGS_VERSION);
     if (!check_keys(settings, top_keys))
         return false;
-    if (count_of(settings, "threads") > LIMIT_THREADS)
+    if (count_in(settings, "threads") > LIMIT_THREADS)
         return FAIL(false, "\"threads\" is at most %d", LIMIT_THREADS);
     if (!json_object_get(settings, "serve") && !json_object_get(settings, "pull"))
         return FAIL(false, "it has neither \"serve\" nor \"pull\"");

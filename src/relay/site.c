@@ -6,7 +6,7 @@
 #include <weft/fabrics.h>
 #include <weft/flow.h>
 
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/lineage.h"
 #include "relay/settings.h"
 

@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/relay.h"
 
 static bool read_address(struct source *source, json_t *entry)

@@ -4,7 +4,7 @@
 #include <mxl/time.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/feed.h"
 #include "relay/lineage.h"
 
@@ -53,7 +53,7 @@ static bool check_links(const json_t *links)
         return FAIL(false, "\"links\" must be an array of at most %d", LIMIT_FLOWS);
     json_array_foreach (links, i, link) {
         const size_t size = strlen(text_of(link, "target"));
-        if (!id_read(id, text_or_null(link, "id")) || count_of(link, "generation") == 0 ||
+        if (!id_read(id, text_or_null(link, "id")) || count_in(link, "generation") == 0 ||
             size == 0 || size > LIMIT_TARGET)
             return FAIL(false,
                         "link %zu needs a flow's \"id\" and \"generation\", and a \"target\" of at "
@@ -108,7 +108,7 @@ static void set_links(const struct subscriptions *subscriptions, struct subscrip
         const bool is_new = !feed;
         if (is_new)
             feed = roster_add(feeds, id, sizeof *feed);
-        if (!feed || !feed_aim(feed, text_of(link, "target"), count_of(link, "generation"))) {
+        if (!feed || !feed_aim(feed, text_of(link, "target"), count_in(link, "generation"))) {
             subscription->has_links = false;
             continue;
         }
@@ -158,7 +158,7 @@ static json_t *list_hindrances(const struct subscription *subscription)
 static json_t *make_answer(const struct subscription *subscription, const json_t *body)
 {
     const struct catalog *catalog = subscription->catalog;
-    const bool has_news = count_of(body, "revision") != catalog->revision;
+    const bool has_news = count_in(body, "revision") != catalog->revision;
     json_t *answer =
         json_pack("{ss ss so sb so* so so}", "domain", catalog->name, "trouble", catalog->trouble,
                   "revision", count_json(catalog->revision), "has_links", subscription->has_links,

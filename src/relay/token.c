@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "media/members.h"
+#include "base/members.h"
 
 static bool take_token(const char *text, size_t size, char token[TOKEN_MOST + 1])
 {

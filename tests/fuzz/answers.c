@@ -5,9 +5,9 @@
  */
 #include <sys/resource.h>
 
+#include "base/members.h"
 #include "base/tree.h"
 #include "fuzz/harness/fuzz.h"
-#include "media/members.h"
 #include "relay/metrics.h"
 #include "relay/pull.h"
 

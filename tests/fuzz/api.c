@@ -8,7 +8,7 @@
 
 #include "fuzz/harness/fuzz.h"
 
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/exchange.h"
 #include "relay/service.h"
 

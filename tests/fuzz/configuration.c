@@ -1,6 +1,6 @@
 /* The service's configuration. The files that it names are not opened; the text is also a token. */
+#include "base/members.h"
 #include "fuzz/harness/fuzz.h"
-#include "media/members.h"
 #include "relay/relay.h"
 #include "relay/settings.h"
 #include "relay/source.h"
@@ -37,7 +37,7 @@ static void check(const json_t *settings)
     REQUIRE(!listen || endpoint_parse(&endpoint, listen));
     REQUIRE(!listen || endpoint_is_loopback(&endpoint) || text_or_null(settings, "token_file") ||
             flag_of(settings, "no_token"));
-    REQUIRE(count_of(settings, "threads") <= LIMIT_THREADS);
+    REQUIRE(count_in(settings, "threads") <= LIMIT_THREADS);
     json_array_foreach (json_object_get(settings, "serve"), i, entry)
         REQUIRE(*text_of(entry, "domain") && i < LIMIT_ENTRIES);
     json_array_foreach (json_object_get(settings, "pull"), i, entry)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "media/members.h"
+#include "base/members.h"
 #include "relay/http.h"
 
 static struct reply answer(void *context, const struct request *request)

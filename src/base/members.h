@@ -1,6 +1,6 @@
 /* Reads and makes members of JSON. What is missing, or of another type, reads as "" or 0. */
-#ifndef WEFT_MEDIA_MEMBERS_H
-#define WEFT_MEDIA_MEMBERS_H
+#ifndef WEFT_BASE_MEMBERS_H
+#define WEFT_BASE_MEMBERS_H
 
 #include <jansson.h>
 #include <math.h>
@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "media/id.h"
 
 static inline const char *text_or_null(const json_t *object, const char *key)
 {
@@ -22,7 +21,7 @@ static inline const char *text_of(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-static inline uint64_t count_of(const json_t *object, const char *key)
+static inline uint64_t count_in(const json_t *object, const char *key)
 {
     const json_int_t count = json_integer_value(json_object_get(object, key));
     return count > 0 ? (uint64_t)count : 0;
