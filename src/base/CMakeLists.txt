@@ -1,6 +1,10 @@
 # Helpers with no state, which every binary may have a copy of.
-add_library(weft_base STATIC file.c json.c pages.c random.c text.c tree.c)
+add_library(weft_base STATIC companion.c file.c json.c meeting.c pages.c random.c text.c tree.c)
 target_link_libraries(weft_base PUBLIC PkgConfig::JANSSON Threads::Threads)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(companion.c PROPERTIES
+  COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
 
 # The last error and the log. A process needs just one of each, so libmxl holds them for all that
 # link it, and only binaries without libmxl link this.

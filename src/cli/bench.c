@@ -222,12 +222,12 @@ static int send_and_report(struct bench_call *call)
 
 static int serve(const struct bench_call *call)
 {
-    char port[NI_MAXSERV];
-    const int listener = pair_listen(call->listen, port);
+    uint16_t port;
+    const int listener = pair_listen(call->listen, &port);
 
     if (listener < 0)
         return cli_fail("%s", weft_last_error());
-    cli_note("waiting for 'weft bench --to' on port %s", port);
+    cli_note("waiting for 'weft bench --to' on port %u", port);
     const bool served = pair_serve(listener, &call->settings, &call->link.transport);
     close(listener);
     return served ? CLI_OK : cli_fail("%s", weft_last_error());

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/meeting.h"
 #include "cli/cli.h"
-#include "probe/meeting.h"
 #include "probe/probe.h"
 
 struct request {

@@ -4,10 +4,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(weft_inject STATIC ${sources})
 target_link_libraries(weft_inject PUBLIC weft_base PkgConfig::LIBELF)
 
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(helpers.c PROPERTIES
-  COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
-
 # These are loaded into a stack's programs, under a libc that may be older than ours. So they link
 # to no libc and no sanitizer, and the compiler may add no calls of its own.
 foreach(helper audit witness)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/companion.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "inject/helpers.h"
 #include "inject/helpers/protocol.h"
 #include "inject/path.h"
 #include "inject/store.h"
@@ -67,12 +67,14 @@ bool rehearsal_prepare(struct rehearsal *rehearsal)
 {
     struct list *findings = &rehearsal->plan->findings;
     const struct program *program = rehearsal->plan->programs.items[0];
-    const char *witness = helpers_find(HELPER_WITNESS);
+    char *witness = arena_alloc(PATH_MAX), *audit = arena_alloc(PATH_MAX);
+    const bool found =
+        companion_find(COMPANION_WITNESS, witness) && companion_find(COMPANION_AUDIT, audit);
+    const struct image *module = found ? image_open(audit, NULL) : NULL;
 
-    rehearsal->audit = witness ? helpers_find(HELPER_AUDIT) : NULL;
-    const struct image *module = rehearsal->audit ? image_open(rehearsal->audit, NULL) : NULL;
+    rehearsal->audit = audit;
     if (!module || !image_open(witness, NULL))
-        return findings_fail(findings, "no-helper", HELPERS_REMEDY);
+        return findings_fail(findings, "no-helper", COMPANION_REMEDY);
     if (strchr(rehearsal->audit, ':'))
         return findings_add(findings, ERROR, "no-helper", "Install Weft under another name.",
                             "LD_AUDIT cannot name %s, which has a colon", rehearsal->audit);

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "inject/helpers.h"
+#include "base/companion.h"
 #include "inject/path.h"
 #include "inject/plan.h"
 
@@ -267,12 +267,12 @@ static bool force_from_host(struct plan *plan, const char *name)
 
 static bool add_shim(struct plan *plan)
 {
-    const char *path = helpers_find(HELPER_SHIM);
-    const struct image *image = path ? open_library(plan, path) : NULL;
-    struct object *shim = ARENA_NEW(struct object);
+    char *path = arena_alloc(PATH_MAX);
+    if (!companion_find(COMPANION_SHIM, path))
+        return findings_fail(&plan->findings, "no-helper", COMPANION_REMEDY);
 
-    if (!path)
-        return findings_fail(&plan->findings, "no-helper", HELPERS_REMEDY);
+    const struct image *image = open_library(plan, path);
+    struct object *shim = ARENA_NEW(struct object);
     *shim = (struct object){.image = image, .path = path, .name = path_base(path)};
     plan->shim = shim;
     return image != NULL;

@@ -1,11 +1,7 @@
 add_library(weft_probe STATIC
-  capture.c compare.c job.c meeting.c names.c pair.c preload.c probe.c remedy.c report.c survey.c
-  table.c why.c)
+  capture.c compare.c job.c names.c pair.c preload.c probe.c remedy.c report.c survey.c table.c
+  why.c)
 target_link_libraries(weft_probe PUBLIC weft_hints weft_trial weft_ofi)
-
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(preload.c PROPERTIES
-  COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
 
 # PMIx is loaded only under a launcher, so only its headers are needed here.
 pkg_check_modules(PMIX QUIET pmix)

@@ -21,9 +21,9 @@ json_t *probe_in_job(const struct probe *probe)
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/meeting.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "probe/meeting.h"
 
 #define MEETING_WAIT_NS (30 * NS_PER_S)
 

@@ -109,7 +109,7 @@ test_weft_finds_its_helpers_from_its_own_file() {
     own_tools "my tools"
     ln -s "my tools/bin/weft" linked
     expect 1 ./linked inject apply --app ./app host
-    contains err "my tools/lib/weft/inject-witness.so is missing"
+    contains err "my tools/bin/../lib/weft/inject-witness.so is missing"
     cp -r "$WEFT_BUILD/lib/weft" "my tools/lib"
     expect 0 ./linked inject apply --app ./app host
     prints ./app host host

@@ -9,76 +9,38 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/meeting.h"
 #include "media/bench/note.h"
 #include "media/percentile.h"
 
 enum {
-    DIAL_LIMIT_S = 10,
+    STALL_LIMIT_S = 10,
     SILENCE_LIMIT_S = 60,
     PINGS = 51,
 };
 
-static struct addrinfo *resolve(const char *address)
+/* No secret is asked for, so listening on every address must be meant. */
+static bool names_a_host(const char *address)
 {
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     const char *colon = strrchr(address, ':');
-    struct addrinfo *found = NULL;
-    char host[NI_MAXHOST];
-    uint64_t port;
 
-    if (!colon || colon == address || !text_to_u64(colon + 1, 0, UINT16_MAX, &port))
-        return FAIL(NULL, "'%s' is not HOST:PORT", address);
-    const int bracket = address[0] == '[' && colon[-1] == ']';
-    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
-    const int error = getaddrinfo(host, colon + 1, &hints, &found);
-    return error == 0 ? found : FAIL(NULL, "cannot find %s: %s", host, gai_strerror(error));
+    return (colon && colon != address) || FAIL(false, "'%s' is not HOST:PORT", address);
 }
 
-static bool own_address(int fd, char *host, char *port)
+/* Readies a new line, and notes this host's address on it. */
+static bool take_up(struct pair *pair)
 {
-    struct sockaddr_storage address;
-    socklen_t size = sizeof address;
+    const struct timeval stall = {.tv_sec = STALL_LIMIT_S}, silence = {.tv_sec = SILENCE_LIMIT_S};
+    struct sockaddr_storage own;
+    socklen_t size = sizeof own;
 
-    return (getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
-            getnameinfo((struct sockaddr *)&address, size, host, host ? NI_MAXHOST : 0, port,
-                        port ? NI_MAXSERV : 0, NI_NUMERICHOST | NI_NUMERICSERV) == 0) ||
+    setsockopt(pair->line, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(pair->line, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall);
+    setsockopt(pair->line, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
+    return (getsockname(pair->line, (struct sockaddr *)&own, &size) == 0 &&
+            getnameinfo((struct sockaddr *)&own, size, pair->node, sizeof pair->node, NULL, 0,
+                        NI_NUMERICHOST) == 0) ||
            FAIL(false, "cannot tell this host's address");
-}
-
-static void tune(int line)
-{
-    const struct timeval dial = {.tv_sec = DIAL_LIMIT_S}, silence = {.tv_sec = SILENCE_LIMIT_S};
-
-    setsockopt(line, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &dial, sizeof dial);
-    setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
-}
-
-/* On the first of the address's forms that works. */
-static int open_socket(const char *address, bool listens)
-{
-    struct addrinfo *found = resolve(address);
-    int fd = -1;
-
-    for (const struct addrinfo *form = found; form && fd < 0; form = form->ai_next) {
-        fd = socket(form->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        tune(fd);
-        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-        if (listens ? bind(fd, form->ai_addr, form->ai_addrlen) == 0 && listen(fd, 1) == 0
-                    : connect(fd, form->ai_addr, form->ai_addrlen) == 0)
-            break;
-        if (listens)
-            weft_error_set("cannot listen on %s: %m", address);
-        else
-            weft_error_set("cannot reach %s: %m; is 'weft bench --listen' running there?", address);
-        if (fd >= 0)
-            close(fd);
-        fd = -1;
-    }
-    if (found)
-        freeaddrinfo(found);
-    return fd;
 }
 
 /* ---- The near host ---- */
@@ -88,8 +50,13 @@ bool pair_dial(struct pair *pair, const char *address)
     uint64_t times[PINGS];
     struct note note;
 
-    *pair = (struct pair){.line = open_socket(address, false)};
+    *pair = (struct pair){.line = -1};
+    if (!names_a_host(address))
+        return false;
+    pair->line = meeting_connect(address, 0);
     if (pair->line < 0)
+        return FAIL_IN(false, "no 'weft bench --listen' answers");
+    if (!take_up(pair))
         return false;
     for (size_t i = 0; i < PINGS; i++) {
         const uint64_t began = clock_now_ns();
@@ -101,7 +68,7 @@ bool pair_dial(struct pair *pair, const char *address)
         times[i] = clock_now_ns() - began;
     }
     pair->ping_ns = percentile(times, PINGS, 50);
-    return own_address(pair->line, pair->node, NULL);
+    return true;
 }
 
 void pair_close(struct pair *pair)
@@ -130,14 +97,9 @@ json_t *pair_run(const struct pair *pair, const struct bench_case *test,
 
 /* ---- The far host ---- */
 
-int pair_listen(const char *address, char port[NI_MAXSERV])
+int pair_listen(const char *address, uint16_t *port)
 {
-    const int listener = open_socket(address, true);
-
-    if (listener < 0 || own_address(listener, NULL, port))
-        return listener;
-    close(listener);
-    return -1;
+    return names_a_host(address) ? meeting_listen(address, port) : -1;
 }
 
 static bool serve_case(const struct pair *pair, const struct note *note,
@@ -202,9 +164,7 @@ bool pair_serve(int listener, const struct bench_settings *settings,
     struct pair pair = {.line = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
     if (pair.line < 0)
         return FAIL(false, "cannot take the connection: %m");
-    tune(pair.line);
-    const bool served =
-        own_address(pair.line, pair.node, NULL) && serve_notes(&pair, settings, transport);
+    const bool served = take_up(&pair) && serve_notes(&pair, settings, transport);
     close(pair.line);
     return served;
 }

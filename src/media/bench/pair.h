@@ -24,7 +24,7 @@ json_t *pair_run(const struct pair *pair, const struct bench_case *test,
                  weft_link_status *link);
 
 /* Returns a listening socket, or -1. `*port` is the one bound, which tells what port 0 came to. */
-int pair_listen(const char *address, char port[NI_MAXSERV]);
+int pair_listen(const char *address, uint16_t *port);
 
 /* Waits for one near host, and is the target of its cases until it says goodbye. */
 bool pair_serve(int listener, const struct bench_settings *settings,

@@ -1,5 +1,5 @@
 /* Listens for a peer, or connects to one, over TCP. */
-#include "probe/meeting.h"
+#include "base/meeting.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -58,8 +58,8 @@ int meeting_listen(const char *address, uint16_t *port)
         if (where->ai_family == AF_INET6 &&
             IN6_IS_ADDR_UNSPECIFIED(&((struct sockaddr_in6 *)where->ai_addr)->sin6_addr))
             fd = listen_at(where, port);
-    if (fd < 0)
-        fd = listen_at(all, port);
+    for (const struct addrinfo *where = all; where && fd < 0; where = where->ai_next)
+        fd = listen_at(where, port);
     freeaddrinfo(all);
     return fd >= 0 ? fd : FAIL_IN(-1, "cannot listen on %s", address);
 }
