@@ -23,6 +23,7 @@ struct reader {
     size_t entry_count;
     const char *strings;
     size_t strings_size;
+    size_t text_size;     /* of the names read so far */
     struct list versions; /* struct version_need, by index; one that is defined has no library */
     bool damaged, has_long_name;
 };
@@ -70,13 +71,16 @@ static uint64_t value_of(const struct reader *reader, int64_t tag)
 
 static const char *string_at(struct reader *reader, uint64_t offset)
 {
-    if (offset < reader->strings_size &&
-        memchr(reader->strings + offset, 0, MIN(reader->strings_size - offset, IMAGE_NAME_LIMIT)))
-        return reader->strings + offset;
-    reader->has_long_name |=
-        offset < reader->strings_size && reader->strings_size - offset > IMAGE_NAME_LIMIT;
-    reader->damaged = true;
-    return "";
+    const size_t room = offset < reader->strings_size ? reader->strings_size - offset : 0;
+    const size_t length = room && !reader->damaged
+                              ? strnlen(reader->strings + offset, MIN(room, IMAGE_NAME_LIMIT))
+                              : 0;
+
+    reader->text_size += length;
+    reader->has_long_name |= length == IMAGE_NAME_LIMIT;
+    reader->damaged |=
+        length == room || reader->has_long_name || reader->text_size > IMAGE_TEXT_LIMIT;
+    return reader->damaged ? "" : reader->strings + offset;
 }
 
 static bool read_segments(struct reader *reader)
@@ -246,6 +250,21 @@ static int compare_hashes(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+static int compare_indices(const void *a, const void *b)
+{
+    const uintptr_t first = (uintptr_t) * (void *const *)a, second = (uintptr_t) * (void *const *)b;
+
+    return (first > second) - (first < second);
+}
+
+static bool is_among(const struct list *sorted, uint64_t index)
+{
+    const void *key = (void *)(uintptr_t)index;
+
+    return sorted->count > 0 &&
+           bsearch(&key, sorted->items, sorted->count, sizeof key, compare_indices);
+}
+
 static void read_symbols(struct reader *reader)
 {
     struct list copied = {0}, *exports = &reader->image->exports;
@@ -254,13 +273,15 @@ static void read_symbols(struct reader *reader)
     const uint64_t hashed = count_hashed_symbols(reader);
     const uint64_t table = value_of(reader, DT_SYMTAB), versyms = value_of(reader, DT_VERSYM);
 
+    if (copied.count > 0)
+        qsort(copied.items, copied.count, sizeof(void *), compare_indices);
     for (uint64_t i = 1; i < MAX(hashed, MAX(for_data, for_calls)) && !reader->damaged; i++) {
         Elf64_Sym raw;
         uint16_t versym = 0;
         if (fetch(reader, table + i * sizeof raw, &raw, sizeof raw) &&
             ELF64_ST_BIND(raw.st_info) != STB_LOCAL &&
             (!versyms || fetch(reader, versyms + i * sizeof versym, &versym, sizeof versym)))
-            add_symbol(reader, &raw, versym, list_has(&copied, (void *)(uintptr_t)i));
+            add_symbol(reader, &raw, versym, is_among(&copied, i));
     }
     if (exports->count > 0)
         qsort(exports->items, exports->count, sizeof(void *), compare_hashes);
@@ -281,6 +302,8 @@ static bool read_header(struct reader *reader, enum image_failure *failure)
         return FAIL(false, "is cut short or damaged in its ELF header");
     if (header->e_type != ET_DYN && header->e_type != ET_EXEC)
         return FAIL(false, "is neither a program nor a shared library");
+    if (header->e_phnum > IMAGE_SEGMENT_LIMIT)
+        return FAIL(false, "has more than the limit of %d segments", IMAGE_SEGMENT_LIMIT);
 
     image->machine = header->e_machine;
     image->flags = header->e_flags;
@@ -288,6 +311,21 @@ static bool read_header(struct reader *reader, enum image_failure *failure)
     reader->segments =
         chunk(reader, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), ELF_T_PHDR);
     return reader->segments || FAIL(false, "is cut short at %zu bytes", image->size);
+}
+
+static bool is_within_limits(const struct reader *reader)
+{
+    const struct image *image = reader->image;
+
+    if (image->needed.count > IMAGE_NEEDED_LIMIT)
+        return FAIL(false, "needs more than the limit of %d libraries", IMAGE_NEEDED_LIMIT);
+    if (image->versions.count + image->version_needs.count > IMAGE_VERSION_LIMIT)
+        return FAIL(false, "has more than the limit of %d versions", IMAGE_VERSION_LIMIT);
+    if (reader->has_long_name)
+        return FAIL(false, "has a name or search path past the limit of %d MiB",
+                    IMAGE_NAME_LIMIT >> 20);
+    return reader->text_size <= IMAGE_TEXT_LIMIT ||
+           FAIL(false, "has names past the limit of %d MiB in all", IMAGE_TEXT_LIMIT >> 20);
 }
 
 bool dynamic_read(Elf *elf, struct image *image, enum image_failure *failure)
@@ -305,10 +343,7 @@ bool dynamic_read(Elf *elf, struct image *image, enum image_failure *failure)
         read_version_needs(&reader);
         read_symbols(&reader);
     }
-    if (image->needed.count > IMAGE_NEEDED_LIMIT)
-        return FAIL(false, "needs more than the limit of %d libraries", IMAGE_NEEDED_LIMIT);
-    if (reader.has_long_name)
-        return FAIL(false, "has a name or search path past the limit of %d MiB",
-                    IMAGE_NAME_LIMIT >> 20);
+    if (!is_within_limits(&reader))
+        return false;
     return !reader.damaged || FAIL(false, "is damaged: its dynamic tables point outside it");
 }

@@ -7,8 +7,11 @@
 #include "inject/arena.h"
 
 enum {
-    IMAGE_NEEDED_LIMIT = 4096, /* libraries that one file needs */
-    IMAGE_NAME_LIMIT = 1 << 20 /* bytes in one name or search path */
+    IMAGE_NEEDED_LIMIT = 4096,  /* libraries that one file needs */
+    IMAGE_VERSION_LIMIT = 4096, /* versions that it defines or needs */
+    IMAGE_SEGMENT_LIMIT = 256,
+    IMAGE_NAME_LIMIT = 1 << 20,  /* bytes in one name or search path */
+    IMAGE_TEXT_LIMIT = 256 << 20 /* bytes in all its names, which may overlap in the file */
 };
 
 struct symbol {

@@ -10,58 +10,22 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "inject/cache.h"
 #include "inject/path.h"
 
 enum {
-    CACHE_SIZE_LIMIT = 64 << 20,
-    PRELOAD_SIZE_LIMIT = 1 << 16,
+    PRELOAD_SIZE_LIMIT = 1 << 16
 };
-
-/* The cache since glibc 2.2, from sysdeps/generic/dl-cache.h. Offsets count from this header. */
-static const char cache_magic[] = "glibc-ld.so.cache1.1";
-
-struct cache_header {
-    char magic[sizeof cache_magic - 1];
-    uint32_t count;
-    uint32_t unread[6];
-};
-
-struct cache_entry {
-    uint32_t flags, name, path, unread;
-    uint64_t hwcaps;
-};
-
-static void index_cache(struct loader *loader, const char *start, size_t size)
-{
-    struct cache_header header;
-    struct cache_entry entry;
-
-    if (size < sizeof header)
-        return;
-    memcpy(&header, start, sizeof header);
-    for (size_t i = 0; i < MIN(header.count, (size - sizeof header) / sizeof entry); i++) {
-        memcpy(&entry, start + sizeof header + i * sizeof entry, sizeof entry);
-        if (entry.hwcaps || entry.name >= size || entry.path >= size)
-            continue;
-        struct list *paths = map_get(&loader->cache, start + entry.name);
-        if (!paths) {
-            paths = ARENA_NEW(struct list);
-            map_put(&loader->cache, arena_format("%s", start + entry.name), paths);
-        }
-        list_add(paths, arena_format("%s", start + entry.path));
-    }
-}
 
 /* Like the loader, does without a cache that is absent or unreadable. */
 static void read_cache(struct loader *loader, const char *path)
 {
     size_t size;
-    char *data = file_read(path, CACHE_SIZE_LIMIT, &size);
-    const char *start = data ? memmem(data, size, cache_magic, strlen(cache_magic)) : NULL;
+    char *file = file_read(path, CACHE_SIZE_LIMIT, &size);
 
-    if (start)
-        index_cache(loader, start, size - (size_t)(start - data));
-    free(data);
+    if (file)
+        cache_index(&loader->cache, memcpy(arena_alloc(size + 1), file, size), size);
+    free(file);
 }
 
 static void read_preloads(struct loader *loader, const char *path)

@@ -1,11 +1,14 @@
 /* Writes and reads manifest.json. docs/injection.md describes its fields. */
 #include "inject/manifest.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -13,21 +16,23 @@
 #include "inject/path.h"
 #include "inject/store.h"
 
-#define LIBRARY_SIZE_LIMIT ((size_t)4 << 30)
-
 /* FNV-1a. It shows accidents, not forgery: whoever can change the file can change the manifest. */
 const char *manifest_checksum(const char *path)
 {
-    size_t size;
-    char *data = file_read(path, LIBRARY_SIZE_LIMIT, &size);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* it may be a pipe */
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    unsigned char block[1 << 16];
+    struct stat status;
+    ssize_t got = -1;
 
-    if (!data)
+    if (fd < 0)
         return NULL;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ (unsigned char)data[i]) * UINT64_C(0x100000001b3);
-    free(data);
-    return arena_format("fnv1a64:%016" PRIx64, hash);
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
+            for (ssize_t i = 0; i < got; i++)
+                hash = (hash ^ block[i]) * UINT64_C(0x100000001b3);
+    close(fd);
+    return got == 0 ? arena_format("fnv1a64:%016" PRIx64, hash) : NULL;
 }
 
 /* No inode number: that differs between nodes that share an image. */

@@ -73,9 +73,10 @@ static bool map_file(int file, int protection, int flags, struct link_region *re
 
 static bool map_queue(struct shared_in *in, uint64_t token, int file)
 {
+    const int seals = fcntl(file, F_GET_SEALS);
     struct link_region queue;
 
-    if (in->queue || token != in->token || !(fcntl(file, F_GET_SEALS) & F_SEAL_SHRINK) ||
+    if (in->queue || token != in->token || seals < 0 || !(seals & F_SEAL_SHRINK) ||
         !map_file(file, PROT_READ | PROT_WRITE, 0, &queue))
         return false;
     if (queue.size != shared_size(&in->direct.channel.limits)) {
