@@ -9,21 +9,33 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* jansson recurses up to 2048 levels, which a small thread's stack may not hold. */
-static bool nests_too_deep(const char *text, size_t size)
+/*
+ * jansson recurses up to 2048 levels, which a small thread's stack may not hold, and takes some 200
+ * bytes for a value that the text has in three.
+ */
+static bool has_modest_shape(const char *text, size_t size, const char *what)
 {
-    bool in_string = false;
-    int depth = 0;
+    bool in_string = false, just_opened = false;
+    int depth = 0, values = 1;
 
     for (size_t i = 0; i < size && depth <= JSON_DEPTH_LIMIT; i++) {
-        if (in_string && text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            in_string = !in_string;
-        else if (!in_string)
-            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
+        const bool opens = text[i] == '{' || text[i] == '[';
+        const bool closes = text[i] == '}' || text[i] == ']';
+
+        if (in_string) {
+            in_string = text[i] != '"';
+            i += text[i] == '\\';
+        } else if (!strchr(" \t\r\n", text[i])) {
+            in_string = text[i] == '"';
+            depth += opens - closes;
+            values += text[i] == ',' || (just_opened && !closes);
+            just_opened = opens;
+        }
     }
-    return depth > JSON_DEPTH_LIMIT;
+    if (depth > JSON_DEPTH_LIMIT)
+        return FAIL(false, "%s nests deeper than the limit of %d levels", what, JSON_DEPTH_LIMIT);
+    return values <= JSON_VALUE_LIMIT ||
+           FAIL(false, "%s has more than the limit of %d values", what, JSON_VALUE_LIMIT);
 }
 
 static bool is_utf16(const char *text, size_t size)
@@ -46,8 +58,8 @@ json_t *json_parse_object(const char *text, size_t size, const char *what)
     }
     if (size == 0)
         return FAIL(NULL, "%s is empty", what);
-    if (nests_too_deep(text, size))
-        return FAIL(NULL, "%s nests deeper than the limit of %d levels", what, JSON_DEPTH_LIMIT);
+    if (!has_modest_shape(text, size, what))
+        return NULL;
 
     json_t *root = json_loadb(text, size, JSON_DECODE_ANY, &error);
     if (!root && json_error_code(&error) == json_error_invalid_utf8)

@@ -8,6 +8,7 @@
 enum {
     JSON_SIZE_LIMIT = 4 << 20, /* bytes */
     JSON_DEPTH_LIMIT = 64,     /* arrays and objects within each other */
+    JSON_VALUE_LIMIT = 400000, /* of every kind, at every depth */
 };
 
 /*

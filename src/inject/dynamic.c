@@ -44,7 +44,7 @@ static const char *bytes_at(struct reader *reader, uint64_t address, uint64_t si
     for (size_t i = 0; i < reader->segment_count; i++) {
         const Elf64_Phdr *segment = &reader->segments[i];
         const uint64_t within = address - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && within <= segment->p_filesz &&
+        if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
             size <= segment->p_filesz - within)
             return reader->image->bytes + segment->p_offset + within;
     }

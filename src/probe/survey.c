@@ -21,6 +21,7 @@ enum {
 
 struct findings {
     _Atomic uint64_t deadline;
+    const char *wanted; /* a provider, or NULL for all */
     struct survey survey;
     size_t provider_count;
     char providers[MOST_PROVIDERS][64];
@@ -90,8 +91,12 @@ static void list_providers(const struct ofi_library *ofi, struct findings *findi
     }
 }
 
-static void add(struct survey *survey, const struct offer *offer)
+static void add(struct findings *findings, const struct offer *offer)
 {
+    struct survey *survey = &findings->survey;
+
+    if (!goes_by(offer->subject.provider, findings->wanted))
+        return;
     for (size_t i = 0; i < survey->count; i++)
         if (memcmp(&survey->offers[i].subject, &offer->subject, sizeof offer->subject) == 0)
             return;
@@ -100,7 +105,8 @@ static void add(struct survey *survey, const struct offer *offer)
         survey->offers[survey->count++] = *offer;
 }
 
-static bool list_offers(const struct ofi_library *ofi, const char *provider, struct survey *survey)
+static bool list_offers(const struct ofi_library *ofi, const char *provider,
+                        struct findings *findings)
 {
     struct fi_info *hints = ofi->dupinfo(NULL), *info = NULL;
     bool any = false;
@@ -120,24 +126,24 @@ static bool list_offers(const struct ofi_library *ofi, const char *provider, str
         text_printable(offer.subject.domain, sizeof offer.subject.domain, info->domain_attr->name);
         offer.stays_on_host = strcmp(offer.subject.domain, "lo") == 0 ||
                               (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) == FI_LOCAL_COMM;
-        add(survey, &offer);
+        add(findings, &offer);
         any = true;
     }
     return any;
 }
 
 /* Returns the child's wait status: 0 if it found something. */
-static int ask(const struct ofi_library *ofi, const char *provider, struct survey *survey)
+static int ask(const struct ofi_library *ofi, const char *provider, struct findings *findings)
 {
     const _Atomic uint64_t deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
     const pid_t child = child_start();
 
     if (child == 0)
-        _exit(!list_offers(ofi, provider, survey));
+        _exit(!list_offers(ofi, provider, findings));
     return child < 0 ? CHILD_OVERDUE : child_wait(child, &deadline);
 }
 
-static void add_absent(struct survey *survey, const char *provider, int status)
+static void add_absent(struct findings *findings, const char *provider, int status)
 {
     struct offer offer = {.absence.verdict = VERDICT_UNTESTED};
     const char *why = "it finds no device on this host";
@@ -153,21 +159,22 @@ static void add_absent(struct survey *survey, const char *provider, int status)
     }
     text_printable(offer.subject.provider, sizeof offer.subject.provider, provider);
     text_copy(offer.absence.detail, sizeof offer.absence.detail, why);
-    add(survey, &offer);
+    add(findings, &offer);
 }
 
-static _Noreturn void ask_all(const struct ofi_library *ofi, const char *provider,
-                              struct findings *findings)
+static _Noreturn void ask_all(const struct ofi_library *ofi, struct findings *findings)
 {
+    const char *wanted = findings->wanted;
+
     list_providers(ofi, findings);
     for (size_t i = 0; i < findings->provider_count; i++) {
         const char *name = findings->providers[i];
-        if (provider && !strcasestr(provider, name) && strncmp(name, "ofi_", 4) != 0)
+        if (wanted && !strcasestr(wanted, name) && strncmp(name, "ofi_", 4) != 0)
             continue;
         findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S * 2);
-        const int status = ask(ofi, name, &findings->survey);
+        const int status = ask(ofi, name, findings);
         if (status != 0)
-            add_absent(&findings->survey, name, status);
+            add_absent(findings, name, status);
     }
     _exit(0);
 }
@@ -189,17 +196,16 @@ struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
     if (!findings)
         return NULL;
     findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
+    findings->wanted = provider;
     const pid_t child = child_start();
     if (child == 0)
-        ask_all(ofi, provider, findings);
+        ask_all(ofi, findings);
 
     const bool finished = child > 0 && child_wait(child, &findings->deadline) == 0;
     struct survey *survey = finished ? calloc(1, sizeof *survey) : NULL;
-    for (size_t i = 0; survey && i < findings->survey.count; i++)
-        if (goes_by(findings->survey.offers[i].subject.provider, provider))
-            add(survey, &findings->survey.offers[i]);
     if (survey)
-        survey->overflowed = findings->survey.overflowed;
+        memcpy(survey, &findings->survey,
+               offsetof(struct survey, offers) + findings->survey.count * sizeof(struct offer));
     munmap(findings, sizeof *findings);
 
     if (!survey)

@@ -71,6 +71,7 @@ test_probe_and_why() {
     reports probe-connect "${probe[@]}" \
         --connect "127.0.0.1:$(awk '{ print $NF; exit }' listener.log)"
     reports why why --json -p cxi -c 'FI_MSG|FI_ATOMIC' --mr_mode FI_MR_ALLOCATED --inject_size 256
+    reports why why --json -p ofi_mrail -c FI_MSG
     keeps_fields probing
 }
 
@@ -79,7 +80,8 @@ test_probe_under_a_launcher() {
     need mpirun.openmpi
     standin_use plain
     expect 1 mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo \
-        -n 2 "${rank[@]}" : -n 1 env WEFT_STANDIN_FAULTS=write=enosys "${rank[@]}"
+        -n 2 "${rank[@]}" : -n 1 env WEFT_STANDIN_FAULTS=write=enosys "${rank[@]}" \
+        : -n 1 "${rank[@]}" --libfabric "$PWD"
     fields probe-job out >seen
     keeps_fields probing-job
 }

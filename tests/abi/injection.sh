@@ -7,11 +7,12 @@ need jq
 
 test_each_action() {
     toy_mpi
+    toy_launcher SIZE
     module host/lib/libfabric/libtoy-fi.so "$(says plugin host)"
     reports inject-plan inject plan --json --app ./app --trusted "$trusted" host
     reports inject-try inject try --json --app ./app --compare host -- sh -c './app >/dev/null'
-    reports inject-apply inject apply --json --app ./app host
-    reports inject-check inject check --json "$into"
+    reports inject-apply inject apply --json --app ./app --verify "./launch -n 2" host
+    reports inject-check inject check --json --verify "./launch -n 2" "$into"
     reports inject-undo inject undo --json "$into"
     reports inject-check inject check --json "$into"
     keeps_fields injection

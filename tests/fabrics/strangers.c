@@ -129,6 +129,33 @@ static void test_a_crowd_of_silent_strangers_blocks_nobody(void **state)
         close(crowd[i]);
 }
 
+static bool was_sent_away(int caller)
+{
+    return poll(&(struct pollfd){caller, POLLRDHUP, 0}, 1, 1) > 0;
+}
+
+static void test_sixteen_callers_may_wait_and_only_for_a_while(void **state)
+{
+    struct side *target = target_open((struct format){V210}, "tcp", "\"sdkProtocol\":false");
+    const uint64_t began = clock_now_ns();
+    int callers[17];
+
+    test_cap();
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
+        callers[i] = call(target);
+        assert_int_equal(send(callers[i], "\1", 1, 0), 1);
+        assert_false(was_sent_away(callers[0]) && i < 16);
+        try_receive(target, &unused);
+    }
+    UNTIL (was_sent_away(callers[0]))
+        try_receive(target, &unused);
+    UNTIL (was_sent_away(callers[1]))
+        mxlFabricsTargetReadGrain(target->target, 100, &unused.index);
+    assert_true(clock_now_ns() - began >= 10 * NS_PER_S);
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        close(callers[i]);
+}
+
 static void test_the_secret_is_private_and_outlives_the_flow(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "\"sdkProtocol\":false");
@@ -231,6 +258,7 @@ static void test_an_initiator_can_decline_the_sdk_protocol(void **state)
 TEST_MAIN(cmocka_unit_test(test_a_wrong_secret_is_refused_and_displaces_nobody),
           cmocka_unit_test(test_a_stranger_is_told_no_more_than_a_refusal),
           cmocka_unit_test(test_a_crowd_of_silent_strangers_blocks_nobody),
+          cmocka_unit_test(test_sixteen_callers_may_wait_and_only_for_a_while),
           cmocka_unit_test(test_the_secret_is_private_and_outlives_the_flow),
           cmocka_unit_test(test_a_stored_identity_keeps_its_meaning),
           cmocka_unit_test(test_a_damaged_identity_is_replaced_with_a_warning),

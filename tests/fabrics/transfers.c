@@ -244,6 +244,7 @@ static void test_a_full_queue_asks_for_progress(void **state)
     struct side *source = source_open(target->format, "tcp", "");
     unsigned queued = 0;
 
+    test_cap();
     join(source, target);
     write_slices(source, FIRST, 0, ALL);
     while (mxlFabricsInitiatorTransferGrain(source->initiator, FIRST, 0, 1) == MXL_STATUS_OK)

@@ -200,6 +200,7 @@ static void test_size_and_nesting_have_limits(void **state)
     const size_t limit = 4 << 20;
     char *text = calloc(limit + 2, 1);
 
+    test_cap();
     assert_non_null(text);
     memset(text, '[', 1000);
     assert_refused(try_writer(test_folder(), text, NULL), MXL_ERR_INVALID_ARG, "64 levels");
@@ -242,6 +243,7 @@ static void test_each_limit_can_be_reached_but_not_passed(void **state)
     const char *large = test_video_def(16384, 16384);
     struct rlimit before;
 
+    test_cap();
     assert_ok(try_with_history(test_video_def(2, 1), 0));
     assert_ok(try_with_history(at_rate(data, "grain_rate", most, most - 1), 0));
     assert_refused(try_with_history(at_rate(data, "grain_rate", 1, most + 1), 0),

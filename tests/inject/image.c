@@ -143,29 +143,7 @@ static void test_a_stub_reads_back_and_loads(void **state)
     dlclose(handle);
 }
 
-static const struct image *stub_that_needs(size_t count, size_t name_size)
-{
-    const char *path = path_join(test_folder(), "libstub.so");
-    struct image stub = {.machine = sample()->machine, .soname = "libstub.so"};
-
-    while (stub.needed.count < count)
-        list_add(&stub.needed, memset(arena_alloc(name_size), 'a', name_size - 1));
-    assert_true(stub_write(path, &stub));
-    return image_open(path, NULL);
-}
-
-static void test_needed_libraries_and_their_names_have_limits(void **state)
-{
-    assert_non_null(stub_that_needs(IMAGE_NEEDED_LIMIT, 2));
-    assert_null(stub_that_needs(IMAGE_NEEDED_LIMIT + 1, 2));
-    assert_contains(weft_last_error(), "limit of 4096 libraries");
-    assert_non_null(stub_that_needs(1, IMAGE_NAME_LIMIT));
-    assert_null(stub_that_needs(1, IMAGE_NAME_LIMIT + 1));
-    assert_contains(weft_last_error(), "limit of 1 MiB");
-}
-
 TEST_MAIN(cmocka_unit_test(test_section_headers_are_not_needed),
-          cmocka_unit_test(test_needed_libraries_and_their_names_have_limits),
           cmocka_unit_test(test_a_file_cut_within_what_is_loaded_is_refused),
           cmocka_unit_test(test_random_damage_is_refused_or_read_within_bounds),
           cmocka_unit_test(test_a_loader_tells_its_own_directories_and_preloads),

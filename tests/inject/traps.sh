@@ -15,26 +15,6 @@ test_01_libfabric_in_the_override_directory_is_ignored() {
     prints ./app stack host
 }
 
-# A stand-in for a launcher, and for an MPI that understands only launchers that set $1.
-toy_launcher() {
-    mpi_library host "char *getenv(const char *); int atoi(const char *), ompi_mpi_comm_world;
-        static int number(const char *name, int alone) {
-            return getenv(\"$1\") ? atoi(getenv(name)) : alone;
-        }
-        int MPI_Init(void) { return 0; } int MPI_Barrier(void) { return 0; }
-        int MPI_Finalize(void) { return 0; }
-        int MPI_Comm_size(void *world, int *size) { *size = number(\"SIZE\", 1); return 0; }
-        int MPI_Comm_rank(void *world, int *rank) { *rank = number(\"RANK\", 0); return 0; }" \
-        "${@:2}"
-    cat >launch <<'END'
-#!/bin/sh
-size=$2
-shift 2
-for rank in $(seq 0 $((size - 1))); do SIZE=$size RANK=$rank "$@" || exit; done
-END
-    chmod +x launch
-}
-
 test_02_the_wrong_launcher_runs_jobs_of_one_rank() {
     toy_mpi
     library host/lib/libopen-rte.so.40 ""

@@ -3,16 +3,6 @@
 source "$(dirname "$0")/relay.sh"
 need curl jq
 
-subscription=/v1/subscriptions/$data_id
-json=(-H 'Content-Type: application/json')
-
-# answers STATUS PATH [CURL_OPTION]...: the body is left in `out`.
-answers() {
-    local status
-    status=$(get serve "$2" -o out -w '%{http_code}' "${@:3}")
-    [ "$status" = "$1" ] || fail "${*:2} gave $status, not $1: $(cat out)"
-}
-
 test_without_the_token_nothing_is_told_or_done() {
     local path
     make_token secret
@@ -64,26 +54,7 @@ test_other_origins_and_wrong_requests_are_refused() {
     answers 400 "$subscription" "${json[@]}" -d "{\"links\": [{\"id\": \"$id\"}]}"
     answers 400 /v1/subscriptions/x "${json[@]}" -d '{}'
     shows serve '.pullers == []' || fail "a wrong request began a subscription"
-
-    # The limit is 256.
-    get serve "${subscription%???}[100-356]" "${json[@]}" -d '{}' -w '\n%{http_code}\n' >out
-    [ "$(grep -c '^200$' out) $(tail -n 1 out)" = "256 429" ] || fail "$(tail out)"
-    answers 200 "${subscription%???}100" -X DELETE
-    answers 200 "$subscription" "${json[@]}" -d '{}'
     stop serve
-}
-
-test_a_host_gets_only_its_share_of_connections() {
-    local held=() fd
-    serve serve a -p tcp
-    while ((${#held[@]} < 128)); do
-        exec {fd}<>"/dev/tcp/127.0.0.1/${url[serve]##*:}"
-        held+=("$fd")
-    done
-    ! get serve /healthz 2>/dev/null || fail "it took a 129th connection"
-    answers 200 /healthz --interface 127.0.0.2
-    for fd in "${held[@]}"; do exec {fd}>&-; done
-    eventually get serve /healthz
 }
 
 make_certificate() {
@@ -109,12 +80,6 @@ test_tls_is_verified_and_its_certificate_renewed() {
     eventually shows pull '.sources[0].state == "refused"'
     eventually weft status "${url[serve]}" --ca-file cert.pem
     stop pull serve
-}
-
-# answer JQ_OBJECT: what the mock says from now on.
-answer() {
-    jq -n --arg id "$id" --argjson n "$((++revision))" "{revision: \$n, has_links: true} + $1" >new
-    mv new answer.json
 }
 
 test_a_puller_shows_skew_and_names_wrong_answers() {

@@ -72,6 +72,22 @@ get() {
     curl -sS --noproxy '*' --max-time 30 "${header[@]}" "${@:3}" "${url[$1]}$2"
 }
 
+subscription=/v1/subscriptions/$data_id
+json=(-H 'Content-Type: application/json')
+
+# answers STATUS PATH [CURL_OPTION]...: of the one called `serve`. The body is left in `out`.
+answers() {
+    local status
+    status=$(get serve "$2" -o out -w '%{http_code}' "${@:3}")
+    [ "$status" = "$1" ] || fail "${*:2} gave $status, not $1: $(cat out)"
+}
+
+# answer JQ_OBJECT: what relay-mock says from now on.
+answer() {
+    jq -n --arg id "$id" --argjson n "$((++revision))" "{revision: \$n, has_links: true} + $1" >new
+    mv new answer.json
+}
+
 # shows NAME FILTER: jq's filter is true of its status, which is left in status.json.
 # If not, it pauses: a status changes only each tick, and jq is slow to start.
 shows() {

@@ -2,12 +2,6 @@
 # Flags and configuration files that are wrong, and those that ship.
 source "$(dirname "$0")/relay.sh"
 
-# refuses STATUS MESSAGE ARGUMENT...
-refuses() {
-    expect "$1" weft "${@:3}"
-    contains err "$2"
-}
-
 refuses_file() {
     echo "$2" >c.json
     refuses 1 "$1" serve --config c.json

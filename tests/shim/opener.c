@@ -4,10 +4,12 @@
  *   opener LIBRARY          those of its 1.20.0
  *   opener LIBRARY 1.19.2   that version's, which lack FI_MR_ENDPOINT
  *   opener LIBRARY none     no hints at all
+ *   opener LIBRARY calls N  makes N calls, each with other hints
  */
 #include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 int main(int argc, char **argv)
@@ -28,10 +30,16 @@ int main(int argc, char **argv)
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_HMEM | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
-                                  FI_MR_PROV_KEY | (argc > 2 ? 0 : FI_MR_ENDPOINT);
+                                  FI_MR_PROV_KEY | (argc == 3 ? 0 : FI_MR_ENDPOINT);
     hints->domain_attr->mr_key_size = 2;
     hints->domain_attr->threading = FI_THREAD_COMPLETION;
     hints->domain_attr->cq_data_size = 4;
+    for (long calls = argc > 3 ? strtol(argv[3], NULL, 10) : 1; calls > 1; calls--) {
+        hints->tx_attr->size = calls;
+        if (getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &list) == 0)
+            freeinfo(list);
+    }
+    hints->tx_attr->size = 0;
     const int status = getinfo(FI_VERSION(1, 17), NULL, NULL, 0,
                                argc > 2 && strcmp(argv[2], "none") == 0 ? NULL : hints, &list);
     for (const struct fi_info *info = list; info; info = info->next)

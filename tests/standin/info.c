@@ -1,4 +1,5 @@
 /* Answers fi_getinfo as the imitated provider would. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -176,9 +177,10 @@ struct fi_info *dressed_infos(uint32_t api, const char *node, const char *servic
     struct settings s;
     char domain[32];
 
-    for (unsigned i = 0; settings_read(&s, i) && i < MIN(s.domains, names_only ? 1 : 10); i++) {
-        strncpy(domain, s.domain_format, sizeof domain - 1)[sizeof domain - 1] = '\0';
-        domain[strcspn(domain, "#")] = (char)('0' + i);
+    for (unsigned i = 0; settings_read(&s, i) && i < (names_only ? 1 : s.domains); i++) {
+        const int before = (int)strcspn(s.domain_format, "#");
+        snprintf(domain, sizeof domain, "%.*s%u%s", before, s.domain_format, i,
+                 s.domain_format + before + 1);
         if (hints && !names_only && !hints_fit(&s, hints, domain))
             continue;
         *end = ask_base(api, node, service, names_only ? 0 : flags, hints);

@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/tree.h"
@@ -34,6 +35,14 @@ void test_skip(const char *why, ...)
     skipped = true;
     skip();
     abort();
+}
+
+void test_cap(void)
+{
+#ifndef WEFT_IS_SANITIZED
+    assert_int_equal(setrlimit(RLIMIT_DATA, &(struct rlimit){128 << 20, 128 << 20}), 0);
+    assert_int_equal(setrlimit(RLIMIT_CPU, &(struct rlimit){10, 10}), 0);
+#endif
 }
 
 const char *test_folder(void)

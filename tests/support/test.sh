@@ -25,6 +25,13 @@ need() {
     done
 }
 
+# cap [MIB [SECONDS]]: from here on, each process may have that much private memory and CPU time.
+# The sanitizers reserve terabytes, and are slow, so under them it does nothing.
+cap() {
+    ! grep -q '^WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt" || return 0
+    ulimit -d $((${1:-128} << 10)) -t "${2:-10}"
+}
+
 # at_exit COMMAND...: runs it when the case ends, however it ends.
 at_exit() {
     cleanups=("$(printf '%q ' "$@")" "${cleanups[@]}")
@@ -36,6 +43,12 @@ expect() {
     shift
     "$@" >out 2>err || status=$?
     [ "$status" = "$wanted" ] || fail "$* exited $status, not $wanted: $(cat out err)"
+}
+
+# refuses STATUS MESSAGE ARGUMENT...: weft exits so, and says that.
+refuses() {
+    expect "$1" weft "${@:3}"
+    contains err "$2"
 }
 
 # contains FILE TEXT, lacks FILE TEXT

@@ -1,0 +1,9 @@
+# Each stated limit, at it and past it, under a cap on memory and time. A few are tried beside the
+# other tests of their part, which call test_cap() or `cap` too.
+add_compile_options(-Wno-missing-field-initializers)
+
+weft_c_tests(fabrics LIBRARIES weft_fabrics_rig)
+weft_c_tests(elf LIBRARIES weft_inject weft_diagnostics)
+weft_shell_tests(commands)
+weft_shell_tests(relay)
+weft_shell_tests(largest LABELS soak TIMEOUT 900)
