@@ -134,9 +134,11 @@ json_t *client_finish(struct client *client, CURLcode result, struct condition *
     long status = 0;
 
     curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
-    /* A status may be longer than what json_parse_object() takes. */
+    /* Only a status may be more than json_parse_object() takes. */
     if (result == CURLE_OK && client->size > 0)
-        answer = json_loadb(client->answer, client->size, 0, NULL);
+        answer = client->limit > JSON_SIZE_LIMIT
+                     ? json_loadb(client->answer, client->size, 0, NULL)
+                     : json_parse_object(client->answer, client->size, "the answer");
     free(client->answer);
     client->answer = NULL;
     if (status == MHD_HTTP_OK && json_is_object(answer))

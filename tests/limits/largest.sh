@@ -22,9 +22,9 @@ crosses() {
     done
 }
 
-# A frame has 684 MiB, of which play and record each keep a copy.
+# A frame has 684 MiB. record keeps a copy of one, and a black one for gaps.
 test_picture() {
-    cap 1024 120
+    cap 1536 120
     random_bytes 1 $((16384 * 43776)) >clip
     crosses --size 16384x16384 --rate 1/10
 }
@@ -60,7 +60,7 @@ test_targets_of_one_sender() {
 test_flows_of_a_domain() {
     (($(ulimit -Hn) >= 20000)) || skip "a process may have fewer than 20,000 descriptors"
     ulimit -n 20000
-    cap 512 600
+    cap 2048 600 # a link reserves some 600 KiB at the server, and touches little of it
     start crowd "$WEFT_BUILD/bench/crowd" a 2048
     kill -USR1 "${pid[crowd]}"
     serve serve a -p tcp
