@@ -2,5 +2,13 @@ weft_shell_tests(prefix LABELS once)
 weft_shell_tests(manual LABELS once)
 
 weft_shell_tests(packages LABELS packaging TIMEOUT 1800)
+get_property(cases DIRECTORY PROPERTY TESTS)
+list(FILTER cases INCLUDE REGEX ^install/packages/)
+set_tests_properties(${cases} PROPERTIES FIXTURES_REQUIRED debs)
+add_test(NAME install/packages/they_build
+         COMMAND ${PROJECT_SOURCE_DIR}/scripts/package ${PROJECT_BINARY_DIR}/test/debs)
+set_tests_properties(install/packages/they_build PROPERTIES
+  FIXTURES_SETUP debs LABELS packaging TIMEOUT 1800)
+
 weft_shell_tests(sources LABELS packaging TIMEOUT 1800)
 weft_shell_tests(shells LABELS packaging)

@@ -1,20 +1,45 @@
 #!/usr/bin/env bash
-# The Debian packages, in a new root that has nothing but what they ask for.
+# The Debian packages, in new roots that have nothing but what they ask for.
 source "$(dirname "$0")/user.sh"
 source "$(dirname "$0")/debian.sh"
 
-test_they_install_work_and_purge() {
-    local inside='env -i PATH=/usr/sbin:/usr/bin bash /source/tests/install/in-root.sh packages'
-    need lintian
+# Puts the packages and the tests in this folder, for a root to copy. CTest has built the packages.
+gather() {
     [ "$(id -u)" = 0 ] || skip "making a root takes root"
-    quietly "$WEFT_SOURCE/scripts/package" debs
-
+    cp -R "$WEFT_BUILD/test/debs" .
     mkdir -p source/build/test
     cp -R "$WEFT_SOURCE/tests" source
     cp -R "$WEFT_BUILD/test/inject-toys" source/build/test
+}
+
+test_they_install_work_and_purge() {
+    local inside='env -i PATH=/usr/sbin:/usr/bin bash /source/tests/install/in-root.sh packages'
+    gather
     make_root /dev/null --variant=apt --format=null --customize-hook='copy-in debs source /' \
         --customize-hook="chroot \"\$1\" $inside"
-    lintian --allow-root --fail-on error debs/{weft,libweft1,libweft-dev}_*.deb
+}
+
+test_lintian_has_no_complaint() {
+    need lintian
+    lintian --allow-root --fail-on error,warning "$WEFT_BUILD"/test/debs/{weft,libweft1,libweft-dev}_*.deb
+}
+
+# The guest has no network but its own loopback.
+test_the_services_run_under_systemd() {
+    local install='apt-get install -y --no-install-recommends /debs/libweft1_*.deb /debs/weft_*.deb'
+    local run='systemd.run="/bin/bash /source/tests/install/in-guest.sh services"'
+    need qemu-system-x86_64 mke2fs
+    [ "$(uname -m)" = x86_64 ] || skip "the guest is x86-64"
+    gather
+    make_root guest --variant=apt --include=systemd-sysv,linux-image-cloud-amd64 \
+        --customize-hook='copy-in debs source /' --customize-hook="chroot \"\$1\" sh -c '$install'"
+    quietly mke2fs -t ext4 -d guest disk 2G
+
+    timeout -k 5 1200 qemu-system-x86_64 -accel tcg,thread=single -icount shift=1 -cpu Nehalem \
+        -m 1024 -nodefaults -nic none -display none -no-reboot -serial file:console \
+        -drive file=disk,format=raw,if=virtio -kernel guest/vmlinuz -initrd guest/initrd.img \
+        -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off $run" </dev/null
+    contains console "the services passed"
 }
 
 run_case "$@"
