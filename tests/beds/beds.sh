@@ -8,9 +8,6 @@ declare -A beds
 # The direct paths lend the source's pages only for writes of over 512 KiB.
 large=(--lines 600 --rate 25)
 
-# holds FILE FILTER: jq's filter is true of the file.
-holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(head -c 4000 "$1")"; }
-
 # checks_every_byte PROVIDER [OPTION]...: leaves the demo's result in `out`.
 checks_every_byte() {
     expect 0 weft demo --json --size 384x96 --rate 25 --seconds 0.4 --provider "$@"

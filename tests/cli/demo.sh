@@ -47,7 +47,7 @@ hold_up_a_demo() {
     kill -STOP "$receiver" && sleep 1 && kill -CONT "$receiver"
     ends 0 $run err
     holds out '.flows | all(.wrong == 0)'
-    jq -e '.flows | any(.lost > 0)' out
+    is_true_of out '.flows | any(.lost > 0)'
 }
 
 test_one_wrong_byte_fails_it() {

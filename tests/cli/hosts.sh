@@ -33,13 +33,7 @@ carry() {
     eventually says "$1.send" "waiting for flow"
 }
 
-# Holds back all but the start of stdin until NAME's link is up. A user would give
-# --delay, but no delay is long enough for every machine.
-when_connected() {
-    dd bs=1000 count=1 iflag=fullblock status=none
-    eventually says "$1.send" "connected to"
-    cat
-}
+when_connected() { held_until says "$1.send" "connected to"; }
 
 test_a_clip_with_sound_arrives_bit_for_bit() {
     local sound_id=${id/7a1c/8b2d} processes=() process

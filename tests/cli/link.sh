@@ -29,11 +29,7 @@ start_pattern() {
 
 # play_when_connected FILE TARGETS OPTION...: holds back all but the file's first bytes until then.
 play_when_connected() {
-    {
-        head -c 12 "$1"
-        eventually has_connected "$2"
-        tail -c +13 "$1"
-    } | weft play d - --id "$id" "${@:3}" >/dev/null
+    held_until has_connected "$2" <"$1" | weft play d - --id "$id" "${@:3}" >/dev/null
 }
 
 has_connected() {

@@ -41,14 +41,12 @@ is_empty() { [ -z "$(find "$1" -mindepth 1 ! -name options.json)" ] || fail "$1 
 same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }
 encode() { ffmpeg -v error -nostdin "$@"; }
 
-# holds FILE FILTER: jq's filter is true of the last JSON value in the file.
-holds() { jq -es "last | $2" "$1" >/dev/null || fail "$2 is not true of $(cat "$1")"; }
-
-# ends STATUS PID LOG: waits for a background command.
-ends() {
-    local status=0
-    wait "$2" || status=$?
-    [ "$status" = "$1" ] || fail "exit status $status, not $1: $(cat "$3")"
+# held_until COMMAND...: passes on the start of stdin, and the rest once the command succeeds.
+# A user would give the player --delay, but no delay is long enough for every machine.
+held_until() {
+    dd bs=1000 count=1 iflag=fullblock status=none
+    eventually "$@"
+    cat
 }
 
 # start_recording DOMAIN OPTION...: sets `recorder`; its messages go to record.log.

@@ -202,7 +202,7 @@ sabotage_each_step() {
         [ -z "$(find host_injections stack/compat/lib ! -type d 2>/dev/null)" ] ||
             fail "files are left after $call $number"
     done <steps
-    [[ $seen == o*n ]] || fail "not the old first and then the new: $seen"
+    [[ $seen =~ ^o+n+$ ]] || fail "not the old first and then the new: $seen"
 }
 
 # between_injections [SOURCE]: the state to start each step from.

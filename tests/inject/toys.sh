@@ -114,8 +114,7 @@ own_tools() {
 }
 
 need_unsanitized() {
-    ! grep -q 'WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt" ||
-        skip "a sanitized library cannot be loaded into a plain program"
+    ! is_sanitized || skip "a sanitized library cannot be loaded into a plain program"
 }
 
 need_strace() { strace -o /dev/null true || skip "strace is missing, or may not trace here"; }

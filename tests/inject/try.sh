@@ -78,8 +78,8 @@ test_compare_runs_it_both_ways() {
 
     try 0 --json --runs 3 host -- ./app
     [ "$(grep -c host err) $(grep -c stack err)" = "6 6" ] || fail "$(cat err)"
-    jq -e '.comparison | .runs == 3 and
-        (.seconds_without / .seconds_with / .speedup - 1 | fabs) < 1e-6' out
+    holds out '.comparison | .runs == 3 and
+        (.seconds_without / .seconds_with / .speedup - 1 | fabs) < 1e-6'
 }
 
 run_case "$@"

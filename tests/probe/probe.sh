@@ -8,7 +8,7 @@ probe=(weft probe --timeout 30 --json)
 test_tcp_is_healthy() {
     expect 0 "${probe[@]}" -p tcp -d lo -t msg
     verdicts_are 'send=ok inject=ok senddata=ok read=ok write=ok writedata=ok writemsg=ok sread=ok'
-    jq -e '.libfabric.path and (.host | has("locked_memory") and has("tai_offset"))' out
+    holds out '.libfabric.path and (.host | has("locked_memory") and has("tai_offset"))'
 }
 
 test_cxi_lacks_writedata_and_gets_a_remedy() {
@@ -43,7 +43,7 @@ END
 test_one_bad_nic_of_several_is_found() {
     standin_use plain domains=3,only=1,write=enosys
     expect 1 "${probe[@]}" -p plain --require write
-    jq -e '[.providers[].operations.write.verdict] == ["ok", "unimplemented", "ok"]' out
+    holds out '[.providers[].operations.write.verdict] == ["ok", "unimplemented", "ok"]'
 }
 
 test_two_probes_meet() {
@@ -53,7 +53,7 @@ test_two_probes_meet() {
     expect 1 "${probe[@]}" -p cxi --require write,writedata \
         --connect "127.0.0.1:$(awk '{print $NF; exit}' said)"
     verdicts_are 'write=ok writedata=unimplemented'
-    wait "$!" && fail "the listener saw no fault"
+    ends 1 $! said
     [ "$(jq .providers listener)" = "$(jq .providers out)" ] || fail "the two reports differ"
 }
 
@@ -66,8 +66,8 @@ test_rank_0_names_the_ranks_that_differ() {
         --mca oob_tcp_if_include lo -n 2 "${rank[@]}" : \
         -n 1 env WEFT_STANDIN_FAULTS=write=enosys "${rank[@]}" : -n 1 "${rank[@]}" --libfabric .
     verdicts_are write=ok
-    jq -e '[.differences[] | .verdict, .nodes[].rank] == ["unimplemented", 2]' out
-    jq -e '.nodes[3].failure | contains("holds no libfabric")' out
+    holds out '[.differences[] | .verdict, .nodes[].rank] == ["unimplemented", 2]'
+    holds out '.nodes[3].failure | contains("holds no libfabric")'
 }
 
 # Its address grows with what it links.

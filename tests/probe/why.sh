@@ -27,8 +27,8 @@ test_several_fields_are_named_with_their_limits() {
 
 test_a_real_provider_is_explained() {
     expect 0 weft why --json -p udp -c FI_MSG,FI_RMA
-    jq -e '.calls[0].providers | map({(.name): .changes[0].value}) | add |
-           .udp == "FI_RMA" and .["udp;ofi_rxd"] == null' out
+    holds out '.calls[0].providers | map({(.name): .changes[0].value}) | add |
+           .udp == "FI_RMA" and .["udp;ofi_rxd"] == null'
 }
 
 test_wrong_calls_say_why() {

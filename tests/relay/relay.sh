@@ -91,7 +91,7 @@ answer() {
 # shows NAME FILTER: jq's filter is true of its status, which is left in status.json.
 # If not, it pauses: a status changes only each tick, and jq is slow to start.
 shows() {
-    get "$1" /v1/status >status.json && jq -e "$2" status.json >/dev/null && return
+    get "$1" /v1/status >status.json && is_true_of status.json "$2" && return
     sleep 0.1
     return 1
 }
@@ -110,9 +110,4 @@ random_bytes() {
     head -c "$2" /dev/zero | openssl enc -aes-128-ctr -K "$(printf %032x "$1")" -iv "$(printf %032x 0)"
 }
 
-# once_there FILE: holds back all but the start of stdin until the file exists.
-once_there() {
-    dd bs=1000 count=1 iflag=fullblock status=none
-    eventually test -e "$1"
-    cat
-}
+once_there() { held_until test -e "$1"; }

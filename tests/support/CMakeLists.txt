@@ -7,3 +7,5 @@ target_link_libraries(weft_test_flows PUBLIC weft_test_support mxl)
 if(WEFT_SANITIZE)
   target_compile_definitions(weft_test_support PRIVATE WEFT_IS_SANITIZED)
 endif()
+
+weft_shell_tests(checks)

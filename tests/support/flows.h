@@ -3,18 +3,8 @@
 #define WEFT_TESTS_SUPPORT_FLOWS_H
 
 #include <mxl/flow.h>
-#include <weft/diagnostics.h>
 
-#include "support/test.h"
-
-#define assert_status(call, wanted)                                                                \
-    do {                                                                                           \
-        const mxlStatus status_ = (call);                                                          \
-        if (status_ != (wanted))                                                                   \
-            fail_msg("%s gave %d, not %s: %s", #call, status_, #wanted, weft_last_error());        \
-    } while (0)
-
-#define assert_ok(call) assert_status(call, MXL_STATUS_OK)
+#include "support/status.h"
 
 /* The id of every definition here, until test_def_with() changes it. */
 #define TEST_FLOW_ID "00112233-4455-4677-8899-aabbccddeeff"

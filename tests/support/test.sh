@@ -14,7 +14,7 @@ fail() {
 }
 
 skip() {
-    echo "skipped: $*"
+    echo "skipped: $*" >&2
     exit 77
 }
 
@@ -25,11 +25,12 @@ need() {
     done
 }
 
+is_sanitized() { grep -q '^WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt"; }
+
 # cap [MIB [SECONDS]]: from here on, each process may have that much private memory and CPU time.
 # The sanitizers reserve terabytes, and are slow, so under them it does nothing.
 cap() {
-    ! grep -q '^WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt" || return 0
-    ulimit -d $((${1:-128} << 10)) -t "${2:-10}"
+    is_sanitized || ulimit -d $((${1:-128} << 10)) -t "${2:-10}"
 }
 
 # at_exit COMMAND...: runs it when the case ends, however it ends.
@@ -51,9 +52,26 @@ refuses() {
     contains err "$2"
 }
 
-# contains FILE TEXT, lacks FILE TEXT
-contains() { grep -qF -- "$2" "$1" || fail "$1 lacks '$2': $(cat "$1")"; }
-lacks() { ! grep -qF -- "$2" "$1" || fail "$1 has '$2': $(cat "$1")"; }
+# ends STATUS PID LOG: waits for a background command.
+ends() {
+    local status=0
+    wait "$2" || status=$?
+    [ "$status" = "$1" ] || fail "exit status $status, not $1: $(cat "$3")"
+}
+
+# contains FILE TEXT. An empty text is what a failed $(...) leaves, and every file has that.
+contains() { grep -qF -- "${2:?}" "$1" || fail "$1 lacks '$2': $(cat "$1")"; }
+
+# lacks FILE TEXT
+lacks() {
+    [ -r "$1" ] || fail "there is no file $1"
+    ! grep -qF -- "$2" "$1" || fail "$1 has '$2': $(cat "$1")"
+}
+
+# is_true_of FILE FILTER: jq's filter is true of the last JSON value in the file, and there is one.
+# A bare `jq -e` will not do: in 1.6, every filter is true of an empty file.
+is_true_of() { jq -es "length > 0 and (last | $2)" "$1" >/dev/null; }
+holds() { is_true_of "$@" || fail "$2 is not true of $1: $(tail -c 8000 "$1")"; }
 
 # eventually COMMAND...: waits until it succeeds.
 eventually() {
