@@ -19,10 +19,11 @@ test_links_heal_after_a_cut() {
     finish_beds '[.targets[][]] | all(.missed > 0 and .reconnects > 0)'
 }
 
+# On a busy machine no frame gets through its retransmissions within the usual 200 ms of a ring.
 test_lost_packets_spoil_nothing() {
     need_router
     need nft
-    start_on_each_protocol --loss 2 run:1.5
+    start_on_each_protocol --loss 2 --history 2000 run:1.5
     finish_beds
 }
 

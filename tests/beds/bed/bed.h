@@ -64,6 +64,7 @@ struct bed {
 
     struct process player, initiators[ENDS_MAX], targets[ENDS_MAX], checkers[ENDS_MAX];
     struct lane lanes[ENDS_MAX][FLOWS];
+    _Atomic uint64_t played_until[FLOWS];
     atomic_bool paused, over, initiators_gone;
 };
 

@@ -54,10 +54,14 @@ static uint64_t await_media(void)
 
 /* ---- Faults ---- */
 
+/* A player that is held up would make the stop shorter than asked, as the media counts time. */
 static void stop(struct process *end, uint64_t ns)
 {
     kill(end->pid, SIGSTOP);
+    const uint64_t until = mxlGetTime() + ns;
     pass_time(ns);
+    while (MIN(bed->played_until[VIDEO], bed->played_until[SOUND]) < until)
+        pass_time(NS_PER_MS);
     expect_media(end, mxlGetTime());
     kill(end->pid, SIGCONT);
 }

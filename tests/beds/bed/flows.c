@@ -97,6 +97,7 @@ void play(const struct process *process, enum flow flow)
             play_grain(&source, tick);
         else
             MUST(content_write_samples(source.writer, tick * block_size(), block_size()));
+        bed->played_until[flow] = time_of(tick + 1);
     }
     MUST(mxlDestroyInstance(source.instance));
 }
