@@ -50,6 +50,7 @@ static void test_without_the_sdk_protocol_libfabric_is_not_loaded(void **state)
     struct side *source = source_open(large, "ofi:tcp", "");
     join(source, target);
     stream(source, target, FIRST);
+    assert_non_null(dlsym(RTLD_DEFAULT, "fi_getinfo"));
 }
 
 static void test_it_is_used_only_if_both_ends_allow_it(void **state)

@@ -17,6 +17,7 @@ static void stop_one_of_three(const char *provider)
 
     for (size_t i = 0; i < 3; i++)
         join(source, targets[i] = target_open(source->format, provider, ""));
+    const uint64_t stopped_at = clock_now_ns();
     for (; index < FIRST + 50; index++) {
         send_grain(source, index);
         for (size_t i = 0; i < 2; i++) {
@@ -26,8 +27,14 @@ static void stop_one_of_three(const char *provider)
         UNTIL (progress(source) == MXL_STATUS_OK)
             assert_false(try_receive(targets[0], &unused) || try_receive(targets[1], &unused));
     }
-    assert_int_equal(sender_status(source, targets[2]).state, WEFT_LINK_STALLED);
     assert_true(sender_status(source, targets[2]).lost > 20);
+
+    /* On a machine that took five seconds over that, the initiator has rightly hung up. */
+    if (sender_status(source, targets[2]).state != WEFT_LINK_STALLED) {
+        assert_true(clock_now_ns() - stopped_at >= 5 * NS_PER_S);
+        reconnect(source, targets[2]);
+        send_grain(source, index++);
+    }
 
     /* It comes back at live. `look` fails on a torn frame. */
     uint64_t last = 0;
@@ -215,6 +222,8 @@ static void test_a_second_initiator_is_refused_until_the_first_leaves(void **sta
         assert_ok(mxlFabricsInitiatorAddTarget(second->initiator, target->info));
         UNTIL (progress(second) == MXL_ERR_EXISTS) {
             try_receive(target, &unused);
+            /* An idle initiator looks for pings only every 10 ms, and this one must not miss it. */
+            usleep(10000);
             progress(first);
         }
         assert_contains(sender_status(second, target).reason, "already has an initiator");

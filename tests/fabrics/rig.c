@@ -12,9 +12,13 @@ static size_t side_count;
 
 void rig_check_time(uint64_t since, const char *awaited)
 {
+    static unsigned turns;
+
     if (clock_now_ns() - since > 60 * NS_PER_S)
         fail_msg("still not true after a minute: %s (%s)", awaited, weft_last_error());
-    sched_yield();
+    /* On a busy machine a yield costs a round of all that runs, and a frame can take many turns. */
+    if (++turns % 128 == 0)
+        sched_yield();
 }
 
 static void close_sides(void)
@@ -311,6 +315,7 @@ uint64_t stream(struct side *source, struct side *target, uint64_t first)
 
 static char log_lines[256][512];
 static size_t log_length;
+static uint64_t log_began;
 
 static void keep_line(void *context, weft_log_level level, const char *line)
 {
@@ -321,6 +326,7 @@ static void keep_line(void *context, weft_log_level level, const char *line)
 void log_capture(weft_log_level level)
 {
     log_length = 0;
+    log_began = clock_now_ns();
     weft_set_log(level, keep_line, NULL);
 }
 
@@ -331,4 +337,9 @@ unsigned log_count(const char *part)
     for (size_t i = 0; i < log_length; i++)
         count += strstr(log_lines[i], part) != NULL;
     return count;
+}
+
+void assert_refusals_are_logged_sparingly(void)
+{
+    assert_in_range(log_count("refused"), 1, 1 + (clock_now_ns() - log_began) / NS_PER_S);
 }

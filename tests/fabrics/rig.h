@@ -2,9 +2,8 @@
 #ifndef WEFT_TESTS_FABRICS_RIG_H
 #define WEFT_TESTS_FABRICS_RIG_H
 
-#include "support/test.h"
+#include "support/status.h"
 
-#include <weft/diagnostics.h>
 #include <weft/fabrics.h>
 
 #include "base/clock.h"
@@ -12,14 +11,6 @@
 
 #define ALL MXL_GRAIN_VALID_SLICES_ALL
 #define INVALID MXL_GRAIN_FLAG_INVALID
-
-#define assert_status(call, wanted)                                                                \
-    do {                                                                                           \
-        const mxlStatus status_ = (call);                                                          \
-        if (status_ != (wanted))                                                                   \
-            fail_msg("%s gave %d: %s", #call, status_, weft_last_error());                         \
-    } while (0)
-#define assert_ok(call) assert_status(call, MXL_STATUS_OK)
 
 /* Repeats its body until the condition holds. */
 #define UNTIL(condition)                                                                           \
@@ -99,5 +90,7 @@ weft_link_status target_status(struct side *target);
 /* From now on the log is kept, for log_count to search. */
 void log_capture(weft_log_level level);
 unsigned log_count(const char *part);
+/* The first is logged, and then at most one a second. */
+void assert_refusals_are_logged_sparingly(void);
 
 #endif

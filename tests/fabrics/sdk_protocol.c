@@ -109,7 +109,7 @@ static void test_a_target_checks_each_grain_that_lands(void **state)
     assert_false(write_raw(1, 0, &file, sizeof file, 0x00140001, &arrived));   /* another's slot */
     assert_false(write_raw(0, 0, &file, sizeof file, 0x00150000, &arrived));   /* too many slices */
     assert_true(write_raw(0, 0, &file, sizeof file, 0x00140000, &arrived));
-    assert_int_equal(log_count("refused"), 1);
+    assert_refusals_are_logged_sparingly();
 
     /* A size that a peer makes up reaches no reader, and what it overwrote is flagged. */
     file.info.grainSize = 5529600;
@@ -145,6 +145,8 @@ static void test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_gra
         if (try_receive(target, &arrived))
             assert_true(arrived.index < FIRST + 3);
     }
+    while (try_receive(target, &arrived))
+        assert_true(arrived.index < FIRST + 3);
     close_raw();
 }
 

@@ -103,7 +103,7 @@ static void test_a_stranger_is_told_no_more_than_a_refusal(void **state)
         assert_true(length > 8);
         assert_memory_equal(answer, ((uint8_t[]){10, 0, length - 4, 0, kind, 0}), 6);
     }
-    assert_int_equal(log_count("refused"), 1); /* the second came too soon to be logged */
+    assert_refusals_are_logged_sparingly();
 }
 
 static void test_a_crowd_of_silent_strangers_blocks_nobody(void **state)

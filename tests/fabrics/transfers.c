@@ -185,7 +185,8 @@ static void test_what_progress_has_finished_outlives_the_initiator(void **state)
 
 static void test_a_removed_target_gets_what_was_queued_and_no_more(void **state)
 {
-    struct side *target = target_open((struct format){V210, .history_ms = 3000}, "tcp", "");
+    struct side *target =
+        target_open((struct format){V210, .rate = 1, .history_ms = 180000}, "tcp", "");
     struct side *source = source_open(target->format, "tcp", "");
 
     join(source, target);

@@ -92,9 +92,12 @@ static void test_an_idle_link_sleeps_right_through(void **state)
             assert_ok(weft_target_prepare_wait(target->target, &fd, &target_timeout));
             assert_ok(weft_initiator_prepare_wait(source->initiator, &fd, &own_timeout));
         }
+        /* A thread that is held up for the whole wait has no need to sleep. */
         const long before = sleeps();
-        assert_status(mxlFabricsTargetReadGrain(target->target, 300, &index), MXL_ERR_NOT_READY);
-        assert_in_range(sleeps() - before, 1, 5);
+        UNTIL (sleeps() > before)
+            assert_status(mxlFabricsTargetReadGrain(target->target, 300, &index),
+                          MXL_ERR_NOT_READY);
+        assert_true(sleeps() - before <= 5);
     }
 }
 

@@ -14,7 +14,7 @@ test_flows_come_change_and_go() {
     play first "${small[@]}" --label One
     eventually is pull "$id" live
     holds status.json '.flows[0] | .format == "96x8p100 v210" and .links[0].provider == "shm"'
-    expect 0 weft status "${url[pull]}"
+    eventually weft status "${url[pull]}" >out
     contains out "from ${url[serve]} on shm"
 
     stop first

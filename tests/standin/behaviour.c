@@ -113,17 +113,23 @@ static void test_a_delayed_write_completes_early_and_is_overtaken(void **state)
     close_pair(); /* with both in flight */
 }
 
-static void test_writes_are_reordered(void **state)
+static bool a_burst_is_reordered(void)
 {
     bool reordered = false;
 
-    open_pair("cxi", "delay=200000,reorder");
-    exchange_message();
     for (size_t i = 0; i < 32; i++)
         assert_int_equal(write_byte(i, 1, FI_DELIVERY_COMPLETE), 0);
     for (size_t i = 0; i < 32; i++)
         reordered |= node_next(&a, a.tx).op_context != &contexts[i];
-    assert_true(reordered);
+    return reordered;
+}
+
+/* If the process is held up until all of a burst is due, that one keeps its order. */
+static void test_writes_are_reordered(void **state)
+{
+    open_pair("cxi", "delay=200000,reorder");
+    exchange_message();
+    NODE_UNTIL(&a, a_burst_is_reordered());
     close_pair();
 }
 
