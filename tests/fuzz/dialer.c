@@ -3,11 +3,7 @@
 #include "fuzz/harness/peer.h"
 
 enum step {
-    STEP_CONNECT,
-    STEP_FRAME,
-    STEP_BYTES,
-    STEP_CLOSE,
-    STEP_WAIT,
+    STEP_WAIT = LINE_STEP_COUNT,
     STEP_USE,
     STEP_FAIL_CHANNEL,
     STEP_TOGGLE_CHANNEL,
@@ -60,14 +56,10 @@ static void run(struct dialer *dialer, struct peer_line *line, struct fuzz_scrip
     uint64_t now = NS_PER_S;
 
     for (int i = 0; script->left > 0 && i < 200; i++) {
-        const enum step step = fuzz_take(script, 1) % STEP_COUNT;
+        const uint8_t step = fuzz_take(script, 1) % STEP_COUNT;
 
-        if (step == STEP_CONNECT)
-            peer_connect(line);
-        else if (step == STEP_FRAME || step == STEP_BYTES)
-            peer_send(line, script, step == STEP_FRAME, FRAME_CHALLENGE);
-        else if (step == STEP_CLOSE)
-            peer_close(line);
+        if (step < LINE_STEP_COUNT)
+            peer_act(line, step, script, FRAME_CHALLENGE);
         else if (step == STEP_WAIT)
             now += 100 * NS_PER_MS;
         else if (step == STEP_FAIL_CHANNEL)
@@ -119,7 +111,7 @@ bool fuzz_one(const char *data, size_t size)
 
 static void put_frame(struct fuzz_draft *draft, enum frame_type type, const void *body, size_t size)
 {
-    fuzz_put(draft, STEP_FRAME, 1);
+    fuzz_put(draft, LINE_FRAME, 1);
     peer_put_frame(draft, &(struct frame){type, {(uint8_t *)body, .used = size}});
 }
 
@@ -142,7 +134,7 @@ static void put_welcome(struct fuzz_draft *draft, const char *provider, uint32_t
     handshake_put_limits(&accept.body, &(struct channel_limits){MESSAGE_SIZE_MIN, 4});
     handshake_put_address(&accept.body, &(struct channel_address){.size = 1});
 
-    fuzz_put(draft, STEP_CONNECT, 1);
+    fuzz_put(draft, LINE_CONNECT, 1);
     put_frame(draft, challenge.type, challenge.body.data, challenge.body.used);
     put_frame(draft, accept.type, accept.body.data, accept.body.used);
 }

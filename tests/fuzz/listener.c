@@ -18,11 +18,7 @@ enum {
 
 /* Each step's byte also names a line. */
 enum step {
-    STEP_CONNECT,
-    STEP_FRAME,
-    STEP_BYTES,
-    STEP_CLOSE,
-    STEP_WAIT,
+    STEP_WAIT = LINE_STEP_COUNT,
     STEP_DELIVER,
     STEP_FAIL_CHANNEL,
     STEP_CROWD,
@@ -104,12 +100,8 @@ static void run(struct listener *listener, struct fuzz_script *script)
         const uint8_t byte = fuzz_take(script, 1), step = byte % STEP_COUNT;
         struct peer_line *line = &lines[byte / STEP_COUNT % LINES];
 
-        if (step == STEP_CONNECT)
-            peer_connect(line);
-        else if (step == STEP_FRAME || step == STEP_BYTES)
-            peer_send(line, script, step == STEP_FRAME, FRAME_OFFER);
-        else if (step == STEP_CLOSE)
-            peer_close(line);
+        if (step < LINE_STEP_COUNT)
+            peer_act(line, step, script, FRAME_OFFER);
         else if (step == STEP_WAIT)
             now += fuzz_take(script, 1) * 50 * NS_PER_MS;
         else if (step == STEP_DELIVER)
@@ -165,7 +157,7 @@ bool fuzz_one(const char *data, size_t size)
 
 /* ---- Seeds ---- */
 
-static void put_step(struct fuzz_draft *draft, enum step step, unsigned line)
+static void put_step(struct fuzz_draft *draft, unsigned step, unsigned line)
 {
     fuzz_put(draft, line * STEP_COUNT + step, 1);
 }
@@ -173,7 +165,7 @@ static void put_step(struct fuzz_draft *draft, enum step step, unsigned line)
 static void put_frame(struct fuzz_draft *draft, unsigned line, enum frame_type type,
                       const void *body, size_t size)
 {
-    put_step(draft, STEP_FRAME, line);
+    put_step(draft, LINE_FRAME, line);
     peer_put_frame(draft, &(struct frame){type, {(uint8_t *)body, .used = size}});
 }
 
@@ -196,7 +188,7 @@ static void put_call(struct fuzz_draft *draft, unsigned line, const char *provid
     handshake_put_limits(&offer.body, &(struct channel_limits){MESSAGE_SIZE_MIN, 4});
     wire_put_text(&offer.body, "v");
 
-    put_step(draft, STEP_CONNECT, line);
+    put_step(draft, LINE_CONNECT, line);
     put_frame(draft, line, hello.type, hello.body.data, hello.body.used);
     put_frame(draft, line, offer.type, offer.body.data, offer.body.used);
 }
@@ -206,7 +198,7 @@ static void put_record(struct fuzz_draft *draft, struct record record, const voi
     uint8_t header[RECORD_HEADER_SIZE];
 
     record_encode(&record, header);
-    put_step(draft, STEP_BYTES, 1);
+    put_step(draft, LINE_BYTES, 1);
     fuzz_put(draft, sizeof header + record.size, 2);
     fuzz_put_bytes(draft, header, sizeof header);
     fuzz_put_bytes(draft, bytes, record.size);
@@ -232,7 +224,7 @@ static void seed_link(const char *provider, bool streamed)
 
     put_call(&draft, 0, provider);
     if (streamed) {
-        put_step(&draft, STEP_CONNECT, 1);
+        put_step(&draft, LINE_CONNECT, 1);
         put_frame(&draft, 1, FRAME_STREAM, &(uint64_t){PEER_TOKEN}, 8);
     }
     put_frame(&draft, 0, FRAME_JOIN, "\0\0\0\0\1\0x", 7);
@@ -244,7 +236,7 @@ static void seed_link(const char *provider, bool streamed)
     put_call(&draft, 2, provider);
     put_frame(&draft, 0, FRAME_PONG, "", 0);
     put_frame(&draft, 0, FRAME_BYE, &(uint64_t){3}, 8);
-    put_step(&draft, STEP_CLOSE, 0);
+    put_step(&draft, LINE_CLOSE, 0);
     fuzz_seed(draft.data, draft.size);
 }
 

@@ -75,8 +75,8 @@ void peer_close(struct peer_line *line)
     line->fd = -1;
 }
 
-void peer_send(struct peer_line *line, struct fuzz_script *script, bool framed,
-               enum frame_type sealed)
+static void send_blob(struct peer_line *line, struct fuzz_script *script, bool framed,
+                      enum frame_type sealed)
 {
     const uint16_t type = framed ? fuzz_take(script, 1) : 0;
     size_t size = fuzz_take(script, 2);
@@ -92,6 +92,17 @@ void peer_send(struct peer_line *line, struct fuzz_script *script, bool framed,
     if (framed)
         send(line->fd, (uint16_t[]){type, size}, FRAME_HEADER_SIZE, MSG_NOSIGNAL);
     send(line->fd, body, size, MSG_NOSIGNAL);
+}
+
+void peer_act(struct peer_line *line, enum line_step step, struct fuzz_script *script,
+              enum frame_type sealed)
+{
+    if (step == LINE_CONNECT)
+        peer_connect(line);
+    else if (step == LINE_CLOSE)
+        peer_close(line);
+    else
+        send_blob(line, script, step == LINE_FRAME, sealed);
 }
 
 bool peer_drain(const struct peer_line *line)

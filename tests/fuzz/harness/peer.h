@@ -16,16 +16,25 @@ extern const struct nonces peer_nonces;
 
 struct peer_line {
     int fd;          /* the peer's end, or -1 */
-    bool was_sealed; /* see peer_send */
+    bool was_sealed; /* see peer_act */
+};
+
+/* The first steps of each target's script. The stored inputs depend on their numbers. */
+enum line_step {
+    LINE_CONNECT,
+    LINE_FRAME, /* a type, and a blob for its body */
+    LINE_BYTES, /* a blob, sent as it is */
+    LINE_CLOSE,
+    LINE_STEP_COUNT
 };
 
 /* Replaces the line with a new one, whose other end the product accepts or dials next. */
 void peer_connect(struct peer_line *line);
 
-/* Sends a blob of the script, as it is or as a frame's body. Notes the right seal for `sealed`. */
-void peer_send(struct peer_line *line, struct fuzz_script *script, bool framed,
-               enum frame_type sealed);
-
+/* Takes a step, with any blob from the script. Notes the right seal for a frame of type `sealed`.
+ */
+void peer_act(struct peer_line *line, enum line_step step, struct fuzz_script *script,
+              enum frame_type sealed);
 /* Reads what has come, which must not hold the secret. False once the product has hung up. */
 bool peer_drain(const struct peer_line *line);
 void peer_close(struct peer_line *line);
