@@ -7,7 +7,7 @@ PATH=$WEFT_BUILD/bench:$WEFT_SOURCE/bench/media:$PATH
 test_each_case_gives_figures() {
     need jq
     expect 0 mxlbench --ms 10 --height 90
-    jq -r 'select(.messages > 0 and all(.figures[]; . > 0)) | .case' out | diff - <(mxlbench --list)
+    jq -r 'select(.messages > 0 and (.figures | length > 0 and all(. > 0))) | .case' out | diff - <(mxlbench --list)
 }
 
 test_spoiled_byte_fails_each_kind_of_case() {
@@ -55,6 +55,11 @@ test_tables_and_plot_follow_from_saved_results() {
     diff performance.md <(printf '%s\n' before '<!-- figures -->' "$(cat out)" \
         '<!-- end of figures -->' after)
     contains performance.svg "1080p, GB/s"
+
+    # A run that is interrupted leaves an empty file.
+    : >saved
+    expect 1 compare --load saved --docs .
+    contains performance.md "1080p, GB/s"
 }
 
 run_case "$@"
