@@ -4,10 +4,8 @@ source "$(dirname "$0")/../relay/relay.sh"
 source "$(dirname "$0")/baseline.sh"
 need curl jq
 
-subscription=/v1/subscriptions/$data_id
-
-# answers NAME METHOD PATH [CURL_OPTION]...: notes the status and type, and the fields of any JSON.
-answers() {
+# note_answer NAME METHOD PATH [CURL_OPTION]...: notes its status, type and JSON fields.
+note_answer() {
     local route=${3%????????-????-????-????-????????????} head
     head=$(get "$1" "$3" -X "$2" -o body -w '%{http_code} %{content_type}' "${@:4}") || return
     echo "$2 $route ${head%%;*}" >>answered
@@ -32,13 +30,13 @@ note_status() {
 
 status_passes() { weft status "${url[pull]}" --json >out 2>err; }
 
-has_thumbnail() { answers serve GET "/v1/thumbnails/$id" --fail; }
+has_thumbnail() { note_answer serve GET "/v1/thumbnails/$id" --fail; }
 
 # Empty target info names no address, so the link is hindered and nothing is dialled.
 subscribe() {
     get serve /v1/flows | jq --arg id "$id" '{describe: [$id],
         links: [.flows[] | select(.id == $id) | {id, generation, target: "{}"}]}' >call
-    answers serve POST "$subscription" -H 'Content-Type: application/json' -d @call
+    note_answer serve POST "$subscription" -H 'Content-Type: application/json' -d @call
     grep -q '"hindrances":{"' body
 }
 
@@ -58,11 +56,11 @@ test_routes_fields_and_metrics() {
 
     for path in / /page.css /page.js /healthz /metrics /v1/flows "/v1/meters/$sound_id" \
         "/v1/meters/$data_id" /v1/status; do
-        answers serve GET "$path"
+        note_answer serve GET "$path"
     done
     eventually has_thumbnail
     eventually subscribe
-    answers serve DELETE "$subscription"
+    note_answer serve DELETE "$subscription"
     stop pull serve video audio
 
     sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/relay/*.c >offered

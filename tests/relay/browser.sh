@@ -50,8 +50,3 @@ page() {
     sleep 0.1
     return 1
 }
-
-screenshot() {
-    devtools Page.captureScreenshot '{}'
-    jq -r .result.data result.json | base64 -d >"$1"
-}
