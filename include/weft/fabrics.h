@@ -97,8 +97,8 @@ mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, in
  * For programs with hundreds of links. Of the targets and initiators that are set up after this
  * call, those that only send messages (audio, data, and video with "remoteWrite" off) share
  * libfabric domains and queues, 64 to each. Their calls into libfabric then take one lock. Links
- * that write, the SDK's protocol, the direct paths, and providers with nothing to wait on are as
- * they were.
+ * that write, the SDK's protocol, the direct paths, layered providers such as ofi_rxm, and
+ * providers with nothing to wait on are as they were.
  *
  * From then on, some thread must keep calling weft_queues_serve(), or those links are not woken. It
  * passes on what the queues hold, and wakes the links that it is for. Between calls, poll `*fd` as

@@ -13,6 +13,10 @@
 /* Larger writes are no faster, and their completions would say too seldom that a link is alive. */
 #define WRITE_SIZE ((size_t)2 << 20)
 
+/* More than a link can have under way. A peer with no handshake could keep a queue full for ever.
+ */
+#define CLOSING_READS_MAX 256
+
 void ofi_endpoint_fail(struct ofi_endpoint *endpoint)
 {
     struct channel *channel = &endpoint->channel;
@@ -29,8 +33,24 @@ static size_t buffers_size(const struct ofi_endpoint *endpoint)
     return endpoint->buffer_stride * endpoint->channel.limits.window;
 }
 
+/*
+ * ofi_rxm closes a connection and then handles what had arrived on it, which posts receives to the
+ * freed connection. So it is first made to handle all that it has.
+ */
+static void empty_lower_queue(const struct ofi_endpoint *endpoint)
+{
+    struct ofi_completion batch[OFI_COMPLETION_BATCH];
+
+    for (int reads = 0; reads < CLOSING_READS_MAX; reads++)
+        if (ofi_completions_read(endpoint->cq, batch) <= 0)
+            return;
+}
+
 void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
 {
+    if (endpoint->provider->layered && endpoint->channel.up)
+        empty_lower_queue(endpoint);
+
     /*
      * The endpoint goes first, so that nothing uses the memory any more. But where memory is bound
      * to it, the provider keeps it open until that memory is gone.

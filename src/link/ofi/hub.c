@@ -208,7 +208,8 @@ static void free_seat(struct seat *seat)
 struct ofi_seat *ofi_seat_take(struct ofi_pool *pool, const struct ofi_provider *provider,
                                struct link_region contexts, struct poller *poller)
 {
-    struct seat *seat = provider->is_shm ? NULL : calloc(1, sizeof *seat);
+    /* ofi_rxm leaves a closed endpoint in its queue's wait set, and fi_trywait then calls it. */
+    struct seat *seat = provider->is_shm || provider->layered ? NULL : calloc(1, sizeof *seat);
     if (!seat)
         return NULL;
 

@@ -160,6 +160,7 @@ static struct ofi_provider *open_provider(const char *name, const char *node)
     provider->connected = info->ep_attr->type == FI_EP_MSG;
     provider->uses_ip = is_ip_format(info->addr_format);
     provider->locks_memory = info->domain_attr->mr_mode & FI_MR_LOCAL;
+    provider->layered = strstr(info->fabric_attr->prov_name, "ofi_") != NULL;
     provider->is_shm = info->ep_attr->protocol == FI_PROTO_SHM;
     provider->tagged =
         !provider->connected && (info->caps & FI_TAGGED) && !(info->mode & FI_RX_CQ_DATA);

@@ -22,6 +22,7 @@ struct ofi_provider {
     bool uses_ip;      /* its addresses are socket addresses */
     bool one_stream;   /* an endpoint is one TCP connection */
     bool locks_memory; /* it is a device that needs all memory registered */
+    bool layered;      /* it is ofi_rxm or the like, over another provider */
     bool is_shm;
     bool tagged; /* messages go tagged */
 };
