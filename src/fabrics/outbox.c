@@ -50,7 +50,10 @@ bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
 
 void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer)
 {
-    const struct weft_grain_state grain = weft_ring_peek(outbox->ring, transfer->index);
+    /* Past the head nothing is committed: a count there is the old lap's, which the SDK leaves. */
+    const struct weft_grain_state grain = transfer->index <= weft_ring_head(outbox->ring)
+                                              ? weft_ring_peek(outbox->ring, transfer->index)
+                                              : (struct weft_grain_state){0};
 
     __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the count is read before the payload */
     transfer->flags = transfer->present ? grain.flags : MXL_GRAIN_FLAG_INVALID;

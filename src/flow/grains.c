@@ -268,6 +268,8 @@ struct weft_grain_state weft_ring_claim(struct weft_ring *ring, uint64_t index)
     learn(slot, index);
     if (SHARED_LOAD(slot->header->index) != index)
         withdraw(slot, index);
+    else if (!slot->claimed && index > ring_head(ring))
+        SHARED_STORE(slot->header->validSlices, 0); /* the old lap's, as in grains_open */
     slot->claimed = true;
     const struct weft_grain_state grain = progress(ring, slot);
     pthread_mutex_unlock(&ring->lock);
@@ -306,6 +308,7 @@ void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain)
     ring->landings = ring->landings % UINT32_MAX + 1;
     slot->landing = ring->landings;
     slot->known = grain;
+    ring->landed_end = MAX(ring->landed_end, grain.index);
 
     /* Behind the ring, a count would show the SDK's readers this grain as a later lap's. */
     const bool visible = grain.index <= ring_head(ring) && !grains_passed(ring, grain.index);

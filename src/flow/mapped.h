@@ -36,7 +36,7 @@ struct weft_ring {
     pthread_mutex_t lock;
     uint32_t landings;
     uint32_t run;        /* counts the times that the index went back */
-    uint64_t landed_end; /* just after the newest sample that the network wrote */
+    uint64_t landed_end; /* the newest grain that the network wrote, or just after its samples */
 };
 
 /*

@@ -316,6 +316,14 @@ uint64_t weft_ring_head(const struct weft_ring *ring)
     return ring_head(ring);
 }
 
+uint64_t weft_ring_front(struct weft_ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    const uint64_t head = ring_head(ring), front = MAX(head, ring->landed_end);
+    pthread_mutex_unlock(&ring->lock);
+    return front;
+}
+
 uint8_t *weft_ring_slot(const struct weft_ring *ring, uint32_t slot)
 {
     return (uint8_t *)ring->slots[slot].header;

@@ -99,7 +99,7 @@ void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain);
 mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
                                  mxlMutableWrappedMultiBufferSlice *window);
 
-/* The head, or the end of the samples that have landed past it. */
+/* The head, or where it would be if all that has landed were committed. */
 uint64_t weft_ring_front(struct weft_ring *ring);
 
 /*

@@ -148,17 +148,8 @@ void samples_commit(struct weft_ring *ring, uint64_t index)
 void samples_start_run(struct weft_ring *ring, uint64_t index)
 {
     memset(ring->channels, 0, ring_channels_size(&ring->shape));
-    ring->landed_end = 0;
     SHARED_STORE(ring->data->info.runtime.headIndex, index);
     shared_before_overwriting();
-}
-
-uint64_t weft_ring_front(struct weft_ring *ring)
-{
-    pthread_mutex_lock(&ring->lock);
-    const uint64_t head = ring_head(ring), front = MAX(head, ring->landed_end);
-    pthread_mutex_unlock(&ring->lock);
-    return front;
 }
 
 mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,

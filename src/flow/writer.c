@@ -153,6 +153,7 @@ static mxlStatus check_kind(mxlFlowWriter writer, bool audio)
 static void start_run(struct weft_ring *ring, uint64_t index)
 {
     ring->run++;
+    ring->landed_end = 0;
     if (ring_is_audio(ring))
         samples_start_run(ring, index);
     else
