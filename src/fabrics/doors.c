@@ -109,17 +109,24 @@ static bool listen_on_port(struct doors *doors, uint16_t port)
     return doors->socket >= 0;
 }
 
+/* The node may be an address, the name of an interface, or a device that has no IP address. */
+static void choose_host(struct doors *doors, const char *node)
+{
+    char of_device[NET_TEXT_MAX];
+
+    if (*node && !doors->provider) /* only an address does without one */
+        net_resolve(node, 0, false, &doors->control);
+    else if (!net_is_local(node, &doors->control) &&
+             !(*node &&
+               net_is_local(ofi_provider_node(doors->provider->info, of_device), &doors->control)))
+        net_resolve("0.0.0.0", 0, false, &doors->control);
+}
+
 static bool listen_on_network(struct doors *doors, const struct settings *settings)
 {
     const uint16_t earlier = doors->identity.port;
-    char node[NET_TEXT_MAX];
 
-    /* The node may be an address, the name of an interface, or a device that has no IP address. */
-    if (!net_is_local(settings->node, &doors->control) &&
-        !(*settings->node &&
-          net_is_local(ofi_provider_node(doors->provider->info, node), &doors->control)))
-        net_resolve("0.0.0.0", 0, false, &doors->control);
-
+    choose_host(doors, settings->node);
     if (settings->control_port)
         return listen_on_port(doors, (uint16_t)settings->control_port);
     if (earlier && listen_on_port(doors, earlier))

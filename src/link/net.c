@@ -182,7 +182,8 @@ bool net_is_local(const char *node, struct net_address *address)
         return false;
 
     const int fd = socket(found.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const bool local = fd >= 0 && bind(fd, &found.any, found.size) == 0;
+    /* A want of descriptors says nothing of the node, and the caller's own bind will. */
+    const bool local = fd >= 0 ? bind(fd, &found.any, found.size) == 0 : errno != EAFNOSUPPORT;
     if (fd >= 0)
         close(fd);
     if (local)
