@@ -82,7 +82,10 @@ struct mxlFabricsInterfaceList_t {
     mxlFabricsInterfaceConfig interface;
 };
 
-/* The writer and the reader may be released once the set-up has returned. */
+/*
+ * The writer and the reader may be released once the set-up has returned. A set-up stays with that
+ * very flow: if the flow is removed and made anew, set up again.
+ */
 typedef struct mxlFabricsTargetConfig_t {
     int version;
     mxlFabricsInterfaceConfig interface;
@@ -157,7 +160,8 @@ MXL_EXPORT mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
 
 /*
  * Adds a target, which the progress calls connect, and connect again whenever the link fails.
- * `info` is copied. MXL_ERR_EXISTS if it is there already.
+ * `info` is copied. MXL_ERR_EXISTS if it is there already. A host name in it is looked up here,
+ * once, which may block; MXL_ERR_INVALID_ARG if that fails.
  */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator,
                                                   mxlFabricsTargetInfo info);
@@ -170,7 +174,8 @@ MXL_EXPORT mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiat
  * Queues the slices [startSlice, endSlice) of a grain for every target, and starts sending. An end
  * of MXL_GRAIN_VALID_SLICES_ALL means the last slice; [0, 0) sends only the flags. A grain that the
  * flow does not hold, or slices that it has not committed, arrive flagged INVALID.
- * MXL_ERR_NOT_READY: a healthy target's queue is full and nothing was queued; make progress first.
+ * MXL_ERR_NOT_READY: the queue of a healthy, connected target is full and nothing was queued; make
+ * progress first.
  */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64_t index,
                                                       uint16_t startSlice, uint16_t endSlice);

@@ -102,7 +102,9 @@ typedef struct mxlFlowSynchronizationGroup_t *mxlFlowSynchronizationGroup;
  *
  *   MXL_ERR_INVALID_ARG        the definition, or the domain's options.json, is not usable
  *   MXL_ERR_CONFLICT           a live writer has the id, with another format
+ *   MXL_ERR_FLOW_INVALID       a live writer has the id, and the flow's files are damaged
  *   MXL_ERR_PERMISSION_DENIED  the domain or the flow cannot be written
+ *   MXL_ERR_TIMEOUT            another process has kept the flow locked for 5 s
  *   MXL_ERR_UNKNOWN            bad options, a full domain, or a limit of the process
  *
  * A failure leaves nothing in the domain.

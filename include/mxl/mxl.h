@@ -64,8 +64,7 @@ MXL_EXPORT mxlStatus mxlGetVersion(mxlVersionType *version);
 
 /*
  * Opens the existing folder `domain`. Write access is needed only to write flows. `options` is
- * NULL,
- * "" or a JSON object, of which no key has a meaning yet. Returns NULL on failure.
+ * NULL, "" or a JSON object, of which no key has a meaning yet. Returns NULL on failure.
  */
 MXL_EXPORT mxlInstance mxlCreateInstance(const char *domain, const char *options);
 
