@@ -12,6 +12,7 @@ pull_into() { echo "{\"url\": \"127.0.0.1\", \"domain\": \"/dev/shm/$1\"}"; }
 test_services() {
     local server puller
     [ -d /debs ] || fail "this starts services, so it runs only in the guest that packages.sh makes"
+    exec >/dev/console 2>&1 # the journal would lose the last words
     ! systemctl is-active weft.service || fail "installing started the service"
     mkdir -p /etc/weft /dev/shm/studio
     echo '{"serve": [{"domain": "/dev/shm/studio"}]}' >/etc/weft/relay.json

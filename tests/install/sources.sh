@@ -77,6 +77,7 @@ test_for_aarch64() {
     need aarch64-linux-gnu-gcc qemu-aarch64
     packages=$(awk '$1 == "build" && /-dev$/ { print $2 }' "$WEFT_SOURCE/scripts/packages.txt")
     make_root "$sysroot" --variant=extract --architectures=arm64 --include="${packages//$'\n'/,}"
+    chmod a+rx . # qemu looks for every path in it first, and some tests give up root
     # Its links must lead to its own files, not to this host's.
     find "$sysroot" -type l -lname '/*' -printf '%l\0%p\0' |
         while read -rd '' to && read -rd '' link; do ln -sfn "$sysroot$to" "$link"; done
