@@ -22,14 +22,14 @@ start_sender() {
 
 start_pattern() {
     [ -d d ] || make_domain d
-    weft play d --id "$id" "$@" <&0 >/dev/null 2>play.log &
+    weft play d --id "$id" --never-jump "$@" <&0 >/dev/null 2>play.log &
     player=$!
     eventually has_flow d
 }
 
 # play_when_connected FILE TARGETS OPTION...: holds back all but the file's first bytes until then.
 play_when_connected() {
-    held_until has_connected "$2" <"$1" | weft play d - --id "$id" "${@:3}" >/dev/null
+    held_until has_connected "$2" <"$1" | play_whole - "${@:3}" >/dev/null
 }
 
 has_connected() {

@@ -57,11 +57,14 @@ start_recording() {
     eventually says record.log waiting
 }
 
+# play_whole ARGUMENT...: into the domain `d`, and with no gap however long it is held up.
+play_whole() { weft play d --id "$id" --never-jump "$@"; }
+
 # round_trip INPUT OUTPUT PLAY_OPTION...: plays into the domain `d`, and records all of it.
 round_trip() {
     [ -d d ] || make_domain d
     start_recording d --output "$2"
-    expect 0 weft play d "$1" --id "$id" "${@:3}"
+    expect 0 play_whole "$1" "${@:3}"
     ends 0 "$recorder" record.log
 }
 

@@ -39,7 +39,7 @@ test_pattern_moves_and_ffmpeg_sees_its_colours() {
     need ffmpeg
     make_domain d
     start_recording d --output copy
-    expect 0 weft play d --id "$id" --size 100x12 --count 2
+    expect 0 play_whole --size 100x12 --count 2
     ends 0 "$recorder" record.log
     encode -f v210 -video_size 100x12 -i copy -pix_fmt yuv422p10le -f rawvideo planes
     # The luma of the first and last bars, of BT.709 at 75%.
@@ -93,7 +93,7 @@ test_a_pipe_that_ends_inside_a_frame_plays_the_whole_ones_and_fails() {
     noise $((2 * frame + 7)) >clip
     make_domain d
     start_recording d --output copy
-    expect 1 weft play d - "${small[@]}" --id "$id" < <(cat clip)
+    expect 1 play_whole - "${small[@]}" < <(cat clip)
     contains err "stdin ends inside frame 3"
     ends 0 "$recorder" record.log
     same <(head -c $((2 * frame)) clip) copy

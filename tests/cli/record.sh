@@ -4,7 +4,7 @@ source "$(dirname "$0")/media.sh"
 
 start_pattern() {
     make_domain d "${history:-4}"
-    weft play d --id "$id" "$@" >/dev/null 2>play.log &
+    weft play d --id "$id" --never-jump "$@" >/dev/null 2>play.log &
     player=$!
     eventually says play.log playing
 }
@@ -21,7 +21,7 @@ test_no_key_writes_just_the_fill() {
     noise $((2 * frame)) >clip
     make_domain d
     start_recording d --output copy --no-key
-    expect 0 weft play d clip --id "$id" "${small[@]}" --alpha --no-key
+    expect 0 play_whole clip "${small[@]}" --alpha --no-key
     ends 0 "$recorder" record.log
     same clip copy
 }
@@ -29,10 +29,13 @@ test_no_key_writes_just_the_fill() {
 test_a_flow_that_ends_before_the_count_is_a_failure() {
     make_domain d
     start_recording d --output copy --count 9
-    expect 0 weft play d --id "$id" "${small[@]}" --count 2
+    expect 0 play_whole "${small[@]}" --count 2
     ends 1 "$recorder" record.log
     contains record.log "ended before 9 frames"
 }
+
+head_index() { weft ls d --json | jq '.flows[0].head'; }
+has_passed() { (($(head_index) > $1)); }
 
 test_frames_missed_while_it_was_held_up_are_filled_and_reported() {
     need jq
@@ -40,7 +43,7 @@ test_frames_missed_while_it_was_held_up_are_filled_and_reported() {
     start_recording d --output copy --json >report
     eventually has_bytes copy $frame
     kill -STOP "$recorder"
-    sleep 1.3
+    eventually has_passed $(($(head_index) + 130))
     kill -CONT "$recorder"
     eventually says record.log "filled in"
     kill $player

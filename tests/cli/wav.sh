@@ -36,7 +36,7 @@ test_ffmpeg_reads_what_is_recorded_to_a_file_and_to_a_pipe() {
     round_trip clip copy.wav --channels 16
     same clip <(encode -i copy.wav -c copy -f f32le -)
     start_recording d --wav > >(cat >piped)
-    expect 0 weft play d copy.wav --id "$id"
+    expect 0 play_whole copy.wav
     ends 0 "$recorder" record.log
     eventually has_bytes piped "$(size_of copy.wav)"
     same clip <(encode -i pipe:3 -c copy -f f32le - 3<piped)

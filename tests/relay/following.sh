@@ -3,7 +3,7 @@
 source "$(dirname "$0")/relay.sh"
 need curl jq
 
-play() { launch "$1" weft play "${domain:-a}" --id "$id" "${@:2}"; }
+play() { launch "$1" weft play "${domain:-a}" --id "$id" --never-jump "${@:2}"; }
 keeps_nothing() { [ -z "$(find b -name "${id:0:8}*")" ]; }
 has_grown() { has_bytes copy $(($1 + 20 * frame)); }
 
@@ -63,7 +63,7 @@ test_a_reader_carries_on_through_each_crash() {
 test_loops_and_clashes_are_refused_by_name() {
     make_domain a 1 && make_domain b 1
     play play "${small[@]}"
-    launch sound weft play a --id "$sound_id" --audio
+    launch sound weft play a --id "$sound_id" --never-jump --audio
     start local weft play b --id "$sound_id" --audio
     serve serve a b -p shm
     pull there "${url[serve]}$PWD/a" b -p shm
@@ -151,7 +151,7 @@ test_links_on_libfabric_share_queues_and_come_and_go_alone() {
     export WEFT_DIRECT=0
     make_domain a && make_domain b
     play data --data
-    launch sound weft play a --id "$sound_id" --audio
+    launch sound weft play a --id "$sound_id" --never-jump --audio
     serve serve a -p tcp
     pull pull "${url[serve]}" b -p tcp
     eventually shows pull '[.flows[].links[] | select(.state == "live" and (.direct | not))] | length == 2'
@@ -192,7 +192,7 @@ test_a_reload_changes_only_what_differs() {
     jq -n '{format: "urn:x-nmos:format:audio", label: "Mic", media_type: "audio/float32",
             sample_rate: {numerator: 48000}, bit_depth: 32,
             tags: {"urn:x-nmos:tag:grouphint/v1.0": ["Booth:Audio"]}}' >mic.json
-    launch sound weft play a --id "$sound_id" --flow mic.json
+    launch sound weft play a --id "$sound_id" --never-jump --flow mic.json
     serve serve a -p tcp
     configure '{labels: ["Cam?ra *"]}'
     start pull weft pull --config c.json
