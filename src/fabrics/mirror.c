@@ -87,14 +87,13 @@ bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, co
         const uint64_t filled = mirror_front(mirror);
         fresh = (uint32_t)MIN(count, end - MIN(end, filled));
     }
-    /* An empty part can be too late as well. */
+    /* An empty part can be too late as well, and what it leaps over must be silenced. */
     if (mirror_openable(mirror, end, MAX(count, 1)) < MAX(count, 1) ||
-        (fresh > 0 && weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK)) {
+        weft_ring_land_samples(mirror->ring, end, fresh, &window) != MXL_STATUS_OK) {
         status->lost += count;
         return false;
     }
-    if (fresh > 0)
-        samples_scatter(&window, block);
+    samples_scatter(&window, block);
 
     reach(mirror, mirror->newest, end - count, end);
     status->bytes += block ? count * frame_size(mirror->shape) : 0;
