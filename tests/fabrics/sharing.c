@@ -101,7 +101,7 @@ static void test_one_more_link_opens_no_queue(void **state)
     finish();
 }
 
-static void test_connectionless_providers_share_too(void **state)
+static void test_providers_that_cannot_share_keep_their_own_queues(void **state)
 {
     static const char *const providers[] = {"tcp;ofi_rxm", "udp;ofi_rxd", "ofi:shm"};
 
@@ -188,7 +188,7 @@ static void test_only_an_instance_that_shares_is_served(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_each_of_more_links_than_a_queue_takes_gets_its_own),
           cmocka_unit_test(test_one_more_link_opens_no_queue),
-          cmocka_unit_test(test_connectionless_providers_share_too),
+          cmocka_unit_test(test_providers_that_cannot_share_keep_their_own_queues),
           cmocka_unit_test(test_sharing_keeps_the_rules_of_cxi),
           cmocka_unit_test(test_a_sleeping_target_is_woken),
           cmocka_unit_test(test_a_link_that_goes_and_comes_back_disturbs_no_other),
