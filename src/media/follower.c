@@ -148,7 +148,8 @@ static mxlStatus next_slices(struct follower *follower, uint64_t timeout_ns, str
         mxlFlowReaderGetGrainSlice(follower->flow->reader, follower->next, follower->slices + 1,
                                    passed ? 0 : timeout_ns, &grain, &payload);
     piece->count = 1;
-    if (passed && (status == MXL_ERR_OUT_OF_RANGE_TOO_EARLY || status == MXL_ERR_FLOW_INVALID)) {
+    if (passed && follower->head - follower->next < follower->reach &&
+        (status == MXL_ERR_OUT_OF_RANGE_TOO_EARLY || status == MXL_ERR_FLOW_INVALID)) {
         *event = FOLLOW_GAP;
         finish_grain(follower);
         return MXL_STATUS_OK;
@@ -196,6 +197,12 @@ static enum follow_event skip_ahead(struct follower *follower, struct piece *pie
     return follower->started ? FOLLOW_GAP : FOLLOW_NOTHING;
 }
 
+/* An audio head lies past its last sample, and any other on its last grain. */
+static bool has_yielded_all(const struct follower *follower)
+{
+    return follower->head == 0 || follower->next >= follower->head + !is_audio(follower);
+}
+
 static enum follow_event look(struct follower *follower, uint64_t timeout_ns, struct piece *piece)
 {
     const uint64_t head = flow_head(follower->flow);
@@ -222,7 +229,10 @@ static enum follow_event look(struct follower *follower, uint64_t timeout_ns, st
         return skip_ahead(follower, piece);
     case MXL_ERR_FLOW_INVALID:
         /* The writer's last commits may have come after this call's look at the head. */
-        return flow_head(follower->flow) == head ? FOLLOW_ENDED : FOLLOW_NOTHING;
+        if (flow_head(follower->flow) != head)
+            return FOLLOW_NOTHING;
+        /* Once a flow has gone, this status also stands for what is too old or unfinished. */
+        return has_yielded_all(follower) ? FOLLOW_ENDED : skip_ahead(follower, piece);
     default:
         return FOLLOW_FAILED;
     }

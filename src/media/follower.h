@@ -13,7 +13,7 @@ enum follow_event {
     FOLLOW_INVALID, /* a grain that is flagged invalid, or was skipped */
     FOLLOW_GAP,     /* `count` indices from `index` left the ring unread, or were left unfinished */
     FOLLOW_NEW_RUN, /* the index went back, and goes on at `index` */
-    FOLLOW_ENDED,   /* the flow was removed or replaced, and all of it has been yielded */
+    FOLLOW_ENDED,   /* the flow was removed or replaced, and all of it was yielded or a gap */
     FOLLOW_FAILED,  /* the last error says why */
 };
 

@@ -139,9 +139,9 @@ static enum record_end finish(struct recorder *recorder, enum record_end end)
     const struct follower *follower = recorder->follower;
     uint64_t passed = follower->next - follower->next % recorder->format->fields;
 
-    /* So is the one in which the flow ended. */
+    /* So is a frame between whose fields the flow ended. */
     if (end == RECORD_FLOW_ENDED)
-        passed = follower->next + (follower->slices > 0);
+        passed = follower->next;
     return close_gap(recorder, passed) ? end : failure(recorder);
 }
 
