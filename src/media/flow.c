@@ -3,31 +3,56 @@
 
 #include <mxl/time.h>
 #include <stdlib.h>
+#include <weft/flow.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "media/definition.h"
 
+static mxlStatus fail_taken(const char *id)
+{
+    return FAIL(MXL_ERR_CONFLICT, "flow %s has a live writer already; use another id or domain",
+                id);
+}
+
+mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
+                                const char *definition, const char *options)
+{
+    mxlFlowConfigInfo config;
+    bool is_new;
+
+    *flow = (struct written_flow){.domain = domain};
+    mxlStatus status =
+        mxlCreateFlowWriter(domain, definition, options, &flow->writer, &config, &is_new);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (!format_of_flow(&flow->format, domain, &config))
+        status = MXL_ERR_FLOW_INVALID;
+    else if (!is_new && weft_flow_writer_check(flow->writer) == MXL_ERR_CONFLICT)
+        status = fail_taken(flow->format.id);
+    if (status != MXL_STATUS_OK)
+        flow_release(flow);
+    return status;
+}
+
 bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
                  const char *options)
 {
     const char *id = definition_id(definition);
-    mxlFlowConfigInfo config;
     bool taken = false;
 
     *flow = (struct written_flow){.domain = domain};
-    if (id && mxlIsFlowActive(domain, id, &taken) == MXL_STATUS_OK && taken)
-        return FAIL(false, "flow %s has a live writer already; use another id or domain", id);
+    /* A puller would give its mirror up to a writer that joined it for a moment. */
+    if (id && mxlIsFlowActive(domain, id, &taken) == MXL_STATUS_OK && taken) {
+        fail_taken(id);
+        return false;
+    }
     char *text = json_dumps(definition, JSON_INDENT(2));
     if (!text)
         return FAIL(false, "no memory for the flow's definition");
-    const mxlStatus status =
-        mxlCreateFlowWriter(domain, text, options, &flow->writer, &config, NULL);
+    const mxlStatus status = flow_create_from_text(flow, domain, text, options);
     free(text);
-    if (status == MXL_STATUS_OK && format_of_flow(&flow->format, domain, &config))
-        return true;
-    flow_release(flow);
-    return false;
+    return status == MXL_STATUS_OK;
 }
 
 mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)

@@ -25,6 +25,10 @@ struct read_flow {
 bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
                  const char *options);
 
+/* The same for a caller that has found the id free. MXL_ERR_CONFLICT: it was taken since. */
+mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
+                                const char *definition, const char *options);
+
 /* MXL_ERR_FLOW_NOT_FOUND may pass; other failures will not. */
 mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id);
 

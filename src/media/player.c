@@ -117,7 +117,7 @@ static bool start(struct player *player, uint64_t earliest)
 
     if (time == 0)
         time = pacer_grid_at_or_after(MAX(earliest, mxlGetTime()));
-    player->index = player->totals->first_index = play_first_index(player->format, time);
+    player->index = play_first_index(player->format, time);
     /* The margin is for filling the first grain. */
     return sleep_until(player, time - READER_GRACE_NS);
 }
@@ -147,6 +147,8 @@ static bool play_all(struct player *player, struct source *source, void *units, 
         if (got == 0 || (totals->units == 0 && !start(player, earliest)))
             break;
         jump_if_late(player);
+        if (totals->units == 0)
+            totals->first_index = player->index;
         if (!play_units(player, units, got))
             return false;
         totals->units += got;

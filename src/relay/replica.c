@@ -161,19 +161,18 @@ static void word_options(const json_t *description, char *options, size_t size)
 /* Takes up the files that are there if they have the very same definition, for their readers. */
 static bool make_flow(struct replica *replica, const struct site *site)
 {
-    struct written_flow *flow = &replica->flow;
-    mxlFlowConfigInfo config;
+    mxlInstance domain = site->domain.instance;
     char options[128];
 
-    *flow = (struct written_flow){.domain = site->domain.instance};
     if (!has_same_definition(replica, site) &&
-        weft_flow_remove(flow->domain, replica->id) == MXL_ERR_CONFLICT)
+        weft_flow_remove(domain, replica->id) == MXL_ERR_CONFLICT)
         return refuse_clash(replica, site);
     word_options(replica->description, options, sizeof options);
-    return (mxlCreateFlowWriter(flow->domain, text_of(replica->description, "definition"), options,
-                                &flow->writer, &config, NULL) == MXL_STATUS_OK &&
-            format_of_flow(&flow->format, flow->domain, &config)) ||
-           fail(replica);
+    const mxlStatus status = flow_create_from_text(
+        &replica->flow, domain, text_of(replica->description, "definition"), options);
+    if (status == MXL_ERR_CONFLICT)
+        return refuse_clash(replica, site);
+    return status == MXL_STATUS_OK || fail(replica);
 }
 
 static bool step(struct task *task, struct turn *turn)
