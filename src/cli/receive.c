@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "cli/flow_flags.h"
 #include "cli/link_report.h"
@@ -97,16 +98,33 @@ static bool publish(const struct receive_call *call, const struct mirror *mirror
     return true;
 }
 
+/*
+ * Media would go on arriving in files that no reader can open. It looks once a second, and not with
+ * weft_flow_writer_check(), which may wait for another process's lock.
+ */
+static bool still_has_flow(const char *domain, const char *id, uint64_t *look_at)
+{
+    if (clock_now_ns() < *look_at)
+        return true;
+    *look_at = clock_deadline(NS_PER_S);
+    return domain_has_flow(domain, id) || FAIL(false, "flow %s in %s has been removed", id, domain);
+}
+
 static bool keep_mirroring(const struct receive_call *call, struct mirror *mirror)
 {
     const struct format *format = &mirror->flow->format;
     weft_link_status status = mirror_status(mirror);
     struct link_report report;
-    int arrivals = 0;
+    uint64_t look_at = clock_deadline(NS_PER_S);
+    bool works = true;
 
     link_report_start(&report, &call->link, 0, 1);
     link_report_update(&report, format, &status);
-    while (!cli_stopping() && (arrivals = mirror_step(mirror, STOP_CHECK_MS)) >= 0) {
+    while (!cli_stopping()) {
+        const int arrivals = mirror_step(mirror, STOP_CHECK_MS);
+        works = arrivals >= 0 && still_has_flow(call->link.domain, format->id, &look_at);
+        if (!works)
+            break;
         status = mirror_status(mirror);
         link_report_update(&report, format, &status);
         if (call->link.once && arrivals == 0 && status.transfers > 0 &&
@@ -114,7 +132,7 @@ static bool keep_mirroring(const struct receive_call *call, struct mirror *mirro
             break;
     }
     link_report_end(&report, format, &status);
-    return arrivals >= 0;
+    return works;
 }
 
 static int receive(const struct receive_call *call, json_t *definition)
