@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -81,6 +82,14 @@ static void count_connection(void *context, struct MHD_Connection *connection, v
         http->connections--;
 }
 
+/* No two open sockets have the same. 0 if it is not open. */
+static ino_t inode_of(int socket)
+{
+    struct stat status;
+
+    return fstat(socket, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
 static bool start_daemon(struct http *http, const json_t *settings)
 {
     struct MHD_OptionItem options[] = {
@@ -93,6 +102,7 @@ static bool start_daemon(struct http *http, const json_t *settings)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, (char[]){"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"}},
         {MHD_OPTION_END, 0, NULL},
     };
+    const ino_t inode = inode_of(http->socket);
 
     http->daemon = mhd.start_daemon(
         MHD_USE_EPOLL | (http->key ? MHD_USE_TLS : 0U), 0, admit, http, exchange_advance,
@@ -100,8 +110,13 @@ static bool start_daemon(struct http *http, const json_t *settings)
         MHD_OPTION_NOTIFY_CONNECTION, count_connection, http, MHD_OPTION_END);
     if (http->daemon)
         return true;
+
+    /* Some failures close the socket, and another thread may have its number already. */
+    const int error = errno;
+    if (inode_of(http->socket) != inode)
+        http->socket = -1;
     if (!http->key)
-        return FAIL(false, "cannot start the HTTP server: %m");
+        return FAIL(false, "cannot start the HTTP server: %s", strerror(error));
     return FAIL(false, "cannot serve TLS: %s and %s must be a certificate and its key, in PEM",
                 text_of(settings, "tls_cert"), text_of(settings, "tls_key"));
 }

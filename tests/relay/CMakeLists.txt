@@ -3,6 +3,7 @@ target_link_libraries(relay-mock PRIVATE weft_relay)
 set_target_properties(relay-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
 weft_c_tests(judging LIBRARIES weft_relay)
+weft_c_tests(listening LIBRARIES weft_relay)
 weft_shell_tests(settings)
 weft_shell_tests(api)
 weft_shell_tests(page)
