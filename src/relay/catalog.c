@@ -64,8 +64,12 @@ bool catalog_is_called(const struct catalog *catalog, const char *name)
 
 static void note_trouble(struct catalog *catalog, const struct loop *loop, const char *trouble)
 {
-    if (*trouble && strcmp(trouble, catalog->trouble) != 0)
+    if (strcmp(trouble, catalog->trouble) == 0)
+        return;
+    if (*trouble)
         loop->say("%s: %s", catalog->name, trouble);
+    /* The same flows mean more to a puller once they are known to be all. */
+    catalog->revision++;
     text_printable(catalog->trouble, sizeof catalog->trouble, trouble);
 }
 

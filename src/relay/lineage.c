@@ -141,6 +141,15 @@ int lineage_open(const char *domain)
     return claims >= 0 ? claims : FAIL(-1, "cannot open %s: %m", path);
 }
 
+bool lineage_is_in_place(int claims, const char *domain)
+{
+    char path[PATH_MAX];
+    struct stat held, there;
+
+    return fstat(claims, &held) == 0 && lstat(path_of(path, domain, CLAIMS), &there) == 0 &&
+           held.st_dev == there.st_dev && held.st_ino == there.st_ino;
+}
+
 bool lineage_claim(int claims, const char *id)
 {
     struct flock byte = byte_of(id, F_WRLCK);

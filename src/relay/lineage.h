@@ -22,6 +22,9 @@ json_t *lineage_read(const char *domain, const char *id, bool has_writer);
  */
 int lineage_open(const char *domain);
 
+/* False once the domain's path no longer leads to that descriptor's file. */
+bool lineage_is_in_place(int claims, const char *domain);
+
 /* False if another puller, in any process, has the flow. A claim ends with its descriptor. */
 bool lineage_claim(int claims, const char *id);
 void lineage_unclaim(int claims, const char *id);

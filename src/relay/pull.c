@@ -88,7 +88,7 @@ void pull_close(struct pull *pull, const struct loop *loop)
     struct site *site = &pull->site;
 
     hang_up(pull, loop);
-    if (site->contact.state == STATE_UNKNOWN) {
+    if (pull->called_at != 0 && site->contact.state == STATE_UNKNOWN) {
         client_prepare(pull->client, "DELETE", pull->path, NULL, FAREWELL_TIMEOUT_MS);
         curl.easy_perform(pull->client->easy);
     }
@@ -219,6 +219,16 @@ void pull_tend(struct pull *pull, struct loop *loop)
 
 /* ---- Answers ---- */
 
+/* A server cannot tell the label or group of a flow that it cannot read, so the last ones count. */
+static bool is_chosen(const struct pull *pull, const char *id, const json_t *summary)
+{
+    const struct replica *known = roster_find(&pull->replicas, id);
+
+    if (known && strcmp(text_of(summary, "state"), state_name(STATE_FAILED)) == 0)
+        return source_wants(&pull->source, id, known->label, known->group);
+    return source_wants(&pull->source, id, text_of(summary, "label"), text_of(summary, "group"));
+}
+
 static void take_listing(struct pull *pull, const json_t *flows, uint64_t now)
 {
     struct roster *replicas = &pull->replicas;
@@ -234,8 +244,7 @@ static void take_listing(struct pull *pull, const json_t *flows, uint64_t now)
     for (i = 0; i < replicas->count; i++)
         ((struct replica *)replicas->items[i])->is_listed = false;
     json_array_foreach (flows, i, summary) {
-        if (!id_read(id, text_or_null(summary, "id")) ||
-            !source_wants(&pull->source, id, text_of(summary, "label"), text_of(summary, "group")))
+        if (!id_read(id, text_or_null(summary, "id")) || !is_chosen(pull, id, summary))
             continue;
         struct replica *replica = find_or_add(pull, id);
         if (!replica)

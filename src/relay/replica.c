@@ -29,9 +29,11 @@ void replica_list(struct replica *replica, const json_t *summary, uint64_t now)
     replica->rests_until = 0;
     if (!summary)
         return;
+    condition_read(&replica->source, summary);
+    if (replica->source.state == STATE_FAILED)
+        return;
     text_printable(replica->label, sizeof replica->label, text_of(summary, "label"));
     text_printable(replica->group, sizeof replica->group, text_of(summary, "group"));
-    condition_read(&replica->source, summary);
 }
 
 void replica_describe(struct replica *replica, json_t *description)

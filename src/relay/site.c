@@ -51,9 +51,7 @@ void site_close(struct site *site)
 
 bool site_renew(struct site *site)
 {
-    struct stat claims;
-
-    if (fstat(site->claims, &claims) != 0 || claims.st_nlink > 0)
+    if (lineage_is_in_place(site->claims, site->domain.path))
         return false;
     mkdir(site->domain.path, 0777);
     return open_records(site);

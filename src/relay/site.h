@@ -25,7 +25,7 @@ struct site {
 bool site_open(struct site *site, const struct source *source);
 void site_close(struct site *site);
 
-/* Makes the domain and its records again, if they were removed. True if so: all claims are void. */
+/* Makes the domain and its records again, if they have gone. True if so: all claims are void. */
 bool site_renew(struct site *site);
 
 /* Removes a mirror that we have claimed, and all that the domain keeps for it. */
