@@ -2,6 +2,9 @@
 #
 # Build an image with `weft` in it and name it below. Then make the token, once:
 #   kubectl create secret generic weft --from-literal=token="$(openssl rand -hex 32)"
+#
+# A missing /dev/shm/mxl is made as root, so have each node make it at boot if its writers are
+# others. A new token or relay.json takes effect on SIGHUP, or on `kubectl rollout restart`.
 apiVersion: v1
 kind: ConfigMap
 metadata:
