@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "relay/http.h"
+#include "relay/libraries.h"
 #include "support/test.h"
 
 static unsigned wrong_closes;
@@ -35,6 +36,8 @@ static void test_a_wrong_certificate_closes_the_socket_once(void **state)
     const int free_before = lowest_free_descriptor();
     char path[PATH_MAX];
 
+    if (!mhd_load())
+        test_skip("%s", weft_last_error());
     snprintf(path, sizeof path, "%s/wrong.pem", test_folder());
     assert_true(file_replace(path, "wrong", 5, 0600));
     json_t *settings =
