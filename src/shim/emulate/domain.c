@@ -180,7 +180,7 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 
 int fabric_try_wait(struct fid_fabric *fabric, struct fid *fid)
 {
-    return STATE_OF(struct fabric, fabric)->ops.real->trywait(fabric, &fid, 1);
+    return INSIDE(STATE_OF(struct fabric, fabric)->ops.real->trywait(fabric, &fid, 1));
 }
 
 static int fabric_close(struct fid *fid)

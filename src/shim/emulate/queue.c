@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/emulate/objects.h"
 #include "shim/emulate/ring.h"
+#include "shim/real.h"
 
 void queue_push(struct queue *queue, struct completion completion)
 {
@@ -61,6 +62,9 @@ static ssize_t read_from(struct fid_cq *cq, void *entries, size_t count, fi_addr
 {
     struct queue *queue = STATE_OF(struct queue, cq);
 
+    /* A provider's fi_trywait looks into its own queue this way, while the shim holds the lock. */
+    if (count == 0 && real_entered)
+        return queue->ops.real->readfrom(cq, entries, 0, sources);
     pthread_mutex_lock(&queue->domain->lock);
     const ssize_t taken = queue_take(queue, entries, count, sources);
     pthread_mutex_unlock(&queue->domain->lock);
