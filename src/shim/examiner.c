@@ -46,10 +46,22 @@ static bool is_lacking(const struct trial_outcome *outcome)
     return outcome->verdict == VERDICT_UNIMPLEMENTED || outcome->data_dropped;
 }
 
+/* A busy node can cause these, so they must not be remembered as a write that works. */
+static bool tells_nothing(const struct trial_outcome *outcome)
+{
+    return outcome->verdict == VERDICT_HUNG || outcome->verdict == VERDICT_ERROR ||
+           outcome->verdict == VERDICT_CRASHED || outcome->verdict == VERDICT_UNTESTED;
+}
+
 static struct finding judge(const struct trial_outcome *outcomes)
 {
     struct finding finding = {.certain = true, .reason = "has writes with remote data"};
 
+    for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--)
+        if (outcomes[op].verdict == VERDICT_WRONG)
+            snprintf(finding.reason, sizeof finding.reason,
+                     "has %s, which is left as it is, though %s", trial_op_name(op),
+                     outcomes[op].detail);
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--) {
         if (!is_lacking(&outcomes[op]))
             continue;
@@ -57,10 +69,8 @@ static struct finding judge(const struct trial_outcome *outcomes)
         snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op),
                  outcomes[op].detail);
     }
-    /* A write that was merely late must not be remembered as one that works. */
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITE; op--) {
-        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK
-                              : outcomes[op].verdict != VERDICT_HUNG)
+        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK : !tells_nothing(&outcomes[op]))
             continue;
         finding = (struct finding){0};
         snprintf(finding.reason, sizeof finding.reason, "%s fails: %s", trial_op_name(op),
@@ -79,7 +89,7 @@ static bool try_subject(const struct trial_setup *setup, const struct trial_subj
     if (!trial_run_here(setup, subject, first, outcomes))
         return false;
     if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]) ||
-        outcomes[TRIAL_WRITEDATA].verdict == VERDICT_HUNG)
+        tells_nothing(&outcomes[TRIAL_WRITEDATA]))
         rest[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_WRITEMSG] = outcomes[TRIAL_WRITEDATA];
     else if (!trial_run_here(setup, subject, TRIAL_DATA_WRITES & ~first, rest))
         return false;
