@@ -177,10 +177,31 @@ static json_t *describe(const struct search *search, const struct change *change
                      "text", text);
 }
 
+/* Hints such as "tcp;^ofi_rxm" end with the layers that they do not want. */
+static bool is_excluded(const char *provider, const char *hint)
+{
+    for (const char *name = hint; (name = strchr(name, '^'));) {
+        const size_t length = strcspn(++name, ";");
+        for (const char *layer = provider; *layer; layer += *layer == ';') {
+            if (strcspn(layer, ";") == length && strncasecmp(layer, name, length) == 0)
+                return true;
+            layer += strcspn(layer, ";");
+        }
+    }
+    return false;
+}
+
+static const char *obstacle_to(const struct offer *offer, const struct hints *hints)
+{
+    if (is_excluded(offer->subject.provider, hints->field[HINT_PROVIDER].text))
+        return "the hints exclude it";
+    return offer->absence.verdict == VERDICT_OK ? NULL : offer->absence.detail;
+}
+
 static json_t *explain(struct search *search, const struct offer *offer)
 {
     const _Atomic uint64_t deadline = clock_deadline(SEARCH_PATIENCE_S * NS_PER_S);
-    const char *obstacle = offer->absence.verdict == VERDICT_OK ? NULL : offer->absence.detail;
+    const char *obstacle = obstacle_to(offer, search->given);
     json_t *changes = json_array();
 
     search->provider = offer->subject.provider;
@@ -205,8 +226,11 @@ static json_t *explain(struct search *search, const struct offer *offer)
 
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
 {
-    const char *wanted = hints->field[HINT_PROVIDER].text;
-    struct survey *survey = survey_take(ofi, *wanted && !strchr(wanted, '^') ? wanted : NULL);
+    const char *hint = hints->field[HINT_PROVIDER].text, *exclusions = strstr(hint, ";^");
+    char wanted[HINT_TEXT_LIMIT];
+
+    text_copy(wanted, exclusions ? (size_t)(exclusions - hint) + 1 : sizeof wanted, hint);
+    struct survey *survey = survey_take(ofi, *wanted && *wanted != '^' ? wanted : NULL);
     struct search *search = survey ? child_share(sizeof *search) : NULL;
     json_t *providers = search ? json_array() : NULL;
 
