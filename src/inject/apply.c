@@ -1,4 +1,5 @@
 /* Plans, installs and removes injections. */
+#include <string.h>
 
 #include "base/error.h"
 #include "inject/generation.h"
@@ -17,11 +18,41 @@ static void tell_of_no_override(struct plan *plan, enum level level)
                      "RPATH, and EESSI_SOFTWARE_PATH is not set");
 }
 
+static bool still_supplies(const struct plan *plan, const char *name)
+{
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (choice->side == FROM_HOST && strcmp(path_base(choice->host->path), name) == 0)
+            return true;
+    return false;
+}
+
+/* One may well expect a second apply to add to the first. */
+static void tell_of_losses(struct plan *plan)
+{
+    const uint64_t live = findings_ok(&plan->findings) && plan->into ? store_live(plan->into) : 0;
+    struct manifest now;
+    struct list lost = {0};
+
+    if (!live || !manifest_read(store_generation(plan->into, live), &now))
+        return;
+    FOR_EACH (const struct used_file, file, &now.used)
+        if (file->from_host && !file->plugin && !still_supplies(plan, path_base(file->path)))
+            list_add_new_text(&lost, path_base(file->path));
+    if (now.request.shim && !plan->request.shim)
+        list_add(&lost, "the shim");
+    if (lost.count > 0)
+        findings_add(&plan->findings, WARNING, "replaces",
+                     "To keep that, name all sources in one apply.",
+                     "this replaces the injection in %s, and no longer supplies %s", plan->into,
+                     list_summary(&lost));
+}
+
 json_t *inject_plan(const struct inject_request *request)
 {
     struct plan *plan = plan_make(request, false);
 
     tell_of_no_override(plan, NOTE);
+    tell_of_losses(plan);
     if (plan->into && !path_is_writable(plan->into))
         findings_add(&plan->findings, WARNING, "unwritable", "Apply as its owner.",
                      "cannot write in %s: %m", plan->into);
@@ -52,7 +83,7 @@ static void install(struct store *store, struct plan *plan, const struct inject_
         !generation_write(plan, stage, proof->timeout_s) || !prove(store, plan, stage, proof, jobs))
         return;
     if (manifest_write(stage, plan, live) && store_sync(stage))
-        store_switch(store, live + 1, trusted);
+        store_switch(store, live + 1);
     else
         findings_fail(&plan->findings, "unwritable", "Check the space there.");
 }
@@ -64,6 +95,7 @@ json_t *inject_apply(const struct inject_request *request, const struct inject_p
     struct store store;
 
     tell_of_no_override(plan, ERROR);
+    tell_of_losses(plan);
     if (findings_ok(&plan->findings) && store_open(&store, plan->into, &plan->findings)) {
         install(&store, plan, proof, jobs);
         store_close(&store);
@@ -82,7 +114,7 @@ json_t *inject_apply(const struct inject_request *request, const struct inject_p
 static bool go_back(struct store *store)
 {
     const uint64_t live = store_live(store->into);
-    struct manifest now, before = {0};
+    struct manifest now, before;
 
     if (!live)
         return false;
@@ -93,7 +125,7 @@ static bool go_back(struct store *store)
                      "Apply it anew, or undo without --last.",
                      "only one earlier injection is kept: %s", weft_last_error());
     else
-        store_switch(store, now.previous, before.trusted);
+        store_switch(store, now.previous);
     return store_live(store->into) != 0;
 }
 
@@ -111,7 +143,7 @@ json_t *inject_undo(const char *folder, bool last)
         if (last)
             restored = go_back(&store);
         else
-            store_switch(&store, 0, NULL);
+            store_switch(&store, 0);
         store_close(&store);
     }
 

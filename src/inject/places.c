@@ -111,5 +111,10 @@ bool places_find(struct plan *plan)
     if (path_exists(plan->into) && !path_is_folder(plan->into))
         return findings_add(&plan->findings, ERROR, "bad-directory", "Give --into a directory.",
                             "%s is not a directory", plan->into);
-    return find_trusted(plan);
+    if (!find_trusted(plan))
+        return false;
+    /* One directory has one set of links. */
+    if (plan->trusted && strcmp(plan->trusted, plan->into) == 0)
+        plan->trusted = NULL;
+    return true;
 }

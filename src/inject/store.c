@@ -1,6 +1,5 @@
 /* Keeps the generations of an injection, and switches between them. */
 #include "inject/store.h"
-#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "inject/findings.h"
 #include "inject/helpers/protocol.h"
 #include "inject/manifest.h"
@@ -255,12 +255,14 @@ const char *store_scratch(struct store *store)
     return store_make_folder(path) || fail(store) ? path : NULL;
 }
 
-static bool add_links(const struct store *store, const char *part, const char *folder)
+static bool add_links(const struct store *store, const struct manifest *manifest, bool trusted)
 {
-    const struct list entries = path_matches(part, "*");
+    const char *folder = trusted ? manifest->trusted : store->into;
 
-    FOR_EACH (const char, entry, &entries) {
-        const char *path = path_join(folder, path_base(entry));
+    FOR_EACH (const struct made_file, file, &manifest->made) {
+        const char *path = path_join(folder, file->name);
+        if (!(trusted ? file->in_trusted : file->in_into))
+            continue;
         if (store_owns(store->into, path) || symlink(link_target(store->into, path), path) == 0)
             continue;
         if (errno == EEXIST)
@@ -272,16 +274,23 @@ static bool add_links(const struct store *store, const char *part, const char *f
     return store_sync(folder) || fail(store);
 }
 
-bool store_switch(struct store *store, uint64_t number, const char *trusted)
+static bool link_ahead(struct store *store, const char *generation)
+{
+    struct manifest manifest;
+
+    if (!manifest_read(generation, &manifest))
+        return findings_fail(store->findings, "bad-manifest", NULL);
+    return add_links(store, &manifest, false) &&
+           (!manifest.trusted ||
+            (store_add_folder(store, manifest.trusted) && add_links(store, &manifest, true)));
+}
+
+bool store_switch(struct store *store, uint64_t number)
 {
     const char *generation = store_generation(store->into, number);
     const char *current = store_current(store->into), *next = own_file(store, "next");
 
-    if (number && !add_links(store, path_join(generation, GENERATION_INTO), store->into))
-        return false;
-    if (number && trusted &&
-        !(store_add_folder(store, trusted) &&
-          add_links(store, path_join(generation, GENERATION_TRUSTED), trusted)))
+    if (number && !link_ahead(store, generation))
         return false;
 
     const bool switched =

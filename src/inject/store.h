@@ -48,8 +48,8 @@ bool store_add_folder(struct store *store, const char *folder);
 /* An empty directory that lasts until store_close, or NULL. */
 const char *store_scratch(struct store *store);
 
-/* Makes a generation the live one, with links in `trusted` too unless that is NULL. 0 for none. */
-bool store_switch(struct store *store, uint64_t number, const char *trusted);
+/* Makes a generation the live one, with the links that its manifest lists. 0 for none. */
+bool store_switch(struct store *store, uint64_t number);
 
 /* Removes all that the live generation and the one before it do not use, and unlocks. */
 void store_close(struct store *store);
