@@ -172,6 +172,11 @@ static const char *find_intruder(const struct rehearsal *rehearsal, const struct
             return arena_format("loads %s in place of %s", image->path, choice->host->path);
         map_put(&real, image->soname, image);
     }
+
+    const struct object *shim = rehearsal->plan->shim;
+    const struct image *fabric = map_get(&real, FAMILY_SHIMMED);
+    if (shim && shim->image->soname && fabric && !map_get(&real, shim->image->soname))
+        return arena_format("loads %s without the shim", fabric->path);
     return NULL;
 }
 
