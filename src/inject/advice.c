@@ -166,6 +166,21 @@ static void advise_on_order(struct plan *plan, const struct piece *piece)
                  piece->name, piece->choice->rival->path);
 }
 
+/* The trials run as whoever applies, but a stub serves all who can reach the override directory. */
+static void advise_on_access(struct plan *plan, const struct piece *piece)
+{
+    if (plan->audited || path_barrier(plan->into))
+        return;
+    FOR_EACH (const char, name, &piece->image.needed) {
+        const char *barrier = name[0] == '/' && !store_holds(name) ? path_barrier(name) : NULL;
+        if (barrier)
+            findings_add(&plan->findings, WARNING, "unreadable",
+                         "Let all users read it, or use --mode copy.",
+                         "%s is closed to other users, whose programs would fail to load from it",
+                         barrier);
+    }
+}
+
 /* Plugins for hardware that is not there are usual. Others clash with the rest of the sources. */
 static void advise_on_host_plugins(struct plan *plan, const struct program *program)
 {
@@ -246,6 +261,8 @@ void advise(struct plan *plan)
     }
     FOR_EACH (const struct choice, choice, &plan->choices)
         advise_on_choice(plan, choice);
-    FOR_EACH (const struct piece, piece, &plan->pieces)
+    FOR_EACH (const struct piece, piece, &plan->pieces) {
         advise_on_order(plan, piece);
+        advise_on_access(plan, piece);
+    }
 }

@@ -121,6 +121,19 @@ bool path_is_writable(const char *folder)
     return eaccess(path_join(folder, "."), W_OK | X_OK) == 0;
 }
 
+const char *path_barrier(const char *path)
+{
+    const char *const ways[] = {path_absolute(path), path_resolve(path)};
+    struct stat status;
+
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        for (const char *at = ways[i]; strlen(at) > 1; at = path_folder(at))
+            if (stat(at, &status) == 0 &&
+                !(status.st_mode & (S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH)))
+                return at;
+    return NULL;
+}
+
 struct list path_matches(const char *folder, const char *pattern)
 {
     struct list paths = {0};

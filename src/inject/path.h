@@ -28,6 +28,9 @@ bool path_is_within(const char *path, const char *folder);
 /* Whether this user could write in `folder`, after making it if need be. Sets errno. */
 bool path_is_writable(const char *folder);
 
+/* The file, or a directory on the way to it, that only its owner and group may use; or NULL. */
+const char *path_barrier(const char *path);
+
 /* The paths in `folder` whose names match `pattern`, sorted. */
 struct list path_matches(const char *folder, const char *pattern);
 

@@ -13,6 +13,7 @@ weft_shell_tests(check)
 weft_shell_tests(try)
 weft_shell_tests(input)
 weft_shell_tests(shim)
+weft_shell_tests(site)
 
 weft_shell_tests(stacks LABELS stacks TIMEOUT 900)
 weft_shell_tests(mend LABELS stacks)
