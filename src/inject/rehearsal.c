@@ -173,9 +173,8 @@ static const char *find_intruder(const struct rehearsal *rehearsal, const struct
         map_put(&real, image->soname, image);
     }
 
-    const struct object *shim = rehearsal->plan->shim;
     const struct image *fabric = map_get(&real, FAMILY_SHIMMED);
-    if (shim && shim->image->soname && fabric && !map_get(&real, shim->image->soname))
+    if (rehearsal->plan->request.shim && fabric && !map_get(&real, COMPANION_SHIM))
         return arena_format("loads %s without the shim", fabric->path);
     return NULL;
 }
