@@ -75,6 +75,28 @@ static void test_a_program_can_sleep_on_a_counter(void **state)
     node_close(&b);
 }
 
+/* sockets drives only the direction whose queue is read. */
+static void test_a_target_that_reads_only_its_receive_queue_still_answers(void **state)
+{
+    const uint64_t deadline = clock_deadline(30 * NS_PER_S);
+    struct fi_cq_tagged_entry entry;
+    size_t arrivals = 0;
+    ssize_t count;
+
+    setenv("WEFT_SHIM_PEER_TIMEOUT", "60", 1);
+    node_pair(&a, &b, hints_for("sockets"));
+    NODE_POST(&a, try_write(7));
+    while ((count = fi_cq_read(a.tx, &entry, 1)) == -FI_EAGAIN) {
+        assert_true(clock_now_ns() < deadline);
+        arrivals += fi_cq_read(b.rx, &entry, 1) == 1;
+    }
+    assert_int_equal(count, 1);
+    assert_int_equal(arrivals, 1);
+    node_close(&a);
+    node_close(&b);
+}
+
 TEST_MAIN(cmocka_unit_test(test_a_program_can_sleep_on_a_queue_of_ofi_rxm),
           cmocka_unit_test(test_a_program_can_sleep_on_a_queue_of_ofi_rxd),
-          cmocka_unit_test(test_a_program_can_sleep_on_a_counter))
+          cmocka_unit_test(test_a_program_can_sleep_on_a_counter),
+          cmocka_unit_test(test_a_target_that_reads_only_its_receive_queue_still_answers))

@@ -127,9 +127,14 @@ static ssize_t send_answer(const struct endpoint *endpoint, const struct answer 
     return endpoint->tagged.real->inject(endpoint->fid, &header, sizeof header, answer->to, tag);
 }
 
-void answer_advance(struct endpoint *endpoint)
+bool answer_advance(struct endpoint *endpoint)
 {
+    /* No completion tells when an injected answer has left. */
+    const bool under_way = endpoint->answered_ns || !LIST_EMPTY(&endpoint->answers);
     struct failure unused;
+
+    if (endpoint->answered_ns && clock_now_ns() - endpoint->answered_ns > URGENT_NS)
+        endpoint->answered_ns = 0;
 
     if (endpoint->back_door && fi_cq_read(endpoint->back_door->cq, &unused, 1) == -FI_EAVAIL)
         fi_cq_readerr(endpoint->back_door->cq, memset(&unused, 0, sizeof unused), 0);
@@ -141,8 +146,10 @@ void answer_advance(struct endpoint *endpoint)
             continue;
         LIST_REMOVE(answer, link);
         free(answer);
+        endpoint->answered_ns = clock_now_ns();
         wait_wake(endpoint->rx.queue);
     }
+    return under_way;
 }
 
 bool answer_is_urgent(const struct endpoint *endpoint)

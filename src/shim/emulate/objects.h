@@ -211,6 +211,7 @@ struct endpoint {
     void *peers; /* a tree of tsearch */
     LIST_HEAD(, peer) busy;
     LIST_HEAD(, answer) answers;
+    uint64_t answered_ns; /* when the last was injected; 0 once that is long ago */
     struct back_door *back_door;
 };
 
@@ -284,7 +285,8 @@ void receiver_completed(struct endpoint *endpoint, struct slot *slot,
 
 /* answer.c */
 void answer_add(struct endpoint *endpoint, const uint8_t *name, size_t size, uint64_t cookie);
-void answer_advance(struct endpoint *endpoint);
+/* Returns whether an answer may still need the transmit side to be driven. */
+bool answer_advance(struct endpoint *endpoint);
 bool answer_is_urgent(const struct endpoint *endpoint);
 void answer_clear(struct endpoint *endpoint);
 

@@ -143,10 +143,9 @@ static void advance(struct endpoint *endpoint)
     if (!endpoint->running)
         return;
     drain(endpoint->rx.queue);
-    if (!LIST_EMPTY(&endpoint->busy))
-        drain(endpoint->tx.queue);
     receiver_post(endpoint);
-    answer_advance(endpoint);
+    if (answer_advance(endpoint) || !LIST_EMPTY(&endpoint->busy))
+        drain(endpoint->tx.queue);
     sender_advance(endpoint);
 }
 

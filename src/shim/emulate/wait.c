@@ -65,7 +65,7 @@ static uint64_t longest_sleep(const struct queue *queue)
         if (!endpoint->running)
             continue;
         if (!LIST_EMPTY(&endpoint->busy) || !LIST_EMPTY(&endpoint->answers) ||
-            endpoint->slots_posted == 0)
+            endpoint->answered_ns || endpoint->slots_posted == 0)
             return BUSY_TICK_NS;
         if (endpoint->rx.queue != queue)
             longest = IDLE_TICK_NS;
