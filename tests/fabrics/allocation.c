@@ -3,7 +3,7 @@
 
 static size_t allocations;
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 void __sanitizer_malloc_hook(const volatile void *pointer, size_t size);
 
 void __sanitizer_malloc_hook(const volatile void *pointer, size_t size)

@@ -44,25 +44,31 @@ mxlFlowWriter content_writer(mxlInstance instance, const struct format *format,
                : NULL;
 }
 
-static uint32_t word_at(uint64_t key, uint64_t place)
+__attribute__((always_inline)) static inline uint32_t word_at(uint64_t key, uint64_t place)
 {
     return (uint32_t)(((key + 1) * 0x9e3779b97f4a7c15u + place * 0xc2b2ae3d27d4eb4fu) >> 32) | 1;
 }
 
-/* Fills the bytes [from, to) if `out` is given, and otherwise compares them. */
-static bool visit_bytes(uint8_t *out, const uint8_t *in, uint64_t key, size_t from, size_t to)
+typedef uint32_t loose_word __attribute__((aligned(1), may_alias));
+
+/*
+ * Fills the bytes [from, to) if `out` is given, and otherwise compares them. TSan does not follow
+ * the rings, and would only make this too slow for live media.
+ */
+__attribute__((no_sanitize("thread"))) static bool visit_bytes(uint8_t *out, const uint8_t *in,
+                                                               uint64_t key, size_t from, size_t to)
 {
     for (size_t at = from; at < to;) {
         const uint32_t word = word_at(key, at / 4);
         if (at % 4 == 0 && to - at >= 4) {
             if (out)
-                memcpy(out + at, &word, 4);
-            else if (memcmp(in + at, &word, 4) != 0)
+                *(loose_word *)(out + at) = word;
+            else if (*(const loose_word *)(in + at) != word)
                 return false;
             at += 4;
             continue;
         }
-        const uint8_t byte = ((const uint8_t *)&word)[at % 4];
+        const uint8_t byte = (uint8_t)(word >> 8 * (at % 4));
         if (out)
             out[at] = byte;
         else if (in[at] != byte)
