@@ -245,5 +245,9 @@ static int run(int argc, char **argv)
     return call.listen ? serve(&call) : send_and_report(&call);
 }
 
-const struct command command_bench = {"bench", "measure the media path here, or between two hosts",
-                                      help, run};
+const struct command command_bench = {
+    .name = "bench",
+    .summary = "measure the media path here, or between two hosts",
+    .help = help,
+    .run = run,
+};

@@ -6,18 +6,25 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
 static char program[64] = "weft";
+static const struct command *running;
 static atomic_bool stopping;
+
+static bool is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
 
 static bool asks_for_help(int argc, char **argv)
 {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+        if (is_help(argv[i]))
             return true;
     return false;
 }
@@ -25,7 +32,8 @@ static bool asks_for_help(int argc, char **argv)
 int cli_run(const struct command *command, int argc, char **argv)
 {
     snprintf(program, sizeof program, "weft %s", command->name);
-    if (!asks_for_help(argc, argv))
+    running = command;
+    if (command->runs_another || !asks_for_help(argc, argv))
         return command->run(argc, argv);
     fputs(command->help, stdout);
     return CLI_OK;
@@ -41,6 +49,8 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     const int option = getopt_long(argc, argv, quiet, options, NULL);
     if (option != ':' && option != '?')
         return option;
+    if (option == '?' && is_help(argv[optind - 1]))
+        exit(fputs(running->help, stdout) < 0 || fflush(stdout) != 0 ? CLI_FAILED : CLI_OK);
     if (option == ':')
         cli_complain_of_usage("%s needs a value", argv[optind - 1]);
     else if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)

@@ -21,6 +21,7 @@ struct command {
     const char *help;    /* usage, options and an example, for `weft NAME --help` */
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
+    bool runs_another; /* its options end at that program, whose own --help is not ours */
 };
 
 #define COMMAND(name) extern const struct command command_##name;

@@ -174,5 +174,9 @@ static int run(int argc, char **argv)
     return passed ? CLI_OK : cli_fail("%s", weft_last_error());
 }
 
-const struct command command_demo = {"demo", "run the whole media path here, and check every byte",
-                                     help, run};
+const struct command command_demo = {
+    .name = "demo",
+    .summary = "run the whole media path here, and check every byte",
+    .help = help,
+    .run = run,
+};

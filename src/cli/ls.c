@@ -124,4 +124,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_ls = {"ls", "list the flows of a domain", help, run};
+const struct command command_ls = {
+    .name = "ls",
+    .summary = "list the flows of a domain",
+    .help = help,
+    .run = run,
+};

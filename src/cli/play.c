@@ -229,5 +229,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_play = {"play", "write a file, a pipe or a test pattern into a flow",
-                                     help, run};
+const struct command command_play = {
+    .name = "play",
+    .summary = "write a file, a pipe or a test pattern into a flow",
+    .help = help,
+    .run = run,
+};

@@ -79,5 +79,9 @@ static int run(int argc, char **argv)
     return service_command("pull", parse, argc, argv);
 }
 
-const struct command command_pull = {"pull", "mirror the flows that another host serves", help,
-                                     run};
+const struct command command_pull = {
+    .name = "pull",
+    .summary = "mirror the flows that another host serves",
+    .help = help,
+    .run = run,
+};

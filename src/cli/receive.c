@@ -170,5 +170,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_receive = {"receive", "mirror a flow that another host sends", help,
-                                        run};
+const struct command command_receive = {
+    .name = "receive",
+    .summary = "mirror a flow that another host sends",
+    .help = help,
+    .run = run,
+};

@@ -219,4 +219,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_record = {"record", "write a flow to a file or a pipe", help, run};
+const struct command command_record = {
+    .name = "record",
+    .summary = "write a flow to a file or a pipe",
+    .help = help,
+    .run = run,
+};

@@ -66,4 +66,5 @@ const struct command command_run = {
         "  -v, --verbose               say what is found and done\n\n"
         "Example:\n  srun weft run -- ./all_reduce_perf -b 8 -e 1G\n",
     .run = run,
+    .runs_another = true,
 };

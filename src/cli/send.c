@@ -213,4 +213,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_send = {"send", "send a flow to other hosts", help, run};
+const struct command command_send = {
+    .name = "send",
+    .summary = "send a flow to other hosts",
+    .help = help,
+    .run = run,
+};

@@ -33,4 +33,9 @@ static int run(int argc, char **argv)
     return service_command("serve", parse, argc, argv);
 }
 
-const struct command command_serve = {"serve", "offer a domain's flows to other hosts", help, run};
+const struct command command_serve = {
+    .name = "serve",
+    .summary = "offer a domain's flows to other hosts",
+    .help = help,
+    .run = run,
+};

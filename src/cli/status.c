@@ -291,5 +291,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_status = {"status", "show what a server or a puller is doing", help,
-                                       run};
+const struct command command_status = {
+    .name = "status",
+    .summary = "show what a server or a puller is doing",
+    .help = help,
+    .run = run,
+};

@@ -217,4 +217,5 @@ const struct command command_why = {
         "Example:\n  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode "
         "'FI_MR_ALLOCATED|FI_MR_PROV_KEY'\n",
     .run = run,
+    .runs_another = true,
 };

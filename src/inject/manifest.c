@@ -12,15 +12,16 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "inject/path.h"
 #include "inject/store.h"
 
-/* FNV-1a. It shows accidents, not forgery: whoever can change the file can change the manifest. */
+/* A stronger hash would gain nothing: whoever can change the file can change the manifest. */
 const char *manifest_checksum(const char *path)
 {
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* it may be a pipe */
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = HASH_START;
     unsigned char block[1 << 16];
     struct stat status;
     ssize_t got = -1;
@@ -29,8 +30,7 @@ const char *manifest_checksum(const char *path)
         return NULL;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
-            for (ssize_t i = 0; i < got; i++)
-                hash = (hash ^ block[i]) * UINT64_C(0x100000001b3);
+            hash = hash_more(hash, block, (size_t)got);
     close(fd);
     return got == 0 ? arena_format("fnv1a64:%016" PRIx64, hash) : NULL;
 }

@@ -79,18 +79,24 @@ static uint32_t ordinal_of(const struct survey *survey, const struct offer *offe
     return offer->stays_on_host ? UINT32_MAX : ordinal;
 }
 
-/* The domain of the same name; else, as hosts name their NICs differently, of the same rank. */
-static const struct offer *counterpart(const struct survey *survey, const struct plan *plan)
+/*
+ * The domain that this end was given; else that of the same name; else, as hosts name their NICs
+ * differently, that of the same rank.
+ */
+static const struct offer *counterpart(const struct probe *probe, const struct plan *plan)
 {
+    const struct survey *survey = probe->survey;
     const struct offer *found = NULL;
 
     for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count;
          offer++) {
-        if (!are_siblings(offer, &plan->subject) || offer->absence.verdict != VERDICT_OK)
+        if (!are_siblings(offer, &plan->subject) || offer->absence.verdict != VERDICT_OK ||
+            !probe_selects(probe, offer))
             continue;
         if (strcmp(offer->subject.domain, plan->subject.domain) == 0)
             return offer;
-        if (!offer->stays_on_host && ordinal_of(survey, offer) == plan->ordinal)
+        if (!offer->stays_on_host && plan->ordinal != UINT32_MAX &&
+            (probe->domain || ordinal_of(survey, offer) == plan->ordinal))
             found = offer;
     }
     return found;
@@ -153,8 +159,8 @@ static bool follow(struct probe probe, int channel, json_t *report)
             break;
         plan.subject.provider[sizeof plan.subject.provider - 1] = '\0';
         plan.subject.domain[sizeof plan.subject.domain - 1] = '\0';
-        const struct offer *offer = counterpart(probe.survey, &plan);
-        probe.ops = plan.ops = offer && probe_selects(&probe, offer) ? plan.ops : 0;
+        const struct offer *offer = counterpart(&probe, &plan);
+        probe.ops = plan.ops = offer ? plan.ops : 0;
         probe.patience_ns = plan.patience_ns;
         if (!channel_send(channel, FRAME_PLAN, &plan, sizeof plan) ||
             (plan.ops && !carry_out(&probe, channel, false, &offer->subject, report)))

@@ -13,8 +13,11 @@ struct trial_setup probe_setup(const struct probe *probe)
 
 bool probe_selects(const struct probe *probe, const struct offer *offer)
 {
+    /* Nobody knows the endpoint types of a provider that fails in fi_getinfo. */
+    const bool is_broken = report_is_fault(trial_verdict_name(offer->absence.verdict));
+
     return (!probe->domain || strcmp(probe->domain, offer->subject.domain) == 0) &&
-           (!probe->type || probe->type == offer->subject.type);
+           (!probe->type || probe->type == offer->subject.type || is_broken);
 }
 
 json_t *probe_here(const struct probe *probe)

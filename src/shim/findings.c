@@ -14,6 +14,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/config.h"
@@ -31,14 +32,9 @@ struct remembered {
     struct remembered *next;
 };
 
-/* FNV-1a */
 static uint64_t hash_text(const char *text)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    while (*text)
-        hash = (hash ^ (uint8_t)*text++) * UINT64_C(0x100000001b3);
-    return hash;
+    return hash_more(HASH_START, text, strlen(text));
 }
 
 static bool starts_with(const char *text, const char *prefix)

@@ -57,6 +57,16 @@ test_two_probes_meet() {
     [ "$(jq .providers listener)" = "$(jq .providers out)" ] || fail "the two reports differ"
 }
 
+test_two_probes_may_each_name_a_domain() {
+    standin_use plain domains=2
+    "${probe[@]}" -p plain -d plain1 --listen 127.0.0.1:0 >listener 2>said &
+    eventually grep -qs 'listening on port' said
+    expect 0 "${probe[@]}" -p plain -d plain0 --require write \
+        --connect "127.0.0.1:$(awk '{print $NF; exit}' said)"
+    ends 0 $! said
+    holds listener '[.providers[] | .domain, .operations.write.verdict] == ["plain1", "ok"]'
+}
+
 test_rank_0_names_the_ranks_that_differ() {
     need mpirun.openmpi
     standin_use plain

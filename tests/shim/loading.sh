@@ -42,6 +42,13 @@ test_a_write_that_never_ends_is_not_taken_for_one_that_works() {
     contains err 'could not tell whether it has fi_writedata: writedata fails'
 }
 
+test_help_after_the_program_is_the_programs() {
+    expect 0 weft run --lacking none printf '%s\n' --help
+    [ "$(cat out)" = --help ] || fail "the program printed $(cat out)"
+    expect 0 weft run --lacking none --help printf
+    contains out "Usage: weft run"
+}
+
 test_wrong_settings_are_named() {
     standin_use cxi
     expect 2 weft run --writedata maybe -- true
