@@ -171,6 +171,53 @@ static void test_a_grain_is_flagged_once_an_unannounced_write_begins_over_it(voi
     close_raw();
 }
 
+/* The grain FIRST arrives, and is overwritten before the target's program commits it. */
+static void overwrite_before_commit(bool unannounced)
+{
+    mxlGrainInfo grain;
+    uint8_t *payload;
+    uint64_t index;
+
+    connect_raw((struct format){V210, .history_ms = 40});
+    struct grain_file file = grain_file(FIRST);
+    struct channel_write write = {
+        &target->info->regions[0], CHANNEL_BUFFER, 0, 0, sizeof file, true, 0x00140000};
+    memcpy(channel->ops->buffer(channel), &file, sizeof file);
+    assert_true(channel->ops->write(channel, &write));
+    UNTIL (mxlFabricsTargetReadGrainNonBlocking(target->target, &index) == MXL_STATUS_OK)
+        channel->ops->step(channel, true);
+
+    /* Either the start of the next lap's grain, or a whole write that is refused. */
+    file = grain_file(FIRST + 2);
+    file.info.index = unannounced ? FIRST + 2 : FIRST;
+    write.size = 8448;
+    write.has_data = !unannounced;
+    write.data = 0x00150000;
+    memcpy(channel->ops->buffer(channel), &file, sizeof file);
+    assert_true(channel->ops->write(channel, &write));
+    assert_ok(mxlFlowWriterOpenGrain(target->writer, FIRST, &grain, &payload));
+    UNTIL (memcmp(payload, file.payload, 256) == 0) {
+        channel->ops->step(channel, true);
+        assert_false(try_receive(target, &(struct arrived){0}));
+    }
+    UNTIL (unannounced || log_count("refused") > 0)
+        assert_false(try_receive(target, &(struct arrived){0}));
+
+    assert_ok(mxlFlowWriterCommitGrain(target->writer, &grain));
+    assert_int_equal(look(target, FIRST).flags, INVALID);
+    close_raw();
+}
+
+static void test_an_uncommitted_grain_is_flagged_when_the_next_lap_begins_over_it(void **state)
+{
+    overwrite_before_commit(true);
+}
+
+static void test_an_uncommitted_grain_is_flagged_when_a_refused_write_lands_on_it(void **state)
+{
+    overwrite_before_commit(false);
+}
+
 static void test_a_target_takes_samples_from_the_bounce_ring_once(void **state)
 {
     struct {
@@ -376,6 +423,8 @@ TEST_MAIN(cmocka_unit_test(test_a_target_takes_grains_and_slices_as_the_sdk_writ
           cmocka_unit_test(test_a_target_checks_each_grain_that_lands),
           cmocka_unit_test(test_a_lapped_target_does_not_take_a_later_header_for_an_earlier_grain),
           cmocka_unit_test(test_a_grain_is_flagged_once_an_unannounced_write_begins_over_it),
+          cmocka_unit_test(test_an_uncommitted_grain_is_flagged_when_the_next_lap_begins_over_it),
+          cmocka_unit_test(test_an_uncommitted_grain_is_flagged_when_a_refused_write_lands_on_it),
           cmocka_unit_test(test_a_target_takes_samples_from_the_bounce_ring_once),
           cmocka_unit_test(test_an_initiator_writes_grains_as_the_sdk_expects),
           cmocka_unit_test(test_an_initiator_fills_the_bounce_ring_as_the_sdk_expects),

@@ -162,6 +162,13 @@ static void spoil(struct weft_ring *ring, uint64_t index)
     weft_ring_land(ring, (struct weft_grain_state){index, MXL_GRAIN_FLAG_INVALID, 0});
 }
 
+/* The header has no count for a grain that waits to be committed, so this may claim the slot. */
+static bool has_slices(const struct mirror *mirror, uint32_t slot, struct weft_grain_state held)
+{
+    return held.valid_slices > 0 || (held.index % mirror->shape->grain_count == slot &&
+                                     weft_ring_claim(mirror->ring, held.index).valid_slices > 0);
+}
+
 /*
  * An initiator that skips ahead writes to a slot that was not withdrawn, and tells of it only when
  * it has finished, if ever. Its header comes first, and gives it away.
@@ -180,7 +187,7 @@ static void spoil_overwritten(struct sdk_receiver *receiver)
         receiver->begun[slot] = header.index + 1;
 
         const struct weft_grain_state held = weft_ring_peek(ring, slot);
-        if (held.index != header.index && held.valid_slices > 0)
+        if (held.index != header.index && has_slices(receiver->mirror, slot, held))
             spoil(ring, held.index);
     }
 }
@@ -191,9 +198,11 @@ static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const cha
     struct weft_ring *ring = receiver->mirror->ring;
     const uint64_t head = weft_ring_head(ring), count = receiver->regions.count;
     const uint64_t age = (head % count + count - slot) % count;
+    const struct weft_grain_state held = weft_ring_peek(ring, slot);
 
-    if (age <= head && weft_ring_peek(ring, head - age).index == head - age)
-        spoil(ring, head - age);
+    if ((age <= head && held.index == head - age) ||
+        (held.index > head && has_slices(receiver->mirror, slot, held)))
+        spoil(ring, held.index);
     return reject(receiver, reason);
 }
 
