@@ -133,6 +133,8 @@ MXL_EXPORT mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target,
 /*
  * Takes the next arrival, in the order sent: one for each transfer. Its media is in the flow's
  * ring; open and commit that index, with the info that opening returns, to show it to readers.
+ * That may be put off, but opening is MXL_ERR_OUT_OF_RANGE_TOO_LATE once later reads have given its
+ * place to newer media, or have found that the source's index went back: skip that arrival.
  * MXL_ERR_NOT_READY: none came; call again. MXL_ERR_INVALID_STATE: the flow is audio, or the target
  * is not set up. A link that fails is no error here: the target goes back to listening.
  */

@@ -170,7 +170,8 @@ void grains_get_info(const struct weft_ring *ring, uint64_t index, mxlGrainInfo 
 
 static bool is_out_of_reach(const struct weft_ring *ring, const struct slot *slot, uint64_t index)
 {
-    return grains_passed(ring, index) || (slot->claimed && slot->known.index > index);
+    return grains_passed(ring, index) ||
+           ((slot->claimed || slot->unseen) && slot->known.index > index);
 }
 
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
@@ -241,7 +242,7 @@ mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info)
 
     if (slot->landing != 0 && memcmp(info->reserved, &slot->landing, sizeof slot->landing) != 0) {
         flags |= slot->known.flags & MXL_GRAIN_FLAG_INVALID;
-        valid_slices = MAX(valid_slices, slot->known.valid_slices);
+        valid_slices = slot->known.valid_slices;
     }
     advance_head(ring, info->index);
     show(slot, flags, valid_slices);

@@ -37,6 +37,10 @@ struct weft_ring {
     uint32_t landings;
     uint32_t run;        /* counts the times that the index went back */
     uint64_t landed_end; /* the newest grain that the network wrote, or just after its samples */
+
+    uint64_t committed_end; /* the newest index that this writer has committed in this run */
+    /* What the network brought before this run, and the writer may still come to commit. */
+    uint64_t abandoned_first, abandoned_last;
 };
 
 /*

@@ -78,7 +78,7 @@ struct weft_grain_state weft_ring_peek(const struct weft_ring *ring, uint64_t in
  */
 struct weft_grain_state weft_ring_claim(struct weft_ring *ring, uint64_t index);
 
-/* Ends all claims. What has landed stays. */
+/* Ends all claims. What has landed stays, and no earlier index can be opened over it. */
 void weft_ring_drop_claims(struct weft_ring *ring);
 
 /*
@@ -86,7 +86,8 @@ void weft_ring_drop_claims(struct weft_ring *ring);
  * return, and puts the rest of the header right from the shape. Readers see it at once, and are
  * woken, if the index is not past the head. Otherwise they see it when a commit takes the head
  * there: until then a reader on the MXL SDK would take it for the grain of the lap before.
- * Committing an info taken before a later landing never clears INVALID that the landing set.
+ * Committing an info taken before a later landing never clears INVALID that the landing set, and
+ * shows the landing's count.
  */
 void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain);
 
@@ -105,6 +106,7 @@ uint64_t weft_ring_front(struct weft_ring *ring);
 /*
  * The source's index went back to `index` (the first grain or sample of its new run). Withdraws
  * every grain or silences every sample, drops all claims, and moves the head to just before it.
+ * What had landed and was not committed can then no longer be opened, until the new run is there.
  */
 void weft_ring_start_run(struct weft_ring *ring, uint64_t index);
 

@@ -149,9 +149,31 @@ static mxlStatus check_kind(mxlFlowWriter writer, bool audio)
     return MXL_STATUS_OK;
 }
 
+/* A writer that has committed nothing of this run may still be busy with the one before. */
+static void abandon_landings(struct weft_ring *ring)
+{
+    const uint64_t span = ring_is_audio(ring) ? samples_reach(ring) : ring->shape.grain_count;
+
+    ring->abandoned_first = ring->committed_end - MIN(ring->committed_end, span);
+    ring->abandoned_last =
+        MAX(ring->landed_end, ring->committed_end == 0 ? ring->abandoned_last : 0);
+    ring->committed_end = 0;
+}
+
+/* Committing such an index would take the head back up, and leave the new run behind the ring. */
+static mxlStatus check_not_abandoned(const struct weft_ring *ring, uint64_t index)
+{
+    if (index > ring->abandoned_last || index < ring->abandoned_first ||
+        index <= MAX(ring->landed_end, ring_head(ring)))
+        return MXL_STATUS_OK;
+    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
+                "the flow's index has gone back since %" PRIu64 " arrived", index);
+}
+
 /* Needs the ring's lock. */
 static void start_run(struct weft_ring *ring, uint64_t index)
 {
+    abandon_landings(ring);
     ring->run++;
     ring->landed_end = 0;
     if (ring_is_audio(ring))
@@ -242,7 +264,9 @@ mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainI
     pthread_mutex_lock(&ring->lock);
     if (grains_passed(ring, index) && may_go_back(writer))
         start_run(ring, index);
-    status = grains_open(ring, index, grain);
+    status = check_not_abandoned(ring, index);
+    if (status == MXL_STATUS_OK)
+        status = grains_open(ring, index, grain);
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
 
@@ -266,6 +290,8 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
     status = check_same_run(writer);
     if (status == MXL_STATUS_OK)
         status = grains_commit(ring, grain);
+    if (status == MXL_STATUS_OK)
+        ring->committed_end = MAX(ring->committed_end, grain->index);
     pthread_mutex_unlock(&ring->lock);
     if (status != MXL_STATUS_OK)
         return status;
@@ -311,7 +337,9 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
     pthread_mutex_lock(&ring->lock);
     if (samples_passed(ring, range) && may_go_back(writer))
         start_run(ring, index - MIN(index, count));
-    status = samples_open(ring, range, window);
+    status = check_not_abandoned(ring, index);
+    if (status == MXL_STATUS_OK)
+        status = samples_open(ring, range, window);
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
     return status;
@@ -329,8 +357,10 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
     const uint64_t index = writer->open_index;
     pthread_mutex_lock(&ring->lock);
     status = check_same_run(writer);
-    if (status == MXL_STATUS_OK)
+    if (status == MXL_STATUS_OK) {
         samples_commit(ring, index);
+        ring->committed_end = MAX(ring->committed_end, index);
+    }
     pthread_mutex_unlock(&ring->lock);
     writer->open_index = NOTHING_OPEN;
     if (status != MXL_STATUS_OK)
