@@ -165,13 +165,43 @@ static void act_sender(void)
 
 /* ---- The target, and the program that calls it ---- */
 
-static void read_arrival(bool commits)
+enum commitment {
+    COMMIT_NOW,
+    COMMIT_LATER,
+    COMMIT_NEVER,
+};
+
+static mxlStatus commit(struct arrival arrival)
 {
+    mxlFlowWriter writer = world.target.writer;
     mxlMutableWrappedMultiBufferSlice window;
-    struct arrival arrival;
     mxlGrainInfo grain;
     uint8_t *payload;
-    mxlFlowWriter writer = world.target.writer;
+
+    if (world.format.kind == AUDIO) {
+        const mxlStatus status =
+            mxlFlowWriterOpenSamples(writer, arrival.index, arrival.count, &window);
+        return status == MXL_STATUS_OK ? mxlFlowWriterCommitSamples(writer) : status;
+    }
+    const mxlStatus status = mxlFlowWriterOpenGrain(writer, arrival.index, &grain, &payload);
+    return status == MXL_STATUS_OK ? mxlFlowWriterCommitGrain(writer, &grain) : status;
+}
+
+/* Later reads may have made any of them too late. */
+static void commit_put_off(void)
+{
+    for (size_t i = 0; i < world.put_off_count; i++) {
+        const mxlStatus status = commit(world.put_off[i]);
+        if (status != MXL_STATUS_OK && status != MXL_ERR_OUT_OF_RANGE_TOO_LATE)
+            oracle_breach(&world, weft_last_error());
+        oracle_check_media(&world);
+    }
+    world.put_off_count = 0;
+}
+
+static void read_arrival(enum commitment commitment)
+{
+    struct arrival arrival;
 
     const enum receiver_result result = receiver_next(&world.receiver, &arrival);
     if (result == RECEIVER_FAULT)
@@ -181,17 +211,20 @@ static void read_arrival(bool commits)
     oracle_check_arrival(&world, arrival.index);
     oracle_check_media(&world);
 
-    if (commits && (world.format.kind == AUDIO
-                        ? mxlFlowWriterOpenSamples(writer, arrival.index, arrival.count, &window) ||
-                              mxlFlowWriterCommitSamples(writer)
-                        : mxlFlowWriterOpenGrain(writer, arrival.index, &grain, &payload) ||
-                              mxlFlowWriterCommitGrain(writer, &grain)))
+    if (commitment == COMMIT_LATER)
+        world.put_off[world.put_off_count++] = arrival;
+    else if (commitment == COMMIT_NOW && commit(arrival) != MXL_STATUS_OK)
         oracle_breach(&world, weft_last_error());
 }
 
+/* In one history of five, the program reads several arrivals before it commits them. */
 static void act_target(void)
 {
-    read_arrival(!one_in(40));
+    const enum commitment usual = world.seed % 5 == 3 ? COMMIT_LATER : COMMIT_NOW;
+
+    read_arrival(one_in(40) ? COMMIT_NEVER : usual);
+    if (world.put_off_count > 0 && (world.put_off_count == WORLD_PUT_OFF_MAX || one_in(10)))
+        commit_put_off();
 }
 
 /* ---- The network, and what goes wrong ---- */
@@ -320,7 +353,7 @@ static void settle(void)
         script_copy(&world.link, 0, SIZE_MAX);
         script_advance(&world.link.messages);
         script_advance(&world.link.replies);
-        read_arrival(true);
+        read_arrival(COMMIT_NOW);
         step_initiator();
         calm = before == world.link.landed + world.link.messages.taken + world.link.replies.taken
                    ? calm + 1
@@ -332,6 +365,7 @@ static void settle(void)
 
 static void recover(void)
 {
+    commit_put_off();
     if (!world.sender.link || !world.receiver.link || world.is_cut)
         connect_ends();
     settle();

@@ -11,6 +11,7 @@
 enum {
     WORLD_TRANSFERS_MAX = 4096,
     WORLD_RUNS_MAX = 8,
+    WORLD_PUT_OFF_MAX = 16,
 };
 
 struct host {
@@ -48,6 +49,10 @@ struct world {
     struct mirror mirror;
     struct receiver receiver;
     bool is_cut;
+
+    /* The receiving program: what it has read, and is yet to commit. */
+    struct arrival put_off[WORLD_PUT_OFF_MAX];
+    size_t put_off_count;
 };
 
 static inline uint64_t world_key(uint64_t index, unsigned run)
