@@ -291,8 +291,10 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
     const uint32_t count = (uint32_t)header.count;
     const uint64_t newest = mirror_front(mirror);
     *arrival = (struct arrival){header.index, count};
-    if (header.index < count) /* there are no samples before index 0 */
-        return mirror_openable(mirror, header.index, count) == count;
+    /* There are no samples before index 0, so such a block only moves the front, over silence. */
+    if (header.index < count)
+        return mirror_openable(mirror, header.index, count) == count &&
+               mirror_land_samples(mirror, header.index, 0, NULL);
     if (header.index - count + ring_span(mirror->shape) < newest)
         mirror_start_run(mirror, header.index - count);
     return mirror_land_samples(mirror, header.index, count, bytes + sizeof header);
