@@ -106,7 +106,8 @@ static void test_a_restarted_target_is_reached_with_the_old_info(void **state)
         }
         UNTIL (sender_status(source, target).state == WEFT_LINK_CONNECTING)
             progress(source);
-        assert_int_equal(log_count("initiator of flow"), 1); /* the change, and no retry */
+        assert_int_equal(log_count("initiator of flow 5eed0000: lost the link"), 1);
+        assert_int_equal(log_count("connecting") + log_count("refused"), 0); /* no retry */
 
         assert_ok(side_try_listen(target, providers[i], ""));
         reconnect(source, target);

@@ -92,7 +92,7 @@ void fuzz_seeds(void)
     } plan = {{"tcp", "ens5", FI_EP_RDM}, TRIAL_BIT(TRIAL_WRITEDATA), 0, NS_PER_S};
     const struct ending ending = {TRIAL_WRITEDATA, false, {VERDICT_UNIMPLEMENTED, 0, "ENOSYS"}};
 
-    for (int leads = 0; leads < 2; leads++) {
+    for (char leads = 0; leads < 2; leads++) {
         struct fuzz_draft draft = {{leads}, 1};
 
         put_frame(&draft, FRAME_HELLO, &hello, sizeof hello);

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/texts.sh"
 source "$(dirname "$0")/../standin/use.sh"
 need jq
-cap
+cap 128 10
 
 u32() {
     local shift

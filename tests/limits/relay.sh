@@ -3,7 +3,7 @@
 source "$(dirname "$0")/texts.sh"
 need curl jq
 [ "${1:-}" != connections ] || isolate "$@"
-cap
+cap 128 10
 
 # hold COUNT ADDRESS: opens connections, which come from the address that they go to.
 hold() {

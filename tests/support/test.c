@@ -1,9 +1,13 @@
 /* Runs the cases of one test program, and cleans up after them. */
 #include "support/test.h"
 
+#include <net/if.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/tree.h"
 
@@ -58,6 +62,24 @@ const char *test_folder(void)
     return folder;
 }
 
+/*
+ * Gives the case a network with only loopback, if it may. There no other test can take a port while
+ * its owner restarts. WEFT_TEST_NODE names a device of the host's, which would be out of reach.
+ */
+static bool isolate(void)
+{
+    if (getenv("WEFT_TEST_NODE") || unshare(CLONE_NEWNET) != 0)
+        return true;
+
+    const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    const bool is_up =
+        ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
+    if (!is_up)
+        perror("cannot bring loopback up");
+    close(fd);
+    return is_up;
+}
+
 int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t count)
 {
     if (argc > 1) {
@@ -71,6 +93,9 @@ int test_main(int argc, char **argv, const struct CMUnitTest *cases, size_t coun
         }
         count = 1;
     }
+
+    if (!isolate())
+        return EXIT_FAILURE;
 
     const int failures = _cmocka_run_group_tests(argv[0], cases, count, NULL, NULL);
     if (at_end)

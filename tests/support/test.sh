@@ -27,10 +27,10 @@ need() {
 
 is_sanitized() { grep -q '^WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt"; }
 
-# cap [MIB [SECONDS]]: from here on, each process may have that much private memory and CPU time.
+# cap MIB SECONDS: from here on, each process may have that much private memory and CPU time.
 # The sanitizers reserve terabytes, and are slow, so under them it does nothing.
 cap() {
-    is_sanitized || ulimit -d $((${1:-128} << 10)) -t "${2:-10}"
+    is_sanitized || ulimit -d $(($1 << 10)) -t "$2"
 }
 
 # at_exit COMMAND...: runs it when the case ends, however it ends.
