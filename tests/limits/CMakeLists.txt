@@ -7,3 +7,8 @@ weft_c_tests(elf LIBRARIES weft_inject weft_diagnostics)
 weft_shell_tests(commands)
 weft_shell_tests(relay)
 weft_shell_tests(largest LABELS soak TIMEOUT 900)
+
+# These would make the soaks beside them miss their deadlines.
+get_property(cases DIRECTORY PROPERTY TESTS)
+list(FILTER cases INCLUDE REGEX ^limits/largest/)
+set_tests_properties(${cases} PROPERTIES RUN_SERIAL ON)
