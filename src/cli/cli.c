@@ -16,7 +16,7 @@ static char program[64] = "weft";
 static const struct command *running;
 static atomic_bool stopping;
 
-static bool is_help(const char *argument)
+bool cli_is_help(const char *argument)
 {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
@@ -24,7 +24,7 @@ static bool is_help(const char *argument)
 static bool asks_for_help(int argc, char **argv)
 {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (is_help(argv[i]))
+        if (cli_is_help(argv[i]))
             return true;
     return false;
 }
@@ -49,7 +49,7 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     const int option = getopt_long(argc, argv, quiet, options, NULL);
     if (option != ':' && option != '?')
         return option;
-    if (option == '?' && is_help(argv[optind - 1]))
+    if (option == '?' && cli_is_help(argv[optind - 1]))
         exit(fputs(running->help, stdout) < 0 || fflush(stdout) != 0 ? CLI_FAILED : CLI_OK);
     if (option == ':')
         cli_complain_of_usage("%s needs a value", argv[optind - 1]);

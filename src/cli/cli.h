@@ -28,6 +28,8 @@ struct command {
 #include "cli/commands.def"
 #undef COMMAND
 
+bool cli_is_help(const char *argument);
+
 /* Runs a command, or prints its help if an argument before `--` asks for that. */
 int cli_run(const struct command *command, int argc, char **argv);
 

@@ -27,7 +27,7 @@ static int dispatch(int argc, char **argv)
         print_overview(stderr);
         return CLI_USAGE;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+    if (cli_is_help(argv[1])) {
         print_overview(stdout);
         return CLI_OK;
     }
