@@ -31,9 +31,9 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 include_directories(include src)
 
-# Each folder of src/ and tests/ is one part, with a CMakeLists.txt of its own.
+# Adds every folder below `folder` that has a CMakeLists.txt.
 function(weft_add_parts folder)
-  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*/CMakeLists.txt)
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH part)
     add_subdirectory(${part})
@@ -44,7 +44,7 @@ if(WEFT_TOOLS)
   weft_add_parts(src)
   add_subdirectory(man)
 else()
-  foreach(part base flow link fabrics)
+  foreach(part base libfabric flow link fabrics)
     add_subdirectory(src/${part})
   endforeach()
 endif()

@@ -8,7 +8,7 @@ include_directories(${PROJECT_SOURCE_DIR}/tests)
 
 function(weft_add_cases file prefix pattern labels timeout)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME part)
+  file(RELATIVE_PATH part ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
   file(READ ${file} text)
   string(REGEX MATCHALL "${pattern}" matches "${text}")
   if(NOT matches)

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "media/bench/bench.h"
+#include "measure/bench/bench.h"
 
 static volatile sig_atomic_t interrupted;
 

@@ -25,7 +25,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "link/ofi/library.h"
+#include "libfabric/library.h"
 
 enum {
     WINDOW = 32,

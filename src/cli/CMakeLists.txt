@@ -1,9 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(weft ${sources})
 target_link_libraries(weft PRIVATE
-  weft_relay
+  weft_service
   weft_probe
-  weft_media
+  weft_measure
   weft_inject
   mxl
   weft_base

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "cli/link_report.h"
 #include "cli/values.h"
-#include "media/bench/pair.h"
+#include "measure/bench/pair.h"
 
 static const char help[] =
     "Usage: weft bench [--to HOST:PORT] [OPTION]... [video|slice|data|audio2|audio64]...\n"

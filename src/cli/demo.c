@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "cli/link_report.h"
 #include "cli/values.h"
-#include "media/demo/demo.h"
+#include "measure/demo/demo.h"
 
 static const char help[] =
     "Usage: weft demo [OPTION]...\n"

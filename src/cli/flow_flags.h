@@ -3,9 +3,9 @@
 #define WEFT_CLI_FLOW_FLAGS_H
 
 #include "cli/cli.h"
-#include "media/definition.h"
-#include "media/domain.h"
-#include "media/flow.h"
+#include "client/definition.h"
+#include "client/domain.h"
+#include "client/flow.h"
 
 enum {
     FLAG_FLOW = 'f',

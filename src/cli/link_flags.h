@@ -3,7 +3,7 @@
 #define WEFT_CLI_LINK_FLAGS_H
 
 #include "cli/cli.h"
-#include "media/transport.h"
+#include "replicate/transport.h"
 
 enum {
     FLAG_NO_REMOTE_WRITE = 0x200,

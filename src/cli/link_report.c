@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/members.h"
-#include "media/flow.h"
+#include "client/flow.h"
 
 /* An outage may give a new reason at each retry. */
 #define NEW_REASON_EVERY_NS (5 * NS_PER_S)

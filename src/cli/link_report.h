@@ -5,7 +5,7 @@
 #include <weft/fabrics.h>
 
 #include "cli/link_flags.h"
-#include "media/format.h"
+#include "client/format.h"
 
 struct link_report {
     char prefix[32]; /* tells one target's lines from another's */

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "media/survey.h"
+#include "client/survey.h"
 
 static const char help[] =
     "Usage: weft ls DOMAIN [--json]\n"

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "cli/flow_flags.h"
 #include "cli/values.h"
-#include "media/player.h"
+#include "playout/player.h"
 
 static const char help[] =
     "Usage: weft play DOMAIN [FILE | -] [OPTION]...\n"

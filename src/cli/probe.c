@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/meeting.h"
 #include "cli/cli.h"
-#include "probe/probe.h"
+#include "diagnose/probe/probe.h"
 
 struct request {
     struct probe probe;

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "cli/flow_flags.h"
 #include "cli/link_report.h"
-#include "media/mirror.h"
-#include "media/target_info.h"
+#include "replicate/mirror.h"
+#include "replicate/target_info.h"
 
 static const char help[] =
     "Usage: weft receive -d DOMAIN -f FLOW.json [OPTION]...\n"

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "cli/cli.h"
 #include "cli/values.h"
-#include "media/domain.h"
-#include "media/recorder.h"
+#include "client/domain.h"
+#include "playout/recorder.h"
 
 static const char help[] =
     "Usage: weft record DOMAIN FLOW_ID [OPTION]...\n"

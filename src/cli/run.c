@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "probe/preload.h"
+#include "diagnose/probe/preload.h"
 
 enum {
     CANNOT_EXECUTE = 126,

@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "cli/link_report.h"
 #include "cli/values.h"
-#include "media/domain.h"
-#include "media/forwarder.h"
-#include "media/target_info.h"
+#include "client/domain.h"
+#include "replicate/forwarder.h"
+#include "replicate/target_info.h"
 
 static const char help[] =
     "Usage: weft send -d DOMAIN -f FLOW_ID -t BASE64|@FILE... [OPTION]...\n"

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "relay/limits.h"
-#include "relay/relay.h"
+#include "service/limits.h"
+#include "service/relay.h"
 
 static volatile sig_atomic_t wants_reload;
 

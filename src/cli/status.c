@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/members.h"
 #include "cli/service.h"
-#include "relay/relay.h"
+#include "service/relay.h"
 
 static const char help[] =
     "Usage: weft status [URL] [OPTION]...\n"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "media/id.h"
+#include "client/id.h"
 
 /* Reads two whole numbers from 1 to `max`, with one of `separators` between them. */
 static bool read_pair(const char *text, const char *separators, uint64_t max, uint64_t pair[2])

@@ -5,11 +5,11 @@
 #include "base/error.h"
 #include "base/members.h"
 #include "cli/cli.h"
-#include "probe/capture.h"
-#include "probe/names.h"
-#include "probe/report.h"
-#include "probe/survey.h"
-#include "probe/why.h"
+#include "diagnose/probe/capture.h"
+#include "diagnose/probe/names.h"
+#include "diagnose/probe/report.h"
+#include "diagnose/probe/survey.h"
+#include "diagnose/probe/why.h"
 
 enum {
     OPTION_JSON = 1000,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The commands keep their flags, and the fields of what they print with --json.
-source "$(dirname "$0")/../relay/relay.sh"
+source "$(dirname "$0")/../service/service.sh"
 source "$(dirname "$0")/../standin/use.sh"
 source "$(dirname "$0")/baseline.sh"
 need jq

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The HTTP API keeps its routes, the fields of their answers, and its metrics.
-source "$(dirname "$0")/../relay/relay.sh"
+source "$(dirname "$0")/../service/service.sh"
 source "$(dirname "$0")/baseline.sh"
 need curl jq
 
@@ -63,7 +63,7 @@ test_routes_fields_and_metrics() {
     note_answer serve DELETE "$subscription"
     stop pull serve video audio
 
-    sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/relay/*.c >offered
+    sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/service/*.c >offered
     contains offered 'GET /v1/status'
     while read -r method path; do contains answered "$method $path 200"; done <offered
     keeps_lines routes <answered

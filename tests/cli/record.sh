@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# weft record: its ends and its outputs. tests/media has what it does with gaps.
+# weft record: its ends and its outputs. tests/playout has what it does with gaps.
 source "$(dirname "$0")/media.sh"
 
 start_pattern() {

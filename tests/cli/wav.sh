@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# WAV as ffmpeg writes and reads it. tests/media has the headers of other writers.
+# WAV as ffmpeg writes and reads it. tests/playout has the headers of other writers.
 source "$(dirname "$0")/media.sh"
 
 sound=(-f lavfi -i 'aevalsrc=sin(900*t)|random(0)-0.5|-t:s=44100:d=0.05')

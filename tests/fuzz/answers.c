@@ -8,8 +8,8 @@
 #include "base/members.h"
 #include "base/tree.h"
 #include "fuzz/harness/fuzz.h"
-#include "relay/metrics.h"
-#include "relay/pull.h"
+#include "service/metrics.h"
+#include "service/pull.h"
 
 #define ID "5eed0000-0000-4000-8000-00000000000a"
 

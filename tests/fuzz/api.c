@@ -9,8 +9,8 @@
 #include "fuzz/harness/fuzz.h"
 
 #include "base/members.h"
-#include "relay/exchange.h"
-#include "relay/service.h"
+#include "service/exchange.h"
+#include "service/service.h"
 
 #define TOKEN "0123456789abcdef"
 #define VIDEO_ID "5eed0000-0000-4000-8000-00000000000a"

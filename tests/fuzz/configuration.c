@@ -1,9 +1,9 @@
 /* The service's configuration. The files that it names are not opened; the text is also a token. */
 #include "base/members.h"
 #include "fuzz/harness/fuzz.h"
-#include "relay/relay.h"
-#include "relay/settings.h"
-#include "relay/source.h"
+#include "service/relay.h"
+#include "service/settings.h"
+#include "service/source.h"
 
 static void check_source(json_t *entry)
 {

@@ -9,10 +9,10 @@
 
 #include <weft/flow.h>
 
+#include "client/flow.h"
 #include "flow/layout.h"
 #include "fuzz/harness/fuzz.h"
-#include "media/flow.h"
-#include "relay/preview.h"
+#include "service/preview.h"
 
 #define ID "5eed0000-0000-4000-8000-00000000000a"
 #define FOLDER ID LAYOUT_FLOW_SUFFIX

@@ -2,8 +2,8 @@
  * Messages on the shim's tag. Each sound notice gives just the completions that it lists, and
  * anything else none. This file stands in for the provider and for the rest of the shim.
  */
+#include "diagnose/shim/emulate/objects.h"
 #include "fuzz/harness/fuzz.h"
-#include "shim/emulate/objects.h"
 
 static struct {
     const uint8_t *bytes;

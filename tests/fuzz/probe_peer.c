@@ -7,11 +7,11 @@
 
 #include "base/clock.h"
 #include "base/members.h"
+#include "diagnose/probe/probe.h"
+#include "diagnose/trial/channel.h"
+#include "diagnose/trial/child.h"
+#include "diagnose/trial/side.h"
 #include "fuzz/harness/fuzz.h"
-#include "probe/probe.h"
-#include "trial/channel.h"
-#include "trial/child.h"
-#include "trial/side.h"
 
 WRAPS(child_start);
 WRAPS(child_wait);

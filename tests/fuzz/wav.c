@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "fuzz/harness/fuzz.h"
-#include "media/source.h"
+#include "playout/source.h"
 
 enum {
     BATCH = 7

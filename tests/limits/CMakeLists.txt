@@ -5,7 +5,7 @@ add_compile_options(-Wno-missing-field-initializers)
 weft_c_tests(fabrics LIBRARIES weft_fabrics_rig)
 weft_c_tests(elf LIBRARIES weft_inject weft_diagnostics)
 weft_shell_tests(commands)
-weft_shell_tests(relay)
+weft_shell_tests(service)
 weft_shell_tests(largest LABELS soak TIMEOUT 900)
 
 # These would make the soaks beside them miss their deadlines.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Input of just the size or the depth that a test asks for.
-# shellcheck source=../relay/relay.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../relay/relay.sh"
+# shellcheck source=../service/service.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../service/service.sh"
 
 # repeat COUNT CHARACTER
 repeat() { head -c "$1" /dev/zero | tr '\0' "$2"; }

@@ -10,7 +10,7 @@ weft_exports(weft-standin standin.map)
 
 # For C tests: standin_use(), and endpoints to test with.
 add_library(weft_standin_support STATIC use.c node.c)
-target_link_libraries(weft_standin_support PUBLIC weft_ofi weft_test_support)
+target_link_libraries(weft_standin_support PUBLIC weft_libfabric weft_test_support)
 target_compile_definitions(weft_standin_support PRIVATE STANDIN_PATH="$<TARGET_FILE:weft-standin>")
 add_dependencies(weft_standin_support weft-standin)
 

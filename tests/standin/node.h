@@ -10,7 +10,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "base/clock.h"
-#include "link/ofi/library.h"
+#include "libfabric/library.h"
 #include "support/test.h"
 
 enum {

@@ -4,9 +4,9 @@
 
 #include <stdatomic.h>
 
+#include "libfabric/library.h"
 #include "link/channel.h"
 #include "link/net.h"
-#include "link/ofi/library.h"
 
 struct ofi_provider {
     atomic_uint holds;

@@ -1,3 +1,0 @@
-add_executable(crowd crowd.c)
-target_link_libraries(crowd PRIVATE weft_media)
-set_target_properties(crowd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

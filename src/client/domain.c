@@ -1,0 +1,91 @@
+/* A domain's folder, and the libraries' instances for it. */
+#include "client/domain.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#define FLOW_SUFFIX ".mxl-flow"
+
+bool domain_open(struct domain *domain, const char *path, bool make)
+{
+    *domain = (struct domain){.path = path};
+    if (make && access(path, F_OK) != 0) {
+        domain->made = mkdir(path, 0777) == 0;
+        if (!domain->made && errno != EEXIST)
+            return FAIL(false, "cannot make the domain %s: %m", path);
+    }
+    domain->instance = mxlCreateInstance(path, NULL);
+    return domain->instance != NULL;
+}
+
+bool domain_open_fabrics(struct domain *domain)
+{
+    return mxlFabricsCreateInstance(domain->instance, NULL, &domain->fabrics) == MXL_STATUS_OK;
+}
+
+void domain_close(struct domain *domain, bool failed)
+{
+    if (domain->fabrics)
+        mxlFabricsDestroyInstance(domain->fabrics);
+    if (domain->instance)
+        mxlDestroyInstance(domain->instance);
+    if (domain->made && failed)
+        rmdir(domain->path);
+    *domain = (struct domain){0};
+}
+
+bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE])
+{
+    char stem[FLOW_ID_SIZE];
+
+    text_copy(stem, sizeof stem, name);
+    return id_read(id, stem) && strcmp(id, stem) == 0 &&
+           strcmp(name + strlen(id), FLOW_SUFFIX) == 0;
+}
+
+bool domain_has_flow(const char *path, const char *id)
+{
+    char folder[PATH_MAX], lower[FLOW_ID_SIZE];
+
+    if (!id_read(lower, id))
+        return false;
+    snprintf(folder, sizeof folder, "%s/%s" FLOW_SUFFIX, path, lower);
+    return access(folder, F_OK) == 0;
+}
+
+bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping)
+{
+    while (access(path, F_OK) != 0 && errno == ENOENT) {
+        if (stopping() || clock_now_ns() >= deadline_ns)
+            return FAIL(false, "%s does not exist", path);
+        poll(NULL, 0, APPEARANCE_CHECK_MS);
+    }
+    return true;
+}
+
+bool domain_await_flow(struct domain *domain, const char *path, const char *id,
+                       uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,
+                       bool *waited)
+{
+    mxlStatus status;
+
+    *waited = access(path, F_OK) != 0;
+    if (!path_await(path, deadline_ns, stopping) || !domain_open(domain, path, false))
+        return false;
+    while ((status = flow_open(flow, domain->instance, id)) == MXL_ERR_FLOW_NOT_FOUND) {
+        if (stopping() || clock_now_ns() >= deadline_ns)
+            return FAIL(false, "there is no flow %s in %s", id, path);
+        *waited = true;
+        poll(NULL, 0, APPEARANCE_CHECK_MS);
+    }
+    return status == MXL_STATUS_OK;
+}

@@ -1,0 +1,106 @@
+/* Writers and readers that know their format. */
+#include "client/flow.h"
+
+#include <mxl/time.h>
+#include <stdlib.h>
+#include <weft/flow.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "client/definition.h"
+
+static mxlStatus fail_taken(const char *id)
+{
+    return FAIL(MXL_ERR_CONFLICT, "flow %s has a live writer already; use another id or domain",
+                id);
+}
+
+mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
+                                const char *definition, const char *options)
+{
+    mxlFlowConfigInfo config;
+    bool is_new;
+
+    *flow = (struct written_flow){.domain = domain};
+    mxlStatus status =
+        mxlCreateFlowWriter(domain, definition, options, &flow->writer, &config, &is_new);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (!format_of_flow(&flow->format, domain, &config))
+        status = MXL_ERR_FLOW_INVALID;
+    else if (!is_new && weft_flow_writer_check(flow->writer) == MXL_ERR_CONFLICT)
+        status = fail_taken(flow->format.id);
+    if (status != MXL_STATUS_OK)
+        flow_release(flow);
+    return status;
+}
+
+bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
+                 const char *options)
+{
+    const char *id = definition_id(definition);
+    bool taken = false;
+
+    *flow = (struct written_flow){.domain = domain};
+    /* A puller would give its mirror up to a writer that joined it for a moment. */
+    if (id && mxlIsFlowActive(domain, id, &taken) == MXL_STATUS_OK && taken) {
+        fail_taken(id);
+        return false;
+    }
+    char *text = json_dumps(definition, JSON_INDENT(2));
+    if (!text)
+        return FAIL(false, "no memory for the flow's definition");
+    const mxlStatus status = flow_create_from_text(flow, domain, text, options);
+    free(text);
+    return status == MXL_STATUS_OK;
+}
+
+mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
+{
+    mxlFlowConfigInfo config;
+
+    *flow = (struct read_flow){.domain = domain};
+    mxlStatus status = mxlCreateFlowReader(domain, id, NULL, &flow->reader);
+    if (status == MXL_STATUS_OK)
+        status = mxlFlowReaderGetConfigInfo(flow->reader, &config);
+    if (status == MXL_STATUS_OK && !format_of_flow(&flow->format, domain, &config)) {
+        /* The flow may have been removed between the two looks at it. */
+        size_t size = 0;
+        char cause[1024];
+        snprintf(cause, sizeof cause, "%s", weft_last_error());
+        const bool gone = mxlGetFlowDef(domain, id, NULL, &size) == MXL_ERR_FLOW_NOT_FOUND;
+        status = FAIL(gone ? MXL_ERR_FLOW_NOT_FOUND : MXL_ERR_FLOW_INVALID, "%s", cause);
+    }
+    if (status != MXL_STATUS_OK)
+        flow_close(flow);
+    return status;
+}
+
+void flow_release(struct written_flow *flow)
+{
+    if (flow->writer)
+        mxlReleaseFlowWriter(flow->domain, flow->writer);
+    flow->writer = NULL;
+}
+
+void flow_close(struct read_flow *flow)
+{
+    if (flow->reader)
+        mxlReleaseFlowReader(flow->domain, flow->reader);
+    flow->reader = NULL;
+}
+
+uint64_t flow_head(const struct read_flow *flow)
+{
+    mxlFlowRuntimeInfo runtime = {0};
+
+    mxlFlowReaderGetRuntimeInfo(flow->reader, &runtime);
+    return runtime.headIndex;
+}
+
+double flow_lag_ms(const struct format *format, uint64_t index)
+{
+    const uint64_t now = mxlGetTime(), then = mxlIndexToTimestamp(&format->rate, index);
+
+    return (now >= then ? (double)(now - then) : -(double)(then - now)) / (double)NS_PER_MS;
+}

@@ -1,0 +1,54 @@
+/*
+ * How media lies in a file, and copying between that and a ring.
+ *
+ * Files hold units, one after another. A frame is as ffmpeg has it, with its fields woven, and for
+ * v210a its key plane follows its fill. Audio is interleaved, in the flow's own floats.
+ */
+#ifndef WEFT_CLIENT_LAYOUT_H
+#define WEFT_CLIENT_LAYOUT_H
+
+#include "client/format.h"
+
+/* Copy between a unit and the grain of its first (0) or second (1) field. */
+void layout_unit_to_grain(const struct format *format, const uint8_t *unit, uint32_t field,
+                          uint8_t *grain);
+void layout_grain_to_unit(const struct format *format, const uint8_t *grain, uint32_t field,
+                          uint8_t *unit);
+
+/* Copy between units of audio and a window of the same length. */
+void layout_units_to_window(const struct format *format, const void *units,
+                            const mxlMutableWrappedMultiBufferSlice *window);
+void layout_window_to_units(const struct format *format, const mxlWrappedMultiBufferSlice *window,
+                            void *units);
+
+/* Get and set sample number `place` of some that lie side by side. */
+static inline double layout_sample(const struct format *format, const void *samples, size_t place)
+{
+    return format->has_doubles ? ((const double *)samples)[place] : ((const float *)samples)[place];
+}
+
+static inline void layout_set_sample(const struct format *format, void *samples, size_t place,
+                                     double value)
+{
+    if (format->has_doubles)
+        ((double *)samples)[place] = value;
+    else
+        ((float *)samples)[place] = (float)value;
+}
+
+/* Makes one unit black with a clear key, silent, or empty of packets. */
+void layout_blank_unit(const struct format *format, uint8_t *unit);
+
+/* One word of v210, or of its key plane: three values of 10 bits. */
+static inline uint32_t v210_word(uint32_t first, uint32_t second, uint32_t third)
+{
+    return first | second << 10 | third << 20;
+}
+
+enum {
+    V210_BLACK = 64,
+    V210_WHITE = 940,
+    V210_NO_COLOUR = 512
+};
+
+#endif

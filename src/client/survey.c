@@ -1,0 +1,107 @@
+/* Judges each flow by its writer's lock and its latest commit. */
+#include "client/survey.h"
+
+#include <dirent.h>
+#include <mxl/time.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+/* A flow is live if it was written within this time and two of its commits. */
+#define LIVE_WITHIN_NS (500 * NS_PER_MS)
+enum {
+    WATCH_MS = 200
+};
+
+const char *flow_state_name(enum flow_state state)
+{
+    static const char *const names[] = {"live", "idle", "abandoned", "unreadable"};
+    return names[state];
+}
+
+static int names_a_flow(const struct dirent *entry)
+{
+    char id[FLOW_ID_SIZE];
+
+    return domain_entry_is_flow(entry->d_name, id);
+}
+
+static bool is_recent(uint64_t time, const struct format *format)
+{
+    const uint64_t now = mxlGetTime();
+    return MAX(now, time) - MIN(now, time) <= LIVE_WITHIN_NS + format_two_commits_ns(format);
+}
+
+/* Returns false if the flow has gone. */
+static bool survey_flow(mxlInstance domain, const char *id, struct flow_survey *survey)
+{
+    struct read_flow flow;
+    mxlFlowRuntimeInfo runtime = {0};
+    bool has_writer = false;
+
+    const mxlStatus status = flow_open(&flow, domain, id);
+    if (status != MXL_STATUS_OK) {
+        *survey = (struct flow_survey){.state = FLOW_UNREADABLE};
+        text_copy(survey->format.id, sizeof survey->format.id, id);
+        text_printable(survey->error, sizeof survey->error, weft_last_error());
+        return status != MXL_ERR_FLOW_NOT_FOUND;
+    }
+    mxlFlowReaderGetRuntimeInfo(flow.reader, &runtime);
+    mxlIsFlowActive(domain, id, &has_writer);
+    flow_close(&flow);
+
+    *survey = (struct flow_survey){
+        .format = flow.format,
+        .state = has_writer ? FLOW_IDLE : FLOW_ABANDONED,
+        .head = runtime.headIndex,
+        .lag_ms = flow_lag_ms(&flow.format, runtime.headIndex),
+    };
+    if (has_writer && survey->head != 0 && is_recent(runtime.lastWriteTime, &flow.format))
+        survey->state = FLOW_LIVE;
+    return true;
+}
+
+/* The MXL SDK's audio writers never set lastWriteTime, so only a moving head shows them live. */
+static void watch_idle_audio(mxlInstance domain, struct flow_survey *flows, size_t count)
+{
+    bool waited = false;
+
+    for (struct flow_survey *flow = flows; flow < flows + count; flow++) {
+        struct flow_survey later;
+        if (flow->state != FLOW_IDLE || !format_is_audio(&flow->format) || flow->head == 0)
+            continue;
+        if (!waited)
+            poll(NULL, 0, WATCH_MS);
+        waited = true;
+        if (!survey_flow(domain, flow->format.id, &later))
+            continue;
+        if (later.state == FLOW_IDLE && later.head != flow->head)
+            later.state = FLOW_LIVE;
+        *flow = later;
+    }
+}
+
+bool domain_survey(const struct domain *domain, struct flow_survey **flows, size_t *count)
+{
+    struct dirent **entries;
+    const int found = scandir(domain->path, &entries, names_a_flow, alphasort);
+
+    if (found < 0)
+        return FAIL(false, "cannot list %s: %m", domain->path);
+    *flows = calloc((size_t)found + 1, sizeof **flows);
+    *count = 0;
+    for (int i = 0; i < found; i++) {
+        entries[i]->d_name[FLOW_ID_SIZE - 1] = '\0';
+        if (*flows && survey_flow(domain->instance, entries[i]->d_name, *flows + *count))
+            ++*count;
+        free(entries[i]);
+    }
+    free(entries);
+    if (!*flows)
+        return FAIL(false, "no memory to list %s", domain->path);
+    watch_idle_audio(domain->instance, *flows, *count);
+    return true;
+}

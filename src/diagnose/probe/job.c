@@ -1,0 +1,251 @@
+/* The probe under mpirun or srun: ranks pair up through PMIx, and rank 0 gathers their reports. */
+#include "base/error.h"
+#include "diagnose/probe/probe.h"
+
+#ifndef WEFT_PMIX_LIBDIR
+
+json_t *probe_in_job(const struct probe *probe)
+{
+    (void)probe;
+    return FAIL(NULL, "this weft was built without PMIx; use --listen and --connect, or --local");
+}
+
+#else
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <pmix.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/meeting.h"
+#include "base/random.h"
+#include "base/text.h"
+
+#define MEETING_WAIT_NS (30 * NS_PER_S)
+
+struct member {
+    uint32_t rank;
+    char *host;
+};
+
+struct job {
+    __typeof__(PMIx_Put) *put;
+    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Commit) *commit;
+    __typeof__(PMIx_Fence) *fence;
+    __typeof__(PMIx_Finalize) *finalize;
+    pmix_proc_t me;
+    char host[HOST_NAME_MAX + 1];
+    uint32_t size;
+
+    /* The ranks that have a survey: by host, so that the two halves are on different ones. */
+    struct member *members;
+    uint32_t count, place; /* this rank's; `count` if it is not among them */
+};
+
+static bool join(struct job *job)
+{
+    void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+    if (!library && !(library = dlopen(WEFT_PMIX_LIBDIR "/libpmix.so.2", RTLD_NOW | RTLD_GLOBAL)))
+        return FAIL(false, "cannot load PMIx, which pairs the ranks; --local does without: %s",
+                    dlerror());
+
+    __typeof__(PMIx_Init) *init = dlsym(library, "PMIx_Init");
+    job->put = dlsym(library, "PMIx_Put");
+    job->get = dlsym(library, "PMIx_Get");
+    job->commit = dlsym(library, "PMIx_Commit");
+    job->fence = dlsym(library, "PMIx_Fence");
+    job->finalize = dlsym(library, "PMIx_Finalize");
+    if (!init || !job->put || !job->get || !job->commit || !job->fence || !job->finalize ||
+        init(&job->me, NULL, 0) != PMIX_SUCCESS)
+        return FAIL(false, "cannot reach the launcher through PMIx; --local does without");
+
+    pmix_proc_t all = job->me;
+    pmix_value_t *size = NULL;
+    all.rank = PMIX_RANK_WILDCARD;
+    if (job->get(&all, PMIX_JOB_SIZE, NULL, 0, &size) != PMIX_SUCCESS)
+        return FAIL(false, "the launcher does not tell the job's size");
+    job->size = size->data.uint32;
+    free(size);
+    return true;
+}
+
+/* Every rank must make the same calls of this, whatever has failed, or the others would wait. */
+static void publish(const struct job *job, const char *name, const char *text)
+{
+    /* Under Slurm, data that no fence has collected may be waited for without end. */
+    const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                 .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t value = {.type = PMIX_STRING, .data.string = (char *)text};
+    pmix_key_t key = "";
+
+    snprintf(key, sizeof key, "%s", name);
+    job->put(PMIX_GLOBAL, key, &value);
+    job->commit();
+    job->fence(NULL, 0, &collect, 1);
+}
+
+/* Returns text to free; empty if there is none. */
+static char *fetch(const struct job *job, uint32_t rank, const char *name)
+{
+    pmix_proc_t owner = job->me;
+    pmix_value_t *value = NULL;
+    pmix_key_t key = "";
+
+    snprintf(key, sizeof key, "%s", name);
+    owner.rank = rank;
+    const bool found =
+        job->get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS && value->type == PMIX_STRING;
+    char *text = found && value->data.string ? value->data.string : strdup("");
+    free(value);
+    return text;
+}
+
+static int by_host(const void *a, const void *b)
+{
+    const struct member *first = a, *second = b;
+    const int order = strcmp(first->host, second->host);
+
+    return order ? order : (first->rank > second->rank) - (first->rank < second->rank);
+}
+
+static bool list_members(struct job *job, bool takes_part)
+{
+    publish(job, "weft.host", takes_part ? job->host : "");
+    job->members = calloc(job->size, sizeof *job->members);
+    if (!job->members)
+        return FAIL(false, "there is no memory for %" PRIu32 " ranks", job->size);
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        char *host = fetch(job, rank, "weft.host");
+        if (*host)
+            job->members[job->count++] = (struct member){rank, host};
+        else
+            free(host);
+    }
+    qsort(job->members, job->count, sizeof *job->members, by_host);
+    while (job->place < job->count && job->members[job->place].rank != job->me.rank)
+        job->place++;
+    return true;
+}
+
+static json_t *failure(const struct job *job)
+{
+    char host[sizeof job->host], reason[1024];
+
+    return json_pack("{s:{s:s}, s:s}", "host", "name", text_printable(host, sizeof host, job->host),
+                     "failure", text_printable(reason, sizeof reason, weft_last_error()));
+}
+
+static json_t *lead(const struct job *job, const struct probe *probe, const struct member *partner,
+                    const char *key)
+{
+    char *invitation = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
+    const bool near = strcmp(partner->host, job->host) == 0;
+    const uint64_t secret = strtoull(invitation, &port, 16);
+
+    snprintf(address, sizeof address, "%s%s", near ? "127.0.0.1" : partner->host, port);
+    free(invitation);
+    const int channel = meeting_connect(address, 0);
+    json_t *report = channel < 0 ? NULL : probe_with_peer(probe, channel, true, secret);
+    if (channel >= 0)
+        close(channel);
+    return report ? report : failure(job);
+}
+
+/*
+ * In round 0 the first half leads the second, and in round 1 the second leads the first. Round 2
+ * is for the rank that is left over. Returns the report if this rank led, and `report` if not.
+ */
+static json_t *run_round(const struct job *job, const struct probe *probe, uint32_t round,
+                         json_t *report)
+{
+    const uint32_t half = job->count / 2, place = job->place, last = job->count - 1;
+    const bool leads = round == 2 ? place == last : place / half == round;
+    const bool follows = round == 2 ? place == 0 : place / half == 1 - round;
+    const struct member *partner = &job->members[round < 2 ? (place + half) % (2 * half)
+                                                 : leads   ? 0
+                                                           : last];
+    char key[32], invitation[32];
+    uint64_t secret = 0;
+    uint16_t port = 0;
+    int listener = -1;
+
+    if (follows && random_fill(&secret, sizeof secret))
+        listener =
+            meeting_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
+    snprintf(key, sizeof key, "weft.round%" PRIu32, round);
+    snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
+    publish(job, key, invitation);
+
+    if (leads)
+        return lead(job, probe, partner, key);
+    const int channel = listener < 0 ? -1 : meeting_accept(listener, MEETING_WAIT_NS);
+    if (channel >= 0) {
+        json_decref(probe_with_peer(probe, channel, false, secret));
+        close(channel);
+    }
+    return report;
+}
+
+static json_t *gather(const struct job *job)
+{
+    json_t *reports = json_array();
+
+    for (uint32_t rank = 0; rank < job->size; rank++) {
+        char *text = fetch(job, rank, "weft.report");
+        json_t *report = json_parse_string(text, "its report");
+        json_array_append_new(reports,
+                              report ? report : json_pack("{s:s}", "failure", weft_last_error()));
+        free(text);
+    }
+    json_t *summary = report_compare(reports);
+    json_decref(reports);
+    return summary;
+}
+
+/* Returns this rank's report, which is `report` unless it takes part. */
+static json_t *try_all(const struct job *job, struct probe probe, json_t *report)
+{
+    if (job->count == 1 && job->place == 0)
+        return (report = probe_here(&probe)) ? report : failure(job);
+    if (job->count < 2)
+        return report;
+
+    /* Else a pair that happens to share a host would differ from the others. */
+    probe.network_only = strcmp(job->members[0].host, job->members[job->count - 1].host) != 0;
+    for (uint32_t round = 0; round < 2 + job->count % 2; round++)
+        report = run_round(job, &probe, round, report);
+    return report;
+}
+
+json_t *probe_in_job(const struct probe *probe)
+{
+    struct job job = {0};
+
+    gethostname(job.host, sizeof job.host - 1);
+    json_t *report = probe->survey ? NULL : failure(&job);
+    if (!join(&job) || !list_members(&job, probe->survey != NULL)) {
+        json_decref(report);
+        return NULL;
+    }
+    report = try_all(&job, *probe, report);
+
+    char *text = json_dumps(report, JSON_COMPACT);
+    publish(&job, "weft.report", text ? text : "");
+    free(text);
+    json_decref(report);
+    report = job.me.rank == 0 ? gather(&job) : json_null();
+
+    job.fence(NULL, 0, NULL, 0);
+    job.finalize(NULL, 0);
+    for (uint32_t i = 0; i < job.count; i++)
+        free(job.members[i].host);
+    free(job.members);
+    return report;
+}
+
+#endif

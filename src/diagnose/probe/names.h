@@ -1,0 +1,20 @@
+/* The values of hints, by the names that the loaded libfabric gives them. */
+#ifndef WEFT_DIAGNOSE_PROBE_NAMES_H
+#define WEFT_DIAGNOSE_PROBE_NAMES_H
+
+#include "diagnose/hints/hints.h"
+#include "libfabric/library.h"
+
+enum {
+    NAME_LIMIT = 96
+};
+
+/* Writes at most NAME_LIMIT bytes: the name, or else the number. Returns `text`. */
+const char *names_format(const struct ofi_library *ofi, const struct hint_field *field,
+                         uint64_t value, char *text);
+
+/* Takes a number, a name, or names joined by | or commas. Sets the last error on failure. */
+bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text,
+                 struct hint *hint);
+
+#endif

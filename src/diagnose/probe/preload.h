@@ -1,0 +1,10 @@
+/* Puts libweft-shim under the programs that this process starts. */
+#ifndef WEFT_DIAGNOSE_PROBE_PRELOAD_H
+#define WEFT_DIAGNOSE_PROBE_PRELOAD_H
+
+#include <stdbool.h>
+
+/* Sets LD_PRELOAD, with the shim ahead of what it had. Sets the last error on failure. */
+bool preload_shim(void);
+
+#endif

@@ -1,0 +1,46 @@
+/* The probe on one host, and what it shares with a probe that has a peer. */
+#include "diagnose/probe/probe.h"
+
+#include <string.h>
+
+struct trial_setup probe_setup(const struct probe *probe)
+{
+    const struct ofi_library *ofi = probe->ofi;
+
+    return (struct trial_setup){ofi->getinfo, ofi->dupinfo, ofi->fabric,       ofi->strerror,
+                                ofi->version, ofi->api,     probe->patience_ns};
+}
+
+bool probe_selects(const struct probe *probe, const struct offer *offer)
+{
+    /* Nobody knows the endpoint types of a provider that fails in fi_getinfo. */
+    const bool is_broken = report_is_fault(trial_verdict_name(offer->absence.verdict));
+
+    return (!probe->domain || strcmp(probe->domain, offer->subject.domain) == 0) &&
+           (!probe->type || probe->type == offer->subject.type || is_broken);
+}
+
+json_t *probe_here(const struct probe *probe)
+{
+    const struct trial_setup setup = probe_setup(probe);
+    struct trial_outcome outcomes[TRIAL_OP_COUNT];
+    json_t *report = report_new(probe->ofi);
+
+    for (size_t i = 0; i < probe->survey->count; i++) {
+        const struct offer *offer = &probe->survey->offers[i];
+        if (!probe_selects(probe, offer))
+            continue;
+        if (offer->absence.verdict != VERDICT_OK) {
+            report_add_same(report, probe->ofi, &offer->subject, probe->ops, &offer->absence);
+            continue;
+        }
+        if (probe->progress)
+            probe->progress(&offer->subject);
+        if (!trial_run_here(&setup, &offer->subject, probe->ops, outcomes)) {
+            json_decref(report);
+            return NULL;
+        }
+        report_add(report, probe->ofi, &offer->subject, probe->ops, outcomes);
+    }
+    return report;
+}

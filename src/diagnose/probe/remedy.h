@@ -1,0 +1,12 @@
+/* Advice for the reader of a report. */
+#ifndef WEFT_DIAGNOSE_PROBE_REMEDY_H
+#define WEFT_DIAGNOSE_PROBE_REMEDY_H
+
+#include "diagnose/trial/trial.h"
+#include "libfabric/library.h"
+
+/* What to do about a fault. The text is constant. */
+const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
+                       const struct trial_outcome *outcome);
+
+#endif

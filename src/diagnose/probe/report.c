@@ -1,0 +1,134 @@
+/* Builds a report: the host, the verdicts, and a remedy for each fault. */
+#include "diagnose/probe/report.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/timex.h>
+#include <sys/utsname.h>
+
+#include "base/error.h"
+#include "base/members.h"
+#include "base/text.h"
+#include "diagnose/probe/remedy.h"
+#include "diagnose/probe/survey.h"
+
+enum {
+    AMPLE_LOCKED_MEMORY = 64 << 20
+};
+
+static json_t *printable(const char *text)
+{
+    char safe[PATH_MAX];
+
+    return json_string(text_printable(safe, sizeof safe, text));
+}
+
+static json_t *describe_host(void)
+{
+    struct utsname host = {0};
+    struct rlimit locked = {0};
+    struct timex clock = {0};
+    json_t *warnings = json_array();
+
+    uname(&host);
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    adjtimex(&clock);
+    if (locked.rlim_cur < AMPLE_LOCKED_MEMORY)
+        json_array_append_new(
+            warnings, json_string("RDMA providers cannot register more than the limit on locked "
+                                  "memory: raise it with ulimit -l, or in limits.conf"));
+    if (clock.tai == 0)
+        json_array_append_new(
+            warnings,
+            json_string("the kernel has no TAI offset, so media indices differ by 37 s from those "
+                        "of hosts that have: set it with chrony's leapsectz, or with PTP"));
+    return json_pack("{s:o, s:o, s:i, s:o}", "name", printable(host.nodename), "locked_memory",
+                     locked.rlim_cur == RLIM_INFINITY ? json_null()
+                                                      : json_integer((json_int_t)locked.rlim_cur),
+                     "tai_offset", clock.tai, "warnings", warnings);
+}
+
+json_t *report_new(const struct ofi_library *ofi)
+{
+    char path[PATH_MAX];
+
+    return json_pack("{s:{s:o, s:o}, s:o, s:[]}", "libfabric", "version",
+                     json_sprintf("%u.%u", FI_MAJOR(ofi->version), FI_MINOR(ofi->version)), "path",
+                     printable(realpath(ofi->path, path) ? path : ofi->path), "host",
+                     describe_host(), "providers");
+}
+
+bool report_is_fault(const char *verdict)
+{
+    return strcmp(verdict, "ok") != 0 && strcmp(verdict, "declined") != 0 &&
+           strcmp(verdict, "untested") != 0;
+}
+
+void report_add(json_t *report, const struct ofi_library *ofi, const struct trial_subject *subject,
+                uint32_t ops, const struct trial_outcome *outcomes)
+{
+    json_t *operations = json_object();
+
+    for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++) {
+        if (!(ops & TRIAL_BIT(op)))
+            continue;
+        const char *verdict = trial_verdict_name(outcomes[op].verdict);
+        const char *cure =
+            report_is_fault(verdict) ? remedy_for(ofi, subject->provider, op, &outcomes[op]) : NULL;
+        json_object_set_new(operations, trial_op_name(op),
+                            json_pack("{s:s, s:o, s:s*}", "verdict", verdict, "detail",
+                                      printable(outcomes[op].detail), "remedy", cure));
+    }
+    json_array_append_new(json_object_get(report, "providers"),
+                          json_pack("{s:o, s:o, s:s, s:o}", "name", printable(subject->provider),
+                                    "domain", printable(subject->domain), "endpoint",
+                                    survey_type_name(subject->type), "operations", operations));
+}
+
+void report_add_same(json_t *report, const struct ofi_library *ofi,
+                     const struct trial_subject *subject, uint32_t ops,
+                     const struct trial_outcome *outcome)
+{
+    struct trial_outcome outcomes[TRIAL_OP_COUNT];
+
+    for (size_t i = 0; i < TRIAL_OP_COUNT; i++)
+        outcomes[i] = *outcome;
+    report_add(report, ofi, subject, ops, outcomes);
+}
+
+static bool operation_passes(const json_t *report, const char *name, bool required)
+{
+    const json_t *item;
+    size_t i, working = 0;
+
+    json_array_foreach (json_object_get(report, "providers"), i, item) {
+        const json_t *result = json_object_get(json_object_get(item, "operations"), name);
+        if (result && report_is_fault(text_of(result, "verdict")))
+            return FAIL(false, "%s is broken on %s", name, text_of(item, "name"));
+        working += strcmp(text_of(result, "verdict"), "ok") == 0;
+    }
+    json_array_foreach (json_object_get(report, "differences"), i, item) {
+        const char *verdict = text_of(item, "verdict");
+        if (strcmp(text_of(item, "operation"), name) == 0 &&
+            (required ? strcmp(verdict, "ok") != 0 : report_is_fault(verdict)))
+            return FAIL(false, "%s does not work on %s of some nodes", name, text_of(item, "name"));
+    }
+    return working > 0 || !required || FAIL(false, "%s is required, and works nowhere", name);
+}
+
+bool report_passes(const json_t *report, uint32_t required)
+{
+    const json_t *node;
+    size_t rank;
+
+    json_array_foreach (json_object_get(report, "nodes"), rank, node)
+        if (*text_of(node, "failure"))
+            return FAIL(false, "rank %zu has no result: %s", rank, text_of(node, "failure"));
+    for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++)
+        if ((!required || required & TRIAL_BIT(op)) &&
+            !operation_passes(report, trial_op_name(op), required))
+            return false;
+    return true;
+}

@@ -1,0 +1,219 @@
+/* Asks each provider, in a child of its own, what it offers. */
+#include "diagnose/probe/survey.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "diagnose/trial/child.h"
+
+enum {
+    GETINFO_PATIENCE_S = 30,
+    MOST_PROVIDERS = 64
+};
+
+struct findings {
+    _Atomic uint64_t deadline;
+    const char *wanted; /* a provider, or NULL for all */
+    struct survey survey;
+    size_t provider_count;
+    char providers[MOST_PROVIDERS][64];
+};
+
+static bool find_in_prefix(const char *prefix, char *file)
+{
+    static const char *const folders[] = {"lib", "lib64", "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu", "."};
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (snprintf(file, PATH_MAX, "%s/%s/libfabric.so.1", prefix, folders[i]) < PATH_MAX &&
+            access(file, F_OK) == 0)
+            return true;
+    return FAIL(false,
+                "%s holds no libfabric: there is no libfabric.so.1 in it, or in its lib or lib64",
+                prefix);
+}
+
+const struct ofi_library *survey_load(const char *path)
+{
+    char file[PATH_MAX];
+    struct stat status;
+
+    if (!path)
+        return ofi_library();
+    if (stat(path, &status) != 0 || (!S_ISDIR(status.st_mode) && !realpath(path, file)))
+        return FAIL(NULL, "cannot use %s: %m", path);
+    if (S_ISDIR(status.st_mode) && !find_in_prefix(path, file))
+        return NULL;
+    setenv("WEFT_LIBFABRIC", file, 1);
+    return ofi_library();
+}
+
+const char *survey_type_name(uint32_t type)
+{
+    return type == FI_EP_RDM     ? "FI_EP_RDM"
+           : type == FI_EP_MSG   ? "FI_EP_MSG"
+           : type == FI_EP_DGRAM ? "FI_EP_DGRAM"
+                                 : "";
+}
+
+/* As in libfabric, tcp;ofi_rxm also goes by either of its layers. */
+static bool goes_by(const char *name, const char *wanted)
+{
+    const char *first = strchr(name, ';'), *last = strrchr(name, ';');
+
+    if (!wanted || strcasecmp(name, wanted) == 0 || (last && strcasecmp(last + 1, wanted) == 0))
+        return true;
+    return first && first == last && strlen(wanted) == (size_t)(first - name) &&
+           strncasecmp(name, wanted, strlen(wanted)) == 0;
+}
+
+static void list_providers(const struct ofi_library *ofi, struct findings *findings)
+{
+    struct fi_info *info = NULL;
+
+    ofi->getinfo(ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &info);
+    for (; info && findings->provider_count < MOST_PROVIDERS; info = info->next) {
+        const char *name = info->fabric_attr->prov_name;
+        bool wanted = !strstr(name, "_hook_") && strncmp(name, "off_", 4) != 0;
+        for (size_t i = 0; i < findings->provider_count; i++)
+            wanted = wanted && strcmp(findings->providers[i], name) != 0;
+        if (wanted)
+            text_copy(findings->providers[findings->provider_count++],
+                      sizeof findings->providers[0], name);
+    }
+}
+
+static void add(struct findings *findings, const struct offer *offer)
+{
+    struct survey *survey = &findings->survey;
+
+    if (!goes_by(offer->subject.provider, findings->wanted))
+        return;
+    for (size_t i = 0; i < survey->count; i++)
+        if (memcmp(&survey->offers[i].subject, &offer->subject, sizeof offer->subject) == 0)
+            return;
+    survey->overflowed = survey->count == SURVEY_LIMIT;
+    if (!survey->overflowed)
+        survey->offers[survey->count++] = *offer;
+}
+
+static bool list_offers(const struct ofi_library *ofi, const char *provider,
+                        struct findings *findings)
+{
+    struct fi_info *hints = ofi->dupinfo(NULL), *info = NULL;
+    bool any = false;
+
+    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA | FI_MSG_PREFIX;
+    hints->domain_attr->mr_mode = ~3; /* all but the two modes from before 1.5 */
+    hints->fabric_attr->prov_name = (char *)provider;
+    if (ofi->getinfo(ofi->api, NULL, NULL, 0, hints, &info) != 0)
+        return false;
+    for (; info; info = info->next) {
+        const char *name = info->fabric_attr->prov_name, *top = strrchr(name, ';');
+        struct offer offer = {.subject.type = info->ep_attr->type, .has_device = info->nic != NULL};
+        if (strcmp(top ? top + 1 : name, provider) != 0 || !info->domain_attr->name ||
+            !*survey_type_name(offer.subject.type))
+            continue;
+        text_printable(offer.subject.provider, sizeof offer.subject.provider, name);
+        text_printable(offer.subject.domain, sizeof offer.subject.domain, info->domain_attr->name);
+        offer.stays_on_host = strcmp(offer.subject.domain, "lo") == 0 ||
+                              (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) == FI_LOCAL_COMM;
+        add(findings, &offer);
+        any = true;
+    }
+    return any;
+}
+
+/* Returns the child's wait status: 0 if it found something. */
+static int ask(const struct ofi_library *ofi, const char *provider, struct findings *findings)
+{
+    const _Atomic uint64_t deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
+    const pid_t child = child_start();
+
+    if (child == 0)
+        _exit(!list_offers(ofi, provider, findings));
+    return child < 0 ? CHILD_OVERDUE : child_wait(child, &deadline);
+}
+
+static void add_absent(struct findings *findings, const char *provider, int status)
+{
+    struct offer offer = {.absence.verdict = VERDICT_UNTESTED};
+    const char *why = "it finds no device on this host";
+
+    if (strcmp(provider, "ofi_mrail") == 0)
+        why = "it needs FI_OFI_MRAIL_ADDR, the addresses of its rails";
+    else if (strcmp(provider, "lnx") == 0)
+        why = "it needs FI_LNX_PROV_LINKS, the providers to link";
+    if (status == CHILD_OVERDUE || WIFSIGNALED(status)) {
+        offer.absence.verdict = status == CHILD_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
+        why = status == CHILD_OVERDUE ? "fi_getinfo does not return"
+                                      : "the process dies in fi_getinfo";
+    }
+    text_printable(offer.subject.provider, sizeof offer.subject.provider, provider);
+    text_copy(offer.absence.detail, sizeof offer.absence.detail, why);
+    add(findings, &offer);
+}
+
+static _Noreturn void ask_all(const struct ofi_library *ofi, struct findings *findings)
+{
+    const char *wanted = findings->wanted;
+
+    list_providers(ofi, findings);
+    for (size_t i = 0; i < findings->provider_count; i++) {
+        const char *name = findings->providers[i];
+        if (wanted && !strcasestr(wanted, name) && strncmp(name, "ofi_", 4) != 0)
+            continue;
+        findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S * 2);
+        const int status = ask(ofi, name, findings);
+        if (status != 0)
+            add_absent(findings, name, status);
+    }
+    _exit(0);
+}
+
+void survey_start_if_harmless(const struct ofi_library *ofi, const struct survey *survey)
+{
+    struct fi_info *names;
+
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->offers[i].has_device)
+            return;
+    if (ofi->getinfo(ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &names) == 0)
+        ofi->freeinfo(names);
+}
+
+struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
+{
+    struct findings *findings = child_share(sizeof *findings);
+    if (!findings)
+        return NULL;
+    findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
+    findings->wanted = provider;
+    const pid_t child = child_start();
+    if (child == 0)
+        ask_all(ofi, findings);
+
+    const bool finished = child > 0 && child_wait(child, &findings->deadline) == 0;
+    struct survey *survey = finished ? calloc(1, sizeof *survey) : NULL;
+    if (survey)
+        memcpy(survey, &findings->survey,
+               offsetof(struct survey, offers) + findings->survey.count * sizeof(struct offer));
+    munmap(findings, sizeof *findings);
+
+    if (!survey)
+        return FAIL(NULL, "%s crashes or hangs as it starts; FI_LOG_LEVEL=warn shows its messages",
+                    ofi->path);
+    if (survey->count > 0)
+        return survey;
+    free(survey);
+    return FAIL(NULL, "%s has no provider %s%s", ofi->path, provider ? provider : "at all",
+                getenv("FI_PROVIDER") ? " that FI_PROVIDER lets through" : "");
+}

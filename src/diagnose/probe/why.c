@@ -1,0 +1,254 @@
+/*
+ * Makes every change that could help, then takes them back one by one, the dearest first, for as
+ * long as the provider stays eligible. What is left is needed, and no part of it can be spared.
+ */
+#include "diagnose/probe/why.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "diagnose/probe/names.h"
+#include "diagnose/probe/survey.h"
+#include "diagnose/trial/child.h"
+
+enum {
+    QUERY_PATIENCE_S = 20,
+    SEARCH_PATIENCE_S = 120,
+    MOST_CHANGES = 1024
+};
+
+struct change {
+    size_t field;
+    uint64_t bit;   /* to flip, in a set; 0 clears the field */
+    uint64_t limit; /* the largest amount that fits */
+    bool made;
+};
+
+/* Shared with the child that does the search. */
+struct search {
+    const struct ofi_library *ofi;
+    const struct hints *given;
+    const char *provider;
+    bool possible;
+    size_t count;
+    struct change changes[MOST_CHANGES];
+};
+
+static void list_changes(struct search *search)
+{
+    char name[NAME_LIMIT];
+
+    for (size_t i = HINT_API; i < HINT_COUNT; i++) {
+        const struct hint_field *field = &hint_fields[i];
+        const struct hint *hint = &search->given->field[i];
+        const bool is_set = field->kind == HINT_WANTED || field->kind == HINT_ACCEPTED;
+        /* A mode of 0 for one direction stands for the whole entry's. */
+        const bool inherits = !hint->number && strstr(field->name, "x_mode");
+
+        if (!is_set && (hint->number || hint->text[0]))
+            search->changes[search->count++] = (struct change){.field = i, .made = true};
+        for (unsigned n = 0; is_set && !inherits && n < 8u * field->size; n++) {
+            const uint64_t bit = UINT64_C(1) << n;
+            const bool to_drop = field->kind == HINT_WANTED ||
+                                 (field->type == FI_TYPE_MR_MODE && bit & HINT_OLD_MR_MODES);
+            if (to_drop
+                    ? hint->number & bit
+                    : !(hint->number & bit) && *names_format(search->ofi, field, bit, name) == 'F')
+                search->changes[search->count++] =
+                    (struct change){.field = i, .bit = bit, .made = true};
+        }
+    }
+}
+
+static bool query(const struct search *search)
+{
+    struct hints hints = *search->given;
+    struct fi_info *info = NULL;
+
+    for (const struct change *change = search->changes; change < search->changes + search->count;
+         change++) {
+        if (change->made && change->bit)
+            hints.field[change->field].number ^= change->bit;
+        else if (change->made)
+            hints.field[change->field] = (struct hint){
+                .number = change->field == HINT_API ? search->ofi->api : change->limit};
+    }
+    text_copy(hints.field[HINT_PROVIDER].text, HINT_TEXT_LIMIT, search->provider);
+    const struct getinfo_call call = hints_to_call(&hints, search->ofi->dupinfo(NULL));
+    if (search->ofi->getinfo(call.api, call.node, call.service, call.flags, call.hints, &info) != 0)
+        return false;
+    while (info && strcmp(info->fabric_attr->prov_name, search->provider) != 0)
+        info = info->next;
+    return info != NULL;
+}
+
+/* In a child, as providers crash on odd hints, and ofi_mrail answers only so often. */
+static bool fits(const struct search *search)
+{
+    const _Atomic uint64_t deadline = clock_deadline(QUERY_PATIENCE_S * NS_PER_S);
+    const pid_t child = child_start();
+
+    if (child == 0)
+        _exit(!query(search));
+    return child > 0 && child_wait(child, &deadline) == 0;
+}
+
+static void set_all(struct search *search, bool made)
+{
+    for (size_t i = 0; i < search->count; i++)
+        search->changes[i].made = made;
+}
+
+static void find_limit(struct search *search, struct change *change)
+{
+    uint64_t fitting = 0, too_much = search->given->field[change->field].number;
+
+    while (too_much - fitting > 1) {
+        change->limit = fitting + (too_much - fitting) / 2;
+        *(fits(search) ? &fitting : &too_much) = change->limit;
+    }
+    change->limit = fitting;
+}
+
+static void minimise(struct search *search)
+{
+    struct fi_info *unused;
+
+    /* Starts libfabric once, for all the queries. */
+    search->ofi->getinfo(search->ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &unused);
+    list_changes(search);
+    set_all(search, false);
+    if ((search->possible = fits(search)))
+        return;
+    set_all(search, true);
+    search->possible = fits(search);
+
+    /* Taking one back can free another, as FI_READ makes sense only with FI_RMA. */
+    for (bool shrank = search->possible; shrank;) {
+        shrank = false;
+        for (struct change *change = search->changes; change < search->changes + search->count;
+             change++) {
+            if (!change->made)
+                continue;
+            change->made = false;
+            change->made = !fits(search);
+            shrank |= !change->made;
+        }
+    }
+    for (size_t i = 0; search->possible && i < search->count; i++)
+        if (search->changes[i].made && hint_fields[search->changes[i].field].kind == HINT_AMOUNT)
+            find_limit(search, &search->changes[i]);
+}
+
+static json_t *describe(const struct search *search, const struct change *change)
+{
+    const struct hint_field *field = &hint_fields[change->field];
+    const struct hint *given = &search->given->field[change->field];
+    const char *provider = search->provider, *action = "unset";
+    char name[NAME_LIMIT], limit[NAME_LIMIT];
+    const char *value =
+        field->kind >= HINT_NAME
+            ? given->text
+            : names_format(search->ofi, field, change->bit ? change->bit : given->number, name);
+    json_t *text;
+
+    if (change->bit && !(given->number & change->bit)) {
+        action = "add";
+        text = json_sprintf("%s needs %s in %s", provider, value, field->name);
+    } else if (change->bit) {
+        action = "remove";
+        text = json_sprintf("%s does not offer %s in %s", provider, value, field->name);
+    } else if (field->kind == HINT_AMOUNT || change->field == HINT_API) {
+        action = "set";
+        names_format(search->ofi, field,
+                     change->field == HINT_API ? search->ofi->api : change->limit, limit);
+        text = json_sprintf("%s offers %s %s%s, not %s", provider, field->name,
+                            change->field == HINT_API ? "" : "up to ", limit, value);
+        value = limit;
+    } else {
+        text = json_sprintf("%s does not offer %s %s", provider, field->name, value);
+    }
+    return json_pack("{s:s, s:s, s:s, s:o}", "field", field->name, "action", action, "value", value,
+                     "text", text);
+}
+
+/* Hints such as "tcp;^ofi_rxm" end with the layers that they do not want. */
+static bool is_excluded(const char *provider, const char *hint)
+{
+    for (const char *name = hint; (name = strchr(name, '^'));) {
+        const size_t length = strcspn(++name, ";");
+        for (const char *layer = provider; *layer; layer += *layer == ';') {
+            if (strcspn(layer, ";") == length && strncasecmp(layer, name, length) == 0)
+                return true;
+            layer += strcspn(layer, ";");
+        }
+    }
+    return false;
+}
+
+static const char *obstacle_to(const struct offer *offer, const struct hints *hints)
+{
+    if (is_excluded(offer->subject.provider, hints->field[HINT_PROVIDER].text))
+        return "the hints exclude it";
+    return offer->absence.verdict == VERDICT_OK ? NULL : offer->absence.detail;
+}
+
+static json_t *explain(struct search *search, const struct offer *offer)
+{
+    const _Atomic uint64_t deadline = clock_deadline(SEARCH_PATIENCE_S * NS_PER_S);
+    const char *obstacle = obstacle_to(offer, search->given);
+    json_t *changes = json_array();
+
+    search->provider = offer->subject.provider;
+    search->count = 0;
+    const pid_t child = obstacle ? -1 : child_start();
+    if (child == 0) {
+        minimise(search);
+        _exit(0);
+    }
+    if (!obstacle && (child < 0 || child_wait(child, &deadline) != 0))
+        obstacle = "the search did not finish";
+    else if (!obstacle && !search->possible)
+        obstacle = "no change of the hints makes it eligible";
+
+    for (size_t i = 0; !obstacle && i < search->count; i++)
+        if (search->changes[i].made)
+            json_array_append_new(changes, describe(search, &search->changes[i]));
+    return json_pack("{s:s, s:b, s:o, s:s*}", "name", search->provider, "eligible",
+                     !obstacle && json_array_size(changes) == 0, "changes", changes, "obstacle",
+                     obstacle);
+}
+
+json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
+{
+    const char *hint = hints->field[HINT_PROVIDER].text, *exclusions = strstr(hint, ";^");
+    char wanted[HINT_TEXT_LIMIT];
+
+    text_copy(wanted, exclusions ? (size_t)(exclusions - hint) + 1 : sizeof wanted, hint);
+    struct survey *survey = survey_take(ofi, *wanted && *wanted != '^' ? wanted : NULL);
+    struct search *search = survey ? child_share(sizeof *search) : NULL;
+    json_t *providers = search ? json_array() : NULL;
+
+    if (search)
+        survey_start_if_harmless(ofi, survey);
+
+    for (size_t i = 0; search && i < survey->count; i++) {
+        size_t first = 0;
+        while (strcmp(survey->offers[first].subject.provider, survey->offers[i].subject.provider) !=
+               0)
+            first++;
+        search->ofi = ofi;
+        search->given = hints;
+        if (first == i)
+            json_array_append_new(providers, explain(search, &survey->offers[i]));
+    }
+    if (search)
+        munmap(search, sizeof *search);
+    free(survey);
+    return providers;
+}

@@ -1,0 +1,13 @@
+/* Explains what fi_getinfo answers: the least that must change for each provider to be eligible. */
+#ifndef WEFT_DIAGNOSE_PROBE_WHY_H
+#define WEFT_DIAGNOSE_PROBE_WHY_H
+
+#include <jansson.h>
+
+#include "diagnose/hints/hints.h"
+#include "libfabric/library.h"
+
+/* Returns an array with an object for each provider, or NULL with a last error. */
+json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints);
+
+#endif

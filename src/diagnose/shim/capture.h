@@ -1,0 +1,13 @@
+/* Records a program's calls of fi_getinfo, for `weft why`. */
+#ifndef WEFT_DIAGNOSE_SHIM_CAPTURE_H
+#define WEFT_DIAGNOSE_SHIM_CAPTURE_H
+
+#include "diagnose/hints/hints.h"
+
+/*
+ * Appends lines of NAME=VALUE to the file: `library`, `filter` if FI_PROVIDER is set, the fields of
+ * the call, and last `status`. Many processes may share the file.
+ */
+void capture_call(const char *path, const struct getinfo_call *call, int status);
+
+#endif

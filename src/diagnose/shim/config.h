@@ -1,0 +1,25 @@
+/* The shim's settings, from the environment. docs/shim.md describes them. */
+#ifndef WEFT_DIAGNOSE_SHIM_CONFIG_H
+#define WEFT_DIAGNOSE_SHIM_CONFIG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum shim_mode {
+    SHIM_EMULATE,
+    SHIM_DECLINE,
+    SHIM_OFF,
+};
+
+struct config {
+    enum shim_mode mode;
+    const char *lacking;      /* providers to take as lacking, without a trial; or NULL */
+    const char *capture;      /* the file to record calls of fi_getinfo in; or NULL */
+    uint64_t peer_timeout_ns; /* 0: do not check that peers have the shim */
+    bool valid;
+};
+
+/* Reads them on first use, and logs what is wrong with them. Thread-safe. */
+const struct config *config(void);
+
+#endif

@@ -1,0 +1,179 @@
+/* Drains the provider's queues, and gives each completion to its owner: the shim or the program. */
+#include <stdlib.h>
+
+#include "diagnose/shim/emulate/objects.h"
+#include "diagnose/shim/emulate/ring.h"
+
+enum {
+    BATCH = 32,
+    MOST_BATCHES = 256, /* in one go, so that a flood does not keep the caller for ever */
+};
+
+static struct endpoint *owner_of(const struct queue *queue, const void *context)
+{
+    const struct binding *binding;
+
+    LIST_FOREACH (binding, &queue->bindings, link)
+        if ((uintptr_t)context - (uintptr_t)binding->endpoint->slots <
+            binding->endpoint->block_size)
+            return binding->endpoint;
+    return NULL;
+}
+
+/* Endpoints that share a queue share their counters of messages, so the first speaks for all. */
+static struct fid_cntr *counter_of(const struct queue *queue, uint64_t flags)
+{
+    const struct binding *binding;
+
+    LIST_FOREACH (binding, &queue->bindings, link) {
+        const struct endpoint *endpoint = binding->endpoint;
+        if (endpoint->running && flags & (binding == &endpoint->tx ? FI_SEND : FI_RECV))
+            return binding == &endpoint->tx ? endpoint->sends : endpoint->receives;
+    }
+    return NULL;
+}
+
+static void give_to_program(struct queue *queue, struct completion completion)
+{
+    const uint64_t flags = completion.entry.flags;
+    struct fid_cntr *counter = flags & (FI_MSG | FI_TAGGED) ? counter_of(queue, flags) : NULL;
+
+    if (counter)
+        (completion.failure ? fi_cntr_adderr : fi_cntr_add)(counter, 1);
+
+    /*
+     * Once the notices have used up their receives, more wait in the provider, and a message that
+     * was sent after them gets here first. It waits for them.
+     */
+    if (!queue->slots_ran_out || !ring_push(&queue->late, completion))
+        queue_push(queue, completion);
+}
+
+static void dispatch(struct queue *queue, struct completion completion)
+{
+    struct context *context = completion.entry.op_context;
+    struct endpoint *endpoint = owner_of(queue, context);
+
+    if (!endpoint) {
+        give_to_program(queue, completion);
+        return;
+    }
+    if (endpoint->running && context->is_slot) {
+        queue->slots_ran_out |= ++queue->notices_in_a_row >= endpoint->slot_count;
+        receiver_completed(endpoint, (struct slot *)context, &completion);
+    } else if (endpoint->running) {
+        sender_completed((struct operation *)context, completion.failure);
+    }
+    free(completion.failure);
+}
+
+static bool drain_failure(struct queue *queue)
+{
+    struct failure *failure = calloc(1, sizeof *failure);
+    if (!failure)
+        return false;
+
+    failure->err_data = failure->bytes;
+    failure->err_data_size = sizeof failure->bytes;
+    failure->src_addr = FI_ADDR_NOTAVAIL;
+    if (queue->ops.real->readerr(queue->fid, (struct fi_cq_err_entry *)failure, 0) != 1) {
+        free(failure);
+        return false;
+    }
+    failure->err_data_size =
+        failure->err_data ? MIN(failure->err_data_size, sizeof failure->bytes) : 0;
+    if (failure->err_data && failure->err_data != failure->bytes)
+        memcpy(failure->bytes, failure->err_data, failure->err_data_size);
+    dispatch(queue, (struct completion){failure->entry, FI_ADDR_NOTAVAIL, failure});
+    return true;
+}
+
+/* Returns whether the provider may have more. */
+static bool drain_batch(struct queue *queue)
+{
+    struct fi_cq_tagged_entry entries[BATCH];
+    fi_addr_t sources[BATCH];
+
+    memset(sources, 0xff, sizeof sources); /* FI_ADDR_NOTAVAIL */
+    const ssize_t count = queue->ops.real->readfrom(queue->fid, entries, BATCH, sources);
+    if (count == -FI_EAVAIL)
+        return drain_failure(queue);
+    if (count < 0 && count != -FI_EAGAIN)
+        queue->broken = (int)count;
+    for (ssize_t i = 0; i < count; i++)
+        dispatch(queue, (struct completion){entries[i], sources[i], NULL});
+    return count > 0;
+}
+
+void progress_release_closed(struct queue *queue)
+{
+    for (struct binding *binding = LIST_FIRST(&queue->bindings), *next; binding; binding = next) {
+        struct endpoint *endpoint = binding->endpoint;
+        next = LIST_NEXT(binding, link);
+        if (endpoint->fid)
+            continue;
+        LIST_REMOVE(binding, link);
+        binding->queue = NULL;
+        if (!endpoint->tx.queue && !endpoint->rx.queue)
+            endpoint_free(endpoint);
+    }
+}
+
+static void drain(struct queue *queue)
+{
+    if (queue->round == queue->domain->round)
+        return;
+    queue->round = queue->domain->round;
+
+    for (int i = 0; i < MOST_BATCHES; i++) {
+        if (drain_batch(queue))
+            continue;
+        queue->notices_in_a_row = 0;
+        queue->slots_ran_out = false;
+        progress_release_closed(queue);
+        break;
+    }
+    while (queue->late.count > 0)
+        queue_push(queue, ring_pop(&queue->late));
+}
+
+/* Both directions: a program may read only one queue, and still count on its writes and answers. */
+static void advance(struct endpoint *endpoint)
+{
+    if (!endpoint->running)
+        return;
+    drain(endpoint->rx.queue);
+    receiver_post(endpoint);
+    if (answer_advance(endpoint) || !LIST_EMPTY(&endpoint->busy))
+        drain(endpoint->tx.queue);
+    sender_advance(endpoint);
+}
+
+void progress_endpoint(struct endpoint *endpoint)
+{
+    endpoint->domain->round++;
+    advance(endpoint);
+}
+
+void progress_queue(struct queue *queue)
+{
+    const struct binding *binding;
+
+    queue->domain->round++;
+    drain(queue);
+    LIST_FOREACH (binding, &queue->bindings, link)
+        if (binding == &binding->endpoint->rx || binding->endpoint->rx.queue != queue)
+            advance(binding->endpoint);
+}
+
+void progress_domain(struct domain *domain)
+{
+    struct endpoint *endpoint;
+
+    domain->round++;
+    LIST_FOREACH (endpoint, &domain->endpoints, link) {
+        if (endpoint->running)
+            drain(endpoint->tx.queue);
+        advance(endpoint);
+    }
+}

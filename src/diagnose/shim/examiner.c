@@ -1,0 +1,133 @@
+/* The shim as a program, which tries one provider. */
+#include "diagnose/shim/examiner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "diagnose/shim/lookup.h"
+#include "diagnose/shim/real.h"
+
+enum {
+    PATIENCE_S = 5 /* a node is at its busiest when a job starts */
+};
+
+static bool load(const struct assignment *assignment, struct trial_setup *setup)
+{
+    /* LD_PRELOAD has brought a second copy of the shim, which must not start a trial of its own. */
+    setenv("WEFT_SHIM_WRITEDATA", "off", 1);
+    unsetenv("WEFT_SHIM_CAPTURE");
+
+    void *handle = dlopen(assignment->libfabric, RTLD_NOW | RTLD_GLOBAL);
+    if (!handle || !(handle = dlopen(assignment->next, RTLD_NOW | RTLD_GLOBAL)))
+        return FAIL(false, "%s", dlerror());
+
+    real_choose(lookup_unwrapped(handle, "fi_getinfo", NULL));
+    real_entered = true;
+    *setup = (struct trial_setup){
+        .getinfo = REAL(fi_getinfo, NULL),
+        .dupinfo = REAL(fi_dupinfo, NULL),
+        .fabric = REAL(fi_fabric, NULL),
+        .strerror = real_symbol("fi_strerror", NULL),
+        .version = REAL(fi_version, NULL)(),
+        .patience_ns = PATIENCE_S * NS_PER_S,
+    };
+    setup->api = MIN(setup->version, FI_VERSION(1, 18));
+    return true;
+}
+
+static bool is_lacking(const struct trial_outcome *outcome)
+{
+    return outcome->verdict == VERDICT_UNIMPLEMENTED || outcome->data_dropped;
+}
+
+/* A busy node can cause these, so they must not be remembered as a write that works. */
+static bool tells_nothing(const struct trial_outcome *outcome)
+{
+    return outcome->verdict == VERDICT_HUNG || outcome->verdict == VERDICT_ERROR ||
+           outcome->verdict == VERDICT_CRASHED || outcome->verdict == VERDICT_UNTESTED;
+}
+
+static struct finding judge(const struct trial_outcome *outcomes)
+{
+    struct finding finding = {.certain = true, .reason = "has writes with remote data"};
+
+    for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--)
+        if (outcomes[op].verdict == VERDICT_WRONG)
+            snprintf(finding.reason, sizeof finding.reason,
+                     "has %s, which is left as it is, though %s", trial_op_name(op),
+                     outcomes[op].detail);
+    for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--) {
+        if (!is_lacking(&outcomes[op]))
+            continue;
+        finding.lacking |= TRIAL_BIT(op);
+        snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op),
+                 outcomes[op].detail);
+    }
+    for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITE; op--) {
+        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK : !tells_nothing(&outcomes[op]))
+            continue;
+        finding = (struct finding){0};
+        snprintf(finding.reason, sizeof finding.reason, "%s fails: %s", trial_op_name(op),
+                 outcomes[op].detail);
+    }
+    return finding;
+}
+
+/* Dropped data shows only by a timeout, which a provider without fi_writedata is spared. */
+static bool try_subject(const struct trial_setup *setup, const struct trial_subject *subject,
+                        struct trial_outcome *outcomes)
+{
+    const uint32_t first = TRIAL_BIT(TRIAL_WRITE) | TRIAL_BIT(TRIAL_WRITEDATA);
+    struct trial_outcome rest[TRIAL_OP_COUNT];
+
+    if (!trial_run_here(setup, subject, first, outcomes))
+        return false;
+    if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]) ||
+        tells_nothing(&outcomes[TRIAL_WRITEDATA]))
+        rest[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_WRITEMSG] = outcomes[TRIAL_WRITEDATA];
+    else if (!trial_run_here(setup, subject, TRIAL_DATA_WRITES & ~first, rest))
+        return false;
+    outcomes[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_INJECT_WRITEDATA];
+    outcomes[TRIAL_WRITEMSG] = rest[TRIAL_WRITEMSG];
+    return true;
+}
+
+static struct finding examine(struct assignment *assignment)
+{
+    struct trial_subject on_loopback = assignment->subject;
+    struct trial_outcome outcomes[TRIAL_OP_COUNT];
+    struct trial_setup setup;
+    struct finding failure = {0};
+
+    /* Where there is a loopback domain, the trial opens no port that other hosts can reach. */
+    text_copy(on_loopback.domain, sizeof on_loopback.domain, "lo");
+    if (load(assignment, &setup) && try_subject(&setup, &on_loopback, outcomes) &&
+        (outcomes[TRIAL_WRITE].verdict == VERDICT_OK ||
+         try_subject(&setup, &assignment->subject, outcomes)))
+        return judge(outcomes);
+    text_copy(failure.reason, sizeof failure.reason, weft_last_error());
+    return failure;
+}
+
+/* The loader jumps here, so the stack is not aligned as after a call. */
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer))
+#endif
+_Noreturn void
+examiner_main(void)
+{
+    static struct assignment assignment;
+
+    if (recv(STDIN_FILENO, &assignment, sizeof assignment, MSG_WAITALL) != sizeof assignment) {
+        dprintf(STDERR_FILENO, "This is libweft-shim " WEFT_VERSION ". See 'weft run --help'.\n");
+        _exit(2);
+    }
+    const struct finding finding = examine(&assignment);
+    _exit(!file_write_all(STDIN_FILENO, &finding, sizeof finding));
+}

@@ -1,0 +1,39 @@
+/* The operations that are tried. */
+#ifndef WEFT_DIAGNOSE_TRIAL_OPERATION_H
+#define WEFT_DIAGNOSE_TRIAL_OPERATION_H
+
+#include "diagnose/trial/side.h"
+
+enum {
+    TRANSFER_TAG = 0x5a17
+};
+
+/* What an operation needs, and how it should behave. Neighbours with equal needs share a child. */
+struct op_traits {
+    const char *name;
+    uint64_t caps;
+    enum fi_wait_obj wait;
+    bool has_data, injects;
+};
+
+extern const struct op_traits op_traits[TRIAL_OP_COUNT];
+
+/* One try of an operation, at one size. */
+struct transfer {
+    struct side *side;
+    enum trial_op op;
+    const struct op_traits *traits;
+    size_t size;
+    uint64_t data, data_mask;
+    uint8_t *buffer;
+    void *desc;
+    uint64_t deadline;
+    struct trial_outcome *passed;
+};
+
+/* The initiator's call, and the target's if the operation needs one. They return as libfabric does.
+ */
+ssize_t operation_post(const struct transfer *t);
+ssize_t operation_post_receive(const struct transfer *t);
+
+#endif

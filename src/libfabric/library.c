@@ -1,0 +1,76 @@
+/* Loads libfabric and finds its exported functions. */
+#include "libfabric/library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+static struct ofi_library library;
+static char failure[512];
+
+/*
+ * The PSM libraries, which Debian's libfabric links, take these signals as they load, and turn them
+ * into exit(1). A program that never chose those providers keeps its own handling.
+ */
+static void *open_keeping_signals(const char *path)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    struct sigaction saved[COUNT_OF(signals)];
+
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaction(signals[i], NULL, &saved[i]);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaction(signals[i], &saved[i], NULL);
+    return handle;
+}
+
+static bool load(const char *path)
+{
+    struct link_map *map;
+    void *handle = open_keeping_signals(path);
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
+        return FAIL(false, "cannot load libfabric: %s", dlerror());
+
+    uint32_t (*version)(void) = dlsym(handle, "fi_version");
+    library.getinfo = dlsym(RTLD_DEFAULT, "fi_getinfo");
+    library.freeinfo = dlsym(RTLD_DEFAULT, "fi_freeinfo");
+    library.dupinfo = dlsym(RTLD_DEFAULT, "fi_dupinfo");
+    library.fabric = dlsym(RTLD_DEFAULT, "fi_fabric");
+    library.tostr_r = dlsym(RTLD_DEFAULT, "fi_tostr_r");
+    library.strerror = dlsym(RTLD_DEFAULT, "fi_strerror");
+    library.path = map->l_name;
+    if (!version || !library.getinfo || !library.freeinfo || !library.dupinfo || !library.fabric ||
+        !library.tostr_r || !library.strerror)
+        return FAIL(false, "%s is not libfabric 1.17 or later", library.path);
+
+    library.version = version();
+    if (library.version < FI_VERSION(1, 17))
+        return FAIL(false, "%s is libfabric %u.%u; Weft needs 1.17 or later", library.path,
+                    FI_MAJOR(library.version), FI_MINOR(library.version));
+    /* efa uses the device's RDMA only for callers that ask for 1.18. */
+    library.api = MIN(library.version, FI_VERSION(1, 18));
+    return true;
+}
+
+static void load_once(void)
+{
+    const char *path = secure_getenv("WEFT_LIBFABRIC");
+
+    if (!load(path && *path ? path : "libfabric.so.1"))
+        text_copy(failure, sizeof failure, weft_last_error());
+}
+
+const struct ofi_library *ofi_library(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, load_once);
+    return failure[0] ? FAIL(NULL, "%s", failure) : &library;
+}

@@ -1,0 +1,30 @@
+/*
+ * libfabric, loaded on first use. Some builds take 200 ms to load, which commands that use no
+ * fabric should not pay; and one binary then serves every version, from any path.
+ */
+#ifndef WEFT_LIBFABRIC_LIBRARY_H
+#define WEFT_LIBFABRIC_LIBRARY_H
+
+#include <rdma/fabric.h>
+
+/* The functions that libfabric exports. All its others are inline, and are called as usual. */
+struct ofi_library {
+    __typeof__(fi_getinfo) *getinfo;
+    __typeof__(fi_freeinfo) *freeinfo;
+    __typeof__(fi_dupinfo) *dupinfo; /* of NULL: fi_allocinfo */
+    __typeof__(fi_fabric) *fabric;
+    __typeof__(fi_tostr_r) *tostr_r;
+    const char *(*strerror)(int error);
+    uint32_t version; /* the library's */
+    uint32_t api;     /* the version to ask fi_getinfo for */
+    const char *path; /* of the file that was loaded */
+};
+
+/*
+ * Loads the file that WEFT_LIBFABRIC names, or else libfabric.so.1, once for the process. As with a
+ * linked program, a preloaded library's functions come first. Returns NULL, with a last error, if
+ * it cannot be had. Thread-safe.
+ */
+const struct ofi_library *ofi_library(void);
+
+#endif

@@ -1,0 +1,80 @@
+/* Makes and checks the demo's media. */
+#include "measure/demo/proof.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+/* Odd, with bits all over: adding it changes every byte of a word. */
+#define STRIDE UINT64_C(0x9e3779b97f4a7c15)
+
+static uint64_t first_word(uint64_t position)
+{
+    const uint64_t spread = (position + 1) * STRIDE;
+    return (spread ^ spread >> 29) * STRIDE;
+}
+
+/* The bits of a float from 0.125 to 0.25, which is never silence. */
+static uint32_t sample_bits(uint64_t position, size_t channel)
+{
+    return UINT32_C(0x3e000000) | (uint32_t)((first_word(position) + channel * STRIDE) >> 41);
+}
+
+static bool proof_read(struct source *source, void *units, size_t wanted, size_t *got)
+{
+    struct proof *proof = CONTAINER_OF(source, struct proof, source);
+    const struct format *format = proof->format;
+    uint8_t *out = units;
+
+    for (*got = 0; *got < wanted; ++*got, proof->position++) {
+        const uint8_t *end = out + format_unit_size(format);
+        for (size_t channel = 0; channel < format->channels; channel++, out += sizeof(float))
+            memcpy(out, &(uint32_t){sample_bits(proof->position, channel)}, sizeof(float));
+        for (uint64_t word = first_word(proof->position); out < end; word += STRIDE) {
+            memcpy(out, &word, sizeof word);
+            out += sizeof word;
+        }
+    }
+    return true;
+}
+
+struct proof proof_source(const struct format *format)
+{
+    return (struct proof){.source = {.read = proof_read}, .format = format};
+}
+
+size_t proof_check_grain(uint64_t position, const uint8_t *payload, size_t size)
+{
+    uint64_t expected = first_word(position), found;
+
+    for (size_t at = 0; at < size; at += sizeof found, expected += STRIDE) {
+        memcpy(&found, payload + at, sizeof found);
+        if (found != expected)
+            return at + (size_t)__builtin_ctzll(found ^ expected) / 8;
+    }
+    return size;
+}
+
+struct sample_counts proof_check_samples(uint64_t position,
+                                         const mxlWrappedMultiBufferSlice *window)
+{
+    struct sample_counts counts = {0};
+
+    for (size_t part = 0; part < 2; part++) {
+        const mxlBufferSlice fragment = window->base.fragments[part];
+        for (size_t at = 0; at < fragment.size; at += sizeof(float), position++) {
+            bool good = true, silent = true;
+            for (size_t channel = 0; channel < window->count; channel++) {
+                uint32_t found;
+                memcpy(&found, (const uint8_t *)fragment.pointer + channel * window->stride + at,
+                       sizeof found);
+                good &= found == sample_bits(position, channel);
+                silent &= found == 0;
+            }
+            counts.good += good;
+            counts.silent += silent;
+            counts.wrong += !good && !silent;
+        }
+    }
+    return counts;
+}

@@ -1,0 +1,22 @@
+/* Percentiles of measured times. */
+#ifndef WEFT_MEASURE_PERCENTILE_H
+#define WEFT_MEASURE_PERCENTILE_H
+
+#include <stdint.h>
+#include <stdlib.h>
+
+static inline int percentile_order(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* By nearest rank, of at least one value. Sorts them. */
+static inline uint64_t percentile(uint64_t *values, size_t count, unsigned percent)
+{
+    qsort(values, count, sizeof *values, percentile_order);
+    return values[(count * percent + 99) / 100 - 1];
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* A source that reads a file or a pipe. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "playout/source.h"
+
+struct clip {
+    struct source source;
+    struct input *input;
+    const struct wav *wav; /* or NULL */
+    const struct format *format;
+    bool loop;
+    size_t unit_size; /* in the input */
+    uint64_t start;   /* the offset of the first unit */
+    uint64_t length;  /* bytes from there, or WAV_LENGTH_UNKNOWN */
+    uint8_t *raw;     /* a batch of WAV samples */
+};
+
+/* Judges an input that ends after `size` bytes of media. */
+static bool check_end(const struct clip *clip, uint64_t size)
+{
+    const char *name = clip->input->name, *unit = format_unit_name(clip->format);
+    char description[FORMAT_TEXT_SIZE];
+
+    if (clip->length != WAV_LENGTH_UNKNOWN && size < clip->length)
+        return FAIL(false,
+                    "%s is cut short: its header promises %" PRIu64
+                    " bytes of samples, and it has %" PRIu64,
+                    name, clip->length, size);
+    if (size == 0)
+        return FAIL(false, "%s holds no media", name);
+    /* WAV pads an odd length with one byte, which looks like media if the length is unknown. */
+    const bool is_padding = clip->wav && size % clip->unit_size == 1 && size % 2 == 0;
+    if (size % clip->unit_size == 0 || is_padding)
+        return true;
+    return FAIL(false,
+                "%s ends inside %s %" PRIu64 ", after %" PRIu64
+                " of its %zu bytes: it is cut short, or is not %s%s",
+                name, unit, size / clip->unit_size + 1, size % clip->unit_size, clip->unit_size,
+                clip->wav ? "" : "raw ", format_describe(clip->format, description));
+}
+
+/* A ragged end is judged by the read after the last whole units, so that those are played. */
+static bool read_units(struct clip *clip, void *units, size_t wanted, size_t *got)
+{
+    struct input *input = clip->input;
+    const uint64_t left = clip->length - (input->offset - clip->start);
+    size_t size;
+
+    if (!input_read(input, clip->wav ? clip->raw : units, MIN(wanted * clip->unit_size, left),
+                    &size))
+        return false;
+    *got = size / clip->unit_size;
+    if (clip->wav)
+        wav_decode(clip->wav, clip->raw, *got, clip->format, units);
+    return *got > 0 || input->stopping() || check_end(clip, input->offset - clip->start);
+}
+
+static bool clip_read(struct source *source, void *units, size_t wanted, size_t *got)
+{
+    struct clip *clip = CONTAINER_OF(source, struct clip, source);
+
+    wanted = MIN(wanted, clip->format->batch);
+    if (!read_units(clip, units, wanted, got))
+        return false;
+    if (*got > 0 || !clip->loop)
+        return true;
+    return input_seek(clip->input, clip->start) && read_units(clip, units, wanted, got);
+}
+
+static void clip_destroy(struct source *source)
+{
+    struct clip *clip = CONTAINER_OF(source, struct clip, source);
+
+    free(clip->raw);
+    free(clip);
+}
+
+static bool check_wav_fits(const char *name, const struct wav *wav, const struct format *format)
+{
+    char description[FORMAT_TEXT_SIZE];
+
+    if (wav->channels == format->channels &&
+        wav->rate * format->rate.denominator == format->rate.numerator)
+        return true;
+    return FAIL(false, "%s has %u channels at %u Hz, but the flow is %s; ffmpeg can convert it",
+                name, wav->channels, wav->rate, format_describe(format, description));
+}
+
+struct source *clip_create(struct input *input, const struct wav *wav, const struct format *format,
+                           bool loop)
+{
+    struct clip clip = {
+        .source = {clip_read, clip_destroy},
+        .input = input,
+        .wav = wav,
+        .format = format,
+        .loop = loop,
+        .unit_size = wav ? (size_t)wav->channels * wav->sample_size : format_unit_size(format),
+        .start = input->offset,
+        .length = wav ? wav->length : WAV_LENGTH_UNKNOWN,
+    };
+
+    if (wav && !check_wav_fits(input->name, wav, format))
+        return NULL;
+    /* A file of the wrong size is most likely of another format: put none of it on air. */
+    if (input->is_file && !check_end(&clip, MIN(input->size - clip.start, clip.length)))
+        return NULL;
+
+    struct clip *made = malloc(sizeof *made);
+    clip.raw = wav ? calloc(format->batch, clip.unit_size) : NULL;
+    if (!made || (wav && !clip.raw)) {
+        free(made);
+        free(clip.raw);
+        return FAIL(NULL, "no memory to read %s", input->name);
+    }
+    *made = clip;
+    return &made->source;
+}

@@ -1,0 +1,121 @@
+/* Writes recordings. */
+#include "playout/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "playout/wav.h"
+
+enum {
+    LAST_UNIT_PATIENCE_MS = 1000, /* after a stop, for a pipe's reader to take more of it */
+};
+
+bool output_open(struct output *output, const char *path, const struct format *format, bool wav,
+                 stop_check stopping)
+{
+    struct stat status;
+
+    *output = (struct output){
+        .path = path,
+        .name = path ? path : "stdout",
+        .format = format,
+        .stopping = stopping,
+        .wav = wav,
+        .made = path && lstat(path, &status) != 0,
+    };
+    output->fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : dup(STDOUT_FILENO);
+    if (output->fd < 0 || fstat(output->fd, &status) != 0)
+        return FAIL(false, "cannot write %s: %m", output->name);
+    output->is_file = S_ISREG(status.st_mode);
+    if (S_ISFIFO(status.st_mode))
+        fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    return true;
+}
+
+/* Whether it can go back in the file, unlike in one that stdout appends to. */
+static bool can_go_back(const struct output *output)
+{
+    return output->is_file && !(fcntl(output->fd, F_GETFL) & O_APPEND);
+}
+
+static bool write_bytes(struct output *output, const uint8_t *data, size_t size)
+{
+    struct pollfd writable = {.fd = output->fd, .events = POLLOUT};
+
+    while (size > 0) {
+        /* The signal that stops us ends one blocked write. After it, none may block. */
+        const bool wary = !output->is_file && output->stopping();
+        if (wary && poll(&writable, 1, LAST_UNIT_PATIENCE_MS) <= 0) {
+            output->abandoned = true;
+            return FAIL(false, "the reader of %s has stopped reading", output->name);
+        }
+        const ssize_t wrote = write(output->fd, data, wary ? MIN(size, PIPE_BUF) : size);
+        if (wrote >= 0) {
+            data += wrote;
+            size -= (size_t)wrote;
+        } else if (errno == EAGAIN) {
+            poll(&writable, 1, STOP_CHECK_MS);
+        } else if (errno != EINTR) {
+            output->abandoned = errno == EPIPE;
+            return FAIL(false, "cannot write %s: %m", output->name);
+        }
+    }
+    return true;
+}
+
+/* The header says "unknown" until the end, so that a recording that is killed can still be read. */
+static bool begin(struct output *output)
+{
+    uint8_t header[WAV_HEADER_SIZE];
+
+    if (output->path && output->is_file && ftruncate(output->fd, 0) != 0)
+        return FAIL(false, "cannot empty %s: %m", output->name);
+    output->origin = can_go_back(output) ? lseek(output->fd, 0, SEEK_CUR) : -1;
+    output->begun = true;
+    if (!output->wav)
+        return true;
+    wav_make_header(header, output->format, WAV_LENGTH_UNKNOWN);
+    return write_bytes(output, header, sizeof header);
+}
+
+bool output_write(struct output *output, const void *units, size_t count)
+{
+    const size_t size = count * format_unit_size(output->format);
+
+    if ((!output->begun && !begin(output)) || !write_bytes(output, units, size)) {
+        output->torn = output->begun;
+        return false;
+    }
+    output->size += size;
+    return true;
+}
+
+/* Cuts off a unit that a full disk tore, and puts the true length in the header. */
+static bool tidy_file(const struct output *output)
+{
+    const size_t header_size = output->wav && output->size > 0 ? WAV_HEADER_SIZE : 0;
+    uint8_t header[WAV_HEADER_SIZE];
+
+    if (output->torn &&
+        ftruncate(output->fd, output->origin + (off_t)(header_size + output->size)) != 0)
+        return false;
+    if (header_size == 0)
+        return true;
+    wav_make_header(header, output->format, output->size);
+    return pwrite(output->fd, header, sizeof header, output->origin) == sizeof header;
+}
+
+bool output_close(struct output *output)
+{
+    const bool tidied = !output->begun || output->origin < 0 || tidy_file(output);
+
+    if (output->made && output->size == 0)
+        unlink(output->path);
+    if (close(output->fd) != 0 || !tidied)
+        return FAIL(false, "cannot finish %s: %m", output->name);
+    return true;
+}

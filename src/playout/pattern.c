@@ -1,0 +1,179 @@
+/* A source that makes up its media: colour bars, tones or ancillary packets. */
+#include <endian.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "client/layout.h"
+#include "playout/source.h"
+
+struct pattern {
+    struct source source;
+    const struct format *format;
+    uint64_t position; /* units made so far */
+};
+
+struct colour {
+    uint16_t y, cb, cr;
+};
+
+/* v210 packs six pixels in four words. */
+enum {
+    GROUP_PIXELS = 6,
+    GROUP_SIZE = 16,
+    COUNTER_BITS = 16
+};
+
+static const struct colour black = {V210_BLACK, V210_NO_COLOUR, V210_NO_COLOUR};
+static const struct colour white = {V210_WHITE, V210_NO_COLOUR, V210_NO_COLOUR};
+
+/* BT.709 at 75%: grey, yellow, cyan, green, magenta, red, blue. */
+static const struct colour bars[] = {{721, 512, 512}, {674, 176, 543}, {581, 589, 176},
+                                     {534, 253, 207}, {251, 771, 817}, {204, 435, 848},
+                                     {111, 848, 481}};
+
+/* From the top: bars, a ramp with a box that crosses it, and the frame's number in binary. */
+enum band {
+    BAND_BARS,
+    BAND_BOX,
+    BAND_COUNTER
+};
+
+static struct colour colour_at(enum band band, uint32_t group, uint32_t groups, uint64_t frame)
+{
+    if (band == BAND_BARS)
+        return bars[group * COUNT_OF(bars) / groups];
+    if (band == BAND_COUNTER)
+        return frame >> (COUNTER_BITS - 1 - group * COUNTER_BITS / groups) & 1 ? white : black;
+    if ((group + groups - frame % groups) % groups <= groups / 12)
+        return white;
+    return (struct colour){(uint16_t)(V210_BLACK + 400 * group / groups), black.cb, black.cr};
+}
+
+static void draw_line(const struct pattern *pattern, enum band band, uint8_t *line)
+{
+    const uint32_t groups = (pattern->format->width + GROUP_PIXELS - 1) / GROUP_PIXELS;
+
+    memset(line, 0, pattern->format->slice_size[0]);
+    for (uint32_t group = 0; group < groups; group++) {
+        const struct colour c = colour_at(band, group, groups, pattern->position);
+        const uint32_t words[] = {v210_word(c.cb, c.y, c.cr), v210_word(c.y, c.cb, c.y),
+                                  v210_word(c.cr, c.y, c.cb), v210_word(c.y, c.cr, c.y)};
+        memcpy(line + (size_t)group * GROUP_SIZE, words, sizeof words);
+    }
+}
+
+/* The key fades from opaque at the left to clear at the right. */
+static void draw_key(const struct format *format, uint8_t *plane, uint32_t height)
+{
+    const size_t size = format->slice_size[1], words = size / sizeof(uint32_t);
+
+    for (size_t i = 0; i < words; i++) {
+        const uint32_t level = (uint32_t)(V210_WHITE - (V210_WHITE - V210_BLACK) * i / words);
+        const uint32_t word = v210_word(level, 3 * i + 1 < format->width ? level : 0,
+                                        3 * i + 2 < format->width ? level : 0);
+        memcpy(plane + i * sizeof word, &word, sizeof word);
+    }
+    for (uint32_t y = 1; y < height; y++)
+        memcpy(plane + y * size, plane, size);
+}
+
+static enum band band_of(uint32_t y, uint32_t height)
+{
+    if (y * 3 < height * 2)
+        return BAND_BARS;
+    return y * 12 < height * 11 ? BAND_BOX : BAND_COUNTER;
+}
+
+static void draw_frame(const struct pattern *pattern, uint8_t *frame)
+{
+    const struct format *format = pattern->format;
+    const uint32_t height = format->slices * format->fields;
+    const size_t size = format->slice_size[0];
+
+    for (uint32_t y = 0; y < height; y++) {
+        uint8_t *line = frame + y * size;
+        if (y > 0 && band_of(y, height) == band_of(y - 1, height))
+            memcpy(line, line - size, size);
+        else
+            draw_line(pattern, band_of(y, height), line);
+    }
+    if (format_unit_size(format) > height * size)
+        draw_key(format, frame + height * size, height);
+}
+
+/* At -18 dBFS: 440 Hz in the first channel, and 110 Hz more in each next, for 32 channels. */
+static void make_tones(const struct pattern *pattern, void *units, size_t count)
+{
+    const struct format *format = pattern->format;
+    const uint64_t cycle = (uint64_t)format->rate.numerator; /* whole seconds, and so whole waves */
+
+    for (size_t i = 0; i < count; i++) {
+        const double seconds = (double)((pattern->position + i) % cycle) *
+                               (double)format->rate.denominator / (double)cycle;
+        for (uint32_t channel = 0; channel < format->channels; channel++)
+            layout_set_sample(format, units, i * format->channels + channel,
+                              0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
+    }
+}
+
+/* An ST 291 word: nine bits, under the inverse of the ninth. */
+static uint64_t anc_word(unsigned nine_bits)
+{
+    return (nine_bits & 0x1ff) | (~nine_bits & 0x100) << 1;
+}
+
+/*
+ * RFC 8331 from its Length field on, with one packet of a user application's type (DID 0x50) whose
+ * two words are the grain's number.
+ */
+static void make_packet(const struct pattern *pattern, uint8_t *grain)
+{
+    /* 12 bytes and one packet follow; it belongs to no field, line or offset in particular. */
+    static const uint8_t header[] = {0, 12, 1, 0, 0, 0, 0x7f, 0xff, 0xff, 0};
+    const uint8_t bytes[] = {0x50, 0x01, 2, (uint8_t)(pattern->position >> 8),
+                             (uint8_t)pattern->position};
+    uint64_t words = 0;
+    unsigned sum = 0;
+
+    for (size_t i = 0; i < sizeof bytes; i++) {
+        const unsigned with_parity = bytes[i] | (unsigned)__builtin_parity(bytes[i]) << 8;
+        words = words << 10 | anc_word(with_parity);
+        sum += with_parity;
+    }
+    words = htobe64((words << 10 | anc_word(sum)) << 4);
+    layout_blank_unit(pattern->format, grain);
+    memcpy(grain, header, sizeof header);
+    memcpy(grain + sizeof header, &words, sizeof words);
+}
+
+static bool pattern_read(struct source *source, void *units, size_t wanted, size_t *got)
+{
+    struct pattern *pattern = CONTAINER_OF(source, struct pattern, source);
+
+    if (format_is_audio(pattern->format))
+        make_tones(pattern, units, wanted);
+    else if (pattern->format->kind == MXL_DATA_FORMAT_VIDEO)
+        draw_frame(pattern, units);
+    else
+        make_packet(pattern, units);
+    pattern->position += wanted;
+    *got = wanted;
+    return true;
+}
+
+static void pattern_destroy(struct source *source)
+{
+    free(CONTAINER_OF(source, struct pattern, source));
+}
+
+struct source *pattern_create(const struct format *format)
+{
+    struct pattern *pattern = malloc(sizeof *pattern);
+
+    if (!pattern)
+        return FAIL(NULL, "no memory for a test pattern");
+    *pattern = (struct pattern){.source = {pattern_read, pattern_destroy}, .format = format};
+    return &pattern->source;
+}

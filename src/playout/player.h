@@ -1,0 +1,35 @@
+/* Writes a source into a flow in real time. */
+#ifndef WEFT_PLAYOUT_PLAYER_H
+#define WEFT_PLAYOUT_PLAYER_H
+
+#include "client/flow.h"
+#include "playout/source.h"
+
+struct play_options {
+    uint64_t count;    /* units to play at most */
+    uint64_t start_ns; /* the TAI time of the first, or 0 for soon after it has been read */
+    uint64_t delay_ns; /* without `start_ns`: the least time from the call to the first */
+    bool never_jump;   /* keep the indices unbroken, however late the source is */
+    stop_check stopping;
+
+    /* If set, called just before the commit that completes the media up to index `end`. */
+    void (*before_commit)(void *context, uint64_t end);
+    void *context;
+};
+
+struct play_totals {
+    uint64_t units;
+    uint64_t first_index; /* if `units` is not 0 */
+    uint64_t jumps;       /* times that it skipped indices to get back to the present */
+    uint64_t worst_lateness_ns;
+    uint64_t last_commit_ns; /* TAI */
+};
+
+/* Plays until the source ends, the count is reached or it is stopped. It always sets `totals`. */
+bool play(const struct written_flow *flow, struct source *source,
+          const struct play_options *options, struct play_totals *totals);
+
+/* The index of a first unit that starts at `time`. A frame's first field has an even one. */
+uint64_t play_first_index(const struct format *format, uint64_t time);
+
+#endif

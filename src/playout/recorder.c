@@ -1,0 +1,213 @@
+/* Copies each unit out of the ring, and writes it only if the ring then still holds it. */
+#include "playout/recorder.h"
+
+#include <inttypes.h>
+#include <mxl/time.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "client/layout.h"
+
+#define NO_INDEX UINT64_MAX
+
+/* Gaps after these are only counted. */
+enum {
+    GAPS_TO_LOG = 10
+};
+
+struct recorder {
+    const struct format *format;
+    const struct record_options *options;
+    struct output *output;
+    struct record_totals *totals;
+    struct follower *follower;
+    uint8_t *units, *blanks; /* each of `capacity` units */
+    size_t capacity;
+    uint64_t expected;    /* the first index that is neither written nor counted as missing */
+    uint64_t first_field; /* the index of the field that waits in `units` for its second */
+};
+
+static uint64_t room_left(const struct recorder *recorder)
+{
+    return recorder->options->count - recorder->totals->units;
+}
+
+static bool fill(struct recorder *recorder, uint64_t count)
+{
+    while (count > 0 && !recorder->options->stopping()) {
+        const size_t batch = MIN(count, recorder->capacity);
+        if (!output_write(recorder->output, recorder->blanks, batch))
+            return false;
+        recorder->totals->units += batch;
+        recorder->totals->filled += batch;
+        count -= batch;
+    }
+    return true;
+}
+
+/* Accounts for the units from the last one written up to `index`, of which none came whole. */
+static bool close_gap(struct recorder *recorder, uint64_t index)
+{
+    const struct format *format = recorder->format;
+    const uint64_t from = recorder->expected;
+
+    if (from == NO_INDEX || index <= from)
+        return true;
+    uint64_t count = (index - from + format->fields - 1) / format->fields;
+    const bool fills =
+        recorder->options->gaps == GAPS_FILL &&
+        mxlIndexToTimestamp(&format->rate, index - from) <= RECORD_FILL_LIMIT_S * NS_PER_S;
+    if (fills)
+        count = MIN(count, room_left(recorder));
+    recorder->expected = index;
+    recorder->totals->missing += count;
+    recorder->totals->gaps++;
+
+    weft_error_set("%" PRIu64 " %s%s from index %" PRIu64
+                   " invalid, never written or not read in time",
+                   count, format_unit_name(format), count == 1 ? "" : "s", from);
+    if (recorder->options->gaps == GAPS_STOP)
+        return false;
+    if (recorder->totals->gaps <= GAPS_TO_LOG)
+        weft_log(WEFT_LOG_WARNING, "%s: %s", weft_last_error(), fills ? "filled in" : "left out");
+    return !fills || fill(recorder, count);
+}
+
+static bool write_units(struct recorder *recorder, uint64_t index, uint64_t count)
+{
+    if (!close_gap(recorder, index))
+        return false;
+    count = MIN(count, room_left(recorder));
+    if (count > 0 && !output_write(recorder->output, recorder->units, count))
+        return false;
+    if (recorder->totals->units == 0)
+        recorder->totals->first_index = index;
+    recorder->totals->units += count;
+    recorder->expected = index + count * recorder->format->fields;
+    return true;
+}
+
+/* Media that was overwritten during the copy is dropped here, and so becomes part of a gap. */
+static bool take_media(struct recorder *recorder, const struct piece *piece)
+{
+    const struct format *format = recorder->format;
+    const uint32_t field = (uint32_t)(piece->index % format->fields);
+
+    if (format_is_audio(format)) {
+        layout_window_to_units(format, &piece->window, recorder->units);
+    } else {
+        if (piece->to_slice < piece->total_slices)
+            return true;
+        if (!format_check_grain(format, piece->grain_size, piece->total_slices))
+            return false;
+        layout_grain_to_unit(format, piece->payload, field, recorder->units);
+    }
+    if (!follower_still_holds(recorder->follower, piece)) {
+        recorder->totals->lost_start |= recorder->follower->wants_start && !recorder->totals->units;
+        return true;
+    }
+    if (field == 0)
+        recorder->first_field = piece->index;
+    if (field + 1 < format->fields || recorder->first_field != piece->index - field)
+        return true;
+    return write_units(recorder, recorder->first_field, piece->count);
+}
+
+static bool start_new_run(struct recorder *recorder, uint64_t index)
+{
+    recorder->expected = recorder->first_field = NO_INDEX;
+    if (recorder->totals->units == 0)
+        return true;
+    recorder->totals->new_runs++;
+    weft_error_set("the flow's index went back to %" PRIu64, index);
+    if (recorder->options->gaps == GAPS_STOP)
+        return false;
+    weft_log(WEFT_LOG_WARNING, "%s", weft_last_error());
+    return true;
+}
+
+static enum record_end failure(const struct recorder *recorder)
+{
+    return recorder->output->abandoned ? RECORD_READER_LEFT : RECORD_FAILED;
+}
+
+/* Whole units that the follower has passed since the last good one are missing too. */
+static enum record_end finish(struct recorder *recorder, enum record_end end)
+{
+    const struct follower *follower = recorder->follower;
+    uint64_t passed = follower->next - follower->next % recorder->format->fields;
+
+    /* So is a frame between whose fields the flow ended. */
+    if (end == RECORD_FLOW_ENDED)
+        passed = follower->next;
+    return close_gap(recorder, passed) ? end : failure(recorder);
+}
+
+static enum record_end record_all(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    uint64_t deadline = clock_deadline(options->timeout_ns);
+    struct piece piece;
+
+    while (room_left(recorder) > 0) {
+        if (options->stopping())
+            return finish(recorder, RECORD_STOPPED);
+        switch (follower_next(recorder->follower, STOP_CHECK_MS * NS_PER_MS, &piece)) {
+        case FOLLOW_MEDIA:
+            if (!take_media(recorder, &piece))
+                return failure(recorder);
+            deadline = clock_deadline(options->timeout_ns);
+            break;
+        case FOLLOW_INVALID:
+        case FOLLOW_GAP:
+            if (options->gaps == GAPS_STOP && !close_gap(recorder, piece.index + piece.count))
+                return RECORD_FAILED;
+            break;
+        case FOLLOW_NEW_RUN:
+            if (!start_new_run(recorder, piece.index))
+                return RECORD_FAILED;
+            break;
+        case FOLLOW_NOTHING:
+            break;
+        case FOLLOW_ENDED:
+            return finish(recorder, RECORD_FLOW_ENDED);
+        case FOLLOW_FAILED:
+            return RECORD_FAILED;
+        }
+        if (clock_now_ns() >= deadline)
+            return FAIL(RECORD_FAILED, "flow %s had no media for %g s", recorder->format->id,
+                        (double)options->timeout_ns / (double)NS_PER_S);
+    }
+    return RECORD_COUNT_REACHED;
+}
+
+enum record_end record(struct follower *follower, struct output *output,
+                       const struct record_options *options, struct record_totals *totals)
+{
+    const struct format *format = &follower->flow->format;
+    const size_t unit_size = format_unit_size(format);
+    struct recorder recorder = {
+        .format = format,
+        .follower = follower,
+        .options = options,
+        .output = output,
+        .totals = totals,
+        .expected = NO_INDEX,
+        .first_field = NO_INDEX,
+    };
+
+    *totals = (struct record_totals){0};
+    recorder.capacity = MAX(follower->block, 1);
+    recorder.units = calloc(2 * recorder.capacity, unit_size);
+    if (!recorder.units)
+        return FAIL(RECORD_FAILED, "no memory for a %s", format_unit_name(format));
+    recorder.blanks = recorder.units + recorder.capacity * unit_size;
+    layout_blank_unit(format, recorder.blanks);
+
+    const enum record_end end = record_all(&recorder);
+    totals->lost_start |= follower->lost_start;
+    free(recorder.units);
+    return end;
+}

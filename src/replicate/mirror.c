@@ -1,0 +1,92 @@
+/* The target's loop: read an arrival, open it, commit it. */
+#include "replicate/mirror.h"
+#include "replicate/target_info.h"
+
+#include <stdlib.h>
+
+enum {
+    ARRIVALS_A_STEP = 64
+};
+
+bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
+                 const struct transport *transport)
+{
+    const mxlFabricsTargetConfig config = {
+        .version = MXL_FABRICS_API_VERSION,
+        .interface = transport_interface(transport),
+        .writer = flow->writer,
+    };
+    char *options = transport_options(transport);
+    mxlFabricsTargetInfo info;
+
+    *mirror = (struct mirror){.flow = flow, .fabrics = fabrics};
+    if (options && mxlFabricsCreateTarget(fabrics, &mirror->target) == MXL_STATUS_OK &&
+        mxlFabricsTargetSetup(mirror->target, &config, options, &info) == MXL_STATUS_OK) {
+        mirror->info = target_info_text(info);
+        mxlFabricsFreeTargetInfo(info);
+    }
+    free(options);
+    return mirror->info != NULL;
+}
+
+void mirror_close(struct mirror *mirror)
+{
+    if (mirror->target)
+        mxlFabricsDestroyTarget(mirror->fabrics, mirror->target);
+    free(mirror->info);
+    *mirror = (struct mirror){0};
+}
+
+static mxlStatus take_grain(const struct mirror *mirror, uint16_t timeout_ms)
+{
+    mxlFlowWriter writer = mirror->flow->writer;
+    mxlGrainInfo grain;
+    uint8_t *payload;
+    uint64_t index;
+
+    mxlStatus status = timeout_ms ? mxlFabricsTargetReadGrain(mirror->target, timeout_ms, &index)
+                                  : mxlFabricsTargetReadGrainNonBlocking(mirror->target, &index);
+    if (status == MXL_STATUS_OK)
+        status = mxlFlowWriterOpenGrain(writer, index, &grain, &payload);
+    return status == MXL_STATUS_OK ? mxlFlowWriterCommitGrain(writer, &grain) : status;
+}
+
+static mxlStatus take_samples(const struct mirror *mirror, uint16_t timeout_ms)
+{
+    mxlFlowWriter writer = mirror->flow->writer;
+    mxlMutableWrappedMultiBufferSlice window;
+    uint64_t head;
+    size_t count;
+
+    mxlStatus status = timeout_ms
+                           ? mxlFabricsTargetReadSamples(mirror->target, timeout_ms, &head, &count)
+                           : mxlFabricsTargetReadSamplesNonBlocking(mirror->target, &head, &count);
+    if (status == MXL_STATUS_OK)
+        status = mxlFlowWriterOpenSamples(writer, head, count, &window);
+    return status == MXL_STATUS_OK ? mxlFlowWriterCommitSamples(writer) : status;
+}
+
+int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
+{
+    const bool is_audio = format_is_audio(&mirror->flow->format);
+    int taken = 0;
+
+    for (; taken < ARRIVALS_A_STEP; taken++, timeout_ms = 0) {
+        const mxlStatus status =
+            is_audio ? take_samples(mirror, timeout_ms) : take_grain(mirror, timeout_ms);
+        if (status == MXL_ERR_NOT_READY || status == MXL_ERR_INTERRUPTED)
+            break;
+        /* An arrival that later ones have pushed out of the ring is past showing. */
+        if (status != MXL_STATUS_OK && status != MXL_ERR_OUT_OF_RANGE_TOO_LATE)
+            return -1;
+    }
+    return taken;
+}
+
+weft_link_status mirror_status(const struct mirror *mirror)
+{
+    weft_link_status status = {0};
+
+    weft_target_status(mirror->target, &status, sizeof status);
+    return status;
+}

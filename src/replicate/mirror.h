@@ -1,0 +1,30 @@
+/* Commits to a local flow what arrives at a target. One thread at a time may use a mirror. */
+#ifndef WEFT_REPLICATE_MIRROR_H
+#define WEFT_REPLICATE_MIRROR_H
+
+#include <weft/fabrics.h>
+
+#include "client/flow.h"
+#include "replicate/transport.h"
+
+struct mirror {
+    const struct written_flow *flow;
+    mxlFabricsInstance fabrics;
+    mxlFabricsTarget target; /* between steps, wait on it with weft_target_prepare_wait() */
+    char *info;              /* the target info, as JSON */
+};
+
+/* Starts listening. Borrows `flow` and `fabrics`. Call mirror_close() even if it fails. */
+bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
+                 const struct transport *transport);
+void mirror_close(struct mirror *mirror);
+
+/*
+ * Commits what has arrived, up to a limit that lets other work have its turn, and returns how many
+ * arrivals that was, or -1. Sleeps for at most `timeout_ms` until the first; with 0, not at all.
+ */
+int mirror_step(struct mirror *mirror, uint16_t timeout_ms);
+
+weft_link_status mirror_status(const struct mirror *mirror);
+
+#endif

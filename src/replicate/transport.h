@@ -1,0 +1,24 @@
+/* How a user chooses the fabric. */
+#ifndef WEFT_REPLICATE_TRANSPORT_H
+#define WEFT_REPLICATE_TRANSPORT_H
+
+#include <mxl/fabrics.h>
+
+/* See weft/fabrics.h. What is left 0 is the library's choice. */
+struct transport {
+    const char *provider, *node, *service, *advertise;
+    uint64_t control_port, cq_depth;
+    bool no_remote_write, no_direct, no_sdk_protocol;
+};
+
+/*
+ * Turns off libfabric's registration cache, unless the user has set it: with the cache, verbs
+ * cannot register a read-only source. Call it before the process has a second thread, or a fabric.
+ */
+void transport_prepare_to_send(void);
+
+/* The two arguments of a set-up call. The caller frees the options, which are NULL on failure. */
+mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
+char *transport_options(const struct transport *transport);
+
+#endif

@@ -1,0 +1,14 @@
+# The replication service. Of libcurl and libmicrohttpd it takes only the headers: see libraries.h.
+pkg_check_modules(CURL REQUIRED libcurl>=7.67)
+pkg_check_modules(MHD REQUIRED libmicrohttpd>=0.9.74)
+pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(weft_service STATIC ${sources})
+target_include_directories(weft_service SYSTEM PUBLIC ${CURL_INCLUDE_DIRS} ${MHD_INCLUDE_DIRS})
+target_link_libraries(weft_service PUBLIC weft_replicate PkgConfig::JPEG ${CMAKE_DL_LIBS})
+
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+set_source_files_properties(page.c PROPERTIES
+  COMPILE_DEFINITIONS WEFT_PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/page"
+  OBJECT_DEPENDS "${page_files}")

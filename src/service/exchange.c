@@ -1,0 +1,211 @@
+/* Judges a request by its headers before any of its body is read, and sends the reply. */
+#include "service/exchange.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/members.h"
+
+#define JSON_TYPE "application/json"
+
+struct exchange {
+    const struct route *route;
+    size_t size, room;
+    char body[];
+};
+
+const char *request_parameter(const struct request *request, const char *name)
+{
+    const char *value =
+        mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+
+    return value ? value : "";
+}
+
+struct reply reply_copy(const char *type, const void *data, size_t size)
+{
+    void *copy = malloc(size);
+
+    return (struct reply){MHD_HTTP_OK, type, copy ? memcpy(copy, data, size) : NULL, size};
+}
+
+struct reply reply_json(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
+
+    json_decref(value);
+    return (struct reply){MHD_HTTP_OK, JSON_TYPE, text, text ? strlen(text) : 0};
+}
+
+struct reply reply_error(unsigned status, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    struct reply reply = reply_json(json_pack("{so}", "error", text_json(message)));
+    reply.status = status;
+    return reply;
+}
+
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct reply reply)
+{
+    static const char *const headers[][2] = {
+        {"Cache-Control", "no-store"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Content-Security-Policy",
+         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+         "img-src blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+    };
+    struct MHD_Response *response =
+        reply.data ? mhd.create_response_from_buffer(reply.size, reply.data, MHD_RESPMEM_MUST_FREE)
+                   : NULL;
+
+    if (!response) {
+        free(reply.data);
+        return MHD_NO;
+    }
+    mhd.add_response_header(response, "Content-Type", reply.type);
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        mhd.add_response_header(response, headers[i][0], headers[i][1]);
+    if (reply.status == MHD_HTTP_UNAUTHORIZED)
+        mhd.add_response_header(response, "WWW-Authenticate", "Bearer");
+    const enum MHD_Result result = mhd.queue_response(connection, reply.status, response);
+    mhd.destroy_response(response);
+    return result;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static bool is_on_route(const struct route *route, const char *path)
+{
+    const size_t length = strlen(route->path);
+    const bool is_folder = length > 1 && route->path[length - 1] == '/';
+
+    return strncmp(path, route->path, length + !is_folder) == 0;
+}
+
+/* The next three return 0, or the status of a refusal, with the last error. */
+static unsigned find_route(const struct desk *desk, const char *method, const char *path,
+                           const struct route **found)
+{
+    bool has_path = false;
+
+    if (strcmp(method, "HEAD") == 0)
+        method = "GET";
+    for (*found = desk->routes; (*found)->path; ++*found) {
+        if (!is_on_route(*found, path))
+            continue;
+        if (strcmp(method, (*found)->method) == 0)
+            return 0;
+        has_path = true;
+    }
+    if (has_path)
+        return FAIL(MHD_HTTP_METHOD_NOT_ALLOWED, "%s does not take %s", path, method);
+    return FAIL(MHD_HTTP_NOT_FOUND, "there is nothing at %s", path);
+}
+
+static unsigned ask_guard(const struct desk *desk, struct MHD_Connection *connection)
+{
+    return guard_check(&desk->guard, &(struct credentials){
+                                         .host = header(connection, "Host"),
+                                         .origin = header(connection, "Origin"),
+                                         .fetch_site = header(connection, "Sec-Fetch-Site"),
+                                         .authorization = header(connection, "Authorization"),
+                                     });
+}
+
+static unsigned check_body(struct MHD_Connection *connection, bool is_post, uint64_t *size)
+{
+    const char *length = header(connection, "Content-Length");
+    const char *type = header(connection, "Content-Type");
+    const int limit = is_post ? LIMIT_BODY : 0;
+
+    if (header(connection, "Transfer-Encoding") || (is_post && !length))
+        return FAIL(MHD_HTTP_LENGTH_REQUIRED, "a body needs a Content-Length");
+    if (length && !text_to_u64(length, 0, (uint64_t)limit, size))
+        return FAIL(MHD_HTTP_CONTENT_TOO_LARGE, "the limit on this body is %d bytes", limit);
+    /* No form can send this type. */
+    if (is_post && (!type || strncasecmp(type, JSON_TYPE, strlen(JSON_TYPE)) != 0))
+        return FAIL(MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "the body's type must be " JSON_TYPE);
+    return 0;
+}
+
+static enum MHD_Result begin(const struct desk *desk, struct MHD_Connection *connection,
+                             const char *method, const char *path, void **own)
+{
+    const struct route *route;
+    uint64_t room = 0;
+    unsigned refusal = find_route(desk, method, path, &route);
+
+    if (!refusal && !route->is_public)
+        refusal = ask_guard(desk, connection);
+    if (!refusal)
+        refusal = check_body(connection, strcmp(method, "POST") == 0, &room);
+    if (refusal)
+        return send_reply(connection, reply_error(refusal, "%s", weft_last_error()));
+
+    struct exchange *exchange = malloc(sizeof *exchange + room + 1);
+    if (!exchange)
+        return MHD_NO;
+    *exchange = (struct exchange){.route = route, .room = room};
+    *own = exchange;
+    return MHD_YES;
+}
+
+static struct reply answer(const struct desk *desk, struct MHD_Connection *connection,
+                           const char *path, struct exchange *exchange)
+{
+    const struct route *route = exchange->route;
+    struct request request = {.connection = connection, .rest = path + strlen(route->path)};
+
+    if (strcmp(route->method, "POST") == 0) {
+        exchange->body[exchange->size] = '\0';
+        request.body = json_parse_object(exchange->body, exchange->size, "the body");
+        if (!request.body)
+            return reply_error(MHD_HTTP_BAD_REQUEST, "%s", weft_last_error());
+    }
+    endpoint_text(
+        mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr, false,
+        request.peer);
+    const struct reply reply = route->answer(desk->context, &request);
+    json_decref(request.body);
+    return reply;
+}
+
+enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **own)
+{
+    struct exchange *exchange = *own;
+
+    (void)version;
+    if (!exchange)
+        return begin(context, connection, method, path, own);
+    if (*size == 0)
+        return send_reply(connection, answer(context, connection, path, exchange));
+    if (*size > exchange->room - exchange->size)
+        return MHD_NO;
+    memcpy(exchange->body + exchange->size, data, *size);
+    exchange->size += *size;
+    *size = 0;
+    return MHD_YES;
+}
+
+void exchange_end(void *context, struct MHD_Connection *connection, void **own,
+                  enum MHD_RequestTerminationCode code)
+{
+    (void)context;
+    (void)connection;
+    (void)code;
+    free(*own);
+    *own = NULL;
+}

@@ -1,0 +1,54 @@
+/* Fills in the tables of calls. The libraries stay loaded. */
+#include "service/libraries.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/error.h"
+
+struct curl_calls curl;
+struct mhd_calls mhd;
+
+struct import {
+    const char *name;
+    void *place;
+};
+
+static bool load(const char *soname, const char *package, const struct import *imports,
+                 size_t count)
+{
+    void *library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+
+    if (!library)
+        return FAIL(false, "%s; install the package %s", dlerror(), package);
+    for (size_t i = 0; i < count; i++) {
+        const void *call = dlsym(library, imports[i].name);
+        if (!call)
+            return FAIL(false, "%s is too old: it lacks %s", soname, imports[i].name);
+        memcpy(imports[i].place, &call, sizeof call);
+    }
+    return true;
+}
+
+#define CURL_IMPORT(name) {"curl_" #name, &curl.name},
+#define MHD_IMPORT(name) {"MHD_" #name, &mhd.name},
+
+bool curl_load(void)
+{
+    static const struct import imports[] = {CURL_CALLS(CURL_IMPORT)};
+    static bool loaded;
+
+    loaded = loaded || (load("libcurl.so.4", "libcurl4", imports, COUNT_OF(imports)) &&
+                        (curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
+                         FAIL(false, "libcurl cannot start")));
+    return loaded;
+}
+
+bool mhd_load(void)
+{
+    static const struct import imports[] = {MHD_CALLS(MHD_IMPORT)};
+    static bool loaded;
+
+    loaded = loaded || load("libmicrohttpd.so.12", "libmicrohttpd12", imports, COUNT_OF(imports));
+    return loaded;
+}

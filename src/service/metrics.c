@@ -1,0 +1,209 @@
+/*
+ * Turns the status into metrics, so that the two cannot disagree. The names that start with mxl_,
+ * and the labels direction, domain, flow_id, format and media_type, are mxl-fabrics-proxy's.
+ */
+#include "service/metrics.h"
+
+#include <stdlib.h>
+
+#include "base/members.h"
+#include "service/condition.h"
+
+/* What a series is about: an entry of the status, and perhaps one of its links. */
+struct subject {
+    const json_t *entry, *link;
+};
+
+enum scope {
+    FLOWS,
+    LINKS,
+    SOURCES,
+    PULLERS,
+};
+
+struct metric {
+    const char *name, *type;
+    enum scope scope;
+    const char *member; /* of the subject, unless there is a function */
+    double factor;
+    double (*value)(struct subject subject);
+    const char *help;
+};
+
+static double number_of(const json_t *object, const char *member)
+{
+    const json_t *value = json_object_get(object, member);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static double grains(struct subject subject)
+{
+    const bool is_audio = strcmp(text_of(subject.entry, "kind"), "audio") == 0;
+    return number_of(subject.link, is_audio ? "transfers" : "units");
+}
+
+static double link_is_live(struct subject subject)
+{
+    return strcmp(text_of(subject.link, "state"), state_name(STATE_LIVE)) == 0;
+}
+
+static double is_connected(struct subject subject)
+{
+    return strcmp(text_of(subject.entry, "state"), "connected") == 0;
+}
+
+/* clang-format off */
+static const struct metric metrics[] = {
+    {"mxl_grains_total", "counter", LINKS, NULL, 1, grains,
+     "Whole grains, or blocks of samples, that crossed the link."},
+    {"mxl_grains_lost", "counter", LINKS, "lost", 1, NULL,
+     "Grains, or samples a channel, that never got across."},
+    {"mxl_octets_total", "counter", LINKS, "bytes", 1, NULL,
+     "Bytes of media that crossed the link."},
+    {"weft_link_flagged_total", "counter", LINKS, "flagged", 1, NULL,
+     "Grains delivered invalid, or samples delivered as silence."},
+    {"weft_link_reconnects_total", "counter", LINKS, "reconnects", 1, NULL,
+     "Connections after the first."},
+    {"weft_link_live", "gauge", LINKS, NULL, 1, link_is_live,
+     "1 if media crossed the link lately."},
+    {"weft_link_lag_seconds", "gauge", LINKS, "lag_ms", 1e-3, NULL,
+     "How old the newest media was when it crossed, by this host's clock."},
+    {"weft_flow_lag_seconds", "gauge", FLOWS, "lag_ms", 1e-3, NULL,
+     "How old the newest media was when it was committed, by this host's clock."},
+    {"weft_source_up", "gauge", SOURCES, NULL, 1, is_connected,
+     "1 if the server answers."},
+    {"weft_source_clock_skew_seconds", "gauge", SOURCES, "skew_ms", 1e-3, NULL,
+     "How far the server's media clock is ahead of this host's."},
+    {"weft_puller_clock_skew_seconds", "gauge", PULLERS, "skew_ms", 1e-3, NULL,
+     "How far the puller's media clock is ahead of this host's."},
+};
+/* clang-format on */
+
+struct output {
+    FILE *file;
+    json_t *written; /* the series so far: a puller that has just restarted is there twice */
+};
+
+static void write_label(FILE *file, const char *name, const char *value)
+{
+    fprintf(file, "%s%s=\"", ftell(file) > 0 ? "," : "", name);
+    for (; *value; value++) {
+        if (*value == '"' || *value == '\\' || *value == '\n')
+            fputc('\\', file);
+        fputc(*value == '\n' ? 'n' : *value, file);
+    }
+    fputc('"', file);
+}
+
+static void write_labels(FILE *file, enum scope scope, struct subject subject)
+{
+    const json_t *entry = subject.entry;
+    const json_t *first_link = json_array_get(json_object_get(entry, "links"), 0);
+
+    write_label(file, "domain", text_of(entry, "domain"));
+    if (scope == SOURCES || scope == PULLERS) {
+        write_label(file, "peer", text_of(entry, scope == SOURCES ? "url" : "name"));
+        return;
+    }
+    write_label(file, "flow_id", text_of(entry, "id"));
+    write_label(file, "label", text_of(entry, "label"));
+    write_label(file, "format", text_of(entry, "kind"));
+    write_label(file, "media_type", text_of(entry, "media_type"));
+    if (scope == LINKS) {
+        write_label(file, "direction", text_of(subject.link, "direction"));
+        write_label(file, "peer", text_of(subject.link, "peer"));
+        return;
+    }
+    write_label(file, "role", text_of(entry, "role"));
+    if (strcmp(text_of(entry, "role"), "mirror") == 0)
+        write_label(file, "peer", text_of(first_link, "peer"));
+}
+
+/* `key` names one more label, or is NULL. */
+static void write_series(const struct output *out, const struct metric *metric,
+                         struct subject subject, const char *key, const char *text, double value)
+{
+    char *labels = NULL;
+    size_t size;
+    FILE *file = isnan(value) ? NULL : open_memstream(&labels, &size);
+
+    if (!file)
+        return;
+    write_labels(file, metric->scope, subject);
+    if (key)
+        write_label(file, key, text);
+    if (fclose(file) == 0 && !json_object_get(out->written, labels)) {
+        json_object_set_new(out->written, labels, json_true());
+        fprintf(out->file, "%s{%s} %.15g\n", metric->name, labels, value);
+    }
+    free(labels);
+}
+
+static void write_value(const struct output *out, const struct metric *metric,
+                        struct subject subject)
+{
+    const double value =
+        metric->value ? metric->value(subject)
+                      : number_of(subject.link ? subject.link : subject.entry, metric->member);
+
+    write_series(out, metric, subject, NULL, NULL, value * metric->factor);
+}
+
+static void write_states(const struct output *out, const struct metric *metric,
+                         struct subject subject)
+{
+    for (enum state state = STATE_LIVE; state < STATE_COUNT; state++)
+        write_series(out, metric, subject, "state", state_name(state),
+                     strcmp(text_of(subject.entry, "state"), state_name(state)) == 0);
+}
+
+static void write_provider(const struct output *out, const struct metric *metric,
+                           struct subject subject)
+{
+    write_series(out, metric, subject, "provider", text_of(subject.link, "provider"), 1);
+}
+
+static void
+write_metric(const struct output *out, const json_t *status, const struct metric *metric,
+             void (*write)(const struct output *, const struct metric *, struct subject))
+{
+    static const char *const lists[] = {"flows", "flows", "sources", "pullers"};
+    const json_t *entry, *link;
+    size_t i, j;
+
+    json_object_clear(out->written);
+    fprintf(out->file, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+            metric->type);
+    json_array_foreach (json_object_get(status, lists[metric->scope]), i, entry) {
+        if (metric->scope != LINKS) {
+            write(out, metric, (struct subject){entry, NULL});
+            continue;
+        }
+        json_array_foreach (json_object_get(entry, "links"), j, link)
+            write(out, metric, (struct subject){entry, link});
+    }
+}
+
+char *metrics_write(const json_t *status, size_t *size)
+{
+    static const struct metric states = {.name = "weft_flow_state",
+                                         .type = "gauge",
+                                         .scope = FLOWS,
+                                         .help = "1 for the state that the flow is in."};
+    static const struct metric providers = {.name = "weft_link_info",
+                                            .type = "gauge",
+                                            .scope = LINKS,
+                                            .help = "The provider that the link last used."};
+    char *text = NULL;
+    const struct output out = {open_memstream(&text, size), json_object()};
+
+    if (out.file) {
+        write_metric(&out, status, &states, write_states);
+        write_metric(&out, status, &providers, write_provider);
+        for (size_t i = 0; i < COUNT_OF(metrics); i++)
+            write_metric(&out, status, &metrics[i], write_value);
+        fclose(out.file);
+    }
+    json_decref(out.written);
+    return text;
+}

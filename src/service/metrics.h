@@ -1,0 +1,10 @@
+/* The status in Prometheus's text format. */
+#ifndef WEFT_SERVICE_METRICS_H
+#define WEFT_SERVICE_METRICS_H
+
+#include <jansson.h>
+
+/* Returns text for the caller to free, or NULL. */
+char *metrics_write(const json_t *status, size_t *size);
+
+#endif

@@ -1,0 +1,183 @@
+/* The shape of the configuration, which flags are turned into as well. */
+#include "service/settings.h"
+
+#include "base/error.h"
+#include "base/members.h"
+#include "service/relay.h"
+#include "service/source.h"
+
+enum {
+    SETTINGS_VERSION = 1
+};
+
+enum kind {
+    TEXT,
+    NEEDED_TEXT,
+    FLAG,
+    NUMBER,
+    TEXTS,
+    ENTRIES,
+};
+
+struct key {
+    const char *name;
+    enum kind kind;
+};
+
+static const struct key top_keys[] = {
+    {"version", NUMBER},
+    {"listen", TEXT},
+    {"token_file", TEXT},
+    {"no_token", FLAG},
+    {"tls_cert", TEXT},
+    {"tls_key", TEXT},
+    {"allow_hosts", TEXTS},
+    {"threads", NUMBER},
+    {"serve", ENTRIES},
+    {"pull", ENTRIES},
+    {0},
+};
+static const struct key serve_keys[] = {
+    {"domain", NEEDED_TEXT}, {"provider", TEXT}, {"node", TEXT}, {0}};
+static const struct key pull_keys[] = {
+    {"url", NEEDED_TEXT}, {"domain", NEEDED_TEXT}, {"ids", TEXTS},      {"labels", TEXTS},
+    {"groups", TEXTS},    {"token_file", TEXT},    {"tls", FLAG},       {"ca_file", TEXT},
+    {"provider", TEXT},   {"node", TEXT},          {"advertise", TEXT}, {0},
+};
+
+static bool is_list_of(const json_t *list, json_type type, size_t most)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_typeof(json_array_get(list, i)) != type)
+            return false;
+    return json_is_array(list) && json_array_size(list) <= most;
+}
+
+static bool check_value(const json_t *value, const struct key *key)
+{
+    switch (key->kind) {
+    case TEXT:
+    case NEEDED_TEXT:
+        return json_string_length(value) > 0 ||
+               FAIL(false, "\"%s\" must be a string, and not empty", key->name);
+    case FLAG:
+        return json_is_boolean(value) || FAIL(false, "\"%s\" must be true or false", key->name);
+    case NUMBER:
+        return json_integer_value(value) > 0 ||
+               FAIL(false, "\"%s\" must be a whole number above 0", key->name);
+    case TEXTS:
+        return is_list_of(value, JSON_STRING, LIMIT_FLOWS) ||
+               FAIL(false, "\"%s\" must be an array of up to %d strings", key->name, LIMIT_FLOWS);
+    case ENTRIES:
+        break;
+    }
+    return is_list_of(value, JSON_OBJECT, LIMIT_ENTRIES) ||
+           FAIL(false, "\"%s\" must be an array of up to %d objects", key->name, LIMIT_ENTRIES);
+}
+
+static bool check_keys(json_t *object, const struct key *keys)
+{
+    const struct key *key;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (object, name, value) {
+        for (key = keys; key->name && strcmp(key->name, name) != 0;)
+            key++;
+        if (!key->name)
+            return FAIL(false, "there is no setting \"%s\"", name);
+        if (!check_value(value, key))
+            return false;
+    }
+    for (key = keys; key->name; key++)
+        if (key->kind == NEEDED_TEXT && !json_object_get(object, key->name))
+            return FAIL(false, "\"%s\" is missing", key->name);
+    return true;
+}
+
+static bool check_pull(json_t *entry)
+{
+    return check_keys(entry, pull_keys) && relay_check_address(entry);
+}
+
+static bool check_served(json_t *entry)
+{
+    return check_keys(entry, serve_keys);
+}
+
+static bool is_twin(const json_t *a, const json_t *b)
+{
+    return strcmp(text_of(a, "domain"), text_of(b, "domain")) == 0 &&
+           strcmp(text_of(a, "url"), text_of(b, "url")) == 0;
+}
+
+static bool check_entries(const json_t *settings, const char *name, bool (*check)(json_t *entry))
+{
+    const json_t *entries = json_object_get(settings, name);
+    json_t *entry;
+    size_t i;
+
+    json_array_foreach (entries, i, entry) {
+        if (!check(entry))
+            return json_array_size(entries) > 1 &&
+                   FAIL_IN(false, "entry %zu of \"%s\"", i + 1, name);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (is_twin(entry, json_array_get(entries, earlier)))
+                return FAIL(false, "entries %zu and %zu of \"%s\" are for the same thing, in %s",
+                            earlier + 1, i + 1, name, text_of(entry, "domain"));
+    }
+    return true;
+}
+
+const char *settings_listen(const json_t *settings)
+{
+    const char *listen = text_or_null(settings, "listen");
+
+    return listen || json_array_size(json_object_get(settings, "serve")) == 0 ? listen
+                                                                              : "127.0.0.1";
+}
+
+static bool check_listener(const json_t *settings)
+{
+    const char *listen = settings_listen(settings);
+    const bool has_token = text_or_null(settings, "token_file"),
+               open = flag_of(settings, "no_token");
+    struct endpoint endpoint;
+
+    if (!text_or_null(settings, "tls_cert") != !text_or_null(settings, "tls_key"))
+        return FAIL(false, "TLS needs both a certificate and its key");
+    if (has_token && open)
+        return FAIL(false, "give a token file or go without a token, not both");
+    if (!listen)
+        return true;
+    if (!endpoint_parse(&endpoint, listen))
+        return false;
+    return has_token || open || endpoint_is_loopback(&endpoint) ||
+           FAIL(false,
+                "other hosts can reach %s, so it needs --token-file (\"token_file\"); "
+                "--no-token (\"no_token\") lets them all in",
+                listen);
+}
+
+bool relay_check(json_t *settings)
+{
+    if (count_in(settings, "version") > SETTINGS_VERSION)
+        return FAIL(false, "its \"version\" is past %d, so it is for a later release of Weft",
+                    SETTINGS_VERSION);
+    if (!check_keys(settings, top_keys))
+        return false;
+    if (count_in(settings, "threads") > LIMIT_THREADS)
+        return FAIL(false, "\"threads\" is at most %d", LIMIT_THREADS);
+    if (!json_object_get(settings, "serve") && !json_object_get(settings, "pull"))
+        return FAIL(false, "it has neither \"serve\" nor \"pull\"");
+    return check_entries(settings, "serve", check_served) &&
+           check_entries(settings, "pull", check_pull) && check_listener(settings);
+}
+
+struct transport settings_transport(const json_t *entry)
+{
+    return (struct transport){.provider = text_or_null(entry, "provider"),
+                              .node = text_or_null(entry, "node"),
+                              .advertise = text_or_null(entry, "advertise"),
+                              .no_sdk_protocol = true};
+}

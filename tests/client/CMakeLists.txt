@@ -1,0 +1,5 @@
+add_library(weft_client_fixture STATIC fixture.c)
+target_link_libraries(weft_client_fixture PUBLIC weft_client weft_test_support)
+
+weft_c_tests(following LIBRARIES weft_client_fixture)
+weft_c_tests(ending LIBRARIES weft_client_fixture)

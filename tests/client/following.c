@@ -1,0 +1,212 @@
+/* A follower's place in a flow, and a player's pace. */
+#include "client/fixture.h"
+#include "client/pacer.h"
+
+/* A sample index on the players' grid. */
+#define START UINT64_C(48000000)
+
+static struct fixture f;
+
+static struct piece expect(enum follow_event event, uint64_t index, uint64_t count)
+{
+    struct piece piece;
+
+    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
+    assert_int_equal(piece.index, index);
+    assert_int_equal(piece.count, count);
+    return piece;
+}
+
+static void expect_slices(uint64_t index, uint16_t from, uint16_t to)
+{
+    const struct piece piece = expect(FOLLOW_MEDIA, index, 1);
+
+    assert_int_equal(piece.from_slice, from);
+    assert_int_equal(piece.to_slice, to);
+}
+
+static void expect_only(enum follow_event event)
+{
+    struct piece piece;
+
+    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
+}
+
+static void test_each_slice_range_comes_once(void **state)
+{
+    fixture_open(&f, VIDEO);
+    expect_only(FOLLOW_NOTHING);
+    put_slices(&f, 100, 1, 0);
+    expect_slices(100, 0, 1);
+    expect_only(FOLLOW_NOTHING);
+    put_slices(&f, 100, 2, 0);
+    put_slices(&f, 100, 4, 0);
+    put_grain(&f, 101);
+    expect_slices(100, 1, 4);
+    expect_slices(101, 0, 4);
+    expect_only(FOLLOW_NOTHING);
+    fixture_close(&f);
+}
+
+static void test_a_new_flow_is_followed_from_its_first_grain(void **state)
+{
+    fixture_open(&f, VIDEO);
+    for (uint64_t index = 100; index < 108; index++)
+        put_grain(&f, index);
+    expect_slices(100, 0, LINES);
+    assert_false(f.follower.lost_start);
+    fixture_close(&f);
+}
+
+static void test_a_flow_may_start_at_index_0(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 0);
+    put_grain(&f, 1);
+    expect_slices(0, 0, LINES);
+    expect_slices(1, 0, LINES);
+    fixture_close(&f);
+}
+
+static void test_a_start_that_left_the_ring_is_known_to_be_lost(void **state)
+{
+    fixture_open(&f, VIDEO);
+    for (uint64_t index = 100; index < 115; index++)
+        put_grain(&f, index);
+    expect_only(FOLLOW_MEDIA);
+    assert_true(f.follower.lost_start);
+    fixture_close(&f);
+}
+
+static void test_a_running_flow_is_joined_at_its_next_whole_grain(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 100);
+    follower_start(&f.follower, &f.read, false);
+    expect_only(FOLLOW_NOTHING);
+    put_slices(&f, 101, 2, 0);
+    follower_start(&f.follower, &f.read, false);
+    expect_slices(101, 0, 2);
+    fixture_close(&f);
+}
+
+static void test_flagged_skipped_and_unfinished_grains_hold_nothing_up(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 100);
+    put_slices(&f, 101, LINES, MXL_GRAIN_FLAG_INVALID);
+    put_slices(&f, 103, 2, 0);
+    put_grain(&f, 104);
+    expect_slices(100, 0, LINES);
+    expect(FOLLOW_INVALID, 101, 1);
+    expect(FOLLOW_INVALID, 102, 1);
+    expect_slices(103, 0, 2);
+    expect(FOLLOW_GAP, 103, 1);
+    expect_slices(104, 0, LINES);
+    fixture_close(&f);
+}
+
+static void test_a_lapped_follower_counts_what_it_missed(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 100);
+    const struct piece first = expect(FOLLOW_MEDIA, 100, 1);
+    assert_true(follower_still_holds(&f.follower, &first));
+    for (uint64_t index = 101; index <= 130; index++)
+        put_grain(&f, index);
+    assert_false(follower_still_holds(&f.follower, &first));
+    expect(FOLLOW_GAP, 101, 25);
+    expect_slices(126, 0, LINES);
+    fixture_close(&f);
+}
+
+static void test_an_index_that_goes_back_starts_a_new_run(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 1000);
+    expect_slices(1000, 0, LINES);
+    fixture_change_writer(&f);
+    put_grain(&f, 500);
+    put_grain(&f, 501);
+    expect(FOLLOW_NEW_RUN, 500, 0);
+    expect_slices(500, 0, LINES);
+    fixture_close(&f);
+}
+
+static void test_a_removed_flow_is_read_to_its_end(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 100);
+    put_grain(&f, 101);
+    flow_release(&f.written);
+    expect_slices(100, 0, LINES);
+    expect_slices(101, 0, LINES);
+    expect_only(FOLLOW_ENDED);
+    fixture_close(&f);
+}
+
+static void test_audio_starts_on_the_grid_before_its_first_sound(void **state)
+{
+    fixture_open(&f, MONO);
+    put_samples(&f, START, 960, 0);
+    put_samples(&f, START + 960, 7, 0.5f);
+    expect(FOLLOW_MEDIA, START, 480);
+    expect(FOLLOW_MEDIA, START + 480, 480);
+    expect(FOLLOW_MEDIA, START + 960, 7);
+    expect_only(FOLLOW_NOTHING);
+    assert_false(f.follower.lost_start);
+    fixture_close(&f);
+}
+
+static void test_audio_with_no_grid_in_reach_starts_at_its_first_sound(void **state)
+{
+    fixture_open(&f, MONO);
+    put_samples(&f, START + 9001, 1440, 0.5f);
+    expect(FOLLOW_MEDIA, START + 9001, 480);
+    fixture_close(&f);
+}
+
+static void test_lapped_audio_goes_on_where_its_gap_ends(void **state)
+{
+    struct piece gap;
+
+    fixture_open(&f, MONO);
+    put_samples(&f, START, 480, 0.5f);
+    expect(FOLLOW_MEDIA, START, 480);
+    for (uint64_t first = START + 480; first < START + 48000; first += 480)
+        put_samples(&f, first, 480, 0.5f);
+    assert_int_equal(follower_next(&f.follower, 0, &gap), FOLLOW_GAP);
+    assert_int_equal(gap.index, START + 480);
+    expect(FOLLOW_MEDIA, gap.index + gap.count, 480);
+    fixture_close(&f);
+}
+
+static void test_a_late_player_catches_up_at_twice_the_speed(void **state)
+{
+    const uint64_t period = 20 * NS_PER_MS, start = 1000 * NS_PER_S;
+    struct pacer pacer = {0};
+
+    assert_int_equal(pacer_release_time(&pacer, start, start - period), start);
+    uint64_t now = pacer_release_time(&pacer, start + period, start + 6 * period);
+    for (uint64_t frame = 2; frame < 20; frame++) {
+        const uint64_t due = start + frame * period;
+        const uint64_t release = pacer_release_time(&pacer, due, now);
+        assert_int_equal(release, MAX(due, now + period / 2));
+        now = release;
+    }
+    assert_int_equal(now, start + 19 * period);
+}
+
+TEST_MAIN(cmocka_unit_test(test_each_slice_range_comes_once),
+          cmocka_unit_test(test_a_new_flow_is_followed_from_its_first_grain),
+          cmocka_unit_test(test_a_flow_may_start_at_index_0),
+          cmocka_unit_test(test_a_start_that_left_the_ring_is_known_to_be_lost),
+          cmocka_unit_test(test_a_running_flow_is_joined_at_its_next_whole_grain),
+          cmocka_unit_test(test_flagged_skipped_and_unfinished_grains_hold_nothing_up),
+          cmocka_unit_test(test_a_lapped_follower_counts_what_it_missed),
+          cmocka_unit_test(test_an_index_that_goes_back_starts_a_new_run),
+          cmocka_unit_test(test_a_removed_flow_is_read_to_its_end),
+          cmocka_unit_test(test_audio_starts_on_the_grid_before_its_first_sound),
+          cmocka_unit_test(test_audio_with_no_grid_in_reach_starts_at_its_first_sound),
+          cmocka_unit_test(test_lapped_audio_goes_on_where_its_gap_ends),
+          cmocka_unit_test(test_a_late_player_catches_up_at_twice_the_speed))

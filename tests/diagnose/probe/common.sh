@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# What the tests of the probe and of the shim's loading share.
+# shellcheck source=tests/support/test.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../support/test.sh"
+# shellcheck source=tests/standin/use.sh
+source "$WEFT_SOURCE/tests/standin/use.sh"
+
+export WEFT_SHIM_CACHE=cache
+# A preloaded library of a sanitizer build also lands in programs that are not ours.
+export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS:-}
+
+# verdicts_are 'OP=VERDICT ...': of the first provider of the report in `out`.
+verdicts_are() {
+    local pair
+    for pair in $1; do
+        [ "$(jq -r ".providers[0].operations.${pair%=*}.verdict" out)" = "${pair#*=}" ] ||
+            fail "not $pair: $(cat out)"
+    done
+}

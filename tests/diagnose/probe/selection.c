@@ -1,0 +1,16 @@
+/* Which of a survey's offers -d and -t leave to be reported. */
+#include "support/test.h"
+
+#include "diagnose/probe/probe.h"
+
+static void test_an_endpoint_type_hides_no_provider_that_crashes(void **state)
+{
+    const struct probe probe = {.type = FI_EP_RDM};
+
+    assert_true(probe_selects(&probe, &(struct offer){.absence.verdict = VERDICT_CRASHED}));
+    assert_true(probe_selects(&probe, &(struct offer){.absence.verdict = VERDICT_HUNG}));
+    assert_false(probe_selects(&probe, &(struct offer){.absence.verdict = VERDICT_UNTESTED}));
+    assert_false(probe_selects(&probe, &(struct offer){.subject.type = FI_EP_MSG}));
+}
+
+TEST_MAIN(cmocka_unit_test(test_an_endpoint_type_hides_no_provider_that_crashes))

@@ -1,0 +1,2 @@
+weft_c_tests(recording LIBRARIES weft_client_fixture weft_playout)
+weft_c_tests(files LIBRARIES weft_client_fixture weft_playout)

@@ -1,0 +1,1 @@
+weft_c_tests(stepping LIBRARIES weft_client_fixture weft_replicate LABELS fabric)

@@ -1,0 +1,13 @@
+add_executable(relay-mock mock.c)
+target_link_libraries(relay-mock PRIVATE weft_service)
+set_target_properties(relay-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+
+weft_c_tests(judging LIBRARIES weft_service)
+weft_c_tests(listening LIBRARIES weft_service)
+weft_shell_tests(settings)
+weft_shell_tests(api)
+weft_shell_tests(page)
+weft_shell_tests(following LABELS fabric)
+weft_shell_tests(upkeep LABELS fabric)
+weft_shell_tests(hosts LABELS fabric)
+weft_shell_tests(soak LABELS soak TIMEOUT 900)

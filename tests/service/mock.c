@@ -1,0 +1,39 @@
+/* relay-mock FILE SKEW_MS: a server that answers each puller with the file, by a skewed clock. */
+#include <mxl/time.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/members.h"
+#include "service/http.h"
+
+static struct reply answer(void *context, const struct request *request)
+{
+    char **argv = context;
+    json_t *value = json_parse_file(argv[1]);
+    const int64_t skew_ns = strtol(argv[2], NULL, 10) * (int64_t)NS_PER_MS;
+
+    if (!value)
+        return reply_copy("text/html", "<html>", 6);
+    json_object_set_new(value, "time_ns", count_json(mxlGetTime() + skew_ns));
+    return reply_json(value);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct route routes[] = {{"POST", "/v1/subscriptions/", answer, false}, {0}};
+    json_t *settings = json_pack("{ss}", "listen", "127.0.0.1:0");
+    struct http *http = argc == 3 ? http_open(settings, NULL, routes, argv) : NULL;
+
+    if (!http) {
+        fprintf(stderr, "usage: relay-mock FILE SKEW_MS. %s\n", weft_last_error());
+        return 2;
+    }
+    puts(http_url(http));
+    fflush(stdout);
+    for (;; http_run(http)) {
+        int timeout_ms = 1000;
+        const int fd = http_prepare_wait(http, &timeout_ms);
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
+    }
+}

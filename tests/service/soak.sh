@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# The long runs, over tcp between two network namespaces.
+source "$(dirname "$0")/service.sh"
+need curl jq openssl
+
+connect() {
+    make_domain a && make_domain b
+    add_host a 2
+    host=a serve serve a --listen 192.0.2.2 --no-token
+    pull pull 192.0.2.2 b -p tcp
+}
+
+test_dense_audio_loses_nothing_and_its_lag_stays_flat() {
+    local seconds=${WEFT_SOAK_SECONDS:-600} bytes compare player
+    bytes=$((seconds * 48000 * 64 * 4))
+    connect
+    weft record b "$id" --wait --gaps stop 2>record.log | cmp - <(random_bytes 1 $bytes) &
+    compare=$!
+    random_bytes 1 $bytes | once_there go |
+        weft play a - --id "$id" --channels 64 --batch 48 --never-jump >/dev/null &
+    player=$!
+    eventually is pull "$id" "source idle"
+    touch go
+    while sleep 1 && kill -0 $player 2>/dev/null; do
+        { get serve /v1/status && get pull /v1/status; } >>statuses.json
+    done
+    wait $compare || fail "the mirror's samples differ: $(cat record.log)"
+
+    # The mirror's lag includes the writer's own, which tells a busy machine from a slow link.
+    jq -s 'def median: sort | .[length / 2 | floor];
+        def lags($role): [.[].flows[] | select(.role == $role) | .lag_ms | numbers];
+        def tenths: (length / 10 | floor) as $n | [range(10) as $i | .[$i * $n:][:$n] | median];
+        ([.[].flows[] | select(.role == "mirror") | .links[0]] | last) +
+        {lags_ms: (lags("mirror") | tenths), worst_ms: (lags("mirror") | max),
+         writer_lags_ms: (lags("source") | tenths)}' statuses.json | tee summary.json
+    holds summary.json '.lost == 0 and .flagged == 0 and .reconnects == 0'
+    holds summary.json '.lags_ms | max - min < 5'
+}
+
+test_an_outage_of_20_seconds_logs_little() {
+    local log
+    connect
+    launch play weft play a --id "$id" "${small[@]}"
+    eventually says pull.log ": live"
+    eventually says serve.log ": live"
+    : >pull.log && : >serve.log
+    cut_off a
+    sleep 2
+    for _ in {1..18}; do
+        is pull "$id" connecting || fail "the status is not true: $(<status.json)"
+        sleep 1
+    done
+    reconnect a
+    eventually says pull.log ": live"
+    eventually says serve.log ": live"
+    cat pull.log serve.log
+    for log in pull.log serve.log; do
+        (($(wc -l <$log) < 10)) || fail "$log is too long"
+    done
+}
+
+isolate "$@"
+run_case "$@"
