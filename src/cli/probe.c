@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/meeting.h"
+#include "base/oob.h"
 #include "cli/cli.h"
 #include "diagnose/probe/probe.h"
 
@@ -81,12 +81,12 @@ static void show_progress(const struct trial_subject *next)
 static int await_peer(const char *address)
 {
     uint16_t port;
-    const int listener = meeting_listen(address, &port);
+    const int listener = oob_listen(address, &port);
 
     if (listener < 0)
         return -1;
     cli_note("listening on port %u", port);
-    return meeting_accept(listener, CLOCK_NEVER / 2);
+    return oob_accept(listener, CLOCK_NEVER / 2);
 }
 
 static json_t *examine(const struct request *request)
@@ -98,7 +98,7 @@ static json_t *examine(const struct request *request)
     if (request->listen || request->connect) {
         const int channel = request->listen
                                 ? await_peer(request->listen)
-                                : meeting_connect(request->connect, 5 * request->probe.patience_ns);
+                                : oob_connect(request->connect, 5 * request->probe.patience_ns);
         if (channel < 0)
             return NULL;
         json_t *report = probe_with_peer(&request->probe, channel, request->connect != NULL, 0);

@@ -1,2 +1,5 @@
 weft_c_tests(base LIBRARIES weft_diagnostics)
 weft_c_tests(pages LIBRARIES weft_base)
+weft_c_tests(address LIBRARIES weft_base)
+weft_c_tests(child LIBRARIES weft_base)
+weft_c_tests(frame LIBRARIES weft_base)

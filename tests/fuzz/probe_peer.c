@@ -9,19 +9,19 @@
 #include "base/members.h"
 #include "diagnose/probe/probe.h"
 #include "diagnose/trial/channel.h"
-#include "diagnose/trial/child.h"
+#include "diagnose/trial/sandbox.h"
 #include "diagnose/trial/side.h"
 #include "fuzz/harness/fuzz.h"
 
-WRAPS(child_start);
-WRAPS(child_wait);
+WRAPS(sandbox_fork);
+WRAPS(sandbox_wait);
 
-pid_t __wrap_child_start(void)
+pid_t __wrap_sandbox_fork(void)
 {
     return 1;
 }
 
-int __wrap_child_wait(pid_t child, const _Atomic uint64_t *deadline)
+int __wrap_sandbox_wait(pid_t child, const _Atomic uint64_t *deadline)
 {
     return 0;
 }

@@ -21,7 +21,7 @@ json_t *probe_in_job(const struct probe *probe)
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/meeting.h"
+#include "base/oob.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -149,7 +149,7 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
 
     snprintf(address, sizeof address, "%s%s", near ? "127.0.0.1" : partner->host, port);
     free(invitation);
-    const int channel = meeting_connect(address, 0);
+    const int channel = oob_connect(address, 0);
     json_t *report = channel < 0 ? NULL : probe_with_peer(probe, channel, true, secret);
     if (channel >= 0)
         close(channel);
@@ -175,15 +175,14 @@ static json_t *run_round(const struct job *job, const struct probe *probe, uint3
     int listener = -1;
 
     if (follows && random_fill(&secret, sizeof secret))
-        listener =
-            meeting_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
+        listener = oob_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
     snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
     publish(job, key, invitation);
 
     if (leads)
         return lead(job, probe, partner, key);
-    const int channel = listener < 0 ? -1 : meeting_accept(listener, MEETING_WAIT_NS);
+    const int channel = listener < 0 ? -1 : oob_accept(listener, MEETING_WAIT_NS);
     if (channel >= 0) {
         json_decref(probe_with_peer(probe, channel, false, secret));
         close(channel);

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "diagnose/trial/child.h"
+#include "diagnose/trial/sandbox.h"
 
 enum {
     GETINFO_PATIENCE_S = 30,
@@ -136,11 +136,11 @@ static bool list_offers(const struct ofi_library *ofi, const char *provider,
 static int ask(const struct ofi_library *ofi, const char *provider, struct findings *findings)
 {
     const _Atomic uint64_t deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
-    const pid_t child = child_start();
+    const pid_t child = sandbox_fork();
 
     if (child == 0)
         _exit(!list_offers(ofi, provider, findings));
-    return child < 0 ? CHILD_OVERDUE : child_wait(child, &deadline);
+    return child < 0 ? SANDBOX_OVERDUE : sandbox_wait(child, &deadline);
 }
 
 static void add_absent(struct findings *findings, const char *provider, int status)
@@ -152,10 +152,10 @@ static void add_absent(struct findings *findings, const char *provider, int stat
         why = "it needs FI_OFI_MRAIL_ADDR, the addresses of its rails";
     else if (strcmp(provider, "lnx") == 0)
         why = "it needs FI_LNX_PROV_LINKS, the providers to link";
-    if (status == CHILD_OVERDUE || WIFSIGNALED(status)) {
-        offer.absence.verdict = status == CHILD_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
-        why = status == CHILD_OVERDUE ? "fi_getinfo does not return"
-                                      : "the process dies in fi_getinfo";
+    if (status == SANDBOX_OVERDUE || WIFSIGNALED(status)) {
+        offer.absence.verdict = status == SANDBOX_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
+        why = status == SANDBOX_OVERDUE ? "fi_getinfo does not return"
+                                        : "the process dies in fi_getinfo";
     }
     text_printable(offer.subject.provider, sizeof offer.subject.provider, provider);
     text_copy(offer.absence.detail, sizeof offer.absence.detail, why);
@@ -192,16 +192,16 @@ void survey_start_if_harmless(const struct ofi_library *ofi, const struct survey
 
 struct survey *survey_take(const struct ofi_library *ofi, const char *provider)
 {
-    struct findings *findings = child_share(sizeof *findings);
+    struct findings *findings = sandbox_share(sizeof *findings);
     if (!findings)
         return NULL;
     findings->deadline = clock_deadline(GETINFO_PATIENCE_S * NS_PER_S);
     findings->wanted = provider;
-    const pid_t child = child_start();
+    const pid_t child = sandbox_fork();
     if (child == 0)
         ask_all(ofi, findings);
 
-    const bool finished = child > 0 && child_wait(child, &findings->deadline) == 0;
+    const bool finished = child > 0 && sandbox_wait(child, &findings->deadline) == 0;
     struct survey *survey = finished ? calloc(1, sizeof *survey) : NULL;
     if (survey)
         memcpy(survey, &findings->survey,

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "diagnose/probe/names.h"
 #include "diagnose/probe/survey.h"
-#include "diagnose/trial/child.h"
+#include "diagnose/trial/sandbox.h"
 
 enum {
     QUERY_PATIENCE_S = 20,
@@ -91,11 +91,11 @@ static bool query(const struct search *search)
 static bool fits(const struct search *search)
 {
     const _Atomic uint64_t deadline = clock_deadline(QUERY_PATIENCE_S * NS_PER_S);
-    const pid_t child = child_start();
+    const pid_t child = sandbox_fork();
 
     if (child == 0)
         _exit(!query(search));
-    return child > 0 && child_wait(child, &deadline) == 0;
+    return child > 0 && sandbox_wait(child, &deadline) == 0;
 }
 
 static void set_all(struct search *search, bool made)
@@ -206,12 +206,12 @@ static json_t *explain(struct search *search, const struct offer *offer)
 
     search->provider = offer->subject.provider;
     search->count = 0;
-    const pid_t child = obstacle ? -1 : child_start();
+    const pid_t child = obstacle ? -1 : sandbox_fork();
     if (child == 0) {
         minimise(search);
         _exit(0);
     }
-    if (!obstacle && (child < 0 || child_wait(child, &deadline) != 0))
+    if (!obstacle && (child < 0 || sandbox_wait(child, &deadline) != 0))
         obstacle = "the search did not finish";
     else if (!obstacle && !search->possible)
         obstacle = "no change of the hints makes it eligible";
@@ -231,7 +231,7 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
 
     text_copy(wanted, exclusions ? (size_t)(exclusions - hint) + 1 : sizeof wanted, hint);
     struct survey *survey = survey_take(ofi, *wanted && *wanted != '^' ? wanted : NULL);
-    struct search *search = survey ? child_share(sizeof *search) : NULL;
+    struct search *search = survey ? sandbox_share(sizeof *search) : NULL;
     json_t *providers = search ? json_array() : NULL;
 
     if (search)

@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "diagnose/trial/channel.h"
-#include "diagnose/trial/child.h"
 #include "diagnose/trial/operation.h"
+#include "diagnose/trial/sandbox.h"
 
 const char *trial_op_name(enum trial_op op)
 {
@@ -70,8 +70,8 @@ static void judge_exit(const struct side *side, int status)
 
     if (status == 0 || outcome->verdict != VERDICT_OK || strcmp(record->stage, "fi_close") == 0)
         return;
-    outcome->verdict = status == CHILD_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
-    if (status == CHILD_OVERDUE)
+    outcome->verdict = status == SANDBOX_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
+    if (status == SANDBOX_OVERDUE)
         snprintf(outcome->detail, sizeof outcome->detail, "the %s is stuck in %s", role,
                  record->stage);
     else if (WIFSIGNALED(status))
@@ -124,12 +124,12 @@ static bool run_batch(struct side *side, uint32_t *ops, struct trial_outcome *ou
 
     *record = (struct record){.ending = {.op = first_of(batch), .in_setup = true}};
     side_stage(side, "fork");
-    const pid_t child = child_start();
+    const pid_t child = sandbox_fork();
     if (child == 0)
         run_child(side, batch);
     if (child < 0)
         return false;
-    judge_exit(side, child_wait(child, &record->deadline));
+    judge_exit(side, sandbox_wait(child, &record->deadline));
     if (!swap_endings(side, batch, &theirs))
         return false;
 
@@ -164,7 +164,7 @@ bool trial_run(const struct trial_setup *setup, int channel, bool initiator,
     struct side side = {
         .setup = setup,
         .subject = subject,
-        .record = child_share(sizeof *side.record),
+        .record = sandbox_share(sizeof *side.record),
         .channel = channel,
         .initiator = initiator,
     };
@@ -187,7 +187,7 @@ bool trial_run_here(const struct trial_setup *setup, const struct trial_subject 
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(false, "cannot make a socket pair: %m");
-    const pid_t target = child_start();
+    const pid_t target = sandbox_fork();
     close(ends[target == 0 ? 0 : 1]);
     if (target == 0)
         _exit(!trial_run(setup, ends[1], false, subject, ops, outcomes));
@@ -196,6 +196,6 @@ bool trial_run_here(const struct trial_setup *setup, const struct trial_subject 
     const _Atomic uint64_t deadline = clock_deadline(NS_PER_S);
     close(ends[0]);
     if (target > 0)
-        child_wait(target, &deadline);
+        sandbox_wait(target, &deadline);
     return finished;
 }

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/meeting.h"
+#include "base/oob.h"
 #include "measure/bench/note.h"
 #include "measure/percentile.h"
 
@@ -53,7 +53,7 @@ bool pair_dial(struct pair *pair, const char *address)
     *pair = (struct pair){.line = -1};
     if (!names_a_host(address))
         return false;
-    pair->line = meeting_connect(address, 0);
+    pair->line = oob_connect(address, 0);
     if (pair->line < 0)
         return FAIL_IN(false, "no 'weft bench --listen' answers");
     if (!take_up(pair))
@@ -99,7 +99,7 @@ json_t *pair_run(const struct pair *pair, const struct bench_case *test,
 
 int pair_listen(const char *address, uint16_t *port)
 {
-    return names_a_host(address) ? meeting_listen(address, port) : -1;
+    return names_a_host(address) ? oob_listen(address, port) : -1;
 }
 
 static bool serve_case(const struct pair *pair, const struct note *note,

@@ -1,31 +1,24 @@
 /* Listens for a peer, or connects to one, over TCP. */
-#include "base/meeting.h"
+#include "base/oob.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 
 static struct addrinfo *resolve(const char *address, int flags)
 {
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags | AI_NUMERICSERV};
-    const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-    const bool bracketed = colon && address[0] == '[' && colon[-1] == ']';
-    struct addrinfo *found = NULL;
-    char host[NI_MAXHOST];
-    uint64_t number;
+    struct addrinfo *found;
+    char host[ADDRESS_SIZE];
+    uint16_t port;
 
-    snprintf(host, sizeof host, "%.*s", colon ? (int)(colon - address) - 2 * bracketed : 0,
-             address + bracketed);
-    if (!text_to_u64(port, 0, UINT16_MAX, &number))
+    if (!address_read(address, ADDRESS_PORT_REQUIRED, host, &port))
         return FAIL(NULL, "%s is not HOST:PORT", address);
-    const int status = getaddrinfo(host[0] ? host : NULL, port, &hints, &found);
+    const int status = address_resolve(host, port, flags, &found);
     return status == 0 ? found : FAIL(NULL, "cannot resolve %s: %s", address, gai_strerror(status));
 }
 
@@ -46,7 +39,7 @@ static int listen_at(const struct addrinfo *where, uint16_t *port)
     return -1;
 }
 
-int meeting_listen(const char *address, uint16_t *port)
+int oob_listen(const char *address, uint16_t *port)
 {
     struct addrinfo *all = resolve(address, AI_PASSIVE);
     int fd = -1;
@@ -64,7 +57,7 @@ int meeting_listen(const char *address, uint16_t *port)
     return fd >= 0 ? fd : FAIL_IN(-1, "cannot listen on %s", address);
 }
 
-int meeting_accept(int listener, uint64_t wait_ns)
+int oob_accept(int listener, uint64_t wait_ns)
 {
     const struct timespec wait = clock_timespec(wait_ns);
     const bool called = ppoll(&(struct pollfd){listener, POLLIN, 0}, 1, &wait, NULL) > 0;
@@ -87,7 +80,7 @@ static int connect_once(const struct addrinfo *where)
     return -1;
 }
 
-int meeting_connect(const char *address, uint64_t wait_ns)
+int oob_connect(const char *address, uint64_t wait_ns)
 {
     const uint64_t deadline = clock_deadline(wait_ns);
     struct addrinfo *all = resolve(address, 0);
