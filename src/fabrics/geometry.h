@@ -10,7 +10,6 @@
 #define INDEX_LIMIT (UINT64_MAX - UINT32_MAX)
 
 enum {
-    FORMAT_TEXT_MAX = 160,
     FORMAT_WIRE_SIZE = 56,
 };
 
@@ -20,17 +19,10 @@ struct span {
 
 static inline bool is_audio(const struct weft_ring_shape *shape)
 {
-    return shape->format == MXL_DATA_FORMAT_AUDIO;
+    return shape->format.kind == MXL_DATA_FORMAT_AUDIO;
 }
 
-/* The bytes of one sample of every channel. */
-static inline size_t frame_size(const struct weft_ring_shape *shape)
-{
-    return (size_t)shape->channel_count * shape->sample_size;
-}
-
-/* How many grains or samples the ring keeps for its readers; and how long that is. */
-uint32_t ring_span(const struct weft_ring_shape *shape);
+/* How long the grains or samples last that the ring keeps for its readers. */
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape);
 
 /* The bytes of the slices [start, end), in all planes. */
@@ -50,7 +42,5 @@ void format_encode(const struct weft_ring_shape *shape, uint8_t wire[FORMAT_WIRE
 
 /* If the initiator's format is not the target's, the last error names both. */
 bool format_matches(const struct weft_ring_shape *target, const uint8_t *wire, size_t size);
-
-char *format_text(const struct weft_ring_shape *shape, char text[FORMAT_TEXT_MAX]);
 
 #endif

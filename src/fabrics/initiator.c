@@ -67,8 +67,9 @@ static bool list_slots(struct initiator *initiator)
     if (!regions)
         return FAIL(false, "out of memory");
     for (uint32_t slot = 0; slot < count; slot++)
-        regions[slot] = (struct link_region){weft_ring_slot(initiator->ring, slot),
-                                             WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)shape->grain_size};
+        regions[slot] =
+            (struct link_region){weft_ring_slot(initiator->ring, slot),
+                                 WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)shape->format.grain_size};
     initiator->slots = (struct link_memory){regions, count, open_slot, initiator->ring};
     return true;
 }
@@ -173,7 +174,7 @@ static struct route *find_route(const struct initiator *initiator, mxlFabricsTar
 static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo info)
 {
     /* On Weft's protocol, data grains are too small to be worth a write. */
-    const bool written = initiator->shape->format == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
+    const bool written = initiator->shape->format.kind == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
     const struct dialer_config config = {
         .provider = initiator->settings.provider,
         .node = initiator->settings.node,
@@ -387,12 +388,13 @@ mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64
         return status;
 
     const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
-    const uint16_t end = endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->total_slices : endSlice;
+    const uint16_t end =
+        endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->format.total_slices : endSlice;
     if (is_audio(shape))
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has samples, not grains");
-    if (startSlice > end || end > shape->total_slices)
+    if (startSlice > end || end > shape->format.total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
-                    end, shape->total_slices);
+                    end, shape->format.total_slices);
     return transfer_to_all(set_up_of(initiator),
                            &(struct transfer){.index = index, .start = startSlice, .end = end});
 }
@@ -407,9 +409,9 @@ mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint
     const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
     if (!is_audio(shape))
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
-    if (count == 0 || count > ring_span(shape))
-        return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu",
-                    ring_span(shape), count);
+    if (count == 0 || count > shape->span)
+        return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu", shape->span,
+                    count);
     return transfer_to_all(set_up_of(initiator),
                            &(struct transfer){.index = headIndex, .count = (uint32_t)count});
 }

@@ -70,7 +70,7 @@ void mirror_reach_grain(struct mirror *mirror, uint64_t index)
 uint32_t mirror_openable(const struct mirror *mirror, uint64_t end, uint32_t count)
 {
     /* Samples that have landed push the head up, though one that is still 0 does not show it. */
-    const uint64_t span = ring_span(mirror->shape), front = weft_ring_front(mirror->ring);
+    const uint64_t span = mirror->shape->span, front = weft_ring_front(mirror->ring);
     const uint64_t shown = weft_ring_head(mirror->ring),
                    head = MAX(shown, front - MIN(front, span));
 
@@ -96,7 +96,7 @@ bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, co
     samples_scatter(&window, block);
 
     reach(mirror, mirror->newest, end - count, end);
-    status->bytes += block ? count * frame_size(mirror->shape) : 0;
+    status->bytes += block ? count * format_sample_frame_size(&mirror->shape->format) : 0;
     *(block ? &status->units : &status->flagged) += count;
     return true;
 }

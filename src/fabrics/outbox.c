@@ -25,7 +25,7 @@ void outbox_free(struct outbox *outbox)
 /* No sample lies before index 0. */
 static uint64_t oldest_sample(const struct outbox *outbox, uint64_t head)
 {
-    return head - MIN(head, ring_span(outbox->shape));
+    return head - MIN(head, outbox->shape->span);
 }
 
 static bool source_holds(const struct outbox *outbox, const struct transfer *transfer)
@@ -120,7 +120,7 @@ bool outbox_is_outrun(const struct outbox *outbox)
 {
     const uint64_t head = weft_ring_head(outbox->ring);
 
-    return head > outbox->source_head && head > outbox->latest + ring_span(outbox->shape) / 3;
+    return head > outbox->source_head && head > outbox->latest + outbox->shape->span / 3;
 }
 
 void outbox_skip_to_live(struct outbox *outbox)
@@ -158,13 +158,13 @@ void outbox_sent(struct outbox *outbox, bool good)
     status->transfers++;
     status->last_index = transfer->index;
     if (is_audio(outbox->shape)) {
-        status->bytes += transfer->count * frame_size(outbox->shape);
+        status->bytes += transfer->count * format_sample_frame_size(&outbox->shape->format);
         *(good ? &status->units : &status->flagged) += transfer->count;
     } else {
         status->bytes += slices_size(outbox->shape, transfer->start, transfer->end);
         if (outbox->whole_index != transfer->index + 1 &&
             outbox->lost_index != transfer->index + 1 &&
-            (!good || transfer->end == outbox->shape->total_slices)) {
+            (!good || transfer->end == outbox->shape->format.total_slices)) {
             *(good ? &status->units : &status->flagged) += 1;
             outbox->whole_index = transfer->index + 1;
         }

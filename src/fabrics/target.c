@@ -102,14 +102,15 @@ static void close_target(void *set_up)
 static bool list_payloads(struct target *target)
 {
     const struct weft_ring_shape *shape = target->mirror.shape;
-    const uint32_t count = shape->format == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
+    const uint32_t count = shape->format.kind == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
     struct link_region *regions = calloc(count + 1, sizeof *regions);
 
     if (!regions)
         return FAIL(false, "out of memory");
     for (uint32_t slot = 0; slot < count; slot++)
-        regions[slot] = (struct link_region){
-            weft_ring_slot(target->ring, slot) + WEFT_GRAIN_PAYLOAD_OFFSET, shape->grain_size};
+        regions[slot] =
+            (struct link_region){weft_ring_slot(target->ring, slot) + WEFT_GRAIN_PAYLOAD_OFFSET,
+                                 shape->format.grain_size};
     target->payloads = (struct link_memory){.regions = regions, .count = count};
     return true;
 }

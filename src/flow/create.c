@@ -12,76 +12,27 @@
 
 #include <mxl/time.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "flow/folder.h"
-#include "flow/mapped.h"
-#include "flow/status.h"
-
-/* The SDK's modes. The umask applies to all but the flow's folder. */
-enum {
-    MODE_FOLDER = 0755,
-    MODE_GRAINS = 0777,
-    MODE_MAPPED = 0664,
-    MODE_PLAIN = 0666,
-};
-
-/* Older kernels undo a tmpfs allocation that a signal interrupts, so each is kept short. */
-#define ALLOCATION_STEP ((size_t)1 << 20)
-
-static bool allocate(int fd, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        const size_t step = MIN(size - done, ALLOCATION_STEP);
-
-        errno = posix_fallocate(fd, (off_t)done, (off_t)step);
-        if (errno == 0)
-            done += step;
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
-/* Makes a file of `size` bytes that starts with `start`. */
-static mxlStatus make_file(const char *path, mode_t mode, const void *start, size_t start_size,
-                           size_t size)
-{
-    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, mode);
-    if (fd < 0)
-        return status_of_errno("create", path);
-
-    const mxlStatus status = allocate(fd, size) && file_write_all(fd, start, start_size)
-                                 ? MXL_STATUS_OK
-                                 : status_of_errno("write", path);
-    close(fd);
-    return status;
-}
+#include "flow/storage.h"
 
 static mxlFlowConfigInfo config_of(const struct weft_ring_shape *shape,
                                    struct writer_options options)
 {
-    const bool audio = shape->format == MXL_DATA_FORMAT_AUDIO;
-    const uint32_t ten_ms = (uint32_t)(shape->rate.numerator / (100 * shape->rate.denominator));
-    const uint32_t batch = audio ? MAX(ten_ms, 1) : shape->total_slices;
     mxlFlowConfigInfo config = {
-        .common = {.format = shape->format,
-                   .grainRate = shape->rate,
-                   .maxCommitBatchSizeHint = options.commit_batch ? options.commit_batch : batch,
-                   .maxSyncBatchSizeHint = options.sync_batch ? options.sync_batch : batch,
+        .common = {.format = shape->format.kind,
+                   .grainRate = shape->format.rate,
                    .payloadLocation = MXL_PAYLOAD_LOCATION_HOST_MEMORY,
                    .deviceIndex = -1},
     };
 
     memcpy(config.common.id, shape->id, sizeof shape->id);
-    if (audio) {
-        config.continuous.channelCount = shape->channel_count;
-        config.continuous.bufferLength = shape->buffer_length;
-    } else {
-        memcpy(config.discrete.sliceSizes, shape->slice_sizes, sizeof shape->slice_sizes);
-        config.discrete.grainCount = shape->grain_count;
-    }
+    storage_ops(shape->storage)->configure(shape, &config);
+    if (options.commit_batch)
+        config.common.maxCommitBatchSizeHint = options.commit_batch;
+    if (options.sync_batch)
+        config.common.maxSyncBatchSizeHint = options.sync_batch;
     return config;
 }
 
@@ -104,7 +55,7 @@ static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, int *loc
                  .runtime = {.lastWriteTime = now, .lastReadTime = now}},
         .inode = file.st_ino,
     };
-    return make_file(path, MODE_MAPPED, &data, sizeof data, sizeof data);
+    return flow_file_make(path, MODE_MAPPED, &data, sizeof data, sizeof data);
 }
 
 /* Without a byte order mark, which the SDK's tools cannot parse. */
@@ -113,52 +64,24 @@ static mxlStatus make_definition(const char *draft, const char *text)
     char path[PATH_MAX];
 
     text = text_skip_bom(text);
-    return make_file(folder_file(path, draft, LAYOUT_DEFINITION), MODE_PLAIN, text, strlen(text),
-                     0);
-}
-
-static mxlStatus make_grains(const char *draft, const struct weft_ring_shape *shape)
-{
-    char path[PATH_MAX];
-    const mxlGrainInfo header = {
-        .version = LAYOUT_GRAIN_VERSION,
-        .size = sizeof header,
-        .grainSize = shape->grain_size,
-        .totalSlices = shape->total_slices,
-    };
-
-    if (mkdir(folder_file(path, draft, LAYOUT_GRAINS), MODE_GRAINS) != 0)
-        return status_of_errno("create", path);
-
-    mxlStatus status = make_file(folder_file(path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
-    for (uint32_t slot = 0; slot < shape->grain_count && status == MXL_STATUS_OK; slot++)
-        status = make_file(folder_slot(path, draft, slot), MODE_MAPPED, &header, sizeof header,
-                           ring_slot_size(shape));
-    return status;
+    return flow_file_make(folder_file(path, draft, LAYOUT_DEFINITION), MODE_PLAIN, text,
+                          strlen(text), 0);
 }
 
 static mxlStatus make_files(const char *draft, const struct flow_request *request,
                             const struct weft_ring_shape *shape, int *lock)
 {
-    char path[PATH_MAX];
-
     mxlStatus status = make_data(draft, config_of(shape, request->options), lock);
     if (status == MXL_STATUS_OK)
         status = make_definition(draft, request->definition);
-    if (status != MXL_STATUS_OK)
-        return status;
-    if (shape->format != MXL_DATA_FORMAT_AUDIO)
-        return make_grains(draft, shape);
-    return make_file(folder_file(path, draft, LAYOUT_CHANNELS), MODE_MAPPED, NULL, 0,
-                     ring_channels_size(shape));
+    return status == MXL_STATUS_OK ? storage_ops(shape->storage)->make_files(draft, shape) : status;
 }
 
 /* Finding out by trying would fill the domain for a moment, or raise SIGXFSZ. */
 static mxlStatus check_room(const char *domain, const struct weft_ring_shape *shape)
 {
-    const bool audio = shape->format == MXL_DATA_FORMAT_AUDIO;
-    const uint64_t file_size = audio ? ring_channels_size(shape) : ring_slot_size(shape);
-    const uint64_t needed = file_size * (audio ? 1 : shape->grain_count);
+    const struct media_files files = storage_ops(shape->storage)->files(shape);
+    const uint64_t file_size = files.size, needed = file_size * files.count;
     struct statvfs space;
     struct rlimit limit;
 

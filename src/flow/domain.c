@@ -42,10 +42,10 @@ static mxlStatus try_alone(mxlInstance instance, const char *flow_id, bool remov
     if (!is_active)
         return FAIL_NULL("isActive");
 
-    const int turn = folder_take_turn(folder_of_flow(folder, instance->domain, id));
-    const int lock = folder_open_lock(folder);
+    const int guard = folder_lock(folder_of_flow(folder, instance->domain, id));
+    const int lock = folder_open_data(folder);
     if (lock >= 0)
-        *is_active = !folder_lock_alone(lock);
+        *is_active = !folder_try_exclusive(lock);
     else if (errno == ENOENT || errno == ENOTDIR)
         status = instance_fail_no_flow(instance, flow_id);
     else
@@ -53,7 +53,7 @@ static mxlStatus try_alone(mxlInstance instance, const char *flow_id, bool remov
     if (removes && lock >= 0 && !*is_active)
         status = folder_remove(instance->domain, folder);
     folder_unlock(lock);
-    folder_unlock(turn);
+    folder_unlock(guard);
     return status;
 }
 
@@ -109,19 +109,19 @@ static void collect(const char *domain, const char *name)
         return;
 
     const bool old = folder_is_older(folder, ABANDONED_AFTER_S);
-    const int turn = is_flow || old ? folder_take_turn(folder) : -1;
-    if (turn < 0)
+    const int guard = is_flow || old ? folder_lock(folder) : -1;
+    if (guard < 0)
         return;
 
-    const int lock = folder_open_lock(folder);
-    if (lock >= 0 ? folder_lock_alone(lock) : errno == ENOENT && old) {
+    const int lock = folder_open_data(folder);
+    if (lock >= 0 ? folder_try_exclusive(lock) : errno == ENOENT && old) {
         if (folder_remove(domain, folder) == MXL_STATUS_OK)
             weft_log(WEFT_LOG_INFO, "removed %s, which had no writer", folder);
         else
             weft_log(WEFT_LOG_INFO, "%s", weft_last_error());
     }
     folder_unlock(lock);
-    folder_unlock(turn);
+    folder_unlock(guard);
 }
 
 mxlStatus mxlGarbageCollectFlows(mxlInstance instance)

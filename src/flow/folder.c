@@ -18,7 +18,7 @@
 #include "flow/status.h"
 
 /* Locks that exclude are held for moments. A process stopped in one must not hang the others. */
-#define LOCK_PATIENCE_NS (2 * NS_PER_S)
+#define LOCK_TIMEOUT_NS (2 * NS_PER_S)
 #define LOCK_RETRY_US 200
 
 char *folder_of_flow(char *out, const char *domain, const uint8_t id[16])
@@ -69,9 +69,9 @@ bool folder_is_older(const char *folder, unsigned seconds)
            (status.st_mtime < now - (time_t)seconds || status.st_mtime > now + (time_t)seconds);
 }
 
-static bool lock_patiently(int fd, int kind)
+static bool lock_with_timeout(int fd, int kind)
 {
-    const uint64_t deadline = clock_deadline(LOCK_PATIENCE_NS);
+    const uint64_t deadline = clock_deadline(LOCK_TIMEOUT_NS);
 
     while (flock(fd, kind | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK || clock_now_ns() > deadline)
@@ -81,33 +81,33 @@ static bool lock_patiently(int fd, int kind)
     return true;
 }
 
-int folder_take_turn(const char *folder)
+int folder_lock(const char *folder)
 {
     for (;;) {
-        const int turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        const int guard = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         /* Going on out of turn is no worse than what the SDK always does. */
-        if (turn < 0 || !lock_patiently(turn, LOCK_EX) || folder_names(folder, turn))
-            return turn;
-        folder_unlock(turn);
+        if (guard < 0 || !lock_with_timeout(guard, LOCK_EX) || folder_names(folder, guard))
+            return guard;
+        folder_unlock(guard);
     }
 }
 
-int folder_open_lock(const char *folder)
+int folder_open_data(const char *folder)
 {
     char path[PATH_MAX];
 
     return open(folder_file(path, folder, LAYOUT_DATA), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-bool folder_lock_alone(int lock)
+bool folder_try_exclusive(int lock)
 {
     return flock(lock, LOCK_EX | LOCK_NB) == 0;
 }
 
 bool folder_lock_shared(int lock)
 {
-    return lock_patiently(lock, LOCK_SH);
+    return lock_with_timeout(lock, LOCK_SH);
 }
 
 void folder_unlock(int lock)

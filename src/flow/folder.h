@@ -38,13 +38,13 @@ bool folder_names(const char *path, int fd);
 bool folder_is_older(const char *folder, unsigned seconds);
 
 /* Waits for the folder's turn. Returns a descriptor for folder_unlock(), or -1 and errno. */
-int folder_take_turn(const char *folder);
+int folder_lock(const char *folder);
 
 /* Opens the `data` file, to lock it. Returns a descriptor for folder_unlock(), or -1 and errno. */
-int folder_open_lock(const char *folder);
+int folder_open_data(const char *folder);
 
 /* Tries for the exclusive lock. Whatever the outcome, a shared lock that `lock` had is lost. */
-bool folder_lock_alone(int lock);
+bool folder_try_exclusive(int lock);
 
 /* Takes a writer's lock, waiting a while for one that holds it alone. */
 bool folder_lock_shared(int lock);

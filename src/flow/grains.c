@@ -35,7 +35,7 @@ static struct weft_grain_state read_header(const struct weft_ring *ring, const s
         grain.valid_slices = SHARED_LOAD(header->validSlices);
     } while (grain.flags != SHARED_LOAD(header->flags) ||
              grain.index != SHARED_LOAD(header->index));
-    grain.valid_slices = MIN(grain.valid_slices, ring->shape.total_slices);
+    grain.valid_slices = MIN(grain.valid_slices, ring->shape.format.total_slices);
     return grain;
 }
 
@@ -125,7 +125,7 @@ mxlStatus grains_look(const struct weft_ring *ring, void *wanted)
     if (grain.index < index)
         grain = (struct weft_grain_state){.index = index, .flags = MXL_GRAIN_FLAG_INVALID};
     if (!(grain.flags & MXL_GRAIN_FLAG_INVALID) &&
-        grain.valid_slices < MIN(request->min_slices, ring->shape.total_slices))
+        grain.valid_slices < MIN(request->min_slices, ring->shape.format.total_slices))
         return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
     request->found = grain;
     return MXL_STATUS_OK;
@@ -142,8 +142,8 @@ static void describe(const struct weft_ring *ring, struct weft_grain_state grain
     info->size = sizeof *info;
     info->index = grain.index;
     info->flags = grain.flags;
-    info->grainSize = ring->shape.grain_size;
-    info->totalSlices = ring->shape.total_slices;
+    info->grainSize = ring->shape.format.grain_size;
+    info->totalSlices = ring->shape.format.total_slices;
     info->validSlices = grain.valid_slices;
     memcpy(info->reserved, &landing, sizeof landing);
 }
@@ -234,9 +234,9 @@ mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info)
     uint32_t flags = info->flags;
     uint16_t valid_slices = info->validSlices;
 
-    if (valid_slices > ring->shape.total_slices)
+    if (valid_slices > ring->shape.format.total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "validSlices is %u, and a grain has %u", valid_slices,
-                    ring->shape.total_slices);
+                    ring->shape.format.total_slices);
     if (is_out_of_reach(ring, slot, info->index) || SHARED_LOAD(slot->header->index) != info->index)
         return fail_too_late(ring, info->index);
 
@@ -249,7 +249,7 @@ mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info)
     return MXL_STATUS_OK;
 }
 
-void grains_start_run(struct weft_ring *ring, uint64_t index)
+void grains_start_epoch(struct weft_ring *ring, uint64_t index)
 {
     for (uint32_t i = 0; i < ring->shape.grain_count; i++) {
         ring->slots[i].claimed = false;
@@ -292,8 +292,8 @@ static void mend_header(const struct weft_ring *ring, struct slot *slot, uint64_
 
     SHARED_STORE(header->version, LAYOUT_GRAIN_VERSION);
     SHARED_STORE(header->size, sizeof *header);
-    SHARED_STORE(header->grainSize, ring->shape.grain_size);
-    SHARED_STORE(header->totalSlices, ring->shape.total_slices);
+    SHARED_STORE(header->grainSize, ring->shape.format.grain_size);
+    SHARED_STORE(header->totalSlices, ring->shape.format.total_slices);
     if (SHARED_LOAD(header->index) != index)
         withdraw(slot, index);
 }
@@ -302,7 +302,7 @@ void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain)
 {
     struct slot *slot = slot_of(ring, grain.index);
 
-    grain.valid_slices = MIN(grain.valid_slices, ring->shape.total_slices);
+    grain.valid_slices = MIN(grain.valid_slices, ring->shape.format.total_slices);
     pthread_mutex_lock(&ring->lock);
     learn(slot, grain.index);
     mend_header(ring, slot, grain.index);

@@ -26,6 +26,6 @@ bool grains_passed(const struct weft_ring *ring, uint64_t index);
 void grains_get_info(const struct weft_ring *ring, uint64_t index, mxlGrainInfo *info);
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info);
 mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info);
-void grains_start_run(struct weft_ring *ring, uint64_t index);
+void grains_start_epoch(struct weft_ring *ring, uint64_t index);
 
 #endif

@@ -3,10 +3,8 @@
 
 #include <mxl/time.h>
 
-#include "flow/grains.h"
 #include "flow/instance.h"
-#include "flow/samples.h"
-#include "flow/status.h"
+#include "flow/storage.h"
 
 /* Each reader has a ring of its own, so the ring stands for it, and cannot dangle. */
 struct member {
@@ -118,7 +116,7 @@ static mxlStatus add_reader(mxlFlowSynchronizationGroup group, mxlFlowReader rea
     if (status != MXL_STATUS_OK)
         return status;
 
-    if (needs_grains && ring_is_audio(ring))
+    if (needs_grains && ring->shape.storage != STORAGE_DISCRETE)
         status = FAIL(MXL_ERR_INVALID_FLOW_READER, "the reader's flow has no grains");
     else
         status = add_member(group, ring, min_slices);
@@ -157,12 +155,9 @@ mxlStatus mxlFlowSynchronizationGroupRemoveReader(mxlFlowSynchronizationGroup gr
 static mxlStatus wait_for_member(const struct member *member, uint64_t timestamp, struct wait *wait)
 {
     const struct weft_ring *ring = member->ring;
-    const uint64_t index = mxlTimestampToIndex(&ring->shape.rate, timestamp);
-    struct grain_request grain = {.index = index, .min_slices = member->min_slices};
-    struct sample_range samples = {.index = index};
+    const uint64_t index = mxlTimestampToIndex(&ring->shape.format.rate, timestamp);
+    const mxlStatus status = ring->storage->wait_until(ring, wait, index, member->min_slices);
 
-    const mxlStatus status = ring_is_audio(ring) ? wait_for(ring, wait, samples_look, &samples)
-                                                 : wait_for(ring, wait, grains_look, &grain);
     return status == MXL_ERR_OUT_OF_RANGE_TOO_LATE ? MXL_STATUS_OK : status;
 }
 

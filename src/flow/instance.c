@@ -96,7 +96,7 @@ struct handle *instance_find(const struct handles *list, const uint8_t id[16])
 
     LIST_FOREACH (handle, list, link)
         if (uuid_compare(handle->ring->shape.id, id) == 0 &&
-            ring_standing(handle->ring) == RING_CURRENT)
+            ring_presence(handle->ring) == RING_CURRENT)
             break;
     return handle;
 }

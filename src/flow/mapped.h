@@ -24,6 +24,7 @@ struct slot {
 struct weft_ring {
     atomic_uint holders;
     struct weft_ring_shape shape;
+    const struct storage_ops *storage;
     char *domain;
     char *data_path;
     struct stat data_file;
@@ -35,11 +36,11 @@ struct weft_ring {
     /* Orders a writer with the network. It guards the writer's part of each slot, and the rest. */
     pthread_mutex_t lock;
     uint32_t landings;
-    uint32_t run;        /* counts the times that the index went back */
+    uint32_t epoch;      /* counts the times that the index went back */
     uint64_t landed_end; /* the newest grain that the network wrote, or just after its samples */
 
-    uint64_t committed_end; /* the newest index that this writer has committed in this run */
-    /* What the network brought before this run, and the writer may still come to commit. */
+    uint64_t committed_end; /* the newest index that this writer has committed in this epoch */
+    /* What the network brought before this epoch, and the writer may still come to commit. */
     uint64_t abandoned_first, abandoned_last;
 };
 
@@ -52,14 +53,14 @@ mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder
 
 struct weft_ring *ring_hold(struct weft_ring *ring);
 
-enum ring_standing {
+enum ring_presence {
     RING_CURRENT,
     RING_REMOVED,
     RING_REPLACED,
 };
 
 /* Whether the domain still has this flow under its id. Takes a system call. */
-enum ring_standing ring_standing(const struct weft_ring *ring);
+enum ring_presence ring_presence(const struct weft_ring *ring);
 
 /* Moves the head up to `index`, but never back, though writers in other processes move it too. */
 void ring_raise_head(struct weft_ring *ring, uint64_t index);
@@ -67,21 +68,6 @@ void ring_raise_head(struct weft_ring *ring, uint64_t index);
 static inline uint64_t ring_head(const struct weft_ring *ring)
 {
     return SHARED_LOAD(ring->data->info.runtime.headIndex);
-}
-
-static inline bool ring_is_audio(const struct weft_ring *ring)
-{
-    return ring->shape.format == MXL_DATA_FORMAT_AUDIO;
-}
-
-static inline size_t ring_slot_size(const struct weft_ring_shape *shape)
-{
-    return (size_t)WEFT_GRAIN_PAYLOAD_OFFSET + shape->grain_size;
-}
-
-static inline size_t ring_channels_size(const struct weft_ring_shape *shape)
-{
-    return (size_t)shape->channel_count * shape->buffer_length * shape->sample_size;
 }
 
 #endif

@@ -4,12 +4,6 @@
 
 #include "flow/ring.h"
 
-/* Each slot takes one of a process's 65,530 mappings. */
-#define OPTIONS_MAX_GRAINS 16384u
-
-/* Over all channels. The SDK counts them in 32 bits. */
-#define OPTIONS_MAX_SAMPLES UINT32_MAX
-
 /* 0 where an option was not given. */
 struct writer_options {
     uint32_t commit_batch;

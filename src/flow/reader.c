@@ -8,7 +8,7 @@
 #include "flow/grains.h"
 #include "flow/instance.h"
 #include "flow/samples.h"
-#include "flow/status.h"
+#include "flow/storage.h"
 
 /* How fine lastReadTime is. Each touch is a system call, and wakes a thread of the writer's. */
 #define TOUCH_INTERVAL_NS NS_PER_MS
@@ -37,7 +37,7 @@ static mxlStatus open_whole(const char *domain, const uint8_t id[16], const char
 {
     char data[PATH_MAX];
 
-    const int before = folder_open_lock(folder);
+    const int before = folder_open_data(folder);
     if (before < 0)
         return errno == ENOENT || errno == ENOTDIR ? MXL_ERR_FLOW_NOT_FOUND
                                                    : status_of_errno("open", folder);
@@ -157,13 +157,13 @@ mxlStatus mxlFlowReaderGetInfo(mxlFlowReader reader, mxlFlowInfo *info)
 
 /* ---- Reading ---- */
 
-static mxlStatus check_kind(mxlFlowReader reader, bool audio)
+static mxlStatus check_kind(mxlFlowReader reader, enum flow_storage storage)
 {
     if (!reader)
         return FAIL_NO_READER();
-    if (ring_is_audio(reader->handle.ring) != audio)
+    if (reader->handle.ring->shape.storage != storage)
         return FAIL(MXL_ERR_INVALID_FLOW_READER, "the reader's flow has no %s",
-                    audio ? "samples" : "grains");
+                    storage_ops(storage)->units);
     return MXL_STATUS_OK;
 }
 
@@ -176,9 +176,9 @@ static mxlStatus check_not_replaced(mxlFlowReader reader, uint64_t now)
     if (now < atomic_load_explicit(&reader->next_check, memory_order_relaxed))
         return MXL_STATUS_OK;
 
-    const enum ring_standing standing = ring_standing(reader->handle.ring);
-    if (standing == RING_REPLACED)
-        return wait_fail_gone(reader->handle.ring, standing);
+    const enum ring_presence presence = ring_presence(reader->handle.ring);
+    if (presence == RING_REPLACED)
+        return wait_fail_gone(reader->handle.ring, presence);
     atomic_store_explicit(&reader->next_check, now + WAIT_CHECK_INTERVAL_NS, memory_order_relaxed);
     return MXL_STATUS_OK;
 }
@@ -217,7 +217,7 @@ mxlStatus mxlFlowReaderGetGrainSlice(mxlFlowReader reader, uint64_t index, uint1
     if (!grain || !payload)
         return FAIL_NULL(grain ? "payload" : "grain");
 
-    mxlStatus status = check_kind(reader, false);
+    mxlStatus status = check_kind(reader, STORAGE_DISCRETE);
     if (status == MXL_STATUS_OK)
         status = read_media(reader, timeoutNs, grains_look, &request);
     if (status != MXL_STATUS_OK)
@@ -252,7 +252,7 @@ mxlStatus mxlFlowReaderGetMaxReadLengthSamples(mxlFlowReader reader, size_t *max
     if (!maxReadLength)
         return FAIL_NULL("maxReadLength");
 
-    const mxlStatus status = check_kind(reader, true);
+    const mxlStatus status = check_kind(reader, STORAGE_CONTINUOUS);
     if (status == MXL_STATUS_OK)
         *maxReadLength = samples_reach(reader->handle.ring);
     return status;
@@ -266,7 +266,7 @@ mxlStatus mxlFlowReaderGetSamples(mxlFlowReader reader, uint64_t index, size_t c
     if (!window)
         return FAIL_NULL("window");
 
-    mxlStatus status = check_kind(reader, true);
+    mxlStatus status = check_kind(reader, STORAGE_CONTINUOUS);
     if (status == MXL_STATUS_OK)
         status = read_media(reader, timeoutNs, samples_look, &range);
     if (status != MXL_STATUS_OK)

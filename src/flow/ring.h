@@ -11,32 +11,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <mxl/flow.h>
+#include "format/format.h"
 
 /* Where the payload starts in a grain's file. */
 #define WEFT_GRAIN_PAYLOAD_OFFSET 8192u
 
 struct weft_ring;
 
-/* A flow's geometry: checked against its files on opening, and never read from them again. */
+/* A flow's format and the length of its ring. They are checked against its files once, on opening.
+ */
 struct weft_ring_shape {
     uint8_t id[16];
-    mxlDataFormat format;
-    mxlRational rate;    /* of grains or samples */
+    struct flow_format format;
+    enum flow_storage storage;
     uint32_t sync_batch; /* maxSyncBatchSizeHint, which may be anything, 0 too */
 
-    /* Video and data. Planes lie one after another, each `total_slices` slices long. */
-    uint32_t grain_count;
-    uint32_t grain_size;
-    uint16_t total_slices;
-    uint32_t slice_sizes[MXL_MAX_PLANES_PER_GRAIN];
-    uint32_t frame_width; /* video only; 0 if the stored definition cannot be read */
-    uint8_t field_order;  /* 0 progressive, 1 top field first, 2 bottom field first */
-
-    /* Audio. Channels lie one after another, each `buffer_length` samples long. */
-    uint32_t channel_count;
-    uint32_t buffer_length;
-    uint32_t sample_size;
+    uint32_t span;          /* how many grains or samples the ring keeps for its readers */
+    uint32_t grain_count;   /* discrete flows: the slots of the ring */
+    uint32_t buffer_length; /* continuous flows: the samples in each channel's ring */
 };
 
 /* What a slot's header says. */

@@ -46,7 +46,7 @@ mxlStatus samples_look(const struct weft_ring *ring, void *wanted)
 mxlMutableWrappedMultiBufferSlice samples_window(const struct weft_ring *ring,
                                                  struct sample_range range)
 {
-    const size_t length = ring->shape.buffer_length, size = ring->shape.sample_size;
+    const size_t length = ring->shape.buffer_length, size = ring->shape.format.sample_size;
     const size_t end = range.index % length;
     const size_t start = end >= range.count ? end - range.count : end + length - range.count;
     const size_t before_wrap = MIN(range.count, length - start);
@@ -55,7 +55,7 @@ mxlMutableWrappedMultiBufferSlice samples_window(const struct weft_ring *ring,
         .base.fragments = {{ring->channels + start * size, before_wrap * size},
                            {ring->channels, (range.count - before_wrap) * size}},
         .stride = length * size,
-        .count = ring->shape.channel_count,
+        .count = ring->shape.format.channel_count,
     };
 }
 
@@ -145,9 +145,10 @@ void samples_commit(struct weft_ring *ring, uint64_t index)
     ring_raise_head(ring, MAX(index, lowest_head(ring)));
 }
 
-void samples_start_run(struct weft_ring *ring, uint64_t index)
+void samples_start_epoch(struct weft_ring *ring, uint64_t index)
 {
-    memset(ring->channels, 0, ring_channels_size(&ring->shape));
+    memset(ring->channels, 0,
+           format_sample_frame_size(&ring->shape.format) * ring->shape.buffer_length);
     SHARED_STORE(ring->data->info.runtime.headIndex, index);
     shared_before_overwriting();
 }

@@ -16,7 +16,7 @@ wait_look samples_look;
 /* How far back from the head readers reach. The other half of the ring is the writer's. */
 static inline size_t samples_reach(const struct weft_ring *ring)
 {
-    return ring->shape.buffer_length / 2;
+    return ring->shape.span;
 }
 
 mxlMutableWrappedMultiBufferSlice samples_window(const struct weft_ring *ring,
@@ -27,6 +27,6 @@ bool samples_passed(const struct weft_ring *ring, struct sample_range range);
 mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
                        mxlMutableWrappedMultiBufferSlice *window);
 void samples_commit(struct weft_ring *ring, uint64_t index);
-void samples_start_run(struct weft_ring *ring, uint64_t index);
+void samples_start_epoch(struct weft_ring *ring, uint64_t index);
 
 #endif

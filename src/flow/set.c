@@ -24,7 +24,7 @@ struct waiter {
 enum {
     SYSCALL_WAITV = 449, /* on every architecture that we run on */
     WAITER_32_BITS = 2,
-    SQUAD_SIZE = 127, /* the call takes 128 words, and one is the squad's own */
+    BATCH_SIZE = 127, /* the call takes 128 words, and one is the batch's own */
 };
 
 /* Without futex_waitv: how often to look, and after how long a silence to look seldom. */
@@ -41,22 +41,22 @@ struct member {
 };
 
 /* The members that one thread sleeps on. */
-struct squad {
-    SLIST_ENTRY(squad) link;
+struct batch {
+    SLIST_ENTRY(batch) link;
     struct weft_flow_set_t *set;
     pthread_t thread;
     uint32_t changes; /* a futex word, by which the thread hears of them */
-    struct member *members[SQUAD_SIZE];
+    struct member *members[BATCH_SIZE];
     size_t count;
     size_t latest; /* the member that last had news */
     uint64_t news_at;
 };
 
 struct weft_flow_set_t {
-    pthread_mutex_t lock; /* guards all of the set, its squads and their members */
-    int bell;             /* readable just while `news` has a member */
+    pthread_mutex_t lock; /* guards all of the set, its batchs and their members */
+    int doorbell;         /* readable just while `news` has a member */
     bool closing;
-    SLIST_HEAD(, squad) squads;
+    SLIST_HEAD(, batch) batchs;
     TAILQ_HEAD(, member) news;
 };
 
@@ -65,7 +65,7 @@ static void withdraw_news(struct weft_flow_set_t *set, struct member *member)
     member->has_news = false;
     TAILQ_REMOVE(&set->news, member, in_news);
     if (TAILQ_EMPTY(&set->news))
-        eventfd_read(set->bell, &(eventfd_t){0});
+        eventfd_read(set->doorbell, &(eventfd_t){0});
 }
 
 static struct waiter waiter_on(const uint32_t *word, uint32_t value)
@@ -73,14 +73,14 @@ static struct waiter waiter_on(const uint32_t *word, uint32_t value)
     return (struct waiter){value, (uintptr_t)word, WAITER_32_BITS, 0};
 }
 
-/* Queues the members whose words have changed, and lists all words, the squad's own last. */
-static void look(struct squad *squad, struct waiter *waiters)
+/* Queues the members whose words have changed, and lists all words, the batch's own last. */
+static void look(struct batch *batch, struct waiter *waiters)
 {
-    struct weft_flow_set_t *set = squad->set;
+    struct weft_flow_set_t *set = batch->set;
     const bool was_silent = TAILQ_EMPTY(&set->news);
 
-    for (size_t i = 0; i < squad->count; i++) {
-        struct member *member = squad->members[i];
+    for (size_t i = 0; i < batch->count; i++) {
+        struct member *member = batch->members[i];
         const uint32_t word = SHARED_LOAD(member->ring->data->futex);
         waiters[i] = waiter_on(&member->ring->data->futex, word);
         if (word == member->seen)
@@ -89,12 +89,12 @@ static void look(struct squad *squad, struct waiter *waiters)
             TAILQ_INSERT_TAIL(&set->news, member, in_news);
         member->seen = word;
         member->has_news = true;
-        squad->latest = i;
-        squad->news_at = clock_now_ns();
+        batch->latest = i;
+        batch->news_at = clock_now_ns();
     }
-    waiters[squad->count] = waiter_on(&squad->changes, squad->changes);
+    waiters[batch->count] = waiter_on(&batch->changes, batch->changes);
     if (was_silent && !TAILQ_EMPTY(&set->news))
-        eventfd_write(set->bell, 1);
+        eventfd_write(set->doorbell, 1);
 }
 
 /* False if the call cannot be had. EFAULT means that a member has left, and is unmapped. */
@@ -114,29 +114,29 @@ static void sleep_on_one(const struct waiter *waiter, uint64_t news_at)
 
 static void *watch(void *argument)
 {
-    struct squad *squad = argument;
-    struct waiter waiters[SQUAD_SIZE + 1];
+    struct batch *batch = argument;
+    struct waiter waiters[BATCH_SIZE + 1];
     bool has_waitv = true;
 
-    pthread_mutex_lock(&squad->set->lock);
-    while (!squad->set->closing) {
-        look(squad, waiters);
-        const size_t count = squad->count, latest = MIN(squad->latest, count);
-        pthread_mutex_unlock(&squad->set->lock);
+    pthread_mutex_lock(&batch->set->lock);
+    while (!batch->set->closing) {
+        look(batch, waiters);
+        const size_t count = batch->count, latest = MIN(batch->latest, count);
+        pthread_mutex_unlock(&batch->set->lock);
 
         has_waitv = has_waitv && sleep_on_all(waiters, count + 1);
         if (!has_waitv)
-            sleep_on_one(&waiters[latest], squad->news_at);
-        pthread_mutex_lock(&squad->set->lock);
+            sleep_on_one(&waiters[latest], batch->news_at);
+        pthread_mutex_lock(&batch->set->lock);
     }
-    pthread_mutex_unlock(&squad->set->lock);
+    pthread_mutex_unlock(&batch->set->lock);
     return NULL;
 }
 
-static void announce_change(struct squad *squad)
+static void announce_change(struct batch *batch)
 {
-    squad->changes++;
-    syscall(SYS_futex, &squad->changes, FUTEX_WAKE, 1);
+    batch->changes++;
+    syscall(SYS_futex, &batch->changes, FUTEX_WAKE, 1);
 }
 
 mxlStatus weft_flow_set_create(weft_flow_set *set)
@@ -147,8 +147,8 @@ mxlStatus weft_flow_set_create(weft_flow_set *set)
     if (!made)
         return FAIL_NO_MEMORY();
 
-    made->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (made->bell < 0) {
+    made->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (made->doorbell < 0) {
         free(made);
         return status_of_errno("make", "a descriptor for the set");
     }
@@ -170,62 +170,62 @@ void weft_flow_set_destroy(weft_flow_set set)
         return;
     pthread_mutex_lock(&set->lock);
     set->closing = true;
-    for (struct squad *squad = SLIST_FIRST(&set->squads); squad; squad = SLIST_NEXT(squad, link))
-        announce_change(squad);
+    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
+        announce_change(batch);
     pthread_mutex_unlock(&set->lock);
 
-    for (struct squad *squad = SLIST_FIRST(&set->squads); squad; squad = SLIST_NEXT(squad, link))
-        pthread_join(squad->thread, NULL);
-    for (struct squad *squad = SLIST_FIRST(&set->squads), *next; squad; squad = next) {
-        next = SLIST_NEXT(squad, link);
-        for (size_t i = 0; i < squad->count; i++)
-            free_member(squad->members[i]);
-        free(squad);
+    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
+        pthread_join(batch->thread, NULL);
+    for (struct batch *batch = SLIST_FIRST(&set->batchs), *next; batch; batch = next) {
+        next = SLIST_NEXT(batch, link);
+        for (size_t i = 0; i < batch->count; i++)
+            free_member(batch->members[i]);
+        free(batch);
     }
     pthread_mutex_destroy(&set->lock);
-    close(set->bell);
+    close(set->doorbell);
     free(set);
 }
 
-static struct squad *find(const struct weft_flow_set_t *set, const void *tag, size_t *place)
+static struct batch *find(const struct weft_flow_set_t *set, const void *tag, size_t *place)
 {
-    for (struct squad *squad = SLIST_FIRST(&set->squads); squad; squad = SLIST_NEXT(squad, link))
-        for (*place = 0; *place < squad->count; ++*place)
-            if (squad->members[*place]->tag == tag)
-                return squad;
+    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
+        for (*place = 0; *place < batch->count; ++*place)
+            if (batch->members[*place]->tag == tag)
+                return batch;
     return NULL;
 }
 
-static struct squad *squad_with_room(struct weft_flow_set_t *set)
+static struct batch *batch_with_room(struct weft_flow_set_t *set)
 {
-    struct squad *squad;
+    struct batch *batch;
 
-    for (squad = SLIST_FIRST(&set->squads); squad; squad = SLIST_NEXT(squad, link))
-        if (squad->count < SQUAD_SIZE)
-            return squad;
-    squad = calloc(1, sizeof *squad);
-    if (!squad)
+    for (batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
+        if (batch->count < BATCH_SIZE)
+            return batch;
+    batch = calloc(1, sizeof *batch);
+    if (!batch)
         return FAIL(NULL, "no memory to wait on another flow");
-    squad->set = set;
-    if (!thread_start(&squad->thread, "weft-flows", watch, squad)) {
-        free(squad);
+    batch->set = set;
+    if (!thread_start(&batch->thread, "weft-flows", watch, batch)) {
+        free(batch);
         return NULL;
     }
-    SLIST_INSERT_HEAD(&set->squads, squad, link);
-    return squad;
+    SLIST_INSERT_HEAD(&set->batchs, batch, link);
+    return batch;
 }
 
 static mxlStatus enlist(struct weft_flow_set_t *set, struct member *member)
 {
     if (find(set, member->tag, &(size_t){0}))
         return FAIL(MXL_ERR_EXISTS, "the set has that tag already");
-    struct squad *squad = squad_with_room(set);
-    if (!squad)
+    struct batch *batch = batch_with_room(set);
+    if (!batch)
         return MXL_ERR_UNKNOWN;
 
     member->seen = SHARED_LOAD(member->ring->data->futex);
-    squad->members[squad->count++] = member;
-    announce_change(squad);
+    batch->members[batch->count++] = member;
+    announce_change(batch);
     return MXL_STATUS_OK;
 }
 
@@ -257,13 +257,13 @@ mxlStatus weft_flow_set_remove(weft_flow_set set, void *tag)
     if (!set)
         return FAIL_NULL("set");
     pthread_mutex_lock(&set->lock);
-    struct squad *squad = find(set, tag, &place);
-    if (squad) {
-        member = squad->members[place];
-        squad->members[place] = squad->members[--squad->count];
+    struct batch *batch = find(set, tag, &place);
+    if (batch) {
+        member = batch->members[place];
+        batch->members[place] = batch->members[--batch->count];
         if (member->has_news)
             withdraw_news(set, member);
-        announce_change(squad);
+        announce_change(batch);
     }
     pthread_mutex_unlock(&set->lock);
 
@@ -300,12 +300,12 @@ mxlStatus weft_flow_set_wait(weft_flow_set set, uint64_t timeoutNs, void **tags,
         if (now >= deadline)
             return MXL_ERR_TIMEOUT;
         const struct timespec most = clock_timespec(deadline - now);
-        ppoll(&(struct pollfd){.fd = set->bell, .events = POLLIN}, 1, &most, NULL);
+        ppoll(&(struct pollfd){.fd = set->doorbell, .events = POLLIN}, 1, &most, NULL);
     }
     return MXL_STATUS_OK;
 }
 
 int weft_flow_set_fd(weft_flow_set set)
 {
-    return set ? set->bell : -1;
+    return set ? set->doorbell : -1;
 }

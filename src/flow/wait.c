@@ -23,13 +23,13 @@ void wait_wake_readers(struct weft_ring *ring)
     syscall(SYS_futex, &ring->data->futex, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-mxlStatus wait_fail_gone(const struct weft_ring *ring, enum ring_standing standing)
+mxlStatus wait_fail_gone(const struct weft_ring *ring, enum ring_presence presence)
 {
     char id[UUID_STR_LEN];
 
     uuid_unparse_lower(ring->shape.id, id);
     return FAIL(MXL_ERR_FLOW_INVALID, "flow %s in %s has been %s", id, ring->domain,
-                standing == RING_REPLACED ? "made anew; open it again" : "removed");
+                presence == RING_REPLACED ? "made anew; open it again" : "removed");
 }
 
 /* Changes with each commit. The SDK's audio writers move only the head. */
@@ -56,7 +56,7 @@ static bool sleep_once(const struct weft_ring *ring, struct wait *wait, uint32_t
 
 mxlStatus wait_for(const struct weft_ring *ring, struct wait *wait, wait_look *look, void *wanted)
 {
-    enum ring_standing standing = RING_CURRENT;
+    enum ring_presence presence = RING_CURRENT;
 
     for (;;) {
         /* Before the look, so that a commit just after it cuts the sleep short. */
@@ -67,13 +67,13 @@ mxlStatus wait_for(const struct weft_ring *ring, struct wait *wait, wait_look *l
         if (status == MXL_STATUS_OK)
             return status;
         /* After one more look, since the last commit may have come just before the removal. */
-        if (standing != RING_CURRENT)
-            return wait_fail_gone(ring, standing);
+        if (presence != RING_CURRENT)
+            return wait_fail_gone(ring, presence);
 
         const bool slept = status == MXL_ERR_OUT_OF_RANGE_TOO_EARLY && sleep_once(ring, wait, seen);
         if (!slept || activity(ring) == before)
-            standing = ring_standing(ring);
-        if (!slept && standing == RING_CURRENT)
+            presence = ring_presence(ring);
+        if (!slept && presence == RING_CURRENT)
             return status;
     }
 }

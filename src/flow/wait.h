@@ -30,6 +30,6 @@ typedef mxlStatus wait_look(const struct weft_ring *ring, void *wanted);
 mxlStatus wait_for(const struct weft_ring *ring, struct wait *wait, wait_look *look, void *wanted);
 
 /* Returns MXL_ERR_FLOW_INVALID, and says what became of the flow. */
-mxlStatus wait_fail_gone(const struct weft_ring *ring, enum ring_standing standing);
+mxlStatus wait_fail_gone(const struct weft_ring *ring, enum ring_presence presence);
 
 #endif

@@ -5,23 +5,23 @@
 #include <weft/flow.h>
 
 #include "base/log.h"
-#include "flow/definition.h"
 #include "flow/grains.h"
 #include "flow/instance.h"
 #include "flow/samples.h"
-#include "flow/status.h"
-#include "flow/tenure.h"
+#include "flow/storage.h"
 #include "flow/watcher.h"
+#include "flow/writer_lock.h"
+#include "format/definition.h"
 
 #define NOTHING_OPEN MXL_UNDEFINED_INDEX
 
 struct mxlFlowWriter_t {
     struct handle handle;
-    struct tenure tenure;
+    struct writer_lock lock;
     struct watch watch;
 
     uint64_t open_index; /* of the open grain, or of the end of the open window */
-    uint32_t open_run;   /* the ring's run when it was opened */
+    uint32_t open_epoch; /* the ring's epoch when it was opened */
     bool has_committed;
 
     uint32_t may_gather; /* samples that may be committed without waking readers */
@@ -34,7 +34,7 @@ static void destroy(mxlInstance instance, struct handle *handle)
 
     (void)instance;
     watcher_remove(&writer->watch);
-    tenure_end(&writer->tenure);
+    writer_lock_release(&writer->lock);
     free(writer);
 }
 
@@ -45,19 +45,19 @@ static mxlStatus add_writer(mxlInstance instance, const struct flow_request *req
     if (!writer)
         return FAIL_NO_MEMORY();
 
-    const mxlStatus status = tenure_begin(&writer->tenure, instance->domain, request, created);
+    const mxlStatus status = writer_lock_acquire(&writer->lock, instance->domain, request, created);
     if (status != MXL_STATUS_OK) {
         free(writer);
         return status;
     }
-    struct weft_ring *ring = writer->tenure.ring;
+    struct weft_ring *ring = writer->lock.ring;
     const uint32_t commit_batch = ring->data->info.config.common.maxCommitBatchSizeHint;
 
     writer->handle = (struct handle){.ring = ring, .destroy = destroy};
     writer->open_index = NOTHING_OPEN;
     if (request->options.sync_batch > commit_batch)
         writer->may_gather = request->options.sync_batch - commit_batch;
-    if (!ring_is_audio(ring))
+    if (ring->storage->has_access)
         watcher_add(&writer->watch, ring);
     *handle = &writer->handle;
     LIST_INSERT_HEAD(&instance->writers, *handle, link);
@@ -69,7 +69,7 @@ static mxlStatus get_writer(mxlInstance instance, const char *definition, const 
 {
     struct flow_request request = {.definition = definition};
 
-    if (!definition_parse(definition, &request.shape))
+    if (!definition_parse(definition, request.shape.id, &request.shape.format))
         return MXL_ERR_INVALID_ARG;
     /* The SDK's tests pin this status. */
     if (!options_parse_writer(options, &request.options))
@@ -77,12 +77,12 @@ static mxlStatus get_writer(mxlInstance instance, const char *definition, const 
 
     pthread_mutex_lock(&instance->lock);
     struct handle *handle = instance_find(&instance->writers, request.shape.id);
-    const mxlStatus status = handle ? tenure_check_format(handle->ring, &request.shape)
+    const mxlStatus status = handle ? writer_lock_check_format(handle->ring, &request.shape)
                                     : add_writer(instance, &request, &handle, created);
     if (status == MXL_STATUS_OK) {
         handle->uses++;
         *writer = CONTAINER_OF(handle, struct mxlFlowWriter_t, handle);
-        (*writer)->tenure.keeps_files |= request.options.keep_files;
+        (*writer)->lock.keeps_files |= request.options.keep_files;
     }
     pthread_mutex_unlock(&instance->lock);
     return status;
@@ -130,37 +130,36 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer)
     if (!writer)
         return FAIL_NO_WRITER();
 
-    const enum ring_standing standing = ring_standing(writer->handle.ring);
-    if (standing != RING_CURRENT)
-        return wait_fail_gone(writer->handle.ring, standing);
-    return tenure_is_sole(&writer->tenure) ? MXL_STATUS_OK
-                                           : FAIL(MXL_ERR_CONFLICT, "the flow has another writer");
+    const enum ring_presence presence = ring_presence(writer->handle.ring);
+    if (presence != RING_CURRENT)
+        return wait_fail_gone(writer->handle.ring, presence);
+    return writer_lock_is_sole(&writer->lock)
+               ? MXL_STATUS_OK
+               : FAIL(MXL_ERR_CONFLICT, "the flow has another writer");
 }
 
 /* ---- What grains and samples have in common ---- */
 
-static mxlStatus check_kind(mxlFlowWriter writer, bool audio)
+static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)
 {
     if (!writer)
         return FAIL_NO_WRITER();
-    if (ring_is_audio(writer->handle.ring) != audio)
+    if (writer->handle.ring->shape.storage != storage)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "the writer's flow has no %s",
-                    audio ? "samples" : "grains");
+                    storage_ops(storage)->units);
     return MXL_STATUS_OK;
 }
 
-/* A writer that has committed nothing of this run may still be busy with the one before. */
+/* A writer that has committed nothing of this epoch may still be busy with the one before. */
 static void abandon_landings(struct weft_ring *ring)
 {
-    const uint64_t span = ring_is_audio(ring) ? samples_reach(ring) : ring->shape.grain_count;
-
-    ring->abandoned_first = ring->committed_end - MIN(ring->committed_end, span);
+    ring->abandoned_first = ring->committed_end - MIN(ring->committed_end, ring->shape.span);
     ring->abandoned_last =
         MAX(ring->landed_end, ring->committed_end == 0 ? ring->abandoned_last : 0);
     ring->committed_end = 0;
 }
 
-/* Committing such an index would take the head back up, and leave the new run behind the ring. */
+/* Committing such an index would take the head back up, and leave the new epoch behind the ring. */
 static mxlStatus check_not_abandoned(const struct weft_ring *ring, uint64_t index)
 {
     if (index > ring->abandoned_last || index < ring->abandoned_first ||
@@ -171,40 +170,37 @@ static mxlStatus check_not_abandoned(const struct weft_ring *ring, uint64_t inde
 }
 
 /* Needs the ring's lock. */
-static void start_run(struct weft_ring *ring, uint64_t index)
+static void start_epoch(struct weft_ring *ring, uint64_t index)
 {
     abandon_landings(ring);
-    ring->run++;
+    ring->epoch++;
     ring->landed_end = 0;
-    if (ring_is_audio(ring))
-        samples_start_run(ring, index);
-    else
-        grains_start_run(ring, index);
+    ring->storage->start_epoch(ring, index);
     wait_wake_readers(ring);
 }
 
 void weft_ring_start_run(struct weft_ring *ring, uint64_t index)
 {
     pthread_mutex_lock(&ring->lock);
-    start_run(ring, index);
+    start_epoch(ring, index);
     pthread_mutex_unlock(&ring->lock);
 }
 
 /*
  * A writer that takes over a flow, and starts behind its ring, comes after a step of the clock. Not
- * so one whose ring the network fills: it is just late, and the source says when runs start.
+ * so one whose ring the network fills: it is just late, and the source says when epochs start.
  */
 static bool may_go_back(mxlFlowWriter writer)
 {
     const struct weft_ring *ring = writer->handle.ring;
 
     return !writer->has_committed && ring->landings == 0 && ring->landed_end == 0 &&
-           tenure_is_sole(&writer->tenure);
+           writer_lock_is_sole(&writer->lock);
 }
 
-static mxlStatus check_opening(mxlFlowWriter writer, bool audio, uint64_t index)
+static mxlStatus check_opening(mxlFlowWriter writer, enum flow_storage storage, uint64_t index)
 {
-    const mxlStatus status = check_kind(writer, audio);
+    const mxlStatus status = check_kind(writer, storage);
 
     if (status == MXL_STATUS_OK && index == MXL_UNDEFINED_INDEX)
         return FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX");
@@ -214,20 +210,20 @@ static mxlStatus check_opening(mxlFlowWriter writer, bool audio, uint64_t index)
 static void note_opening(mxlFlowWriter writer, uint64_t index, mxlStatus status)
 {
     writer->open_index = status == MXL_STATUS_OK ? index : NOTHING_OPEN;
-    writer->open_run = writer->handle.ring->run;
+    writer->open_epoch = writer->handle.ring->epoch;
 }
 
-static mxlStatus check_same_run(mxlFlowWriter writer)
+static mxlStatus check_same_epoch(mxlFlowWriter writer)
 {
-    if (writer->open_run == writer->handle.ring->run)
+    if (writer->open_epoch == writer->handle.ring->epoch)
         return MXL_STATUS_OK;
     return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
                 "the flow's index has gone back since %" PRIu64 " was opened", writer->open_index);
 }
 
-static mxlStatus cancel(mxlFlowWriter writer, bool audio)
+static mxlStatus cancel(mxlFlowWriter writer, enum flow_storage storage)
 {
-    const mxlStatus status = check_kind(writer, audio);
+    const mxlStatus status = check_kind(writer, storage);
 
     if (status == MXL_STATUS_OK)
         writer->open_index = NOTHING_OPEN;
@@ -240,7 +236,7 @@ mxlStatus mxlFlowWriterGetGrainInfo(mxlFlowWriter writer, uint64_t index, mxlGra
 {
     if (!grain)
         return FAIL_NULL("grain");
-    const mxlStatus status = check_kind(writer, false);
+    const mxlStatus status = check_kind(writer, STORAGE_DISCRETE);
     if (status != MXL_STATUS_OK)
         return status;
 
@@ -256,14 +252,14 @@ mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainI
 {
     if (!grain || !payload)
         return FAIL_NULL(grain ? "payload" : "grain");
-    mxlStatus status = check_opening(writer, false, index);
+    mxlStatus status = check_opening(writer, STORAGE_DISCRETE, index);
     if (status != MXL_STATUS_OK)
         return status;
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
     if (grains_passed(ring, index) && may_go_back(writer))
-        start_run(ring, index);
+        start_epoch(ring, index);
     status = check_not_abandoned(ring, index);
     if (status == MXL_STATUS_OK)
         status = grains_open(ring, index, grain);
@@ -279,7 +275,7 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
 {
     if (!grain)
         return FAIL_NULL("grain");
-    mxlStatus status = check_kind(writer, false);
+    mxlStatus status = check_kind(writer, STORAGE_DISCRETE);
     if (status != MXL_STATUS_OK)
         return status;
     if (writer->open_index == NOTHING_OPEN || grain->index != writer->open_index)
@@ -287,7 +283,7 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
-    status = check_same_run(writer);
+    status = check_same_epoch(writer);
     if (status == MXL_STATUS_OK)
         status = grains_commit(ring, grain);
     if (status == MXL_STATUS_OK)
@@ -297,7 +293,7 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
         return status;
 
     writer->has_committed = true;
-    if (grain->validSlices == ring->shape.total_slices)
+    if (grain->validSlices == ring->shape.format.total_slices)
         writer->open_index = NOTHING_OPEN;
     wait_note_write(ring);
     wait_wake_readers(ring);
@@ -306,7 +302,7 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
 
 mxlStatus mxlFlowWriterCancelGrain(mxlFlowWriter writer)
 {
-    return cancel(writer, false);
+    return cancel(writer, STORAGE_DISCRETE);
 }
 
 /* ---- Samples ---- */
@@ -316,7 +312,7 @@ mxlStatus mxlFlowWriterGetMaxWriteLengthSamples(mxlFlowWriter writer, size_t *ma
     if (!maxWriteLength)
         return FAIL_NULL("maxWriteLength");
 
-    const mxlStatus status = check_kind(writer, true);
+    const mxlStatus status = check_kind(writer, STORAGE_CONTINUOUS);
     if (status == MXL_STATUS_OK)
         *maxWriteLength = samples_reach(writer->handle.ring);
     return status;
@@ -329,14 +325,14 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
 
     if (!window)
         return FAIL_NULL("window");
-    mxlStatus status = check_opening(writer, true, index);
+    mxlStatus status = check_opening(writer, STORAGE_CONTINUOUS, index);
     if (status != MXL_STATUS_OK)
         return status;
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
     if (samples_passed(ring, range) && may_go_back(writer))
-        start_run(ring, index - MIN(index, count));
+        start_epoch(ring, index - MIN(index, count));
     status = check_not_abandoned(ring, index);
     if (status == MXL_STATUS_OK)
         status = samples_open(ring, range, window);
@@ -347,7 +343,7 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
 
 mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
 {
-    mxlStatus status = check_kind(writer, true);
+    mxlStatus status = check_kind(writer, STORAGE_CONTINUOUS);
     if (status != MXL_STATUS_OK)
         return status;
     if (writer->open_index == NOTHING_OPEN)
@@ -356,7 +352,7 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
     struct weft_ring *ring = writer->handle.ring;
     const uint64_t index = writer->open_index;
     pthread_mutex_lock(&ring->lock);
-    status = check_same_run(writer);
+    status = check_same_epoch(writer);
     if (status == MXL_STATUS_OK) {
         samples_commit(ring, index);
         ring->committed_end = MAX(ring->committed_end, index);
@@ -378,5 +374,5 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
 
 mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer)
 {
-    return cancel(writer, true);
+    return cancel(writer, STORAGE_CONTINUOUS);
 }

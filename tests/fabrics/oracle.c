@@ -54,7 +54,7 @@ void oracle_check_media(const struct world *world)
 
     if (world->format.kind != AUDIO)
         check_grains(world);
-    else if (tally_samples(world, weft_ring_head(ring), ring_span(weft_ring_shape(ring))).wrong > 0)
+    else if (tally_samples(world, weft_ring_head(ring), weft_ring_shape(ring)->span).wrong > 0)
         oracle_breach(world, "a reader hears wrong samples");
 }
 

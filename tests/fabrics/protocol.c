@@ -33,15 +33,15 @@ static void test_messages_replies_and_formats_keep_their_bytes(void **state)
                                     13,
                                     14,
                                     15};
-    const struct weft_ring_shape shape = {.format = MXL_DATA_FORMAT_VIDEO,
-                                          .rate = {60000, 1001},
-                                          .grain_size = 0x100,
-                                          .total_slices = 540,
-                                          .slice_sizes = {5120, 2560},
-                                          .frame_width = 1920,
-                                          .field_order = 1,
-                                          .channel_count = 2,
-                                          .sample_size = 4};
+    const struct weft_ring_shape shape = {.format = {.kind = MXL_DATA_FORMAT_VIDEO,
+                                                     .rate = {60000, 1001},
+                                                     .grain_size = 0x100,
+                                                     .total_slices = 540,
+                                                     .slice_sizes = {5120, 2560},
+                                                     .frame_width = 1920,
+                                                     .field_order = 1,
+                                                     .channel_count = 2,
+                                                     .sample_size = 4}};
     uint8_t bytes[64];
 
     message_encode(&message, bytes);
@@ -180,8 +180,8 @@ static void test_random_messages_set_nothing_but_media(void **state)
         assert_true(status.transfers > 20);
         for (uint64_t slot = 0; kind != AUDIO && slot < 10; slot++) {
             memcpy(&grain, weft_ring_slot(mirror.ring, slot), sizeof grain);
-            assert_int_equal(grain.grainSize, mirror.shape->grain_size);
-            assert_true(grain.validSlices <= mirror.shape->total_slices);
+            assert_int_equal(grain.grainSize, mirror.shape->format.grain_size);
+            assert_true(grain.validSlices <= mirror.shape->format.total_slices);
         }
         close_receiver();
     }

@@ -50,7 +50,7 @@ static void write_next(uint64_t skip, bool whole)
 {
     if (world.format.kind == AUDIO) {
         const size_t count =
-            1 + below(ring_span(weft_ring_shape(world.source.ring)) / (one_in(8) ? 1 : 8));
+            1 + below(weft_ring_shape(world.source.ring)->span / (one_in(8) ? 1 : 8));
         world.index += skip * 50 + count;
         assert_int_equal(content_write_samples(world.source.writer, world.index, count), 0);
         return;
@@ -118,7 +118,7 @@ static void transfer(struct transfer wanted)
 /* What callers may do besides following the flow: any range of an index near the head. */
 static void transfer_oddly(void)
 {
-    const uint32_t span = ring_span(weft_ring_shape(world.source.ring));
+    const uint32_t span = weft_ring_shape(world.source.ring)->span;
     const uint64_t index = world.index + span / 4 + 1 - below(span + span / 2 + 1);
     const uint16_t end = below(world.total + 1);
 
@@ -131,7 +131,7 @@ static void transfer_oddly(void)
 
 static void transfer_next(void)
 {
-    const uint32_t span = ring_span(weft_ring_shape(world.source.ring));
+    const uint32_t span = weft_ring_shape(world.source.ring)->span;
     const bool is_lost = world.sent_run != world.run || world.index - world.sent_index >= span;
 
     world.sent_run = world.run;
@@ -388,7 +388,7 @@ static void simulate(uint64_t seed)
     world.format.rate = world.format.kind == AUDIO ? 2000 : 50;
     open_host(&world.source, 0);
     open_host(&world.target, 1);
-    world.committed = world.total = weft_ring_shape(world.source.ring)->total_slices;
+    world.committed = world.total = weft_ring_shape(world.source.ring)->format.total_slices;
     start_initiator();
     start_target();
     connect_ends();

@@ -56,13 +56,13 @@ static void test_shape_tells_the_geometry(void **state)
     begin(test_def_with(interlaced, "grain_rate", "{\"numerator\": 25}"));
     const struct weft_ring_shape *shape = weft_ring_shape(ring);
     assert_int_equal(shape->id[15], 0xff);
-    assert_int_equal(shape->rate.numerator, 50);
+    assert_int_equal(shape->format.rate.numerator, 50);
     assert_int_equal(shape->sync_batch, 20);
     assert_int_equal(shape->grain_count, RING);
-    assert_int_equal(shape->grain_size, 384 * 20);
-    assert_int_equal(shape->total_slices, 20);
-    assert_int_equal(shape->frame_width, 100);
-    assert_int_equal(shape->field_order, 2);
+    assert_int_equal(shape->format.grain_size, 384 * 20);
+    assert_int_equal(shape->format.total_slices, 20);
+    assert_int_equal(shape->format.frame_width, 100);
+    assert_int_equal(shape->format.field_order, 2);
     assert_string_equal(weft_ring_domain(ring), flow.domain);
     end();
 }

@@ -1,26 +1,28 @@
 /* Flow definitions, and the JSON reader under every other target. */
-#include "flow/definition.h"
+#include "format/definition.h"
 #include "flow/options.h"
+#include "flow/storage.h"
 #include "fuzz/harness/fuzz.h"
 
 static void check_grains(const struct weft_ring_shape *shape)
 {
-    const uint64_t line = (uint64_t)shape->slice_sizes[0] + shape->slice_sizes[1];
+    const uint64_t line = (uint64_t)shape->format.slice_sizes[0] + shape->format.slice_sizes[1];
 
-    REQUIRE(shape->total_slices > 0 && shape->slice_sizes[0] > 0);
-    REQUIRE(shape->grain_size == line * shape->total_slices);
+    REQUIRE(shape->format.total_slices > 0 && shape->format.slice_sizes[0] > 0);
+    REQUIRE(shape->format.grain_size == line * shape->format.total_slices);
     /* Six pixels take 16 bytes. */
-    REQUIRE(6 * (uint64_t)shape->slice_sizes[0] >= 16 * (uint64_t)shape->frame_width);
-    REQUIRE(shape->grain_count >= 2 && shape->grain_count <= OPTIONS_MAX_GRAINS);
+    REQUIRE(6 * (uint64_t)shape->format.slice_sizes[0] >= 16 * (uint64_t)shape->format.frame_width);
+    REQUIRE(shape->grain_count >= 2 && shape->grain_count <= STORAGE_MAX_GRAINS);
 }
 
 static void check_channels(const struct weft_ring_shape *shape)
 {
-    REQUIRE(shape->sample_size == 4 || shape->sample_size == 8);
-    REQUIRE(shape->channel_count >= 1 && shape->channel_count <= DEFINITION_MAX_CHANNELS);
+    REQUIRE(shape->format.sample_size == 4 || shape->format.sample_size == 8);
+    REQUIRE(shape->format.channel_count >= 1 &&
+            shape->format.channel_count <= DEFINITION_MAX_CHANNELS);
     REQUIRE(shape->buffer_length > 0 &&
-            (uint64_t)shape->buffer_length * shape->sample_size % 4096 == 0);
-    REQUIRE((uint64_t)shape->buffer_length * shape->channel_count <= OPTIONS_MAX_SAMPLES);
+            (uint64_t)shape->buffer_length * shape->format.sample_size % 4096 == 0);
+    REQUIRE((uint64_t)shape->buffer_length * shape->format.channel_count <= STORAGE_MAX_SAMPLES);
 }
 
 /* As Notepad would save it. */
@@ -33,7 +35,8 @@ static void check_saved_again(const char *text, const struct weft_ring_shape *sh
         if (*text == '\n')
             *end++ = '\r';
     *end = '\0';
-    REQUIRE(definition_parse(saved, &again) && definition_same_format(shape, &again));
+    REQUIRE(definition_parse(saved, again.id, &again.format) &&
+            format_equal(&shape->format, &again.format));
     REQUIRE(memcmp(shape->id, again.id, sizeof again.id) == 0);
     free(saved);
 }
@@ -41,17 +44,17 @@ static void check_saved_again(const char *text, const struct weft_ring_shape *sh
 bool fuzz_one(const char *data, size_t size)
 {
     struct weft_ring_shape shape;
-    char words[128];
+    char words[FORMAT_TEXT_SIZE];
 
-    if (!definition_parse(data, &shape))
+    if (!definition_parse(data, shape.id, &shape.format))
         return fuzz_refused("the flow definition");
-    REQUIRE(shape.rate.numerator > 0 && shape.rate.denominator > 0);
-    REQUIRE(text_is_printable(definition_describe(&shape, words, sizeof words)));
+    REQUIRE(shape.format.rate.numerator > 0 && shape.format.rate.denominator > 0);
+    REQUIRE(text_is_printable(format_describe(&shape.format, FORMAT_DEFINED, words)));
     check_saved_again(data, &shape);
 
     if (!options_size_ring(fuzz_folder(), &shape))
         return fuzz_refused("limit");
-    if (shape.format == MXL_DATA_FORMAT_AUDIO)
+    if (shape.format.kind == MXL_DATA_FORMAT_AUDIO)
         check_channels(&shape);
     else
         check_grains(&shape);

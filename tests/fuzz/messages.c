@@ -29,7 +29,7 @@ static void attach(bool writes)
 static void fill_slices(const struct message *message, uint8_t *payload, size_t size)
 {
     static uint8_t grain[MXL_DATA_FORMAT_GRAIN_SIZE];
-    const uint16_t total = flow->shape->total_slices;
+    const uint16_t total = flow->shape->format.total_slices;
 
     if (message->start > message->end || message->end > total)
         return;
@@ -44,9 +44,10 @@ static void write_slices(const struct message *message)
     uint8_t *slot = weft_ring_slot(flow->ring, message->index % flow->shape->grain_count);
 
     if (receiver.has_grant && message->index - receiver.front <= mirror_slots_ahead(&mirror) &&
-        message->start <= message->end && message->end <= flow->shape->total_slices)
-        content_fill(&flow->config, flow->shape->total_slices, slot + WEFT_GRAIN_PAYLOAD_OFFSET,
-                     message->index, message->start, message->end);
+        message->start <= message->end && message->end <= flow->shape->format.total_slices)
+        content_fill(&flow->config, flow->shape->format.total_slices,
+                     slot + WEFT_GRAIN_PAYLOAD_OFFSET, message->index, message->start,
+                     message->end);
 }
 
 static uint32_t sample_at(uint64_t index, size_t channel)
@@ -82,7 +83,7 @@ static void check_grains(void)
         const uint8_t *slot = weft_ring_slot(flow->ring, index % flow->shape->grain_count);
 
         if (grain.index == index && !(grain.flags & MXL_GRAIN_FLAG_INVALID))
-            REQUIRE(content_matches(&flow->config, flow->shape->total_slices,
+            REQUIRE(content_matches(&flow->config, flow->shape->format.total_slices,
                                     slot + WEFT_GRAIN_PAYLOAD_OFFSET, index, 0,
                                     grain.valid_slices));
     }

@@ -1,7 +1,7 @@
 /* One text as a writer's options, as a domain's options.json and as a fabric set-up's options. */
 #include "flow/options.h"
 #include "fabrics/settings.h"
-#include "flow/layout.h"
+#include "flow/storage.h"
 #include "fuzz/harness/fuzz.h"
 
 static bool as_writer_options(const char *text)
@@ -16,17 +16,17 @@ static bool as_writer_options(const char *text)
 
 static bool as_domain_options(const char *data, size_t size)
 {
-    struct weft_ring_shape video = {.format = MXL_DATA_FORMAT_VIDEO, .rate = {60000, 1001}};
+    struct weft_ring_shape video = {.format = {MXL_DATA_FORMAT_VIDEO, {60000, 1001}}};
     struct weft_ring_shape audio = {
-        .format = MXL_DATA_FORMAT_AUDIO, .rate = {48000, 1}, .sample_size = 4, .channel_count = 64};
+        .format = {MXL_DATA_FORMAT_AUDIO, {48000, 1}, .sample_size = 4, .channel_count = 64}};
 
     fuzz_file(LAYOUT_OPTIONS, data, size);
     if (!options_size_ring(fuzz_folder(), &audio))
         return fuzz_refused("");
-    REQUIRE(audio.buffer_length >= 1024 && audio.buffer_length <= OPTIONS_MAX_SAMPLES / 64);
+    REQUIRE(audio.buffer_length >= 1024 && audio.buffer_length <= STORAGE_MAX_SAMPLES / 64);
     if (!options_size_ring(fuzz_folder(), &video))
         return fuzz_refused("the limit is");
-    REQUIRE(video.grain_count >= 2 && video.grain_count <= OPTIONS_MAX_GRAINS);
+    REQUIRE(video.grain_count >= 2 && video.grain_count <= STORAGE_MAX_GRAINS);
     /* Both hold the same time: 800.8 samples a grain, twice over, and each is rounded. */
     REQUIRE(audio.buffer_length < 1602 * (video.grain_count + 1) + 1024);
     REQUIRE(video.grain_count == 2 || audio.buffer_length >= 1601 * video.grain_count);

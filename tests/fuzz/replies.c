@@ -39,7 +39,7 @@ static void check_message(struct link_out *link, size_t size)
     REQUIRE(size <= MESSAGE_SIZE && message_decode(buffer, size, &message));
     REQUIRE(message.type >= MESSAGE_RUN && message.type <= MESSAGE_SAMPLES);
     REQUIRE(message.start <= message.good_end && message.good_end <= message.end &&
-            message.end <= flow->shape->total_slices);
+            message.end <= flow->shape->format.total_slices);
     REQUIRE(message.type != MESSAGE_WRITTEN || message.index <= highest_grant);
     REQUIRE((uint64_t)message.offset + message.part_count <= message.count ||
             message.type != MESSAGE_SAMPLES);
@@ -48,7 +48,7 @@ static void check_message(struct link_out *link, size_t size)
 
 static uint64_t check_write(struct link_out *link, const struct link_write *write)
 {
-    const size_t size = flow->shape->grain_size;
+    const size_t size = flow->shape->format.grain_size;
 
     REQUIRE(write->from < flow->shape->grain_count && write->to < REGIONS);
     REQUIRE(write->size > 0 && write->size <= WRITE_SIZE && write->to_offset + write->size <= size);
@@ -101,7 +101,7 @@ static void transfer(struct fuzz_script *script, uint64_t *index)
 {
     const int8_t step = (int8_t)fuzz_take(script, 1);
     const uint16_t first = fuzz_take(script, 1), second = fuzz_take(script, 1);
-    const uint16_t end = second % MAX(flow->shape->total_slices, 1) + 1;
+    const uint16_t end = second % MAX(flow->shape->format.total_slices, 1) + 1;
 
     if (is_audio(flow->shape)) {
         *index += 4 * (int64_t)step;

@@ -226,7 +226,7 @@ static void land_grain(struct sdk_receiver *receiver, struct weft_grain_state gr
 
     mirror->status->bytes +=
         slices_size(mirror->shape, MIN(had, grain.valid_slices), grain.valid_slices);
-    if ((flagged || grain.valid_slices == mirror->shape->total_slices) &&
+    if ((flagged || grain.valid_slices == mirror->shape->format.total_slices) &&
         receiver->finished[slot] != grain.index + 1) {
         *(flagged ? &mirror->status->flagged : &mirror->status->units) += 1;
         receiver->finished[slot] = grain.index + 1;
@@ -256,12 +256,13 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
     if (header.version == 0 || is_old || header.index % shape->grain_count != slot ||
         header.index > INDEX_LIMIT)
         return reject_grain(receiver, slot, "it sent slices without their grain's header");
-    if (header.grain_size != shape->grain_size || header.total_slices != shape->total_slices ||
-        end > shape->total_slices) {
-        char format[FORMAT_TEXT_MAX], reason[LINK_TEXT_MAX];
+    if (header.grain_size != shape->format.grain_size ||
+        header.total_slices != shape->format.total_slices || end > shape->format.total_slices) {
+        char format[FORMAT_TEXT_SIZE], reason[LINK_TEXT_MAX];
         snprintf(reason, sizeof reason,
                  "the initiator sends grains of %u bytes in %u slices, and the target's flow is %s",
-                 header.grain_size, header.total_slices, format_text(shape, format));
+                 header.grain_size, header.total_slices,
+                 format_describe(&shape->format, FORMAT_FULL, format));
         return reject_grain(receiver, slot, reason);
     }
 
@@ -284,7 +285,8 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
     memset(bytes, 0, sizeof header);
     if (header.count == 0)
         return false;
-    if (header.count > (regions->entry_size - sizeof header) / frame_size(mirror->shape) ||
+    if (header.count > (regions->entry_size - sizeof header) /
+                           format_sample_frame_size(&mirror->shape->format) ||
         header.index > INDEX_LIMIT)
         return reject(receiver, "it sent more samples than an entry holds");
 
@@ -295,7 +297,7 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
     if (header.index < count)
         return mirror_openable(mirror, header.index, count) == count &&
                mirror_land_samples(mirror, header.index, 0, NULL);
-    if (header.index - count + ring_span(mirror->shape) < newest)
+    if (header.index - count + mirror->shape->span < newest)
         mirror_start_run(mirror, header.index - count);
     return mirror_land_samples(mirror, header.index, count, bytes + sizeof header);
 }

@@ -39,7 +39,7 @@ static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring)
 
     for (uint32_t slot = 0; slot < regions->count; slot++) {
         struct link_region *region = &regions->list[slot];
-        region->size = WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)weft_ring_shape(ring)->grain_size;
+        region->size = WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)weft_ring_shape(ring)->format.grain_size;
         if (!regions->mapped)
             region->base = weft_ring_slot(ring, slot);
         else if (!map_slot(ring, slot, region))
@@ -52,11 +52,12 @@ static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring)
 static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring_shape *shape,
                             bool locked)
 {
-    const size_t samples = MIN(MAX(shape->sync_batch, locked ? 480 : 2048), ring_span(shape));
+    const size_t samples = MIN(MAX(shape->sync_batch, locked ? 480 : 2048), shape->span);
     const size_t budget = locked ? 2 << 20 : 64 << 20;
 
     regions->mapped = true;
-    regions->entry_size = sizeof(struct sdk_samples_header) + samples * frame_size(shape);
+    regions->entry_size =
+        sizeof(struct sdk_samples_header) + samples * format_sample_frame_size(&shape->format);
     regions->entry_stride = howmany(regions->entry_size, 64) * 64;
     regions->entry_count = (uint32_t)MIN(MAX(budget / regions->entry_stride, 16), 128);
     regions->list[0].size = regions->entry_stride * regions->entry_count;

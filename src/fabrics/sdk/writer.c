@@ -13,20 +13,22 @@
 
 bool sdk_writer_fits(const struct weft_ring_shape *shape, const struct mxlFabricsTargetInfo_t *info)
 {
-    char format[FORMAT_TEXT_MAX];
+    char format[FORMAT_TEXT_SIZE];
     const uint64_t size =
-        is_audio(shape) ? info->entry_size : WEFT_GRAIN_PAYLOAD_OFFSET + shape->grain_size;
+        is_audio(shape) ? info->entry_size : WEFT_GRAIN_PAYLOAD_OFFSET + shape->format.grain_size;
     bool fits = is_audio(shape) == (info->entry_size > 0);
 
     if (fits && is_audio(shape))
-        fits = size > sizeof(struct sdk_samples_header) &&
-               (size - sizeof(struct sdk_samples_header)) % frame_size(shape) == 0;
+        fits =
+            size > sizeof(struct sdk_samples_header) &&
+            (size - sizeof(struct sdk_samples_header)) % format_sample_frame_size(&shape->format) ==
+                0;
     for (uint32_t i = 0; i < info->region_count; i++)
         fits = fits && info->regions[i].size == size;
     if (fits)
         return true;
 
-    format_text(shape, format);
+    format_describe(&shape->format, FORMAT_FULL, format);
     if (info->entry_size > 0)
         return FAIL(
             false,
@@ -43,8 +45,8 @@ static bool write_header(struct sdk_writer *writer, uint64_t index, uint32_t fla
     const struct weft_ring_shape *shape = writer->outbox->shape;
     const uint32_t slot = (uint32_t)(index % writer->info->region_count);
     const struct sdk_grain_header header = {
-        SDK_GRAIN_HEADER_VERSION, sizeof(mxlGrainInfo), index, flags,
-        shape->grain_size,        shape->total_slices,  valid};
+        SDK_GRAIN_HEADER_VERSION, sizeof(mxlGrainInfo),       index, flags,
+        shape->format.grain_size, shape->format.total_slices, valid};
     const struct channel_write write = {.to = &writer->info->regions[slot],
                                         .from = CHANNEL_BUFFER,
                                         .size = SDK_GRAIN_HEADER_SIZE,
@@ -140,7 +142,7 @@ static bool send_samples(struct sdk_writer *writer, struct transfer *transfer)
 {
     struct outbox *outbox = writer->outbox;
     struct channel *channel = writer->channel;
-    const size_t frame = frame_size(outbox->shape);
+    const size_t frame = format_sample_frame_size(&outbox->shape->format);
     const size_t room =
         MIN(MIN(writer->info->entry_size, channel->limits.buffer_size), channel->write_size) -
         sizeof(struct sdk_samples_header);

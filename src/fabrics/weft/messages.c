@@ -70,8 +70,8 @@ size_t message_size_for(const struct weft_ring_shape *shape)
 {
     /* The usual blocks are 1 to 20 ms long. Video needs messages only where it cannot be written.
      */
-    const size_t payload =
-        is_audio(shape) ? frame_size(shape) * 2048 : MIN(shape->grain_size, (size_t)128 << 10);
+    const size_t payload = is_audio(shape) ? format_sample_frame_size(&shape->format) * 2048
+                                           : MIN(shape->format.grain_size, (size_t)128 << 10);
 
     return MEDIA_HEADER_SIZE + MAX(payload, 4096);
 }

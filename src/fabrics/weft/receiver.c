@@ -11,7 +11,7 @@
 bool receiver_init(struct receiver *receiver, struct mirror *mirror)
 {
     const uint32_t count = mirror->shape->grain_count;
-    const size_t words = slices_words(mirror->shape->total_slices);
+    const size_t words = slices_words(mirror->shape->format.total_slices);
 
     *receiver = (struct receiver){.mirror = mirror};
     if (is_audio(mirror->shape))
@@ -60,7 +60,7 @@ static bool holds(const struct slot *slot, uint64_t index)
 static struct slot *claim(struct receiver *receiver, uint64_t index)
 {
     const struct weft_grain_state found = weft_ring_claim(receiver->mirror->ring, index);
-    const uint16_t total = receiver->mirror->shape->total_slices;
+    const uint16_t total = receiver->mirror->shape->format.total_slices;
     struct slot *slot = slot_of(receiver, index);
 
     /* The flow may have some of it from before this target. */
@@ -81,7 +81,7 @@ static struct slot *claim(struct receiver *receiver, uint64_t index)
 
 static void land(struct receiver *receiver, struct slot *slot)
 {
-    const uint16_t total = receiver->mirror->shape->total_slices;
+    const uint16_t total = receiver->mirror->shape->format.total_slices;
     const struct weft_grain_state grain = {
         .index = slot->index,
         .flags = slot->flags | (slices_any(slot->doubt, 0, total) ? MXL_GRAIN_FLAG_INVALID : 0),
@@ -104,7 +104,7 @@ static uint32_t slots_ahead(const struct receiver *receiver)
 
 static uint32_t span(const struct receiver *receiver)
 {
-    return ring_span(receiver->mirror->shape) - slots_ahead(receiver);
+    return receiver->mirror->shape->span - slots_ahead(receiver);
 }
 
 /*
@@ -130,7 +130,7 @@ static void advance(struct receiver *receiver, uint64_t index)
 /* Its other slices will not come, and readers should not wait for them. */
 static void give_up_on(struct receiver *receiver, uint64_t index)
 {
-    const uint16_t total = receiver->mirror->shape->total_slices;
+    const uint16_t total = receiver->mirror->shape->format.total_slices;
     if (!holds(slot_of(receiver, index), index))
         return;
 
@@ -155,7 +155,7 @@ static enum receiver_result finish_grain(struct receiver *receiver, const struct
         slices_any(slot->have, 0, message->start) && slot->losses != receiver->losses;
     if (has_older || (message->marks & MESSAGE_AFTER_LOSS))
         slices_put(slot->doubt, 0, message->start, true);
-    if (message->end >= slices_reach(slot->have, mirror->shape->total_slices))
+    if (message->end >= slices_reach(slot->have, mirror->shape->format.total_slices))
         slot->losses = receiver->losses;
     slot->flags = message->grain_flags;
     slices_put(slot->have, message->start, message->end, true);
@@ -206,7 +206,7 @@ static void copy_part(struct receiver *receiver, const struct message *message,
     if (slices_any(slot->have, message->start, message->end) && !is_covered) {
         if (memcmp(place, payload, size) == 0)
             return;
-        slices_put(slot->have, message->start, shape->total_slices, false);
+        slices_put(slot->have, message->start, shape->format.total_slices, false);
         land(receiver, slot);
     }
     memcpy(place, payload, size);
@@ -219,7 +219,7 @@ static enum receiver_result take_grain(struct receiver *receiver, const struct m
     const bool more = message->marks & MESSAGE_MORE;
 
     if (message->start > message->good_end || message->good_end > message->end ||
-        message->end > mirror->shape->total_slices)
+        message->end > mirror->shape->format.total_slices)
         return fault("slices outside the grain");
     if (message->type == MESSAGE_WRITTEN &&
         (more || !receiver->has_grant || message->index - receiver->front > slots_ahead(receiver)))
@@ -254,7 +254,8 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
 
     if (message->count == 0 || reach > message->count || reach > message->index ||
         message->part_count > span(receiver) || more != (message->offset > 0) ||
-        size != (silent ? 0 : message->part_count * frame_size(mirror->shape)))
+        size !=
+            (silent ? 0 : message->part_count * format_sample_frame_size(&mirror->shape->format)))
         return fault("samples that do not fit their block");
 
     const bool landed = mirror_land_samples(mirror, message->index - message->offset,
@@ -344,7 +345,8 @@ void receiver_attach(struct receiver *receiver, struct link_in *link, bool write
     receiver->latest = state.index;
     state.span = span(receiver);
     if (receiver->slots && weft_ring_peek(mirror->ring, state.index).index == state.index)
-        state.reach = slices_reach(claim(receiver, state.index)->have, mirror->shape->total_slices);
+        state.reach =
+            slices_reach(claim(receiver, state.index)->have, mirror->shape->format.total_slices);
     send_reply(receiver, &state);
 }
 

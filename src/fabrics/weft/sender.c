@@ -49,7 +49,8 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
 
     if (reply.type == REPLY_STATE) {
         if (reply.span == 0 ||
-            (is_audio(shape) && sender->link->message_size < MEDIA_HEADER_SIZE + frame_size(shape)))
+            (is_audio(shape) && sender->link->message_size <
+                                    MEDIA_HEADER_SIZE + format_sample_frame_size(&shape->format)))
             return FAIL(false, "the link's messages are too small for one sample of each channel");
         sender->ready = true;
         sender->span = reply.span;
@@ -133,7 +134,7 @@ static void copy_slices(struct sender *sender, uint8_t *buffer, struct transfer 
 static void copy_samples(struct sender *sender, uint8_t *buffer, struct transfer *transfer)
 {
     struct outbox *outbox = sender->outbox;
-    const size_t frame = frame_size(outbox->shape);
+    const size_t frame = format_sample_frame_size(&outbox->shape->format);
     const size_t most = MIN((sender->link->message_size - MEDIA_HEADER_SIZE) / frame, sender->span);
     struct sample_part part;
 

@@ -27,7 +27,7 @@ const struct fuzz_flow *fuzz_flow(enum kind kind)
     weft_ring_start_run(flow->ring, 0);
     for (uint32_t slot = 0; slot < flow->shape->grain_count; slot++)
         memset(weft_ring_slot(flow->ring, slot) + WEFT_GRAIN_PAYLOAD_OFFSET, 0,
-               flow->shape->grain_size);
+               flow->shape->format.grain_size);
     return flow;
 }
 
@@ -44,6 +44,6 @@ void fuzz_flow_commit(const struct fuzz_flow *flow, struct arrival arrival)
         return;
     }
     REQUIRE(mxlFlowWriterOpenGrain(flow->writer, arrival.index, &grain, &payload) == MXL_STATUS_OK);
-    REQUIRE(grain.index == arrival.index && grain.grainSize == flow->shape->grain_size);
+    REQUIRE(grain.index == arrival.index && grain.grainSize == flow->shape->format.grain_size);
     REQUIRE(mxlFlowWriterCommitGrain(flow->writer, &grain) == MXL_STATUS_OK);
 }

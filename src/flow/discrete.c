@@ -1,0 +1,161 @@
+/* The files of a discrete flow (video or data): one for each slot of its ring of grains. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "flow/folder.h"
+#include "flow/grains.h"
+#include "flow/storage.h"
+
+enum {
+    MIN_GRAINS = 2, /* so that readers keep the head while the writer opens the next grain */
+};
+
+static bool plan(struct weft_ring_shape *shape, uint64_t history_ns)
+{
+    const uint64_t count = MAX(storage_periods(history_ns, shape->format.rate), MIN_GRAINS);
+
+    if (count > STORAGE_MAX_GRAINS)
+        return FAIL(false,
+                    "%" PRIu64 " ms of history at this \"grain_rate\" is %" PRIu64
+                    " grains; the limit is %u",
+                    history_ns / NS_PER_MS, count, STORAGE_MAX_GRAINS);
+    shape->grain_count = (uint32_t)count;
+    return true;
+}
+
+static struct media_files files(const struct weft_ring_shape *shape)
+{
+    return (struct media_files){shape->grain_count,
+                                (size_t)WEFT_GRAIN_PAYLOAD_OFFSET + shape->format.grain_size};
+}
+
+static void configure(const struct weft_ring_shape *shape, mxlFlowConfigInfo *config)
+{
+    config->common.maxCommitBatchSizeHint = shape->format.total_slices;
+    config->common.maxSyncBatchSizeHint = shape->format.total_slices;
+    memcpy(config->discrete.sliceSizes, shape->format.slice_sizes,
+           sizeof shape->format.slice_sizes);
+    config->discrete.grainCount = shape->grain_count;
+}
+
+static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape)
+{
+    char path[PATH_MAX];
+    const mxlGrainInfo header = {
+        .version = LAYOUT_GRAIN_VERSION,
+        .size = sizeof header,
+        .grainSize = shape->format.grain_size,
+        .totalSlices = shape->format.total_slices,
+    };
+
+    if (mkdir(folder_file(path, draft, LAYOUT_GRAINS), MODE_GRAINS) != 0)
+        return status_of_errno("create", path);
+
+    mxlStatus status =
+        flow_file_make(folder_file(path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
+    for (uint32_t slot = 0; slot < shape->grain_count && status == MXL_STATUS_OK; slot++)
+        status = flow_file_make(folder_slot(path, draft, slot), MODE_MAPPED, &header, sizeof header,
+                                files(shape).size);
+    return status;
+}
+
+static mxlStatus read_config(struct weft_ring_shape *shape, const mxlFlowConfigInfo *config,
+                             const char *path)
+{
+    shape->span = shape->grain_count = config->discrete.grainCount;
+    memcpy(shape->format.slice_sizes, config->discrete.sliceSizes,
+           sizeof shape->format.slice_sizes);
+    if (shape->grain_count == 0 || shape->grain_count > STORAGE_MAX_GRAINS)
+        return DAMAGED(path, "it claims %" PRIu32 " grains; the limit is 1 to %u",
+                       shape->grain_count, STORAGE_MAX_GRAINS);
+    return MXL_STATUS_OK;
+}
+
+/* Only the grains' own headers say how large a grain is. */
+static mxlStatus read_grain_size(struct weft_ring_shape *shape, struct flow_file *file)
+{
+    mxlGrainInfo header;
+    uint64_t slice_size = 0;
+
+    const mxlStatus status = flow_file_open(file, WEFT_GRAIN_PAYLOAD_OFFSET);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (pread(file->fd, &header, sizeof header, 0) != sizeof header)
+        return status_of_errno("read", file->path);
+
+    for (size_t plane = 0; plane < MXL_MAX_PLANES_PER_GRAIN; plane++)
+        slice_size += shape->format.slice_sizes[plane];
+    if (header.grainSize == 0 || header.grainSize != slice_size * header.totalSlices)
+        return DAMAGED(file->path, "%u slices of %" PRIu64 " bytes are not its %" PRIu32 " bytes",
+                       header.totalSlices, slice_size, header.grainSize);
+    shape->format.grain_size = header.grainSize;
+    shape->format.total_slices = header.totalSlices;
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus map_slot(struct slot *slot, struct flow_file *file, size_t size)
+{
+    void *mapping = NULL;
+
+    mxlStatus status = flow_file_open(file, size);
+    if (status == MXL_STATUS_OK)
+        status = flow_file_map(file, size, &mapping);
+    if (!mapping)
+        return status;
+    slot->header = mapping;
+    slot->inode = file->status.st_ino;
+    if (slot->header->version != LAYOUT_GRAIN_VERSION)
+        return DAMAGED(file->path, "its version is %" PRIu32 ", not %d", slot->header->version,
+                       LAYOUT_GRAIN_VERSION);
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus map(struct weft_ring *ring, struct flow_file *file, const char *folder)
+{
+    const uint32_t count = ring->shape.grain_count;
+
+    ring->slots = calloc(count, sizeof *ring->slots);
+    if (!ring->slots)
+        return FAIL_NO_MEMORY();
+    folder_slot(file->path, folder, 0);
+    mxlStatus status = read_grain_size(&ring->shape, file);
+
+    const size_t size = files(&ring->shape).size;
+    flow_file_expect(file, size * count);
+    for (uint32_t i = 0; i < count && status == MXL_STATUS_OK; i++) {
+        folder_slot(file->path, folder, i);
+        status = map_slot(&ring->slots[i], file, size);
+    }
+    return status;
+}
+
+static void unmap(struct weft_ring *ring)
+{
+    for (uint32_t i = 0; ring->slots && i < ring->shape.grain_count && ring->slots[i].header; i++)
+        munmap(ring->slots[i].header, files(&ring->shape).size);
+    free(ring->slots);
+}
+
+static mxlStatus wait_until(const struct weft_ring *ring, struct wait *wait, uint64_t index,
+                            uint16_t min_slices)
+{
+    return wait_for(ring, wait, grains_look,
+                    &(struct grain_request){.index = index, .min_slices = min_slices});
+}
+
+const struct storage_ops discrete_storage = {
+    .units = "grains",
+    .has_access = true,
+    .plan = plan,
+    .files = files,
+    .configure = configure,
+    .make_files = make_files,
+    .read_config = read_config,
+    .map = map,
+    .unmap = unmap,
+    .wait_until = wait_until,
+    .start_epoch = grains_start_epoch,
+};

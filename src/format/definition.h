@@ -1,0 +1,34 @@
+/*
+ * Reads a flow definition, which is the JSON of an NMOS IS-04 flow. Each failure sets a last error
+ * that names the key at fault.
+ */
+#ifndef WEFT_FORMAT_DEFINITION_H
+#define WEFT_FORMAT_DEFINITION_H
+
+#include "format/format.h"
+
+#define DEFINITION_GROUP_HINT "urn:x-nmos:tag:grouphint/v1.0"
+
+enum {
+    DEFINITION_MAX_SIDE = 16384, /* pixels */
+    DEFINITION_MAX_CHANNELS = 4096,
+    DEFINITION_MAX_RATE_TERM = INT32_MAX,
+};
+
+/* Checks all that a writer's definition must have, and gives the flow's id and format. */
+bool definition_parse(const char *text, uint8_t id[16], struct flow_format *format);
+
+/* Reads the format alone, from a definition that has been parsed as JSON. */
+bool definition_format(const json_t *definition, struct flow_format *format);
+
+/* Reads `key` as a whole number from `min` to `max`, whether it is written 25 or 25.0. */
+bool definition_number(const json_t *object, const char *key, uint64_t min, uint64_t max,
+                       uint64_t *value);
+
+/* Reads `key` as a string that is not empty, or returns NULL. */
+const char *definition_text(const json_t *object, const char *key);
+
+/* Reads `key` as a rate such as {"numerator": 50}, and reduces it to its lowest terms. */
+bool definition_rate(const json_t *root, const char *key, mxlRational *rate);
+
+#endif
