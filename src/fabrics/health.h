@@ -20,7 +20,7 @@ enum health_state {
 
 struct health {
     enum health_state state;
-    uint64_t patience; /* a third of the ring's duration */
+    uint64_t stall_timeout; /* a third of the ring's duration */
     uint64_t progress;
     uint64_t deadline; /* of a state that runs out; 0 until its time has begun */
 };
@@ -55,7 +55,7 @@ static inline void health_update(struct health *health, bool pending, uint64_t p
     if (health->state == HEALTH_NEW && health->deadline == 0)
         health->deadline = now + NS_PER_S;
     else if (health->state == HEALTH_UP && health->deadline == 0 && pending)
-        health->deadline = now + health->patience;
+        health->deadline = now + health->stall_timeout;
     else if (health->deadline != 0 && now >= health->deadline)
         health_set(health, connected ? HEALTH_STALLED : HEALTH_DOWN);
 }

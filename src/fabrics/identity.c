@@ -25,7 +25,7 @@
 enum {
     FILE_VERSION = 1,
     FILE_SIZE = 8 + 2 + 2 + LINK_SECRET_SIZE,
-    TWINS_MAX = 1024,
+    DUPLICATES_MAX = 1024,
 };
 
 /* A domain may be shared, so each user has a folder that no other can read or replace files in. */
@@ -74,9 +74,9 @@ static bool take(int fd)
 
 static int lock_file(int folder, const char *stem, const char *path)
 {
-    for (unsigned twin = 0; twin < TWINS_MAX; twin++) {
+    for (unsigned number = 0; number < DUPLICATES_MAX; number++) {
         char name[80];
-        snprintf(name, sizeof name, "%s.%u", stem, twin);
+        snprintf(name, sizeof name, "%s.%u", stem, number);
         const int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (fd < 0)
             return FAIL(-1, "cannot open %s/%s: %m", path, name);
@@ -84,7 +84,7 @@ static int lock_file(int folder, const char *stem, const char *path)
             return fd;
         close(fd);
     }
-    return FAIL(-1, "%d targets have this flow, node and service already", TWINS_MAX);
+    return FAIL(-1, "%d targets have this flow, node and service already", DUPLICATES_MAX);
 }
 
 /* False if the file is new or damaged. */
@@ -101,7 +101,7 @@ static bool load(struct identity *identity)
     return !in.overrun && memcmp(magic, MAGIC, sizeof magic) == 0 && version == FILE_VERSION;
 }
 
-static bool invent(struct identity *identity, const char *path)
+static bool generate(struct identity *identity, const char *path)
 {
     if (lseek(identity->fd, 0, SEEK_END) != 0)
         weft_log(
@@ -133,7 +133,7 @@ bool identity_open(struct identity *identity, const struct weft_ring *ring,
     make_stem(ring, settings, stem);
     identity->fd = lock_file(folder, stem, path);
     close(folder);
-    if (identity->fd < 0 || (!load(identity) && !invent(identity, path)))
+    if (identity->fd < 0 || (!load(identity) && !generate(identity, path)))
         return false;
     derive_id(identity);
     return true;

@@ -18,11 +18,11 @@ struct initiator {
     struct ofi_providers providers;
     struct link_memory slots, no_slots;
     uint8_t format[FORMAT_WIRE_SIZE];
-    TAILQ_HEAD(, route) routes;
+    TAILQ_HEAD(, target_route) routes;
 };
 
 struct mxlFabricsInitiator_t {
-    struct member member;
+    struct instance_member member;
 };
 
 static struct initiator *set_up_of(mxlFabricsInitiator handle)
@@ -32,7 +32,7 @@ static struct initiator *set_up_of(mxlFabricsInitiator handle)
 
 /* ---- Setting up ---- */
 
-static void drop_route(struct initiator *initiator, struct route *route)
+static void drop_route(struct initiator *initiator, struct target_route *route)
 {
     TAILQ_REMOVE(&initiator->routes, route, siblings);
     route_close(route);
@@ -42,7 +42,7 @@ static void close_initiator(void *set_up)
 {
     struct initiator *initiator = set_up;
 
-    for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
+    for (struct target_route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
         next = TAILQ_NEXT(route, siblings);
         route_close(route);
     }
@@ -108,7 +108,7 @@ static mxlStatus open_initiator(struct initiator *initiator,
 
 mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator *initiator)
 {
-    struct member *member;
+    struct instance_member *member;
 
     if (!initiator)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the initiator is NULL");
@@ -120,7 +120,7 @@ mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitia
 
 mxlStatus mxlFabricsDestroyInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator initiator)
 {
-    return member_destroy(fabrics, (struct member *)initiator);
+    return member_destroy(fabrics, (struct instance_member *)initiator);
 }
 
 mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
@@ -157,18 +157,18 @@ static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
 }
 
 /* The route that was added with this very info; or else one to the same target, if it may be. */
-static struct route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info,
-                                bool exact)
+static struct target_route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info,
+                                       bool exact)
 {
-    struct route *route, *kin = NULL;
+    struct target_route *route, *same_target = NULL;
 
     TAILQ_FOREACH (route, &initiator->routes, siblings) {
         if (info_is_same(route->info, info))
             return route;
         if (!exact && !route->leaving && route->info->id == info->id)
-            kin = route;
+            same_target = route;
     }
-    return kin;
+    return same_target;
 }
 
 static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo info)
@@ -188,7 +188,7 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
         .pool = initiator->pool,
         .poller = &initiator->poller,
     };
-    struct route *route;
+    struct target_route *route;
 
     if (!info->has_weft && !initiator->settings.sdk_protocol)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
@@ -206,7 +206,7 @@ mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabrics
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct route *route = find_route(set_up_of(initiator), info, true);
+    struct target_route *route = find_route(set_up_of(initiator), info, true);
     if (route && !route->leaving)
         return FAIL(MXL_ERR_EXISTS, "%s is a target of this initiator already", info->name);
     if (!route)
@@ -216,7 +216,7 @@ mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabrics
 }
 
 static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo info,
-                            struct route **route)
+                            struct target_route **route)
 {
     const mxlStatus status = check_call(handle, info);
     if (status != MXL_STATUS_OK)
@@ -228,7 +228,7 @@ static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo inf
                : FAIL(MXL_ERR_NOT_FOUND, "%s is no target of this initiator", info->name);
 }
 
-static bool has_left(const struct route *route)
+static bool has_left(const struct target_route *route)
 {
     return route->leaving && (!health_is_good(&route->health) || !route_is_pending(route) ||
                               (route->health.state == HEALTH_NEW && route->outbox.count == 0));
@@ -236,7 +236,7 @@ static bool has_left(const struct route *route)
 
 mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info)
 {
-    struct route *route;
+    struct target_route *route;
     const mxlStatus status = need_route(initiator, info, &route);
     if (status != MXL_STATUS_OK)
         return status;
@@ -250,7 +250,7 @@ mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator, mxlFabr
 mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetInfo target,
                                 weft_link_status *status, size_t size)
 {
-    struct route *route;
+    struct target_route *route;
     const mxlStatus found = need_route(initiator, status ? target : NULL, &route);
     if (found != MXL_STATUS_OK)
         return found;
@@ -268,7 +268,7 @@ static void step(struct initiator *initiator, uint64_t now)
     /* A dialer that is not up reads its line at every step. */
     const bool sweep = poller_sweep_due(&initiator->poller, now, true);
 
-    for (struct route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
+    for (struct target_route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
         next = TAILQ_NEXT(route, siblings);
         route_step(route, now, sweep);
         if (has_left(route))
@@ -276,7 +276,7 @@ static void step(struct initiator *initiator, uint64_t now)
     }
 }
 
-static mxlStatus report_refusal_status(const struct route *route)
+static mxlStatus report_refusal_status(const struct target_route *route)
 {
     static const mxlStatus statuses[] = {
         [LINK_REFUSED_VERSION] = MXL_ERR_UNSUPPORTED_OPERATION,
@@ -290,9 +290,9 @@ static mxlStatus report_refusal_status(const struct route *route)
                 route->report.status.reason);
 }
 
-static mxlStatus verdict(const struct initiator *initiator)
+static mxlStatus progress_status(const struct initiator *initiator)
 {
-    const struct route *route, *first = TAILQ_FIRST(&initiator->routes);
+    const struct target_route *route, *first = TAILQ_FIRST(&initiator->routes);
     bool any_healthy = false, all_refused = true;
 
     TAILQ_FOREACH (route, &initiator->routes, siblings) {
@@ -310,7 +310,7 @@ static mxlStatus verdict(const struct initiator *initiator)
 static uint64_t next_deadline(struct initiator *initiator, uint64_t now)
 {
     uint64_t deadline = CLOCK_NEVER;
-    struct route *route;
+    struct target_route *route;
 
     TAILQ_FOREACH (route, &initiator->routes, siblings) {
         const uint64_t own = route_deadline(route, now);
@@ -328,7 +328,7 @@ mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator initiator,
     uint64_t now = clock_now_ns();
     for (const uint64_t deadline = now + timeoutMs * NS_PER_MS;; now = clock_now_ns()) {
         step(set_up_of(initiator), now);
-        status = verdict(set_up_of(initiator));
+        status = progress_status(set_up_of(initiator));
         if (status != MXL_ERR_NOT_READY || now >= deadline)
             return status;
         const uint64_t next = next_deadline(set_up_of(initiator), now);
@@ -357,7 +357,7 @@ mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, in
 
 static bool has_room(const struct initiator *initiator)
 {
-    const struct route *route;
+    const struct target_route *route;
 
     TAILQ_FOREACH (route, &initiator->routes, siblings)
         if (route->health.state == HEALTH_UP && route->outbox.count == OUTBOX_CAPACITY)
@@ -368,7 +368,7 @@ static bool has_room(const struct initiator *initiator)
 static mxlStatus transfer_to_all(struct initiator *initiator, const struct transfer *transfer)
 {
     const bool fits = has_room(initiator);
-    struct route *route;
+    struct target_route *route;
 
     if (transfer->index > INDEX_LIMIT)
         return FAIL(MXL_ERR_INVALID_ARG, "the index %" PRIu64 " is past the limit of %" PRIu64,

@@ -6,11 +6,11 @@
 #include <weft/fabrics.h>
 
 #include "base/error.h"
-#include "link/ofi/hub.h"
+#include "link/ofi/shared_cq.h"
 
 struct mxlFabricsInstance_t {
     pthread_mutex_t lock;
-    LIST_HEAD(, member) members;
+    LIST_HEAD(, instance_member) members;
     struct ofi_pool *pool;
 };
 
@@ -28,14 +28,14 @@ mxlStatus mxlFabricsCreateInstance(mxlInstance instance, const char *options,
     return MXL_STATUS_OK;
 }
 
-void member_undo(struct member *member)
+void member_undo(struct instance_member *member)
 {
     if (member->set_up)
         member->close(member->set_up);
     member->set_up = NULL;
 }
 
-static void destroy(struct member *member)
+static void destroy(struct instance_member *member)
 {
     member_undo(member);
     free(member);
@@ -46,7 +46,8 @@ mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
     if (!fabrics)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance is NULL");
 
-    for (struct member *member = LIST_FIRST(&fabrics->members), *next; member; member = next) {
+    for (struct instance_member *member = LIST_FIRST(&fabrics->members), *next; member;
+         member = next) {
         next = LIST_NEXT(member, siblings);
         destroy(member);
     }
@@ -57,7 +58,7 @@ mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
 }
 
 mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up),
-                        struct member **member)
+                        struct instance_member **member)
 {
     if (!instance)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance is NULL");
@@ -65,16 +66,16 @@ mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up)
     *member = calloc(1, sizeof **member);
     if (!*member)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
-    **member = (struct member){.instance = instance, .close = close};
+    **member = (struct instance_member){.instance = instance, .close = close};
     pthread_mutex_lock(&instance->lock);
     LIST_INSERT_HEAD(&instance->members, *member, siblings);
     pthread_mutex_unlock(&instance->lock);
     return MXL_STATUS_OK;
 }
 
-mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member)
+mxlStatus member_destroy(mxlFabricsInstance instance, struct instance_member *member)
 {
-    struct member *found;
+    struct instance_member *found;
 
     if (!instance || !member)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance or what is to be destroyed is NULL");

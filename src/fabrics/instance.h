@@ -6,19 +6,19 @@
 #include <sys/queue.h>
 
 /* What the handle of a target or of an initiator is. */
-struct member {
-    LIST_ENTRY(member) siblings;
+struct instance_member {
+    LIST_ENTRY(instance_member) siblings;
     mxlFabricsInstance instance;
     void *set_up; /* or NULL */
     void (*close)(void *set_up);
 };
 
 mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up),
-                        struct member **member);
-mxlStatus member_destroy(mxlFabricsInstance instance, struct member *member);
+                        struct instance_member **member);
+mxlStatus member_destroy(mxlFabricsInstance instance, struct instance_member *member);
 
 /* Closes its set-up, if it has one. */
-void member_undo(struct member *member);
+void member_undo(struct instance_member *member);
 
 /* The queues that its links may share, or NULL. */
 struct ofi_pool *instance_pool(mxlFabricsInstance instance);

@@ -9,7 +9,7 @@
 #include "link/ofi/provider.h"
 
 /* The strings of an entry are its own. */
-struct entry {
+struct interface_entry {
     mxlFabricsInterfaceList item;
     char node[NET_TEXT_MAX];
     char *attributes;
@@ -97,7 +97,7 @@ static bool is_listed(const mxlFabricsInterfaceList *list, mxlFabricsProvider pr
 static bool append(mxlFabricsInterfaceList **list, const struct ofi_library *library,
                    const struct fi_info *info, mxlFabricsProvider provider)
 {
-    struct entry *entry = calloc(1, sizeof *entry);
+    struct interface_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
         return FAIL(false, "out of memory");
 
@@ -173,7 +173,7 @@ mxlStatus mxlFabricsGetInterfaces(mxlFabricsInstance fabrics,
 mxlStatus mxlFabricsFreeInterfaceList(mxlFabricsInterfaceList *list)
 {
     while (list) {
-        struct entry *entry = CONTAINER_OF(list, struct entry, item);
+        struct interface_entry *entry = CONTAINER_OF(list, struct interface_entry, item);
         list = list->next;
         free(entry->attributes);
         free(entry);

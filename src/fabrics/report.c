@@ -32,18 +32,18 @@ void report_init(struct report *report, const char *role, const struct weft_ring
              shape->id[1], shape->id[2], shape->id[3]);
 }
 
-void report_connected(struct report *report, weft_link_path path, const struct link_terms *terms)
+void report_connected(struct report *report, weft_link_path path, const struct link_params *params)
 {
     weft_link_status *status = &report->status;
 
     status->state = WEFT_LINK_CONNECTED;
     status->path = path;
-    status->direct = terms->direct;
+    status->direct = params->direct;
     status->reason[0] = '\0';
     status->reconnects += report->has_connected;
-    text_copy(status->provider, sizeof status->provider, terms->provider);
-    text_copy(status->peer, sizeof status->peer, terms->peer);
-    text_copy(status->choice, sizeof status->choice, terms->choice);
+    text_copy(status->provider, sizeof status->provider, params->provider);
+    text_copy(status->peer, sizeof status->peer, params->peer);
+    text_copy(status->choice, sizeof status->choice, params->choice);
     report->has_connected = true;
     report->logged_refusal[0] = '\0';
     weft_log(WEFT_LOG_INFO, "%s: connected with %s over %s, by %s", report->name, status->peer,

@@ -24,7 +24,7 @@ struct report {
 void report_init(struct report *report, const char *role, const struct weft_ring_shape *shape,
                  weft_link_state state, uint64_t now);
 
-void report_connected(struct report *report, weft_link_path path, const struct link_terms *terms);
+void report_connected(struct report *report, weft_link_path path, const struct link_params *params);
 
 /* Any state but a new connection, or a refusal. Logs only a change. */
 void report_state(struct report *report, weft_link_state state, const char *reason);

@@ -7,41 +7,43 @@
 #include "base/error.h"
 #include "base/text.h"
 
-static void connected(struct route *route, weft_link_path path, const struct link_terms *terms)
+static void connected(struct target_route *route, weft_link_path path,
+                      const struct link_params *params)
 {
     route->refusal = LINK_NOT_REFUSED;
     health_set(&route->health, HEALTH_UP);
-    report_connected(&route->report, path, terms);
+    report_connected(&route->report, path, params);
 }
 
 static void link_up(void *context, struct link_out *link, uint32_t region_count,
-                    const struct link_terms *terms)
+                    const struct link_params *params)
 {
-    struct route *route = context;
+    struct target_route *route = context;
 
-    route->terms = *terms;
+    route->params = *params;
     if (link)
         sender_attach(&route->sender, &route->outbox, link, region_count);
     else
-        connected(route, WEFT_PATH_SDK, terms);
+        connected(route, WEFT_PATH_SDK, params);
 }
 
 /* The target's first reply shows that it is up too. */
-static bool hear_reply(void *context, const uint8_t *reply, size_t size)
+static bool on_reply(void *context, const uint8_t *reply, size_t size)
 {
-    struct route *route = context;
+    struct target_route *route = context;
     const bool first = !route->sender.ready;
 
     if (!sender_hear(&route->sender, reply, size))
         return false;
     if (first)
-        connected(route, route->terms.writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES, &route->terms);
+        connected(route, route->params.writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
+                  &route->params);
     return true;
 }
 
 static void link_down(void *context, enum link_refusal refusal, const char *reason)
 {
-    struct route *route = context;
+    struct target_route *route = context;
 
     sender_detach(&route->sender);
     health_set(&route->health, HEALTH_DOWN);
@@ -52,9 +54,9 @@ static void link_down(void *context, enum link_refusal refusal, const char *reas
         report_state(&route->report, WEFT_LINK_CONNECTING, reason);
 }
 
-static mxlStatus open_link(struct route *route, const struct dialer_config *common)
+static mxlStatus open_link(struct target_route *route, const struct dialer_config *common)
 {
-    static const struct dialer_hooks hooks = {link_up, hear_reply, link_down};
+    static const struct dialer_hooks hooks = {link_up, on_reply, link_down};
     struct dialer_config config = *common;
 
     config.hooks = &hooks;
@@ -72,9 +74,9 @@ static mxlStatus open_link(struct route *route, const struct dialer_config *comm
 }
 
 mxlStatus route_open(const struct dialer_config *config, const struct weft_ring *ring,
-                     const struct mxlFabricsTargetInfo_t *info, struct route **route)
+                     const struct mxlFabricsTargetInfo_t *info, struct target_route **route)
 {
-    struct route *opened = calloc(1, sizeof *opened);
+    struct target_route *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
 
@@ -83,7 +85,7 @@ mxlStatus route_open(const struct dialer_config *config, const struct weft_ring 
                 clock_now_ns());
     text_copy(status->peer, sizeof status->peer, info->name);
     text_copy(status->provider, sizeof status->provider, config->provider);
-    opened->health.patience = ring_duration_ns(weft_ring_shape(ring)) / 3;
+    opened->health.stall_timeout = ring_duration_ns(weft_ring_shape(ring)) / 3;
     opened->info = info_copy(info);
 
     const mxlStatus result = opened->info && outbox_init(&opened->outbox, ring, status)
@@ -96,7 +98,7 @@ mxlStatus route_open(const struct dialer_config *config, const struct weft_ring 
     return result;
 }
 
-void route_close(struct route *route)
+void route_close(struct target_route *route)
 {
     dialer_close(route->dialer);
     sdk_sender_close(route->sdk);
@@ -105,7 +107,7 @@ void route_close(struct route *route)
     free(route);
 }
 
-void route_push(struct route *route, const struct transfer *transfer)
+void route_push(struct target_route *route, const struct transfer *transfer)
 {
     outbox_push(&route->outbox, transfer);
     if (!health_takes_work(&route->health))
@@ -113,31 +115,31 @@ void route_push(struct route *route, const struct transfer *transfer)
     sender_pump(&route->sender);
 }
 
-static bool has_work(const struct route *route)
+static bool has_work(const struct target_route *route)
 {
     return route->outbox.count > 0 ||
            (route->dialer ? dialer_busy(route->dialer) : sdk_sender_busy(route->sdk));
 }
 
-bool route_is_pending(const struct route *route)
+bool route_is_pending(const struct target_route *route)
 {
     return route->health.state == HEALTH_NEW || route->health.state == HEALTH_DOWN ||
            has_work(route);
 }
 
-bool route_is_healthy(const struct route *route)
+bool route_is_healthy(const struct target_route *route)
 {
     return health_is_good(&route->health) && !(route->health.state == HEALTH_UP &&
                                                has_work(route) && outbox_is_outrun(&route->outbox));
 }
 
 /* Whether the sender can get no further without word from the target. */
-static bool awaits_reply(const struct route *route)
+static bool awaits_reply(const struct target_route *route)
 {
     return route->sender.link && (!route->sender.ready || route->outbox.count > 0);
 }
 
-static void update_status(struct route *route)
+static void update_status(struct target_route *route)
 {
     const enum health_state state = route->health.state;
     const bool silent = route->dialer && dialer_unanswered(route->dialer);
@@ -149,7 +151,7 @@ static void update_status(struct route *route)
                      shown == WEFT_LINK_STALLED ? "the target takes nothing in" : "");
 }
 
-void route_step(struct route *route, uint64_t now, bool sweep)
+void route_step(struct target_route *route, uint64_t now, bool sweep)
 {
     uint64_t progress;
 
@@ -172,7 +174,7 @@ void route_step(struct route *route, uint64_t now, bool sweep)
     report_tick(&route->report, now);
 }
 
-uint64_t route_deadline(struct route *route, uint64_t now)
+uint64_t route_deadline(struct target_route *route, uint64_t now)
 {
     const uint64_t link = route->dialer ? dialer_deadline(route->dialer, now, awaits_reply(route))
                                         : sdk_sender_deadline(route->sdk, now);

@@ -9,8 +9,8 @@
 #include "fabrics/sdk/sender.h"
 #include "fabrics/weft/sender.h"
 
-struct route {
-    TAILQ_ENTRY(route) siblings;
+struct target_route {
+    TAILQ_ENTRY(target_route) siblings;
     mxlFabricsTargetInfo info;
     struct report report;
     struct outbox outbox;
@@ -20,28 +20,28 @@ struct route {
 
     struct dialer *dialer; /* either this and `sender`, */
     struct sender sender;
-    struct link_terms terms;
+    struct link_params params;
     struct sdk_sender *sdk; /* or this */
 };
 
 /* `config` has all but the target's address, its secret and the hooks. */
 mxlStatus route_open(const struct dialer_config *config, const struct weft_ring *ring,
-                     const struct mxlFabricsTargetInfo_t *info, struct route **route);
-void route_close(struct route *route);
+                     const struct mxlFabricsTargetInfo_t *info, struct target_route **route);
+void route_close(struct target_route *route);
 
-void route_push(struct route *route, const struct transfer *transfer);
-void route_step(struct route *route, uint64_t now, bool sweep);
+void route_push(struct target_route *route, const struct transfer *transfer);
+void route_step(struct target_route *route, uint64_t now, bool sweep);
 
 /* Whether it has yet to connect, or to finish a transfer. */
-bool route_is_pending(const struct route *route);
+bool route_is_pending(const struct target_route *route);
 
 /*
  * Whether progress calls should wait for it. One that keeps moving is still too slow, once its
  * caller has fallen well behind the source by waiting.
  */
-bool route_is_healthy(const struct route *route);
+bool route_is_healthy(const struct target_route *route);
 
 /* Before sleeping: when to step again at the latest. */
-uint64_t route_deadline(struct route *route, uint64_t now);
+uint64_t route_deadline(struct target_route *route, uint64_t now);
 
 #endif

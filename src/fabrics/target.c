@@ -5,21 +5,21 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "fabrics/doors.h"
+#include "fabrics/endpoints.h"
 #include "fabrics/instance.h"
 #include "fabrics/sdk/receiver.h"
 #include "fabrics/weft/messages.h"
 #include "fabrics/weft/receiver.h"
 #include "link/listener.h"
 
-struct target {
+struct fabrics_target {
     struct settings settings;
     struct weft_ring *ring;
     struct report report;
     struct mirror mirror;
     struct poller poller;
     struct ofi_pool *pool;
-    struct doors doors;
+    struct listening_endpoints endpoints;
 
     struct link_memory payloads;
     struct listener *listener;
@@ -29,24 +29,24 @@ struct target {
 };
 
 struct mxlFabricsTarget_t {
-    struct member member;
+    struct instance_member member;
 };
 
-static struct target *set_up_of(mxlFabricsTarget handle)
+static struct fabrics_target *set_up_of(mxlFabricsTarget handle)
 {
     return handle->member.set_up;
 }
 
 /* ---- The listener's hooks ---- */
 
-static bool judge(void *context, const uint8_t *description, size_t size)
+static bool check_format(void *context, const uint8_t *description, size_t size)
 {
-    return format_matches(((struct target *)context)->mirror.shape, description, size);
+    return format_matches(((struct fabrics_target *)context)->mirror.shape, description, size);
 }
 
 static bool admit(void *context)
 {
-    struct target *target = context;
+    struct fabrics_target *target = context;
 
     if (!mirror_reserve(&target->mirror))
         return false;
@@ -54,17 +54,18 @@ static bool admit(void *context)
     return true;
 }
 
-static void link_up(void *context, struct link_in *link, const struct link_terms *terms)
+static void link_up(void *context, struct link_in *link, const struct link_params *params)
 {
-    struct target *target = context;
+    struct fabrics_target *target = context;
 
-    receiver_attach(&target->receiver, link, terms->writes);
-    report_connected(&target->report, terms->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES, terms);
+    receiver_attach(&target->receiver, link, params->writes);
+    report_connected(&target->report, params->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
+                     params);
 }
 
 static void link_down(void *context, const char *reason)
 {
-    struct target *target = context;
+    struct fabrics_target *target = context;
 
     if (target->receiver.link)
         report_state(&target->report, WEFT_LINK_LISTENING, reason);
@@ -75,7 +76,7 @@ static void link_down(void *context, const char *reason)
 
 static void refused(void *context, const char *peer, const char *reason)
 {
-    struct target *target = context;
+    struct fabrics_target *target = context;
 
     report_refusal(&target->report, peer, reason,
                    target->report.status.state != WEFT_LINK_CONNECTED);
@@ -85,21 +86,21 @@ static void refused(void *context, const char *peer, const char *reason)
 
 static void close_target(void *set_up)
 {
-    struct target *target = set_up;
+    struct fabrics_target *target = set_up;
 
     sdk_receiver_close(target->sdk);
     target->sdk = NULL;
     listener_close(target->listener);
     receiver_free(&target->receiver);
     free((void *)target->payloads.regions);
-    doors_close(&target->doors);
+    endpoints_close(&target->endpoints);
     poller_close(&target->poller);
     weft_ring_release(target->ring);
     free(target);
 }
 
 /* Only video is written to, and only its payload. */
-static bool list_payloads(struct target *target)
+static bool list_payloads(struct fabrics_target *target)
 {
     const struct weft_ring_shape *shape = target->mirror.shape;
     const uint32_t count = shape->format.kind == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
@@ -115,21 +116,21 @@ static bool list_payloads(struct target *target)
     return true;
 }
 
-static bool start_listener(struct target *target)
+static bool start_listener(struct fabrics_target *target)
 {
-    static const struct listener_hooks hooks = {judge, admit, link_up, link_down, refused};
+    static const struct listener_hooks hooks = {check_format, admit, link_up, link_down, refused};
     struct listener_config config = {
-        .socket = target->doors.socket,
-        .provider_names = target->doors.names,
+        .socket = target->endpoints.socket,
+        .provider_names = target->endpoints.names,
         .node = target->settings.node,
-        .gate = &target->doors.gate,
-        .port = target->doors.port,
+        .passive = &target->endpoints.passive,
+        .port = target->endpoints.port,
         .writes = target->settings.writes,
         .direct = target->settings.direct,
         .message_size = message_size_for(target->mirror.shape),
         .queue_depth = target->settings.queue_depth,
         .memory = &target->payloads,
-        .providers = &target->doors.providers,
+        .providers = &target->endpoints.providers,
         .pool = target->pool,
         .poller = &target->poller,
         .hooks = &hooks,
@@ -139,29 +140,29 @@ static bool start_listener(struct target *target)
 
     if (net_is_local(config.node, &node) && net_is_wildcard(&node))
         config.node = "";
-    memcpy(config.secret, target->doors.identity.secret, sizeof config.secret);
+    memcpy(config.secret, target->endpoints.identity.secret, sizeof config.secret);
     target->listener = listener_open(&config);
     return target->listener != NULL;
 }
 
 /* A target that cannot serve it is still of use to Weft's initiators. */
-static void serve_sdk_protocol(struct target *target, struct mxlFabricsTargetInfo_t *info)
+static void serve_sdk_protocol(struct fabrics_target *target, struct mxlFabricsTargetInfo_t *info)
 {
     char segment[32];
-    const struct ofi_channel_config config = {.provider = target->doors.provider,
+    const struct ofi_channel_config config = {.provider = target->endpoints.provider,
                                               .poller = &target->poller,
                                               .queue_depth = target->settings.queue_depth,
-                                              .port = target->doors.port,
+                                              .port = target->endpoints.port,
                                               .segment = segment};
 
-    snprintf(segment, sizeof segment, "%016" PRIx64, target->doors.identity.id);
+    snprintf(segment, sizeof segment, "%016" PRIx64, target->endpoints.identity.id);
     target->sdk = sdk_receiver_open(&config, &target->mirror, &target->report, info);
     if (!target->sdk)
         weft_log(WEFT_LOG_WARNING, "%s: only Weft's initiators can connect, not the MXL SDK's: %s",
                  target->report.name, weft_last_error());
 }
 
-static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig *config,
+static mxlStatus open_target(struct fabrics_target *target, const mxlFabricsTargetConfig *config,
                              const char *options, mxlFabricsTargetInfo *info)
 {
     struct mxlFabricsTargetInfo_t described = {0};
@@ -177,7 +178,7 @@ static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig
                 clock_now_ns());
     if (!poller_open(&target->poller))
         return MXL_ERR_INTERNAL;
-    status = doors_open(&target->doors, &target->settings, target->ring, &target->poller);
+    status = endpoints_open(&target->endpoints, &target->settings, target->ring, &target->poller);
     if (status != MXL_STATUS_OK)
         return status;
     if (!receiver_init(&target->receiver, &target->mirror) || !list_payloads(target) ||
@@ -186,7 +187,7 @@ static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig
 
     if (target->settings.sdk_protocol)
         serve_sdk_protocol(target, &described);
-    doors_describe(&target->doors, &target->settings, &described);
+    endpoints_describe(&target->endpoints, &target->settings, &described);
     text_copy(target->report.status.provider, sizeof target->report.status.provider,
               target->settings.provider);
     *info = info_copy(&described);
@@ -196,7 +197,7 @@ static mxlStatus open_target(struct target *target, const mxlFabricsTargetConfig
 
 mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *target)
 {
-    struct member *member;
+    struct instance_member *member;
 
     if (!target)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the target is NULL");
@@ -208,7 +209,7 @@ mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *t
 
 mxlStatus mxlFabricsDestroyTarget(mxlFabricsInstance fabrics, mxlFabricsTarget target)
 {
-    return member_destroy(fabrics, (struct member *)target);
+    return member_destroy(fabrics, (struct instance_member *)target);
 }
 
 mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
@@ -219,12 +220,12 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
                     "the target, its configuration or the place for its info is NULL");
     member_undo(&target->member);
 
-    struct target *opened = calloc(1, sizeof *opened);
+    struct fabrics_target *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
     opened->poller.fd = -1;
     opened->pool = instance_pool(target->member.instance);
-    opened->doors = DOORS_CLOSED;
+    opened->endpoints = ENDPOINTS_CLOSED;
 
     const mxlStatus status = open_target(opened, config, options, info);
     if (status == MXL_STATUS_OK)
@@ -236,11 +237,11 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
 
 /* ---- Reading ---- */
 
-static void sweep(struct target *target, uint64_t now)
+static void sweep(struct fabrics_target *target, uint64_t now)
 {
     struct ofi_request request;
 
-    while (ofi_gate_next(&target->doors.gate, &request)) {
+    while (ofi_passive_next(&target->endpoints.passive, &request)) {
         if (request.token != 0)
             listener_take_request(target->listener, &request);
         else
@@ -250,7 +251,7 @@ static void sweep(struct target *target, uint64_t now)
     listener_sweep(target->listener, now);
 }
 
-static bool take(struct target *target, bool swept, uint64_t now, struct arrival *arrival)
+static bool take(struct fabrics_target *target, bool swept, uint64_t now, struct arrival *arrival)
 {
     listener_poll(target->listener);
 
@@ -263,7 +264,7 @@ static bool take(struct target *target, bool swept, uint64_t now, struct arrival
 }
 
 /* An arrival comes before the chores, though never twice in a row. */
-static bool step(struct target *target, uint64_t now, struct arrival *arrival)
+static bool step(struct fabrics_target *target, uint64_t now, struct arrival *arrival)
 {
     const bool looked = !target->just_delivered;
     bool arrived = looked && take(target, false, now, arrival);
@@ -282,14 +283,14 @@ static bool step(struct target *target, uint64_t now, struct arrival *arrival)
     return arrived;
 }
 
-static uint64_t next_deadline(struct target *target, uint64_t now)
+static uint64_t next_deadline(struct fabrics_target *target, uint64_t now)
 {
     listener_flush(target->listener, now);
 
     const uint64_t listener = listener_deadline(target->listener, now);
-    const uint64_t gate = ofi_gate_deadline(&target->doors.gate, now);
+    const uint64_t passive = ofi_passive_deadline(&target->endpoints.passive, now);
     const uint64_t sdk = sdk_receiver_deadline(target->sdk, now);
-    return MIN(listener, MIN(gate, sdk));
+    return MIN(listener, MIN(passive, sdk));
 }
 
 /* `given`: whether the call's other pointers are there. */
@@ -308,7 +309,7 @@ static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint
     const mxlStatus status = check_call(handle, index);
     if (status != MXL_STATUS_OK)
         return status;
-    struct target *target = set_up_of(handle);
+    struct fabrics_target *target = set_up_of(handle);
     if (is_audio(target->mirror.shape) != (count != NULL))
         return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
                     count ? "grains, not samples" : "samples, not grains");

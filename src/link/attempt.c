@@ -18,19 +18,19 @@ static void append(char text[LINK_TEXT_MAX], const char *more)
         snprintf(text + used, LINK_TEXT_MAX - used, "%s%s", used ? "; " : "", more);
 }
 
-void attempt_note(struct attempt *attempt, const char *note)
+void attempt_note(struct link_attempt *attempt, const char *note)
 {
     if (!*note || strstr(attempt->plan->notes, note) ||
         strlen(attempt->plan->notes) == LINK_TEXT_MAX - 1)
         return;
     append(attempt->plan->notes, note);
-    weft_log(WEFT_LOG_WARNING, "link to %s: %s", attempt->terms.peer, note);
+    weft_log(WEFT_LOG_WARNING, "link to %s: %s", attempt->params.peer, note);
 }
 
-static enum attempt_result refuse(struct attempt *attempt, enum link_refusal kind)
+static enum attempt_result refuse(struct link_attempt *attempt, enum link_refusal kind)
 {
     attempt->refusal = kind;
-    handshake_refuse(&attempt->line, kind, weft_last_error());
+    handshake_refuse(&attempt->control, kind, weft_last_error());
     return ATTEMPT_REFUSED;
 }
 
@@ -39,14 +39,14 @@ static enum attempt_result malformed(const char *frame)
     return FAIL(ATTEMPT_BROKEN, "the peer sent a malformed %s", frame);
 }
 
-enum attempt_result attempt_begin(struct attempt *attempt, const struct dialer_config *config,
+enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dialer_config *config,
                                   struct attempt_plan *plan, int fd)
 {
     FRAME(hello, FRAME_HELLO);
 
-    *attempt = (struct attempt){.config = config, .plan = plan};
-    line_open(&attempt->line, fd, config->poller);
-    net_text(&config->to, attempt->terms.peer);
+    *attempt = (struct link_attempt){.config = config, .plan = plan};
+    control_open(&attempt->control, fd, config->poller);
+    net_text(&config->to, attempt->params.peer);
     if (!random_fill(attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE))
         return ATTEMPT_BROKEN;
 
@@ -54,15 +54,15 @@ enum attempt_result attempt_begin(struct attempt *attempt, const struct dialer_c
     wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the oldest that we speak */
     wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the newest */
     wire_put(&hello.body, attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE);
-    handshake_put_seal(&hello, config->secret, &attempt->nonces);
-    line_queue(&attempt->line, &hello);
-    return ATTEMPT_GOES_ON;
+    handshake_put_mac(&hello, config->secret, &attempt->nonces);
+    control_queue(&attempt->control, &hello);
+    return ATTEMPT_OK;
 }
 
-void attempt_close(struct attempt *attempt)
+void attempt_close(struct link_attempt *attempt)
 {
     outbound_close(&attempt->out);
-    line_close(&attempt->line);
+    control_close(&attempt->control);
 }
 
 /* ---- CHALLENGE: choosing a provider ---- */
@@ -73,7 +73,7 @@ struct candidates {
     uint32_t count;
 };
 
-static void read_candidates(const struct attempt *attempt, struct wire_in *body,
+static void read_candidates(const struct link_attempt *attempt, struct wire_in *body,
                             struct candidates *candidates)
 {
     const char *pinned = attempt->config->provider;
@@ -90,69 +90,69 @@ static void read_candidates(const struct attempt *attempt, struct wire_in *body,
     }
 }
 
-static bool open_provider(struct attempt *attempt)
+static bool open_provider(struct link_attempt *attempt)
 {
     const struct dialer_config *config = attempt->config;
     struct net_address local;
     char node[NET_TEXT_MAX];
 
-    net_local_address(attempt->line.fd, &local);
+    net_local_address(attempt->control.fd, &local);
     attempt->provider =
-        ofi_providers_get(config->providers, attempt->terms.provider,
+        ofi_providers_get(config->providers, attempt->params.provider,
                           *config->node ? config->node : net_host_text(&local, node));
     return attempt->provider != NULL;
 }
 
 /* A direct link needs nothing of libfabric, which is then not even loaded. */
-static bool choose(struct attempt *attempt, const char *name)
+static bool choose(struct link_attempt *attempt, const char *name)
 {
-    text_copy(attempt->terms.provider, LINK_NAME_MAX, name);
-    attempt->terms.direct = attempt->config->direct && !attempt->plan->without_direct &&
-                            direct_kind_of(name) != DIRECT_NONE;
-    return attempt->terms.direct || open_provider(attempt);
+    text_copy(attempt->params.provider, LINK_NAME_MAX, name);
+    attempt->params.direct = attempt->config->direct && !attempt->plan->without_direct &&
+                             direct_kind_of(name) != DIRECT_NONE;
+    return attempt->params.direct || open_provider(attempt);
 }
 
-static struct channel_limits own_limits(const struct attempt *attempt)
+static struct channel_limits own_limits(const struct link_attempt *attempt)
 {
     const size_t wanted = attempt->config->message_size + MESSAGE_HEADER_SIZE;
 
-    return attempt->terms.direct ? direct_limits(wanted)
-                                 : ofi_provider_limits(attempt->provider, wanted);
+    return attempt->params.direct ? direct_limits(wanted)
+                                  : ofi_provider_limits(attempt->provider, wanted);
 }
 
-static bool wants_writes(const struct attempt *attempt)
+static bool wants_writes(const struct link_attempt *attempt)
 {
     const struct dialer_config *config = attempt->config;
 
     return config->writes && config->sources->count > 0 && !attempt->plan->without_writes;
 }
 
-static void send_offer(struct attempt *attempt)
+static void send_offer(struct link_attempt *attempt)
 {
     const struct dialer_config *config = attempt->config;
     const struct channel_limits limits = own_limits(attempt);
     const bool writes = wants_writes(attempt);
     FRAME(offer, FRAME_OFFER);
 
-    handshake_put_seal(&offer, config->secret, &attempt->nonces);
+    handshake_put_mac(&offer, config->secret, &attempt->nonces);
     wire_put_u64(&offer.body, attempt->plan->dialer_id);
     wire_put_u32(&offer.body,
-                 (writes ? OFFER_WRITES : 0) | (attempt->terms.direct ? OFFER_DIRECT : 0));
-    wire_put_text(&offer.body, attempt->terms.provider);
+                 (writes ? OFFER_WRITES : 0) | (attempt->params.direct ? OFFER_DIRECT : 0));
+    wire_put_text(&offer.body, attempt->params.provider);
     handshake_put_limits(&offer.body, &limits);
     wire_put_blob(&offer.body, config->description, config->description_size);
-    line_queue(&attempt->line, &offer);
-    attempt->stage = ATTEMPT_OFFERED;
+    control_queue(&attempt->control, &offer);
+    attempt->state = ATTEMPT_OFFER_SENT;
 }
 
-static enum attempt_result hear_challenge(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_challenge(struct link_attempt *attempt, struct wire_in *body)
 {
     struct attempt_plan *plan = attempt->plan;
     struct candidates candidates = {0};
     const uint16_t version = wire_get_u16(body);
 
     wire_get(body, attempt->nonces.listener, HANDSHAKE_NONCE_SIZE);
-    if (!handshake_get_seal(body, FRAME_CHALLENGE, attempt->config->secret, &attempt->nonces))
+    if (!handshake_check_mac(body, FRAME_CHALLENGE, attempt->config->secret, &attempt->nonces))
         return refuse(attempt, FAIL(LINK_REFUSED_SECRET,
                                     "the listener does not have the target info's secret"));
     read_candidates(attempt, body, &candidates);
@@ -172,21 +172,22 @@ static enum attempt_result hear_challenge(struct attempt *attempt, struct wire_i
         if (++plan->candidate == candidates.count)
             return refuse(attempt, LINK_REFUSED_PROVIDER);
     send_offer(attempt);
-    return ATTEMPT_GOES_ON;
+    return ATTEMPT_OK;
 }
 
 /* ---- ACCEPT, KEY and PROVE: joining ---- */
 
-static struct channel *dial_channel(const struct attempt *attempt, struct channel_address *address,
-                                    uint64_t token, struct channel_limits limits)
+static struct channel *dial_channel(const struct link_attempt *attempt,
+                                    struct channel_address *address, uint64_t token,
+                                    struct channel_limits limits)
 {
     const struct dialer_config *config = attempt->config;
     struct net_address local;
 
-    if (attempt->terms.direct && direct_kind_of(attempt->terms.provider) == DIRECT_SHARED)
+    if (attempt->params.direct && direct_kind_of(attempt->params.provider) == DIRECT_SHARED)
         return shared_dial(address, token, limits, config->poller);
-    if (attempt->terms.direct) {
-        net_local_address(attempt->line.fd, &local);
+    if (attempt->params.direct) {
+        net_local_address(attempt->control.fd, &local);
         net_set_port(&local, 0);
         return stream_dial(&config->to, &local, token, limits, config->poller);
     }
@@ -202,7 +203,7 @@ static struct channel *dial_channel(const struct attempt *attempt, struct channe
         address, token);
 }
 
-static enum attempt_result hear_accept(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_accept(struct link_attempt *attempt, struct wire_in *body)
 {
     struct channel_limits limits;
     struct channel_address address;
@@ -211,33 +212,33 @@ static enum attempt_result hear_accept(struct attempt *attempt, struct wire_in *
                sane = handshake_get_limits(body, &limits);
 
     handshake_get_address(body, &address);
-    if (body->overrun || !sane || direct > attempt->terms.direct)
+    if (body->overrun || !sane || direct > attempt->params.direct)
         return malformed("ACCEPT");
 
-    attempt->stage = ATTEMPT_JOINING;
-    attempt->terms.direct = direct;
+    attempt->state = ATTEMPT_JOINING;
+    attempt->params.direct = direct;
     if (!direct && !open_provider(attempt))
-        return ATTEMPT_BLAMED;
+        return ATTEMPT_PATH_FAILED;
     const struct channel_limits most = own_limits(attempt);
     if (limits.buffer_size > most.buffer_size || limits.window > most.window)
-        return FAIL(ATTEMPT_BLAMED, "%s cannot take the buffers that the target wants",
-                    attempt->terms.provider);
+        return FAIL(ATTEMPT_PATH_FAILED, "%s cannot take the buffers that the target wants",
+                    attempt->params.provider);
 
     struct channel *channel = dial_channel(attempt, &address, token, limits);
     if (!channel)
-        return ATTEMPT_BLAMED;
-    outbound_open(&attempt->out, channel, &attempt->line, token);
+        return ATTEMPT_PATH_FAILED;
+    outbound_open(&attempt->out, channel, &attempt->control, token);
 
     FRAME(join, FRAME_JOIN);
     address = (struct channel_address){0};
     if (channel->ops->address)
         channel->ops->address(channel, &address);
     handshake_put_address(&join.body, &address);
-    line_queue(&attempt->line, &join);
-    return ATTEMPT_GOES_ON;
+    control_queue(&attempt->control, &join);
+    return ATTEMPT_OK;
 }
 
-static enum attempt_result hear_prove(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_prove(struct link_attempt *attempt, struct wire_in *body)
 {
     char why_no_keys[LINK_TEXT_MAX];
 
@@ -249,10 +250,10 @@ static enum attempt_result hear_prove(struct attempt *attempt, struct wire_in *b
     attempt->has_keys = true;
     attempt_note(attempt, why_no_keys);
     attempt->out.keys = calloc(attempt->keys_due + 1, sizeof *attempt->out.keys);
-    return attempt->out.keys ? ATTEMPT_GOES_ON : FAIL(ATTEMPT_BROKEN, "out of memory");
+    return attempt->out.keys ? ATTEMPT_OK : FAIL(ATTEMPT_BROKEN, "out of memory");
 }
 
-static enum attempt_result hear_key(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_key(struct link_attempt *attempt, struct wire_in *body)
 {
     struct outbound *out = &attempt->out;
     if (out->key_count == attempt->keys_due)
@@ -263,135 +264,138 @@ static enum attempt_result hear_key(struct attempt *attempt, struct wire_in *bod
     if (body->overrun)
         return malformed("KEY");
     const struct channel_ops *ops = out->channel->ops;
-    return !ops->import_key || ops->import_key(out->channel, key) ? ATTEMPT_GOES_ON
-                                                                  : ATTEMPT_BLAMED;
+    return !ops->import_key || ops->import_key(out->channel, key) ? ATTEMPT_OK
+                                                                  : ATTEMPT_PATH_FAILED;
 }
 
 /* ---- The trials ---- */
 
-static void send_proof(struct attempt *attempt, size_t size, enum attempt_stage next)
+static void send_trial(struct link_attempt *attempt, size_t size, enum attempt_state next)
 {
     struct link_out *link = &attempt->out.link;
     uint8_t *buffer = link->ops->buffer(link);
 
     if (!buffer)
         return;
-    handshake_fill_proof(buffer, size, attempt->out.token);
+    handshake_fill_trial(buffer, size, attempt->out.token);
     link->ops->send(link, size);
-    attempt->stage = next;
+    attempt->state = next;
 }
 
-static void write_proof(struct attempt *attempt)
+static void write_trial(struct link_attempt *attempt)
 {
     struct channel *channel = attempt->out.channel;
     const struct channel_write write = {.to = &attempt->out.keys[0],
                                         .from = CHANNEL_BUFFER,
-                                        .size = handshake_proof_size(&channel->limits)};
+                                        .size = handshake_trial_size(&channel->limits)};
     uint8_t *buffer = channel->ops->buffer(channel);
 
     if (!buffer)
         return;
-    handshake_fill_proof(buffer, write.size, attempt->out.token);
+    handshake_fill_trial(buffer, write.size, attempt->out.token);
     channel->ops->write(channel, &write);
 }
 
-static void finish(struct attempt *attempt, bool writes)
+static void finish(struct link_attempt *attempt, bool writes)
 {
     struct channel *channel = attempt->out.channel;
-    struct link_terms *terms = &attempt->terms;
+    struct link_params *params = &attempt->params;
     const struct dialer_config *config = attempt->config;
 
     if (writes) {
         attempt_note(attempt, channel->ops->use_sources(channel, config->sources));
         attempt->out.link.write_size = channel->write_size;
     }
-    terms->writes = writes;
-    snprintf(terms->choice, sizeof terms->choice, "%s %s; %s", terms->provider,
+    params->writes = writes;
+    snprintf(params->choice, sizeof params->choice, "%s %s; %s", params->provider,
              attempt->plan->candidate_count > 1 ? "is the fastest that works" : "was asked for",
              writes                        ? "a trial write arrived whole"
              : config->sources->count == 0 ? "transfers are small, so they go as messages"
              : config->writes              ? "remote write cannot be used"
                                            : "remote write is turned off");
-    append(terms->choice, terms->direct ? "Weft's direct path stands in for libfabric's" : "");
-    append(terms->choice, attempt->plan->notes);
+    append(params->choice, params->direct ? "Weft's direct path stands in for libfabric's" : "");
+    append(params->choice, attempt->plan->notes);
 
     FRAME(ready, FRAME_READY);
     wire_put_u8(&ready.body, writes);
-    wire_put_text(&ready.body, terms->choice);
-    line_queue(&attempt->line, &ready);
+    wire_put_text(&ready.body, params->choice);
+    control_queue(&attempt->control, &ready);
     channel_settle(channel);
-    attempt->stage = ATTEMPT_READY;
+    attempt->state = ATTEMPT_READY;
 }
 
-static enum attempt_result hear_proved(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_proved(struct link_attempt *attempt, struct wire_in *body)
 {
     const bool whole = wire_get_u8(body);
     char note[LINK_TEXT_MAX];
 
-    if (attempt->stage == ATTEMPT_SENT_PROOF && !whole)
-        return FAIL(ATTEMPT_BLAMED, "%s: a trial message arrived damaged", attempt->terms.provider);
-    if (attempt->stage == ATTEMPT_SENT_PROOF && attempt->keys_due > 0 &&
+    if (attempt->state == ATTEMPT_TRIAL_SENT && !whole)
+        return FAIL(ATTEMPT_PATH_FAILED, "%s: a trial message arrived damaged",
+                    attempt->params.provider);
+    if (attempt->state == ATTEMPT_TRIAL_SENT && attempt->keys_due > 0 &&
         attempt->out.channel->write_size > 0) {
-        attempt->stage = ATTEMPT_WRITING_PROOF;
-        return ATTEMPT_GOES_ON;
+        attempt->state = ATTEMPT_TRIAL_WRITING;
+        return ATTEMPT_OK;
     }
 
     snprintf(note, sizeof note, "%s: a trial write completed, but its data did not arrive",
-             attempt->terms.provider);
+             attempt->params.provider);
     if (!whole)
         attempt_note(attempt, note);
-    finish(attempt, attempt->stage == ATTEMPT_WROTE_PROOF && whole);
-    return ATTEMPT_GOES_ON;
+    finish(attempt, attempt->state == ATTEMPT_TRIAL_WRITTEN && whole);
+    return ATTEMPT_OK;
 }
 
-void attempt_step(struct attempt *attempt)
+void attempt_step(struct link_attempt *attempt)
 {
     const struct channel *channel = attempt->out.channel;
 
-    if (attempt->stage == ATTEMPT_JOINING && channel->up && attempt->has_keys &&
+    if (attempt->state == ATTEMPT_JOINING && channel->up && attempt->has_keys &&
         attempt->out.key_count == attempt->keys_due)
-        send_proof(attempt, handshake_proof_size(&channel->limits), ATTEMPT_SENT_PROOF);
+        send_trial(attempt, handshake_trial_size(&channel->limits), ATTEMPT_TRIAL_SENT);
     /* The trial message was operation 1, and the write is operation 2. */
-    if (attempt->stage == ATTEMPT_WRITING_PROOF && channel->posted == 1)
-        write_proof(attempt);
-    if (attempt->stage == ATTEMPT_WRITING_PROOF && channel->completed == 2)
-        send_proof(attempt, 0, ATTEMPT_WROTE_PROOF);
+    if (attempt->state == ATTEMPT_TRIAL_WRITING && channel->posted == 1)
+        write_trial(attempt);
+    if (attempt->state == ATTEMPT_TRIAL_WRITING && channel->completed == 2)
+        send_trial(attempt, 0, ATTEMPT_TRIAL_WRITTEN);
 }
 
-static enum attempt_result hear_refusal(struct attempt *attempt, struct wire_in *body)
+static enum attempt_result on_refusal(struct link_attempt *attempt, struct wire_in *body)
 {
     char reason[LINK_TEXT_MAX];
 
     attempt->refusal = handshake_get_refusal(body, reason);
-    return FAIL(attempt->refusal == LINK_REFUSED_PROVIDER ? ATTEMPT_BLAMED : ATTEMPT_REFUSED, "%s",
-                reason);
+    return FAIL(attempt->refusal == LINK_REFUSED_PROVIDER ? ATTEMPT_PATH_FAILED : ATTEMPT_REFUSED,
+                "%s", reason);
 }
 
-enum attempt_result attempt_hear(struct attempt *attempt, unsigned type, struct wire_in *body)
+enum attempt_result attempt_on_frame(struct link_attempt *attempt, unsigned type,
+                                     struct wire_in *body)
 {
     if (type == FRAME_REFUSE)
-        return hear_refusal(attempt, body);
+        return on_refusal(attempt, body);
 
-    switch (attempt->stage) {
-    case ATTEMPT_GREETED:
-        return type == FRAME_CHALLENGE ? hear_challenge(attempt, body) : malformed("greeting");
-    case ATTEMPT_OFFERED:
-        return type == FRAME_ACCEPT ? hear_accept(attempt, body) : ATTEMPT_GOES_ON;
+    switch (attempt->state) {
+    case ATTEMPT_HELLO_SENT:
+        return type == FRAME_CHALLENGE ? on_challenge(attempt, body) : malformed("greeting");
+    case ATTEMPT_OFFER_SENT:
+        return type == FRAME_ACCEPT ? on_accept(attempt, body) : ATTEMPT_OK;
     case ATTEMPT_JOINING:
         if (type == FRAME_PROVE)
-            return hear_prove(attempt, body);
+            return on_prove(attempt, body);
         if (type == FRAME_KEY)
-            return hear_key(attempt, body);
+            return on_key(attempt, body);
         break;
-    case ATTEMPT_SENT_PROOF:
-    case ATTEMPT_WROTE_PROOF:
+    case ATTEMPT_TRIAL_SENT:
+    case ATTEMPT_TRIAL_WRITTEN:
         if (type == FRAME_PROVED)
-            return hear_proved(attempt, body);
+            return on_proved(attempt, body);
         break;
-    case ATTEMPT_WRITING_PROOF:
+    case ATTEMPT_TRIAL_WRITING:
     case ATTEMPT_READY:
         break;
     }
-    return !attempt->out.channel || outbound_hear(&attempt->out, type, body) ? ATTEMPT_GOES_ON
-                                                                             : malformed("CREDIT");
+    return !attempt->out.channel || outbound_on_frame(&attempt->out, type, body)
+               ? ATTEMPT_OK
+               : malformed("CREDIT");
 }

@@ -7,22 +7,22 @@
 #include "link/outbound.h"
 
 /* In order. */
-enum attempt_stage {
-    ATTEMPT_GREETED,       /* HELLO sent */
-    ATTEMPT_OFFERED,       /* OFFER sent */
+enum attempt_state {
+    ATTEMPT_HELLO_SENT,    /* HELLO sent */
+    ATTEMPT_OFFER_SENT,    /* OFFER sent */
     ATTEMPT_JOINING,       /* the channel is connecting, and the keys are coming */
-    ATTEMPT_SENT_PROOF,    /* a message is on trial */
-    ATTEMPT_WRITING_PROOF, /* a write is on trial */
-    ATTEMPT_WROTE_PROOF,   /* and the peer is asked whether it is there */
+    ATTEMPT_TRIAL_SENT,    /* a message is on trial */
+    ATTEMPT_TRIAL_WRITING, /* a write is on trial */
+    ATTEMPT_TRIAL_WRITTEN, /* and the peer is asked whether it is there */
     ATTEMPT_READY,
 };
 
 enum attempt_result {
-    ATTEMPT_GOES_ON,
-    ATTEMPT_BROKEN,  /* by something that may pass */
-    ATTEMPT_REFUSED, /* see `refusal` */
-    ATTEMPT_BLAMED,  /* the provider, or what it was being tried for, does not work */
-    ATTEMPT_STALLED, /* the same, unless packets were lost */
+    ATTEMPT_OK,
+    ATTEMPT_BROKEN,      /* by something that may pass */
+    ATTEMPT_REFUSED,     /* see `refusal` */
+    ATTEMPT_PATH_FAILED, /* the provider, or what it was being tried for, does not work */
+    ATTEMPT_STALLED,     /* the same, unless packets were lost */
 };
 
 /* What one attempt learns for the next. */
@@ -33,28 +33,29 @@ struct attempt_plan {
     char notes[LINK_TEXT_MAX]; /* what did not work */
 };
 
-struct attempt {
+struct link_attempt {
     const struct dialer_config *config;
     struct attempt_plan *plan;
-    enum attempt_stage stage;
+    enum attempt_state state;
     enum link_refusal refusal;
-    struct line line;
+    struct control control;
     struct outbound out;
     struct nonces nonces;
     struct ofi_provider *provider;
-    struct link_terms terms;
+    struct link_params params;
     uint32_t keys_due;
     bool has_keys;
 };
 
 /* Takes over `fd`. Results other than GOES_ON set the last error. */
-enum attempt_result attempt_begin(struct attempt *attempt, const struct dialer_config *config,
+enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dialer_config *config,
                                   struct attempt_plan *plan, int fd);
-enum attempt_result attempt_hear(struct attempt *attempt, unsigned type, struct wire_in *body);
-void attempt_step(struct attempt *attempt);
-void attempt_close(struct attempt *attempt);
+enum attempt_result attempt_on_frame(struct link_attempt *attempt, unsigned type,
+                                     struct wire_in *body);
+void attempt_step(struct link_attempt *attempt);
+void attempt_close(struct link_attempt *attempt);
 
 /* Adds to the plan's notes, and to the log. */
-void attempt_note(struct attempt *attempt, const char *note);
+void attempt_note(struct link_attempt *attempt, const char *note);
 
 #endif

@@ -31,7 +31,7 @@ enum {
 
 enum dialer_state {
     DIALER_DIALLING,
-    DIALER_SHAKING,
+    DIALER_HANDSHAKE,
     DIALER_DOUBTING, /* the channel failed in the handshake: is it the provider, or the peer gone?
                       */
     DIALER_UP,
@@ -42,7 +42,7 @@ struct dialer {
     enum dialer_state state;
     struct redial redial;
     struct attempt_plan plan;
-    struct attempt attempt;
+    struct link_attempt attempt;
     bool has_been_up;
     unsigned stalls; /* of handshakes in a row, on the same plan */
     uint64_t replies;
@@ -67,7 +67,7 @@ struct dialer *dialer_open(const struct dialer_config *config)
         return NULL;
     }
     dialer->config = *config;
-    dialer->attempt.line = LINE_CLOSED;
+    dialer->attempt.control = CONTROL_CLOSED;
     redial_init(&dialer->redial, &config->to, config->node, config->poller);
     return dialer;
 }
@@ -78,8 +78,8 @@ static void hang_up(struct dialer *dialer)
     if (dialer->state == DIALER_UP) {
         FRAME(bye, FRAME_BYE);
         wire_put_u64(&bye.body, dialer->attempt.out.sent);
-        line_queue(&dialer->attempt.line, &bye);
-        line_flush(&dialer->attempt.line);
+        control_queue(&dialer->attempt.control, &bye);
+        control_flush(&dialer->attempt.control);
     }
     attempt_close(&dialer->attempt);
     dialer->state = DIALER_DIALLING;
@@ -103,7 +103,7 @@ uint64_t dialer_progress(const struct dialer *dialer)
 {
     const struct outbound *out = &dialer->attempt.out;
 
-    return dialer->attempt.stage + out->key_count + out->credited + dialer->replies +
+    return dialer->attempt.state + out->key_count + out->credited + dialer->replies +
            (out->channel ? out->channel->completed + out->channel->moved : 0);
 }
 
@@ -111,7 +111,7 @@ static uint64_t signs_of_life(const struct dialer *dialer)
 {
     const struct outbound *out = &dialer->attempt.out;
 
-    return dialer->attempt.stage + out->key_count + dialer->replies + outbound_signs_of_life(out);
+    return dialer->attempt.state + out->key_count + dialer->replies + outbound_signs_of_life(out);
 }
 
 bool dialer_unanswered(const struct dialer *dialer)
@@ -137,14 +137,14 @@ static void dial_again(struct dialer *dialer)
 /* Tries the next best thing at once: libfabric itself, no writes, or the next provider. */
 static void fall_back(struct dialer *dialer, const char *why)
 {
-    struct attempt *attempt = &dialer->attempt;
+    struct link_attempt *attempt = &dialer->attempt;
     struct attempt_plan *plan = &dialer->plan;
     char reason[LINK_TEXT_MAX];
 
     text_copy(reason, sizeof reason, why);
     dialer->stalls = 0;
-    plan->without_writes = !attempt->terms.direct && attempt->stage >= ATTEMPT_WRITING_PROOF;
-    plan->without_direct = attempt->terms.direct || plan->without_writes;
+    plan->without_writes = !attempt->params.direct && attempt->state >= ATTEMPT_TRIAL_WRITING;
+    plan->without_direct = attempt->params.direct || plan->without_writes;
     if (plan->without_direct || ++plan->candidate < plan->candidate_count) {
         attempt_note(attempt, reason);
         dial_again(dialer);
@@ -156,7 +156,7 @@ static void fall_back(struct dialer *dialer, const char *why)
         give_up(dialer, LINK_NOT_REFUSED, reason);
         return;
     }
-    handshake_refuse(&attempt->line, LINK_REFUSED_PROVIDER, reason);
+    handshake_refuse(&attempt->control, LINK_REFUSED_PROVIDER, reason);
     give_up(dialer, LINK_REFUSED_PROVIDER, reason);
 }
 
@@ -166,17 +166,17 @@ static bool act_on(struct dialer *dialer, enum attempt_result result)
     if (result == ATTEMPT_STALLED && dialer->state != DIALER_UP &&
         dialer->stalls++ < STALLS_FORGIVEN)
         dial_again(dialer);
-    else if (result >= ATTEMPT_BLAMED && dialer->state != DIALER_UP)
+    else if (result >= ATTEMPT_PATH_FAILED && dialer->state != DIALER_UP)
         fall_back(dialer, weft_last_error());
-    else if (result != ATTEMPT_GOES_ON)
+    else if (result != ATTEMPT_OK)
         give_up(dialer, result == ATTEMPT_REFUSED ? dialer->attempt.refusal : LINK_NOT_REFUSED,
                 weft_last_error());
-    return result == ATTEMPT_GOES_ON;
+    return result == ATTEMPT_OK;
 }
 
 static void come_up(struct dialer *dialer)
 {
-    struct attempt *attempt = &dialer->attempt;
+    struct link_attempt *attempt = &dialer->attempt;
 
     dialer->state = DIALER_UP;
     dialer->plan.without_direct = dialer->plan.without_writes = false;
@@ -184,15 +184,15 @@ static void come_up(struct dialer *dialer)
     dialer->has_been_up = true;
     dialer->stalls = 0;
     dialer->config.hooks->up(dialer->config.context, &attempt->out.link,
-                             attempt->terms.writes ? attempt->out.key_count - 1 : 0,
-                             &attempt->terms);
+                             attempt->params.writes ? attempt->out.key_count - 1 : 0,
+                             &attempt->params);
 }
 
 static unsigned pongs_allowed(const struct dialer *dialer)
 {
-    const struct attempt *attempt = &dialer->attempt;
-    const bool is_last_resort = !dialer->has_been_up && !attempt->terms.direct &&
-                                attempt->stage < ATTEMPT_WRITING_PROOF &&
+    const struct link_attempt *attempt = &dialer->attempt;
+    const bool is_last_resort = !dialer->has_been_up && !attempt->params.direct &&
+                                attempt->state < ATTEMPT_TRIAL_WRITING &&
                                 dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
 
     if (is_last_resort)
@@ -200,9 +200,9 @@ static unsigned pongs_allowed(const struct dialer *dialer)
     return attempt->out.channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC;
 }
 
-static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wire_in *body)
+static enum attempt_result on_frame(struct dialer *dialer, unsigned type, struct wire_in *body)
 {
-    struct attempt *attempt = &dialer->attempt;
+    struct link_attempt *attempt = &dialer->attempt;
 
     /* A peer that was away answers all its pings at once, and that is one answer. */
     dialer->pongs += type == FRAME_PONG && dialer->awaits_pong;
@@ -211,37 +211,37 @@ static enum attempt_result hear(struct dialer *dialer, unsigned type, struct wir
     dialer->replies += type == FRAME_REPLY;
     dialer->silent_pings = 0;
     if (type == FRAME_PING) {
-        line_queue_empty(&attempt->line, FRAME_PONG);
-        return ATTEMPT_GOES_ON;
+        control_queue_empty(&attempt->control, FRAME_PONG);
+        return ATTEMPT_OK;
     }
     if (type == FRAME_PONG) {
         return dialer->state == DIALER_DOUBTING
-                   ? FAIL(ATTEMPT_BLAMED, "%s", attempt->out.channel->failure)
-                   : ATTEMPT_GOES_ON;
+                   ? FAIL(ATTEMPT_PATH_FAILED, "%s", attempt->out.channel->failure)
+                   : ATTEMPT_OK;
     }
     if (type == FRAME_REPLY && dialer->state == DIALER_UP)
         return dialer->config.hooks->reply(dialer->config.context, body->data, body->left)
-                   ? ATTEMPT_GOES_ON
+                   ? ATTEMPT_OK
                    : ATTEMPT_BROKEN;
 
-    const enum attempt_result result = attempt_hear(attempt, type, body);
-    if (result == ATTEMPT_GOES_ON && dialer->state == DIALER_SHAKING &&
-        attempt->stage == ATTEMPT_READY)
+    const enum attempt_result result = attempt_on_frame(attempt, type, body);
+    if (result == ATTEMPT_OK && dialer->state == DIALER_HANDSHAKE &&
+        attempt->state == ATTEMPT_READY)
         come_up(dialer);
     return result;
 }
 
-static enum attempt_result read_line(struct dialer *dialer)
+static enum attempt_result read_control(struct dialer *dialer)
 {
-    struct line *line = &dialer->attempt.line;
+    struct control *control = &dialer->attempt.control;
     struct wire_in body;
 
-    for (unsigned type; (type = line_read(line, &body)) != 0;) {
-        const enum attempt_result result = hear(dialer, type, &body);
-        if (result != ATTEMPT_GOES_ON)
+    for (unsigned type; (type = control_read(control, &body)) != 0;) {
+        const enum attempt_result result = on_frame(dialer, type, &body);
+        if (result != ATTEMPT_OK)
             return result;
     }
-    return line->error ? FAIL(ATTEMPT_BROKEN, "%s", line_failure(line)) : ATTEMPT_GOES_ON;
+    return control->error ? FAIL(ATTEMPT_BROKEN, "%s", control_failure(control)) : ATTEMPT_OK;
 }
 
 static bool awaits_peer(const struct dialer *dialer)
@@ -265,7 +265,7 @@ static void hold_silence_against(struct dialer *dialer)
 
 static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expecting)
 {
-    struct attempt *attempt = &dialer->attempt;
+    struct link_attempt *attempt = &dialer->attempt;
     const struct channel *channel = attempt->out.channel;
     const bool idle = !(expecting || awaits_peer(dialer));
 
@@ -284,17 +284,18 @@ static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expec
     if (dialer->silent_pings >= PINGS_OF_SILENCE)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
     if (channel && dialer->pongs >= pongs_allowed(dialer))
-        return FAIL(pongs_allowed(dialer) == PONGS_ON_A_STREAM ? ATTEMPT_STALLED : ATTEMPT_BLAMED,
-                    "%s: the target answers, but %s gets through to it", attempt->terms.provider,
-                    attempt->stage == ATTEMPT_WRITING_PROOF ? "no write" : "nothing");
+        return FAIL(pongs_allowed(dialer) == PONGS_ON_A_STREAM ? ATTEMPT_STALLED
+                                                               : ATTEMPT_PATH_FAILED,
+                    "%s: the target answers, but %s gets through to it", attempt->params.provider,
+                    attempt->state == ATTEMPT_TRIAL_WRITING ? "no write" : "nothing");
 
     if (now - dialer->pinged_at >= PING_INTERVAL) {
-        line_queue_empty(&attempt->line, FRAME_PING);
+        control_queue_empty(&attempt->control, FRAME_PING);
         dialer->pinged_at = now;
         dialer->silent_pings++;
         dialer->awaits_pong = true;
     }
-    return ATTEMPT_GOES_ON;
+    return ATTEMPT_OK;
 }
 
 static enum attempt_result check_channel(struct dialer *dialer)
@@ -302,13 +303,13 @@ static enum attempt_result check_channel(struct dialer *dialer)
     const struct channel *channel = dialer->attempt.out.channel;
 
     if (!channel || !channel_failed(channel))
-        return ATTEMPT_GOES_ON;
+        return ATTEMPT_OK;
     if (dialer->state == DIALER_UP)
         return FAIL(ATTEMPT_BROKEN, "%s", channel->failure);
-    if (dialer->state == DIALER_SHAKING)
-        line_queue_empty(&dialer->attempt.line, FRAME_PING);
+    if (dialer->state == DIALER_HANDSHAKE)
+        control_queue_empty(&dialer->attempt.control, FRAME_PING);
     dialer->state = DIALER_DOUBTING;
-    return ATTEMPT_GOES_ON;
+    return ATTEMPT_OK;
 }
 
 static void dial(struct dialer *dialer, uint64_t now)
@@ -319,7 +320,7 @@ static void dial(struct dialer *dialer, uint64_t now)
         give_up(dialer, LINK_NOT_REFUSED, weft_last_error());
     if (fd < 0)
         return;
-    dialer->state = DIALER_SHAKING;
+    dialer->state = DIALER_HANDSHAKE;
     dialer->progress = dialer->life = UINT64_MAX;
     dialer->silence = dialer->silent_pings = 0;
     act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd));
@@ -338,9 +339,9 @@ void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting
 
     const bool listens = sweep || expecting || dialer->state != DIALER_UP || dialer_busy(dialer) ||
                          (channel && channel_failed(channel));
-    if (listens && !act_on(dialer, read_line(dialer)))
+    if (listens && !act_on(dialer, read_control(dialer)))
         return;
-    if (dialer->state == DIALER_SHAKING)
+    if (dialer->state == DIALER_HANDSHAKE)
         attempt_step(&dialer->attempt);
     if (act_on(dialer, check_channel(dialer)))
         act_on(dialer, watch(dialer, now, expecting));
@@ -350,7 +351,7 @@ void dialer_flush(struct dialer *dialer)
 {
     if (dialer->attempt.out.channel)
         outbound_ring(&dialer->attempt.out, false);
-    line_flush(&dialer->attempt.line);
+    control_flush(&dialer->attempt.control);
 }
 
 uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
@@ -362,8 +363,8 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
         return dialer->redial.next_at;
     if (channel)
         outbound_ring(out, true);
-    line_flush(&dialer->attempt.line);
-    if (dialer->attempt.line.error || dialer_progress(dialer) != dialer->progress ||
+    control_flush(&dialer->attempt.control);
+    if (dialer->attempt.control.error || dialer_progress(dialer) != dialer->progress ||
         (channel && channel_failed(channel) && dialer->state != DIALER_DOUBTING) ||
         (channel && !channel->ops->may_sleep(channel)))
         return now;
@@ -373,7 +374,7 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
     if (!channel || (channel->up && !channel_busy(channel)))
         return ping_at;
     /* Providers retransmit, and take what they had no room for, only when they are called. */
-    const bool woken = channel->wakes || out->peer_sleeps;
+    const bool woken = channel->wakes || out->armed;
     return MIN(ping_at,
                poller_back_off(now, dialer->progress_at, woken ? 4 * NS_PER_MS : 50 * NS_PER_US));
 }

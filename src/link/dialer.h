@@ -13,7 +13,7 @@ struct ofi_providers;
 struct dialer_hooks {
     /* `link` is good until `down`. If it writes, the peer has `region_count` regions. */
     void (*up)(void *context, struct link_out *link, uint32_t region_count,
-               const struct link_terms *terms);
+               const struct link_params *params);
     /* False, with a last error, ends the link. */
     bool (*reply)(void *context, const uint8_t *reply, size_t size);
     /* The link has ended, or an attempt has failed. */

@@ -8,31 +8,32 @@
 
 #include "base/file.h"
 
-static void seal(uint8_t out[HANDSHAKE_SEAL_SIZE], enum frame_type type, const uint8_t *secret,
-                 const struct nonces *nonces)
+static void compute_mac(uint8_t out[HANDSHAKE_MAC_SIZE], enum frame_type type,
+                        const uint8_t *secret, const struct nonces *nonces)
 {
-    uint8_t sealed[2 + sizeof *nonces];
-    struct wire_out fields = {.data = sealed, .size = sizeof sealed};
+    uint8_t input[2 + sizeof *nonces];
+    struct wire_out fields = {.data = input, .size = sizeof input};
 
     wire_put_u16(&fields, type);
     wire_put(&fields, nonces, sizeof *nonces);
-    crypto_auth_hmacsha256(out, sealed, sizeof sealed, secret);
+    crypto_auth_hmacsha256(out, input, sizeof input, secret);
 }
 
-void handshake_put_seal(struct frame *frame, const uint8_t *secret, const struct nonces *nonces)
+void handshake_put_mac(struct control_frame *frame, const uint8_t *secret,
+                       const struct nonces *nonces)
 {
-    uint8_t made[HANDSHAKE_SEAL_SIZE];
+    uint8_t made[HANDSHAKE_MAC_SIZE];
 
-    seal(made, frame->type, secret, nonces);
+    compute_mac(made, frame->type, secret, nonces);
     wire_put(&frame->body, made, sizeof made);
 }
 
-bool handshake_get_seal(struct wire_in *body, enum frame_type type, const uint8_t *secret,
-                        const struct nonces *nonces)
+bool handshake_check_mac(struct wire_in *body, enum frame_type type, const uint8_t *secret,
+                         const struct nonces *nonces)
 {
-    uint8_t wanted[HANDSHAKE_SEAL_SIZE], given[HANDSHAKE_SEAL_SIZE];
+    uint8_t wanted[HANDSHAKE_MAC_SIZE], given[HANDSHAKE_MAC_SIZE];
 
-    seal(wanted, type, secret, nonces);
+    compute_mac(wanted, type, secret, nonces);
     wire_get(body, given, sizeof given);
     return crypto_verify_32(wanted, given) == 0;
 }
@@ -57,28 +58,28 @@ uint64_t handshake_host(const struct nonces *nonces)
 }
 
 /* Never 0, so that untouched memory is no proof. */
-static uint8_t proof_byte(size_t position, uint64_t token)
+static uint8_t trial_byte(size_t position, uint64_t token)
 {
     return (uint8_t)((token % 251 + position) % 251 + 1);
 }
 
-void handshake_fill_proof(uint8_t *bytes, size_t size, uint64_t token)
+void handshake_fill_trial(uint8_t *bytes, size_t size, uint64_t token)
 {
     for (size_t i = 0; i < size; i++)
-        bytes[i] = proof_byte(i, token);
+        bytes[i] = trial_byte(i, token);
 }
 
-bool handshake_is_proof(const uint8_t *bytes, size_t size, uint64_t token)
+bool handshake_trial_matches(const uint8_t *bytes, size_t size, uint64_t token)
 {
     for (size_t i = 0; i < size; i++)
-        if (bytes[i] != proof_byte(i, token))
+        if (bytes[i] != trial_byte(i, token))
             return false;
     return true;
 }
 
-size_t handshake_proof_size(const struct channel_limits *limits)
+size_t handshake_trial_size(const struct channel_limits *limits)
 {
-    return MIN(limits->buffer_size - MESSAGE_HEADER_SIZE, HANDSHAKE_PROOF_SIZE);
+    return MIN(limits->buffer_size - MESSAGE_HEADER_SIZE, HANDSHAKE_TRIAL_SIZE);
 }
 
 void handshake_put_limits(struct wire_out *out, const struct channel_limits *limits)
@@ -122,14 +123,14 @@ void handshake_get_key(struct wire_in *in, struct channel_key *key)
     key->raw_size = wire_get_blob(in, key->raw, sizeof key->raw);
 }
 
-void handshake_refuse(struct line *line, enum link_refusal kind, const char *reason)
+void handshake_refuse(struct control *control, enum link_refusal kind, const char *reason)
 {
     FRAME(refuse, FRAME_REFUSE);
 
     wire_put_u16(&refuse.body, kind);
     wire_put_blob(&refuse.body, reason, strnlen(reason, LINK_TEXT_MAX - 1));
-    line_queue(line, &refuse);
-    line_flush(line);
+    control_queue(control, &refuse);
+    control_flush(control);
 }
 
 enum link_refusal handshake_get_refusal(struct wire_in *body, char reason[LINK_TEXT_MAX])

@@ -3,16 +3,16 @@
 #define WEFT_LINK_HANDSHAKE_H
 
 #include "link/channel.h"
-#include "link/line.h"
+#include "link/control.h"
 
 #define HANDSHAKE_MAGIC UINT32_C(0x74666577) /* "weft" */
 
 enum {
     HANDSHAKE_VERSION = 1,
     HANDSHAKE_NONCE_SIZE = 16,
-    HANDSHAKE_SEAL_SIZE = 32,
+    HANDSHAKE_MAC_SIZE = 32,
     HANDSHAKE_PROVIDERS_MAX = 8,
-    HANDSHAKE_PROOF_SIZE = 8192, /* above what providers send inline */
+    HANDSHAKE_TRIAL_SIZE = 8192, /* above what providers send inline */
     MESSAGE_HEADER_SIZE = 16,    /* the token and the sequence number */
     MESSAGE_SIZE_MIN = 128,
 };
@@ -28,17 +28,18 @@ struct nonces {
 };
 
 /* A seal shows that a frame's sender has the secret, without giving it away. */
-void handshake_put_seal(struct frame *frame, const uint8_t *secret, const struct nonces *nonces);
-bool handshake_get_seal(struct wire_in *body, enum frame_type type, const uint8_t *secret,
-                        const struct nonces *nonces);
+void handshake_put_mac(struct control_frame *frame, const uint8_t *secret,
+                       const struct nonces *nonces);
+bool handshake_check_mac(struct wire_in *body, enum frame_type type, const uint8_t *secret,
+                         const struct nonces *nonces);
 
 /* The same in two processes that can share memory; it means nothing without the nonces. */
 uint64_t handshake_host(const struct nonces *nonces);
 
 /* The bytes of the trial transfers. */
-void handshake_fill_proof(uint8_t *bytes, size_t size, uint64_t token);
-bool handshake_is_proof(const uint8_t *bytes, size_t size, uint64_t token);
-size_t handshake_proof_size(const struct channel_limits *limits);
+void handshake_fill_trial(uint8_t *bytes, size_t size, uint64_t token);
+bool handshake_trial_matches(const uint8_t *bytes, size_t size, uint64_t token);
+size_t handshake_trial_size(const struct channel_limits *limits);
 
 void handshake_put_limits(struct wire_out *out, const struct channel_limits *limits);
 bool handshake_get_limits(struct wire_in *in, struct channel_limits *limits);
@@ -48,7 +49,7 @@ void handshake_put_key(struct wire_out *out, const struct channel_key *key);
 void handshake_get_key(struct wire_in *in, struct channel_key *key);
 
 /* Sends a REFUSE at once; and reads one, whose kind is never LINK_NOT_REFUSED. */
-void handshake_refuse(struct line *line, enum link_refusal kind, const char *reason);
+void handshake_refuse(struct control *control, enum link_refusal kind, const char *reason);
 enum link_refusal handshake_get_refusal(struct wire_in *body, char reason[LINK_TEXT_MAX]);
 
 #endif

@@ -58,14 +58,16 @@ static void send_reply(struct link_in *link, const uint8_t *reply, size_t size)
     FRAME(frame, FRAME_REPLY);
 
     wire_put(&frame.body, reply, size);
-    line_queue(inbound_of(link)->line, &frame);
+    control_queue(inbound_of(link)->control, &frame);
 }
 
-void inbound_open(struct inbound *in, struct channel *channel, struct line *line, uint64_t token)
+void inbound_open(struct inbound *in, struct channel *channel, struct control *control,
+                  uint64_t token)
 {
     static const struct link_in_ops ops = {next_message, consume_message, send_reply};
 
-    *in = (struct inbound){.link.ops = &ops, .channel = channel, .line = line, .token = token};
+    *in =
+        (struct inbound){.link.ops = &ops, .channel = channel, .control = control, .token = token};
 }
 
 void inbound_close(struct inbound *in)
@@ -75,26 +77,26 @@ void inbound_close(struct inbound *in)
     in->channel = NULL;
 }
 
-void inbound_hear(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now)
+void inbound_on_frame(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now)
 {
     in->announced = wire_get_u64(body);
     in->announced_at = now;
-    if (type == FRAME_BELL && wire_get_u8(body))
-        in->owes_look = true;
+    if (type == FRAME_DOORBELL && wire_get_u8(body))
+        in->owes_polled = true;
 }
 
 void inbound_step(struct inbound *in, bool thorough)
 {
     in->channel->ops->step(in->channel, thorough);
-    if (in->owes_look)
-        line_queue_empty(in->line, FRAME_LOOKED);
-    in->owes_look = false;
+    if (in->owes_polled)
+        control_queue_empty(in->control, FRAME_POLLED);
+    in->owes_polled = false;
 }
 
 void inbound_credit(struct inbound *in, uint64_t now)
 {
     const uint64_t owed = in->consumed - in->credited;
-    const bool rides_along = in->line->out_used > 0;
+    const bool rides_along = in->control->out_used > 0;
 
     if (owed == 0 || (!rides_along && owed < in->channel->limits.window / 2 &&
                       now < in->credited_at + CREDIT_DELAY))
@@ -102,7 +104,7 @@ void inbound_credit(struct inbound *in, uint64_t now)
 
     FRAME(credit, FRAME_CREDIT);
     wire_put_u64(&credit.body, in->consumed);
-    line_queue(in->line, &credit);
+    control_queue(in->control, &credit);
     in->credited = in->consumed;
     in->credited_at = now;
 }
@@ -116,9 +118,9 @@ uint64_t inbound_deadline(struct inbound *in, uint64_t now)
     if (in->channel->wakes)
         return deadline;
 
-    if (!in->said_sleeper)
-        line_queue_empty(in->line, FRAME_SLEEPER);
-    in->said_sleeper = true;
+    if (!in->armed)
+        control_queue_empty(in->control, FRAME_ARM);
+    in->armed = true;
     /* Until the peer has heard that, no bell comes; and a bell can outrun its message. */
     if (in->announced_at == 0)
         deadline = MIN(deadline, now + 20 * NS_PER_MS);

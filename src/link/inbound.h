@@ -6,29 +6,30 @@
 #define WEFT_LINK_INBOUND_H
 
 #include "link/channel.h"
-#include "link/line.h"
+#include "link/control.h"
 
 struct inbound {
     struct link_in link;
     struct channel *channel; /* NULL while closed */
-    struct line *line;
+    struct control *control;
     uint64_t token;
     struct channel_message held[CHANNEL_WINDOW_MAX]; /* message n is at n % the size */
     uint64_t consumed, credited, credited_at;
 
-    bool said_sleeper;
-    bool owes_look;
+    bool armed;
+    bool owes_polled;
     uint64_t announced, announced_at; /* messages that the peer says it has sent */
 };
 
 /* Takes over `channel`. */
-void inbound_open(struct inbound *in, struct channel *channel, struct line *line, uint64_t token);
+void inbound_open(struct inbound *in, struct channel *channel, struct control *control,
+                  uint64_t token);
 void inbound_close(struct inbound *in);
 
 bool inbound_has_message(struct inbound *in);
 
 /* Takes in a BELL or a BYE. */
-void inbound_hear(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now);
+void inbound_on_frame(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now);
 void inbound_step(struct inbound *in, bool thorough);
 
 /* Queues credit, if it is due. */

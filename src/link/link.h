@@ -82,7 +82,7 @@ enum link_refusal {
 };
 
 /* What the two ends of a new link settled on. */
-struct link_terms {
+struct link_params {
     char provider[LINK_NAME_MAX];
     char peer[128];
     char choice[LINK_TEXT_MAX]; /* why */

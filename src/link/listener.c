@@ -10,36 +10,36 @@
 #include "base/random.h"
 #include "link/session.h"
 
-#define CALLER_TIME (10 * NS_PER_S)
-#define INCUMBENT_TIME (200 * NS_PER_MS)
+#define HANDSHAKE_TIMEOUT (10 * NS_PER_S)
+#define TAKEOVER_TIMEOUT (200 * NS_PER_MS)
 #define ACCEPT_PAUSE (100 * NS_PER_MS)
 
 enum {
-    CALLERS_MAX = 16,
+    PENDING_MAX = 16,
     ACCEPTS_PER_SWEEP = 64,
     FRAMES_PER_SWEEP = 64,
 };
 
 /* In order of trust. */
-enum caller_stage {
-    CALLER_NEW,
-    CALLER_CHALLENGED, /* its HELLO was sealed, though it may be a recording */
-    CALLER_WAITING,    /* it has the secret, and the incumbent has been pinged */
+enum pending_state {
+    PENDING_NEW,
+    PENDING_CHALLENGED, /* its HELLO was sealed, though it may be a recording */
+    PENDING_WAITING,    /* it has the secret, and the incumbent has been pinged */
 };
 
-struct caller {
-    enum caller_stage stage;
-    struct line line;
+struct pending_connection {
+    enum pending_state state;
+    struct control control;
     struct nonces nonces;
-    struct offer offer;
+    struct handshake_offer offer;
     uint64_t deadline;
-    uint64_t incumbent_pongs;
+    uint64_t session_pongs;
 };
 
 struct listener {
     struct listener_config config;
     struct session session;
-    struct caller *callers[CALLERS_MAX];
+    struct pending_connection *pending[PENDING_MAX];
     uint64_t paused_until; /* 0 unless accepting has failed */
 };
 
@@ -56,12 +56,12 @@ struct listener *listener_open(const struct listener_config *config)
     return NULL;
 }
 
-static void dismiss(struct caller **caller)
+static void close_pending(struct pending_connection **pending)
 {
-    if (*caller)
-        line_close(&(*caller)->line);
-    free(*caller);
-    *caller = NULL;
+    if (*pending)
+        control_close(&(*pending)->control);
+    free(*pending);
+    *pending = NULL;
 }
 
 void listener_close(struct listener *listener)
@@ -69,20 +69,21 @@ void listener_close(struct listener *listener)
     if (!listener)
         return;
     session_end(&listener->session, "the target is closing");
-    for (size_t i = 0; i < CALLERS_MAX; i++)
-        dismiss(&listener->callers[i]);
+    for (size_t i = 0; i < PENDING_MAX; i++)
+        close_pending(&listener->pending[i]);
     poller_forget(listener->config.poller, listener->config.socket);
     free(listener);
 }
 
 /* ---- One caller. These return whether it is still at the door. ---- */
 
-static bool report_refusal(struct listener *listener, struct caller *caller, const char *reason)
+static bool report_refusal(struct listener *listener, struct pending_connection *pending,
+                           const char *reason)
 {
     struct net_address address;
     char peer[NET_TEXT_MAX];
 
-    net_peer_address(caller->line.fd, &address);
+    net_peer_address(pending->control.fd, &address);
     /* The port differs with each try. */
     if (!*net_host_text(&address, peer))
         net_text(&address, peer);
@@ -90,25 +91,26 @@ static bool report_refusal(struct listener *listener, struct caller *caller, con
     return false;
 }
 
-static bool refuse(struct listener *listener, struct caller *caller, enum link_refusal kind)
+static bool refuse(struct listener *listener, struct pending_connection *pending,
+                   enum link_refusal kind)
 {
     char reason[LINK_TEXT_MAX];
 
     text_copy(reason, sizeof reason, weft_last_error());
-    handshake_refuse(&caller->line, kind, reason);
-    return report_refusal(listener, caller, reason);
+    handshake_refuse(&pending->control, kind, reason);
+    return report_refusal(listener, pending, reason);
 }
 
-static bool check_seal(struct listener *listener, struct caller *caller, enum frame_type type,
-                       struct wire_in *body)
+static bool check_mac(struct listener *listener, struct pending_connection *pending,
+                      enum frame_type type, struct wire_in *body)
 {
-    return handshake_get_seal(body, type, listener->config.secret, &caller->nonces) ||
-           refuse(listener, caller,
+    return handshake_check_mac(body, type, listener->config.secret, &pending->nonces) ||
+           refuse(listener, pending,
                   FAIL(LINK_REFUSED_SECRET, "the initiator's target info does not have this "
                                             "target's secret; take the target info again"));
 }
 
-static void send_challenge(const struct listener_config *config, struct caller *caller)
+static void send_challenge(const struct listener_config *config, struct pending_connection *pending)
 {
     FRAME(challenge, FRAME_CHALLENGE);
     size_t count = 0;
@@ -116,32 +118,33 @@ static void send_challenge(const struct listener_config *config, struct caller *
     while (config->provider_names[count])
         count++;
     wire_put_u16(&challenge.body, HANDSHAKE_VERSION);
-    wire_put(&challenge.body, caller->nonces.listener, HANDSHAKE_NONCE_SIZE);
-    handshake_put_seal(&challenge, config->secret, &caller->nonces);
-    wire_put_u64(&challenge.body, handshake_host(&caller->nonces));
+    wire_put(&challenge.body, pending->nonces.listener, HANDSHAKE_NONCE_SIZE);
+    handshake_put_mac(&challenge, config->secret, &pending->nonces);
+    wire_put_u64(&challenge.body, handshake_host(&pending->nonces));
     wire_put_u8(&challenge.body, count);
     for (size_t i = 0; i < count; i++)
         wire_put_text(&challenge.body, config->provider_names[i]);
-    line_queue(&caller->line, &challenge);
-    caller->stage = CALLER_CHALLENGED;
+    control_queue(&pending->control, &challenge);
+    pending->state = PENDING_CHALLENGED;
 }
 
-static bool hear_hello(struct listener *listener, struct caller *caller, struct wire_in *body)
+static bool on_hello(struct listener *listener, struct pending_connection *pending,
+                     struct wire_in *body)
 {
     if (wire_get_u32(body) != HANDSHAKE_MAGIC)
         return false;
 
     const uint16_t oldest = wire_get_u16(body), newest = wire_get_u16(body);
     if (oldest > HANDSHAKE_VERSION || newest < HANDSHAKE_VERSION)
-        return refuse(listener, caller,
+        return refuse(listener, pending,
                       FAIL(LINK_REFUSED_VERSION,
                            "the initiator speaks protocol versions %u to %u, and the target %d",
                            oldest, newest, HANDSHAKE_VERSION));
-    wire_get(body, caller->nonces.dialler, HANDSHAKE_NONCE_SIZE);
-    if (!check_seal(listener, caller, FRAME_HELLO, body) ||
-        !random_fill(caller->nonces.listener, HANDSHAKE_NONCE_SIZE))
+    wire_get(body, pending->nonces.dialler, HANDSHAKE_NONCE_SIZE);
+    if (!check_mac(listener, pending, FRAME_HELLO, body) ||
+        !random_fill(pending->nonces.listener, HANDSHAKE_NONCE_SIZE))
         return false;
-    send_challenge(&listener->config, caller);
+    send_challenge(&listener->config, pending);
     return true;
 }
 
@@ -153,15 +156,15 @@ static bool serves(const struct listener_config *config, const char *provider)
     return false;
 }
 
-static bool hear_offer(struct listener *listener, struct caller *caller, struct wire_in *body,
-                       uint64_t now)
+static bool on_offer(struct listener *listener, struct pending_connection *pending,
+                     struct wire_in *body, uint64_t now)
 {
     const struct listener_config *config = &listener->config;
     struct session *session = &listener->session;
-    struct offer *offer = &caller->offer;
+    struct handshake_offer *offer = &pending->offer;
     uint8_t description[LINK_DESCRIPTION_MAX];
 
-    if (!check_seal(listener, caller, FRAME_OFFER, body))
+    if (!check_mac(listener, pending, FRAME_OFFER, body))
         return false;
     offer->dialer_id = wire_get_u64(body);
     offer->flags = wire_get_u32(body);
@@ -169,94 +172,95 @@ static bool hear_offer(struct listener *listener, struct caller *caller, struct 
     const bool sane = handshake_get_limits(body, &offer->limits);
     const size_t size = wire_get_blob(body, description, sizeof description);
     if (body->overrun || !sane || !serves(config, offer->provider))
-        return refuse(listener, caller,
+        return refuse(listener, pending,
                       FAIL(LINK_REFUSED_VERSION, "the initiator sent a malformed OFFER"));
-    if (!config->hooks->judge(config->context, description, size))
-        return refuse(listener, caller, LINK_REFUSED_FORMAT);
+    if (!config->hooks->check_format(config->context, description, size))
+        return refuse(listener, pending, LINK_REFUSED_FORMAT);
 
-    caller->stage = CALLER_WAITING;
-    caller->deadline = now + INCUMBENT_TIME;
-    caller->incumbent_pongs = session->pongs;
-    if (session->stage != SESSION_NONE)
-        line_queue_empty(&session->line, FRAME_PING);
+    pending->state = PENDING_WAITING;
+    pending->deadline = now + TAKEOVER_TIMEOUT;
+    pending->session_pongs = session->pongs;
+    if (session->state != SESSION_NONE)
+        control_queue_empty(&session->control, FRAME_PING);
     return true;
 }
 
-static bool hear(struct listener *listener, struct caller *caller, unsigned type,
-                 struct wire_in *body, uint64_t now)
+static bool on_frame(struct listener *listener, struct pending_connection *pending, unsigned type,
+                     struct wire_in *body, uint64_t now)
 {
     char reason[LINK_TEXT_MAX];
 
-    if (caller->stage == CALLER_NEW && type == FRAME_STREAM)
-        session_take_stream(&listener->session, wire_get_u64(body), &caller->line);
-    if (caller->stage == CALLER_NEW)
-        return type == FRAME_HELLO && hear_hello(listener, caller, body);
-    if (caller->stage == CALLER_CHALLENGED && type == FRAME_OFFER)
-        return hear_offer(listener, caller, body, now);
+    if (pending->state == PENDING_NEW && type == FRAME_STREAM)
+        session_take_stream(&listener->session, wire_get_u64(body), &pending->control);
+    if (pending->state == PENDING_NEW)
+        return type == FRAME_HELLO && on_hello(listener, pending, body);
+    if (pending->state == PENDING_CHALLENGED && type == FRAME_OFFER)
+        return on_offer(listener, pending, body, now);
     if (type != FRAME_REFUSE)
         return true;
     handshake_get_refusal(body, reason);
-    return report_refusal(listener, caller, reason);
+    return report_refusal(listener, pending, reason);
 }
 
-static bool decide(struct listener *listener, struct caller *caller, uint64_t now)
+static bool decide(struct listener *listener, struct pending_connection *pending, uint64_t now)
 {
     struct session *session = &listener->session;
 
     /* A dialer that calls again has given its earlier link up. */
-    if (session->stage != SESSION_NONE && session->offer.dialer_id != caller->offer.dialer_id) {
-        if (session->pongs != caller->incumbent_pongs)
-            return refuse(listener, caller,
+    if (session->state != SESSION_NONE && session->offer.dialer_id != pending->offer.dialer_id) {
+        if (session->pongs != pending->session_pongs)
+            return refuse(listener, pending,
                           FAIL(LINK_REFUSED_BUSY, "the target already has an initiator, at %s",
-                               session->terms.peer));
-        if (now < caller->deadline)
+                               session->params.peer));
+        if (now < pending->deadline)
             return true;
     }
     session_end(session, "the initiator has been replaced");
     if (!listener->config.hooks->admit(listener->config.context))
-        return refuse(listener, caller, LINK_REFUSED_BUSY);
-    session_begin(session, &listener->config, &caller->line, &caller->offer, now);
+        return refuse(listener, pending, LINK_REFUSED_BUSY);
+    session_begin(session, &listener->config, &pending->control, &pending->offer, now);
 
     /* To the others who wait, the newcomer has just shown that it is alive. */
-    for (size_t i = 0; i < CALLERS_MAX; i++)
-        if (listener->callers[i])
-            listener->callers[i]->incumbent_pongs = UINT64_MAX;
+    for (size_t i = 0; i < PENDING_MAX; i++)
+        if (listener->pending[i])
+            listener->pending[i]->session_pongs = UINT64_MAX;
     return false;
 }
 
-static void serve(struct listener *listener, struct caller **place, uint64_t now)
+static void serve(struct listener *listener, struct pending_connection **place, uint64_t now)
 {
-    struct caller *caller = *place;
+    struct pending_connection *pending = *place;
     struct wire_in body;
     bool stays = true;
     unsigned type;
 
-    for (int i = 0; stays && i < FRAMES_PER_SWEEP && (type = line_read(&caller->line, &body)); i++)
-        stays = hear(listener, caller, type, &body, now);
-    line_flush(&caller->line);
+    for (int i = 0;
+         stays && i < FRAMES_PER_SWEEP && (type = control_read(&pending->control, &body)); i++)
+        stays = on_frame(listener, pending, type, &body, now);
+    control_flush(&pending->control);
 
-    stays = stays && !caller->line.error;
+    stays = stays && !pending->control.error;
     if (stays)
-        stays = caller->stage == CALLER_WAITING ? decide(listener, caller, now)
-                                                : now < caller->deadline;
+        stays = pending->state == PENDING_WAITING ? decide(listener, pending, now)
+                                                  : now < pending->deadline;
     if (!stays)
-        dismiss(place);
+        close_pending(place);
 }
 
 /* ---- The door ---- */
 
 /* An empty place, or else that of the oldest of the least trusted. */
-static struct caller **make_place(struct listener *listener)
+static struct pending_connection **free_place(struct listener *listener)
 {
-    struct caller **place = &listener->callers[0];
+    struct pending_connection **place = &listener->pending[0];
 
-    for (size_t i = 1; i < CALLERS_MAX && *place; i++) {
-        const struct caller *other = listener->callers[i];
-        if (!other || other->stage < (*place)->stage ||
-            (other->stage == (*place)->stage && other->deadline < (*place)->deadline))
-            place = &listener->callers[i];
+    for (size_t i = 1; i < PENDING_MAX && *place; i++) {
+        const struct pending_connection *other = listener->pending[i];
+        if (!other || other->state < (*place)->state ||
+            (other->state == (*place)->state && other->deadline < (*place)->deadline))
+            place = &listener->pending[i];
     }
-    dismiss(place);
+    close_pending(place);
     return place;
 }
 
@@ -269,7 +273,7 @@ static void pause_accepting(struct listener *listener, uint64_t now)
     listener->paused_until = now + ACCEPT_PAUSE;
 }
 
-static void accept_callers(struct listener *listener, uint64_t now)
+static void accept_connections(struct listener *listener, uint64_t now)
 {
     const struct listener_config *config = &listener->config;
 
@@ -284,11 +288,12 @@ static void accept_callers(struct listener *listener, uint64_t now)
         if (fd < 0)
             return;
 
-        struct caller arrived = {.deadline = now + CALLER_TIME}, **place = make_place(listener);
-        line_open(&arrived.line, fd, config->poller);
+        struct pending_connection arrived = {.deadline = now + HANDSHAKE_TIMEOUT},
+                                  **place = free_place(listener);
+        control_open(&arrived.control, fd, config->poller);
         *place = malloc(sizeof arrived);
         if (!*place) {
-            line_close(&arrived.line);
+            control_close(&arrived.control);
             return;
         }
         **place = arrived;
@@ -299,17 +304,17 @@ static void accept_callers(struct listener *listener, uint64_t now)
 void listener_sweep(struct listener *listener, uint64_t now)
 {
     session_sweep(&listener->session, now);
-    for (size_t i = 0; i < CALLERS_MAX; i++)
-        if (listener->callers[i])
-            serve(listener, &listener->callers[i], now);
-    accept_callers(listener, now);
+    for (size_t i = 0; i < PENDING_MAX; i++)
+        if (listener->pending[i])
+            serve(listener, &listener->pending[i], now);
+    accept_connections(listener, now);
 }
 
 void listener_poll(struct listener *listener)
 {
     struct session *session = &listener->session;
 
-    if (session->stage >= SESSION_UP && !inbound_has_message(&session->in))
+    if (session->state >= SESSION_UP && !inbound_has_message(&session->in))
         inbound_step(&session->in, false);
 }
 
@@ -322,11 +327,11 @@ void listener_flush(struct listener *listener, uint64_t now)
 {
     struct session *session = &listener->session;
 
-    if (session->stage == SESSION_NONE)
+    if (session->state == SESSION_NONE)
         return;
     if (session->in.channel)
         inbound_credit(&session->in, now);
-    line_flush(&session->line);
+    control_flush(&session->control);
 }
 
 void listener_drop(struct listener *listener, const char *reason)
@@ -338,8 +343,8 @@ uint64_t listener_deadline(struct listener *listener, uint64_t now)
 {
     uint64_t deadline = session_deadline(&listener->session, now);
 
-    for (size_t i = 0; i < CALLERS_MAX; i++)
-        if (listener->callers[i])
-            deadline = MIN(deadline, listener->callers[i]->deadline);
+    for (size_t i = 0; i < PENDING_MAX; i++)
+        if (listener->pending[i])
+            deadline = MIN(deadline, listener->pending[i]->deadline);
     return listener->paused_until ? MIN(deadline, listener->paused_until) : deadline;
 }

@@ -7,19 +7,19 @@
 
 #include "link/link.h"
 #include "link/net.h"
-#include "link/ofi/gate.h"
-#include "link/ofi/hub.h"
+#include "link/ofi/passive.h"
+#include "link/ofi/shared_cq.h"
 
 struct listener;
 
 struct listener_hooks {
     /* Whether to take a dialer that describes itself so. If not, the last error is sent to it. */
-    bool (*judge)(void *context, const uint8_t *description, size_t size);
+    bool (*check_format)(void *context, const uint8_t *description, size_t size);
     /* The memory is about to be exposed, and `down` follows some time; unless this says it is busy.
      */
     bool (*admit)(void *context);
     /* `link` is good until `down`. */
-    void (*up)(void *context, struct link_in *link, const struct link_terms *terms);
+    void (*up)(void *context, struct link_in *link, const struct link_params *params);
     /* The peer can no longer write. */
     void (*down)(void *context, const char *reason);
     /* One end has turned the other down. */
@@ -32,7 +32,7 @@ struct listener_config {
     uint8_t secret[LINK_SECRET_SIZE];
     const char *const *provider_names; /* the best first; ends with NULL */
     const char *node;                  /* local, or "" for whichever is dialled */
-    struct ofi_gate *gate;             /* for its provider, if open; see listener_take_request */
+    struct ofi_passive *passive;       /* for its provider, if open; see listener_take_request */
     uint16_t port;       /* for the last provider, if that needs a gate and has none; or 0 */
     bool writes, direct; /* whether they may be used */
     size_t message_size; /* wished for */

@@ -59,14 +59,15 @@ static bool has_landed(const struct link_out *link, uint64_t ticket)
     return outbound_of(link)->channel->completed >= ticket;
 }
 
-void outbound_open(struct outbound *out, struct channel *channel, struct line *line, uint64_t token)
+void outbound_open(struct outbound *out, struct channel *channel, struct control *control,
+                   uint64_t token)
 {
     static const struct link_out_ops ops = {get_buffer, send_message, write_remote, has_landed};
 
     *out = (struct outbound){
         .link = {.ops = &ops, .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE},
         .channel = channel,
-        .line = line,
+        .control = control,
         .token = token,
     };
 }
@@ -88,7 +89,7 @@ uint64_t outbound_signs_of_life(const struct outbound *out)
     return out->credited + channel->completed + channel->moved;
 }
 
-bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body)
+bool outbound_on_frame(struct outbound *out, unsigned type, struct wire_in *body)
 {
     if (type == FRAME_CREDIT) {
         const uint64_t consumed = wire_get_u64(body);
@@ -96,36 +97,36 @@ bool outbound_hear(struct outbound *out, unsigned type, struct wire_in *body)
             return false;
         out->credited = consumed;
     }
-    if (type == FRAME_SLEEPER) {
-        out->peer_sleeps = true;
+    if (type == FRAME_ARM) {
+        out->armed = true;
         out->rung = 0; /* it may have gone to sleep just before the latest operation */
     }
-    if (type == FRAME_LOOKED)
-        out->awaits_look = false;
+    if (type == FRAME_POLLED)
+        out->awaits_polled = false;
     return true;
 }
 
 void outbound_ring(struct outbound *out, bool will_sleep)
 {
     struct channel *channel = out->channel;
-    const bool news = out->peer_sleeps && channel->posted > out->rung;
+    const bool unannounced = out->armed && channel->posted > out->rung;
 
-    if (news && channel_busy(channel))
+    if (unannounced && channel_busy(channel))
         channel->ops->step(channel, false);
 
     /*
      * An operation may need several turns of each end. The answer wakes us for ours, and the next
      * bell wakes the peer for theirs.
      */
-    const bool needs_look = channel_busy(channel) && !out->awaits_look &&
-                            (out->peer_sleeps || (will_sleep && !channel->wakes));
-    if (!news && !needs_look)
+    const bool needs_poll = channel_busy(channel) && !out->awaits_polled &&
+                            (out->armed || (will_sleep && !channel->wakes));
+    if (!unannounced && !needs_poll)
         return;
 
-    FRAME(bell, FRAME_BELL);
-    wire_put_u64(&bell.body, out->sent);
-    wire_put_u8(&bell.body, channel_busy(channel));
-    line_queue(out->line, &bell);
+    FRAME(doorbell, FRAME_DOORBELL);
+    wire_put_u64(&doorbell.body, out->sent);
+    wire_put_u8(&doorbell.body, channel_busy(channel));
+    control_queue(out->control, &doorbell);
     out->rung = channel->posted;
-    out->awaits_look = channel_busy(channel);
+    out->awaits_polled = channel_busy(channel);
 }

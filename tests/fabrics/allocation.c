@@ -1,5 +1,5 @@
 /* Once a link has warmed up, a transfer allocates nothing at either end. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 static size_t allocations;
 

@@ -1,5 +1,5 @@
 /* What the calls say to wrong arguments and states; provider names; the list of interfaces. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* What a domain keeps of its targets goes when they are forgotten, and only then. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <uuid/uuid.h>
 

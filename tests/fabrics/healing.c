@@ -1,5 +1,5 @@
 /* One bad target hurts no other, and links heal. A side that is not being called is "stopped". */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -238,7 +238,7 @@ static void test_a_second_initiator_is_refused_until_the_first_leaves(void **sta
     }
 }
 
-static void test_silence_is_not_death(void **state)
+static void test_an_idle_link_stays_up_while_nothing_is_sent(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "");
     struct side *source = source_open(target->format, "tcp", "");
@@ -272,7 +272,7 @@ static void test_a_target_out_of_descriptors_recovers(void **state)
     assert_int_equal(log_count("Too many open files"), 1);
 }
 
-static void test_of_twin_targets_one_at_a_time_fills_the_flow(void **state)
+static void test_of_two_targets_of_a_flow_one_at_a_time_fills_it(void **state)
 {
     struct side *target = side_open((struct format){V210});
 
@@ -376,9 +376,9 @@ TEST_MAIN(cmocka_unit_test(test_a_stopped_target_holds_up_no_other),
           cmocka_unit_test(test_an_initiator_that_ignores_a_ping_is_replaced),
           cmocka_unit_test(test_a_target_stopped_inside_the_shm_provider_traps_nobody),
           cmocka_unit_test(test_a_second_initiator_is_refused_until_the_first_leaves),
-          cmocka_unit_test(test_silence_is_not_death),
+          cmocka_unit_test(test_an_idle_link_stays_up_while_nothing_is_sent),
           cmocka_unit_test(test_a_target_out_of_descriptors_recovers),
-          cmocka_unit_test(test_of_twin_targets_one_at_a_time_fills_the_flow),
+          cmocka_unit_test(test_of_two_targets_of_a_flow_one_at_a_time_fills_it),
           cmocka_unit_test(test_a_target_that_is_merely_slow_holds_up_no_other),
           cmocka_unit_test(test_pings_answered_in_a_burst_end_no_link),
           cmocka_unit_test(test_a_forked_child_does_not_keep_a_target_from_restarting),

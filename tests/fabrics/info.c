@@ -1,5 +1,5 @@
 /* Target info, as text. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <stdio.h>
 

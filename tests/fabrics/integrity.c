@@ -1,5 +1,5 @@
 /* Wrong media is never delivered as good, indices are right, and a peer sets nothing but media. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <unistd.h>
 
@@ -161,7 +161,7 @@ static void test_skipped_grains_are_flagged_and_counted(void **state)
     assert_int_equal(target_status(target).lost, 4);
 }
 
-static void test_an_index_that_goes_back_starts_a_counted_run(void **state)
+static void test_an_index_that_goes_back_starts_a_counted_epoch(void **state)
 {
     for (enum kind kind = V210; kind <= AUDIO; kind++) {
         open_pair((struct format){kind});
@@ -175,7 +175,7 @@ static void test_an_index_that_goes_back_starts_a_counted_run(void **state)
     }
 }
 
-static void test_a_new_initiator_with_a_lower_index_starts_a_run(void **state)
+static void test_a_new_initiator_with_a_lower_index_starts_an_epoch(void **state)
 {
     open_pair((struct format){V210});
     stream(source, target, FIRST);
@@ -300,8 +300,8 @@ TEST_MAIN(cmocka_unit_test(test_a_slot_reused_in_flight_arrives_flagged),
           cmocka_unit_test(test_uncommitted_slices_keep_a_grain_flagged_until_they_are_sent_again),
           cmocka_unit_test(test_an_invalid_grain_crosses_with_no_progress_call),
           cmocka_unit_test(test_skipped_grains_are_flagged_and_counted),
-          cmocka_unit_test(test_an_index_that_goes_back_starts_a_counted_run),
-          cmocka_unit_test(test_a_new_initiator_with_a_lower_index_starts_a_run),
+          cmocka_unit_test(test_an_index_that_goes_back_starts_a_counted_epoch),
+          cmocka_unit_test(test_a_new_initiator_with_a_lower_index_starts_an_epoch),
           cmocka_unit_test(test_samples_that_an_earlier_target_never_committed_wedge_nothing),
           cmocka_unit_test(test_lost_audio_is_silence_and_is_counted),
           cmocka_unit_test(test_samples_nobody_wrote_arrive_as_silence),

@@ -1,5 +1,5 @@
 /* A mirror's program that reads all that has come, and only then commits it. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #define TOO_LATE MXL_ERR_OUT_OF_RANGE_TOO_LATE
 

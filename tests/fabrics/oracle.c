@@ -72,7 +72,7 @@ void oracle_check_health(struct world *world, bool pending)
         world->progress_at = world->now;
     world->progress = world->health.progress;
 
-    const bool overdue = world->now - world->progress_at >= world->health.patience;
+    const bool overdue = world->now - world->progress_at >= world->health.stall_timeout;
     if (world->sender.ready && !overdue && !health_is_good(&world->health))
         oracle_breach(world, "a target that makes progress counts as unhealthy");
     /* Its time begins at the first step that finds work pending, which may be one step late. */

@@ -1,6 +1,6 @@
 /* Version 1 of Weft's protocol, byte for byte; and what a target makes of messages that break it.
  */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <sodium.h>
 
@@ -56,16 +56,16 @@ static void test_messages_replies_and_formats_keep_their_bytes(void **state)
                "00000000 00000000 80070000 02000000 04000000");
 }
 
-static void test_seals_and_proofs_keep_their_bytes(void **state)
+static void test_macs_and_trial_patterns_keep_their_bytes(void **state)
 {
     const struct nonces nonces = {"dialler's nonce.", "listener's nonce"};
     uint8_t proof[3];
     FRAME(offer, FRAME_OFFER);
 
-    handshake_put_seal(&offer, (const uint8_t *)"0123456789abcdef0123456789abcdef", &nonces);
+    handshake_put_mac(&offer, (const uint8_t *)"0123456789abcdef0123456789abcdef", &nonces);
     assert_hex(offer.body.data, offer.body.used,
                "ad8d5b31703437c0e14ff4b703adf6f6e45aa8d466f7d89a2b3408765245a196");
-    handshake_fill_proof(proof, sizeof proof, 500);
+    handshake_fill_trial(proof, sizeof proof, 500);
     assert_hex(proof, sizeof proof, "fa fb 01");
 }
 
@@ -188,6 +188,6 @@ static void test_random_messages_set_nothing_but_media(void **state)
 }
 
 TEST_MAIN(cmocka_unit_test(test_messages_replies_and_formats_keep_their_bytes),
-          cmocka_unit_test(test_seals_and_proofs_keep_their_bytes),
+          cmocka_unit_test(test_macs_and_trial_patterns_keep_their_bytes),
           cmocka_unit_test(test_messages_that_break_the_protocol_are_faults),
           cmocka_unit_test(test_random_messages_set_nothing_but_media))

@@ -1,11 +1,11 @@
 /* The MXL SDK's protocol, byte for byte, against peers that are no more than raw remote writes. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "fabrics/info.h"
-#include "link/ofi/landing.h"
+#include "link/ofi/window.h"
 
 static struct ofi_providers providers;
 static struct poller poller;
@@ -244,8 +244,8 @@ static void test_a_target_takes_samples_from_the_bounce_ring_once(void **state)
 /* ---- Our initiator and a raw target ---- */
 
 static struct {
-    struct ofi_gate gate;
-    struct ofi_landing landing;
+    struct ofi_passive passive;
+    struct ofi_window window;
     uint8_t memory[2][8192 + 20 * 384];
     struct link_region regions[2];
     struct channel_key keys[2];
@@ -262,18 +262,18 @@ static struct side *dial_raw(struct format format, size_t size)
 
     for (size_t i = 0; i < 2; i++)
         raw.regions[i] = (struct link_region){raw.memory[i], size};
-    assert_true(ofi_gate_open(&raw.gate, config.provider, 0, &poller));
-    assert_true(ofi_landing_open(&raw.landing, &config, raw.regions, 2, raw.keys));
-    info.address = raw.gate.address;
+    assert_true(ofi_passive_open(&raw.passive, config.provider, 0, &poller));
+    assert_true(ofi_window_open(&raw.window, &config, raw.regions, 2, raw.keys));
+    info.address = raw.passive.address;
     assert_ok(mxlFabricsInitiatorAddTarget(source->initiator, &info));
 
     struct ofi_request request;
     UNTIL (progress(source) != MXL_ERR_NOT_READY) {
-        if (ofi_gate_next(&raw.gate, &request)) {
+        if (ofi_passive_next(&raw.passive, &request)) {
             assert_int_equal(request.token, 0);
-            assert_true(ofi_landing_accept(&raw.landing, &request, 0));
+            assert_true(ofi_window_accept(&raw.window, &request, 0));
         }
-        ofi_landing_next(&raw.landing, true, 0, &(uint32_t){0});
+        ofi_window_next(&raw.window, true, 0, &(uint32_t){0});
     }
     return source;
 }
@@ -282,15 +282,15 @@ static uint32_t next_data(struct side *source)
 {
     uint32_t data = 0;
 
-    UNTIL (ofi_landing_next(&raw.landing, true, 0, &data))
+    UNTIL (ofi_window_next(&raw.window, true, 0, &data))
         progress(source);
     return data;
 }
 
 static void close_raw_target(void)
 {
-    ofi_landing_close(&raw.landing);
-    ofi_gate_close(&raw.gate);
+    ofi_window_close(&raw.window);
+    ofi_passive_close(&raw.passive);
     close_raw();
 }
 

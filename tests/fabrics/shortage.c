@@ -1,5 +1,5 @@
 /* A process that has no descriptor for a moment, as when another thread takes the last one. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <errno.h>
 #include <netinet/in.h>

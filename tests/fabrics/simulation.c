@@ -270,7 +270,7 @@ static void start_initiator(void)
     outbox_free(&world.outbox);
     assert_true(outbox_init(&world.outbox, world.source.ring, &world.source.status));
     world.sender = (struct sender){0};
-    world.health = (struct health){.patience = ring_duration_ns(world.outbox.shape) / 3};
+    world.health = (struct health){.stall_timeout = ring_duration_ns(world.outbox.shape) / 3};
 }
 
 static void start_target(void)

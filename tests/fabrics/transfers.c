@@ -1,5 +1,5 @@
 /* Media crosses whole, on a connected provider and on a connectionless one. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 static const char *const providers[] = LOCAL_PROVIDERS;
 

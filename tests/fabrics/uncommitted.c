@@ -1,5 +1,5 @@
 /* Grains past the head, whose slots say more or less than they have. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 /* It changes the slot's index, and leaves the count of the lap before. */
 static void open_as_the_sdk_does(struct side *side, uint64_t index)

@@ -1,5 +1,5 @@
 /* Blocking calls sleep, wake for their work and survive signals; and one thread can serve many. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #include "fuzz/harness/peer.h"
 
 enum step {
-    STEP_WAIT = LINE_STEP_COUNT,
+    STEP_WAIT = CONNECTION_STEP_COUNT,
     STEP_USE,
     STEP_FAIL_CHANNEL,
     STEP_TOGGLE_CHANNEL,
@@ -11,17 +11,17 @@ enum step {
 };
 
 static struct {
-    bool saw_seal, was_up;
+    bool saw_mac, was_up;
     struct link_out *link;
     uint32_t region_count;
 } seen;
 
 static void up(void *context, struct link_out *link, uint32_t region_count,
-               const struct link_terms *terms)
+               const struct link_params *params)
 {
-    REQUIRE(seen.saw_seal && !seen.link && region_count <= LINK_REGIONS_MAX);
-    REQUIRE(text_is_printable(terms->provider) && text_is_printable(terms->choice));
-    REQUIRE(terms->writes == (link->write_size > 0) && link->message_size > 0);
+    REQUIRE(seen.saw_mac && !seen.link && region_count <= LINK_REGIONS_MAX);
+    REQUIRE(text_is_printable(params->provider) && text_is_printable(params->choice));
+    REQUIRE(params->writes == (link->write_size > 0) && link->message_size > 0);
     seen.link = link;
     seen.region_count = region_count;
     seen.was_up = true;
@@ -51,15 +51,16 @@ static void use(struct link_out *link)
         link->ops->write(link, &(struct link_write){.to = seen.region_count - 1, .size = 1});
 }
 
-static void run(struct dialer *dialer, struct peer_line *line, struct fuzz_script *script)
+static void run(struct dialer *dialer, struct peer_connection *connection,
+                struct fuzz_script *script)
 {
     uint64_t now = NS_PER_S;
 
     for (int i = 0; script->left > 0 && i < 200; i++) {
         const uint8_t step = fuzz_take(script, 1) % STEP_COUNT;
 
-        if (step < LINE_STEP_COUNT)
-            peer_act(line, step, script, FRAME_CHALLENGE);
+        if (step < CONNECTION_STEP_COUNT)
+            peer_act(connection, step, script, FRAME_CHALLENGE);
         else if (step == STEP_WAIT)
             now += 100 * NS_PER_MS;
         else if (step == STEP_FAIL_CHANNEL)
@@ -68,7 +69,7 @@ static void run(struct dialer *dialer, struct peer_line *line, struct fuzz_scrip
             peer_toggle_channel();
         else if (seen.link)
             use(seen.link);
-        seen.saw_seal |= line->was_sealed;
+        seen.saw_mac |= connection->sent_mac;
         dialer_step(dialer, now, true, step == STEP_WAIT);
         dialer_flush(dialer);
         dialer_deadline(dialer, now, false);
@@ -80,7 +81,7 @@ bool fuzz_one(const char *data, size_t size)
     static const struct dialer_hooks hooks = {up, reply, down};
     struct fuzz_script script = {data, size};
     const uint8_t choices = fuzz_take(&script, 1);
-    struct peer_line line = {.fd = -1};
+    struct peer_connection connection = {.fd = -1};
     struct poller poller;
 
     REQUIRE(poller_open(&poller));
@@ -98,11 +99,11 @@ bool fuzz_one(const char *data, size_t size)
                                 .hooks = &hooks});
 
     memset(&seen, 0, sizeof seen);
-    run(dialer, &line, &script);
+    run(dialer, &connection, &script);
     dialer_close(dialer);
     peer_finish();
-    REQUIRE(!peer_drain(&line));
-    peer_close(&line);
+    REQUIRE(!peer_drain(&connection));
+    peer_close(&connection);
     poller_close(&poller);
     return seen.was_up;
 }
@@ -111,8 +112,8 @@ bool fuzz_one(const char *data, size_t size)
 
 static void put_frame(struct fuzz_draft *draft, enum frame_type type, const void *body, size_t size)
 {
-    fuzz_put(draft, LINE_FRAME, 1);
-    peer_put_frame(draft, &(struct frame){type, {(uint8_t *)body, .used = size}});
+    fuzz_put(draft, CONNECTION_FRAME, 1);
+    peer_put_frame(draft, &(struct control_frame){type, {(uint8_t *)body, .used = size}});
 }
 
 static void put_welcome(struct fuzz_draft *draft, const char *provider, uint32_t flags)
@@ -122,7 +123,7 @@ static void put_welcome(struct fuzz_draft *draft, const char *provider, uint32_t
 
     wire_put_u16(&challenge.body, HANDSHAKE_VERSION);
     wire_put(&challenge.body, peer_nonces.listener, HANDSHAKE_NONCE_SIZE);
-    handshake_put_seal(&challenge, (const uint8_t *)PEER_SECRET, &peer_nonces);
+    handshake_put_mac(&challenge, (const uint8_t *)PEER_SECRET, &peer_nonces);
     wire_put_u64(&challenge.body, 0);
     wire_put_u8(&challenge.body, 3);
     wire_put_text(&challenge.body, "verbs");
@@ -134,7 +135,7 @@ static void put_welcome(struct fuzz_draft *draft, const char *provider, uint32_t
     handshake_put_limits(&accept.body, &(struct channel_limits){MESSAGE_SIZE_MIN, 4});
     handshake_put_address(&accept.body, &(struct channel_address){.size = 1});
 
-    fuzz_put(draft, LINE_CONNECT, 1);
+    fuzz_put(draft, CONNECTION_CONNECT, 1);
     put_frame(draft, challenge.type, challenge.body.data, challenge.body.used);
     put_frame(draft, accept.type, accept.body.data, accept.body.used);
 }
@@ -151,7 +152,7 @@ static void seed_link(const char *provider, uint32_t flags)
     put_frame(&draft, FRAME_PROVED, "\1", 1);
     fuzz_put(&draft, STEP_WAIT, 1);
     put_frame(&draft, FRAME_PROVED, "\1", 1);
-    put_frame(&draft, FRAME_SLEEPER, "", 0);
+    put_frame(&draft, FRAME_ARM, "", 0);
     fuzz_put(&draft, STEP_USE, 1);
     put_frame(&draft, FRAME_CREDIT, &(uint64_t){3}, 8);
     put_frame(&draft, FRAME_REPLY, "r", 1);

@@ -5,7 +5,7 @@
 #include "fabrics/sdk/layout.h"
 #include "fabrics/sdk/receiver.h"
 #include "fuzz/harness/flows.h"
-#include "link/ofi/landing.h"
+#include "link/ofi/window.h"
 
 enum step {
     STEP_WRITE,  /* a region, and a header for its start */
@@ -19,33 +19,33 @@ static struct channel channel;
 static uint32_t pending[16];
 static size_t posted, taken;
 
-bool ofi_landing_open(struct ofi_landing *landing, const struct ofi_channel_config *config,
-                      const struct link_region *regions, uint32_t count, struct channel_key *keys)
+bool ofi_window_open(struct ofi_window *window, const struct ofi_channel_config *config,
+                     const struct link_region *regions, uint32_t count, struct channel_key *keys)
 {
-    *landing = (struct ofi_landing){*config, regions, keys, count, .exposure.count = count};
+    *window = (struct ofi_window){*config, regions, keys, count, .exposure.count = count};
     for (uint32_t i = 0; i < count; i++)
         keys[i] = (struct channel_key){(uintptr_t)regions[i].base, regions[i].size};
     return true;
 }
 
-bool ofi_landing_accept(struct ofi_landing *landing, struct ofi_request *request, uint64_t now)
+bool ofi_window_accept(struct ofi_window *window, struct ofi_request *request, uint64_t now)
 {
-    landing->channel = &channel;
+    window->channel = &channel;
     return true;
 }
 
-void ofi_landing_hang_up(struct ofi_landing *landing)
+void ofi_window_hang_up(struct ofi_window *window)
 {
-    landing->channel = NULL;
+    window->channel = NULL;
     posted = taken = 0;
 }
 
-bool ofi_landing_has_more(struct ofi_landing *landing)
+bool ofi_window_has_more(struct ofi_window *window)
 {
     return taken < posted;
 }
 
-bool ofi_landing_next(struct ofi_landing *landing, bool sweep, uint64_t now, uint32_t *data)
+bool ofi_window_next(struct ofi_window *window, bool sweep, uint64_t now, uint32_t *data)
 {
     if (taken == posted)
         return false;
@@ -53,17 +53,17 @@ bool ofi_landing_next(struct ofi_landing *landing, bool sweep, uint64_t now, uin
     return true;
 }
 
-#define LIKE_HANGING_UP __attribute__((alias("ofi_landing_hang_up")))
-void ofi_landing_close(struct ofi_landing *landing) LIKE_HANGING_UP;
-void ofi_landing_shut(struct ofi_landing *landing) LIKE_HANGING_UP;
-void ofi_landing_recover(struct ofi_landing *landing) LIKE_HANGING_UP;
+#define LIKE_HANGING_UP __attribute__((alias("ofi_window_hang_up")))
+void ofi_window_close(struct ofi_window *window) LIKE_HANGING_UP;
+void ofi_window_revoke(struct ofi_window *window) LIKE_HANGING_UP;
+void ofi_window_recover(struct ofi_window *window) LIKE_HANGING_UP;
 
-bool ofi_landing_reopen(struct ofi_landing *landing)
+bool ofi_window_reopen(struct ofi_window *window)
 {
     return true;
 }
 
-uint64_t ofi_landing_deadline(struct ofi_landing *landing, uint64_t now)
+uint64_t ofi_window_deadline(struct ofi_window *window, uint64_t now)
 {
     return now;
 }

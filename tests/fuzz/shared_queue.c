@@ -76,7 +76,7 @@ static void make_files(void)
 }
 
 /* Returns whether it sent the one packet that may bring the channel up. */
-static bool act(struct fuzz_script *script, int line)
+static bool act(struct fuzz_script *script, int connection)
 {
     const enum step step = fuzz_take(script, 1) % STEP_COUNT;
 
@@ -86,18 +86,18 @@ static bool act(struct fuzz_script *script, int line)
 
         /* As a source, a queue would let the entries be read. */
         if (type != PACKET_SOURCE || file != FILE_QUEUE)
-            packet_send(line, (struct packet){type, value}, files[file]);
+            packet_send(connection, (struct packet){type, value}, files[file]);
         return type == PACKET_QUEUE && value == TOKEN && file == FILE_QUEUE;
     }
     if (step == STEP_ENTRY) {
-        size_t size = offsetof(struct entry, reserved);
+        size_t size = offsetof(struct shared_entry, reserved);
         const char *bytes = fuzz_take_bytes(script, &size);
 
         memcpy(&queue->entries[queue->sender.count++ % SHARED_ENTRIES], bytes, size);
     } else if (step == STEP_COUNT_TO) {
         queue->sender.count = fuzz_take(script, 8);
     } else {
-        shutdown(line, SHUT_WR);
+        shutdown(connection, SHUT_WR);
     }
     return false;
 }
@@ -164,10 +164,10 @@ static void put_packet(struct fuzz_draft *draft, enum packet_type type, uint32_t
     fuzz_put(draft, file, 1);
 }
 
-static void put_entry(struct fuzz_draft *draft, struct entry entry)
+static void put_entry(struct fuzz_draft *draft, struct shared_entry entry)
 {
     fuzz_put(draft, STEP_ENTRY, 1);
-    fuzz_put_bytes(draft, &entry, offsetof(struct entry, reserved));
+    fuzz_put_bytes(draft, &entry, offsetof(struct shared_entry, reserved));
 }
 
 void fuzz_seeds(void)
@@ -176,9 +176,9 @@ void fuzz_seeds(void)
 
     put_packet(&draft, PACKET_QUEUE, TOKEN, FILE_QUEUE);
     put_packet(&draft, PACKET_SOURCE, 2, FILE_SOURCE);
-    put_entry(&draft, (struct entry){ENTRY_PULL, SOURCE_SIZE, .from = 2});
-    put_entry(&draft, (struct entry){ENTRY_WRITE, 100, .from = 3, .offset = SOURCE_SIZE});
-    put_entry(&draft, (struct entry){ENTRY_MESSAGE, 100});
+    put_entry(&draft, (struct shared_entry){ENTRY_PULL, SOURCE_SIZE, .from = 2});
+    put_entry(&draft, (struct shared_entry){ENTRY_WRITE, 100, .from = 3, .offset = SOURCE_SIZE});
+    put_entry(&draft, (struct shared_entry){ENTRY_MESSAGE, 100});
     put_packet(&draft, PACKET_WAKE, 0, FILE_NONE);
     fuzz_put(&draft, STEP_HANG_UP, 1);
     fuzz_seed(draft.data, draft.size);

@@ -2,7 +2,7 @@
 # other tests of their part, which call test_cap() or `cap` too.
 add_compile_options(-Wno-missing-field-initializers)
 
-weft_c_tests(fabrics LIBRARIES weft_fabrics_rig)
+weft_c_tests(fabrics LIBRARIES weft_fabrics_fixture)
 weft_c_tests(elf LIBRARIES weft_inject weft_diagnostics)
 weft_shell_tests(commands)
 weft_shell_tests(service)

@@ -1,5 +1,5 @@
 /* The limits of docs/fabrics.md. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <stdio.h>
 

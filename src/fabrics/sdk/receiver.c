@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "fabrics/sdk/layout.h"
 #include "fabrics/sdk/regions.h"
-#include "link/ofi/landing.h"
+#include "link/ofi/window.h"
 
 /* There is no ping, so an initiator that has sent nothing for this long gives way to a newcomer. */
 #define INCUMBENT_TIME (1 * NS_PER_S)
@@ -19,7 +19,7 @@ struct sdk_receiver {
     struct report *report;
     struct sdk_regions regions;
     struct channel_key *keys;
-    struct ofi_landing landing;
+    struct ofi_window window;
     bool has_peer;
     /* For each slot, a grain's index plus one. */
     uint64_t *finished; /* the last that was complete or flagged */
@@ -43,8 +43,8 @@ static bool describe(const struct sdk_receiver *receiver, struct mxlFabricsTarge
             info->regions[i].size = regions->entry_size;
         }
     }
-    if (receiver->landing.channel)
-        receiver->landing.channel->ops->address(receiver->landing.channel, &info->address);
+    if (receiver->window.channel)
+        receiver->window.channel->ops->address(receiver->window.channel, &info->address);
     return true;
 }
 
@@ -65,8 +65,8 @@ struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config,
         receiver->begun = calloc(regions->count, sizeof *receiver->begun);
         if (((receiver->keys && receiver->finished && receiver->begun) ||
              FAIL(false, "out of memory")) &&
-            ofi_landing_open(&receiver->landing, config, regions->list, regions->count,
-                             receiver->keys) &&
+            ofi_window_open(&receiver->window, config, regions->list, regions->count,
+                            receiver->keys) &&
             describe(receiver, info))
             return receiver;
     }
@@ -78,7 +78,7 @@ void sdk_receiver_close(struct sdk_receiver *receiver)
 {
     if (!receiver)
         return;
-    ofi_landing_close(&receiver->landing);
+    ofi_window_close(&receiver->window);
     if (receiver->has_peer)
         weft_ring_drop_claims(receiver->mirror->ring);
     sdk_regions_unmap(&receiver->regions);
@@ -92,11 +92,11 @@ void sdk_receiver_close(struct sdk_receiver *receiver)
 
 static void greet_peer(struct sdk_receiver *receiver)
 {
-    struct link_terms terms = {.peer = "an initiator on the SDK's protocol",
-                               .choice = "the initiator speaks the MXL SDK's protocol"};
+    struct link_params params = {.peer = "an initiator on the SDK's protocol",
+                                 .choice = "the initiator speaks the MXL SDK's protocol"};
 
-    snprintf(terms.provider, sizeof terms.provider, "%s", receiver->landing.config.provider->name);
-    report_connected(receiver->report, WEFT_PATH_SDK, &terms);
+    snprintf(params.provider, sizeof params.provider, "%s", receiver->window.config.provider->name);
+    report_connected(receiver->report, WEFT_PATH_SDK, &params);
     receiver->has_peer = true;
 }
 
@@ -117,16 +117,16 @@ static void forget_peer(struct sdk_receiver *receiver, const char *reason)
 void sdk_receiver_take_request(struct sdk_receiver *receiver, struct ofi_request *request,
                                uint64_t now)
 {
-    if (!receiver || receiver->landing.exposure.count == 0)
+    if (!receiver || receiver->window.exposure.count == 0)
         return;
-    if (receiver->landing.channel && now - receiver->landing.active_at < INCUMBENT_TIME) {
+    if (receiver->window.channel && now - receiver->window.active_at < INCUMBENT_TIME) {
         report_refusal(receiver->report, "a second initiator on the SDK's protocol",
                        "the target already has an initiator", false);
         return;
     }
-    ofi_landing_hang_up(&receiver->landing);
+    ofi_window_hang_up(&receiver->window);
     forget_peer(receiver, "the initiator has been replaced");
-    if (ofi_landing_accept(&receiver->landing, request, now))
+    if (ofi_window_accept(&receiver->window, request, now))
         greet_peer(receiver);
     else
         report_refusal(receiver->report, "an initiator on the SDK's protocol", weft_last_error(),
@@ -137,13 +137,13 @@ void sdk_receiver_shut(struct sdk_receiver *receiver)
 {
     if (!receiver)
         return;
-    ofi_landing_shut(&receiver->landing);
+    ofi_window_revoke(&receiver->window);
     forget_peer(receiver, "the initiator has been replaced by one that has the secret");
 }
 
 void sdk_receiver_reopen(struct sdk_receiver *receiver)
 {
-    if (receiver && !ofi_landing_reopen(&receiver->landing))
+    if (receiver && !ofi_window_reopen(&receiver->window))
         weft_log(WEFT_LOG_DEBUG, "%s: the SDK's protocol stays closed: %s", receiver->report->name,
                  weft_last_error());
 }
@@ -248,7 +248,7 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
     /* The initiator has lapped us: this is the header of a grain whose own turn is still to come.
      */
     if (mirror->has_newest && header.index > mirror->newest + shape->grain_count &&
-        ofi_landing_has_more(&receiver->landing))
+        ofi_window_has_more(&receiver->window))
         return reject_grain(receiver, slot, "it has overwritten grains that were not read yet");
 
     const bool is_old =
@@ -308,10 +308,9 @@ bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
     bool arrived = false;
     uint32_t data;
 
-    if (!receiver || !receiver->landing.channel ||
-        (receiver->landing.exposure.count == 0 && !sweep))
+    if (!receiver || !receiver->window.channel || (receiver->window.exposure.count == 0 && !sweep))
         return false;
-    while (!arrived && ofi_landing_next(&receiver->landing, sweep, now, &data)) {
+    while (!arrived && ofi_window_next(&receiver->window, sweep, now, &data)) {
         if (!receiver->has_peer)
             greet_peer(receiver);
         arrived = is_audio(receiver->mirror->shape) ? take_samples(receiver, data, arrival)
@@ -323,15 +322,15 @@ bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
         return true;
     }
 
-    const struct channel *channel = receiver->landing.channel;
+    const struct channel *channel = receiver->window.channel;
     if (channel_failed(channel)) {
         forget_peer(receiver, channel->failure);
-        ofi_landing_recover(&receiver->landing);
+        ofi_window_recover(&receiver->window);
     }
     return false;
 }
 
 uint64_t sdk_receiver_deadline(struct sdk_receiver *receiver, uint64_t now)
 {
-    return receiver ? ofi_landing_deadline(&receiver->landing, now) : CLOCK_NEVER;
+    return receiver ? ofi_window_deadline(&receiver->window, now) : CLOCK_NEVER;
 }

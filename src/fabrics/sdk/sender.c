@@ -8,14 +8,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "fabrics/sdk/writer.h"
-#include "link/ofi/landing.h"
+#include "link/ofi/window.h"
 #include "link/redial.h"
 
 /*
  * This protocol has no ping, so a target that is slow to read looks like one that is gone. Only the
  * time during which this end is being stepped counts.
  */
-#define PATIENCE (2 * NS_PER_S)
+#define STALL_TIMEOUT (2 * NS_PER_S)
 #define LONGEST_STEP (100 * NS_PER_MS)
 
 enum sender_state {
@@ -30,8 +30,8 @@ struct sdk_sender {
     enum sender_state state;
     struct sdk_writer writer;
     struct ofi_provider *provider;
-    struct link_terms terms;
-    bool hopeless;
+    struct link_params params;
+    bool permanent;
     uint64_t dial_at;
     uint64_t completed, progress_at, stepped_at, waited;
 };
@@ -45,8 +45,8 @@ struct sdk_sender *sdk_sender_open(const struct dialer_config *config,
 
     sender->config = *config;
     sender->writer = (struct sdk_writer){.outbox = outbox, .info = info};
-    text_copy(sender->terms.provider, LINK_NAME_MAX, info->provider);
-    text_copy(sender->terms.peer, sizeof sender->terms.peer, info->name);
+    text_copy(sender->params.provider, LINK_NAME_MAX, info->provider);
+    text_copy(sender->params.peer, sizeof sender->params.peer, info->name);
     return sender;
 }
 
@@ -74,7 +74,7 @@ static void give_up(struct sdk_sender *sender, enum link_refusal refusal)
 
     text_copy(reason, sizeof reason, weft_last_error());
     hang_up(sender);
-    sender->state = sender->hopeless ? SENDER_REFUSED : SENDER_WAITING;
+    sender->state = sender->permanent ? SENDER_REFUSED : SENDER_WAITING;
     sender->config.hooks->down(sender->config.context, refusal, reason);
 }
 
@@ -84,7 +84,7 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
     const struct mxlFabricsTargetInfo_t *info = sender->writer.info;
     const char *pinned = sender->config.provider;
 
-    sender->hopeless = true;
+    sender->permanent = true;
     if (!sdk_writer_fits(sender->writer.outbox->shape, info))
         return LINK_REFUSED_FORMAT;
     if (*pinned && strcmp(pinned, info->provider) != 0)
@@ -94,13 +94,13 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
 
     sender->provider = ofi_providers_get(sender->config.providers, info->provider, node);
     /* That may be for want of descriptors, or of an interface that is not up yet. */
-    sender->hopeless = sender->provider != NULL;
+    sender->permanent = sender->provider != NULL;
     if (!sender->provider)
         return LINK_REFUSED_PROVIDER;
-    if (!sender->provider->connected && !ofi_landing_trial(sender->provider))
+    if (!sender->provider->connected && !ofi_window_trial(sender->provider))
         return FAIL_IN(LINK_REFUSED_PROVIDER,
                        "the target speaks only the MXL SDK's protocol, which needs fi_writedata");
-    sender->hopeless = false;
+    sender->permanent = false;
     return LINK_NOT_REFUSED;
 }
 
@@ -140,13 +140,13 @@ static void come_up(struct sdk_sender *sender)
     struct channel *channel = sender->writer.channel;
     const char *remark = channel->ops->use_sources(channel, sender->config.sources);
 
-    snprintf(sender->terms.choice, sizeof sender->terms.choice,
-             "the target info is of the MXL SDK's kind, for %s%s%s", sender->terms.provider,
+    snprintf(sender->params.choice, sizeof sender->params.choice,
+             "the target info is of the MXL SDK's kind, for %s%s%s", sender->params.provider,
              *remark ? "; " : "", remark);
     sender->state = SENDER_UP;
     sender->waited = 0;
     sender->writer.outbox->after_loss = true;
-    sender->config.hooks->up(sender->config.context, NULL, 0, &sender->terms);
+    sender->config.hooks->up(sender->config.context, NULL, 0, &sender->params);
 }
 
 static bool is_alive(struct sdk_sender *sender, uint64_t now)
@@ -162,7 +162,7 @@ static bool is_alive(struct sdk_sender *sender, uint64_t now)
     }
     if (channel_failed(channel))
         return FAIL(false, "%s", channel->failure);
-    return sender->waited < PATIENCE || FAIL(false, "the target does not answer");
+    return sender->waited < STALL_TIMEOUT || FAIL(false, "the target does not answer");
 }
 
 void sdk_sender_step(struct sdk_sender *sender, uint64_t now, bool sweep)

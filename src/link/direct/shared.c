@@ -8,34 +8,34 @@
 _Static_assert(sizeof(struct shared_queue) <= SHARED_BUFFERS_OFFSET,
                "the buffers follow the queue");
 
-union control {
+union ancillary {
     struct cmsghdr header;
     char room[CMSG_SPACE(sizeof(int))];
 };
 
 bool packet_send(int socket, struct packet packet, int file)
 {
-    union control control = {.room = {0}};
+    union ancillary ancillary = {.room = {0}};
     struct iovec part = {&packet, sizeof packet};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
 
     if (file >= 0) {
-        control.header = (struct cmsghdr){
+        ancillary.header = (struct cmsghdr){
             .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &file, sizeof file);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
+        memcpy(CMSG_DATA(&ancillary.header), &file, sizeof file);
+        message.msg_control = &ancillary;
+        message.msg_controllen = sizeof ancillary;
     }
     return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof packet;
 }
 
 bool packet_receive(struct direct *direct, struct packet *packet, int *file)
 {
-    union control control;
+    union ancillary ancillary;
     struct iovec part = {packet, sizeof *packet};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
-                             .msg_control = &control,
+                             .msg_control = &ancillary,
                              .msg_controllen = CMSG_LEN(sizeof *file)};
 
     *file = -1;
@@ -45,8 +45,8 @@ bool packet_receive(struct direct *direct, struct packet *packet, int *file)
     const ssize_t got = recvmsg(direct->fd, &message, MSG_CMSG_CLOEXEC);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
         direct_fail_io(direct, got == 0 ? 0 : errno);
-    if (got > 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(file, CMSG_DATA(&control.header), sizeof *file);
+    if (got > 0 && CMSG_FIRSTHDR(&message) && ancillary.header.cmsg_type == SCM_RIGHTS)
+        memcpy(file, CMSG_DATA(&ancillary.header), sizeof *file);
     return got > 0;
 }
 
@@ -62,7 +62,7 @@ void shared_publish(struct direct *direct, struct shared_end *own, struct shared
         packet_send(direct->fd, (struct packet){PACKET_WAKE, 0}, -1);
 }
 
-bool shared_doze(struct shared_end *own, const struct shared_end *other, uint64_t seen)
+bool shared_arm(struct shared_end *own, const struct shared_end *other, uint64_t seen)
 {
     atomic_store(&own->sleeps, 1);
     return atomic_load(&other->count) == seen;

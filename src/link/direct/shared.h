@@ -24,7 +24,7 @@ enum entry_type {
 };
 
 /* In the host's byte order. The receiver copies an entry before it checks it. */
-struct entry {
+struct shared_entry {
     uint32_t type, size, from, from_offset, key, offset;
     uint32_t reserved[2];
 };
@@ -37,7 +37,7 @@ struct shared_end {
 
 struct shared_queue {
     struct shared_end sender, receiver;
-    struct entry entries[SHARED_ENTRIES];
+    struct shared_entry entries[SHARED_ENTRIES];
 };
 
 /* The socket's packets. The first two come with a descriptor. */
@@ -79,6 +79,6 @@ void shared_publish(struct direct *direct, struct shared_end *own, struct shared
                     uint64_t count);
 
 /* Asks to be woken. Returns whether the other end's count is still `seen`. */
-bool shared_doze(struct shared_end *own, const struct shared_end *other, uint64_t seen);
+bool shared_arm(struct shared_end *own, const struct shared_end *other, uint64_t seen);
 
 #endif

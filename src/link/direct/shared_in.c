@@ -26,7 +26,7 @@ struct shared_in {
     struct link_region *sources;
     uint32_t source_count;
     uint64_t taken;
-    struct entry message; /* the next, if its type is not 0 */
+    struct shared_entry message; /* the next, if its type is not 0 */
     bool lent;
 };
 
@@ -126,7 +126,7 @@ static bool has_source(const struct shared_in *in, uint32_t region)
 }
 
 /* Where an entry's bytes are, or NULL. */
-static const uint8_t *origin_of(struct shared_in *in, const struct entry *entry)
+static const uint8_t *origin_of(struct shared_in *in, const struct shared_entry *entry)
 {
     const struct channel_limits *limits = &in->direct.channel.limits;
 
@@ -154,7 +154,7 @@ static bool reach_message(struct shared_in *in)
         if (atomic_load(&in->queue->sender.count) <= in->taken)
             return false;
 
-        struct entry entry;
+        struct shared_entry entry;
         memcpy(&entry, &in->queue->entries[in->taken % SHARED_ENTRIES], sizeof entry);
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the queue again */
         const uint8_t *origin = origin_of(in, &entry);
@@ -214,7 +214,7 @@ static bool may_sleep(struct channel *channel)
 
     return !in->queue || channel_failed(channel) ||
            (!direct_expects_message(&in->direct) &&
-            shared_doze(&in->queue->receiver, &in->queue->sender, in->taken));
+            shared_arm(&in->queue->receiver, &in->queue->sender, in->taken));
 }
 
 static void get_address(struct channel *channel, struct channel_address *address)

@@ -50,7 +50,7 @@ static bool has_room(struct shared_out *out, uint32_t buffers)
     return !out->starved;
 }
 
-static void post(struct shared_out *out, struct entry entry)
+static void post(struct shared_out *out, struct shared_entry entry)
 {
     struct channel *channel = &out->direct.channel;
     const size_t place = channel->posted % SHARED_ENTRIES;
@@ -79,7 +79,7 @@ static uint8_t *get_buffer(struct channel *channel)
 static void send_message(struct channel *channel, size_t size)
 {
     post((struct shared_out *)channel,
-         (struct entry){.type = ENTRY_MESSAGE, .size = (uint32_t)size});
+         (struct shared_entry){.type = ENTRY_MESSAGE, .size = (uint32_t)size});
 }
 
 static size_t tail_size(const struct channel *channel)
@@ -109,13 +109,13 @@ static bool share_source(struct shared_out *out, uint32_t region)
 static bool write_remote(struct channel *channel, const struct channel_write *write)
 {
     struct shared_out *out = (struct shared_out *)channel;
-    struct entry entry = {ENTRY_WRITE,
-                          (uint32_t)write->size,
-                          write->from,
-                          (uint32_t)write->from_offset,
-                          (uint32_t)write->to->key,
-                          (uint32_t)write->to_offset,
-                          {0}};
+    struct shared_entry entry = {ENTRY_WRITE,
+                                 (uint32_t)write->size,
+                                 write->from,
+                                 (uint32_t)write->from_offset,
+                                 (uint32_t)write->to->key,
+                                 (uint32_t)write->to_offset,
+                                 {0}};
     if (write->from == CHANNEL_BUFFER) {
         post(out, entry);
         return true;
@@ -128,13 +128,13 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
         return false;
 
     if (done > 0)
-        post(out, (struct entry){ENTRY_PULL,
-                                 (uint32_t)done,
-                                 entry.from,
-                                 entry.from_offset,
-                                 entry.key,
-                                 entry.offset,
-                                 {0}});
+        post(out, (struct shared_entry){ENTRY_PULL,
+                                        (uint32_t)done,
+                                        entry.from,
+                                        entry.from_offset,
+                                        entry.key,
+                                        entry.offset,
+                                        {0}});
     const uint8_t *bytes = out->direct.sources->regions[write->from].base + write->from_offset;
     for (; done < write->size; done += entry.size) {
         entry.size = (uint32_t)MIN(piece, write->size - done);
@@ -175,7 +175,7 @@ static bool may_sleep(struct channel *channel)
     struct shared_out *out = (struct shared_out *)channel;
 
     return channel_failed(channel) || (!channel_busy(channel) && !out->starved) ||
-           shared_doze(&out->queue->sender, &out->queue->receiver, out->taken);
+           shared_arm(&out->queue->sender, &out->queue->receiver, out->taken);
 }
 
 static void close_channel(struct channel *channel)

@@ -18,11 +18,12 @@ enum record_type {
     RECORD_WRITE_AND_ANSWER = 3,
 };
 
-struct record {
+struct stream_record {
     uint32_t type, size, key, offset;
 };
 
-static inline void record_encode(const struct record *record, uint8_t bytes[RECORD_HEADER_SIZE])
+static inline void record_encode(const struct stream_record *record,
+                                 uint8_t bytes[RECORD_HEADER_SIZE])
 {
     struct wire_out out = {.data = bytes, .size = RECORD_HEADER_SIZE};
 
@@ -32,7 +33,8 @@ static inline void record_encode(const struct record *record, uint8_t bytes[RECO
     wire_put_u32(&out, record->offset);
 }
 
-static inline void record_decode(const uint8_t bytes[RECORD_HEADER_SIZE], struct record *record)
+static inline void record_decode(const uint8_t bytes[RECORD_HEADER_SIZE],
+                                 struct stream_record *record)
 {
     struct wire_in in = {.data = bytes, .left = RECORD_HEADER_SIZE};
 

@@ -17,7 +17,7 @@ struct stream_in {
     size_t capacity, start, end;
 
     /* The record being read. */
-    struct record record;
+    struct stream_record record;
     bool has_record;
     uint8_t *place; /* of a write: where its next byte goes */
     size_t left;
@@ -51,7 +51,7 @@ static bool gather(struct stream_in *in, size_t size, bool may_read)
 
 static bool begin_record(struct stream_in *in)
 {
-    struct record *record = &in->record;
+    struct stream_record *record = &in->record;
 
     record_decode(in->bytes + in->start, record);
     if (record->type == RECORD_WRITE || record->type == RECORD_WRITE_AND_ANSWER) {

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "link/control.h"
 #include "link/direct/stream.h"
-#include "link/line.h"
 
 enum {
     PIECES_MAX = 2 * CHANNEL_WINDOW_MAX
@@ -23,7 +23,7 @@ enum {
 /* A smaller write is there sooner as a copy, which the receiver then finds in the cache. */
 #define WORTH_LENDING ((size_t)1 << 20)
 
-struct piece {
+struct pending_record {
     uint8_t header[RECORD_HEADER_SIZE];
     const uint8_t *bytes;
     uint32_t size, source;
@@ -40,7 +40,7 @@ struct stream_out {
 
     /* Operation n is at (n - 1) % PIECES_MAX. The kernel has `sent` of them, and part of the next.
      */
-    struct piece pieces[PIECES_MAX];
+    struct pending_record pieces[PIECES_MAX];
     uint64_t sent;
     size_t part_sent;
     int file; /* the source of that next one, or -1 */
@@ -78,7 +78,7 @@ static void close_file(struct stream_out *out)
 }
 
 /* A file is open only while it is being sent. One that cannot be opened is sent from memory. */
-static ssize_t send_some(struct stream_out *out, const struct piece *piece)
+static ssize_t send_some(struct stream_out *out, const struct pending_record *piece)
 {
     const struct link_memory *sources = out->direct.sources;
     const size_t header_sent = MIN(out->part_sent, RECORD_HEADER_SIZE),
@@ -103,7 +103,7 @@ static void send_pieces(struct stream_out *out)
     struct channel *channel = &out->direct.channel;
 
     while (out->sent < channel->posted && !channel_failed(channel)) {
-        const struct piece *piece = &out->pieces[out->sent % PIECES_MAX];
+        const struct pending_record *piece = &out->pieces[out->sent % PIECES_MAX];
         const ssize_t sent = send_some(out, piece);
         if (sent <= 0) {
             if (sent == 0 || (errno != EAGAIN && errno != EINTR))
@@ -125,7 +125,7 @@ static void retire(struct stream_out *out)
     struct channel *channel = &out->direct.channel;
 
     for (; channel->completed < out->sent; channel->completed++) {
-        const struct piece *piece = &out->pieces[channel->completed % PIECES_MAX];
+        const struct pending_record *piece = &out->pieces[channel->completed % PIECES_MAX];
         if (piece->by_reference && out->answers == 0)
             return;
         out->answers -= piece->by_reference;
@@ -133,7 +133,7 @@ static void retire(struct stream_out *out)
     }
 }
 
-static void queue(struct stream_out *out, struct piece piece, struct record record)
+static void queue(struct stream_out *out, struct pending_record piece, struct stream_record record)
 {
     record.size = piece.size;
     record_encode(&record, piece.header);
@@ -160,28 +160,29 @@ static uint8_t *get_buffer(struct channel *channel)
     return out->buffers + (size_t)buffer_ring_peek(&out->ring) * channel->limits.buffer_size;
 }
 
-static struct piece take_buffer(struct stream_out *out, size_t size)
+static struct pending_record take_buffer(struct stream_out *out, size_t size)
 {
     const struct channel_limits *limits = &out->direct.channel.limits;
     const size_t buffer = buffer_ring_take(&out->ring, limits->window);
 
-    return (struct piece){.bytes = out->buffers + buffer * limits->buffer_size,
-                          .size = (uint32_t)size,
-                          .has_buffer = true};
+    return (struct pending_record){.bytes = out->buffers + buffer * limits->buffer_size,
+                                   .size = (uint32_t)size,
+                                   .has_buffer = true};
 }
 
 static void send_message(struct channel *channel, size_t size)
 {
     struct stream_out *out = (struct stream_out *)channel;
 
-    queue(out, take_buffer(out, size), (struct record){.type = RECORD_MESSAGE});
+    queue(out, take_buffer(out, size), (struct stream_record){.type = RECORD_MESSAGE});
     push(out);
 }
 
 static bool write_remote(struct channel *channel, const struct channel_write *write)
 {
     struct stream_out *out = (struct stream_out *)channel;
-    struct record record = {RECORD_WRITE, 0, (uint32_t)write->to->key, (uint32_t)write->to_offset};
+    struct stream_record record = {RECORD_WRITE, 0, (uint32_t)write->to->key,
+                                   (uint32_t)write->to_offset};
 
     if (!has_room(channel))
         return false;
@@ -195,11 +196,12 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
     const uint32_t bulk = write->size > WORTH_LENDING ? (uint32_t)(write->size - DIRECT_TAIL) : 0;
     if (bulk > 0)
         queue(out,
-              (struct piece){
+              (struct pending_record){
                   .bytes = bytes, .size = bulk, .source = write->from, .by_reference = true},
-              (struct record){RECORD_WRITE_AND_ANSWER, 0, record.key, record.offset});
+              (struct stream_record){RECORD_WRITE_AND_ANSWER, 0, record.key, record.offset});
     record.offset += bulk;
-    queue(out, (struct piece){.bytes = bytes + bulk, .size = (uint32_t)write->size - bulk}, record);
+    queue(out, (struct pending_record){.bytes = bytes + bulk, .size = (uint32_t)write->size - bulk},
+          record);
     push(out);
     return true;
 }

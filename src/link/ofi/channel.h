@@ -2,8 +2,8 @@
 #ifndef WEFT_LINK_OFI_CHANNEL_H
 #define WEFT_LINK_OFI_CHANNEL_H
 
-#include "link/ofi/gate.h"
-#include "link/ofi/hub.h"
+#include "link/ofi/passive.h"
+#include "link/ofi/shared_cq.h"
 
 struct ofi_channel_config {
     struct ofi_provider *provider;

@@ -58,7 +58,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     const bool bound = endpoint->provider->info->domain_attr->mr_mode & FI_MR_ENDPOINT;
     if (!bound)
         OFI_CLOSE(endpoint->ep);
-    ofi_conceal(&endpoint->exposure);
+    ofi_revoke(&endpoint->exposure);
     OFI_CLOSE(endpoint->buffers_mr);
     if (bound && endpoint->sends && endpoint->domain)
         ofi_drop_sources(endpoint->domain);
@@ -68,7 +68,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     for (size_t i = 0; endpoint->domain && i < endpoint->imported_count; i++)
         fi_mr_unmap_key(endpoint->domain->fid, endpoint->imported_keys[i]);
     free(endpoint->imported_keys);
-    ofi_turn_close(&endpoint->turn);
+    ofi_trylock_close(&endpoint->trylock);
     OFI_CLOSE(endpoint->av);
     OFI_CLOSE(endpoint->cq);
     if (endpoint->info)
@@ -76,7 +76,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     /* tcp ties the domain to the event queue, and unties it when the domain closes. */
     ofi_domain_release(endpoint->domain);
     ofi_events_close(&endpoint->events);
-    ofi_seat_leave(endpoint->seat);
+    ofi_queue_close(endpoint->queue);
     ofi_provider_release(endpoint->provider);
     if (endpoint->buffers)
         munmap(endpoint->buffers, buffers_size(endpoint));
@@ -104,9 +104,9 @@ static bool may_sleep(struct channel *channel)
 
     if (endpoint->arrival_count > 0)
         return false;
-    if (endpoint->seat) {
+    if (endpoint->queue) {
         ofi_pool_lock(endpoint->pool);
-        const bool idle = ofi_seat_may_sleep(endpoint->seat);
+        const bool idle = ofi_queue_may_sleep(endpoint->queue);
         ofi_pool_unlock(endpoint->pool);
         return idle || channel_failed(channel);
     }
@@ -245,20 +245,20 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
 }
 
 /* The domain is then the seat's. A request may have come by a device that is not the hub's. */
-static bool take_seat(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
+static bool use_shared_cq(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
 {
     const struct ofi_provider *provider = endpoint->provider;
     const char *device = endpoint->info ? endpoint->info->domain_attr->name : NULL;
 
     if (pool && device && strcmp(device, provider->info->domain_attr->name) == 0)
-        endpoint->seat = ofi_seat_take(pool, provider,
-                                       (struct link_region){(uint8_t *)endpoint, sizeof *endpoint},
-                                       endpoint->poller);
-    if (!endpoint->seat)
+        endpoint->queue = ofi_queue_open(
+            pool, provider, (struct link_region){(uint8_t *)endpoint, sizeof *endpoint},
+            endpoint->poller);
+    if (!endpoint->queue)
         return false;
     endpoint->pool = pool;
-    endpoint->domain = endpoint->seat->domain;
-    endpoint->domain->holds++;
+    endpoint->domain = endpoint->queue->domain;
+    endpoint->domain->references++;
     endpoint->channel.write_size = 0;
     endpoint->channel.wakes = true;
     return true;
@@ -266,14 +266,14 @@ static bool take_seat(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
 
 static bool open_completions(struct ofi_endpoint *endpoint, size_t depth)
 {
-    if (!endpoint->seat) {
+    if (!endpoint->queue) {
         endpoint->cq = ofi_completions_open(endpoint->domain, depth);
         if (!endpoint->cq)
             return false;
         endpoint->cq_fd = ofi_watch(endpoint->poller, &endpoint->cq->fid);
         endpoint->channel.wakes = endpoint->cq_fd >= 0;
     }
-    struct fid_cq *cq = endpoint->seat ? endpoint->seat->cq : endpoint->cq;
+    struct fid_cq *cq = endpoint->queue ? endpoint->queue->cq : endpoint->cq;
     return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &cq->fid, FI_TRANSMIT | FI_RECV);
 }
 
@@ -290,10 +290,10 @@ static bool open_addresses(struct ofi_endpoint *endpoint)
 
 static bool open_events(struct ofi_endpoint *endpoint)
 {
-    if (!endpoint->seat &&
+    if (!endpoint->queue &&
         !ofi_events_open(&endpoint->events, endpoint->provider, endpoint->poller))
         return false;
-    struct fid_eq *eq = endpoint->seat ? endpoint->seat->eq : endpoint->events.eq;
+    struct fid_eq *eq = endpoint->queue ? endpoint->queue->eq : endpoint->events.eq;
     return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &eq->fid, 0);
 }
 
@@ -319,8 +319,8 @@ static bool open_endpoint(struct ofi_endpoint *endpoint)
         !OFI_TRY(endpoint->provider, fi_endpoint, endpoint->domain->fid, endpoint->info, &ep, NULL))
         return false;
     endpoint->ep = ep;
-    if (endpoint->seat)
-        endpoint->seat->endpoint = &ep->fid;
+    if (endpoint->queue)
+        endpoint->queue->endpoint = &ep->fid;
     return true;
 }
 
@@ -356,7 +356,7 @@ static bool connect_to(struct ofi_endpoint *endpoint, const struct channel_addre
 
     if (!endpoint->provider->connected)
         return insert_peer(endpoint, to) &&
-               (!endpoint->provider->is_shm || ofi_segment_share_turn(endpoint));
+               (!endpoint->provider->is_shm || ofi_segment_share_trylock(endpoint));
     ofi_put_token(data, token);
     return OFI_TRY(endpoint->provider, fi_connect, endpoint->ep, to->bytes, token ? data : NULL,
                    token ? sizeof data : 0);
@@ -383,7 +383,7 @@ static struct channel *dial(const struct ofi_channel_config *config,
         return NULL;
 
     endpoint->info = ofi_provider_info_at(config->provider, 0);
-    if (!take_seat(endpoint, config->pool))
+    if (!use_shared_cq(endpoint, config->pool))
         endpoint->domain = ofi_domain_for_sending(config->provider);
     return finish(
         endpoint,
@@ -400,8 +400,8 @@ static struct channel *answer(const struct ofi_channel_config *config, struct of
     endpoint->info = request ? request->info : ofi_provider_info_at(config->provider, config->port);
     endpoint->domain = config->domain;
     if (config->domain)
-        config->domain->holds++;
-    else if (!take_seat(endpoint, config->pool))
+        config->domain->references++;
+    else if (!use_shared_cq(endpoint, config->pool))
         endpoint->domain = ofi_domain_open(config->provider, endpoint->info);
 
     /* The request is the endpoint's from the moment that it exists, and else the caller's. */
@@ -410,7 +410,7 @@ static struct channel *answer(const struct ofi_channel_config *config, struct of
         *(exists ? &request->info : &endpoint->info) = NULL;
     /* A segment that is given a name is for the MXL SDK's initiators, who take no turns. */
     if (!exists || !enable(endpoint, config) ||
-        (config->provider->is_shm && !config->segment && !ofi_segment_share_turn(endpoint)))
+        (config->provider->is_shm && !config->segment && !ofi_segment_share_trylock(endpoint)))
         return finish(endpoint, false);
 
     endpoint->unposted = UINT64_MAX >> (64 - config->limits.window);

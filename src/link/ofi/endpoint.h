@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "link/ofi/channel.h"
-#include "link/ofi/turn.h"
+#include "link/ofi/trylock.h"
 
 enum {
     OFI_OPERATIONS_MAX = 128,
@@ -31,7 +31,7 @@ struct ofi_endpoint {
     struct fid_ep *ep;
     /* Its queues: those of a seat, which is used under the pool's lock; or else its own. */
     struct ofi_pool *pool;
-    struct ofi_seat *seat;
+    struct ofi_queue *queue;
     struct fid_cq *cq;
     int cq_fd;
     struct ofi_events events; /* connected */
@@ -64,7 +64,7 @@ struct ofi_endpoint {
     /* See segments.c. */
     LIST_ENTRY(ofi_endpoint) in_process;
     bool listed, closed;
-    struct ofi_turn turn;
+    struct ofi_trylock trylock;
 };
 
 static inline struct ofi_endpoint *ofi_endpoint_of(struct channel *channel)
@@ -87,7 +87,7 @@ void ofi_post_receives(struct ofi_endpoint *endpoint);
 
 /* segments.c: the shm provider's files. */
 bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name);
-bool ofi_segment_share_turn(struct ofi_endpoint *endpoint);
+bool ofi_segment_share_trylock(struct ofi_endpoint *endpoint);
 void ofi_segment_list(struct ofi_endpoint *endpoint);
 void ofi_segment_unlink_both(struct ofi_endpoint *endpoint);
 void ofi_segment_close(struct ofi_endpoint *endpoint);

@@ -28,7 +28,7 @@ struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info
         free(domain);
         return NULL;
     }
-    domain->holds = 1;
+    domain->references = 1;
     domain->provider = provider;
     ofi_provider_hold(provider);
     return domain;
@@ -42,13 +42,13 @@ struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider)
     if (!provider->shared)
         provider->shared = ofi_domain_open(provider, NULL);
     if (provider->shared)
-        provider->shared->holds++;
+        provider->shared->references++;
     return provider->shared;
 }
 
 void ofi_domain_release(struct ofi_domain *domain)
 {
-    if (!domain || --domain->holds > 0)
+    if (!domain || --domain->references > 0)
         return;
     ofi_drop_sources(domain);
     OFI_CLOSE(domain->fid);
@@ -68,8 +68,9 @@ static uint64_t random_key(const struct ofi_provider *provider)
 }
 
 /* Returns 0 or a negative libfabric error. */
-static int enrol(struct ofi_domain *domain, struct fid_ep *ep, const struct link_region *region,
-                 uint64_t access, uint64_t key, struct fid_mr **mr)
+static int register_region(struct ofi_domain *domain, struct fid_ep *ep,
+                           const struct link_region *region, uint64_t access, uint64_t key,
+                           struct fid_mr **mr)
 {
     int result = fi_mr_reg(domain->fid, region->base, region->size, access, 0,
                            key ? key : random_key(domain->provider), 0, mr, NULL);
@@ -121,7 +122,8 @@ bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base
     if (!has_mode(domain->provider, FI_MR_LOCAL))
         return true;
 
-    const int result = enrol(domain, ep, &(struct link_region){base, size}, access, 0, mr);
+    const int result =
+        register_region(domain, ep, &(struct link_region){base, size}, access, 0, mr);
     return result == 0 || explain(domain->provider, result, size);
 }
 
@@ -129,8 +131,8 @@ bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base
  * Some kernels, and libfabric's cache, pin pages for writing whatever the access asked for. A
  * shared writable mapping satisfies them, and is made read-only again at once.
  */
-static int enrol_remapped(struct ofi_domain *domain, struct fid_ep *ep,
-                          const struct link_memory *memory, uint32_t index, int earlier_result)
+static int register_remapped(struct ofi_domain *domain, struct fid_ep *ep,
+                             const struct link_memory *memory, uint32_t index, int earlier_result)
 {
     struct ofi_source *source = &domain->sources[index];
     const size_t size = memory->regions[index].size;
@@ -145,7 +147,7 @@ static int enrol_remapped(struct ofi_domain *domain, struct fid_ep *ep,
 
     *source = (struct ofi_source){.base = base, .mapped = size};
     const int result =
-        enrol(domain, ep, &(struct link_region){base, size}, FI_WRITE, 0, &source->mr);
+        register_region(domain, ep, &(struct link_region){base, size}, FI_WRITE, 0, &source->mr);
     mprotect(base, size, PROT_READ);
     return result;
 }
@@ -172,9 +174,9 @@ bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep, const struct 
     int result = 0;
     for (uint32_t i = 0; has_mode(domain->provider, FI_MR_LOCAL) && i < memory->count; i++) {
         struct ofi_source *source = &domain->sources[i];
-        result = enrol(domain, ep, &memory->regions[i], FI_WRITE, 0, &source->mr);
+        result = register_region(domain, ep, &memory->regions[i], FI_WRITE, 0, &source->mr);
         if (result != 0)
-            result = enrol_remapped(domain, ep, memory, i, result);
+            result = register_remapped(domain, ep, memory, i, result);
         if (result != 0)
             break;
         source->descriptor = fi_mr_desc(source->mr);
@@ -230,20 +232,20 @@ bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct
         return FAIL(false, "out of memory");
 
     for (uint32_t i = 0; i < count; i++) {
-        const int result =
-            enrol(domain, ep, &regions[i], FI_REMOTE_WRITE, keys[i].key, &exposure->mrs[i]);
+        const int result = register_region(domain, ep, &regions[i], FI_REMOTE_WRITE, keys[i].key,
+                                           &exposure->mrs[i]);
         exposure->count++;
         if (result != 0)
             explain(domain->provider, result, total_size(regions, count));
         if (result != 0 || !describe(domain->provider, exposure->mrs[i], &regions[i], &keys[i])) {
-            ofi_conceal(exposure);
+            ofi_revoke(exposure);
             return false;
         }
     }
     return true;
 }
 
-void ofi_conceal(struct ofi_exposure *exposure)
+void ofi_revoke(struct ofi_exposure *exposure)
 {
     for (uint32_t i = 0; i < exposure->count; i++)
         OFI_CLOSE(exposure->mrs[i]);

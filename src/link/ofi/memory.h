@@ -15,7 +15,7 @@ struct ofi_source {
 };
 
 struct ofi_domain {
-    unsigned holds;
+    unsigned references;
     struct ofi_provider *provider;
     struct fid_domain *fid;
 
@@ -53,6 +53,6 @@ void ofi_drop_sources(struct ofi_domain *domain);
 /* A key that is not 0 on entry is asked for again; others are random, or the provider's. */
 bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
                 const struct link_region *regions, uint32_t count, struct channel_key *keys);
-void ofi_conceal(struct ofi_exposure *exposure);
+void ofi_revoke(struct ofi_exposure *exposure);
 
 #endif

@@ -71,7 +71,7 @@ static struct fi_info *ask_for_best(const struct ofi_library *library, const cha
     static const struct {
         enum fi_ep_type type;
         uint64_t caps;
-    } wishes[] = {
+    } preferences[] = {
         {FI_EP_MSG, FI_MSG | FI_RMA}, {FI_EP_RDM, FI_MSG | FI_RMA | FI_TAGGED},
         {FI_EP_RDM, FI_MSG | FI_RMA}, {FI_EP_MSG, FI_MSG},
         {FI_EP_RDM, FI_MSG},
@@ -79,9 +79,9 @@ static struct fi_info *ask_for_best(const struct ofi_library *library, const cha
     struct fi_info *found = NULL;
 
     /* A utility provider is connectionless, though ofi_mrail passes on what its rails claim. */
-    for (size_t i = 0; i < COUNT_OF(wishes) && !found; i++)
-        if (wishes[i].type == FI_EP_RDM || !strstr(name, "ofi_"))
-            found = ask(library, name, local, wishes[i].type, wishes[i].caps);
+    for (size_t i = 0; i < COUNT_OF(preferences) && !found; i++)
+        if (preferences[i].type == FI_EP_RDM || !strstr(name, "ofi_"))
+            found = ask(library, name, local, preferences[i].type, preferences[i].caps);
     return found;
 }
 
@@ -152,7 +152,7 @@ static struct ofi_provider *open_provider(const char *name, const char *node)
         library->freeinfo(info);
         return FAIL(NULL, "out of memory");
     }
-    provider->holds = 1;
+    provider->references = 1;
     provider->library = library;
     provider->info = info;
     text_copy(provider->name, sizeof provider->name, name);
@@ -205,12 +205,12 @@ void ofi_providers_close(struct ofi_providers *set)
 
 void ofi_provider_hold(struct ofi_provider *provider)
 {
-    provider->holds++;
+    provider->references++;
 }
 
 void ofi_provider_release(struct ofi_provider *provider)
 {
-    if (--provider->holds > 0)
+    if (--provider->references > 0)
         return;
     OFI_CLOSE(provider->fabric);
     provider->library->freeinfo(provider->info);

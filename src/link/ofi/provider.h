@@ -9,7 +9,7 @@
 #include "link/net.h"
 
 struct ofi_provider {
-    atomic_uint holds;
+    atomic_uint references;
     char name[LINK_NAME_MAX]; /* as asked for */
     char node[NET_TEXT_MAX];
     const struct ofi_library *library;

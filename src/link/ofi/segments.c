@@ -42,7 +42,7 @@ static void unlink_segment(const char *address)
     if (!segment)
         return;
     shm_unlink(segment);
-    ofi_turn_unlink(segment);
+    ofi_trylock_unlink(segment);
 }
 
 bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name)
@@ -62,12 +62,13 @@ bool ofi_segment_name(struct ofi_endpoint *endpoint, const char *name)
                    strlen(address) + 1);
 }
 
-bool ofi_segment_share_turn(struct ofi_endpoint *endpoint)
+bool ofi_segment_share_trylock(struct ofi_endpoint *endpoint)
 {
     const char *segment =
         segment_at(text_of(endpoint->sends ? &endpoint->peer_address : &endpoint->own_address));
 
-    return !segment || (endpoint->sends ? ofi_turn_find : ofi_turn_make)(&endpoint->turn, segment);
+    return !segment ||
+           (endpoint->sends ? ofi_trylock_open : ofi_trylock_create)(&endpoint->trylock, segment);
 }
 
 void ofi_segment_unlink_both(struct ofi_endpoint *endpoint)
@@ -102,8 +103,8 @@ static bool has_open_peer(const struct ofi_endpoint *endpoint)
 
 void ofi_segment_close(struct ofi_endpoint *endpoint)
 {
-    ofi_conceal(&endpoint->exposure);
-    if (endpoint->turn.taken && !endpoint->sends)
+    ofi_revoke(&endpoint->exposure);
+    if (endpoint->trylock.taken && !endpoint->sends)
         ofi_segment_unlink_both(endpoint);
 
     pthread_mutex_lock(&lock);

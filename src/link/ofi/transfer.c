@@ -10,7 +10,7 @@
 /* Whether the provider may be called now. If so, `leave` follows. */
 static bool enter(struct ofi_endpoint *endpoint)
 {
-    if (!ofi_turn_take(&endpoint->turn))
+    if (!ofi_trylock_acquire(&endpoint->trylock))
         return false;
     ofi_pool_lock(endpoint->pool);
     return true;
@@ -19,7 +19,7 @@ static bool enter(struct ofi_endpoint *endpoint)
 static void leave(struct ofi_endpoint *endpoint)
 {
     ofi_pool_unlock(endpoint->pool);
-    ofi_turn_give(&endpoint->turn);
+    ofi_trylock_release(&endpoint->trylock);
 }
 
 static uint8_t *buffer_at(const struct ofi_endpoint *endpoint, uint32_t buffer)
@@ -294,12 +294,12 @@ static void read_completions(struct ofi_endpoint *endpoint)
     ssize_t count = OFI_COMPLETION_BATCH;
 
     /* Providers connect, and retransmit, only while they are called. All else wakes the pool. */
-    if (endpoint->seat)
-        ofi_seat_fetch(endpoint->seat, !endpoint->settled || channel_busy(&endpoint->channel));
+    if (endpoint->queue)
+        ofi_queue_fetch(endpoint->queue, !endpoint->settled || channel_busy(&endpoint->channel));
     while (count == OFI_COMPLETION_BATCH &&
            endpoint->arrival_count + OFI_COMPLETION_BATCH <= OFI_ARRIVALS_MAX) {
-        count = endpoint->seat ? ofi_seat_read(endpoint->seat, batch)
-                               : ofi_completions_read(endpoint->cq, batch);
+        count = endpoint->queue ? ofi_queue_read(endpoint->queue, batch)
+                                : ofi_completions_read(endpoint->cq, batch);
         for (ssize_t i = 0; i < count; i++)
             note_completion(endpoint, &batch[i]);
     }
@@ -308,8 +308,8 @@ static void read_completions(struct ofi_endpoint *endpoint)
 
 static bool next_event(struct ofi_endpoint *endpoint, struct ofi_event *event)
 {
-    return endpoint->seat ? ofi_seat_read_event(endpoint->seat, event)
-                          : ofi_events_read(&endpoint->events, event);
+    return endpoint->queue ? ofi_queue_read_event(endpoint->queue, event)
+                           : ofi_events_read(&endpoint->events, event);
 }
 
 static void read_events(struct ofi_endpoint *endpoint)

@@ -57,60 +57,60 @@ static void forget_waiting(void)
     waiting = -1;
 }
 
-void peer_connect(struct peer_line *line)
+void peer_connect(struct peer_connection *connection)
 {
     int ends[2];
 
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    peer_close(line);
+    peer_close(connection);
     forget_waiting();
-    *line = (struct peer_line){ends[0]};
+    *connection = (struct peer_connection){ends[0]};
     waiting = ends[1];
 }
 
-void peer_close(struct peer_line *line)
+void peer_close(struct peer_connection *connection)
 {
-    if (line->fd >= 0)
-        close(line->fd);
-    line->fd = -1;
+    if (connection->fd >= 0)
+        close(connection->fd);
+    connection->fd = -1;
 }
 
-static void send_blob(struct peer_line *line, struct fuzz_script *script, bool framed,
-                      enum frame_type sealed)
+static void send_blob(struct peer_connection *connection, struct fuzz_script *script, bool framed,
+                      enum frame_type authenticated)
 {
     const uint16_t type = framed ? fuzz_take(script, 1) : 0;
     size_t size = fuzz_take(script, 2);
     const char *body = fuzz_take_bytes(script, &size);
-    static uint8_t seals[FRAME_STREAM][HANDSHAKE_SEAL_SIZE];
-    struct frame model = {sealed, {seals[sealed], HANDSHAKE_SEAL_SIZE}};
+    static uint8_t macs[FRAME_STREAM][HANDSHAKE_MAC_SIZE];
+    struct control_frame model = {authenticated, {macs[authenticated], HANDSHAKE_MAC_SIZE}};
 
-    if (seals[sealed][0] == 0)
-        handshake_put_seal(&model, (const uint8_t *)PEER_SECRET, &peer_nonces);
+    if (macs[authenticated][0] == 0)
+        handshake_put_mac(&model, (const uint8_t *)PEER_SECRET, &peer_nonces);
     /* It may come in pieces, so any four of its bytes count. */
-    for (size_t i = 0; i < HANDSHAKE_SEAL_SIZE && !line->was_sealed; i += 4)
-        line->was_sealed = memmem(body, size, seals[sealed] + i, 4);
+    for (size_t i = 0; i < HANDSHAKE_MAC_SIZE && !connection->sent_mac; i += 4)
+        connection->sent_mac = memmem(body, size, macs[authenticated] + i, 4);
     if (framed)
-        send(line->fd, (uint16_t[]){type, size}, FRAME_HEADER_SIZE, MSG_NOSIGNAL);
-    send(line->fd, body, size, MSG_NOSIGNAL);
+        send(connection->fd, (uint16_t[]){type, size}, FRAME_HEADER_SIZE, MSG_NOSIGNAL);
+    send(connection->fd, body, size, MSG_NOSIGNAL);
 }
 
-void peer_act(struct peer_line *line, enum line_step step, struct fuzz_script *script,
-              enum frame_type sealed)
+void peer_act(struct peer_connection *connection, enum connection_step step,
+              struct fuzz_script *script, enum frame_type authenticated)
 {
-    if (step == LINE_CONNECT)
-        peer_connect(line);
-    else if (step == LINE_CLOSE)
-        peer_close(line);
+    if (step == CONNECTION_CONNECT)
+        peer_connect(connection);
+    else if (step == CONNECTION_CLOSE)
+        peer_close(connection);
     else
-        send_blob(line, script, step == LINE_FRAME, sealed);
+        send_blob(connection, script, step == CONNECTION_FRAME, authenticated);
 }
 
-bool peer_drain(const struct peer_line *line)
+bool peer_drain(const struct peer_connection *connection)
 {
     static char bytes[1 << 16];
     ssize_t got;
 
-    while ((got = recv(line->fd, bytes, sizeof bytes, 0)) > 0)
+    while ((got = recv(connection->fd, bytes, sizeof bytes, 0)) > 0)
         REQUIRE(!memmem(bytes, got, PEER_SECRET, LINK_SECRET_SIZE));
     return got < 0 && errno == EAGAIN;
 }
@@ -121,7 +121,7 @@ void peer_put_blob(struct fuzz_draft *draft, const void *bytes, size_t size)
     fuzz_put_bytes(draft, bytes, size);
 }
 
-void peer_put_frame(struct fuzz_draft *draft, const struct frame *frame)
+void peer_put_frame(struct fuzz_draft *draft, const struct control_frame *frame)
 {
     fuzz_put(draft, frame->type, 1);
     peer_put_blob(draft, frame->body.data, frame->body.used);

@@ -14,30 +14,30 @@
 
 extern const struct nonces peer_nonces;
 
-struct peer_line {
-    int fd;          /* the peer's end, or -1 */
-    bool was_sealed; /* see peer_act */
+struct peer_connection {
+    int fd;        /* the peer's end, or -1 */
+    bool sent_mac; /* see peer_act */
 };
 
 /* The first steps of each target's script. The stored inputs depend on their numbers. */
-enum line_step {
-    LINE_CONNECT,
-    LINE_FRAME, /* a type, and a blob for its body */
-    LINE_BYTES, /* a blob, sent as it is */
-    LINE_CLOSE,
-    LINE_STEP_COUNT
+enum connection_step {
+    CONNECTION_CONNECT,
+    CONNECTION_FRAME, /* a type, and a blob for its body */
+    CONNECTION_BYTES, /* a blob, sent as it is */
+    CONNECTION_CLOSE,
+    CONNECTION_STEP_COUNT
 };
 
 /* Replaces the line with a new one, whose other end the product accepts or dials next. */
-void peer_connect(struct peer_line *line);
+void peer_connect(struct peer_connection *connection);
 
 /* Takes a step, with any blob from the script. Notes the right seal for a frame of type `sealed`.
  */
-void peer_act(struct peer_line *line, enum line_step step, struct fuzz_script *script,
-              enum frame_type sealed);
+void peer_act(struct peer_connection *connection, enum connection_step step,
+              struct fuzz_script *script, enum frame_type authenticated);
 /* Reads what has come, which must not hold the secret. False once the product has hung up. */
-bool peer_drain(const struct peer_line *line);
-void peer_close(struct peer_line *line);
+bool peer_drain(const struct peer_connection *connection);
+void peer_close(struct peer_connection *connection);
 
 /* Gives the stand-in channel a message, fails it, or turns its progress off and on. */
 void peer_deliver(struct fuzz_script *script);
@@ -49,6 +49,6 @@ void peer_finish(void);
 
 /* For seeds. */
 void peer_put_blob(struct fuzz_draft *draft, const void *bytes, size_t size);
-void peer_put_frame(struct fuzz_draft *draft, const struct frame *frame);
+void peer_put_frame(struct fuzz_draft *draft, const struct control_frame *frame);
 
 #endif

@@ -2,8 +2,8 @@
  * A link's control line: typed frames over a kernel socket. It carries the handshake, liveness and
  * all that goes back to the sender. docs/protocol.md has each frame's fields.
  */
-#ifndef WEFT_LINK_LINE_H
-#define WEFT_LINK_LINE_H
+#ifndef WEFT_LINK_CONTROL_H
+#define WEFT_LINK_CONTROL_H
 
 #include "link/poller.h"
 #include "link/wire.h"
@@ -23,9 +23,9 @@ enum frame_type {
     FRAME_PONG = 12,
     FRAME_CREDIT = 13,
     FRAME_REPLY = 14,
-    FRAME_SLEEPER = 15,
-    FRAME_BELL = 16,
-    FRAME_LOOKED = 17,
+    FRAME_ARM = 15,
+    FRAME_DOORBELL = 16,
+    FRAME_POLLED = 17,
     FRAME_BYE = 18,
     FRAME_STREAM = 19,
 };
@@ -36,16 +36,16 @@ enum {
 };
 
 /* A frame being written. Declare it with FRAME, put its fields in `body`, and queue it. */
-struct frame {
+struct control_frame {
     enum frame_type type;
     struct wire_out body;
 };
 
 #define FRAME(name, frame_type)                                                                    \
     uint8_t name##_bytes[FRAME_BODY_MAX];                                                          \
-    struct frame name = {frame_type, {.data = name##_bytes, .size = FRAME_BODY_MAX}}
+    struct control_frame name = {frame_type, {.data = name##_bytes, .size = FRAME_BODY_MAX}}
 
-struct line {
+struct control {
     struct poller *poller;
     int fd;
     int error;    /* an errno, once the line is dead; ESHUTDOWN if the peer closed it */
@@ -57,26 +57,26 @@ struct line {
     size_t out_size, out_used;
 };
 
-#define LINE_CLOSED ((struct line){.fd = -1})
+#define CONTROL_CLOSED ((struct control){.fd = -1})
 
 /* Takes over `fd`. */
-void line_open(struct line *line, int fd, struct poller *poller);
-void line_close(struct line *line);
+void control_open(struct control *control, int fd, struct poller *poller);
+void control_close(struct control *control);
 
 /* Closes the line and not its socket, which is returned. */
-int line_detach(struct line *line);
+int control_detach(struct control *control);
 
-void line_queue(struct line *line, const struct frame *frame);
-void line_queue_empty(struct line *line, enum frame_type type);
-void line_flush(struct line *line);
+void control_queue(struct control *control, const struct control_frame *frame);
+void control_queue_empty(struct control *control, enum frame_type type);
+void control_flush(struct control *control);
 
 /*
  * Returns the next frame's type, or 0 if there is none for now or the line is dead. `body` lasts
  * until the next call.
  */
-unsigned line_read(struct line *line, struct wire_in *body);
+unsigned control_read(struct control *control, struct wire_in *body);
 
 /* Why the line is dead, in words. */
-const char *line_failure(const struct line *line);
+const char *control_failure(const struct control *control);
 
 #endif

@@ -1,5 +1,5 @@
 /* A peer without the secret learns no key, and displaces or blocks nobody. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <glob.h>
 #include <jansson.h>
@@ -74,12 +74,12 @@ static void test_a_wrong_secret_is_refused_and_displaces_nobody(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "\"sdkProtocol\":false");
     struct side *source = source_open(target->format, "tcp", "");
-    struct side *stranger = source_open(target->format, "tcp", "");
+    struct side *intruder = source_open(target->format, "tcp", "");
 
     log_capture(WEFT_LOG_WARNING);
     join(source, target);
     edit_info(target, "weft.secret", WRONG_SECRET);
-    assert_int_equal(await_refusal(stranger, target), MXL_ERR_PERMISSION_DENIED);
+    assert_int_equal(await_refusal(intruder, target), MXL_ERR_PERMISSION_DENIED);
     assert_contains(weft_last_error(), "secret");
     assert_int_equal(log_count("secret"), 2);
 
@@ -88,7 +88,7 @@ static void test_a_wrong_secret_is_refused_and_displaces_nobody(void **state)
     assert_int_equal(target_status(target).reconnects, 0);
 }
 
-static void test_a_stranger_is_told_no_more_than_a_refusal(void **state)
+static void test_a_peer_without_the_secret_is_told_no_more_than_a_refusal(void **state)
 {
     static const char request[] = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
     uint8_t hello[4 + 56] = {1, 0, 56, 0, 'w', 'e', 'f', 't', 1, 0, 1, 0}, answer[1024];
@@ -106,7 +106,7 @@ static void test_a_stranger_is_told_no_more_than_a_refusal(void **state)
     assert_refusals_are_logged_sparingly();
 }
 
-static void test_a_crowd_of_silent_strangers_blocks_nobody(void **state)
+static void test_many_silent_connections_block_nobody(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "");
     struct side *source = source_open(target->format, "tcp", "");
@@ -134,7 +134,7 @@ static bool was_sent_away(int caller)
     return poll(&(struct pollfd){caller, POLLRDHUP, 0}, 1, 1) > 0;
 }
 
-static void test_sixteen_callers_may_wait_and_only_for_a_while(void **state)
+static void test_sixteen_connections_may_be_pending_and_only_for_a_while(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "\"sdkProtocol\":false");
     const uint64_t began = clock_now_ns();
@@ -256,9 +256,9 @@ static void test_an_initiator_can_decline_the_sdk_protocol(void **state)
 }
 
 TEST_MAIN(cmocka_unit_test(test_a_wrong_secret_is_refused_and_displaces_nobody),
-          cmocka_unit_test(test_a_stranger_is_told_no_more_than_a_refusal),
-          cmocka_unit_test(test_a_crowd_of_silent_strangers_blocks_nobody),
-          cmocka_unit_test(test_sixteen_callers_may_wait_and_only_for_a_while),
+          cmocka_unit_test(test_a_peer_without_the_secret_is_told_no_more_than_a_refusal),
+          cmocka_unit_test(test_many_silent_connections_block_nobody),
+          cmocka_unit_test(test_sixteen_connections_may_be_pending_and_only_for_a_while),
           cmocka_unit_test(test_the_secret_is_private_and_outlives_the_flow),
           cmocka_unit_test(test_a_stored_identity_keeps_its_meaning),
           cmocka_unit_test(test_a_damaged_identity_is_replaced_with_a_warning),

@@ -8,8 +8,8 @@
  * A seated channel carries messages only. Memory that is exposed in a domain is exposed to all its
  * endpoints, and nothing but closing the domain is sure to stop an old peer's write.
  */
-#ifndef WEFT_LINK_OFI_HUB_H
-#define WEFT_LINK_OFI_HUB_H
+#ifndef WEFT_LINK_OFI_SHARED_CQ_H
+#define WEFT_LINK_OFI_SHARED_CQ_H
 
 #include "link/ofi/completions.h"
 #include "link/ofi/events.h"
@@ -29,7 +29,7 @@ int ofi_pool_serve(struct ofi_pool *pool, int *fd);
 void ofi_pool_lock(struct ofi_pool *pool);
 void ofi_pool_unlock(struct ofi_pool *pool);
 
-struct ofi_seat {
+struct ofi_queue {
     /* What to open the endpoint with. They last as long as the seat. */
     struct ofi_domain *domain;
     struct fid_cq *cq;
@@ -42,18 +42,18 @@ struct ofi_seat {
  * A seat for the completions whose contexts lie in `contexts`, with a bell that `poller` watches.
  * NULL if the provider cannot be shared, as when its queues have nothing to wait on.
  */
-struct ofi_seat *ofi_seat_take(struct ofi_pool *pool, const struct ofi_provider *provider,
-                               struct link_region contexts, struct poller *poller);
-void ofi_seat_leave(struct ofi_seat *seat); /* once its endpoint is closed; takes NULL */
+struct ofi_queue *ofi_queue_open(struct ofi_pool *pool, const struct ofi_provider *provider,
+                                 struct link_region contexts, struct poller *poller);
+void ofi_queue_close(struct ofi_queue *queue); /* once its endpoint is closed; takes NULL */
 
 /* As ofi_completions_read and ofi_events_read. */
-ssize_t ofi_seat_read(struct ofi_seat *seat, struct ofi_completion batch[OFI_COMPLETION_BATCH]);
-bool ofi_seat_read_event(struct ofi_seat *seat, struct ofi_event *event);
+ssize_t ofi_queue_read(struct ofi_queue *queue, struct ofi_completion batch[OFI_COMPLETION_BATCH]);
+bool ofi_queue_read_event(struct ofi_queue *queue, struct ofi_event *event);
 
 /* Reads the hub's queues, if that is `urgent` or the pool has not for a while. */
-void ofi_seat_fetch(struct ofi_seat *seat, bool urgent);
+void ofi_queue_fetch(struct ofi_queue *queue, bool urgent);
 
 /* Whether nothing waits at the seat, and its bell will ring when that changes. */
-bool ofi_seat_may_sleep(struct ofi_seat *seat);
+bool ofi_queue_may_sleep(struct ofi_queue *queue);
 
 #endif

@@ -1,6 +1,6 @@
 /* What is particular to the direct paths: agreeing on them, falling back, and peers that misbehave.
  */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "link/control.h"
 #include "link/direct/copy.h"
 #include "link/direct/stream.h"
-#include "link/line.h"
 
 #define ON "\"direct\":true"
 
@@ -53,7 +53,7 @@ static void test_without_the_sdk_protocol_libfabric_is_not_loaded(void **state)
     assert_non_null(dlsym(RTLD_DEFAULT, "fi_getinfo"));
 }
 
-static void test_it_is_used_only_if_both_ends_allow_it(void **state)
+static void test_a_direct_path_is_used_only_if_both_ends_allow_it(void **state)
 {
     for (int i = 0; i < 8; i++) {
         struct side *target = target_open(large, providers[i / 4], i & 1 ? "\"direct\":false" : ON);
@@ -74,7 +74,7 @@ int memfd_create(const char *name, unsigned flags)
     return memfd_fails ? (errno = ENOSYS, -1) : (int)syscall(SYS_memfd_create, name, flags);
 }
 
-static void test_one_that_cannot_be_had_falls_back_to_libfabric(void **state)
+static void test_a_direct_path_that_fails_falls_back_to_libfabric(void **state)
 {
     struct side *target = target_open(large, "shm", ON), *source = source_open(large, "shm", ON);
 
@@ -100,7 +100,7 @@ ssize_t send(int fd, const void *bytes, size_t size, int flags)
     return (ssize_t)size;
 }
 
-static void test_a_stall_in_the_handshake_costs_it_only_if_that_goes_on(void **state)
+static void test_only_repeated_stalls_in_the_handshake_cause_a_fall_back(void **state)
 {
     for (unsigned stalls = 1; stalls <= 4; stalls += 3) {
         struct side *target = target_open(large, "tcp", ON),
@@ -151,7 +151,7 @@ static void test_a_target_that_goes_in_mid_write_raises_no_sigpipe(void **state)
 
 static void test_a_stream_refuses_records_that_do_not_fit(void **state)
 {
-    static const struct record records[] = {
+    static const struct stream_record records[] = {
         {RECORD_WRITE, 1, 1, 0},          {RECORD_WRITE, 9, 0, 0}, {RECORD_WRITE, 1, 0, 8},
         {RECORD_WRITE, 2, 0, UINT32_MAX}, {RECORD_MESSAGE, 129},   {9, 0},
     };
@@ -182,9 +182,9 @@ static void test_a_stream_refuses_records_that_do_not_fit(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_streaming_copies_equal_plain_ones),
           cmocka_unit_test(test_without_the_sdk_protocol_libfabric_is_not_loaded),
-          cmocka_unit_test(test_it_is_used_only_if_both_ends_allow_it),
-          cmocka_unit_test(test_one_that_cannot_be_had_falls_back_to_libfabric),
-          cmocka_unit_test(test_a_stall_in_the_handshake_costs_it_only_if_that_goes_on),
+          cmocka_unit_test(test_a_direct_path_is_used_only_if_both_ends_allow_it),
+          cmocka_unit_test(test_a_direct_path_that_fails_falls_back_to_libfabric),
+          cmocka_unit_test(test_only_repeated_stalls_in_the_handshake_cause_a_fall_back),
           cmocka_unit_test(test_a_source_whose_files_are_gone_is_sent_from_memory),
           cmocka_unit_test(test_a_target_that_goes_in_mid_write_raises_no_sigpipe),
           cmocka_unit_test(test_a_stream_refuses_records_that_do_not_fit))

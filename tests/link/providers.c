@@ -1,6 +1,6 @@
 /* Other providers, real and stand-in; and what the ends settle on when an operation does not work.
  */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <sys/resource.h>
 #ifdef __SANITIZE_ADDRESS__

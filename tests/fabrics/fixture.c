@@ -1,5 +1,5 @@
 /* Sets up and drives the two ends of a link. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <jansson.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 static struct side sides[80];
 static size_t side_count;
 
-void rig_check_time(uint64_t since, const char *awaited)
+void fixture_check_time(uint64_t since, const char *awaited)
 {
     static unsigned turns;
 

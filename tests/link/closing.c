@@ -1,5 +1,5 @@
 /* A link on ofi_rxm can be closed at any moment, and nothing of it is used afterwards. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <malloc.h>
 

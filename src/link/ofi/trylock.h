@@ -5,14 +5,14 @@
  * is stopped or killed while it holds the lock would take this thread with it. With the turn in
  * hand, the lock is free; and a turn that does not come is only a link that makes no progress.
  */
-#ifndef WEFT_LINK_OFI_TURN_H
-#define WEFT_LINK_OFI_TURN_H
+#ifndef WEFT_LINK_OFI_TRYLOCK_H
+#define WEFT_LINK_OFI_TRYLOCK_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
 /* Starts as {0}, with which it is always this end's turn. */
-struct ofi_turn {
+struct ofi_trylock {
     atomic_uint *taken;
 };
 
@@ -20,13 +20,13 @@ struct ofi_turn {
  * `segment` is the name of the receiving end's. That end makes the turn; the other finds it, unless
  * the receiver is the MXL SDK. Both set the last error.
  */
-bool ofi_turn_make(struct ofi_turn *turn, const char *segment);
-bool ofi_turn_find(struct ofi_turn *turn, const char *segment);
-void ofi_turn_unlink(const char *segment);
-void ofi_turn_close(struct ofi_turn *turn);
+bool ofi_trylock_create(struct ofi_trylock *trylock, const char *segment);
+bool ofi_trylock_open(struct ofi_trylock *trylock, const char *segment);
+void ofi_trylock_unlink(const char *segment);
+void ofi_trylock_close(struct ofi_trylock *trylock);
 
 /* Waits for a few microseconds at most. */
-bool ofi_turn_take(struct ofi_turn *turn);
-void ofi_turn_give(struct ofi_turn *turn);
+bool ofi_trylock_acquire(struct ofi_trylock *trylock);
+void ofi_trylock_release(struct ofi_trylock *trylock);
 
 #endif

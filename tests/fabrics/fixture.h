@@ -1,6 +1,6 @@
 /* Both ends of a link in one thread, each with a domain of its own. A failure ends the test. */
-#ifndef WEFT_TESTS_FABRICS_RIG_H
-#define WEFT_TESTS_FABRICS_RIG_H
+#ifndef WEFT_TESTS_FABRICS_FIXTURE_H
+#define WEFT_TESTS_FABRICS_FIXTURE_H
 
 #include "support/status.h"
 
@@ -14,8 +14,9 @@
 
 /* Repeats its body until the condition holds. */
 #define UNTIL(condition)                                                                           \
-    for (const uint64_t since_ = clock_now_ns(); !(condition); rig_check_time(since_, #condition))
-void rig_check_time(uint64_t since, const char *awaited);
+    for (const uint64_t since_ = clock_now_ns(); !(condition);                                     \
+         fixture_check_time(since_, #condition))
+void fixture_check_time(uint64_t since, const char *awaited);
 
 struct side {
     struct format format;

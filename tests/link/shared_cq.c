@@ -1,5 +1,5 @@
 /* Links that share libfabric's domains and queues. */
-#include "fabrics/rig.h"
+#include "fabrics/fixture.h"
 
 #include <glob.h>
 #include <poll.h>

@@ -1,0 +1,71 @@
+/* Listens for connection requests. */
+#include "link/ofi/passive.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_endpoint.h>
+
+bool ofi_passive_open(struct ofi_passive *passive, struct ofi_provider *provider, uint16_t port,
+                      struct poller *poller)
+{
+    struct fid_pep *pep;
+
+    *passive = (struct ofi_passive){.events.provider = provider,
+                                    .info = ofi_provider_info_at(provider, port)};
+    if (passive->info && ofi_events_open(&passive->events, provider, poller) &&
+        OFI_TRY(provider, fi_passive_ep, provider->fabric, passive->info, &pep, NULL)) {
+        passive->pep = pep;
+        if (OFI_TRY(provider, fi_pep_bind, pep, &passive->events.eq->fid, 0) &&
+            OFI_TRY(provider, fi_listen, pep) &&
+            ofi_get_address(provider, &pep->fid, &passive->address))
+            return true;
+    }
+    ofi_passive_close(passive);
+    return false;
+}
+
+void ofi_passive_close(struct ofi_passive *passive)
+{
+    struct ofi_request request;
+
+    /* A request still queued would keep its socket open for good. */
+    while (ofi_passive_next(passive, &request))
+        ofi_request_finish(&request);
+    OFI_CLOSE(passive->pep);
+    ofi_events_close(&passive->events);
+    if (passive->info)
+        passive->events.provider->library->freeinfo(passive->info);
+    *passive = (struct ofi_passive){0};
+}
+
+bool ofi_passive_next(struct ofi_passive *passive, struct ofi_request *request)
+{
+    struct ofi_event event;
+
+    while (passive->pep && ofi_events_read(&passive->events, &event)) {
+        if (event.info) {
+            *request = (struct ofi_request){passive, event.info, event.token};
+            return true;
+        }
+    }
+    return false;
+}
+
+void ofi_request_finish(struct ofi_request *request)
+{
+    if (!request->info)
+        return;
+    fi_reject(request->passive->pep, request->info->handle, NULL, 0);
+    request->passive->events.provider->library->freeinfo(request->info);
+    request->info = NULL;
+}
+
+uint64_t ofi_passive_deadline(struct ofi_passive *passive, uint64_t now)
+{
+    if (!passive->pep)
+        return CLOCK_NEVER;
+    if (passive->events.fd < 0)
+        return now + 20 * NS_PER_MS;
+    return ofi_may_sleep(passive->events.provider, &passive->events.eq->fid, passive->events.fd)
+               ? CLOCK_NEVER
+               : now;
+}

@@ -1,0 +1,9 @@
+# Formats are written as {V210, 1920, 1080}, with the rest left to their defaults.
+add_compile_options(-Wno-missing-field-initializers)
+
+# These drive real links through the Fabrics API, with the fixture of tests/fabrics.
+foreach(name authentication providers shared_cq)
+  weft_c_tests(${name} LIBRARIES weft_fabrics_fixture weft_link weft_standin_support LABELS fabric)
+endforeach()
+weft_c_tests(direct LIBRARIES weft_fabrics_fixture weft_link)
+weft_c_tests(closing LIBRARIES weft_fabrics_fixture LABELS fabric)
