@@ -1,4 +1,4 @@
-/* Positions in grains and sample buffers, and the comparison of formats. */
+/* Finds and copies slices and samples, and encodes and decodes formats. */
 #include "fabrics/geometry.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* What follows from a flow's shape: where slices and samples lie, and how to name a format. */
+/* Where a flow's slices and samples lie in its ring, and its format as the handshake sends it. */
 #ifndef WEFT_FABRICS_GEOMETRY_H
 #define WEFT_FABRICS_GEOMETRY_H
 
@@ -16,11 +16,6 @@ enum {
 struct span {
     size_t offset, size;
 };
-
-static inline bool is_audio(const struct weft_ring_shape *shape)
-{
-    return shape->format.kind == MXL_DATA_FORMAT_AUDIO;
-}
 
 /* How long the grains or samples last that the ring keeps for its readers. */
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape);

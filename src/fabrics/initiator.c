@@ -61,7 +61,7 @@ static int open_slot(void *context, uint32_t slot, int flags)
 static bool list_slots(struct initiator *initiator)
 {
     const struct weft_ring_shape *shape = initiator->shape;
-    const uint32_t count = is_audio(shape) ? 0 : shape->grain_count;
+    const uint32_t count = shape->grain_count;
     struct link_region *regions = calloc(count + 1, sizeof *regions);
 
     if (!regions)
@@ -390,7 +390,7 @@ mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64
     const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
     const uint16_t end =
         endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->format.total_slices : endSlice;
-    if (is_audio(shape))
+    if (shape->storage != STORAGE_DISCRETE)
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has samples, not grains");
     if (startSlice > end || end > shape->format.total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
@@ -407,7 +407,7 @@ mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint
         return status;
 
     const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
-    if (!is_audio(shape))
+    if (shape->storage != STORAGE_CONTINUOUS)
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
     if (count == 0 || count > shape->span)
         return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu", shape->span,

@@ -28,24 +28,60 @@ static uint64_t oldest_sample(const struct outbox *outbox, uint64_t head)
     return head - MIN(head, outbox->shape->span);
 }
 
-static bool source_holds(const struct outbox *outbox, const struct transfer *transfer)
+static bool holds_samples(const struct outbox *outbox, const struct transfer *transfer)
 {
-    if (is_audio(outbox->shape)) {
-        __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the samples are read before the head */
-        const uint64_t head = weft_ring_head(outbox->ring);
-        return head >= transfer->head &&
-               transfer_first(transfer) + transfer->done >= oldest_sample(outbox, head);
-    }
+    const uint64_t head = weft_ring_head(outbox->ring);
 
-    /* A count that has fallen means that the index was opened afresh. */
+    return head >= transfer->head &&
+           transfer_first(transfer) + transfer->done >= oldest_sample(outbox, head);
+}
+
+/* If the count of valid slices has fallen, the writer has opened the index afresh. */
+static bool holds_grain(const struct outbox *outbox, const struct transfer *transfer)
+{
     const struct weft_grain_state grain = weft_ring_peek(outbox->ring, transfer->index);
+
     return grain.index == transfer->index && grain.valid_slices >= transfer->committed &&
            weft_ring_head(outbox->ring) >= transfer->head;
 }
 
+static void count_sent_samples(struct outbox *outbox, const struct transfer *transfer, bool good)
+{
+    weft_link_status *status = outbox->status;
+
+    status->bytes += transfer->count * format_sample_frame_size(&outbox->shape->format);
+    *(good ? &status->units : &status->flagged) += transfer->count;
+}
+
+static void count_sent_slices(struct outbox *outbox, const struct transfer *transfer, bool good)
+{
+    weft_link_status *status = outbox->status;
+
+    status->bytes += slices_size(outbox->shape, transfer->start, transfer->end);
+    if (outbox->whole_index != transfer->index + 1 && outbox->lost_index != transfer->index + 1 &&
+        (!good || transfer->end == outbox->shape->format.total_slices)) {
+        *(good ? &status->units : &status->flagged) += 1;
+        outbox->whole_index = transfer->index + 1;
+    }
+}
+
+static const struct {
+    bool (*source_holds)(const struct outbox *outbox, const struct transfer *transfer);
+    void (*count_sent)(struct outbox *outbox, const struct transfer *transfer, bool good);
+} operations[STORAGE_COUNT] = {
+    [STORAGE_DISCRETE] = {holds_grain, count_sent_slices},
+    [STORAGE_CONTINUOUS] = {holds_samples, count_sent_samples},
+};
+
+static bool source_holds(const struct outbox *outbox, const struct transfer *transfer)
+{
+    return operations[outbox->shape->storage].source_holds(outbox, transfer);
+}
+
 bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
 {
-    return transfer->present && (transfer->run != outbox->run || !source_holds(outbox, transfer));
+    return transfer->present &&
+           (transfer->epoch != outbox->epoch || !source_holds(outbox, transfer));
 }
 
 void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer)
@@ -84,10 +120,9 @@ bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer,
 
 static void count_lost(struct outbox *outbox, const struct transfer *transfer)
 {
-    if (is_audio(outbox->shape))
-        outbox->status->lost += transfer->count;
-    else if (outbox->lost_index != transfer->index + 1)
-        outbox->status->lost++;
+    /* A grain counts once, however many of its transfers are lost. */
+    outbox->status->lost +=
+        transfer->count ? transfer->count : outbox->lost_index != transfer->index + 1;
     outbox->lost_index = transfer->index + 1;
     outbox->after_loss = true;
 }
@@ -107,7 +142,7 @@ static void skip_to(struct outbox *outbox, uint64_t live)
 
     for (uint32_t i = outbox->started; i < outbox->count; i++) {
         const struct transfer *waiting = outbox_at(outbox, i);
-        if (waiting->index == live && waiting->run == outbox->run &&
+        if (waiting->index == live && waiting->epoch == outbox->epoch &&
             outbox->count < OUTBOX_CAPACITY)
             *outbox_at(outbox, kept++) = *waiting;
         else
@@ -134,10 +169,10 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer)
     struct transfer queued = *transfer;
 
     queued.head = weft_ring_head(outbox->ring);
-    outbox->run += queued.head < outbox->source_head;
+    outbox->epoch += queued.head < outbox->source_head;
     outbox->source_head = queued.head;
     outbox->latest = queued.index;
-    queued.run = outbox->run;
+    queued.epoch = outbox->epoch;
     queued.present = source_holds(outbox, &queued);
 
     if (outbox->count == OUTBOX_CAPACITY ||
@@ -157,18 +192,7 @@ void outbox_sent(struct outbox *outbox, bool good)
 
     status->transfers++;
     status->last_index = transfer->index;
-    if (is_audio(outbox->shape)) {
-        status->bytes += transfer->count * format_sample_frame_size(&outbox->shape->format);
-        *(good ? &status->units : &status->flagged) += transfer->count;
-    } else {
-        status->bytes += slices_size(outbox->shape, transfer->start, transfer->end);
-        if (outbox->whole_index != transfer->index + 1 &&
-            outbox->lost_index != transfer->index + 1 &&
-            (!good || transfer->end == outbox->shape->format.total_slices)) {
-            *(good ? &status->units : &status->flagged) += 1;
-            outbox->whole_index = transfer->index + 1;
-        }
-    }
+    operations[outbox->shape->storage].count_sent(outbox, transfer, good);
     pop(outbox);
 }
 

@@ -1,7 +1,8 @@
 /*
- * The transfers that wait for one target, and the checks that the source still holds them. Both
- * protocols send from it. The oldest `started` transfers belong to the protocol; the rest may be
- * dropped at any time.
+ * The queue of transfers that wait to go to one target, on either protocol. The source's writer
+ * does not wait for the network, so a transfer is "lapped" if the writer reuses its place in the
+ * ring before it has been sent. The oldest `started` transfers are being sent; the rest may be
+ * dropped.
  */
 #ifndef WEFT_FABRICS_OUTBOX_H
 #define WEFT_FABRICS_OUTBOX_H
@@ -22,7 +23,7 @@ struct transfer {
 
     /* The source, when this was queued. */
     uint64_t head;
-    uint32_t run;
+    uint32_t epoch;
     bool present;
 
     /* The source, just before the grain was read: see outbox_begin_grain. */
@@ -30,7 +31,7 @@ struct transfer {
     uint16_t committed;
 
     /* The protocol's. */
-    uint8_t way;
+    uint8_t method;
     size_t done; /* bytes of a grain, or samples */
     uint64_t ticket;
 };
@@ -43,7 +44,7 @@ struct outbox {
     uint32_t first, count, started;
 
     uint64_t source_head, latest;     /* at the latest push: the head, and the index pushed */
-    uint32_t run;                     /* how often the source's head has gone back */
+    uint32_t epoch;                   /* how often the source's head has gone back */
     bool after_loss;                  /* for the protocol to clear */
     uint64_t lost_index, whole_index; /* plus one; so that a grain counts once */
 };

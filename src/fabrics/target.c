@@ -310,7 +310,7 @@ static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint
     if (status != MXL_STATUS_OK)
         return status;
     struct fabrics_target *target = set_up_of(handle);
-    if (is_audio(target->mirror.shape) != (count != NULL))
+    if (target->mirror.shape->storage != (count ? STORAGE_CONTINUOUS : STORAGE_DISCRETE))
         return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
                     count ? "grains, not samples" : "samples, not grains");
 

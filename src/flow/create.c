@@ -1,4 +1,7 @@
-/* Writes a flow's files in a draft folder, with all their memory allocated, and publishes it. */
+/*
+ * Makes a flow. Its files are written in a temporary folder, the draft, with all their memory
+ * allocated. Renaming that folder then shows readers the whole flow at once.
+ */
 #include "flow/create.h"
 
 #include <errno.h>

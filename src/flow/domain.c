@@ -31,7 +31,8 @@ mxlStatus mxlIsTmpFs(const char *path, bool *isTmpFs)
 }
 
 /* Tells whether the flow has a writer. With `removes`, removes it if it has none. */
-static mxlStatus try_alone(mxlInstance instance, const char *flow_id, bool removes, bool *is_active)
+static mxlStatus test_for_writer(mxlInstance instance, const char *flow_id, bool removes,
+                                 bool *is_active)
 {
     char folder[PATH_MAX];
     uint8_t id[16];
@@ -59,13 +60,13 @@ static mxlStatus try_alone(mxlInstance instance, const char *flow_id, bool remov
 
 mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive)
 {
-    return try_alone(instance, flowId, false, isActive);
+    return test_for_writer(instance, flowId, false, isActive);
 }
 
 mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId)
 {
     bool is_active = false;
-    const mxlStatus status = try_alone(instance, flowId, true, &is_active);
+    const mxlStatus status = test_for_writer(instance, flowId, true, &is_active);
 
     if (is_active)
         return FAIL(MXL_ERR_CONFLICT, "flow %s in %s has a writer", flowId, instance->domain);

@@ -17,7 +17,7 @@
 #include "flow/layout.h"
 #include "flow/status.h"
 
-/* Locks that exclude are held for moments. A process stopped in one must not hang the others. */
+/* Exclusive locks are brief. A process that is stopped while it holds one must not hang others. */
 #define LOCK_TIMEOUT_NS (2 * NS_PER_S)
 #define LOCK_RETRY_US 200
 
@@ -86,7 +86,7 @@ int folder_lock(const char *folder)
     for (;;) {
         const int guard = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        /* Going on out of turn is no worse than what the SDK always does. */
+        /* After a timeout it goes on without the lock, as the MXL SDK always does. */
         if (guard < 0 || !lock_with_timeout(guard, LOCK_EX) || folder_names(folder, guard))
             return guard;
         folder_unlock(guard);

@@ -1,9 +1,10 @@
 /*
  * A flow's folder: its paths, the locks that show a live writer, and its removal.
  *
- * Each writer holds a shared flock on the `data` file, so the only way to ask whether there is one
- * is to try for an exclusive lock. Two that asked at once would take each other for writers; hence
- * Weft's processes take turns, by a lock on the folder. The SDK's do not.
+ * Each writer holds a shared flock on the flow's `data` file. So the only way to ask whether a flow
+ * has a writer is to try for an exclusive lock, and two processes that ask at the same moment would
+ * take each other for writers. Weft prevents that by locking the folder while it asks. The MXL SDK
+ * does not.
  */
 #ifndef WEFT_FLOW_FOLDER_H
 #define WEFT_FLOW_FOLDER_H
@@ -37,7 +38,8 @@ bool folder_names(const char *path, int fd);
 /* Whether nothing was added to or taken from the folder in the last `seconds`. */
 bool folder_is_older(const char *folder, unsigned seconds);
 
-/* Waits for the folder's turn. Returns a descriptor for folder_unlock(), or -1 and errno. */
+/* Locks the folder, waiting up to 2 s. Returns a descriptor for folder_unlock(), or -1 and errno.
+ */
 int folder_lock(const char *folder);
 
 /* Opens the `data` file, to lock it. Returns a descriptor for folder_unlock(), or -1 and errno. */
@@ -46,7 +48,7 @@ int folder_open_data(const char *folder);
 /* Tries for the exclusive lock. Whatever the outcome, a shared lock that `lock` had is lost. */
 bool folder_try_exclusive(int lock);
 
-/* Takes a writer's lock, waiting a while for one that holds it alone. */
+/* Takes a writer's lock, waiting up to 2 s for a process that holds the exclusive lock. */
 bool folder_lock_shared(int lock);
 
 /* Unlocks and closes, even if a forked child has a copy. Takes -1. */

@@ -1,8 +1,9 @@
 /*
  * Moves grains through a ring's slots.
  *
- * A reader on the MXL SDK trusts the head and a slot's count, and never looks at the slot's index.
- * So a slot's count is 0 from before its payload is touched until the head has reached its grain.
+ * A reader on the MXL SDK trusts the head and a slot's count of valid slices, and never looks at
+ * the slot's index. So the count is set to 0 before a slot's payload is touched, and stays 0 until
+ * the head has reached the slot's new grain.
  */
 #include "flow/grains.h"
 

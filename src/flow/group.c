@@ -7,8 +7,8 @@
 #include "flow/storage.h"
 
 /* Each reader has a ring of its own, so the ring stands for it, and cannot dangle. */
-struct member {
-    LIST_ENTRY(member) link;
+struct group_member {
+    LIST_ENTRY(group_member) link;
     struct weft_ring *ring;
     uint16_t min_slices;
 };
@@ -16,7 +16,7 @@ struct member {
 struct mxlFlowSynchronizationGroup_t {
     struct handle handle;
     mxlInstance instance; /* its lock is held to change the members */
-    LIST_HEAD(, member) members;
+    LIST_HEAD(, group_member) members;
 };
 
 static mxlFlowSynchronizationGroup group_of(struct handle *handle)
@@ -24,9 +24,10 @@ static mxlFlowSynchronizationGroup group_of(struct handle *handle)
     return CONTAINER_OF(handle, struct mxlFlowSynchronizationGroup_t, handle);
 }
 
-static struct member *find_member(mxlFlowSynchronizationGroup group, const struct weft_ring *ring)
+static struct group_member *find_member(mxlFlowSynchronizationGroup group,
+                                        const struct weft_ring *ring)
 {
-    struct member *member;
+    struct group_member *member;
 
     LIST_FOREACH (member, &group->members, link)
         if (member->ring == ring)
@@ -34,7 +35,7 @@ static struct member *find_member(mxlFlowSynchronizationGroup group, const struc
     return member;
 }
 
-static void remove_member(struct member *member)
+static void remove_member(struct group_member *member)
 {
     if (!member)
         return;
@@ -56,7 +57,7 @@ static void destroy(mxlInstance instance, struct handle *handle)
     mxlFlowSynchronizationGroup group = group_of(handle);
 
     (void)instance;
-    for (struct member *member = LIST_FIRST(&group->members), *next; member; member = next) {
+    for (struct group_member *member = LIST_FIRST(&group->members), *next; member; member = next) {
         next = LIST_NEXT(member, link);
         remove_member(member);
     }
@@ -94,7 +95,7 @@ static mxlStatus add_member(mxlFlowSynchronizationGroup group, struct weft_ring 
                             uint16_t min_slices)
 {
     pthread_mutex_lock(&group->instance->lock);
-    struct member *member = find_member(group, ring);
+    struct group_member *member = find_member(group, ring);
     if (!member && (member = calloc(1, sizeof *member))) {
         member->ring = ring_hold(ring);
         LIST_INSERT_HEAD(&group->members, member, link);
@@ -152,7 +153,8 @@ mxlStatus mxlFlowSynchronizationGroupRemoveReader(mxlFlowSynchronizationGroup gr
     return MXL_STATUS_OK;
 }
 
-static mxlStatus wait_for_member(const struct member *member, uint64_t timestamp, struct wait *wait)
+static mxlStatus wait_for_member(const struct group_member *member, uint64_t timestamp,
+                                 struct wait *wait)
 {
     const struct weft_ring *ring = member->ring;
     const uint64_t index = mxlTimestampToIndex(&ring->shape.format.rate, timestamp);
@@ -165,7 +167,7 @@ mxlStatus mxlFlowSynchronizationGroupWaitForDataAt(mxlFlowSynchronizationGroup g
                                                    uint64_t timestamp, uint64_t timeoutNs)
 {
     struct wait wait = {.timeout_ns = timeoutNs};
-    const struct member *member;
+    const struct group_member *member;
 
     if (!group)
         return FAIL_NULL("group");

@@ -1,4 +1,4 @@
-/* An instance, and the handles that it owns. */
+/* An mxlInstance, and the readers, writers and synchronization groups that it owns. */
 #ifndef WEFT_FLOW_INSTANCE_H
 #define WEFT_FLOW_INSTANCE_H
 

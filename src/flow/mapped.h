@@ -1,4 +1,4 @@
-/* The inside of a ring: a flow's mappings, and what its writer knows that the files do not say. */
+/* The inside of a ring: the mappings of a flow's files, and the state that its writer keeps. */
 #ifndef WEFT_FLOW_MAPPED_H
 #define WEFT_FLOW_MAPPED_H
 

@@ -1,4 +1,5 @@
-/* The calls of a flow's reader. */
+/* The mxlFlowReader calls. They check their arguments, and leave the rest to grains.c and
+ * samples.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

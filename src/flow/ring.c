@@ -1,4 +1,4 @@
-/* Checks a flow's files and maps them. */
+/* Opens a flow: checks its files, maps them, and keeps them mapped while anybody holds the ring. */
 #include "flow/mapped.h"
 
 #include <errno.h>

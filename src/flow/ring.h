@@ -1,9 +1,9 @@
 /*
  * What libmxl-fabrics needs of a flow beyond the public API. The two libraries are replaced
- * together, so this is no stable interface.
+ * together, so this interface may change in any release.
  *
- * A ring is a counted hold on a flow's mappings. It outlives the reader, writer and instance that
- * it came from, and does not count as a live writer. All calls are thread-safe.
+ * A ring is a counted reference to the mappings of a flow's files. It outlives the reader, writer
+ * and instance that it came from, and does not count as a live writer. All calls are thread-safe.
  */
 #ifndef WEFT_FLOW_RING_H
 #define WEFT_FLOW_RING_H
@@ -96,9 +96,9 @@ mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t 
 uint64_t weft_ring_front(struct weft_ring *ring);
 
 /*
- * The source's index went back to `index` (the first grain or sample of its new run). Withdraws
+ * The source's index went back to `index` (the first grain or sample of its new epoch). Withdraws
  * every grain or silences every sample, drops all claims, and moves the head to just before it.
- * What had landed and was not committed can then no longer be opened, until the new run is there.
+ * What had landed and was not committed can then no longer be opened, until the new epoch is there.
  */
 void weft_ring_start_run(struct weft_ring *ring, uint64_t index);
 

@@ -1,4 +1,7 @@
-/* Turns the futex words of many flows into one queue of news, with a descriptor. */
+/*
+ * Flow sets: waiting on many flows at once. Threads sleep on the futex words of the flows, and
+ * queue those that have changed. One descriptor tells the program that the queue is not empty.
+ */
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -16,7 +19,7 @@
 #include "flow/status.h"
 
 /* futex_waitv(2) as the kernel defines it, which headers from before 5.16 lack. */
-struct waiter {
+struct futex_waiter {
     uint64_t value, address;
     uint32_t flags, reserved;
 };
@@ -24,7 +27,7 @@ struct waiter {
 enum {
     SYSCALL_WAITV = 449, /* on every architecture that we run on */
     WAITER_32_BITS = 2,
-    BATCH_SIZE = 127, /* the call takes 128 words, and one is the batch's own */
+    SHARD_SIZE = 127, /* the call takes 128 words, and one is the shard's own */
 };
 
 /* Without futex_waitv: how often to look, and after how long a silence to look seldom. */
@@ -32,81 +35,81 @@ enum {
 #define QUIET_LOOK_NS (10 * NS_PER_MS)
 #define QUIET_AFTER_NS NS_PER_S
 
-struct member {
-    TAILQ_ENTRY(member) in_news;
+struct set_member {
+    TAILQ_ENTRY(set_member) in_ready;
     struct weft_ring *ring;
     void *tag;
     uint32_t seen; /* its futex word */
-    bool has_news;
+    bool is_ready;
 };
 
 /* The members that one thread sleeps on. */
-struct batch {
-    SLIST_ENTRY(batch) link;
+struct shard {
+    SLIST_ENTRY(shard) link;
     struct weft_flow_set_t *set;
     pthread_t thread;
     uint32_t changes; /* a futex word, by which the thread hears of them */
-    struct member *members[BATCH_SIZE];
+    struct set_member *members[SHARD_SIZE];
     size_t count;
-    size_t latest; /* the member that last had news */
-    uint64_t news_at;
+    size_t latest; /* the member that last changed */
+    uint64_t changed_at;
 };
 
 struct weft_flow_set_t {
-    pthread_mutex_t lock; /* guards all of the set, its batchs and their members */
-    int doorbell;         /* readable just while `news` has a member */
+    pthread_mutex_t lock; /* guards all of the set, its shards and their members */
+    int doorbell;         /* readable exactly while `ready` has a member */
     bool closing;
-    SLIST_HEAD(, batch) batchs;
-    TAILQ_HEAD(, member) news;
+    SLIST_HEAD(, shard) shards;
+    TAILQ_HEAD(, set_member) ready;
 };
 
-static void withdraw_news(struct weft_flow_set_t *set, struct member *member)
+static void unmark_ready(struct weft_flow_set_t *set, struct set_member *member)
 {
-    member->has_news = false;
-    TAILQ_REMOVE(&set->news, member, in_news);
-    if (TAILQ_EMPTY(&set->news))
+    member->is_ready = false;
+    TAILQ_REMOVE(&set->ready, member, in_ready);
+    if (TAILQ_EMPTY(&set->ready))
         eventfd_read(set->doorbell, &(eventfd_t){0});
 }
 
-static struct waiter waiter_on(const uint32_t *word, uint32_t value)
+static struct futex_waiter waiter_on(const uint32_t *word, uint32_t value)
 {
-    return (struct waiter){value, (uintptr_t)word, WAITER_32_BITS, 0};
+    return (struct futex_waiter){value, (uintptr_t)word, WAITER_32_BITS, 0};
 }
 
-/* Queues the members whose words have changed, and lists all words, the batch's own last. */
-static void look(struct batch *batch, struct waiter *waiters)
+/* Queues the members whose words have changed, and lists all words, the shard's own last. */
+static void look(struct shard *shard, struct futex_waiter *waiters)
 {
-    struct weft_flow_set_t *set = batch->set;
-    const bool was_silent = TAILQ_EMPTY(&set->news);
+    struct weft_flow_set_t *set = shard->set;
+    const bool was_empty = TAILQ_EMPTY(&set->ready);
 
-    for (size_t i = 0; i < batch->count; i++) {
-        struct member *member = batch->members[i];
+    for (size_t i = 0; i < shard->count; i++) {
+        struct set_member *member = shard->members[i];
         const uint32_t word = SHARED_LOAD(member->ring->data->futex);
         waiters[i] = waiter_on(&member->ring->data->futex, word);
         if (word == member->seen)
             continue;
-        if (!member->has_news)
-            TAILQ_INSERT_TAIL(&set->news, member, in_news);
+        if (!member->is_ready)
+            TAILQ_INSERT_TAIL(&set->ready, member, in_ready);
         member->seen = word;
-        member->has_news = true;
-        batch->latest = i;
-        batch->news_at = clock_now_ns();
+        member->is_ready = true;
+        shard->latest = i;
+        shard->changed_at = clock_now_ns();
     }
-    waiters[batch->count] = waiter_on(&batch->changes, batch->changes);
-    if (was_silent && !TAILQ_EMPTY(&set->news))
+    waiters[shard->count] = waiter_on(&shard->changes, shard->changes);
+    if (was_empty && !TAILQ_EMPTY(&set->ready))
         eventfd_write(set->doorbell, 1);
 }
 
 /* False if the call cannot be had. EFAULT means that a member has left, and is unmapped. */
-static bool sleep_on_all(const struct waiter *waiters, size_t count)
+static bool sleep_on_all(const struct futex_waiter *waiters, size_t count)
 {
     return syscall(SYSCALL_WAITV, waiters, count, 0, NULL, 0) >= 0 || errno == EAGAIN ||
            errno == EINTR || errno == EFAULT;
 }
 
-static void sleep_on_one(const struct waiter *waiter, uint64_t news_at)
+static void sleep_on_one(const struct futex_waiter *waiter, uint64_t changed_at)
 {
-    const bool quiet = clock_now_ns() - news_at > QUIET_AFTER_NS;
+    const bool quiet = clock_now_ns() - changed_at > QUIET_AFTER_NS;
     const struct timespec most = clock_timespec(quiet ? QUIET_LOOK_NS : BUSY_LOOK_NS);
 
     syscall(SYS_futex, (uintptr_t)waiter->address, FUTEX_WAIT, (uint32_t)waiter->value, &most);
@@ -114,29 +117,29 @@ static void sleep_on_one(const struct waiter *waiter, uint64_t news_at)
 
 static void *watch(void *argument)
 {
-    struct batch *batch = argument;
-    struct waiter waiters[BATCH_SIZE + 1];
+    struct shard *shard = argument;
+    struct futex_waiter waiters[SHARD_SIZE + 1];
     bool has_waitv = true;
 
-    pthread_mutex_lock(&batch->set->lock);
-    while (!batch->set->closing) {
-        look(batch, waiters);
-        const size_t count = batch->count, latest = MIN(batch->latest, count);
-        pthread_mutex_unlock(&batch->set->lock);
+    pthread_mutex_lock(&shard->set->lock);
+    while (!shard->set->closing) {
+        look(shard, waiters);
+        const size_t count = shard->count, latest = MIN(shard->latest, count);
+        pthread_mutex_unlock(&shard->set->lock);
 
         has_waitv = has_waitv && sleep_on_all(waiters, count + 1);
         if (!has_waitv)
-            sleep_on_one(&waiters[latest], batch->news_at);
-        pthread_mutex_lock(&batch->set->lock);
+            sleep_on_one(&waiters[latest], shard->changed_at);
+        pthread_mutex_lock(&shard->set->lock);
     }
-    pthread_mutex_unlock(&batch->set->lock);
+    pthread_mutex_unlock(&shard->set->lock);
     return NULL;
 }
 
-static void announce_change(struct batch *batch)
+static void announce_change(struct shard *shard)
 {
-    batch->changes++;
-    syscall(SYS_futex, &batch->changes, FUTEX_WAKE, 1);
+    shard->changes++;
+    syscall(SYS_futex, &shard->changes, FUTEX_WAKE, 1);
 }
 
 mxlStatus weft_flow_set_create(weft_flow_set *set)
@@ -153,12 +156,12 @@ mxlStatus weft_flow_set_create(weft_flow_set *set)
         return status_of_errno("make", "a descriptor for the set");
     }
     pthread_mutex_init(&made->lock, NULL);
-    TAILQ_INIT(&made->news);
+    TAILQ_INIT(&made->ready);
     *set = made;
     return MXL_STATUS_OK;
 }
 
-static void free_member(struct member *member)
+static void free_member(struct set_member *member)
 {
     weft_ring_release(member->ring);
     free(member);
@@ -170,62 +173,62 @@ void weft_flow_set_destroy(weft_flow_set set)
         return;
     pthread_mutex_lock(&set->lock);
     set->closing = true;
-    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
-        announce_change(batch);
+    for (struct shard *shard = SLIST_FIRST(&set->shards); shard; shard = SLIST_NEXT(shard, link))
+        announce_change(shard);
     pthread_mutex_unlock(&set->lock);
 
-    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
-        pthread_join(batch->thread, NULL);
-    for (struct batch *batch = SLIST_FIRST(&set->batchs), *next; batch; batch = next) {
-        next = SLIST_NEXT(batch, link);
-        for (size_t i = 0; i < batch->count; i++)
-            free_member(batch->members[i]);
-        free(batch);
+    for (struct shard *shard = SLIST_FIRST(&set->shards); shard; shard = SLIST_NEXT(shard, link))
+        pthread_join(shard->thread, NULL);
+    for (struct shard *shard = SLIST_FIRST(&set->shards), *next; shard; shard = next) {
+        next = SLIST_NEXT(shard, link);
+        for (size_t i = 0; i < shard->count; i++)
+            free_member(shard->members[i]);
+        free(shard);
     }
     pthread_mutex_destroy(&set->lock);
     close(set->doorbell);
     free(set);
 }
 
-static struct batch *find(const struct weft_flow_set_t *set, const void *tag, size_t *place)
+static struct shard *find(const struct weft_flow_set_t *set, const void *tag, size_t *place)
 {
-    for (struct batch *batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
-        for (*place = 0; *place < batch->count; ++*place)
-            if (batch->members[*place]->tag == tag)
-                return batch;
+    for (struct shard *shard = SLIST_FIRST(&set->shards); shard; shard = SLIST_NEXT(shard, link))
+        for (*place = 0; *place < shard->count; ++*place)
+            if (shard->members[*place]->tag == tag)
+                return shard;
     return NULL;
 }
 
-static struct batch *batch_with_room(struct weft_flow_set_t *set)
+static struct shard *shard_with_room(struct weft_flow_set_t *set)
 {
-    struct batch *batch;
+    struct shard *shard;
 
-    for (batch = SLIST_FIRST(&set->batchs); batch; batch = SLIST_NEXT(batch, link))
-        if (batch->count < BATCH_SIZE)
-            return batch;
-    batch = calloc(1, sizeof *batch);
-    if (!batch)
+    for (shard = SLIST_FIRST(&set->shards); shard; shard = SLIST_NEXT(shard, link))
+        if (shard->count < SHARD_SIZE)
+            return shard;
+    shard = calloc(1, sizeof *shard);
+    if (!shard)
         return FAIL(NULL, "no memory to wait on another flow");
-    batch->set = set;
-    if (!thread_start(&batch->thread, "weft-flows", watch, batch)) {
-        free(batch);
+    shard->set = set;
+    if (!thread_start(&shard->thread, "weft-flows", watch, shard)) {
+        free(shard);
         return NULL;
     }
-    SLIST_INSERT_HEAD(&set->batchs, batch, link);
-    return batch;
+    SLIST_INSERT_HEAD(&set->shards, shard, link);
+    return shard;
 }
 
-static mxlStatus enlist(struct weft_flow_set_t *set, struct member *member)
+static mxlStatus add_member(struct weft_flow_set_t *set, struct set_member *member)
 {
     if (find(set, member->tag, &(size_t){0}))
         return FAIL(MXL_ERR_EXISTS, "the set has that tag already");
-    struct batch *batch = batch_with_room(set);
-    if (!batch)
+    struct shard *shard = shard_with_room(set);
+    if (!shard)
         return MXL_ERR_UNKNOWN;
 
     member->seen = SHARED_LOAD(member->ring->data->futex);
-    batch->members[batch->count++] = member;
-    announce_change(batch);
+    shard->members[shard->count++] = member;
+    announce_change(shard);
     return MXL_STATUS_OK;
 }
 
@@ -233,7 +236,7 @@ mxlStatus weft_flow_set_add(weft_flow_set set, mxlFlowReader reader, void *tag)
 {
     if (!set)
         return FAIL_NULL("set");
-    struct member *member = calloc(1, sizeof *member);
+    struct set_member *member = calloc(1, sizeof *member);
     if (!member)
         return FAIL_NO_MEMORY();
 
@@ -241,7 +244,7 @@ mxlStatus weft_flow_set_add(weft_flow_set set, mxlFlowReader reader, void *tag)
     mxlStatus status = weft_ring_of_reader(reader, &member->ring);
     if (status == MXL_STATUS_OK) {
         pthread_mutex_lock(&set->lock);
-        status = enlist(set, member);
+        status = add_member(set, member);
         pthread_mutex_unlock(&set->lock);
     }
     if (status != MXL_STATUS_OK)
@@ -251,19 +254,19 @@ mxlStatus weft_flow_set_add(weft_flow_set set, mxlFlowReader reader, void *tag)
 
 mxlStatus weft_flow_set_remove(weft_flow_set set, void *tag)
 {
-    struct member *member = NULL;
+    struct set_member *member = NULL;
     size_t place;
 
     if (!set)
         return FAIL_NULL("set");
     pthread_mutex_lock(&set->lock);
-    struct batch *batch = find(set, tag, &place);
-    if (batch) {
-        member = batch->members[place];
-        batch->members[place] = batch->members[--batch->count];
-        if (member->has_news)
-            withdraw_news(set, member);
-        announce_change(batch);
+    struct shard *shard = find(set, tag, &place);
+    if (shard) {
+        member = shard->members[place];
+        shard->members[place] = shard->members[--shard->count];
+        if (member->is_ready)
+            unmark_ready(set, member);
+        announce_change(shard);
     }
     pthread_mutex_unlock(&set->lock);
 
@@ -273,14 +276,14 @@ mxlStatus weft_flow_set_remove(weft_flow_set set, void *tag)
     return MXL_STATUS_OK;
 }
 
-static size_t take_news(struct weft_flow_set_t *set, void **tags, size_t capacity)
+static size_t take_ready(struct weft_flow_set_t *set, void **tags, size_t capacity)
 {
     size_t count = 0;
 
     pthread_mutex_lock(&set->lock);
-    for (struct member *member; count < capacity && (member = TAILQ_FIRST(&set->news));) {
+    for (struct set_member *member; count < capacity && (member = TAILQ_FIRST(&set->ready));) {
         tags[count++] = member->tag;
-        withdraw_news(set, member);
+        unmark_ready(set, member);
     }
     pthread_mutex_unlock(&set->lock);
     return count;
@@ -295,7 +298,7 @@ mxlStatus weft_flow_set_wait(weft_flow_set set, uint64_t timeoutNs, void **tags,
         return FAIL(MXL_ERR_INVALID_ARG, "there is room for no tag");
 
     const uint64_t deadline = clock_deadline(timeoutNs);
-    while ((*count = take_news(set, tags, capacity)) == 0) {
+    while ((*count = take_ready(set, tags, capacity)) == 0) {
         const uint64_t now = clock_now_ns();
         if (now >= deadline)
             return MXL_ERR_TIMEOUT;

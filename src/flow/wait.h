@@ -1,4 +1,4 @@
-/* How readers sleep until a writer has news, across processes. */
+/* How a reader sleeps until a writer, in any process, has committed what the reader wants. */
 #ifndef WEFT_FLOW_WAIT_H
 #define WEFT_FLOW_WAIT_H
 

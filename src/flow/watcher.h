@@ -1,6 +1,7 @@
 /*
- * Keeps lastReadTime. Readers cannot write to a flow, so they touch its `access` file, and one
- * thread a process copies that into the flows that it writes. It runs only while there are some.
+ * Keeps a flow's lastReadTime. Readers may not write to a flow's header, so they touch its `access`
+ * file instead. One thread in the writer's process watches those files, and copies the time into
+ * the header. The thread runs only while the process writes a flow that has such a file.
  */
 #ifndef WEFT_FLOW_WATCHER_H
 #define WEFT_FLOW_WATCHER_H

@@ -1,4 +1,5 @@
-/* The calls of a flow's writer. */
+/* The mxlFlowWriter calls. They check their arguments, and leave the rest to grains.c and
+ * samples.c. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* Settles who makes, replaces and removes a flow, among writers in any number of processes. */
+/* Decides which writer makes, replaces or removes a flow, when several processes try at once. */
 #include "flow/writer_lock.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Lands what initiators on the MXL SDK's protocol have written, if it makes sense. */
+/* Checks what an initiator on the MXL SDK's protocol has written, and passes it to the flow. */
 #include "fabrics/sdk/receiver.h"
 
 #include <stdio.h>
@@ -156,7 +156,7 @@ static bool reject(struct sdk_receiver *receiver, const char *reason)
     return false;
 }
 
-static void spoil(struct weft_ring *ring, uint64_t index)
+static void invalidate(struct weft_ring *ring, uint64_t index)
 {
     weft_ring_claim(ring, index);
     weft_ring_land(ring, (struct weft_grain_state){index, MXL_GRAIN_FLAG_INVALID, 0});
@@ -170,17 +170,18 @@ static bool has_slices(const struct mirror *mirror, uint32_t slot, struct weft_g
 }
 
 /*
- * An initiator that skips ahead writes to a slot that was not withdrawn, and tells of it only when
- * it has finished, if ever. Its header comes first, and gives it away.
+ * An initiator that skips ahead writes to a slot that readers can still see, and announces that
+ * only when it has finished, if ever. The SDK writes the header before the payload, so a new index
+ * there means that the slot is being overwritten.
  */
-static void spoil_overwritten(struct sdk_receiver *receiver)
+static void invalidate_overwritten(struct sdk_receiver *receiver)
 {
     struct weft_ring *ring = receiver->mirror->ring;
     struct sdk_grain_header header;
 
-    if (is_audio(receiver->mirror->shape) || !receiver->regions.mapped)
+    if (!receiver->regions.mapped)
         return;
-    for (uint32_t slot = 0; slot < receiver->regions.count; slot++) {
+    for (uint32_t slot = 0; slot < receiver->mirror->shape->grain_count; slot++) {
         memcpy(&header, receiver->regions.list[slot].base, sizeof header);
         if (header.version == 0 || header.index + 1 == receiver->begun[slot])
             continue;
@@ -188,7 +189,7 @@ static void spoil_overwritten(struct sdk_receiver *receiver)
 
         const struct weft_grain_state held = weft_ring_peek(ring, slot);
         if (held.index != header.index && has_slices(receiver->mirror, slot, held))
-            spoil(ring, held.index);
+            invalidate(ring, held.index);
     }
 }
 
@@ -202,7 +203,7 @@ static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const cha
 
     if ((age <= head && held.index == head - age) ||
         (held.index > head && has_slices(receiver->mirror, slot, held)))
-        spoil(ring, held.index);
+        invalidate(ring, held.index);
     return reject(receiver, reason);
 }
 
@@ -245,8 +246,7 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
         return reject(receiver, "it names a slot that the ring does not have");
     memcpy(&header, receiver->regions.list[slot].base, sizeof header);
 
-    /* The initiator has lapped us: this is the header of a grain whose own turn is still to come.
-     */
+    /* The initiator has lapped this target: the header is of a grain that is announced later. */
     if (mirror->has_newest && header.index > mirror->newest + shape->grain_count &&
         ofi_window_has_more(&receiver->window))
         return reject_grain(receiver, slot, "it has overwritten grains that were not read yet");
@@ -305,6 +305,10 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
 bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
                        struct arrival *arrival)
 {
+    static bool (*const take[STORAGE_COUNT])(struct sdk_receiver *, uint32_t, struct arrival *) = {
+        [STORAGE_DISCRETE] = take_grain,
+        [STORAGE_CONTINUOUS] = take_samples,
+    };
     bool arrived = false;
     uint32_t data;
 
@@ -313,10 +317,9 @@ bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
     while (!arrived && ofi_window_next(&receiver->window, sweep, now, &data)) {
         if (!receiver->has_peer)
             greet_peer(receiver);
-        arrived = is_audio(receiver->mirror->shape) ? take_samples(receiver, data, arrival)
-                                                    : take_grain(receiver, data, arrival);
+        arrived = take[receiver->mirror->shape->storage](receiver, data, arrival);
     }
-    spoil_overwritten(receiver);
+    invalidate_overwritten(receiver);
     if (arrived) {
         mirror_count_arrival(receiver->mirror, arrival->index);
         return true;

@@ -32,8 +32,9 @@ static bool map_slot(const struct weft_ring *ring, uint32_t slot, struct link_re
     return mapped;
 }
 
-static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring)
+static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring, bool locked)
 {
+    (void)locked;
     /* With larger pages the header cannot be mapped apart, and is put right after each write. */
     regions->mapped = WEFT_GRAIN_PAYLOAD_OFFSET % (size_t)sysconf(_SC_PAGESIZE) == 0;
 
@@ -49,9 +50,9 @@ static bool map_slots(struct sdk_regions *regions, const struct weft_ring *ring)
 }
 
 /* The SDK's initiator refuses a block that is larger than an entry, and does not wait for room. */
-static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring_shape *shape,
-                            bool locked)
+static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring *ring, bool locked)
 {
+    const struct weft_ring_shape *shape = weft_ring_shape(ring);
     const size_t samples = MIN(MAX(shape->sync_batch, locked ? 480 : 2048), shape->span);
     const size_t budget = locked ? 2 << 20 : 64 << 20;
 
@@ -67,14 +68,19 @@ static bool map_bounce_ring(struct sdk_regions *regions, const struct weft_ring_
 
 bool sdk_regions_map(struct sdk_regions *regions, const struct weft_ring *ring, bool locked)
 {
+    static bool (*const map[STORAGE_COUNT])(struct sdk_regions *, const struct weft_ring *,
+                                            bool) = {
+        [STORAGE_DISCRETE] = map_slots,
+        [STORAGE_CONTINUOUS] = map_bounce_ring,
+    };
     const struct weft_ring_shape *shape = weft_ring_shape(ring);
-    const uint32_t count = is_audio(shape) ? 1 : shape->grain_count;
+    const uint32_t count = MAX(shape->grain_count, 1);
 
     *regions = (struct sdk_regions){.list = calloc(count, sizeof *regions->list)};
     if (!regions->list)
         return FAIL(false, "out of memory");
     regions->count = count;
-    return is_audio(shape) ? map_bounce_ring(regions, shape, locked) : map_slots(regions, ring);
+    return map[shape->storage](regions, ring, locked);
 }
 
 void sdk_regions_unmap(struct sdk_regions *regions)

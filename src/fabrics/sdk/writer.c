@@ -1,7 +1,8 @@
 /*
- * The SDK writes a grain's header and payload at once. This writes the header with no slices, then
- * the payload, and only after checking the source the header again, with the remote data: a target
- * cannot tell the difference, except that a torn grain is flagged.
+ * The MXL SDK sends a grain's header and payload in one write. Weft makes three: the header with no
+ * valid slices, the payload, and then, once it has checked that the source still holds the grain,
+ * the header again with the remote CQ data. A target sees no difference, except that a torn grain
+ * arrives flagged.
  */
 #include "fabrics/sdk/writer.h"
 
@@ -10,34 +11,6 @@
 
 #include "base/error.h"
 #include "fabrics/sdk/layout.h"
-
-bool sdk_writer_fits(const struct weft_ring_shape *shape, const struct mxlFabricsTargetInfo_t *info)
-{
-    char format[FORMAT_TEXT_SIZE];
-    const uint64_t size =
-        is_audio(shape) ? info->entry_size : WEFT_GRAIN_PAYLOAD_OFFSET + shape->format.grain_size;
-    bool fits = is_audio(shape) == (info->entry_size > 0);
-
-    if (fits && is_audio(shape))
-        fits =
-            size > sizeof(struct sdk_samples_header) &&
-            (size - sizeof(struct sdk_samples_header)) % format_sample_frame_size(&shape->format) ==
-                0;
-    for (uint32_t i = 0; i < info->region_count; i++)
-        fits = fits && info->regions[i].size == size;
-    if (fits)
-        return true;
-
-    format_describe(&shape->format, FORMAT_FULL, format);
-    if (info->entry_size > 0)
-        return FAIL(
-            false,
-            "the initiator sends %s, and the target takes audio in blocks of %" PRIu64 " bytes",
-            format, info->entry_size - MIN(info->entry_size, sizeof(struct sdk_samples_header)));
-    return FAIL(false, "the initiator sends %s, and the target takes grains of %" PRIu64 " bytes",
-                format,
-                info->regions[0].size - MIN(info->regions[0].size, WEFT_GRAIN_PAYLOAD_OFFSET));
-}
 
 static bool write_header(struct sdk_writer *writer, uint64_t index, uint32_t flags, uint16_t valid,
                          bool announce)
@@ -74,13 +47,14 @@ static bool start_grain(struct sdk_writer *writer, struct transfer *transfer)
         outbox_lost(outbox);
         return true;
     }
-    if (!grain->begun || grain->index != transfer->index || transfer->run != grain->run) {
+    if (!grain->begun || grain->index != transfer->index || transfer->epoch != grain->epoch) {
         /* With a ring of one, this header could otherwise overtake the last one. */
         if (writer->info->region_count == 1 && channel_busy(writer->channel))
             return false;
         if (!write_header(writer, transfer->index, 0, 0, false))
             return false;
-        *grain = (struct sdk_grain){.begun = true, .run = transfer->run, .index = transfer->index};
+        *grain =
+            (struct sdk_grain){.begun = true, .epoch = transfer->epoch, .index = transfer->index};
     }
     outbox_begin_grain(outbox, transfer);
     outbox->started = 1;
@@ -108,17 +82,17 @@ static bool announce_grain(struct sdk_writer *writer, const struct transfer *tra
     struct outbox *outbox = writer->outbox;
     struct sdk_grain *grain = grain_of(writer, transfer->index);
     const bool joins = transfer->start <= grain->reach;
-    const bool vouched = !outbox_lapped(outbox, transfer) &&
-                         transfer_good_end(transfer) == transfer->end &&
-                         (joins || !outbox->after_loss);
+    const bool verified = !outbox_lapped(outbox, transfer) &&
+                          transfer_good_end(transfer) == transfer->end &&
+                          (joins || !outbox->after_loss);
     const bool replaces_all = transfer->start == 0 && transfer->end >= grain->reach;
-    const bool in_doubt = !vouched || (grain->in_doubt && !replaces_all);
+    const bool unverified = !verified || (grain->unverified && !replaces_all);
     const uint16_t reach = joins ? MAX(grain->reach, transfer->end) : grain->reach;
-    const uint32_t flags = transfer->flags | (in_doubt ? MXL_GRAIN_FLAG_INVALID : 0);
+    const uint32_t flags = transfer->flags | (unverified ? MXL_GRAIN_FLAG_INVALID : 0);
 
     if (!write_header(writer, transfer->index, flags, reach, true))
         return false;
-    grain->in_doubt = in_doubt;
+    grain->unverified = unverified;
     grain->reach = reach;
     outbox->after_loss = false;
     outbox_sent(outbox, !(flags & MXL_GRAIN_FLAG_INVALID));
@@ -179,14 +153,61 @@ static bool send_samples(struct sdk_writer *writer, struct transfer *transfer)
     return true;
 }
 
+static uint64_t slot_size(const struct weft_ring_shape *shape,
+                          const struct mxlFabricsTargetInfo_t *info)
+{
+    return info->entry_size == 0 ? WEFT_GRAIN_PAYLOAD_OFFSET + shape->format.grain_size : 0;
+}
+
+static uint64_t entry_size(const struct weft_ring_shape *shape,
+                           const struct mxlFabricsTargetInfo_t *info)
+{
+    const uint64_t payload =
+        info->entry_size - MIN(info->entry_size, sizeof(struct sdk_samples_header));
+
+    return payload > 0 && payload % format_sample_frame_size(&shape->format) == 0 ? info->entry_size
+                                                                                  : 0;
+}
+
+static const struct {
+    /* The size that each of the target's regions must have, or 0 if it takes other media. */
+    uint64_t (*region_size)(const struct weft_ring_shape *shape,
+                            const struct mxlFabricsTargetInfo_t *info);
+    bool (*send)(struct sdk_writer *writer, struct transfer *transfer);
+} operations[STORAGE_COUNT] = {
+    [STORAGE_DISCRETE] = {slot_size, send_grain},
+    [STORAGE_CONTINUOUS] = {entry_size, send_samples},
+};
+
+bool sdk_writer_fits(const struct weft_ring_shape *shape, const struct mxlFabricsTargetInfo_t *info)
+{
+    char format[FORMAT_TEXT_SIZE];
+    const uint64_t size = operations[shape->storage].region_size(shape, info);
+    bool fits = size != 0;
+
+    for (uint32_t i = 0; i < info->region_count; i++)
+        fits = fits && info->regions[i].size == size;
+    if (fits)
+        return true;
+
+    format_describe(&shape->format, FORMAT_FULL, format);
+    if (info->entry_size > 0)
+        return FAIL(
+            false,
+            "the initiator sends %s, and the target takes audio in blocks of %" PRIu64 " bytes",
+            format, info->entry_size - MIN(info->entry_size, sizeof(struct sdk_samples_header)));
+    return FAIL(false, "the initiator sends %s, and the target takes grains of %" PRIu64 " bytes",
+                format,
+                info->regions[0].size - MIN(info->regions[0].size, WEFT_GRAIN_PAYLOAD_OFFSET));
+}
+
 bool sdk_writer_pump(struct sdk_writer *writer)
 {
     struct outbox *outbox = writer->outbox;
     bool moved = false;
 
     while (outbox->count > 0 &&
-           (is_audio(outbox->shape) ? send_samples(writer, outbox_at(outbox, 0))
-                                    : send_grain(writer, outbox_at(outbox, 0))))
+           operations[outbox->shape->storage].send(writer, outbox_at(outbox, 0)))
         moved = true;
     return moved;
 }

@@ -8,9 +8,9 @@
 
 /* A grain being sent, of which the target has [0, reach). */
 struct sdk_grain {
-    bool begun, in_doubt;
+    bool begun, unverified;
     uint16_t reach;
-    uint32_t run;
+    uint32_t epoch;
     uint64_t index;
 };
 

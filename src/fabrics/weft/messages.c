@@ -47,7 +47,7 @@ void reply_encode(const struct reply *reply, uint8_t bytes[REPLY_SIZE])
 
     wire_put_u16(&out, reply->type);
     wire_put_u16(&out, reply->reach);
-    wire_put_u32(&out, reply->run);
+    wire_put_u32(&out, reply->epoch);
     wire_put_u64(&out, reply->index);
     wire_put_u64(&out, reply->source_head);
     wire_put_u32(&out, reply->span);
@@ -59,7 +59,7 @@ bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
 
     reply->type = wire_get_u16(&in);
     reply->reach = wire_get_u16(&in);
-    reply->run = wire_get_u32(&in);
+    reply->epoch = wire_get_u32(&in);
     reply->index = wire_get_u64(&in);
     reply->source_head = wire_get_u64(&in);
     reply->span = wire_get_u32(&in);
@@ -68,10 +68,12 @@ bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
 
 size_t message_size_for(const struct weft_ring_shape *shape)
 {
-    /* The usual blocks are 1 to 20 ms long. Video needs messages only where it cannot be written.
+    /*
+     * A message holds 2,048 samples of each channel, as the usual block lasts 1 to 20 ms; or a
+     * grain, up to 128 KiB, as video needs messages only where remote writes do not work.
      */
-    const size_t payload = is_audio(shape) ? format_sample_frame_size(&shape->format) * 2048
-                                           : MIN(shape->format.grain_size, (size_t)128 << 10);
+    const size_t payload = MAX(format_sample_frame_size(&shape->format) * 2048,
+                               MIN(shape->format.grain_size, (size_t)128 << 10));
 
     return MEDIA_HEADER_SIZE + MAX(payload, 4096);
 }

@@ -41,7 +41,7 @@ enum reply_type {
 struct reply {
     uint16_t type;
     uint16_t reach;       /* STATE: the end of the slices that the target has of `index` */
-    uint32_t run;         /* GRANT: the RUN messages that it has read on this link */
+    uint32_t epoch;       /* GRANT: the RUN messages that it has read on this link */
     uint64_t index;       /* STATE: its newest. GRANT: the last that may be written */
     uint64_t source_head; /* STATE: the last that it was told */
     uint32_t span;        /* STATE: how far back from its newest it can take media */

@@ -1,4 +1,4 @@
-/* Checks each message against the local flow, grants slots, and lands what has come. */
+/* Checks each message against the local flow, grants slots, and records the media that arrives. */
 #include "fabrics/weft/receiver.h"
 
 #include <stdlib.h>
@@ -14,15 +14,15 @@ bool receiver_init(struct receiver *receiver, struct mirror *mirror)
     const size_t words = slices_words(mirror->shape->format.total_slices);
 
     *receiver = (struct receiver){.mirror = mirror};
-    if (is_audio(mirror->shape))
+    if (count == 0)
         return true;
 
-    receiver->slots = calloc(count, sizeof(struct slot) + 2 * words * sizeof(uint64_t));
+    receiver->slots = calloc(count, sizeof(struct grain_progress) + 2 * words * sizeof(uint64_t));
     if (!receiver->slots)
         return FAIL(false, "out of memory");
     uint64_t *sets = (uint64_t *)(receiver->slots + count);
     for (uint32_t i = 0; i < count; i++, sets += 2 * words)
-        receiver->slots[i] = (struct slot){.have = sets, .doubt = sets + words};
+        receiver->slots[i] = (struct grain_progress){.have = sets, .unverified = sets + words};
     return true;
 }
 
@@ -47,44 +47,45 @@ static void send_reply(const struct receiver *receiver, const struct reply *repl
 
 /* ---- Slots ---- */
 
-static struct slot *slot_of(const struct receiver *receiver, uint64_t index)
+static struct grain_progress *slot_of(const struct receiver *receiver, uint64_t index)
 {
     return &receiver->slots[index % receiver->mirror->shape->grain_count];
 }
 
-static bool holds(const struct slot *slot, uint64_t index)
+static bool holds(const struct grain_progress *slot, uint64_t index)
 {
     return slot->known && slot->index == index;
 }
 
-static struct slot *claim(struct receiver *receiver, uint64_t index)
+static struct grain_progress *claim(struct receiver *receiver, uint64_t index)
 {
     const struct weft_grain_state found = weft_ring_claim(receiver->mirror->ring, index);
     const uint16_t total = receiver->mirror->shape->format.total_slices;
-    struct slot *slot = slot_of(receiver, index);
+    struct grain_progress *slot = slot_of(receiver, index);
 
     /* The flow may have some of it from before this target. */
     if (!holds(slot, index) || found.valid_slices != slices_unbroken_end(slot->have)) {
         const uint16_t valid = MIN(found.valid_slices, total);
-        *slot = (struct slot){.known = true,
-                              .index = index,
-                              .flags = found.flags,
-                              .have = slot->have,
-                              .doubt = slot->doubt};
+        *slot = (struct grain_progress){.known = true,
+                                        .index = index,
+                                        .flags = found.flags,
+                                        .have = slot->have,
+                                        .unverified = slot->unverified};
         slices_put(slot->have, 0, total, false);
-        slices_put(slot->doubt, 0, total, false);
+        slices_put(slot->unverified, 0, total, false);
         slices_put(slot->have, 0, valid, true);
-        slices_put(slot->doubt, 0, valid, found.flags & MXL_GRAIN_FLAG_INVALID);
+        slices_put(slot->unverified, 0, valid, found.flags & MXL_GRAIN_FLAG_INVALID);
     }
     return slot;
 }
 
-static void land(struct receiver *receiver, struct slot *slot)
+static void land(struct receiver *receiver, struct grain_progress *slot)
 {
     const uint16_t total = receiver->mirror->shape->format.total_slices;
     const struct weft_grain_state grain = {
         .index = slot->index,
-        .flags = slot->flags | (slices_any(slot->doubt, 0, total) ? MXL_GRAIN_FLAG_INVALID : 0),
+        .flags =
+            slot->flags | (slices_any(slot->unverified, 0, total) ? MXL_GRAIN_FLAG_INVALID : 0),
         .valid_slices = slices_unbroken_end(slot->have),
     };
     const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
@@ -120,7 +121,7 @@ static void advance(struct receiver *receiver, uint64_t index)
         return;
 
     const struct reply grant = {
-        .type = REPLY_GRANT, .run = receiver->runs, .index = index + slots_ahead(receiver)};
+        .type = REPLY_GRANT, .epoch = receiver->epochs, .index = index + slots_ahead(receiver)};
     for (uint64_t granted = index; granted <= grant.index; granted++)
         claim(receiver, granted);
     receiver->has_grant = true;
@@ -134,11 +135,11 @@ static void give_up_on(struct receiver *receiver, uint64_t index)
     if (!holds(slot_of(receiver, index), index))
         return;
 
-    struct slot *slot = claim(receiver, index);
+    struct grain_progress *slot = claim(receiver, index);
     const uint16_t valid = slices_unbroken_end(slot->have);
     if (valid == total || !slices_any(slot->have, 0, total))
         return;
-    slices_put(slot->doubt, valid, valid + 1u, true);
+    slices_put(slot->unverified, valid, valid + 1u, true);
     land(receiver, slot);
 }
 
@@ -147,20 +148,20 @@ static void give_up_on(struct receiver *receiver, uint64_t index)
 static enum receiver_result finish_grain(struct receiver *receiver, const struct message *message)
 {
     struct mirror *mirror = receiver->mirror;
-    struct slot *slot = claim(receiver, message->index);
+    struct grain_progress *slot = claim(receiver, message->index);
 
-    /* After a loss, the slices before these are missing, or so old that they may be another run's.
-     */
+    /* After a loss, the slices before these are missing, or so old that they may be another
+     * epoch's. */
     const bool has_older =
         slices_any(slot->have, 0, message->start) && slot->losses != receiver->losses;
     if (has_older || (message->marks & MESSAGE_AFTER_LOSS))
-        slices_put(slot->doubt, 0, message->start, true);
+        slices_put(slot->unverified, 0, message->start, true);
     if (message->end >= slices_reach(slot->have, mirror->shape->format.total_slices))
         slot->losses = receiver->losses;
     slot->flags = message->grain_flags;
     slices_put(slot->have, message->start, message->end, true);
-    slices_put(slot->doubt, message->start, message->good_end, false);
-    slices_put(slot->doubt, message->good_end, message->end, true);
+    slices_put(slot->unverified, message->start, message->good_end, false);
+    slices_put(slot->unverified, message->good_end, message->end, true);
     land(receiver, slot);
 
     mirror_reach_grain(mirror, message->index);
@@ -190,7 +191,7 @@ static void copy_part(struct receiver *receiver, const struct message *message,
                       const uint8_t *payload, size_t size)
 {
     const struct weft_ring_shape *shape = receiver->mirror->shape;
-    struct slot *slot = claim(receiver, message->index);
+    struct grain_progress *slot = claim(receiver, message->index);
     uint8_t *place =
         weft_ring_slot(receiver->mirror->ring, (uint32_t)(message->index % shape->grain_count)) +
         WEFT_GRAIN_PAYLOAD_OFFSET +
@@ -201,8 +202,8 @@ static void copy_part(struct receiver *receiver, const struct message *message,
      * any in doubt, the grain is INVALID until they have all come, and its later slices may stay,
      * unless those are from before a loss.
      */
-    const bool is_covered =
-        slices_any(slot->doubt, message->start, message->end) && slot->losses == receiver->losses;
+    const bool is_covered = slices_any(slot->unverified, message->start, message->end) &&
+                            slot->losses == receiver->losses;
     if (slices_any(slot->have, message->start, message->end) && !is_covered) {
         if (memcmp(place, payload, size) == 0)
             return;
@@ -265,12 +266,12 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
 
 /* ---- Messages ---- */
 
-static void start_run(struct receiver *receiver, uint64_t index)
+static void start_epoch(struct receiver *receiver, uint64_t index)
 {
     mirror_start_run(receiver->mirror, index);
     for (uint32_t i = 0; receiver->slots && i < receiver->mirror->shape->grain_count; i++)
         receiver->slots[i].known = false;
-    receiver->runs++;
+    receiver->epochs++;
     receiver->front = index;
     receiver->has_grant = false;
 }
@@ -278,7 +279,7 @@ static void start_run(struct receiver *receiver, uint64_t index)
 static enum receiver_result take(struct receiver *receiver, const struct message *message,
                                  const uint8_t *payload, size_t size)
 {
-    const bool audio = is_audio(receiver->mirror->shape);
+    const enum flow_storage storage = receiver->mirror->shape->storage;
 
     if (message->index > INDEX_LIMIT)
         return fault("an index past the limit");
@@ -286,7 +287,7 @@ static enum receiver_result take(struct receiver *receiver, const struct message
 
     switch (message->type) {
     case MESSAGE_RUN:
-        start_run(receiver, message->index);
+        start_epoch(receiver, message->index);
         return RECEIVER_EMPTY;
     case MESSAGE_CLAIM:
         if (!receiver->writes)
@@ -295,11 +296,11 @@ static enum receiver_result take(struct receiver *receiver, const struct message
         return RECEIVER_EMPTY;
     case MESSAGE_WRITTEN:
     case MESSAGE_SLICES:
-        return audio ? fault("a grain for an audio flow")
-                     : take_grain(receiver, message, payload, size);
+        return storage == STORAGE_DISCRETE ? take_grain(receiver, message, payload, size)
+                                           : fault("a grain for an audio flow");
     case MESSAGE_SAMPLES:
-        return audio ? take_samples(receiver, message, payload, size)
-                     : fault("samples for a flow of grains");
+        return storage == STORAGE_CONTINUOUS ? take_samples(receiver, message, payload, size)
+                                             : fault("samples for a flow of grains");
     default:
         return fault("a message of an unknown type");
     }
@@ -338,7 +339,7 @@ void receiver_attach(struct receiver *receiver, struct link_in *link, bool write
 
     receiver->link = link;
     receiver->writes = writes && receiver->slots;
-    receiver->runs = 0;
+    receiver->epochs = 0;
     receiver->has_grant = false;
     receiver->part_offset = 0;
     receiver->front = state.index = mirror_front(mirror);

@@ -9,25 +9,25 @@
 #include "link/link.h"
 
 /* What has come of the grain in one slot. */
-struct slot {
+struct grain_progress {
     bool known;
     bool counted;
     uint64_t index;
-    uint32_t flags;  /* the source's */
-    uint64_t losses; /* the receiver's, when its furthest slices came */
-    uint64_t *have;  /* slices that have arrived */
-    uint64_t *doubt; /* slices that keep the grain INVALID: uncommitted, or lost on the way */
+    uint32_t flags;       /* the source's */
+    uint64_t losses;      /* the receiver's, when its furthest slices came */
+    uint64_t *have;       /* slices that have arrived */
+    uint64_t *unverified; /* slices that keep the grain INVALID: uncommitted, or lost on the way */
 };
 
 struct receiver {
     struct mirror *mirror;
-    struct slot *slots;
+    struct grain_progress *slots;
     uint64_t source_head;
     uint64_t losses; /* messages that came after a loss */
 
     struct link_in *link; /* NULL while there is none */
     bool writes;
-    uint32_t runs;
+    uint32_t epochs;
     uint64_t front;  /* the highest index heard of */
     uint64_t latest; /* the grain of the last slices */
     bool has_grant;  /* for the slots from `front` to `front` + the slots ahead */

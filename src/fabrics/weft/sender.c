@@ -1,12 +1,12 @@
 /*
- * Sends transfers in order, by one of two ways.
+ * Sends transfers in order, by one of two methods.
  *
- * Slices that the target has not had yet are written from ring to ring, into a slot that it has
- * granted; then the source is checked, and a message announces them. A torn write so lands only
- * where no reader looks.
+ * Slices that the target does not have yet go by remote write, into a slot that the target has
+ * granted and hidden from its readers. The sender then checks that the source still holds the
+ * grain, and announces the slices in a message. So no reader sees a write that was torn.
  *
- * All else is copied into messages, each checked before it is sent: samples, small grains, and
- * slices that the target's readers may already see.
+ * Everything else is copied into messages, and checked against the source before each is sent:
+ * samples, data grains, and slices that the target's readers may already see.
  */
 #include "fabrics/weft/sender.h"
 
@@ -15,19 +15,19 @@
 #include "base/error.h"
 #include "fabrics/weft/messages.h"
 
-enum way {
-    WAY_COPY,
-    WAY_WRITE,
+enum method {
+    METHOD_COPY,
+    METHOD_WRITE,
 };
 
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,
                    uint32_t region_count)
 {
     /* The source may have gone back, and caught up again, while there was no link. */
-    const uint32_t source_run = sender->outbox ? sender->source_run : outbox->run;
+    const uint32_t source_epoch = sender->outbox ? sender->source_epoch : outbox->epoch;
 
     *sender = (struct sender){
-        .outbox = outbox, .link = link, .region_count = region_count, .source_run = source_run};
+        .outbox = outbox, .link = link, .region_count = region_count, .source_epoch = source_epoch};
     outbox->after_loss = true;
 }
 
@@ -48,16 +48,15 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
         return FAIL(false, "the target sent a malformed reply");
 
     if (reply.type == REPLY_STATE) {
-        if (reply.span == 0 ||
-            (is_audio(shape) && sender->link->message_size <
-                                    MEDIA_HEADER_SIZE + format_sample_frame_size(&shape->format)))
+        if (reply.span == 0 || sender->link->message_size <
+                                   MEDIA_HEADER_SIZE + format_sample_frame_size(&shape->format))
             return FAIL(false, "the link's messages are too small for one sample of each channel");
         sender->ready = true;
         sender->span = reply.span;
         sender->source_head = reply.source_head;
         sender->newest = reply.index;
         sender->reach = reply.reach;
-    } else if (reply.type == REPLY_GRANT && reply.run == sender->runs) {
+    } else if (reply.type == REPLY_GRANT && reply.epoch == sender->epochs) {
         sender->has_grant = true;
         sender->granted = reply.index;
     }
@@ -157,25 +156,31 @@ static void copy_samples(struct sender *sender, uint8_t *buffer, struct transfer
         outbox_sent(outbox, transfer->flags == 0);
 }
 
+static const struct {
+    void (*begin)(const struct outbox *outbox, struct transfer *transfer); /* may be NULL */
+    void (*copy)(struct sender *sender, uint8_t *buffer, struct transfer *transfer);
+} operations[STORAGE_COUNT] = {
+    [STORAGE_DISCRETE] = {outbox_begin_grain, copy_slices},
+    [STORAGE_CONTINUOUS] = {NULL, copy_samples},
+};
+
 static bool finish_oldest(struct sender *sender)
 {
     struct link_out *link = sender->link;
     struct transfer *transfer = outbox_at(sender->outbox, 0);
 
     if (sender->outbox->started == 0 ||
-        (transfer->way == WAY_WRITE && (transfer->done < size_of(sender, transfer) ||
-                                        !link->ops->landed(link, transfer->ticket))))
+        (transfer->method == METHOD_WRITE && (transfer->done < size_of(sender, transfer) ||
+                                              !link->ops->landed(link, transfer->ticket))))
         return false;
 
     uint8_t *buffer = link->ops->buffer(link);
     if (!buffer)
         return false;
-    if (transfer->way == WAY_WRITE)
+    if (transfer->method == METHOD_WRITE)
         announce_write(sender, buffer, transfer);
-    else if (is_audio(sender->outbox->shape))
-        copy_samples(sender, buffer, transfer);
     else
-        copy_slices(sender, buffer, transfer);
+        operations[sender->outbox->shape->storage].copy(sender, buffer, transfer);
     return true;
 }
 
@@ -201,17 +206,17 @@ static bool write_piece(struct sender *sender, struct transfer *transfer)
     return true;
 }
 
-/* The second test is for a mirror that got ahead of the source, and could take none of its media.
- */
-static bool starts_run(const struct sender *sender, const struct transfer *transfer)
+/* The last test finds a target that is so far ahead of the source that it could take no media. */
+static bool starts_epoch(const struct sender *sender, const struct transfer *transfer)
 {
     const uint64_t last_slot = transfer_first(transfer) + sender->span - (transfer->count == 0);
 
-    return transfer->run != sender->source_run || transfer->head < sender->source_head ||
+    return transfer->epoch != sender->source_epoch || transfer->head < sender->source_head ||
            (last_slot < sender->newest && transfer->head < sender->newest);
 }
 
-/* These two come between transfers, so no write is in flight when the target acts on them. */
+/* RUN and CLAIM are sent between transfers, so no write is in flight when the target acts on them.
+ */
 static bool send_alone(struct sender *sender, const struct transfer *transfer,
                        struct message message)
 {
@@ -222,14 +227,14 @@ static bool send_alone(struct sender *sender, const struct transfer *transfer,
     return buffer != NULL;
 }
 
-static bool start_run(struct sender *sender, const struct transfer *transfer)
+static bool start_epoch(struct sender *sender, const struct transfer *transfer)
 {
     if (!send_alone(sender, transfer,
                     (struct message){.type = MESSAGE_RUN, .index = transfer_first(transfer)}))
         return false;
     sender->outbox->status->new_runs++;
-    sender->runs++;
-    sender->source_run = transfer->run;
+    sender->epochs++;
+    sender->source_epoch = transfer->epoch;
     sender->source_head = transfer->head;
     sender->newest = transfer_first(transfer);
     sender->reach = 0;
@@ -277,17 +282,18 @@ static bool start_next(struct sender *sender)
         }
         return is_oldest;
     }
-    if (starts_run(sender, transfer))
-        return start_run(sender, transfer);
+    if (starts_epoch(sender, transfer))
+        return start_epoch(sender, transfer);
 
-    transfer->way = may_write(sender, transfer) ? WAY_WRITE : WAY_COPY;
-    if (transfer->way == WAY_WRITE && !(sender->has_grant && transfer->index <= sender->granted))
+    transfer->method = may_write(sender, transfer) ? METHOD_WRITE : METHOD_COPY;
+    if (transfer->method == METHOD_WRITE &&
+        !(sender->has_grant && transfer->index <= sender->granted))
         return claim(sender, transfer);
-    if (transfer->way == WAY_COPY && outbox->started > 0)
+    if (transfer->method == METHOD_COPY && outbox->started > 0)
         return false;
 
-    if (!is_audio(outbox->shape))
-        outbox_begin_grain(outbox, transfer);
+    if (operations[outbox->shape->storage].begin)
+        operations[outbox->shape->storage].begin(outbox, transfer);
     move_up_to(sender, transfer->index);
     if (transfer->index == sender->newest)
         sender->reach = MAX(sender->reach, transfer->end);
@@ -302,9 +308,9 @@ static bool feed(struct sender *sender)
 
     if (outbox->started > 0) {
         struct transfer *latest = outbox_at(outbox, outbox->started - 1);
-        if (latest->way == WAY_WRITE && latest->done < size_of(sender, latest))
+        if (latest->method == METHOD_WRITE && latest->done < size_of(sender, latest))
             return write_piece(sender, latest);
-        if (latest->way == WAY_COPY)
+        if (latest->method == METHOD_COPY)
             return false;
     }
     return outbox->started < outbox->count && start_next(sender);

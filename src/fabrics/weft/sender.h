@@ -19,7 +19,7 @@ struct sender {
     uint64_t source_head;
     uint64_t newest;
     uint16_t reach; /* the end of the slices sent of `newest` */
-    uint32_t runs, source_run;
+    uint32_t epochs, source_epoch;
 
     /* The target keeps the slots from `newest` to `granted` from its readers, for us. */
     bool has_grant, has_claimed;

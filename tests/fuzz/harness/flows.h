@@ -22,4 +22,9 @@ const struct fuzz_flow *fuzz_flow(enum kind kind);
 /* Does what a program must with an arrival, and requires that it can. */
 void fuzz_flow_commit(const struct fuzz_flow *flow, struct arrival arrival);
 
+static inline bool is_audio(const struct weft_ring_shape *shape)
+{
+    return shape->format.kind == MXL_DATA_FORMAT_AUDIO;
+}
+
 #endif
