@@ -7,7 +7,7 @@
 
 #define COMPANION_SHIM "libweft-shim.so"
 #define COMPANION_AUDIT "weft/inject-audit.so"
-#define COMPANION_WITNESS "weft/inject-witness.so"
+#define COMPANION_PRELOAD_PROBE "weft/inject-witness.so"
 
 #define COMPANION_REMEDY "Run the `weft` of a whole build or installation, not a copy of it alone."
 

@@ -46,7 +46,7 @@ static const char help[] =
     "  weft inject apply --app gmx_mpi --verify 'mpirun -n 2' /opt/amazon/efa "
     "/opt/amazon/openmpi\n";
 
-enum action {
+enum inject_action {
     PLAN = 1 << 0,
     APPLY = 1 << 1,
     TRY = 1 << 2,
@@ -81,17 +81,17 @@ static const struct {
     {{"json", no_argument, NULL, 'j'}, PLANNING | CHECK | UNDO},
 };
 
-struct call {
+struct inject_call {
     const char *name;
-    enum action action;
+    enum inject_action action;
     struct inject_request request; /* its sources are the operands, for any action */
-    struct inject_proof proof;
+    struct inject_verification verification;
     struct inject_command command;
     bool all, quiet, last, json;
 };
 
 /* The report whose findings `try` printed before its command ran. */
-static json_t *told;
+static json_t *printed;
 
 static bool take_number(const char *flag, uint64_t max, unsigned *value)
 {
@@ -143,7 +143,7 @@ static bool take_request_option(struct inject_request *request, int option)
     }
 }
 
-static bool fits(const struct call *call, int option)
+static bool fits(const struct inject_call *call, int option)
 {
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         const struct option *known = &options[i].option;
@@ -159,17 +159,17 @@ static bool fits(const struct call *call, int option)
     return false;
 }
 
-static bool take_option(struct call *call, int option)
+static bool take_option(struct inject_call *call, int option)
 {
     call->all |= option == 'A';
     call->quiet |= option == 'q';
     call->last |= option == 'l';
     call->json |= option == 'j';
     call->request.shim |= option == 's';
-    call->proof.skip_trial |= option == 'k';
+    call->verification.skip_trial |= option == 'k';
     switch (option) {
     case 'v':
-        call->proof.launcher = optarg;
+        call->verification.launcher = optarg;
         return true;
     case 'c':
         call->command.compare_runs = MAX(call->command.compare_runs, 1);
@@ -177,13 +177,13 @@ static bool take_option(struct call *call, int option)
     case 'r':
         return take_number("--runs", 10000, &call->command.compare_runs);
     case 't':
-        return take_number("--timeout", 7 * UINT64_C(86400), &call->proof.timeout_s);
+        return take_number("--timeout", 7 * UINT64_C(86400), &call->verification.timeout_s);
     default:
         return take_request_option(&call->request, option);
     }
 }
 
-static int check_call(const struct call *call)
+static int check_call(const struct inject_call *call)
 {
     const struct inject_request *request = &call->request;
 
@@ -198,13 +198,13 @@ static int check_call(const struct call *call)
         return cli_usage("name the host's libraries, or their prefix");
     if (call->action == TRY && !(call->command.argv && call->command.argv[0]))
         return cli_usage("try needs a command, after --");
-    if (call->proof.skip_trial && call->proof.launcher)
+    if (call->verification.skip_trial && call->verification.launcher)
         return cli_usage("--verify and --skip-trial rule each other out");
     return CLI_OK;
 }
 
 /* argv[0] is the action. */
-static int parse(struct call *call, int argc, char **argv)
+static int parse(struct inject_call *call, int argc, char **argv)
 {
     struct option table[COUNT_OF(options) + 1] = {0};
 
@@ -229,31 +229,31 @@ static int parse(struct call *call, int argc, char **argv)
     return check_call(call);
 }
 
-static void tell_before_command(const json_t *report)
+static void print_before_command(const json_t *report)
 {
     inject_print_findings(report, NULL);
-    told = json_deep_copy(report);
+    printed = json_deep_copy(report);
 }
 
-static json_t *perform(struct call *call)
+static json_t *perform(struct inject_call *call)
 {
     switch (call->action) {
     case PLAN:
         return inject_plan(&call->request);
     case APPLY:
-        return inject_apply(&call->request, &call->proof);
+        return inject_apply(&call->request, &call->verification);
     case CHECK:
-        return inject_check(call->request.sources.items[0], &call->proof);
+        return inject_check(call->request.sources.items[0], &call->verification);
     case UNDO:
         return inject_undo(call->request.sources.items[0], call->last);
     default:
         call->command.keep_stdout_clear = call->json;
-        call->command.starting = call->json ? NULL : tell_before_command;
-        return inject_try(&call->request, &call->proof, &call->command);
+        call->command.starting = call->json ? NULL : print_before_command;
+        return inject_try(&call->request, &call->verification, &call->command);
     }
 }
 
-static void print_outcome(const struct call *call, const json_t *report, bool ok)
+static void print_outcome(const struct inject_call *call, const json_t *report, bool ok)
 {
     const char *into = json_string_value(json_object_get(report, "into"));
     const char *again = json_string_value(json_object_get(report, "apply_command"));
@@ -285,7 +285,7 @@ static void print_outcome(const struct call *call, const json_t *report, bool ok
 
 static int run(int argc, char **argv)
 {
-    struct call call = {.proof.timeout_s = 120};
+    struct inject_call call = {.verification.timeout_s = 120};
 
     if (argc < 2)
         return cli_usage("say what to do: plan, apply, try, check or undo");
@@ -300,11 +300,11 @@ static int run(int argc, char **argv)
     } else if (!ok || !call.quiet) {
         if (call.action & (PLAN | APPLY))
             inject_print_plan(report, call.all);
-        inject_print_findings(report, told);
+        inject_print_findings(report, printed);
         print_outcome(&call, report, ok);
     }
     json_decref(report);
-    json_decref(told);
+    json_decref(printed);
     if (status != 0)
         return status;
     return ok ? CLI_OK : CLI_FAILED;

@@ -4,14 +4,14 @@
 #include <stdio.h>
 
 #include "base/members.h"
-#include "inject/arena.h"
+#include "inject/common/arena.h"
 
 enum {
     NAME_COLUMN = 44
 };
 
 /* A line of the tree that is yet to be printed. */
-struct row {
+struct tree_row {
     const json_t *node;
     const char *indent;
     size_t depth;
@@ -67,7 +67,7 @@ static void print_remarks(const json_t *node)
     puts(remarks.count > 0 ? ")" : "");
 }
 
-static void print_row(const struct row *row)
+static void print_row(const struct tree_row *row)
 {
     const json_t *node = row->node;
     const int width = NAME_COLUMN - 3 * (int)MIN(row->depth, NAME_COLUMN / 3);
@@ -90,8 +90,8 @@ static void push_children(struct list *rows, const json_t *node, const char *ind
     for (size_t i = children.count; i-- > 0;) {
         if (!all && !is_touched(children.items[i]))
             continue;
-        struct row *row = ARENA_NEW(struct row);
-        *row = (struct row){children.items[i], indent, depth, last};
+        struct tree_row *row = ARENA_NEW(struct tree_row);
+        *row = (struct tree_row){children.items[i], indent, depth, last};
         list_add(rows, row);
         last = false;
     }
@@ -104,7 +104,7 @@ static void print_program(const json_t *program, bool all)
     printf("%s  (loader %s)\n", text_or_null(program, "path"), text_or_null(program, "loader"));
     push_children(&rows, program, "", 1, all);
     while (rows.count > 0) {
-        const struct row *row = rows.items[--rows.count];
+        const struct tree_row *row = rows.items[--rows.count];
         print_row(row);
         push_children(&rows, row->node, arena_format("%s%s  ", row->indent, row->last ? " " : "│"),
                       row->depth + 1, all);
@@ -154,14 +154,14 @@ static bool has_finding(const json_t *report, const json_t *finding)
     return false;
 }
 
-void inject_print_findings(const json_t *report, const json_t *told)
+void inject_print_findings(const json_t *report, const json_t *printed)
 {
     const json_t *finding;
     size_t i;
 
     fflush(stdout);
     json_array_foreach (json_object_get(report, "findings"), i, finding) {
-        if (has_finding(told, finding))
+        if (has_finding(printed, finding))
             continue;
         fprintf(stderr, "weft inject: %s: %s\n", text_or_null(finding, "level"),
                 text_or_null(finding, "message"));

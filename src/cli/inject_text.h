@@ -10,6 +10,6 @@
 void inject_print_plan(const json_t *report, bool all);
 
 /* To stderr, each with its remedy: those that `told`, an earlier report or NULL, does not have. */
-void inject_print_findings(const json_t *report, const json_t *told);
+void inject_print_findings(const json_t *report, const json_t *printed);
 
 #endif

@@ -1,14 +1,17 @@
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/helpers/[^/]*$")
 add_library(weft_inject STATIC ${sources})
 target_link_libraries(weft_inject PUBLIC weft_base PkgConfig::LIBELF)
 
 # These are loaded into a stack's programs, under a libc that may be older than ours. So they link
 # to no libc and no sanitizer, and the compiler may add no calls of its own.
-foreach(helper audit witness)
+set(helpers audit witness)
+set(helper_sources audit.c preload_probe.c)
+foreach(helper source IN ZIP_LISTS helpers helper_sources)
   set(target weft-inject-${helper})
-  add_library(${target} MODULE helpers/${helper}.c)
+  add_library(${target} MODULE helpers/${source})
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME inject-${helper}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
   target_compile_options(${target} PRIVATE

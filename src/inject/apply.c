@@ -2,14 +2,18 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "inject/generation.h"
-#include "inject/manifest.h"
-#include "inject/path.h"
-#include "inject/rehearsal.h"
+#include "inject/common/path.h"
+#include "inject/common/store_paths.h"
+#include "inject/inject.h"
+#include "inject/install/generation.h"
+#include "inject/install/manifest.h"
+#include "inject/install/store.h"
+#include "inject/plan/planner.h"
 #include "inject/report.h"
-#include "inject/store.h"
+#include "inject/verify/load_check.h"
+#include "inject/verify/mpi_job.h"
 
-static void tell_of_no_override(struct plan *plan, enum level level)
+static void report_no_override(struct plan *plan, enum inject_level level)
 {
     if (plan->audited && findings_ok(&plan->findings))
         findings_add(&plan->findings, level, "no-override",
@@ -27,7 +31,7 @@ static bool still_supplies(const struct plan *plan, const char *name)
 }
 
 /* One may well expect a second apply to add to the first. */
-static void tell_of_losses(struct plan *plan)
+static void report_dropped_libraries(struct plan *plan)
 {
     const uint64_t live = findings_ok(&plan->findings) && plan->into ? store_live(plan->into) : 0;
     struct manifest now;
@@ -51,56 +55,58 @@ json_t *inject_plan(const struct inject_request *request)
 {
     struct plan *plan = plan_make(request, false);
 
-    tell_of_no_override(plan, NOTE);
-    tell_of_losses(plan);
+    report_no_override(plan, NOTE);
+    report_dropped_libraries(plan);
     if (plan->into && !path_is_writable(plan->into))
         findings_add(&plan->findings, WARNING, "unwritable", "Apply as its owner.",
                      "cannot write in %s: %m", plan->into);
     return report_plan(plan);
 }
 
-static bool prove(struct store *store, struct plan *plan, const char *stage,
-                  const struct inject_proof *proof, json_t *jobs)
+static bool verify_staged(struct store *store, struct plan *plan, const char *staged,
+                          const struct inject_verification *verification, json_t *jobs)
 {
-    struct rehearsal rehearsal = {.plan = plan, .stage = stage, .timeout_s = proof->timeout_s};
+    struct dry_run dry_run = {.plan = plan, .staged = staged, .timeout_s = verification->timeout_s};
 
-    if (proof->skip_trial)
+    if (verification->skip_trial)
         return true;
-    rehearsal.scratch = store_scratch(store);
-    return rehearsal.scratch && rehearsal_prepare(&rehearsal) && trial_all(&rehearsal) &&
-           (!proof->launcher || job_verify(&rehearsal, proof->launcher, jobs));
+    dry_run.scratch = store_scratch(store);
+    return dry_run.scratch && dry_run_prepare(&dry_run) && load_check_all(&dry_run) &&
+           (!verification->launcher || mpi_job_verify(&dry_run, verification->launcher, jobs));
 }
 
-static void install(struct store *store, struct plan *plan, const struct inject_proof *proof,
-                    json_t *jobs)
+static void install(struct store *store, struct plan *plan,
+                    const struct inject_verification *verification, json_t *jobs)
 {
     const uint64_t live = store_live(plan->into);
-    const char *stage = store_generation(plan->into, live + 1);
+    const char *staged = store_generation(plan->into, live + 1);
     const char *trusted = plan_trusted_in_use(plan);
 
     /* The trial needs the directory to exist: the loader gives up on one that does not. */
     if ((trusted && !store_add_folder(store, trusted)) ||
-        !generation_write(plan, stage, proof->timeout_s) || !prove(store, plan, stage, proof, jobs))
+        !generation_write(plan, staged, verification->timeout_s) ||
+        !verify_staged(store, plan, staged, verification, jobs))
         return;
-    if (manifest_write(stage, plan, live) && store_sync(stage))
+    if (manifest_write(staged, plan, live) && path_sync(staged))
         store_switch(store, live + 1);
     else
         findings_fail(&plan->findings, "unwritable", "Check the space there.");
 }
 
-json_t *inject_apply(const struct inject_request *request, const struct inject_proof *proof)
+json_t *inject_apply(const struct inject_request *request,
+                     const struct inject_verification *verification)
 {
     struct plan *plan = plan_make(request, false);
     json_t *jobs = json_array();
     struct store store;
 
-    tell_of_no_override(plan, ERROR);
-    tell_of_losses(plan);
+    report_no_override(plan, ERROR);
+    report_dropped_libraries(plan);
     if (findings_ok(&plan->findings) && store_open(&store, plan->into, &plan->findings)) {
-        install(&store, plan, proof, jobs);
+        install(&store, plan, verification, jobs);
         store_close(&store);
     }
-    if (proof->skip_trial && findings_ok(&plan->findings))
+    if (verification->skip_trial && findings_ok(&plan->findings))
         findings_add(&plan->findings, WARNING, "trial",
                      "Run `weft inject check` where the stack's programs run.",
                      "the stack's loader has not tried this injection");

@@ -6,13 +6,17 @@
 #include <string.h>
 
 #include "base/tree.h"
-#include "inject/manifest.h"
-#include "inject/path.h"
-#include "inject/rehearsal.h"
+#include "inject/common/path.h"
+#include "inject/common/store_paths.h"
+#include "inject/inject.h"
+#include "inject/install/manifest.h"
+#include "inject/install/store.h"
+#include "inject/plan/planner.h"
 #include "inject/report.h"
-#include "inject/store.h"
+#include "inject/verify/load_check.h"
+#include "inject/verify/mpi_job.h"
 
-struct check {
+struct check_state {
     const char *into, *generation;
     struct manifest manifest;
     struct list findings;
@@ -61,7 +65,7 @@ static const char *command_to_apply(const struct inject_request *request)
     return with_words(line, "", &request->sources);
 }
 
-static void check_link(struct check *check, const char *folder, const char *name)
+static void check_link(struct check_state *check, const char *folder, const char *name)
 {
     const char *path = path_join(folder, name);
 
@@ -75,7 +79,7 @@ static void check_link(struct check *check, const char *folder, const char *name
                      path);
 }
 
-static void check_own_files(struct check *check)
+static void check_own_files(struct check_state *check)
 {
     if (strcmp(path_resolve(check->manifest.into), check->into) != 0)
         findings_add(&check->findings, ERROR, "damaged", again,
@@ -86,14 +90,14 @@ static void check_own_files(struct check *check)
         if (!checksum || strcmp(checksum, file->checksum) != 0)
             findings_add(&check->findings, ERROR, "damaged", again, "%s has been %s", path,
                          checksum ? "changed" : "removed");
-        if (file->in_into)
+        if (file->in_override)
             check_link(check, check->into, file->name);
         if (file->in_trusted)
             check_link(check, check->manifest.trusted, file->name);
     }
 }
 
-static void list_changes(struct check *check)
+static void list_changes(struct check_state *check)
 {
     FOR_EACH (const struct used_file, file, &check->manifest.used) {
         const char *state = manifest_state(file->path);
@@ -109,7 +113,7 @@ static void list_changes(struct check *check)
 }
 
 /* Copies stay as they were, but they open the host's plugins where those lie. */
-static bool check_copies(struct check *check)
+static bool check_copies(struct check_state *check)
 {
     if (!check->manifest.request.copy || !check->host_changed)
         return false;
@@ -122,49 +126,50 @@ static bool check_copies(struct check *check)
     return true;
 }
 
-static void run_trials(struct check *check, struct plan *plan, bool planned,
-                       const struct inject_proof *proof)
+static void verify_installed(struct check_state *check, struct plan *plan, bool planned,
+                             const struct inject_verification *verification)
 {
-    struct rehearsal rehearsal = {.plan = plan, .timeout_s = proof->timeout_s};
+    struct dry_run dry_run = {.plan = plan, .timeout_s = verification->timeout_s};
 
-    rehearsal.scratch = rehearsal_temporary_folder(&plan->findings);
-    if (!rehearsal.scratch)
+    dry_run.scratch = dry_run_temporary_folder(&plan->findings);
+    if (!dry_run.scratch)
         return;
-    if (rehearsal_prepare(&rehearsal)) {
+    if (dry_run_prepare(&dry_run)) {
         if (!planned)
             FOR_EACH (const struct program, program, &plan->programs)
-                trial_start(&rehearsal, program);
-        else if (trial_all(&rehearsal) && proof->launcher)
-            job_verify(&rehearsal, proof->launcher, check->jobs);
+                load_check_program(&dry_run, program);
+        else if (load_check_all(&dry_run) && verification->launcher)
+            mpi_job_verify(&dry_run, verification->launcher, check->jobs);
     }
-    tree_remove(rehearsal.scratch);
+    tree_remove(dry_run.scratch);
 }
 
-static void check_loading(struct check *check, bool frozen, const struct inject_proof *proof)
+static void check_loading(struct check_state *check, bool frozen,
+                          const struct inject_verification *verification)
 {
     struct inject_request request = check->manifest.request;
 
     /* Whoever checks need not be able to write there. */
     request.trusted = check->manifest.trusted;
     struct plan *plan = plan_make(&request, false);
-    const bool planned = plan->pieces.count > 0;
+    const bool planned = plan->files.count > 0;
 
     /* Frozen copies do without the host's files, so long as the stack's programs are there. */
     if (!planned && frozen && plan->into) {
         plan->findings = plan->choices = (struct list){0};
-        if (proof->launcher)
+        if (verification->launcher)
             findings_add(&plan->findings, ERROR, "verify", "Leave --verify out.",
                          "--verify needs the host's libraries, to compare the job with");
     }
     if (findings_ok(&plan->findings))
-        run_trials(check, plan, planned, proof);
-    FOR_EACH (struct finding, finding, &plan->findings)
+        verify_installed(check, plan, planned, verification);
+    FOR_EACH (struct inject_finding, finding, &plan->findings)
         if (finding->level > NOTE)
             findings_add(&check->findings, finding->level, finding->code,
                          finding->remedy ? finding->remedy : again, "%s", finding->message);
 }
 
-static bool read_manifest(struct check *check)
+static bool read_manifest(struct check_state *check)
 {
     const uint64_t live = store_live(check->into);
 
@@ -179,9 +184,9 @@ static bool read_manifest(struct check *check)
     return true;
 }
 
-json_t *inject_check(const char *folder, const struct inject_proof *proof)
+json_t *inject_check(const char *folder, const struct inject_verification *verification)
 {
-    struct check check = {.into = path_resolve(folder), .jobs = json_array()};
+    struct check_state check = {.into = path_resolve(folder), .jobs = json_array()};
     const char *command = NULL;
 
     if (read_manifest(&check)) {
@@ -190,13 +195,13 @@ json_t *inject_check(const char *folder, const struct inject_proof *proof)
         list_changes(&check);
         const bool frozen = check_copies(&check);
         if (findings_ok(&check.findings))
-            check_loading(&check, frozen, proof);
+            check_loading(&check, frozen, verification);
     }
 
     json_t *report = report_findings(check.into, &check.findings);
     json_object_update_new(report, json_pack("{so so so so}", "created",
-                                             findings_text(check.manifest.created), "changed",
-                                             manifest_strings(&check.changed), "apply_command",
-                                             findings_text(command), "jobs", check.jobs));
+                                             json_safe_string(check.manifest.created), "changed",
+                                             json_safe_strings(&check.changed), "apply_command",
+                                             json_safe_string(command), "jobs", check.jobs));
     return report;
 }

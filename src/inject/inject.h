@@ -10,21 +10,10 @@
 
 #include <jansson.h>
 
-#include "inject/arena.h"
-
-/* What to inject. The lists hold strings; the other strings may be NULL. */
-struct inject_request {
-    struct list apps;      /* the stack's programs, or libraries that its programs open */
-    struct list sources;   /* the host's libraries or prefixes, or NAME=LIBRARY */
-    struct list host_path; /* more directories with what those need */
-    struct list from_host, from_stack;
-    const char *into, *trusted;
-    const char *loader; /* for apps that are libraries */
-    bool copy, shim;
-};
+#include "inject/plan/request.h"
 
 /* How to make sure of an injection. */
-struct inject_proof {
+struct inject_verification {
     const char *launcher; /* also run an MPI job under these words; or NULL */
     unsigned timeout_s;   /* for each thing that is run */
     bool skip_trial;      /* do not even run the stack's loader */
@@ -39,10 +28,12 @@ struct inject_command {
 };
 
 json_t *inject_plan(const struct inject_request *request);
-json_t *inject_apply(const struct inject_request *request, const struct inject_proof *proof);
-json_t *inject_try(const struct inject_request *request, const struct inject_proof *proof,
+json_t *inject_apply(const struct inject_request *request,
+                     const struct inject_verification *verification);
+json_t *inject_try(const struct inject_request *request,
+                   const struct inject_verification *verification,
                    const struct inject_command *command);
-json_t *inject_check(const char *folder, const struct inject_proof *proof);
+json_t *inject_check(const char *folder, const struct inject_verification *verification);
 
 /* Removes the injection; or, with `last`, goes back to the one before it. */
 json_t *inject_undo(const char *folder, bool last);

@@ -2,7 +2,7 @@
 #ifndef WEFT_INJECT_REPORT_H
 #define WEFT_INJECT_REPORT_H
 
-#include "inject/plan.h"
+#include "inject/plan/plan.h"
 
 /* Just "ok", "into" and "findings". */
 json_t *report_findings(const char *into, const struct list *findings);

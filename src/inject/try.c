@@ -3,59 +3,62 @@
 
 #include "base/clock.h"
 #include "base/tree.h"
-#include "inject/generation.h"
+#include "inject/common/path.h"
+#include "inject/common/subprocess.h"
 #include "inject/helpers/protocol.h"
-#include "inject/path.h"
-#include "inject/rehearsal.h"
+#include "inject/inject.h"
+#include "inject/install/generation.h"
+#include "inject/plan/planner.h"
 #include "inject/report.h"
+#include "inject/verify/load_check.h"
 
-struct attempt {
-    struct rehearsal rehearsal;
+struct try_run {
+    struct dry_run dry_run;
     const struct inject_command *command;
     int status;
     double *with, *without; /* seconds, for each run */
 };
 
-static bool run(struct attempt *attempt, bool injected, double *seconds)
+static bool run(struct try_run *state, bool injected, double *seconds)
 {
-    const struct inject_command *command = attempt->command;
-    struct child child = {.output = command->keep_stdout_clear ? CHILD_TO_STDERR : CHILD_INHERITED};
+    const struct inject_command *command = state->command;
+    struct subprocess child = {.output = command->keep_stdout_clear ? SUBPROCESS_TO_STDERR
+                                                                    : SUBPROCESS_INHERITED};
     const char *others = getenv("LD_AUDIT");
 
     for (char **word = command->argv; *word; word++)
         list_add(&child.words, *word);
     /* Both runs have the module, since any at all slows calls between libraries before glibc 2.35.
      */
-    rehearsal_show(&attempt->rehearsal, AUDIENCE_APPS, &child.variables);
+    dry_run_environment(&state->dry_run, DRY_RUN_APPS, &child.variables);
     if (others && *others)
-        list_add(&child.variables,
-                 arena_format("LD_AUDIT=%s:%s", attempt->rehearsal.audit, others));
+        list_add(&child.variables, arena_format("LD_AUDIT=%s:%s", state->dry_run.audit, others));
     if (!injected)
         list_add(&child.variables, AUDIT_VARIABLE);
 
     const uint64_t start = clock_now_ns();
-    if (!child_run(&child))
-        return findings_fail(&attempt->rehearsal.plan->findings, "command", NULL);
+    if (!subprocess_run(&child))
+        return findings_fail(&state->dry_run.plan->findings, "command", NULL);
     *seconds = (double)(clock_now_ns() - start) / (double)NS_PER_S;
-    attempt->status = child.status;
+    state->status = child.status;
     return child.status == 0 ||
-           findings_add(&attempt->rehearsal.plan->findings, ERROR, "command", NULL,
+           findings_add(&state->dry_run.plan->findings, ERROR, "command", NULL,
                         "%s ended with status %d %s the injection", command->argv[0], child.status,
                         injected ? "with" : "without");
 }
 
 /* The two take turns to go first, so that neither always has the warmer caches. */
-static bool run_all(struct attempt *attempt)
+static bool run_all(struct try_run *state)
 {
-    const unsigned runs = attempt->command->compare_runs;
+    const unsigned runs = state->command->compare_runs;
 
-    attempt->with = arena_alloc((runs + 1) * sizeof(double));
-    attempt->without = arena_alloc((runs + 1) * sizeof(double));
+    state->with = arena_alloc((runs + 1) * sizeof(double));
+    state->without = arena_alloc((runs + 1) * sizeof(double));
     if (runs == 0)
-        return run(attempt, true, attempt->with);
+        return run(state, true, state->with);
     for (unsigned i = 0; i < 2 * runs; i++) {
         const bool injected = i % 4 == 1 || i % 4 == 2;
-        if (!run(attempt, injected, &(injected ? attempt->with : attempt->without)[i / 2]))
+        if (!run(state, injected, &(injected ? state->with : state->without)[i / 2]))
             return false;
     }
     return true;
@@ -72,61 +75,62 @@ static double median(double *times, unsigned count)
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
-static json_t *comparison(const struct attempt *attempt)
+static json_t *comparison(const struct try_run *state)
 {
-    const unsigned runs = attempt->command->compare_runs;
-    const double with = median(attempt->with, runs), without = median(attempt->without, runs);
+    const unsigned runs = state->command->compare_runs;
+    const double with = median(state->with, runs), without = median(state->without, runs);
 
     return json_pack("{si sf sf sf}", "runs", (int)runs, "seconds_with", with, "seconds_without",
                      without, "speedup", without / with);
 }
 
-static void stage_and_run(struct attempt *attempt, const struct inject_proof *proof)
+static void stage_and_run(struct try_run *state, const struct inject_verification *verification)
 {
-    struct rehearsal *rehearsal = &attempt->rehearsal;
-    struct plan *plan = rehearsal->plan;
+    struct dry_run *dry_run = &state->dry_run;
+    struct plan *plan = dry_run->plan;
 
-    rehearsal->stage = path_join(rehearsal->scratch, "stage");
-    if (!generation_write(plan, rehearsal->stage, proof->timeout_s) ||
-        !rehearsal_prepare(rehearsal))
+    dry_run->staged = path_join(dry_run->scratch, "stage");
+    if (!generation_write(plan, dry_run->staged, verification->timeout_s) ||
+        !dry_run_prepare(dry_run))
         return;
     FOR_EACH (const struct program, program, &plan->programs)
-        if (!proof->skip_trial && !trial_start(rehearsal, program))
+        if (!verification->skip_trial && !load_check_program(dry_run, program))
             return;
 
     json_t *so_far = report_plan(plan);
-    if (attempt->command->starting)
-        attempt->command->starting(so_far);
+    if (state->command->starting)
+        state->command->starting(so_far);
     json_decref(so_far);
 
-    if (run_all(attempt) && !rehearsal_was_seen(rehearsal))
+    if (run_all(state) && !dry_run_was_used(dry_run))
         findings_add(&plan->findings, ERROR, "command",
                      "Name the program that it runs with --app. On other nodes, TMPDIR must be "
                      "shared and the launcher must pass LD_AUDIT and " AUDIT_VARIABLE " on.",
-                     "%s ran none of the programs under the injection", attempt->command->argv[0]);
+                     "%s ran none of the programs under the injection", state->command->argv[0]);
 }
 
-json_t *inject_try(const struct inject_request *request, const struct inject_proof *proof,
+json_t *inject_try(const struct inject_request *request,
+                   const struct inject_verification *verification,
                    const struct inject_command *command)
 {
     struct plan *plan = plan_make(request, true);
-    struct attempt attempt = {
-        .rehearsal = {.plan = plan, .timeout_s = proof->timeout_s},
+    struct try_run state = {
+        .dry_run = {.plan = plan, .timeout_s = verification->timeout_s},
         .command = command,
         .status = -1,
     };
 
     if (findings_ok(&plan->findings))
-        attempt.rehearsal.scratch = rehearsal_temporary_folder(&plan->findings);
-    if (attempt.rehearsal.scratch) {
-        stage_and_run(&attempt, proof);
-        tree_remove(attempt.rehearsal.scratch);
+        state.dry_run.scratch = dry_run_temporary_folder(&plan->findings);
+    if (state.dry_run.scratch) {
+        stage_and_run(&state, verification);
+        tree_remove(state.dry_run.scratch);
     }
 
     json_t *report = report_plan(plan);
     json_object_set_new(report, "status",
-                        attempt.status < 0 ? json_null() : json_integer(attempt.status));
-    if (command->compare_runs > 0 && attempt.with && findings_ok(&plan->findings))
-        json_object_set_new(report, "comparison", comparison(&attempt));
+                        state.status < 0 ? json_null() : json_integer(state.status));
+    if (command->compare_runs > 0 && state.with && findings_ok(&plan->findings))
+        json_object_set_new(report, "comparison", comparison(&state));
     return report;
 }

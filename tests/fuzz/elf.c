@@ -4,38 +4,38 @@
 
 #include "base/file.h"
 #include "fuzz/harness/fuzz.h"
-#include "inject/dynamic.h"
-#include "inject/stub.h"
+#include "inject/elf/dynamic.h"
+#include "inject/elf/stub.h"
 
-static void check_text(const struct image *image, const char *text)
+static void check_text(const struct elf_file *elf, const char *text)
 {
-    const size_t size = image->size, offset = (uintptr_t)text - (uintptr_t)image->bytes;
+    const size_t size = elf->size, offset = (uintptr_t)text - (uintptr_t)elf->bytes;
 
     REQUIRE(!text || (offset < size && memchr(text, 0, size - offset)));
 }
 
-static void check_image(const struct image *image)
+static void check_elf_file(const struct elf_file *elf)
 {
-    const char *const names[] = {image->interpreter, image->soname, image->rpath, image->runpath,
-                                 image->filtee};
+    const char *const names[] = {elf->interpreter, elf->soname, elf->rpath, elf->runpath,
+                                 elf->filtee};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        check_text(image, names[i]);
-    REQUIRE(!(image->rpath && image->runpath) && image->needed.count <= IMAGE_NEEDED_LIMIT);
-    FOR_EACH (const char, name, &image->needed)
-        check_text(image, name);
-    FOR_EACH (const struct version_need, need, &image->version_needs) {
+        check_text(elf, names[i]);
+    REQUIRE(!(elf->rpath && elf->runpath) && elf->needed.count <= ELF_FILE_NEEDED_LIMIT);
+    FOR_EACH (const char, name, &elf->needed)
+        check_text(elf, name);
+    FOR_EACH (const struct version_need, need, &elf->version_needs) {
         REQUIRE(need->library && need->version);
-        check_text(image, need->library);
-        check_text(image, need->version);
+        check_text(elf, need->library);
+        check_text(elf, need->version);
     }
-    FOR_EACH (const struct symbol, symbol, &image->imports) {
-        check_text(image, symbol->name);
-        check_text(image, symbol->version);
+    FOR_EACH (const struct symbol, symbol, &elf->imports) {
+        check_text(elf, symbol->name);
+        check_text(elf, symbol->version);
     }
-    FOR_EACH (const struct symbol, symbol, &image->exports) {
-        check_text(image, symbol->name);
-        REQUIRE(image_find(image, symbol) || (symbol->hidden && !symbol->version));
+    FOR_EACH (const struct symbol, symbol, &elf->exports) {
+        check_text(elf, symbol->name);
+        REQUIRE(elf_file_find(elf, symbol) || (symbol->hidden && !symbol->version));
     }
 }
 
@@ -47,23 +47,23 @@ static void check_same_texts(const struct list *one, const struct list *other)
 }
 
 /* Runs `check` on what is read from a copy of the bytes, with nothing after their end. */
-static bool read_and(const char *data, size_t size, const struct image *model,
-                     void (*check)(const struct image *image, const struct image *model))
+static bool read_and(const char *data, size_t size, const struct elf_file *model,
+                     void (*check)(const struct elf_file *elf, const struct elf_file *model))
 {
     char *copy = memcpy(malloc(size), data, size);
-    Elf *elf = elf_memory(copy, size);
-    struct image image = {0};
-    enum image_failure failure;
-    const bool read = dynamic_read(elf, &image, &failure);
+    Elf *handle = elf_memory(copy, size);
+    struct elf_file elf = {0};
+    enum elf_file_failure failure;
+    const bool read = dynamic_read(handle, &elf, &failure);
 
     if (read)
-        check(&image, model);
-    elf_end(elf);
+        check(&elf, model);
+    elf_end(handle);
     free(copy);
     return read;
 }
 
-static void check_stub(const struct image *stub, const struct image *model)
+static void check_stub(const struct elf_file *stub, const struct elf_file *model)
 {
     REQUIRE(stub->machine == model->machine && strcmp(stub->soname, model->soname) == 0);
     REQUIRE(stub->exports.count == 0 && stub->imports.count == 0);
@@ -71,17 +71,17 @@ static void check_stub(const struct image *stub, const struct image *model)
     check_same_texts(&stub->versions, &model->versions);
 }
 
-static void check_with_stub(const struct image *image, const struct image *unused)
+static void check_with_stub(const struct elf_file *elf, const struct elf_file *unused)
 {
     const char *path = fuzz_path("stub.so");
     size_t size;
 
-    check_image(image);
-    if (!image->soname)
+    check_elf_file(elf);
+    if (!elf->soname)
         return;
-    REQUIRE(stub_write(path, image));
+    REQUIRE(stub_write(path, elf));
     char *bytes = file_read(path, 1 << 30, &size);
-    REQUIRE(bytes && unlink(path) == 0 && read_and(bytes, size, image, check_stub));
+    REQUIRE(bytes && unlink(path) == 0 && read_and(bytes, size, elf, check_stub));
     free(bytes);
 }
 

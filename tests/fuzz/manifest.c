@@ -1,5 +1,5 @@
 /* An injection's manifest. The paths in it are only read as text. */
-#include "inject/manifest.h"
+#include "inject/install/manifest.h"
 #include "fuzz/harness/fuzz.h"
 
 /* These names are joined to folders, and what is there is removed. */

@@ -1,4 +1,4 @@
-weft_c_tests(image LIBRARIES weft_inject weft_diagnostics)
+weft_c_tests(elf LIBRARIES weft_inject weft_diagnostics)
 
 set(toys ${PROJECT_BINARY_DIR}/test/inject-toys)
 file(MAKE_DIRECTORY ${toys})
@@ -16,5 +16,5 @@ weft_shell_tests(shim)
 weft_shell_tests(site)
 
 weft_shell_tests(stacks LABELS stacks TIMEOUT 900)
-weft_shell_tests(mend LABELS stacks)
+weft_shell_tests(real_shim LABELS stacks)
 weft_shell_tests(loaders LABELS stacks TIMEOUT 900)

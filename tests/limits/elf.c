@@ -5,26 +5,26 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "inject/image.h"
-#include "inject/path.h"
-#include "inject/stub.h"
+#include "inject/common/path.h"
+#include "inject/elf/elf_file.h"
+#include "inject/elf/stub.h"
 
-static const struct image *written(struct image stub)
+static const struct elf_file *written(struct elf_file stub)
 {
     const char *path = path_join(test_folder(), "libstub.so");
 
     stub.machine = EM_X86_64;
     stub.soname = "";
     assert_true(stub_write(path, &stub));
-    return image_open(path, NULL);
+    return elf_file_open(path, NULL);
 }
 
-static const struct image *rewritten(const char *bytes, size_t size)
+static const struct elf_file *rewritten(const char *bytes, size_t size)
 {
     const char *path = path_join(test_folder(), "libstub.so");
 
     assert_true(file_replace(path, bytes, size, 0644));
-    return image_open(path, NULL);
+    return elf_file_open(path, NULL);
 }
 
 /* The first has `first_length` letters, and the others one. */
@@ -38,26 +38,28 @@ static struct list names(size_t count, size_t first_length)
     return list;
 }
 
-static void assert_refused(const struct image *image, const char *cause)
+static void assert_refused(const struct elf_file *elf, const char *cause)
 {
-    assert_null(image);
+    assert_null(elf);
     assert_contains(weft_last_error(), cause);
 }
 
 static void test_libraries_versions_and_a_name(void **state)
 {
     test_cap();
-    assert_non_null(written((struct image){.needed = names(4096, 1), .versions = names(4096, 1)}));
-    assert_refused(written((struct image){.needed = names(4097, 1)}), "limit of 4096 libraries");
-    assert_refused(written((struct image){.versions = names(4097, 1)}), "limit of 4096 versions");
-    assert_non_null(written((struct image){.needed = names(1, (1 << 20) - 1)}));
-    assert_refused(written((struct image){.needed = names(1, 1 << 20)}), "limit of 1 MiB");
+    assert_non_null(
+        written((struct elf_file){.needed = names(4096, 1), .versions = names(4096, 1)}));
+    assert_refused(written((struct elf_file){.needed = names(4097, 1)}), "limit of 4096 libraries");
+    assert_refused(written((struct elf_file){.versions = names(4097, 1)}),
+                   "limit of 4096 versions");
+    assert_non_null(written((struct elf_file){.needed = names(1, (1 << 20) - 1)}));
+    assert_refused(written((struct elf_file){.needed = names(1, 1 << 20)}), "limit of 1 MiB");
 }
 
 /* A file of about 512 KiB that needs one long name `count` times. */
-static const struct image *with_overlapping_names(size_t count)
+static const struct elf_file *with_overlapping_names(size_t count)
 {
-    const struct image *stub = written((struct image){.needed = names(count, 512 << 10)});
+    const struct elf_file *stub = written((struct elf_file){.needed = names(count, 512 << 10)});
     char *bytes = memcpy(arena_alloc(stub->size), stub->bytes, stub->size);
     const Elf64_Phdr *segment = (Elf64_Phdr *)(bytes + ((Elf64_Ehdr *)bytes)->e_phoff);
     const Elf64_Dyn *first = NULL;
@@ -78,9 +80,9 @@ static void test_all_names_together(void **state)
 }
 
 /* Its program headers move to its end, where empty ones follow them. */
-static const struct image *with_segments(uint16_t count)
+static const struct elf_file *with_segments(uint16_t count)
 {
-    const struct image *stub = written((struct image){0});
+    const struct elf_file *stub = written((struct elf_file){0});
     const size_t end = roundup(stub->size, 8), size = end + count * sizeof(Elf64_Phdr);
     char *bytes = memcpy(arena_alloc(size), stub->bytes, stub->size);
     Elf64_Ehdr *header = (Elf64_Ehdr *)bytes;

@@ -15,7 +15,7 @@
 
 static char file[AUDIT_SETTINGS_LIMIT + 2];
 static const char *settings[AUDIT_APPS + 1];
-static bool taking_part;
+static bool active;
 
 /* The rest of `text` if it starts with `start`, or NULL. */
 static const char *after(const char *text, const char *start)
@@ -44,14 +44,14 @@ static const char *base_name(const char *path)
 }
 
 /* Valid until the next call. A path that is too long comes out empty, and so is not found. */
-static const char *in_stage(const char *part, const char *name)
+static const char *staged_path(const char *part, const char *name)
 {
     static char path[PATH_MAX];
-    const char *const pieces[] = {settings[AUDIT_STAGE], part, name};
+    const char *const parts[] = {settings[AUDIT_STAGED], part, name};
     size_t used = 0;
 
-    for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++)
-        for (const char *at = pieces[i]; *at && used < sizeof path; at++)
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        for (const char *at = parts[i]; *at && used < sizeof path; at++)
             path[used++] = *at;
     path[used < sizeof path ? used : 0] = '\0';
     return path;
@@ -83,14 +83,14 @@ static bool lies_in(const char *path, const char *folder)
     return *folder && is_same_file(own, folder);
 }
 
-static bool is_installed_link(const char *path, bool in_into)
+static bool is_installed_link(const char *path, bool in_override)
 {
     static char target[PATH_MAX];
     const long length =
         system_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)target, sizeof target - 1);
 
     target[length < 0 ? 0 : length] = '\0';
-    return after(target, in_into ? STORE_CURRENT : settings[AUDIT_CURRENT]);
+    return after(target, in_override ? STORE_CURRENT : settings[AUDIT_CURRENT]);
 }
 
 /* A name as the program gave it. */
@@ -99,23 +99,24 @@ static const char *redirect_name(const char *name)
     const char *inside = after(name, settings[AUDIT_CURRENT]);
 
     if (inside && *inside == '/')
-        return in_stage("", inside);
+        return staged_path("", inside);
     if (!*settings[AUDIT_EVERYWHERE] || base_name(name) != name)
         return name;
-    const char *staged = in_stage("/" GENERATION_INTO "/", name);
+    const char *staged = staged_path("/" GENERATION_OVERRIDE "/", name);
     return exists(staged) ? staged : name;
 }
 
 /* A path that the loader's search has come to. An installed link is sent to nowhere. */
 static const char *redirect_candidate(const char *path)
 {
-    const bool in_into = lies_in(path, settings[AUDIT_INTO]);
-    const char *part = in_into ? "/" GENERATION_INTO "/" : "/" GENERATION_TRUSTED "/";
-    const char *staged = in_stage(part, base_name(path));
+    const bool in_override = lies_in(path, settings[AUDIT_OVERRIDE]);
+    const char *part = in_override ? "/" GENERATION_OVERRIDE "/" : "/" GENERATION_TRUSTED "/";
+    const char *staged = staged_path(part, base_name(path));
 
-    if (is_installed_link(path, in_into))
+    if (is_installed_link(path, in_override))
         return staged;
-    return (in_into || lies_in(path, settings[AUDIT_TRUSTED])) && exists(staged) ? staged : path;
+    return (in_override || lies_in(path, settings[AUDIT_TRUSTED])) && exists(staged) ? staged
+                                                                                     : path;
 }
 
 static void read_settings(const char *path)
@@ -139,7 +140,7 @@ static void read_settings(const char *path)
         settings[i] = at;
         at = at < file + size ? next_string(at) : at;
     }
-    taking_part = size > 0 && !*settings[AUDIT_APPS];
+    active = size > 0 && !*settings[AUDIT_APPS];
 }
 
 /* glibc gives constructors the arguments of main. */
@@ -164,11 +165,10 @@ unsigned int la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
     const char *path = *map->l_name ? map->l_name : "/proc/self/exe";
 
     (void)lmid, (void)cookie;
-    for (const char *app = settings[AUDIT_APPS]; app && *app && !taking_part;
-         app = next_string(app)) {
+    for (const char *app = settings[AUDIT_APPS]; app && *app && !active; app = next_string(app)) {
         if (!is_same_file(path, app))
             continue;
-        taking_part = true;
+        active = true;
         const long fd = system_call(SYS_openat, AT_FDCWD, (long)settings[AUDIT_MARK],
                                     O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         if (fd >= 0)
@@ -180,13 +180,13 @@ unsigned int la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
 {
     (void)cookie;
-    if (!taking_part)
+    if (!active)
         return (char *)name;
 
-    const char *rest = after(name, WITNESS_NAME);
+    const char *rest = after(name, PROBE_NAME);
     if (rest && !*rest)
         return (char *)settings[AUDIT_WITNESS];
-    if (!*settings[AUDIT_STAGE])
+    if (!*settings[AUDIT_STAGED])
         return (char *)name;
     return (char *)(flag == LA_SER_ORIG ? redirect_name(name) : redirect_candidate(name));
 }

@@ -4,7 +4,7 @@
 
 /* The parts of one generation of an injection. The last two hold links into the first. */
 #define GENERATION_FILES "lib"
-#define GENERATION_INTO "override"
+#define GENERATION_OVERRIDE "override"
 #define GENERATION_TRUSTED "trusted"
 
 /* How an injection's links in the override directory begin. */
@@ -14,9 +14,9 @@
 #define AUDIT_VARIABLE "WEFT_INJECT_AUDIT"
 
 enum audit_setting {
-    AUDIT_STAGE,      /* a generation, to be seen as if it were the current one */
+    AUDIT_STAGED,     /* a generation, to be seen as if it were the current one */
     AUDIT_CURRENT,    /* the path of the current one */
-    AUDIT_INTO,       /* the override directory */
+    AUDIT_OVERRIDE,   /* the override directory */
     AUDIT_TRUSTED,    /* the trusted directory */
     AUDIT_EVERYWHERE, /* if set, the stage goes ahead of every search path */
     AUDIT_WITNESS,    /* the file that WITNESS_NAME stands for */
@@ -29,23 +29,23 @@ enum {
 };
 
 /* For LD_PRELOAD, which cannot hold a path with a space in it. */
-#define WITNESS_NAME "weft-inject-witness"
+#define PROBE_NAME "weft-inject-witness"
 
 /*
  * Names a file in which each line is a chain of plugins, with tabs between. For each, the witness
  * prints lines of WITNESS_TAG, the chain's index, a word, and a path or message, with tabs between.
  */
-#define WITNESS_PLUGINS_VARIABLE "WEFT_INJECT_PLUGINS"
-#define WITNESS_TAG "weft-witness"
-#define WITNESS_LOADED "loaded"
-#define WITNESS_FAILED "failed"
-#define WITNESS_DONE "done"
+#define PROBE_PLUGINS_VARIABLE "WEFT_INJECT_PLUGINS"
+#define PROBE_TAG "weft-witness"
+#define PROBE_LOADED "loaded"
+#define PROBE_FAILED "failed"
+#define PROBE_DONE "done"
 
 /*
  * Names a directory. The witness joins the MPI job, and leaves a file there: a line with the size
  * of its world and its rank, and then its /proc/self/maps.
  */
-#define WITNESS_RANKS_VARIABLE "WEFT_INJECT_RANKS"
-#define WITNESS_WORLD_VARIABLE "WEFT_INJECT_WORLD" /* as in struct family */
+#define PROBE_RANKS_VARIABLE "WEFT_INJECT_RANKS"
+#define PROBE_WORLD_VARIABLE "WEFT_INJECT_WORLD" /* as in struct family */
 
 #endif

@@ -1,0 +1,46 @@
+/* File names. Results live in the arena, or point into the argument. */
+#ifndef WEFT_INJECT_COMMON_PATH_H
+#define WEFT_INJECT_COMMON_PATH_H
+
+#include "inject/common/arena.h"
+
+const char *path_base(const char *path);
+const char *path_folder(const char *path);
+const char *path_join(const char *folder, const char *name);
+
+/* Whether it is plain text that names an entry of a folder, and leads nowhere else. */
+bool path_is_name(const char *name);
+
+/* Starts at the root and has no `.` or `..`, but keeps what links it can. */
+const char *path_absolute(const char *path);
+
+/* Follows every link, even one that dangles. The file need not exist. */
+const char *path_resolve(const char *path);
+
+/* What a link holds, or NULL if `path` is none. */
+const char *path_link_target(const char *path);
+
+/* Whether anything is there, be it only a dangling link. */
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);
+bool path_is_within(const char *path, const char *folder);
+
+/* Whether this user could write in `folder`, after making it if need be. Sets errno. */
+bool path_is_writable(const char *folder);
+
+/* The file, or a directory on the way to it, that only its owner and group may use; or NULL. */
+const char *path_private_part(const char *path);
+
+/* The paths in `folder` whose names match `pattern`, sorted. */
+struct list path_matches(const char *folder, const char *pattern);
+
+/* Finds a program as the shell would, or returns NULL. */
+const char *path_find_program(const char *name);
+
+/* Like mkdir, but readable by all whatever the umask. Sets the last error. */
+bool path_make_folder(const char *path);
+
+/* Flushes a file or directory to its disk. Sets the last error. */
+bool path_sync(const char *path);
+
+#endif

@@ -1,0 +1,73 @@
+/* What the loader sees in an ELF file. Reading one runs nothing in it. */
+#ifndef WEFT_INJECT_ELF_ELF_FILE_H
+#define WEFT_INJECT_ELF_ELF_FILE_H
+
+#include <stdint.h>
+
+#include "inject/common/arena.h"
+
+enum {
+    ELF_FILE_NEEDED_LIMIT = 4096,  /* libraries that one file needs */
+    ELF_FILE_VERSION_LIMIT = 4096, /* versions that it defines or needs */
+    ELF_FILE_SEGMENT_LIMIT = 256,
+    ELF_FILE_NAME_LIMIT = 1 << 20,  /* bytes in one name or search path */
+    ELF_FILE_TEXT_LIMIT = 256 << 20 /* bytes in all its names, which may overlap in the file */
+};
+
+struct symbol {
+    const char *name;
+    const char *version; /* or NULL */
+    const char *library; /* of an import: where its version should be defined, or NULL */
+    uint64_t size;
+    uint32_t hash;
+    bool weak;
+    bool hidden; /* not the default version, and not the oldest: only its own name finds it */
+    bool copied; /* data that a program copies out of a library as it starts */
+};
+
+struct version_need {
+    const char *library, *version;
+    bool weak;
+};
+
+struct elf_file {
+    const char *path; /* with links resolved */
+    uint16_t machine;
+    uint32_t flags; /* the machine's own */
+    const char *interpreter, *soname;
+    const char *runpath;
+    const char *rpath;         /* the loader ignores an RPATH beside a RUNPATH, and so is it NULL */
+    const char *filtee;        /* DT_FILTER: goes ahead of this file in the search for symbols */
+    bool no_default_folders;   /* DF_1_NODEFLIB */
+    struct list needed;        /* char */
+    struct list versions;      /* char: those that it defines */
+    struct list version_needs; /* struct version_need */
+    struct list imports;       /* struct symbol */
+    struct list exports;       /* struct symbol, by hash */
+    const char *bytes;         /* the whole file */
+    size_t size;
+    const void *owner; /* NULL in a file that was read; a plan marks its own files with it */
+};
+
+enum elf_file_failure {
+    ELF_FILE_ABSENT,  /* cannot be opened: a search goes on */
+    ELF_FILE_FOREIGN, /* 32-bit: a search goes on */
+    ELF_FILE_BROKEN,  /* the loader gives up */
+};
+
+/*
+ * Reads a dynamically linked, 64-bit, little-endian file. All names of one file give one pointer,
+ * and each name is read once. Returns NULL with a last error that names the file, and sets
+ * `failure` unless that is NULL.
+ */
+const struct elf_file *elf_file_open(const char *path, enum elf_file_failure *failure);
+
+/* The export that the loader would bind `wanted` to, or NULL. */
+const struct symbol *elf_file_find(const struct elf_file *elf, const struct symbol *wanted);
+
+/* Whether it exports `name`, in any version that needs no naming. */
+bool elf_file_defines(const struct elf_file *elf, const char *name);
+
+const char *elf_file_machine_name(uint16_t machine);
+
+#endif

@@ -1,0 +1,13 @@
+/* Writes a library that holds no code and no symbol, only names. */
+#ifndef WEFT_INJECT_ELF_STUB_H
+#define WEFT_INJECT_ELF_STUB_H
+
+#include "inject/elf/elf_file.h"
+
+/*
+ * Makes a new file with the machine, SONAME, needed libraries, filtee and version definitions of
+ * `stub`. Sets the last error on failure.
+ */
+bool stub_write(const char *path, const struct elf_file *stub);
+
+#endif

@@ -1,0 +1,138 @@
+/*
+ * Preloaded into one of the stack's programs, opens plugins or joins an MPI job in its place, tells
+ * what was loaded, and ends the process before main. So no compiler and no input is needed.
+ *
+ * It is linked with no libc, which leaves its symbols without versions: it uses whichever libc the
+ * stack has. Call only what glibc 2.17 has under the same name.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "inject/helpers/protocol.h"
+
+/* Newer headers would turn strtoul into a call that older libraries lack. */
+unsigned long plain_strtoul(const char *text, char **end, int base) __asm__("strtoul");
+
+static _Noreturn void die(const char *what, const char *detail)
+{
+    dprintf(STDERR_FILENO, "weft inject: %s %s\n", what, detail);
+    _exit(EXIT_FAILURE);
+}
+
+static void report_line(size_t chain, const char *word, const char *text)
+{
+    dprintf(STDOUT_FILENO, "\n" PROBE_TAG "\t%zu\t%s\t%s\n", chain, word, text);
+}
+
+static int report_loaded(struct dl_phdr_info *object, size_t size, void *chain)
+{
+    (void)size;
+    if (object->dlpi_name[0] == '/')
+        report_line(*(const size_t *)chain, PROBE_LOADED, object->dlpi_name);
+    return 0;
+}
+
+static _Noreturn void open_chain(size_t chain, char *paths)
+{
+    for (const char *path; (path = strsep(&paths, "\t\n")) && *path;)
+        if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL)) {
+            report_line(chain, PROBE_FAILED, dlerror());
+            _exit(EXIT_SUCCESS);
+        }
+    dl_iterate_phdr(report_loaded, &chain);
+    report_line(chain, PROBE_DONE, "");
+    _exit(EXIT_SUCCESS);
+}
+
+/* Each chain gets a process of its own, so that no plugin leans on what another has loaded. */
+static void open_plugins(const char *list)
+{
+    FILE *file = fopen(list, "re");
+    char *line = NULL;
+    size_t capacity = 0;
+
+    if (!file)
+        die("cannot open", list);
+    for (size_t chain = 0; getdelim(&line, &capacity, '\n', file) > 0; chain++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            close(fileno(file)); /* or a plugin's exit() would move our place in it */
+            open_chain(chain, line);
+        }
+        if (child < 0 || waitpid(child, NULL, 0) < 0)
+            die("cannot start a process for", line);
+    }
+}
+
+static void *find(const char *symbol)
+{
+    void *address = dlsym(RTLD_DEFAULT, symbol);
+
+    if (!address)
+        die("the program has no", symbol);
+    return address;
+}
+
+static void leave_report(const char *folder, int size, int rank)
+{
+    char buffer[PATH_MAX];
+
+    snprintf(buffer, sizeof buffer, "%s/rank.XXXXXX", folder);
+    const int report = mkstemp(buffer);
+    const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (report < 0 || maps < 0)
+        die("cannot write in", folder);
+    dprintf(report, "%d %d\n", size, rank);
+    for (ssize_t got; (got = read(maps, buffer, sizeof buffer)) > 0;)
+        if (write(report, buffer, (size_t)got) != got)
+            die("cannot write in", folder);
+    close(maps);
+    close(report);
+}
+
+/* A communicator is a pointer in Open MPI and an int in MPICH. Both travel in one register. */
+static _Noreturn void join_job(const char *folder, const char *world_name)
+{
+    int (*const init)(int *, char ***) = find("MPI_Init");
+    int (*const comm_size)(void *, int *) = find("MPI_Comm_size");
+    int (*const comm_rank)(void *, int *) = find("MPI_Comm_rank");
+    int (*const barrier)(void *) = find("MPI_Barrier");
+    int (*const finalize)(void) = find("MPI_Finalize");
+    void *world = (void *)plain_strtoul(world_name, NULL, 0);
+    int size = 0, rank = 0;
+
+    if (!world)
+        world = find(world_name);
+    if (init(NULL, NULL) || comm_size(world, &size) || comm_rank(world, &rank) || barrier(world))
+        die("MPI fails in", "its first calls");
+    leave_report(folder, size, rank);
+    if (finalize())
+        die("MPI fails in", "MPI_Finalize");
+    /* Not _exit: newer MPICH takes leave of its launcher in an exit handler. */
+    exit(EXIT_SUCCESS);
+}
+
+/* The constructors of the program's libraries have run by now: a preloaded one comes last. */
+__attribute__((constructor)) static void take_over(void)
+{
+    const char *plugins = getenv(PROBE_PLUGINS_VARIABLE);
+    const char *ranks = getenv(PROBE_RANKS_VARIABLE);
+    const char *world = getenv(PROBE_WORLD_VARIABLE);
+
+    /* An MPI that finds no launcher starts a daemon of its own, which must run as usual. */
+    unsetenv("LD_PRELOAD");
+    unsetenv("LD_AUDIT");
+    if (plugins)
+        open_plugins(plugins);
+    else if (ranks && world)
+        join_job(ranks, world);
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,231 @@
+/* Writes and reads manifest.json. docs/injection.md describes its fields. */
+#include "inject/install/manifest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "inject/common/path.h"
+#include "inject/common/store_paths.h"
+
+/* A stronger hash would gain nothing: whoever can change the file can change the manifest. */
+const char *manifest_checksum(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* it may be a pipe */
+    uint64_t hash = HASH_START;
+    unsigned char block[1 << 16];
+    struct stat status;
+    ssize_t got = -1;
+
+    if (fd < 0)
+        return NULL;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
+            hash = hash_more(hash, block, (size_t)got);
+    close(fd);
+    return got == 0 ? arena_format("fnv1a64:%016" PRIx64, hash) : NULL;
+}
+
+/* No inode number: that differs between nodes that share an image. */
+const char *manifest_state(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return NULL;
+    return arena_format("%jd:%jd", (intmax_t)status.st_size, (intmax_t)status.st_mtime);
+}
+
+struct list manifest_list(const json_t *array)
+{
+    struct list list = {0};
+
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            list_add(&list, arena_format("%s", json_string_value(json_array_get(array, i))));
+    return list;
+}
+
+json_t *manifest_load(const char *path)
+{
+    json_t *root = json_parse_file(path);
+    const json_int_t format = json_integer_value(json_object_get(root, "format"));
+
+    if (!root || format == MANIFEST_FORMAT)
+        return root;
+    json_decref(root);
+    if (format > MANIFEST_FORMAT)
+        return FAIL(NULL, "%s has format %lld, and needs a newer Weft", path, format);
+    return FAIL(NULL, "%s is damaged: it has no format number", path);
+}
+
+bool manifest_save(const char *path, json_t *root)
+{
+    char *text = json_dumps(root, JSON_INDENT(2));
+    const char *lines = text ? arena_format("%s\n", text) : NULL;
+
+    json_decref(root);
+    free(text);
+    if (!lines)
+        return FAIL(false, "cannot write %s: a name in it is not UTF-8", path);
+    if (strlen(lines) > JSON_SIZE_LIMIT)
+        return FAIL(false, "%s would pass the limit of %d bytes", path, JSON_SIZE_LIMIT);
+    return file_replace(path, lines, strlen(lines), 0644);
+}
+
+static json_t *request_to_json(const struct inject_request *request)
+{
+    return json_pack(
+        "{so so so so so ss? ss? ss sb}", "apps", json_safe_strings(&request->apps), "sources",
+        json_safe_strings(&request->sources), "host_path", json_safe_strings(&request->host_path),
+        "from_host", json_safe_strings(&request->from_host), "from_stack",
+        json_safe_strings(&request->from_stack), "trusted", request->trusted, "loader",
+        request->loader, "mode", request->copy ? "copy" : "stub", "shim", request->shim);
+}
+
+static json_t *made_to_json(const char *generation, const struct plan *plan)
+{
+    json_t *array = json_array();
+
+    FOR_EACH (const struct planned_file, file, &plan->files)
+        json_array_append_new(
+            array, json_pack("{so ss? sb sb}", "name", json_safe_string(file->name), "checksum",
+                             manifest_checksum(store_file(generation, file->name)), "override",
+                             file->in_override, "trusted", file->in_trusted));
+    return array;
+}
+
+static void add_used(json_t *array, struct list *seen, const char *path, bool host, bool plugin)
+{
+    path = path_absolute(path);
+    if (list_add_new_text(seen, path))
+        json_array_append_new(array, json_pack("{so ss? ss sb}", "path", json_safe_string(path),
+                                               "state", manifest_state(path), "from",
+                                               host ? "host" : "stack", "plugin", plugin));
+}
+
+static json_t *used_to_json(const struct plan *plan)
+{
+    json_t *array = json_array();
+    struct list seen = {0};
+
+    FOR_EACH (const struct program, program, &plan->programs) {
+        add_used(array, &seen, program->path, false, false);
+        add_used(array, &seen, program->loader->path, false, false);
+        FOR_EACH (const struct load_step, step, &program->after)
+            if (plan_on_host(plan, step))
+                add_used(array, &seen, step->path, true, true);
+    }
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        add_used(array, &seen, plan_chosen(choice)->path, choice->side == FROM_HOST, false);
+    return array;
+}
+
+bool manifest_write(const char *generation, const struct plan *plan, uint64_t previous)
+{
+    const time_t now = time(NULL);
+    char created[32] = "";
+    struct tm parts;
+
+    if (gmtime_r(&now, &parts))
+        strftime(created, sizeof created, "%FT%TZ", &parts);
+    return manifest_save(
+        path_join(generation, "manifest.json"),
+        json_pack("{si ss ss sI ss ss? so so so}", "format", MANIFEST_FORMAT, "weft", WEFT_VERSION,
+                  "created", created, "previous", (json_int_t)previous, "into", plan->into,
+                  "trusted", plan_trusted_in_use(plan), "request", request_to_json(&plan->request),
+                  "made", made_to_json(generation, plan), "used", used_to_json(plan)));
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? arena_format("%s", text) : NULL;
+}
+
+static bool says(const json_t *object, const char *key, const char *word)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text && strcmp(text, word) == 0;
+}
+
+static struct inject_request request_from_json(const json_t *object)
+{
+    return (struct inject_request){
+        .apps = manifest_list(json_object_get(object, "apps")),
+        .sources = manifest_list(json_object_get(object, "sources")),
+        .host_path = manifest_list(json_object_get(object, "host_path")),
+        .from_host = manifest_list(json_object_get(object, "from_host")),
+        .from_stack = manifest_list(json_object_get(object, "from_stack")),
+        .trusted = text_of(object, "trusted"),
+        .loader = text_of(object, "loader"),
+        .copy = says(object, "mode", "copy"),
+        .shim = json_is_true(json_object_get(object, "shim")),
+    };
+}
+
+/* Links are made and removed at FOLDER/NAME, which must not lead anywhere else. */
+static bool is_folder(const char *text)
+{
+    return text && text[0] == '/';
+}
+
+static bool read_files(const json_t *root, struct manifest *manifest)
+{
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach (json_object_get(root, "made"), i, entry) {
+        struct made_file *file = ARENA_NEW(struct made_file);
+        *file = (struct made_file){text_of(entry, "name"), text_of(entry, "checksum"),
+                                   json_is_true(json_object_get(entry, "override")),
+                                   json_is_true(json_object_get(entry, "trusted"))};
+        if (!file->name || !path_is_name(file->name) || !file->checksum ||
+            (file->in_trusted && !manifest->trusted))
+            return false;
+        list_add(&manifest->made, file);
+    }
+    json_array_foreach (json_object_get(root, "used"), i, entry) {
+        struct used_file *file = ARENA_NEW(struct used_file);
+        *file = (struct used_file){text_of(entry, "path"), text_of(entry, "state"),
+                                   says(entry, "from", "host"),
+                                   json_is_true(json_object_get(entry, "plugin"))};
+        if (!file->path || !file->state)
+            return false;
+        list_add(&manifest->used, file);
+    }
+    return manifest->made.count > 0;
+}
+
+bool manifest_read(const char *generation, struct manifest *manifest)
+{
+    const char *path = path_join(generation, "manifest.json");
+    json_t *root = manifest_load(path);
+
+    if (!root)
+        return false;
+    *manifest = (struct manifest){
+        .request = request_from_json(json_object_get(root, "request")),
+        .into = text_of(root, "into"),
+        .trusted = text_of(root, "trusted"),
+        .created = text_of(root, "created"),
+        .previous = (uint64_t)json_integer_value(json_object_get(root, "previous")),
+    };
+    const bool whole = is_folder(manifest->into) &&
+                       (!manifest->trusted || is_folder(manifest->trusted)) &&
+                       manifest->previous <= INT64_MAX && manifest->request.apps.count > 0 &&
+                       read_files(root, manifest);
+    json_decref(root);
+    return whole || FAIL(false, "%s is damaged: a field is missing or of the wrong type", path);
+}

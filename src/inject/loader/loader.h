@@ -1,0 +1,22 @@
+/* What was built into one copy of ld.so, read from its file. */
+#ifndef WEFT_INJECT_LOADER_LOADER_H
+#define WEFT_INJECT_LOADER_LOADER_H
+
+#include "inject/elf/elf_file.h"
+
+struct loader {
+    const char *path;
+    const struct elf_file *elf;
+    struct list folders;  /* char: the trusted directories, searched last */
+    struct list preloads; /* char: from its ld.so.preload */
+    struct map cache;     /* from its ld.so.cache: a name's struct list of paths */
+    const char *lib;      /* what $LIB stands for */
+};
+
+/* Returns NULL, with a last error, if `path` is no loader of glibc's. */
+const struct loader *loader_open(const char *path);
+
+/* The loader of the host's own programs. */
+const struct loader *loader_of_host(void);
+
+#endif

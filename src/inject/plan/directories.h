@@ -1,0 +1,10 @@
+/* Planning, pass 1: finds the override directory and a writable trusted directory. */
+#ifndef WEFT_INJECT_PLAN_DIRECTORIES_H
+#define WEFT_INJECT_PLAN_DIRECTORIES_H
+
+#include "inject/plan/plan.h"
+
+/* Sets `into`, `trusted` and `current`; and `audited`, if there is no override directory. */
+bool directories_find(struct plan *plan);
+
+#endif

@@ -1,0 +1,190 @@
+/* The tables of known libraries. To teach Weft another, add rows here and nowhere else. */
+#include "inject/plan/families.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "inject/common/path.h"
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct family families[] = {
+    {
+        .name = "glibc",
+        .public = NAMES("libc.so.6", "ld-linux*.so.*", "ld64.so.*", "libm.so.6", "libmvec.so.1",
+                        "libpthread.so.0", "libdl.so.2", "librt.so.1", "libutil.so.1",
+                        "libresolv.so.2", "libanl.so.1", "libnsl.so.1", "libBrokenLocale.so.1"),
+        .libc = true,
+    },
+    {
+        .name = "Open MPI",
+        .public = NAMES("libmpi.so.[2-9]0", "libmpi_mpifh.so.*", "libmpi_usempi*.so.*",
+                        "libmpi_cxx.so.*", "libmpi_java.so.*", "liboshmem.so.*"),
+        .internal = NAMES("libopen-pal.so.*", "libopen-rte.so.*", "libmca_common_*.so.*",
+                          "libompitrace.so.*"),
+        .api = NAMES("MPI_*", "mpi_*_", "shmem_*"),
+        .variables = NAMES("OPAL_PREFIX", "OPAL_LIBDIR", "OPAL_PKGLIBDIR",
+                           "OMPI_MCA_mca_base_component_path"),
+        .wanted = true,
+        .exports_folder = true,
+        .world = "ompi_mpi_comm_world",
+    },
+    {
+        .name = "MPICH",
+        .public = NAMES("libmpi.so.12", "libmpifort.so.12", "libmpicxx.so.12", "libmpich*.so.12",
+                        "libmpi_cray.so.12", "libmpifort_cray.so.12", "libmpi_gnu*.so.12",
+                        "libmpifort_gnu*.so.12"),
+        .api = NAMES("MPI_*", "mpi_*_"),
+        .variables = NAMES("I_MPI_ROOT"),
+        .wanted = true,
+        .world = "0x44000000",
+    },
+    {
+        .name = "libfabric",
+        .public = NAMES("libfabric.so.1"),
+        .api = NAMES("fi_*"),
+        .variables = NAMES("FI_PROVIDER_PATH"),
+        .wanted = true,
+    },
+    {
+        .name = "UCX",
+        .public = NAMES("libucp.so.0", "libuct.so.0", "libucs.so.0", "libucm.so.0"),
+        .internal = NAMES("libuc[mst]_*.so.0"),
+        .api = NAMES("ucp_*"),
+        .variables = NAMES("UCX_MODULE_DIR"),
+        .wanted = true,
+    },
+    {
+        .name = "rdma-core",
+        .public = NAMES("libibverbs.so.1", "librdmacm.so.1"),
+        .internal =
+            NAMES("libefa.so.1", "libmlx[45].so.1", "libmana.so.1", "libhns.so.1", "libionic.so.1"),
+        .api = NAMES("ibv_*", "rdma_*"),
+    },
+    {
+        .name = "PMIx",
+        .public = NAMES("libpmix.so.*"),
+        .api = NAMES("PMIx_*"),
+        .variables = NAMES("PMIX_PREFIX", "PMIX_INSTALL_PREFIX"),
+    },
+    {
+        .name = "libnl",
+        .internal = NAMES("libnl-3.so.200", "libnl-*-3.so.200"),
+        .api = NAMES("nl_*", "rtnl_*"),
+    },
+    {
+        .name = "libevent",
+        .internal = NAMES("libevent-*.so.*", "libevent_*.so.*"),
+        .api = NAMES("event_*"),
+    },
+    {
+        .name = "MXL",
+        .public = NAMES("libmxl.so.*", "libmxl-fabrics.so.*"),
+        .internal = NAMES("libmxl-common.so*"),
+        .api = NAMES("mxl[A-Z]*"),
+        .wanted = true,
+    },
+};
+
+/* A vendor's name, and the names that programs may ask for instead. */
+static const struct {
+    const char *const *shipped, *const *asked;
+} aliases[] = {
+    {NAMES("libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi_gnu*.so.12"),
+     NAMES("libmpi.so.12", "libmpich.so.12")},
+    {NAMES("libmpifort.so.12", "libmpichfort.so.12", "libmpifort_*.so.12"),
+     NAMES("libmpifort.so.12", "libmpichfort.so.12")},
+    {NAMES("libmpicxx.so.12", "libmpichcxx.so.12"), NAMES("libmpicxx.so.12", "libmpichcxx.so.12")},
+};
+
+/* Where plugins lie, seen from the directory of the library that opens them. */
+static const struct {
+    const char *opener;
+    const char *const *files;
+} plugins[] = {
+    {"libopen-pal.so.*",
+     NAMES("openmpi/mca_*.so", "openmpi3/mca_*.so", "openmpi/lib/openmpi3/mca_*.so")},
+    {"mca_pmix_pmix*.so", NAMES("../pmix/mca_*.so")},
+    {"libpmix.so.*", NAMES("pmix/*mca_*.so")},
+    {"libfabric.so.1", NAMES("libfabric/lib*-fi.so")},
+    {"libuct.so.0", NAMES("ucx/libuct_*.so.0")},
+    {"libucs.so.0", NAMES("ucx/libucs_*.so.0")},
+    {"libucm.so.0", NAMES("ucx/libucm_*.so.0")},
+    {"libucc.so.1", NAMES("ucc/libucc_*.so")},
+    {"libibverbs.so.1", NAMES("libibverbs/lib*-rdmav*.so", "lib*-rdmav*.so")},
+};
+
+const struct mpi_launcher family_launchers[] = {
+    {"Open MPI 4's mpirun", "libopen-rte.so.*", "orterun"},
+    {"Open MPI 5's mpirun", "libopen-pal.so.*", "prte*"},
+    {"Hydra", "libmpi*.so.12", "mpiexec.hydra"},
+    {0},
+};
+
+bool family_matches(const char *const *patterns, const char *name)
+{
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+const struct family *family_of(const char *soname)
+{
+    for (size_t i = 0; soname && i < COUNT_OF(families); i++)
+        if (family_matches(families[i].public, soname) ||
+            family_matches(families[i].internal, soname))
+            return &families[i];
+    return NULL;
+}
+
+/* The system's directory is large, and is asked for again and again. */
+static const struct list *listing_of(const char *folder)
+{
+    static struct map known;
+    struct list *paths = map_get(&known, folder);
+
+    if (!paths) {
+        paths = ARENA_NEW(struct list);
+        *paths = path_matches(path_absolute(folder), "*.so*");
+        map_put(&known, folder, paths);
+    }
+    return paths;
+}
+
+struct list family_files(const char *const *patterns, const char *folder)
+{
+    struct list files = {0};
+
+    for (; patterns && *patterns; patterns++) {
+        const struct list *paths = listing_of(path_join(folder, path_folder(*patterns)));
+        FOR_EACH (const char, path, paths)
+            if (fnmatch(path_base(*patterns), path_base(path), 0) == 0)
+                list_add(&files, path);
+    }
+    return files;
+}
+
+struct list family_aliases(const char *soname)
+{
+    struct list names = {0};
+
+    list_add(&names, soname);
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (family_matches(aliases[i].shipped, soname))
+            for (const char *const *name = aliases[i].asked; *name; name++)
+                list_add_new_text(&names, *name);
+    return names;
+}
+
+struct list family_plugins(const char *name, const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(plugins); i++) {
+        if (fnmatch(plugins[i].opener, name, 0) != 0)
+            continue;
+        const struct list files = family_files(plugins[i].files, path_folder(path));
+        return files.count > 0 ? files
+                               : family_files(plugins[i].files, path_folder(path_resolve(path)));
+    }
+    return (struct list){0};
+}

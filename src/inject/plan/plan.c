@@ -1,0 +1,144 @@
+/* Reads the stack's programs, and runs the stages of planning. */
+#include "inject/plan/plan.h"
+
+#include <string.h>
+
+#include "inject/common/path.h"
+#include "inject/common/store_paths.h"
+#include "inject/loader/bind.h"
+
+struct choice *plan_choice(const struct plan *plan, const char *name)
+{
+    FOR_EACH (struct choice, choice, &plan->choices)
+        if (name && strcmp(choice->name, name) == 0)
+            return choice;
+    return NULL;
+}
+
+const struct object *plan_chosen(const struct choice *choice)
+{
+    return choice->side == FROM_HOST ? choice->host : choice->stack;
+}
+
+static const struct object *search_stack(const struct program *program, const char *name)
+{
+    FOR_EACH (const struct load_step, step, &program->before) {
+        const struct object *found = model_find(step, name);
+        if (found)
+            return found;
+    }
+    return model_search(program->before.items[0], name);
+}
+
+const struct object *plan_stack_copy(const struct program *program, const char *name)
+{
+    const struct object **copy = map_get(program->copies, name);
+
+    if (copy)
+        return *copy;
+    copy = ARENA_NEW(const struct object *);
+    map_put(program->copies, name, copy);
+
+    /* Injections for several CPUs share one trusted directory, but must not lean on each other. */
+    const struct object *found = search_stack(program, name);
+    *copy = found && !store_contains(found->elf->path) ? found : NULL;
+    return *copy;
+}
+
+const char *plan_exported_folder(const struct program *program)
+{
+    const struct load_step *start = program->before.items[0];
+
+    FOR_EACH (const struct object, object, &start->objects) {
+        const struct family *family = family_of(object->elf->soname);
+        if (family && family->exports_folder)
+            return path_folder(object->path);
+    }
+    return NULL;
+}
+
+const struct family *plan_mpi_in(const struct load_step *step)
+{
+    FOR_EACH (const struct object, object, &step->objects) {
+        const struct family *family = family_of(object->elf->soname);
+        if (family && family->world)
+            return family;
+    }
+    return NULL;
+}
+
+const struct planned_file *plan_file_of(const struct object *object)
+{
+    return object->elf->owner;
+}
+
+const struct object *plan_real(const struct object *object)
+{
+    const struct planned_file *file = plan_file_of(object);
+
+    if (!file)
+        return object;
+    return file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM ? file->source : NULL;
+}
+
+struct load_step *plan_on_host(const struct plan *plan, const struct load_step *step)
+{
+    const struct elf_file *plugin = elf_file_open(step->path, NULL);
+
+    return map_get(&plan->host_plugins, plugin ? plugin->path : step->path);
+}
+
+bool plan_plugin_loaded_before(const struct plan *plan, const struct program *program,
+                               const struct load_step *step)
+{
+    const struct lookup *opening = step->lookups.items[0];
+    const struct elf_file *plugin = elf_file_open(step->path, NULL);
+
+    if (opening->found && plan_file_of(opening->found))
+        return true;
+    if (!plugin)
+        return false;
+    struct load_step *on_host = plan_on_host(plan, step);
+    if (on_host)
+        return bind_succeeds(on_host);
+    FOR_EACH (struct load_step, before, &program->before)
+        if (before->parent && elf_file_open(before->path, NULL) == plugin)
+            return bind_succeeds(before);
+    return false;
+}
+
+const char *plan_trusted_in_use(const struct plan *plan)
+{
+    FOR_EACH (const struct planned_file, file, &plan->files)
+        if (file->in_trusted)
+            return plan->trusted;
+    return NULL;
+}
+
+static bool finds_all(const struct load_step *step)
+{
+    FOR_EACH (const struct lookup, lookup, &step->lookups)
+        if (!lookup->found)
+            return false;
+    return true;
+}
+
+void plan_open_plugins(struct list *steps, size_t first)
+{
+    struct list openers = {0};
+
+    for (size_t i = first; i < steps->count; i++) {
+        const struct load_step *step = steps->items[i];
+        if (step->parent && !finds_all(step))
+            continue;
+        FOR_EACH (const struct object, object, &step->objects) {
+            const struct object *real = plan_real(object);
+            if (!real || !list_add_new(&openers, real->elf))
+                continue;
+            const char *name = real->elf->soname ? real->elf->soname : path_base(real->path);
+            const struct list plugins = family_plugins(name, real->path);
+            FOR_EACH (const char, path, &plugins)
+                list_add(steps, model_dlopen(step, object, path));
+        }
+    }
+}

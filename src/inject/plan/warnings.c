@@ -1,0 +1,272 @@
+/* Warns of what no load of the named programs shows: launchers, variables, and other programs. */
+#include "inject/plan/warnings.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inject/common/path.h"
+#include "inject/common/store_paths.h"
+#include "inject/loader/bind.h"
+
+/* Why some of the host's plugins do not load. */
+struct plugin_failure {
+    const char *problem;
+    enum inject_level level;
+    struct list plugins; /* char */
+};
+
+static const struct mpi_launcher *launcher_for(const struct list *sonames)
+{
+    for (const struct mpi_launcher *launcher = family_launchers; launcher->name; launcher++)
+        FOR_EACH (const char, soname, sonames)
+            if (fnmatch(launcher->library, soname, 0) == 0)
+                return launcher;
+    return NULL;
+}
+
+static const struct mpi_launcher *launcher_of_process(const struct load_step *start)
+{
+    struct list sonames = {0};
+
+    FOR_EACH (const struct object, object, &start->objects)
+        if (object->elf->soname && plan_real(object))
+            list_add(&sonames, object->elf->soname);
+    return launcher_for(&sonames);
+}
+
+static const struct mpi_launcher *launcher_of_file(const char *path)
+{
+    const struct elf_file *elf = elf_file_open(path, NULL);
+
+    for (const struct mpi_launcher *launcher = family_launchers; launcher->name; launcher++)
+        if (fnmatch(launcher->program, path_base(path_resolve(path)), 0) == 0)
+            return launcher;
+    return elf ? launcher_for(&elf->needed) : NULL;
+}
+
+static void warn_about_launcher(struct plan *plan, const struct program *program)
+{
+    static const char remedy[] =
+        "Start jobs with the host's launcher or the batch system's, and prove it with --verify.";
+    const struct mpi_launcher *needed = launcher_of_process(program->after.items[0]);
+    const struct mpi_launcher *stacks = launcher_of_process(program->before.items[0]);
+    const char *mpirun = path_find_program("mpirun");
+    const struct mpi_launcher *at_hand = mpirun ? launcher_of_file(mpirun) : NULL;
+
+    if (needed && stacks && stacks != needed)
+        findings_add(&plan->findings, WARNING, "launcher", remedy,
+                     "the host's MPI needs %s, but the stack has %s, under which each rank would "
+                     "run as a job of its own",
+                     needed->name, stacks->name);
+    else if (needed && at_hand && at_hand != needed)
+        findings_add(&plan->findings, WARNING, "launcher", remedy,
+                     "the host's MPI needs %s, but %s is %s, under which each rank would run as a "
+                     "job of its own",
+                     needed->name, mpirun, at_hand->name);
+}
+
+/* LD_LIBRARY_PATH comes after an RPATH, but before a RUNPATH. */
+static void warn_about_runpath(struct plan *plan, const struct program *program)
+{
+    const char *exported = plan_exported_folder(program);
+
+    if (exported && program->elf->runpath && !plan->audited)
+        findings_add(
+            &plan->findings, WARNING, "launcher",
+            "Give mpirun --noprefix, and prove it with --verify.",
+            "%s has a RUNPATH, which loses if the stack's mpirun puts %s in LD_LIBRARY_PATH",
+            program->path, path_absolute(exported));
+}
+
+/* Whether the variable names the library's prefix, or something inside the library's directory. */
+static bool points_at(const char *value, const struct object *library)
+{
+    const char *folder = path_resolve(path_folder(library->path));
+    const char *place = path_resolve(value);
+
+    return strcmp(place, folder) == 0 || path_is_within(folder, place) ||
+           path_is_within(place, folder);
+}
+
+static void warn_about_variables(struct plan *plan, const struct choice *choice)
+{
+    for (const char *const *name = choice->family->variables; name && *name; name++) {
+        const char *value = getenv(*name);
+        if (value && *value && !points_at(value, choice->host))
+            findings_add(&plan->findings, WARNING, "variable",
+                         "Unset it in jobs, and in the module file that sets it.",
+                         "%s is %s, and would send the host's %s there for its plugins and files",
+                         *name, value, choice->family->name);
+    }
+}
+
+static void warn_about_lost_symbols(struct plan *plan, const struct choice *choice)
+{
+    struct list lost = {0};
+
+    FOR_EACH (const struct symbol, symbol, &choice->stack->elf->exports) {
+        const bool meant =
+            choice->family ? family_matches(choice->family->api, symbol->name) : symbol->size > 0;
+        const bool private =
+            symbol->hidden || (symbol->version && strstr(symbol->version, "PRIVATE"));
+        if (meant && !private && !elf_file_find(choice->host->elf, symbol))
+            list_add(&lost, symbol->version ? arena_format("%s@%s", symbol->name, symbol->version)
+                                            : symbol->name);
+    }
+    if (lost.count > 0)
+        findings_add(&plan->findings, WARNING, "lost-symbols",
+                     "Programs that use them will fail. Test each with --app, or inject a release "
+                     "as new as the stack's.",
+                     "the host's %s lacks %zu of the stack's symbols: %s", choice->name, lost.count,
+                     list_summary(&lost));
+}
+
+static void warn_about_siblings(struct plan *plan, const struct choice *choice)
+{
+    const struct list files =
+        family_files(choice->family->public, path_folder(choice->stack->path));
+
+    FOR_EACH (const char, path, &files) {
+        const struct elf_file *elf = elf_file_open(path, NULL);
+        if (elf && elf->soname && !plan_choice(plan, elf->soname))
+            findings_add(&plan->findings, WARNING, "sibling",
+                         "Install the host's, and apply again.",
+                         "the host has no %s, so programs that need it will not get the host's %s "
+                         "whole",
+                         elf->soname, choice->family->name);
+    }
+}
+
+static void warn_about_choice(struct plan *plan, const struct choice *choice)
+{
+    if (choice->side == FROM_STACK) {
+        if (choice->pinned && choice->in_override)
+            findings_add(&plan->findings, WARNING, "pinned",
+                         "Use this directory for programs of one toolchain only.",
+                         "every program that finds %s in %s will get %s", choice->name, plan->into,
+                         path_absolute(choice->stack->path));
+        return;
+    }
+    if (choice->family)
+        warn_about_variables(plan, choice);
+    if (!choice->stack || choice->stack->elf == choice->host->elf)
+        return;
+    if (choice->in_override)
+        warn_about_lost_symbols(plan, choice);
+    if (choice->family)
+        warn_about_siblings(plan, choice);
+}
+
+static void warn_about_order(struct plan *plan, const struct planned_file *file)
+{
+    if (file->kind == PLANNED_COPY || !file->choice || !file->choice->interposed ||
+        file->elf.filtee)
+        return;
+    findings_add(&plan->findings, WARNING, "order", "Use --mode copy.",
+                 "%s overrides symbols of %s, and under so old a loader may not from behind a stub",
+                 file->name, file->choice->interposed->path);
+}
+
+/* The trials run as whoever applies, but a stub serves all who can reach the override directory. */
+static void warn_about_access(struct plan *plan, const struct planned_file *file)
+{
+    if (plan->audited || path_private_part(plan->into))
+        return;
+    FOR_EACH (const char, name, &file->elf.needed) {
+        const char *barrier =
+            name[0] == '/' && !store_contains(name) ? path_private_part(name) : NULL;
+        if (barrier)
+            findings_add(&plan->findings, WARNING, "unreadable",
+                         "Let all users read it, or use --mode copy.",
+                         "%s is closed to other users, whose programs would fail to load from it",
+                         barrier);
+    }
+}
+
+/* Plugins for hardware that is not there are usual. Others clash with the rest of the sources. */
+static void warn_about_host_plugins(struct plan *plan, const struct program *program)
+{
+    struct list causes = {0}; /* struct cause */
+
+    FOR_EACH (const struct load_step, step, &program->after) {
+        struct load_step *on_host = plan_on_host(plan, step);
+        if (!on_host || bind_succeeds(on_host))
+            continue;
+        const struct bind_fault *fault = bind_step(on_host)->items[0];
+        const char *problem =
+            fault->problem ? fault->problem : arena_format("no %s", list_summary(&fault->names));
+        struct plugin_failure *same = NULL;
+        FOR_EACH (struct plugin_failure, cause, &causes)
+            same = strcmp(cause->problem, problem) == 0 ? cause : same;
+        if (!same) {
+            same = ARENA_NEW(struct plugin_failure);
+            *same = (struct plugin_failure){
+                problem, fault->kind == FAULT_LIBRARY ? NOTE : WARNING, {0}};
+            list_add(&causes, same);
+        }
+        list_add_new_text(&same->plugins, path_base(step->path));
+    }
+    FOR_EACH (const struct plugin_failure, cause, &causes)
+        findings_add(&plan->findings, cause->level, "host-plugin",
+                     "If jobs need that, install what is missing or give --host-path.",
+                     "the host's %s will not load, even among the host's libraries: %s",
+                     list_summary(&cause->plugins), cause->problem);
+}
+
+static void warn_about_folders(struct plan *plan)
+{
+    const struct list entries = path_matches(plan->into, "*");
+
+    FOR_EACH (const struct planned_file, file, &plan->files) {
+        const char *path = path_join(plan->into, file->name);
+        if (file->in_override && path_exists(path) && !store_owns(plan->into, path))
+            findings_add(&plan->findings, ERROR, "in-the-way", STORE_IN_THE_WAY_REMEDY,
+                         "%s is there already, and Weft did not make it", path);
+    }
+    FOR_EACH (const char, path, &entries)
+        if (!store_owns(plan->into, path) && !path_exists(path_resolve(path)))
+            findings_add(&plan->findings, WARNING, "dangling", "Remove it.",
+                         "%s is a dangling link, which the loader passes over for the stack's own "
+                         "library",
+                         path);
+}
+
+static void warn_about_loader_variables(struct plan *plan)
+{
+    static const char *const names[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value && *value)
+            findings_add(&plan->findings, NOTE, "variable",
+                         "Unset it in jobs, or prove them with --verify.",
+                         "%s is set, and the plan takes no account of it", names[i]);
+    }
+}
+
+void warnings_add(struct plan *plan)
+{
+    const bool sound = findings_ok(&plan->findings);
+
+    /* These may explain an error. The others would only bury it. */
+    FOR_EACH (const struct program, program, &plan->programs)
+        warn_about_host_plugins(plan, program);
+    if (!plan->audited)
+        warn_about_folders(plan);
+    warn_about_loader_variables(plan);
+    if (!sound)
+        return;
+
+    FOR_EACH (const struct program, program, &plan->programs) {
+        if (plan->mpi)
+            warn_about_launcher(plan, program);
+        warn_about_runpath(plan, program);
+    }
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        warn_about_choice(plan, choice);
+    FOR_EACH (const struct planned_file, file, &plan->files) {
+        warn_about_order(plan, file);
+        warn_about_access(plan, file);
+    }
+}
