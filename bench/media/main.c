@@ -49,19 +49,19 @@ static bool take_option(int option, struct bench_settings *settings)
         return strcmp(optarg, "shm") == 0 || strcmp(optarg, "tcp") == 0;
     case 'm':
         settings->duration_ns =
-            text_to_u64(optarg, 1, BENCH_MOST_MS, &number) ? number * NS_PER_MS : 0;
+            text_to_u64(optarg, 1, BENCH_MAX_MS, &number) ? number * NS_PER_MS : 0;
         return settings->duration_ns != 0;
     case 'd':
         return text_to_u64(optarg, 1, 8, &settings->depth);
     case 'H':
         settings->height =
-            text_to_u64(optarg, 90, BENCH_MOST_HEIGHT, &number) ? (uint32_t)number : 0;
+            text_to_u64(optarg, 90, BENCH_MAX_HEIGHT, &number) ? (uint32_t)number : 0;
         settings->width = settings->height * 16 / 9;
         return settings->height != 0;
     case 't':
-        return text_to_u64(optarg, 1, BENCH_MOST_TARGETS, &settings->targets);
+        return text_to_u64(optarg, 1, BENCH_MAX_TARGETS, &settings->targets);
     case 'f':
-        return text_to_u64(optarg, 1, BENCH_MOST_FLOWS, &settings->flows);
+        return text_to_u64(optarg, 1, BENCH_MAX_FLOWS, &settings->flows);
     case 'P':
         settings->poll = true;
         return true;

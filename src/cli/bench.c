@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "cli/link_report.h"
 #include "cli/values.h"
-#include "measure/bench/pair.h"
+#include "measure/bench/session.h"
 
 static const char help[] =
     "Usage: weft bench [--to HOST:PORT] [OPTION]... [video|slice|data|audio2|audio64]...\n"
@@ -43,7 +43,7 @@ struct bench_call {
     struct link_flags link;
     const char *listen, *to;
     unsigned chosen; /* a bit for each of `media` */
-    struct pair pair;
+    struct bench_session session;
 };
 
 static bool take_option(struct bench_call *call, int option)
@@ -107,9 +107,9 @@ static int parse(int argc, char **argv, struct bench_call *call)
         return cli_usage("with --listen, the other host chooses what to measure");
     if (!bench_size_fits(settings->width, settings->height))
         return cli_usage("--size must be at most %dx%d, and have at least %d lines",
-                         BENCH_MOST_WIDTH, BENCH_MOST_HEIGHT, BENCH_LEAST_HEIGHT);
-    if (settings->duration_ns == 0 || settings->duration_ns > BENCH_MOST_MS * NS_PER_MS)
-        return cli_usage("--seconds must be above 0, and at most %d", BENCH_MOST_MS / 1000);
+                         BENCH_MAX_WIDTH, BENCH_MAX_HEIGHT, BENCH_MIN_HEIGHT);
+    if (settings->duration_ns == 0 || settings->duration_ns > BENCH_MAX_MS * NS_PER_MS)
+        return cli_usage("--seconds must be above 0, and at most %d", BENCH_MAX_MS / 1000);
     call->link.transport.no_sdk_protocol = true;
     return CLI_OK;
 }
@@ -122,9 +122,9 @@ static bool measure(const struct bench_call *call, const char *medium, const cha
 
     snprintf(name, sizeof name, "%s_%s", medium, metric);
     const struct bench_case *test = bench_find(name);
-    json_t *result =
-        call->to ? pair_run(&call->pair, test, &call->settings, call->link.transport.provider, link)
-                 : bench_run(test, &call->settings, link);
+    json_t *result = call->to ? bench_session_run(&call->session, test, &call->settings,
+                                                  call->link.transport.provider, link)
+                              : bench_run(test, &call->settings, link);
     const char *error = json_string_value(json_object_get(result, "error"));
     const bool passed = !error || FAIL(false, "%s %s: %s", medium, metric, error);
 
@@ -189,7 +189,7 @@ static bool measure_all(const struct bench_call *call, json_t *rows)
 
 static void print_end(const struct bench_call *call, json_t *rows)
 {
-    const double ping_us = (double)call->pair.ping_ns / 1e3;
+    const double ping_us = (double)call->session.ping_ns / 1e3;
 
     if (call->link.json)
         cli_print_json(json_pack("{sb ss so? sO}", "poll", call->settings.poll, "latency_until",
@@ -206,15 +206,15 @@ static int send_and_report(struct bench_call *call)
     const struct transport *transport = &call->link.transport;
     char *options = transport_options(transport);
     json_t *rows = json_array();
-    bool worked = options && (!call->to || pair_dial(&call->pair, call->to));
+    bool worked = options && (!call->to || bench_session_connect(&call->session, call->to));
 
     call->settings.options = options;
     if (transport->node || call->to)
-        call->settings.node = transport->node ? transport->node : call->pair.node;
+        call->settings.node = transport->node ? transport->node : call->session.node;
     worked = worked && measure_all(call, rows);
     if (worked)
         print_end(call, rows);
-    pair_close(&call->pair);
+    bench_session_close(&call->session);
     json_decref(rows);
     free(options);
     return worked ? CLI_OK : cli_fail("%s", weft_last_error());
@@ -223,19 +223,19 @@ static int send_and_report(struct bench_call *call)
 static int serve(const struct bench_call *call)
 {
     uint16_t port;
-    const int listener = pair_listen(call->listen, &port);
+    const int listener = bench_session_listen(call->listen, &port);
 
     if (listener < 0)
         return cli_fail("%s", weft_last_error());
     cli_note("waiting for 'weft bench --to' on port %u", port);
-    const bool served = pair_serve(listener, &call->settings, &call->link.transport);
+    const bool served = bench_session_serve(listener, &call->settings, &call->link.transport);
     close(listener);
     return served ? CLI_OK : cli_fail("%s", weft_last_error());
 }
 
 static int run(int argc, char **argv)
 {
-    struct bench_call call = {.settings = bench_defaults(), .pair = {.line = -1}};
+    struct bench_call call = {.settings = bench_defaults(), .session = {.oob = -1}};
 
     if (parse(argc, argv, &call) != CLI_OK)
         return CLI_USAGE;

@@ -12,7 +12,7 @@ static inline int percentile_order(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* By nearest rank, of at least one value. Sorts them. */
+/* Sorts `values`, of which there must be at least one, and returns the nearest-rank percentile. */
 static inline uint64_t percentile(uint64_t *values, size_t count, unsigned percent)
 {
     qsort(values, count, sizeof *values, percentile_order);

@@ -1,12 +1,14 @@
 /*
- * Measures throughput, CPU and latency of any library with the MXL ABI, for `weft bench` and for
- * mxlbench. It links to no name of Weft's, so that one binary runs on any such library.
+ * The media benchmark, behind `weft bench` and mxlbench. It measures the throughput, CPU use and
+ * latency of any library that has the MXL ABI. It links to no symbol that only Weft's libraries
+ * export, so the same mxlbench binary also runs on the MXL SDK.
  *
- * A case runs in child processes, each with a domain of its own. A "message" is one grain, range of
- * slices or block of audio.
+ * Each case runs in child processes: one initiator and one or more targets, each with its own
+ * domain. A "message" is what one transfer call sends: a grain, a range of slices or a block of
+ * audio.
  */
-#ifndef WEFT_MEDIA_BENCH_H
-#define WEFT_MEDIA_BENCH_H
+#ifndef WEFT_MEASURE_BENCH_BENCH_H
+#define WEFT_MEASURE_BENCH_BENCH_H
 
 #include <jansson.h>
 #include <weft/fabrics.h>
@@ -14,12 +16,12 @@
 #include "base/stop.h"
 
 enum {
-    BENCH_LEAST_HEIGHT = 10, /* so that a tenth of a frame has a line */
-    BENCH_MOST_WIDTH = 7680,
-    BENCH_MOST_HEIGHT = 4320,
-    BENCH_MOST_MS = 60000,
-    BENCH_MOST_TARGETS = 16,
-    BENCH_MOST_FLOWS = 200,
+    BENCH_MIN_HEIGHT = 10, /* so that a tenth of a frame has a line */
+    BENCH_MAX_WIDTH = 7680,
+    BENCH_MAX_HEIGHT = 4320,
+    BENCH_MAX_MS = 60000,
+    BENCH_MAX_TARGETS = 16,
+    BENCH_MAX_FLOWS = 200,
 };
 
 enum bench_media {
@@ -38,14 +40,14 @@ struct bench_case {
     const char *name;
     enum bench_metric metric;
     enum bench_media media;
-    unsigned parts;    /* messages a grain */
-    unsigned channels; /* of audio */
+    unsigned parts;    /* messages per grain */
+    unsigned channels; /* for audio cases */
 };
 
-/* Ends with a case that has no name. */
+/* All the cases. The last entry has no name. */
 extern const struct bench_case bench_cases[];
 
-/* NULL if there is none of that name. */
+/* Returns the case of that name, or NULL. */
 const struct bench_case *bench_find(const char *name);
 
 struct bench_settings {
@@ -57,33 +59,34 @@ struct bench_settings {
     uint64_t depth;          /* messages queued before waiting for them */
     uint64_t targets, flows; /* each message goes on every flow, to every target */
     bool poll;
-    bool spoil; /* one byte, so that the run must fail */
+    bool spoil; /* corrupt one byte, to show that the check fails the run */
     stop_check stopping;
 };
 
 static inline bool bench_size_fits(uint64_t width, uint64_t height)
 {
-    return width > 0 && width <= BENCH_MOST_WIDTH && height >= BENCH_LEAST_HEIGHT &&
-           height <= BENCH_MOST_HEIGHT;
+    return width > 0 && width <= BENCH_MAX_WIDTH && height >= BENCH_MIN_HEIGHT &&
+           height <= BENCH_MAX_HEIGHT;
 }
 
-/* 1080p on loopback, one flow to one target, for a second. The caller sets `stopping`. */
+/* The default is one 1080p flow to one target on loopback, for 1 s. The caller sets `stopping`. */
 struct bench_settings bench_defaults(void);
 
 /*
- * Both return "messages", "message_bytes", "figures" and "libfabric", or else "error". `link` gets
- * the initiator's view of its first link, and stays zeroed on a library that is not Weft. Call them
- * while the process has one thread.
+ * Runs one case on this host. Returns an object with "messages", "message_bytes", "figures" and
+ * "libfabric", or with "error" if the run failed. `link` receives the status of the initiator's
+ * first link, and is zeroed if the library is not Weft. This function and the two below fork, so
+ * call them while the process has only one thread.
  */
 json_t *bench_run(const struct bench_case *test, const struct bench_settings *settings,
                   weft_link_status *link);
 
-/* The same, with one target, which is on the host at the other end of the socket `line`. */
-json_t *bench_run_near(const struct bench_case *test, const struct bench_settings *settings,
-                       int line, weft_link_status *link);
+/* Like bench_run(), but the one target runs on the server at the other end of the socket `oob`. */
+json_t *bench_run_client(const struct bench_case *test, const struct bench_settings *settings,
+                         int oob, weft_link_status *link);
 
-/* That target. Returns an empty object, or one with "error". */
-json_t *bench_run_far(const struct bench_case *test, const struct bench_settings *settings,
-                      int line);
+/* Runs that target on the server. Returns an empty object, or one with "error". */
+json_t *bench_run_server(const struct bench_case *test, const struct bench_settings *settings,
+                         int oob);
 
 #endif

@@ -1,4 +1,4 @@
-/* What can be measured, and how unless the caller says otherwise. */
+/* The benchmark's cases and its default settings. */
 #include <string.h>
 
 #include "base/clock.h"

@@ -1,12 +1,12 @@
-/* The child of a local case: open, commit and read, over and over, in one thread. */
+/* The child process of a local case, which opens, commits and reads in a loop, with no fabric. */
 #include "measure/bench/payload.h"
 
-/* Reading the clock would otherwise be much of a turn. */
+/* Reading the clock in every iteration would be a large part of the time measured. */
 enum {
-    TURNS_A_LOOK = 1000
+    ITERATIONS_PER_CLOCK_READ = 1000
 };
 
-static void take_turn(const struct run *run, const struct side_flow *flow, uint64_t message)
+static void iterate(const struct bench_run *run, const struct flow_handles *flow, uint64_t message)
 {
     mxlGrainInfo grain;
     uint8_t *payload;
@@ -21,24 +21,24 @@ static void take_turn(const struct run *run, const struct side_flow *flow, uint6
     payload_check_grain(run, payload, message);
 }
 
-void run_local(const struct run *run)
+void run_local(const struct bench_run *run)
 {
-    struct board *board = run->board;
-    struct side side;
+    struct bench_shared *shared = run->shared;
+    struct mxl_handles handles;
     uint64_t message = 0;
 
-    side_open(&side, run);
+    handles_open(&handles, run);
     while (message < payload_warm_up(run))
-        take_turn(run, side.flows, message++);
+        iterate(run, handles.flows, message++);
 
     const uint64_t cpu_before = cpu_ns();
-    board->began = clock_now_ns();
+    shared->began = clock_now_ns();
     do {
-        for (int i = 0; i < TURNS_A_LOOK; i++)
-            take_turn(run, side.flows, message++);
-        board->ended = clock_now_ns();
-    } while (board->ended - board->began < run->settings->duration_ns);
-    board->cpu_ns = cpu_ns() - cpu_before;
-    board->total = message;
-    side_close(&side, run);
+        for (int i = 0; i < ITERATIONS_PER_CLOCK_READ; i++)
+            iterate(run, handles.flows, message++);
+        shared->ended = clock_now_ns();
+    } while (shared->ended - shared->began < run->settings->duration_ns);
+    shared->cpu_ns = cpu_ns() - cpu_before;
+    shared->total = message;
+    handles_close(&handles, run);
 }

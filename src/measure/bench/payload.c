@@ -1,4 +1,4 @@
-/* Fills and checks messages. */
+/* Writes and checks the payload of the benchmark's messages. */
 #include "measure/bench/payload.h"
 
 #include <inttypes.h>
@@ -13,8 +13,8 @@ enum {
     LOCAL_GRAIN_BYTES = 64,
 };
 
-/* `count` words of a message, from `position` on, of which each `step`th counts. */
-struct words {
+/* `count` words of a message, starting at `position`. Only every `step`th word is used. */
+struct word_range {
     uint64_t message;
     size_t position;
     size_t count;
@@ -26,8 +26,11 @@ static uint32_t word_at(uint64_t message, size_t position)
     return ((uint32_t)message + 1) * 0x9e3779b1u + (uint32_t)position * 0x85ebca6bu;
 }
 
-/* The loops over every word are written to be vectorised, or they would be what is measured. */
-static void fill(uint32_t *memory, struct words words)
+/*
+ * The loops over every word are written so that the compiler vectorises them. Otherwise they would
+ * dominate the measurement.
+ */
+static void fill(uint32_t *memory, struct word_range words)
 {
     if (words.step == 1)
         for (uint32_t i = 0; i < (uint32_t)words.count; i++)
@@ -37,7 +40,7 @@ static void fill(uint32_t *memory, struct words words)
             memory[i] = word_at(words.message, words.position + i);
 }
 
-static bool all_right(const uint32_t *memory, struct words words)
+static bool all_right(const uint32_t *memory, struct word_range words)
 {
     uint32_t wrong = 0;
 
@@ -46,7 +49,7 @@ static bool all_right(const uint32_t *memory, struct words words)
     return wrong == 0;
 }
 
-static void check(const struct run *run, const uint32_t *memory, struct words words)
+static void check(const struct bench_run *run, const uint32_t *memory, struct word_range words)
 {
     if (words.step == 1 && all_right(memory, words))
         return;
@@ -56,34 +59,34 @@ static void check(const struct run *run, const uint32_t *memory, struct words wo
                      (words.position + i) * WORD);
 }
 
-uint64_t payload_index(const struct run *run, uint64_t message)
+uint64_t payload_index(const struct bench_run *run, uint64_t message)
 {
     if (run->test->media == BENCH_AUDIO)
         return FIRST_INDEX + (message + 1) * AUDIO_BLOCK;
     return FIRST_INDEX + message / run->test->parts;
 }
 
-uint16_t payload_first_slice(const struct run *run, uint64_t message, uint16_t total)
+uint16_t payload_first_slice(const struct bench_run *run, uint64_t message, uint16_t total)
 {
     return (uint16_t)(message % run->test->parts * total / run->test->parts);
 }
 
-uint16_t payload_end_slice(const struct run *run, uint64_t message, uint16_t total)
+uint16_t payload_end_slice(const struct bench_run *run, uint64_t message, uint16_t total)
 {
     return (uint16_t)((message % run->test->parts + 1) * total / run->test->parts);
 }
 
-static size_t line_size(const struct run *run)
+static size_t line_size(const struct bench_run *run)
 {
     return (size_t)howmany(run->settings->width, 48) * 128;
 }
 
-size_t payload_offset(const struct run *run, uint64_t message)
+size_t payload_offset(const struct bench_run *run, uint64_t message)
 {
     return payload_first_slice(run, message, (uint16_t)run->settings->height) * line_size(run);
 }
 
-size_t payload_size(const struct run *run, uint64_t message)
+size_t payload_size(const struct bench_run *run, uint64_t message)
 {
     if (run->test->media == BENCH_AUDIO)
         return sizeof(float) * AUDIO_BLOCK * run->test->channels;
@@ -93,17 +96,18 @@ size_t payload_size(const struct run *run, uint64_t message)
            payload_offset(run, message);
 }
 
-static struct words words_in_grain(const struct run *run, uint64_t message)
+static struct word_range words_in_grain(const struct bench_run *run, uint64_t message)
 {
     const bool stamps = payload_uses_stamps(run) && message >= payload_warm_up(run);
 
-    return (struct words){message, 0, payload_size(run, message) / WORD, stamps ? STAMP_STRIDE : 1};
+    return (struct word_range){message, 0, payload_size(run, message) / WORD,
+                               stamps ? STAMP_STRIDE : 1};
 }
 
-static void produce_samples(const struct run *run, mxlFlowWriter writer, uint64_t message)
+static void produce_samples(const struct bench_run *run, mxlFlowWriter writer, uint64_t message)
 {
     mxlMutableWrappedMultiBufferSlice window;
-    struct words words = {.message = message, .step = 1};
+    struct word_range words = {.message = message, .step = 1};
 
     MUST(run, mxlFlowWriterOpenSamples, writer, payload_index(run, message), AUDIO_BLOCK, &window);
     for (size_t channel = 0; channel < window.count; channel++)
@@ -119,7 +123,7 @@ static void produce_samples(const struct run *run, mxlFlowWriter writer, uint64_
     MUST(run, mxlFlowWriterCommitSamples, writer);
 }
 
-static uint16_t produce_slices(const struct run *run, mxlFlowWriter writer, uint64_t message)
+static uint16_t produce_slices(const struct bench_run *run, mxlFlowWriter writer, uint64_t message)
 {
     mxlGrainInfo grain;
     uint8_t *payload;
@@ -137,7 +141,7 @@ static uint16_t produce_slices(const struct run *run, mxlFlowWriter writer, uint
     return grain.totalSlices;
 }
 
-uint16_t payload_produce(const struct run *run, mxlFlowWriter writer, uint64_t message)
+uint16_t payload_produce(const struct bench_run *run, mxlFlowWriter writer, uint64_t message)
 {
     if (run->test->media != BENCH_AUDIO)
         return produce_slices(run, writer, message);
@@ -145,16 +149,16 @@ uint16_t payload_produce(const struct run *run, mxlFlowWriter writer, uint64_t m
     return 0;
 }
 
-void payload_check_grain(const struct run *run, const uint8_t *grain, uint64_t message)
+void payload_check_grain(const struct bench_run *run, const uint8_t *grain, uint64_t message)
 {
     check(run, (const uint32_t *)(grain + payload_offset(run, message)),
           words_in_grain(run, message));
 }
 
-void payload_check_samples(const struct run *run, mxlFlowReader reader, uint64_t message)
+void payload_check_samples(const struct bench_run *run, mxlFlowReader reader, uint64_t message)
 {
     mxlWrappedMultiBufferSlice window;
-    struct words words = {.message = message, .step = 1};
+    struct word_range words = {.message = message, .step = 1};
 
     MUST(run, mxlFlowReaderGetSamplesNonBlocking, reader, payload_index(run, message), AUDIO_BLOCK,
          &window);
@@ -171,11 +175,12 @@ void payload_check_samples(const struct run *run, mxlFlowReader reader, uint64_t
                  payload_size(run, message));
 }
 
-void payload_check_body(const struct run *run, const uint8_t *grain, uint64_t message)
+void payload_check_body(const struct bench_run *run, const uint8_t *grain, uint64_t message)
 {
     const uint32_t *words = (const uint32_t *)(grain + payload_offset(run, message));
     const size_t count = payload_size(run, message) / WORD;
 
     for (size_t at = 1; at < count; at += STAMP_STRIDE)
-        check(run, words + at, (struct words){message, at, MIN(STAMP_STRIDE - 1, count - at), 1});
+        check(run, words + at,
+              (struct word_range){message, at, MIN(STAMP_STRIDE - 1, count - at), 1});
 }

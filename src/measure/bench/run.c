@@ -1,4 +1,4 @@
-/* Runs one case: starts its children, watches over them, and clears up after them. */
+/* Runs one benchmark case: starts its child processes, supervises them and cleans up. */
 #include <dlfcn.h>
 #include <poll.h>
 #include <signal.h>
@@ -15,26 +15,26 @@
 #include "base/tree.h"
 #include "measure/bench/run.h"
 
-/* For set-up and tear-down. */
+/* The time allowed for set-up and tear-down, on top of the timed part. */
 #define GRACE_NS (60 * NS_PER_S)
 
-struct children {
-    pid_t pids[BENCH_MOST_TARGETS + 1];
+struct bench_children {
+    pid_t pids[BENCH_MAX_TARGETS + 1];
     size_t count;
 };
 
-void run_fail(const struct run *run, const char *format, ...)
+void run_fail(const struct bench_run *run, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    if (!atomic_exchange(&run->board->failed, true))
-        vsnprintf(run->board->error, sizeof run->board->error, format, arguments);
+    if (!atomic_exchange(&run->shared->failed, true))
+        vsnprintf(run->shared->error, sizeof run->shared->error, format, arguments);
     va_end(arguments);
     _exit(EXIT_FAILURE);
 }
 
-void run_require(const struct run *run, mxlStatus status, const char *call)
+void run_require(const struct bench_run *run, mxlStatus status, const char *call)
 {
     if (status == MXL_STATUS_OK)
         return;
@@ -53,8 +53,8 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static bool spawn(const struct run *run, void (*body)(const struct run *run),
-                  struct children *children)
+static bool spawn(const struct bench_run *run, void (*body)(const struct bench_run *run),
+                  struct bench_children *children)
 {
     const pid_t child = fork();
 
@@ -69,15 +69,16 @@ static bool spawn(const struct run *run, void (*body)(const struct run *run),
     _exit(EXIT_SUCCESS);
 }
 
-/* A target would otherwise wait for media until the deadline. */
-static bool other_host_left(const struct run *run)
+/* Without this check, the target on a server would wait for media until the deadline. */
+static bool other_host_left(const struct bench_run *run)
 {
-    return run->is_far && !run->board->posts[0].finished &&
-           poll(&(struct pollfd){run->line, POLLRDHUP, 0}, 1, 0) > 0;
+    return run->is_server && !run->shared->targets[0].finished &&
+           poll(&(struct pollfd){run->oob, POLLRDHUP, 0}, 1, 0) > 0;
 }
 
-/* Reaps the children, and kills the rest once there is a problem. Returns it, or NULL. */
-static const char *supervise(const struct run *run, struct children *children, const char *problem)
+/* Waits for the children, and kills them all after a problem. Returns the problem, or NULL. */
+static const char *supervise(const struct bench_run *run, struct bench_children *children,
+                             const char *problem)
 {
     const uint64_t deadline = clock_deadline(run->settings->duration_ns + GRACE_NS);
 
@@ -97,16 +98,16 @@ static const char *supervise(const struct run *run, struct children *children, c
                 kill(child, SIGKILL);
             if (waitpid(child, &status, WNOHANG) != child)
                 continue;
-            side_clean_up(run, child);
+            handles_clean_up(run, child);
             children->pids[i] = children->pids[--children->count];
             if (!problem && status != 0)
                 problem = "a child died";
         }
     }
-    return run->board->error[0] ? run->board->error : problem;
+    return run->shared->error[0] ? run->shared->error : problem;
 }
 
-/* The cause may come from another host. */
+/* The cause may be text from another host, so control characters are removed. */
 static json_t *failure(const char *cause)
 {
     char safe[1200];
@@ -114,10 +115,11 @@ static json_t *failure(const char *cause)
     return json_pack("{ss}", "error", text_printable(safe, sizeof safe, cause));
 }
 
-/* `sender` is NULL on the far one of two hosts. */
-static json_t *run_children(struct run *run, size_t targets, void (*sender)(const struct run *run))
+/* `sender` is NULL on a server, which runs only a target. */
+static json_t *run_children(struct bench_run *run, size_t targets,
+                            void (*sender)(const struct bench_run *run))
 {
-    struct children children = {0};
+    struct bench_children children = {0};
     char cause[PATH_MAX];
     bool started = true;
 
@@ -138,43 +140,44 @@ static json_t *run_children(struct run *run, size_t targets, void (*sender)(cons
     return sender ? run_figures(run) : json_object();
 }
 
-static json_t *run_on_board(struct run *run, size_t targets, void (*sender)(const struct run *run),
-                            weft_link_status *link)
+static json_t *run_with_shared_memory(struct bench_run *run, size_t targets,
+                                      void (*sender)(const struct bench_run *run),
+                                      weft_link_status *link)
 {
-    const size_t size = sizeof *run->board + targets * run->settings->flows * INFO_SIZE;
+    const size_t size = sizeof *run->shared + targets * run->settings->flows * INFO_SIZE;
 
-    run->board = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (run->board == MAP_FAILED)
+    run->shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (run->shared == MAP_FAILED)
         return failure("out of memory");
     json_t *result = run_children(run, targets, sender);
     if (link)
-        *link = run->board->link;
-    munmap(run->board, size);
+        *link = run->shared->link;
+    munmap(run->shared, size);
     return result;
 }
 
 json_t *bench_run(const struct bench_case *test, const struct bench_settings *settings,
                   weft_link_status *link)
 {
-    struct run run = {.test = test, .settings = settings, .line = -1};
+    struct bench_run run = {.test = test, .settings = settings, .oob = -1};
 
     if (test->metric == BENCH_LOCAL)
-        return run_on_board(&run, 0, run_local, link);
-    return run_on_board(&run, settings->targets, run_initiator, link);
+        return run_with_shared_memory(&run, 0, run_local, link);
+    return run_with_shared_memory(&run, settings->targets, run_initiator, link);
 }
 
-json_t *bench_run_near(const struct bench_case *test, const struct bench_settings *settings,
-                       int line, weft_link_status *link)
+json_t *bench_run_client(const struct bench_case *test, const struct bench_settings *settings,
+                         int oob, weft_link_status *link)
 {
-    struct run run = {.test = test, .settings = settings, .line = line};
+    struct bench_run run = {.test = test, .settings = settings, .oob = oob};
 
-    return run_on_board(&run, 0, run_initiator, link);
+    return run_with_shared_memory(&run, 0, run_initiator, link);
 }
 
-json_t *bench_run_far(const struct bench_case *test, const struct bench_settings *settings,
-                      int line)
+json_t *bench_run_server(const struct bench_case *test, const struct bench_settings *settings,
+                         int oob)
 {
-    struct run run = {.test = test, .settings = settings, .line = line, .is_far = true};
+    struct bench_run run = {.test = test, .settings = settings, .oob = oob, .is_server = true};
 
-    return run_on_board(&run, 1, NULL, NULL);
+    return run_with_shared_memory(&run, 1, NULL, NULL);
 }

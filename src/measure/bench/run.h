@@ -1,4 +1,4 @@
-/* One run of one case: what its parent and its children share. */
+/* One run of one benchmark case: the state that the parent process shares with its children. */
 #ifndef WEFT_MEASURE_BENCH_RUN_H
 #define WEFT_MEASURE_BENCH_RUN_H
 
@@ -18,21 +18,21 @@ enum {
     INFO_SIZE = 16 << 10,
 };
 
-/* What one target makes known. */
-struct post {
-    _Atomic uint64_t listening;  /* flows whose target info is on the board */
+/* The progress of one target. */
+struct target_progress {
+    _Atomic uint64_t listening;  /* flows whose target info it has stored */
     _Atomic uint64_t received;   /* messages that it has checked */
-    _Atomic uint64_t arrived_at; /* the latest of them */
+    _Atomic uint64_t arrived_at; /* when the latest of them arrived */
     uint64_t cpu_ns;             /* within the timed window */
     atomic_bool finished;
 };
 
-/* Shared memory. Between hosts each has its own, and receipts.c carries over what is needed. */
-struct board {
-    struct post posts[BENCH_MOST_TARGETS];
-    _Atomic uint64_t total; /* of messages; 0 until the end is in sight */
-    atomic_bool sent;       /* the initiator needs no more of the targets */
-    atomic_bool failed;     /* the first to set it owns `error` */
+/* This is in shared memory. Two hosts have one each, and sync.c copies what the other needs. */
+struct bench_shared {
+    struct target_progress targets[BENCH_MAX_TARGETS];
+    _Atomic uint64_t total; /* messages in the run; 0 until the first target decides */
+    atomic_bool sent;       /* the initiator has finished sending */
+    atomic_bool failed;     /* the first process to set this writes `error` */
     char error[1200];
 
     uint64_t began, ended; /* the timed window */
@@ -43,61 +43,61 @@ struct board {
     char infos[][INFO_SIZE];  /* for each target, for each flow */
 };
 
-struct run {
+struct bench_run {
     const struct bench_case *test;
     const struct bench_settings *settings;
-    struct board *board;
+    struct bench_shared *shared;
     char folder[PATH_MAX];
-    int line;      /* the socket to the other host, or -1 */
-    bool is_far;   /* the initiator is on the other host */
-    size_t target; /* which one this child is */
+    int oob;        /* the out-of-band socket to the other host, or -1 */
+    bool is_server; /* the initiator is on the other host */
+    size_t target;  /* the number of the target that this child runs */
 };
 
-static inline char *run_info(const struct run *run, size_t target, size_t flow)
+static inline char *run_info(const struct bench_run *run, size_t target, size_t flow)
 {
-    return run->board->infos[target * run->settings->flows + flow];
+    return run->shared->infos[target * run->settings->flows + flow];
 }
 
 /* ---- run.c ---- */
 
-/* Each ends a child, unless `status` is OK. */
-_Noreturn void run_fail(const struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
-void run_require(const struct run *run, mxlStatus status, const char *call);
+/* These record an error and exit the child. run_require() returns if `status` is OK. */
+_Noreturn void run_fail(const struct bench_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_require(const struct bench_run *run, mxlStatus status, const char *call);
 
 #define MUST(run, function, ...) run_require(run, function(__VA_ARGS__), #function)
 
 /* ---- figures.c ---- */
 
-json_t *run_figures(const struct run *run);
+json_t *run_figures(const struct bench_run *run);
 
 /* ---- initiator.c, target.c, local.c: the children ---- */
 
-void run_initiator(const struct run *run);
-void run_target(const struct run *run);
-void run_local(const struct run *run);
+void run_initiator(const struct bench_run *run);
+void run_target(const struct bench_run *run);
+void run_local(const struct bench_run *run);
 
-/* ---- side.c: what each child sets up ---- */
+/* ---- handles.c: the MXL objects that each child opens ---- */
 
-struct side_flow {
+struct flow_handles {
     mxlFlowWriter writer;
     mxlFlowReader reader;
     mxlFabricsInterfaceConfig interface;
     char service[48];
-    mxlFabricsInitiator initiator; /* one of these two, unless the case is local */
+    mxlFabricsInitiator initiator; /* a child has this or a target; a local case has neither */
     mxlFabricsTarget target;
 };
 
-struct side {
+struct mxl_handles {
     mxlInstance instance;
     mxlFabricsInstance fabrics; /* NULL in a local case */
-    struct side_flow flows[BENCH_MOST_FLOWS];
+    struct flow_handles flows[BENCH_MAX_FLOWS];
 };
 
-void side_open(struct side *side, const struct run *run);
-void side_close(struct side *side, const struct run *run);
+void handles_open(struct mxl_handles *handles, const struct bench_run *run);
+void handles_close(struct mxl_handles *handles, const struct bench_run *run);
 
 /* Removes what a killed child's shm endpoints leave in /dev/shm. */
-void side_clean_up(const struct run *run, pid_t child);
+void handles_clean_up(const struct bench_run *run, pid_t child);
 
 static inline bool try_again(mxlStatus status)
 {

@@ -1,32 +1,32 @@
-/* The child that receives, commits and checks. */
+/* The child process that receives messages, commits them to its flow and checks them. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "measure/bench/payload.h"
-#include "measure/bench/receipts.h"
+#include "measure/bench/sync.h"
 
-struct arrival {
+struct bench_arrival {
     uint64_t index;
     size_t samples;
 };
 
-static void listen_on(const struct run *run, struct side *side, size_t number)
+static void listen_on(const struct bench_run *run, struct mxl_handles *handles, size_t number)
 {
-    struct side_flow *flow = &side->flows[number];
+    struct flow_handles *flow = &handles->flows[number];
     const mxlFabricsTargetConfig config = {MXL_FABRICS_API_VERSION, flow->interface, flow->writer};
     mxlFabricsTargetInfo info;
     size_t size = INFO_SIZE;
 
-    MUST(run, mxlFabricsCreateTarget, side->fabrics, &flow->target);
+    MUST(run, mxlFabricsCreateTarget, handles->fabrics, &flow->target);
     MUST(run, mxlFabricsTargetSetup, flow->target, &config, run->settings->options, &info);
     MUST(run, mxlFabricsTargetInfoToString, info, run_info(run, run->target, number), &size);
     MUST(run, mxlFabricsFreeTargetInfo, info);
-    receipts_offer(run, number);
+    sync_publish_info(run, number);
 }
 
-static mxlStatus read_once(const struct run *run, mxlFabricsTarget target, bool poll,
-                           struct arrival *got)
+static mxlStatus read_once(const struct bench_run *run, mxlFabricsTarget target, bool poll,
+                           struct bench_arrival *got)
 {
     if (run->test->media == BENCH_AUDIO)
         return poll ? mxlFabricsTargetReadSamplesNonBlocking(target, &got->index, &got->samples)
@@ -35,16 +35,17 @@ static mxlStatus read_once(const struct run *run, mxlFabricsTarget target, bool 
                 : mxlFabricsTargetReadGrain(target, WAIT_MS, &got->index);
 }
 
-static struct arrival receive(const struct run *run, mxlFabricsTarget target, uint64_t message)
+static struct bench_arrival receive(const struct bench_run *run, mxlFabricsTarget target,
+                                    uint64_t message)
 {
-    struct arrival got = {0};
+    struct bench_arrival got = {0};
     mxlStatus status;
 
     do
         status = read_once(run, target, run->settings->poll, &got);
     while (try_again(status));
-    if (run->test->metric == BENCH_LATENCY || message + 1 == run->board->total)
-        run->board->posts[run->target].arrived_at = clock_now_ns();
+    if (run->test->metric == BENCH_LATENCY || message + 1 == run->shared->total)
+        run->shared->targets[run->target].arrived_at = clock_now_ns();
 
     run_require(run, status, "the target's read");
     if (got.index != payload_index(run, message))
@@ -53,8 +54,8 @@ static struct arrival receive(const struct run *run, mxlFabricsTarget target, ui
     return got;
 }
 
-static void consume_samples(const struct run *run, const struct side_flow *flow, uint64_t message,
-                            struct arrival got)
+static void consume_samples(const struct bench_run *run, const struct flow_handles *flow,
+                            uint64_t message, struct bench_arrival got)
 {
     mxlMutableWrappedMultiBufferSlice window;
 
@@ -66,8 +67,8 @@ static void consume_samples(const struct run *run, const struct side_flow *flow,
 }
 
 /* Returns the grain's payload. */
-static uint8_t *consume_slices(const struct run *run, const struct side_flow *flow,
-                               uint64_t message, struct arrival got)
+static uint8_t *consume_slices(const struct bench_run *run, const struct flow_handles *flow,
+                               uint64_t message, struct bench_arrival got)
 {
     mxlGrainInfo landed, opened;
     uint8_t *payload;
@@ -85,29 +86,30 @@ static uint8_t *consume_slices(const struct run *run, const struct side_flow *fl
     return payload;
 }
 
-/* Only the first target decides. See receipts.h. */
-static void consider_ending(const struct run *run, uint64_t received, uint64_t began)
+/* Only the first target decides when the run ends, as sync.h explains. */
+static void decide_total(const struct bench_run *run, uint64_t received, uint64_t began)
 {
-    const uint64_t total = received + receipts_window(run);
+    const uint64_t total = received + sync_window(run);
 
-    if (run->target != 0 || run->board->total != 0)
+    if (run->target != 0 || run->shared->total != 0)
         return;
     if (clock_now_ns() - began > run->settings->duration_ns ||
         (run->test->metric == BENCH_LATENCY && total == MAX_TIMINGS))
-        run->board->total = total;
+        run->shared->total = total;
 }
 
-/* Leaves in `slots` the payload of each grain of the last flow. */
-static void receive_all(const struct run *run, const struct side *side, const uint8_t **slots)
+/* On return, `slots` points to the payload of each grain in the ring of the last flow. */
+static void receive_all(const struct bench_run *run, const struct mxl_handles *handles,
+                        const uint8_t **slots)
 {
     const uint64_t warm_up = payload_warm_up(run);
-    struct board *board = run->board;
+    struct bench_shared *shared = run->shared;
     uint64_t cpu_before = 0, began = 0;
 
-    for (uint64_t message = 0; board->total == 0 || message < board->total; message++) {
+    for (uint64_t message = 0; shared->total == 0 || message < shared->total; message++) {
         for (size_t i = 0; i < run->settings->flows; i++) {
-            const struct side_flow *flow = &side->flows[i];
-            const struct arrival got = receive(run, flow->target, message);
+            const struct flow_handles *flow = &handles->flows[i];
+            const struct bench_arrival got = receive(run, flow->target, message);
 
             if (run->test->media == BENCH_AUDIO)
                 consume_samples(run, flow, message, got);
@@ -119,32 +121,32 @@ static void receive_all(const struct run *run, const struct side *side, const ui
             began = clock_now_ns();
         }
         if (message >= warm_up)
-            consider_ending(run, message + 1, began);
-        if (message + 1 == board->total)
-            board->posts[run->target].cpu_ns = cpu_ns() - cpu_before;
-        receipts_give(run, message + 1);
+            decide_total(run, message + 1, began);
+        if (message + 1 == shared->total)
+            shared->targets[run->target].cpu_ns = cpu_ns() - cpu_before;
+        sync_ack(run, message + 1);
     }
 }
 
-void run_target(const struct run *run)
+void run_target(const struct bench_run *run)
 {
     const uint8_t *slots[RING] = {0};
-    struct side side;
+    struct mxl_handles handles;
 
-    side_open(&side, run);
+    handles_open(&handles, run);
     for (size_t i = 0; i < run->settings->flows; i++)
-        listen_on(run, &side, i);
-    receive_all(run, &side, slots);
+        listen_on(run, &handles, i);
+    receive_all(run, &handles, slots);
 
     /* The initiator's last completion may still depend on progress here. */
-    mxlFabricsTarget last = side.flows[run->settings->flows - 1].target;
-    for (struct arrival got; !receipts_all_sent(run); usleep(100))
+    mxlFabricsTarget last = handles.flows[run->settings->flows - 1].target;
+    for (struct bench_arrival got; !sync_all_sent(run); usleep(100))
         if (read_once(run, last, true, &got) == MXL_STATUS_OK)
             run_fail(run, "a message came that was never sent");
 
     const uint64_t lap = payload_warm_up(run);
-    for (uint64_t i = 0; payload_uses_stamps(run) && i < MIN(lap, run->board->total - lap); i++)
+    for (uint64_t i = 0; payload_uses_stamps(run) && i < MIN(lap, run->shared->total - lap); i++)
         payload_check_body(run, slots[i / run->test->parts], i);
-    receipts_pass(run);
-    side_close(&side, run);
+    sync_report_pass(run);
+    handles_close(&handles, run);
 }

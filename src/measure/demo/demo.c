@@ -1,4 +1,7 @@
-/* The demo's supervisor. It touches no fabric, so it can clean up whatever a provider does. */
+/*
+ * The demo's parent process, which starts and supervises the sender and the receiver. It never
+ * opens a fabric itself, so it can clean up even if a provider crashes or hangs.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <mxl/time.h>
@@ -18,26 +21,26 @@
 #include "base/file.h"
 #include "base/tree.h"
 #include "client/definition.h"
-#include "measure/demo/stage.h"
+#include "measure/demo/shared.h"
 
 enum {
     CHANNELS = 16,
-    AUDIO_BLOCKS_A_SECOND = 100
+    AUDIO_BLOCKS_PER_SECOND = 100
 };
 
-/* Twice MXL's usual ring, since both ends and their checks share this host's cores. */
+/* The rings are twice MXL's default length, because both ends and the checks share the cores. */
 #define HISTORY_NS (400 * NS_PER_MS)
 enum {
-    LEAST_GRAINS_IN_RING = 8
+    MIN_GRAINS_IN_RING = 8
 };
 
-/* How long the children may take beyond the media, and to obey a stop. */
+/* How much longer than the media the children may run, and how long they may take to stop. */
 #define SET_UP_LIMIT_NS (180 * NS_PER_S)
 #define STOP_LIMIT_NS (10 * NS_PER_S)
 
 static uint64_t history_ns(const struct demo_options *options)
 {
-    return MAX(HISTORY_NS, mxlIndexToTimestamp(&options->rate, LEAST_GRAINS_IN_RING));
+    return MAX(HISTORY_NS, mxlIndexToTimestamp(&options->rate, MIN_GRAINS_IN_RING));
 }
 
 static uint64_t room_needed(const struct demo_options *options)
@@ -48,7 +51,10 @@ static uint64_t room_needed(const struct demo_options *options)
     return 2 * (grains * frame_size + (8 << 20));
 }
 
-/* Containers often have a /dev/shm of 64 MiB. With no room anywhere, libmxl will say so. */
+/*
+ * Picks the first usual folder with room, since containers often have only 64 MiB in /dev/shm. If
+ * none has room, libmxl reports that later.
+ */
 static const char *choose_folder(const struct demo_options *options)
 {
     const char *const usual[] = {"/dev/shm", getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp"};
@@ -71,18 +77,18 @@ static bool make_domain(char path[PATH_MAX], const char *folder, const char *nam
     if (mkdir(path, 0700) != 0)
         return FAIL(false, "cannot make %s: %m", path);
     snprintf(text, sizeof text, "{\"urn:x-mxl:option:history_duration/v1.0\": %" PRIu64 "}",
-             history_ns(&stage->options));
+             history_ns(&demo->options));
     return file_replace(file, text, strlen(text), 0600);
 }
 
-static size_t commits_a_flow(const struct demo_options *options)
+static size_t commits_per_flow(const struct demo_options *options)
 {
     return 2 + MAX(mxlTimestampToIndex(&options->rate, options->duration_ns),
-                   options->duration_ns * AUDIO_BLOCKS_A_SECOND / NS_PER_S);
+                   options->duration_ns * AUDIO_BLOCKS_PER_SECOND / NS_PER_S);
 }
 
-/* The commit times follow the stage in its mapping. */
-static void set_stage(const struct demo_options *options)
+/* The arrays of commit times follow the struct in the same shared mapping. */
+static void init_shared(const struct demo_options *options)
 {
     const struct flow_facts facts[DEMO_FLOWS] = {
         {MXL_DATA_FORMAT_VIDEO, options->rate, .width = options->width, .height = options->height},
@@ -91,16 +97,16 @@ static void set_stage(const struct demo_options *options)
     };
     const char *provider = options->transport.provider;
 
-    stage->options = *options;
+    demo->options = *options;
     if (!options->transport.node && !(provider && strcmp(provider, "shm") == 0))
-        stage->options.transport.node = "127.0.0.1";
+        demo->options.transport.node = "127.0.0.1";
     for (size_t i = 0; i < DEMO_FLOWS; i++) {
-        struct stage_flow *flow = &stage->flows[i];
+        struct demo_shared_flow *flow = &demo->flows[i];
         flow->definition = definition_from_facts(&facts[i]);
         definition_supply_id(flow->definition);
         definition_supply_group_hint(flow->definition, "weft demo");
-        flow->commit_limit = commits_a_flow(options);
-        flow->commit_times = (_Atomic uint64_t *)(stage + 1) + i * flow->commit_limit;
+        flow->commit_limit = commits_per_flow(options);
+        flow->commit_times = (_Atomic uint64_t *)(demo + 1) + i * flow->commit_limit;
     }
 }
 
@@ -117,7 +123,7 @@ static pid_t spawn(void (*work)(void))
     if (child > 0)
         return child;
     weft_error_set("cannot start a process: %m");
-    stage_fail();
+    demo_fail();
     return 0;
 }
 
@@ -134,23 +140,23 @@ static void reap(pid_t *child, const char *name)
         weft_error_set("the %s died: %s", name, strsignal(WTERMSIG(status)));
     else
         weft_error_set("the %s exited with %d", name, WEXITSTATUS(status));
-    stage_fail();
+    demo_fail();
 }
 
 static void supervise(void)
 {
     static const char *const names[] = {"receiver", "sender"};
-    uint64_t deadline = clock_deadline(stage->options.duration_ns + SET_UP_LIMIT_NS);
+    uint64_t deadline = clock_deadline(demo->options.duration_ns + SET_UP_LIMIT_NS);
 
     fflush(NULL);
-    pid_t children[] = {spawn(stage_receive), spawn(stage_send)};
+    pid_t children[] = {spawn(demo_receiver_main), spawn(demo_sender_main)};
     while (children[0] || children[1]) {
         const bool overdue = clock_now_ns() >= deadline;
-        if (overdue || stage->options.stopping()) {
+        if (overdue || demo->options.stopping()) {
             weft_error_set(overdue ? "it did not end by itself" : "stopped before the end");
-            stage_fail();
+            demo_fail();
         }
-        if (stage->failed)
+        if (demo->failed)
             deadline = MIN(deadline, clock_deadline(STOP_LIMIT_NS));
         poll(NULL, 0, 20);
         for (size_t i = 0; i < COUNT_OF(children); i++) {
@@ -168,47 +174,47 @@ static bool run_in_new_folder(const char *parent)
     snprintf(folder, sizeof folder, "%s/weft-demo.XXXXXX", parent);
     if (!mkdtemp(folder))
         return FAIL(false, "cannot make a folder in %s: %m", parent);
-    if (make_domain(stage->source_domain, folder, "source") &&
-        make_domain(stage->mirror_domain, folder, "mirror"))
+    if (make_domain(demo->source_domain, folder, "source") &&
+        make_domain(demo->mirror_domain, folder, "mirror"))
         supervise();
     else
-        stage_fail();
+        demo_fail();
     tree_remove(folder);
-    return !stage->failed || FAIL(false, "%s", stage->error);
+    return !demo->failed || FAIL(false, "%s", demo->error);
 }
 
 bool demo_run(const struct demo_options *options, struct demo_result *result)
 {
-    const size_t size = sizeof *stage + DEMO_FLOWS * commits_a_flow(options) * sizeof(uint64_t);
+    const size_t size = sizeof *demo + DEMO_FLOWS * commits_per_flow(options) * sizeof(uint64_t);
 
-    stage = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (stage == MAP_FAILED)
+    demo = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (demo == MAP_FAILED)
         return FAIL(false, "cannot map %zu bytes for the demo: %m", size);
-    set_stage(options);
+    init_shared(options);
     const bool ran = run_in_new_folder(choose_folder(options));
-    *result = stage->result;
+    *result = demo->result;
     for (size_t i = 0; i < DEMO_FLOWS; i++)
-        json_decref(stage->flows[i].definition);
-    munmap(stage, size);
+        json_decref(demo->flows[i].definition);
+    munmap(demo, size);
     return ran;
 }
 
-bool demo_judge(const struct demo_result *result)
+bool demo_check_result(const struct demo_result *result)
 {
     char name[FORMAT_TEXT_SIZE];
 
     for (const struct demo_flow *flow = result->flows; flow < result->flows + DEMO_FLOWS; flow++) {
         const char *unit = format_unit_name(&flow->format);
-        const uint64_t admitted =
+        const uint64_t counted =
             flow->sender.lost + flow->sender.flagged + flow->receiver.lost + flow->receiver.flagged;
         format_describe(&flow->format, name);
         if (flow->wrong > 0)
             return FAIL(false, "%s: %" PRIu64 " %ss were wrong, the first %s", name, flow->wrong,
                         unit, flow->first_wrong);
-        if (flow->silent > admitted)
+        if (flow->silent > counted)
             return FAIL(false,
                         "%s: %" PRIu64 " samples were silent, but the link counted only %" PRIu64,
-                        name, flow->silent, admitted);
+                        name, flow->silent, counted);
         if (flow->good == 0)
             return FAIL(false, "%s: no %s arrived in time; try a smaller --size or --rate", name,
                         unit);

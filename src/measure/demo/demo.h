@@ -1,6 +1,6 @@
-/* Runs the whole path on this host, between a sending and a receiving process, and checks it. */
-#ifndef WEFT_MEDIA_DEMO_H
-#define WEFT_MEDIA_DEMO_H
+/* `weft demo`: sends three flows between two processes on this host, and checks every byte. */
+#ifndef WEFT_MEASURE_DEMO_DEMO_H
+#define WEFT_MEASURE_DEMO_DEMO_H
 
 #include <weft/fabrics.h>
 
@@ -14,25 +14,28 @@ enum {
 };
 
 struct demo_options {
-    struct transport transport; /* with no node, loopback */
+    struct transport transport; /* uses loopback if it names no node */
     uint32_t width, height;
     mxlRational rate;
     uint64_t duration_ns;
-    const char *folder; /* in which to make the domains; NULL: the first usual one with room */
+    const char *folder; /* where to make the domains; if NULL, a usual place with room */
     stop_check stopping;
 };
 
-/* Counts are of grains, or of samples a channel. What is neither good nor wrong was lost. */
+/*
+ * The result for one flow. It counts grains, or samples per channel. Whatever was played but is
+ * neither good nor wrong was lost.
+ */
 struct demo_flow {
     struct format format;
     uint64_t played, good, wrong;
-    uint64_t duration_ns;  /* that playing took, which is longer than asked on a slow machine */
+    uint64_t duration_ns;  /* how long playing took; a slow machine needs longer than asked */
     uint64_t silent;       /* samples that were delivered as silence */
-    char first_wrong[160]; /* where, if there was one */
+    char first_wrong[160]; /* the position of the first wrong media, if any */
 
-    /* From a commit in one domain to a reader's having it in the other. */
+    /* The time from a commit in the source domain until a reader of the mirror has the media. */
     uint64_t median_latency_ns, p99_latency_ns, worst_latency_ns;
-    uint64_t sender_cpu_ns, receiver_cpu_ns; /* of moving it, not of making or checking it */
+    uint64_t sender_cpu_ns, receiver_cpu_ns; /* without making and checking the media */
     weft_link_status sender, receiver;
 };
 
@@ -40,10 +43,13 @@ struct demo_result {
     struct demo_flow flows[DEMO_FLOWS];
 };
 
-/* False if it could not be run to its end. Call it before the process has a second thread. */
+/* Returns false if the demo could not finish. It forks, so call it while there is one thread. */
 bool demo_run(const struct demo_options *options, struct demo_result *result);
 
-/* Fails on wrong media, on silence that no link owned up to, and on a flow that never arrived. */
-bool demo_judge(const struct demo_result *result);
+/*
+ * Returns false, and sets the last error, if any media was wrong, if more samples were silent than
+ * the link counted as lost or flagged, or if nothing of some flow arrived.
+ */
+bool demo_check_result(const struct demo_result *result);
 
 #endif

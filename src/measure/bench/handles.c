@@ -1,4 +1,4 @@
-/* Sets up a child's domain, flow and fabric. */
+/* Opens and closes a child process's domain, flows and fabrics instance. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -13,7 +13,7 @@
 /* The SDK wakes audio readers only every 10 ms unless told otherwise, and Weft at each commit. */
 #define WAKE_EACH_BLOCK "{\"maxCommitBatchSizeHint\": 48, \"maxSyncBatchSizeHint\": 48}"
 
-static void define_flow(char *out, size_t size, const struct run *run, const char *id)
+static void define_flow(char *out, size_t size, const struct bench_run *run, const char *id)
 {
     static const char *const media[] = {
         [BENCH_VIDEO] =
@@ -24,21 +24,22 @@ static void define_flow(char *out, size_t size, const struct run *run, const cha
                          "\"sample_rate\": {\"numerator\": 48000}"),
     };
     const struct bench_case *test = run->test;
-    char shape[64] = "";
+    char members[64] = "";
 
     if (test->media == BENCH_AUDIO)
-        snprintf(shape, sizeof shape, ", \"channel_count\": %u", test->channels);
+        snprintf(members, sizeof members, ", \"channel_count\": %u", test->channels);
     if (test->media == BENCH_VIDEO)
-        snprintf(shape, sizeof shape, ", \"frame_width\": %" PRIu32 ", \"frame_height\": %" PRIu32,
-                 run->settings->width, run->settings->height);
+        snprintf(members, sizeof members,
+                 ", \"frame_width\": %" PRIu32 ", \"frame_height\": %" PRIu32, run->settings->width,
+                 run->settings->height);
     snprintf(out, size,
              "{\"id\": \"%s\", \"label\": \"mxlbench\", "
              "\"tags\": {\"urn:x-nmos:tag:grouphint/v1.0\": [\"mxlbench:essence\"]}, "
              "\"format\": \"urn:x-nmos:format:%s%s}",
-             id, media[test->media], shape);
+             id, media[test->media], members);
 }
 
-static void choose_interface(struct side_flow *flow, const struct run *run, size_t number)
+static void choose_interface(struct flow_handles *flow, const struct bench_run *run, size_t number)
 {
     const struct bench_settings *settings = run->settings;
 
@@ -60,56 +61,56 @@ static void choose_interface(struct side_flow *flow, const struct run *run, size
         flow->interface.caps.flags |= MXL_FABRICS_IFACE_CAP_BLOCKING_OPERATIONS;
 }
 
-static void open_flow(struct side *side, const struct run *run, size_t number)
+static void open_flow(struct mxl_handles *handles, const struct bench_run *run, size_t number)
 {
     const struct bench_case *test = run->test;
     const bool local_audio = test->metric == BENCH_LOCAL && test->media == BENCH_AUDIO;
-    struct side_flow *flow = &side->flows[number];
+    struct flow_handles *flow = &handles->flows[number];
     char id[48], definition[512];
     mxlFlowConfigInfo config;
 
     snprintf(id, sizeof id, FLOW_ID, number + 1);
     define_flow(definition, sizeof definition, run, id);
-    MUST(run, mxlCreateFlowWriter, side->instance, definition, local_audio ? WAKE_EACH_BLOCK : "",
-         &flow->writer, &config, NULL);
+    MUST(run, mxlCreateFlowWriter, handles->instance, definition,
+         local_audio ? WAKE_EACH_BLOCK : "", &flow->writer, &config, NULL);
     if (test->media != BENCH_AUDIO && config.discrete.grainCount != RING)
         run_fail(run, "the ring has %" PRIu32 " grains, not %d", config.discrete.grainCount, RING);
-    MUST(run, mxlCreateFlowReader, side->instance, id, "", &flow->reader);
+    MUST(run, mxlCreateFlowReader, handles->instance, id, "", &flow->reader);
     choose_interface(flow, run, number);
 }
 
-void side_open(struct side *side, const struct run *run)
+void handles_open(struct mxl_handles *handles, const struct bench_run *run)
 {
     char domain[PATH_MAX + 16];
 
-    *side = (struct side){0};
+    *handles = (struct mxl_handles){0};
     snprintf(domain, sizeof domain, "%s/%d", run->folder, getpid());
-    side->instance = mkdir(domain, S_IRWXU) == 0 ? mxlCreateInstance(domain, "") : NULL;
-    if (!side->instance)
+    handles->instance = mkdir(domain, S_IRWXU) == 0 ? mxlCreateInstance(domain, "") : NULL;
+    if (!handles->instance)
         run_fail(run, "cannot make the domain %s", domain);
     for (size_t i = 0; i < run->settings->flows; i++)
-        open_flow(side, run, i);
+        open_flow(handles, run, i);
     if (run->test->metric != BENCH_LOCAL)
-        MUST(run, mxlFabricsCreateInstance, side->instance, NULL, &side->fabrics);
+        MUST(run, mxlFabricsCreateInstance, handles->instance, NULL, &handles->fabrics);
 }
 
-void side_close(struct side *side, const struct run *run)
+void handles_close(struct mxl_handles *handles, const struct bench_run *run)
 {
-    for (const struct side_flow *flow = side->flows; flow < side->flows + run->settings->flows;
-         flow++) {
+    for (const struct flow_handles *flow = handles->flows;
+         flow < handles->flows + run->settings->flows; flow++) {
         if (flow->initiator)
-            MUST(run, mxlFabricsDestroyInitiator, side->fabrics, flow->initiator);
+            MUST(run, mxlFabricsDestroyInitiator, handles->fabrics, flow->initiator);
         if (flow->target)
-            MUST(run, mxlFabricsDestroyTarget, side->fabrics, flow->target);
-        MUST(run, mxlReleaseFlowReader, side->instance, flow->reader);
-        MUST(run, mxlReleaseFlowWriter, side->instance, flow->writer);
+            MUST(run, mxlFabricsDestroyTarget, handles->fabrics, flow->target);
+        MUST(run, mxlReleaseFlowReader, handles->instance, flow->reader);
+        MUST(run, mxlReleaseFlowWriter, handles->instance, flow->writer);
     }
-    if (side->fabrics)
-        MUST(run, mxlFabricsDestroyInstance, side->fabrics);
-    MUST(run, mxlDestroyInstance, side->instance);
+    if (handles->fabrics)
+        MUST(run, mxlFabricsDestroyInstance, handles->fabrics);
+    MUST(run, mxlDestroyInstance, handles->instance);
 }
 
-void side_clean_up(const struct run *run, pid_t child)
+void handles_clean_up(const struct bench_run *run, pid_t child)
 {
     const struct bench_settings *settings = run->settings;
     char name[NAME_MAX];

@@ -1,11 +1,11 @@
-/* Makes and checks the demo's media. */
-#include "measure/demo/proof.h"
+/* Generates and checks the demo's media. */
+#include "measure/demo/payload.h"
 
 #include <string.h>
 
 #include "base/util.h"
 
-/* Odd, with bits all over: adding it changes every byte of a word. */
+/* An odd constant with bits set in every byte, so that adding it changes every byte of a word. */
 #define STRIDE UINT64_C(0x9e3779b97f4a7c15)
 
 static uint64_t first_word(uint64_t position)
@@ -14,23 +14,23 @@ static uint64_t first_word(uint64_t position)
     return (spread ^ spread >> 29) * STRIDE;
 }
 
-/* The bits of a float from 0.125 to 0.25, which is never silence. */
+/* The bits of a float between 0.125 and 0.25, so that no sample is mistaken for silence. */
 static uint32_t sample_bits(uint64_t position, size_t channel)
 {
     return UINT32_C(0x3e000000) | (uint32_t)((first_word(position) + channel * STRIDE) >> 41);
 }
 
-static bool proof_read(struct source *source, void *units, size_t wanted, size_t *got)
+static bool demo_payload_read(struct source *source, void *units, size_t wanted, size_t *got)
 {
-    struct proof *proof = CONTAINER_OF(source, struct proof, source);
-    const struct format *format = proof->format;
+    struct demo_payload *payload = CONTAINER_OF(source, struct demo_payload, source);
+    const struct format *format = payload->format;
     uint8_t *out = units;
 
-    for (*got = 0; *got < wanted; ++*got, proof->position++) {
+    for (*got = 0; *got < wanted; ++*got, payload->position++) {
         const uint8_t *end = out + format_unit_size(format);
         for (size_t channel = 0; channel < format->channels; channel++, out += sizeof(float))
-            memcpy(out, &(uint32_t){sample_bits(proof->position, channel)}, sizeof(float));
-        for (uint64_t word = first_word(proof->position); out < end; word += STRIDE) {
+            memcpy(out, &(uint32_t){sample_bits(payload->position, channel)}, sizeof(float));
+        for (uint64_t word = first_word(payload->position); out < end; word += STRIDE) {
             memcpy(out, &word, sizeof word);
             out += sizeof word;
         }
@@ -38,12 +38,12 @@ static bool proof_read(struct source *source, void *units, size_t wanted, size_t
     return true;
 }
 
-struct proof proof_source(const struct format *format)
+struct demo_payload demo_payload_source(const struct format *format)
 {
-    return (struct proof){.source = {.read = proof_read}, .format = format};
+    return (struct demo_payload){.source = {.read = demo_payload_read}, .format = format};
 }
 
-size_t proof_check_grain(uint64_t position, const uint8_t *payload, size_t size)
+size_t demo_payload_check_grain(uint64_t position, const uint8_t *payload, size_t size)
 {
     uint64_t expected = first_word(position), found;
 
@@ -55,8 +55,8 @@ size_t proof_check_grain(uint64_t position, const uint8_t *payload, size_t size)
     return size;
 }
 
-struct sample_counts proof_check_samples(uint64_t position,
-                                         const mxlWrappedMultiBufferSlice *window)
+struct sample_counts demo_payload_check_samples(uint64_t position,
+                                                const mxlWrappedMultiBufferSlice *window)
 {
     struct sample_counts counts = {0};
 
