@@ -1,6 +1,6 @@
 add_executable(mxlbench main.c)
 target_link_libraries(mxlbench PRIVATE weft_bench)
-# bench/media/compare chooses the libraries by LD_LIBRARY_PATH, which only a RUNPATH yields to.
+# bench/media/compare sets LD_LIBRARY_PATH, which overrides a RUNPATH but not an RPATH.
 target_link_options(mxlbench PRIVATE LINKER:--enable-new-dtags)
 
 add_executable(limits limits.c)

@@ -1,6 +1,6 @@
 /*
- * What the kernel and the memory bus allow for moving 1080p v210 frames between two rings on tmpfs,
- * with no fabric library in the way. Prints a line of JSON for each method.
+ * Measures how fast the kernel and the memory bus can move 1080p v210 frames between two rings on
+ * tmpfs, with no fabric library involved. It prints one line of JSON for each method.
  *
  *   limits [FRAMES]
  */
@@ -30,7 +30,7 @@ enum {
     SLOTS = 10,
     RING_SIZE = FRAME * SLOTS,
     SMALL = 4096,
-    PINGS_A_FRAME = 64,
+    PINGS_PER_FRAME = 64,
 };
 
 struct ring {
@@ -46,7 +46,7 @@ static size_t offset_of(uint64_t frame)
     return frame % SLOTS * FRAME;
 }
 
-/* With that of the children that have ended. */
+/* Includes the CPU time of children that have exited. */
 static double cpu_seconds(void)
 {
     struct rusage children;
@@ -70,32 +70,32 @@ static struct ring make_ring(void)
     return ring;
 }
 
-/* Runs `far_end` in a child, at the other end of the loopback connection that it returns. */
-static int connect_to_child(void (*far_end)(int fd))
+/* Runs `child_main` in a child, at the other end of the loopback connection that it returns. */
+static int connect_to_child(void (*child_main)(int fd))
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t length = sizeof address;
-    const int listener = socket(AF_INET, SOCK_STREAM, 0), near = socket(AF_INET, SOCK_STREAM, 0);
+    const int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
 
     if (bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, 1) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &length) != 0 ||
-        connect(near, (struct sockaddr *)&address, length) != 0)
+        connect(client, (struct sockaddr *)&address, length) != 0)
         err(EXIT_FAILURE, "cannot connect on loopback");
 
-    const int far = accept(listener, NULL, NULL);
-    setsockopt(near, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(far, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    const pid_t child = far < 0 ? -1 : fork();
+    const int server = accept(listener, NULL, NULL);
+    setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    const pid_t child = server < 0 ? -1 : fork();
     if (child < 0)
-        err(EXIT_FAILURE, "cannot start the far end");
+        err(EXIT_FAILURE, "cannot start the child");
     if (child == 0) {
-        close(near);
-        far_end(far);
+        close(client);
+        child_main(server);
         _exit(EXIT_SUCCESS);
     }
     close(listener);
-    close(far);
-    return near;
+    close(server);
+    return client;
 }
 
 static void finish_child(int fd)
@@ -103,11 +103,11 @@ static void finish_child(int fd)
     int status;
 
     if (wait(&status) < 0 || status != 0)
-        errx(EXIT_FAILURE, "the far end failed");
+        errx(EXIT_FAILURE, "the child failed");
     close(fd);
 }
 
-/* ---- Ways to move frames ---- */
+/* ---- Methods of moving frames ---- */
 
 static void by_memcpy(void)
 {
@@ -212,7 +212,7 @@ static void poll_for_ping(int fd)
 
 static void answer_pings(int fd)
 {
-    for (uint64_t i = 0; i < frames * PINGS_A_FRAME; i++) {
+    for (uint64_t i = 0; i < frames * PINGS_PER_FRAME; i++) {
         poll_for_ping(fd);
         ping(fd);
     }
@@ -221,7 +221,7 @@ static void answer_pings(int fd)
 static void measure_latency(void)
 {
     const int fd = connect_to_child(answer_pings);
-    const uint64_t pings = frames * PINGS_A_FRAME, began = clock_now_ns();
+    const uint64_t pings = frames * PINGS_PER_FRAME, began = clock_now_ns();
 
     for (uint64_t i = 0; i < pings; i++) {
         ping(fd);

@@ -1,5 +1,7 @@
-/* mxlbench runs the benchmark's cases on any library with the MXL ABI, and prints a line of JSON
- * for each case. */
+/*
+ * mxlbench runs the benchmark's cases on any library that has the MXL ABI, and prints one line of
+ * JSON for each case.
+ */
 #include <dlfcn.h>
 #include <getopt.h>
 #include <limits.h>
@@ -19,12 +21,12 @@ static _Noreturn void usage(FILE *out, int status)
     fputs("usage: mxlbench [OPTION]... [CASE]...\n"
           "  --provider tcp|shm  default: tcp\n"
           "  --poll              spin on the non-blocking calls\n"
-          "  --ms N              timed milliseconds a case, up to 60000 (default: 1000)\n"
+          "  --ms N              timed milliseconds per case, up to 60000 (default: 1000)\n"
           "  --depth N           messages queued before waiting, 1 to 8 (default: 1)\n"
-          "  --height N          of the 16:9 video, 90 to 4320 (default: 1080)\n"
+          "  --height N          height of the 16:9 video, 90 to 4320 (default: 1080)\n"
           "  --targets N         processes that each get every message, up to 16 (default: 1)\n"
-          "  --flows N           each with links of its own, up to 200 (default: 1)\n"
-          "  --spoil             spoil one byte, to show that the payload check works\n"
+          "  --flows N           flows, each with its own links, up to 200 (default: 1)\n"
+          "  --spoil             corrupt one byte, to show that the payload check works\n"
           "  --list              print the cases; by default all are run\n"
           "example: mxlbench --provider shm video_throughput\n",
           out);
@@ -143,7 +145,7 @@ static bool report_case(const struct bench_case *test, const struct bench_settin
     return passed;
 }
 
-static void note_signal(int number)
+static void on_signal(int number)
 {
     (void)number;
     interrupted = 1;
@@ -164,8 +166,8 @@ int main(int argc, char **argv)
     const unsigned chosen = parse_arguments(argc, argv, &settings);
     bool passed = true;
 
-    signal(SIGINT, note_signal);
-    signal(SIGTERM, note_signal);
+    signal(SIGINT, on_signal);
+    signal(SIGTERM, on_signal);
     for (size_t i = 0; bench_cases[i].name && !interrupted; i++)
         if (chosen & 1u << i)
             passed = report_case(&bench_cases[i], &settings) && passed;

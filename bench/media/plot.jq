@@ -1,5 +1,5 @@
-# Draws the results of bench/media/compare as SVG: how many times better than the peer each path is.
-include "targets";
+# Draws the results of bench/media/compare as an SVG bar chart of each path against the baseline.
+include "rows";
 
 def colours: {direct: "#1f6fb2", libfabric: "#e69f00"};
 def top: 64;
@@ -16,8 +16,7 @@ def box($x; $y; $width; $colour): "<rect x='\($x)' y='\($y)' width='\($width)' h
 def bar($row; $path; $left; $y):
   $row[$path] | select(.ratio)
   | ([(1, (.ratio | gain($row))) | x($left)] | sort) as [$from, $to]
-  | box($from; $y; $to - $from; colours[$path]),
-    (.goal // empty | line(gain($row) | x($left); $y - 1; 10; "black"));
+  | box($from; $y; $to - $from; colours[$path]);
 
 def panel($provider; $left; $titles):
   ($titles | length * pitch) as $height
@@ -28,14 +27,13 @@ def panel($provider; $left; $titles):
     (rows($provider) | . as $row | (top + pitch * ($titles | index($row.title))) as $y
      | bar($row; "direct"; $left; $y + 3), bar($row; "libfabric"; $left; $y + 13));
 
-([rows("tcp", "shm").title] as $measured | [targets.title | select(IN($measured[]))]) as $titles
+([rows("tcp", "shm").title] as $measured | [measurements.title | select(IN($measured[]))]) as $titles
 | (top + pitch * ($titles | length) + 28) as $height
 | "<svg xmlns='http://www.w3.org/2000/svg' width='910' height='\($height)' font-family='sans-serif' font-size='12'>",
   "<rect width='910' height='\($height)' fill='white'/>",
-  ("Times better than the peer: more throughput, or less time and CPU" | text(10; 22; "start")),
+  ("Times better than the baseline: more throughput, or less time and CPU" | text(10; 22; "start")),
   box(560; 14; 16; colours.direct), ("direct" | text(581; 22; "start")),
   box(640; 14; 16; colours.libfabric), ("libfabric" | text(661; 22; "start")),
-  line(740; 13; 10; "black"), ("target" | text(748; 22; "start")),
   ($titles | to_entries[] | (top + pitch * .key + 16) as $y | .value | text(232; $y; "end")),
   panel("tcp"; 244; $titles), panel("shm"; 590; $titles),
   "</svg>"

@@ -1,5 +1,5 @@
-# Makes the results of bench/media/compare from the lines of its turns and of `limits`. A turn that
-# did not run on what it was meant to becomes an error.
+# Builds the results file of bench/media/compare from the JSON lines of mxlbench and `limits`. A
+# repetition that loaded the wrong library, or took the wrong path, is recorded as an error.
 
 def fault($libfabric):
   ((if .contender == "peer" then $peer else $weft end) + "/") as $folder

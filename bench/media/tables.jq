@@ -1,13 +1,11 @@
-# Words the results of bench/media/compare as Markdown.
-include "targets";
+# Formats the results of bench/media/compare as Markdown.
+include "rows";
 
 def places($n): pow(10; $n) as $scale | . * $scale | round / $scale | tostring;
 def brief:
   if . == null then "–"
   else places(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end) end;
 def times: if . == null then "–" else places(2) + "×" end;
-def verdict: if . then "met" else "**missed**" end;
-def at_most($most): if . == null then "–" else "\(times) \(. <= $most | verdict)" end;
 def percent: if . == null then "–" else (. * 100 | places(0)) + "%" end;
 
 def table($title; $heads; rows):
@@ -17,49 +15,47 @@ def table($title; $heads; rows):
 
 def against_peer($provider; $path):
   table("\($provider), \($path) path";
-    ["Case", "Weft", "Peer", "Ratio", "Target", "p99, ≤ 1×", "Share of limit"];
+    ["Case", "Weft", "Baseline", "Ratio", "p99 ratio", "Share of limit"];
     rows($provider) | . as $row | .[$path]
     | [ $row.title, (.value | brief), ($row.peer | brief), (.ratio | times),
-        (if .met == null then "–"
-         else "\(if $row.more then "≥" else "≤" end) \(.goal | times) \(.met | verdict)" end),
-        (.p99 | at_most(1)), (.share | percent) ]);
+        (.p99 | times), (.share | percent) ]);
 
 def each_path: ("tcp", "shm") as $provider | {$provider, path: ("direct", "libfabric")};
 
 def first_lap:
   table("The first lap of a ring: 1080p grain, p50 µs, blocking";
-    ["Path", "First lap", "Later laps", "Ratio, ≤ 1.5×"];
+    ["Path", "First lap", "Later laps", "Ratio"];
     each_path as {$provider, $path} | "\($provider) video_latency blocking" as $job
     | [figure($job; $path; "first_lap_p50_us", "p50_us")] | select(.[0])
-    | ["\($provider), \($path)", (.[] | brief), (over(.[0]; .[1]) | at_most(1.5))]);
+    | ["\($provider), \($path)", (.[] | brief), (over(.[0]; .[1]) | times)]);
 
 def one_thread:
-  table("Open, commit and read in one thread, ns"; ["Case", "Weft", "Peer", "Ratio, ≤ 1×"];
+  table("Open, commit and read in one thread, ns"; ["Case", "Weft", "Baseline", "Ratio"];
     ("grain", "audio") as $kind
     | [figure("local_\($kind)"; "direct", "peer"; "ns_a_turn")] | select(.[0])
-    | [$kind, (.[] | brief), (over(.[0]; .[1]) | at_most(1))]);
+    | [$kind, (.[] | brief), (over(.[0]; .[1]) | times)]);
 
 def growth:
-  table("Cost against work: CPU s for each GB delivered";
-    ["Work", "Path", "Least", "Most", "Ratio, ≤ 1×"];
+  table("Scaling: CPU seconds per GB delivered";
+    ["Load", "Path", "Smallest", "Largest", "Ratio"];
     (["1 to 16 targets", "targets 1", "targets 16"], ["1080p to 4320p", "targets 1", "height 4320"],
      ["10 to 200 data flows", "flows 10", "flows 200"]) as [$title, $least, $most]
     | each_path as {$provider, $path}
     | [figure("scale \($provider) \($least, $most)"; $path; "cpu_s_per_gb")] | select(all)
-    | [$title, "\($provider), \($path)", (.[] | brief), (over(.[1]; .[0]) | at_most(1))]);
+    | [$title, "\($provider), \($path)", (.[] | brief), (over(.[1]; .[0]) | times)]);
 
 def machine_limits:
-  table("The machine's limits"; ["Way", "GB/s", "CPU s/GB", "One way, µs"];
+  table("The machine's limits"; ["Method", "GB/s", "CPU s/GB", "One way, µs"];
     .limits | group_by(.method)[]
     | [.[0].method, (("gb_per_s", "cpu_s_per_gb", "one_way_us") as $name
        | map(.[$name] // empty) | median | brief)]);
 
 def failures:
-  table("Turns that failed, and are left out"; ["Job", "Contender", "Cause"];
+  table("Repetitions that failed, and are left out"; ["Job", "Library", "Cause"];
     .turns[] | select(.error) | [.job, .contender, .error]);
 
 "Measured on \(.machine.cores) cores of \(.machine.cpu), Linux \(.machine.kernel), with a load of \(.machine.load) at the start,",
 "and \(.machine.steal_percent)% of the time stolen by a hypervisor.",
-"Medians of \(.rounds) turns of \(.ms) ms, on `\(.libfabric)`; the peer is \(if .peer then "MXL \(.peer)" else "absent" end).",
+"Medians of \(.rounds) repetitions of \(.ms) ms, on `\(.libfabric)`; the baseline is \(if .peer then "MXL \(.peer)" else "absent" end).",
 (each_path as {$provider, $path} | against_peer($provider; $path)),
 first_lap, one_thread, growth, machine_limits, failures

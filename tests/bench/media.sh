@@ -25,16 +25,16 @@ test_several_targets_and_flows_each_get_every_message() {
     jq -es 'length == 2 and all(.messages > 0 and .messages % 6 == 0)' out
 }
 
-test_comparison_takes_turns_and_checks_each_path() {
+test_comparison_alternates_libraries_and_checks_each_path() {
     need jq
     mkdir peer
     cp "$WEFT_BUILD"/lib/libmxl{,-fabrics}.so.1 peer
     expect 0 compare --ms 10 --turns 2 --only 'tcp data_latency blocking' --save saved peer
     contains out "4 KiB grain, p50 µs, blocking"
     [ "$(jq -j '.turns[].contender + " "' saved)" = "direct libfabric peer libfabric peer direct " ] ||
-        fail "wrong turns: $(cat saved)"
+        fail "wrong order: $(cat saved)"
 
-    # Libraries that lie elsewhere are not the peer's.
+    # A library that is loaded from another folder does not count as the baseline's.
     ln -sf "$WEFT_BUILD"/lib/libmxl{,-fabrics}.so.1 peer
     expect 1 compare --ms 10 --turns 1 --only local_grain --save saved peer
     contains out "it loaded another libmxl"
@@ -50,8 +50,8 @@ test_tables_and_plot_follow_from_saved_results() {
             {method: "tcp sendfile", gb_per_s: 4}, {method: "memcpy", gb_per_s: 9}]}' >saved
     printf '%s\n' before '<!-- figures -->' stale '<!-- end of figures -->' after >performance.md
     expect 0 compare --load saved --docs .
-    contains out "| 1080p, GB/s | 3 | 2 | 1.5× | ≥ 1.4× met | – | 75% |"
-    contains out "| 1080p, GB/s | 1 | 2 | 0.5× | ≥ 0.95× **missed** | – | 25% |"
+    contains out "| 1080p, GB/s | 3 | 2 | 1.5× | – | 75% |"
+    contains out "| 1080p, GB/s | 1 | 2 | 0.5× | – | 25% |"
     diff performance.md <(printf '%s\n' before '<!-- figures -->' "$(cat out)" \
         '<!-- end of figures -->' after)
     contains performance.svg "1080p, GB/s"
