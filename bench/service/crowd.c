@@ -29,12 +29,12 @@ static void rest(int number)
 
 static bool make_flow(struct written_flow *flow, mxlInstance domain, size_t number)
 {
-    const struct flow_facts kinds[] = {
+    const struct flow_params kinds[] = {
         {.kind = MXL_DATA_FORMAT_VIDEO, .rate = tick_rate, .width = 96, .height = 8},
         {.kind = MXL_DATA_FORMAT_AUDIO, .channels = 1},
         {.kind = MXL_DATA_FORMAT_DATA, .rate = tick_rate},
     };
-    json_t *definition = definition_from_facts(&kinds[number % COUNT_OF(kinds)]);
+    json_t *definition = definition_from_params(&kinds[number % COUNT_OF(kinds)]);
 
     definition_supply_id(definition);
     definition_supply_group_hint(definition, "crowd");
@@ -51,7 +51,7 @@ static void commit(const struct written_flow *flow, uint64_t tick)
     mxlGrainInfo grain;
     uint8_t *payload;
 
-    if (format_is_audio(&flow->format)) {
+    if (format_storage(&flow->info.format) == STORAGE_CONTINUOUS) {
         mxlFlowWriterOpenSamples(flow->writer, tick * SAMPLES_A_TICK, SAMPLES_A_TICK, &window);
         mxlFlowWriterCommitSamples(flow->writer);
     } else if (mxlFlowWriterOpenGrain(flow->writer, tick, &grain, &payload) == MXL_STATUS_OK) {

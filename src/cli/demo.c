@@ -86,7 +86,7 @@ static uint64_t lost(const struct demo_flow *flow)
 
 static double megabits_per_second(const struct demo_flow *flow)
 {
-    return (double)(flow->good * format_unit_size(&flow->format)) * 8e3 /
+    return (double)(flow->good * flow_unit_size(&flow->info)) * 8e3 /
            (double)MAX(flow->duration_ns, 1);
 }
 
@@ -106,13 +106,13 @@ static json_t *flow_json(const struct demo_flow *flow)
 
     return json_pack(
         "{ss ss sI sI sI sI sf sf s{sf sf sf} s{sf sf} so so}", "format",
-        format_describe(&flow->format, description), "unit", format_unit_name(&flow->format),
-        "played", (json_int_t)flow->played, "good", (json_int_t)flow->good, "lost",
-        (json_int_t)lost(flow), "wrong", (json_int_t)flow->wrong, "seconds",
-        milliseconds(flow->duration_ns) / 1000, "mbit_per_s", megabits_per_second(flow),
-        "latency_ms", "median", milliseconds(flow->median_latency_ns), "p99",
-        milliseconds(flow->p99_latency_ns), "worst", milliseconds(flow->worst_latency_ns),
-        "cpu_percent", "sender", percent_of_a_core(flow, flow->sender_cpu_ns), "receiver",
+        flow_describe(&flow->info, description), "unit", flow_unit_name(&flow->info), "played",
+        (json_int_t)flow->played, "good", (json_int_t)flow->good, "lost", (json_int_t)lost(flow),
+        "wrong", (json_int_t)flow->wrong, "seconds", milliseconds(flow->duration_ns) / 1000,
+        "mbit_per_s", megabits_per_second(flow), "latency_ms", "median",
+        milliseconds(flow->median_latency_ns), "p99", milliseconds(flow->p99_latency_ns), "worst",
+        milliseconds(flow->worst_latency_ns), "cpu_percent", "sender",
+        percent_of_a_core(flow, flow->sender_cpu_ns), "receiver",
         percent_of_a_core(flow, flow->receiver_cpu_ns), "sender", link_status_json(&flow->sender),
         "receiver", link_status_json(&flow->receiver));
 }
@@ -137,11 +137,11 @@ static void print_table(const struct demo_result *result, bool passed)
            "MEDIAN", "99TH", "SENDER", "RECEIVER");
     for (const struct demo_flow *flow = result->flows; flow < result->flows + DEMO_FLOWS; flow++) {
         printf("%-22s %8" PRIu64 " %7" PRIu64 " %5" PRIu64 " %8.1f  %7.2f %7.2f  %7.1f %8.1f\n",
-               format_describe(&flow->format, description), flow->good, lost(flow), flow->wrong,
+               flow_describe(&flow->info, description), flow->good, lost(flow), flow->wrong,
                megabits_per_second(flow), milliseconds(flow->median_latency_ns),
                milliseconds(flow->p99_latency_ns), percent_of_a_core(flow, flow->sender_cpu_ns),
                percent_of_a_core(flow, flow->receiver_cpu_ns));
-        bytes += flow->good * format_unit_size(&flow->format);
+        bytes += flow->good * flow_unit_size(&flow->info);
         all_lost += lost(flow);
     }
     if (passed)

@@ -10,27 +10,27 @@
 
 static bool take_kind(struct flow_flags *flags, mxlDataFormat kind)
 {
-    if (flags->facts.kind && flags->facts.kind != kind) {
+    if (flags->params.kind && flags->params.kind != kind) {
         cli_complain_of_usage("a flow is video, audio or data; these flags ask for two of them");
         return false;
     }
-    flags->facts.kind = kind;
+    flags->params.kind = kind;
     return true;
 }
 
-static bool take_field_order(struct flow_facts *facts, const char *value)
+static bool take_field_order(struct flow_params *params, const char *value)
 {
     if (strcmp(value, "tff") != 0 && strcmp(value, "bff") != 0) {
         cli_complain_of_usage("--interlaced takes tff or bff, not '%s'", value);
         return false;
     }
-    facts->interlace_mode = value[0] == 't' ? "interlaced_tff" : "interlaced_bff";
+    params->interlace_mode = value[0] == 't' ? "interlaced_tff" : "interlaced_bff";
     return true;
 }
 
 static bool take_flag(struct flow_flags *flags, int option, const char *value)
 {
-    struct flow_facts *facts = &flags->facts;
+    struct flow_params *params = &flags->params;
     uint64_t number;
 
     switch (option) {
@@ -45,20 +45,20 @@ static bool take_flag(struct flow_flags *flags, int option, const char *value)
         return true;
     case FLAG_SIZE:
         return take_kind(flags, MXL_DATA_FORMAT_VIDEO) &&
-               cli_size(value, &facts->width, &facts->height);
+               cli_size(value, &params->width, &params->height);
     case FLAG_RATE:
-        return cli_rate(value, &facts->rate);
+        return cli_rate(value, &params->rate);
     case FLAG_INTERLACED:
-        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) && take_field_order(facts, value);
+        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) && take_field_order(params, value);
     case FLAG_ALPHA:
-        facts->alpha = true;
+        params->alpha = true;
         return take_kind(flags, MXL_DATA_FORMAT_VIDEO);
     case FLAG_AUDIO:
         return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
     case FLAG_CHANNELS:
         if (!cli_number("--channels", value, 1, UINT16_MAX, &number))
             return false;
-        facts->channels = (uint32_t)number;
+        params->channels = (uint32_t)number;
         return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
     case FLAG_DATA:
         return take_kind(flags, MXL_DATA_FORMAT_DATA);
@@ -76,7 +76,7 @@ bool flow_flags_take(struct flow_flags *flags, int option, const char *value)
 {
     if (!take_flag(flags, option, value))
         return false;
-    if (!flags->file || (!flags->facts.kind && !flags->facts.rate.numerator))
+    if (!flags->file || (!flags->params.kind && !flags->params.rate.numerator))
         return true;
     cli_complain_of_usage("give the format either with --flow or with flags, not both");
     return false;
@@ -85,7 +85,7 @@ bool flow_flags_take(struct flow_flags *flags, int option, const char *value)
 json_t *flow_flags_definition(const struct flow_flags *flags)
 {
     json_t *definition =
-        flags->file ? json_parse_file(flags->file) : definition_from_facts(&flags->facts);
+        flags->file ? json_parse_file(flags->file) : definition_from_params(&flags->params);
 
     if (definition && flags->id)
         json_object_set_new(definition, "id", json_string(flags->id));

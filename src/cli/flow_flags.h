@@ -57,7 +57,7 @@ enum {
 struct flow_flags {
     const char *file, *id, *label, *options_file;
     uint64_t batch;
-    struct flow_facts facts;
+    struct flow_params params;
 };
 
 /* Takes one of FLOW_FLAGS. False, for CLI_USAGE, if it is wrong or is some other option. */

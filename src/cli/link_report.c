@@ -45,10 +45,10 @@ json_t *link_status_json(const weft_link_status *status)
 
 /* Takes over `extra`, which may be NULL. */
 static void print_event(const struct link_report *report, const char *event,
-                        const struct format *format, const weft_link_status *status, json_t *extra)
+                        const struct flow_info *info, const weft_link_status *status, json_t *extra)
 {
-    json_t *line = json_pack("{ss ss ss sI}", "event", event, "id", format->id, "unit",
-                             format_index_name(format), "target", (json_int_t)report->target + 1);
+    json_t *line = json_pack("{ss ss ss sI}", "event", event, "id", info->id, "unit",
+                             flow_index_name(info), "target", (json_int_t)report->target + 1);
 
     json_object_update_new(line, link_status_json(status));
     json_object_update_new(line, extra);
@@ -67,8 +67,8 @@ static void print_state(const struct link_report *report, const weft_link_status
         cli_note("%s%s%s%s", report->prefix, state, *status->reason ? ": " : "", status->reason);
 }
 
-static bool state_is_news(const struct link_report *report, const weft_link_status *status,
-                          uint64_t now)
+static bool state_has_changed(const struct link_report *report, const weft_link_status *status,
+                              uint64_t now)
 {
     const weft_link_status *shown = &report->shown;
 
@@ -79,23 +79,23 @@ static bool state_is_news(const struct link_report *report, const weft_link_stat
            (!*shown->reason || now - report->shown_at >= NEW_REASON_EVERY_NS);
 }
 
-static void print_figures(struct link_report *report, const struct format *format,
+static void print_figures(struct link_report *report, const struct flow_info *info,
                           const weft_link_status *status, double seconds)
 {
     const weft_link_status *before = &report->counted;
     const double rate = (double)(status->units - before->units) / seconds;
     const double megabits = (double)(status->bytes - before->bytes) * 8e-6 / seconds;
-    const double lag_ms = flow_lag_ms(format, status->last_index);
+    const double lag_ms = flow_lag_ms(info, status->last_index);
     const bool idle = status->transfers == before->transfers;
 
     if (report->json)
-        print_event(report, "figures", format, status,
+        print_event(report, "figures", info, status,
                     json_pack("{sf sf so?}", "units_per_s", rate, "mbit_per_s", megabits, "lag_ms",
                               status->transfers ? json_real(lag_ms) : NULL));
     else if (!idle)
         cli_note("%s%.1f %ss/s, %.1f Mbit/s, lag %.1f ms, %" PRIu64 " behind, %" PRIu64
                  " lost, %" PRIu64 " flagged",
-                 report->prefix, rate, format_index_name(format), megabits, lag_ms, status->lag,
+                 report->prefix, rate, flow_index_name(info), megabits, lag_ms, status->lag,
                  status->lost, status->flagged);
     else if (!report->was_idle || status->lost != before->lost)
         cli_note("%s%s, with no media for %.0f s; %" PRIu64 " lost", report->prefix,
@@ -104,14 +104,14 @@ static void print_figures(struct link_report *report, const struct format *forma
     report->was_idle = idle;
 }
 
-void link_report_update(struct link_report *report, const struct format *format,
+void link_report_update(struct link_report *report, const struct flow_info *info,
                         const weft_link_status *status)
 {
     const uint64_t now = clock_now_ns();
 
-    if (state_is_news(report, status, now)) {
+    if (state_has_changed(report, status, now)) {
         if (report->json)
-            print_event(report, "state", format, status, NULL);
+            print_event(report, "state", info, status, NULL);
         else
             print_state(report, status);
         report->shown = *status;
@@ -119,21 +119,21 @@ void link_report_update(struct link_report *report, const struct format *format,
     }
     if (report->interval_ns == 0 || now - report->counted_at < report->interval_ns)
         return;
-    print_figures(report, format, status, (double)(now - report->counted_at) / (double)NS_PER_S);
+    print_figures(report, info, status, (double)(now - report->counted_at) / (double)NS_PER_S);
     report->counted = *status;
     report->counted_at = now;
 }
 
-void link_report_end(const struct link_report *report, const struct format *format,
+void link_report_end(const struct link_report *report, const struct flow_info *info,
                      const weft_link_status *status)
 {
     if (report->json)
-        print_event(report, "end", format, status, NULL);
+        print_event(report, "end", info, status, NULL);
     else
         cli_note("%sin all: %" PRIu64 " %ss, %.1f MB, %" PRIu64 " lost, %" PRIu64
                  " flagged, %" PRIu64 " reconnects",
-                 report->prefix, status->units, format_index_name(format),
-                 (double)status->bytes / 1e6, status->lost, status->flagged, status->reconnects);
+                 report->prefix, status->units, flow_index_name(info), (double)status->bytes / 1e6,
+                 status->lost, status->flagged, status->reconnects);
 }
 
 void link_print_choice(const weft_link_status *link)

@@ -5,7 +5,7 @@
 #include <weft/fabrics.h>
 
 #include "cli/link_flags.h"
-#include "client/format.h"
+#include "client/flow_info.h"
 
 struct link_report {
     char prefix[32]; /* tells one target's lines from another's */
@@ -24,10 +24,10 @@ void link_report_start(struct link_report *report, const struct link_flags *flag
                        size_t count);
 
 /* Call it often: it prints only what is new, or due. */
-void link_report_update(struct link_report *report, const struct format *format,
+void link_report_update(struct link_report *report, const struct flow_info *info,
                         const weft_link_status *status);
 
-void link_report_end(const struct link_report *report, const struct format *format,
+void link_report_end(const struct link_report *report, const struct flow_info *info,
                      const weft_link_status *status);
 
 /* The heading of a table of results, to stdout: the provider and the path, and why. */

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "client/survey.h"
+#include "client/kind.h"
+#include "client/listing.h"
 
 static const char help[] =
     "Usage: weft ls DOMAIN [--json]\n"
@@ -19,42 +20,31 @@ static const char help[] =
     "Example:\n"
     "  weft ls /dev/shm/studio\n";
 
-static json_t *format_json(const struct format *format)
+static json_t *flow_json(const struct flow_listing *flow)
 {
-    const char *order = format->bottom_first ? "interlaced_bff" : "interlaced_tff";
-
-    if (format_is_audio(format))
-        return json_pack("{si}", "channels", (int)format->channels);
-    if (format->kind != MXL_DATA_FORMAT_VIDEO)
-        return json_object();
-    return json_pack("{si si ss}", "width", (int)format->width, "height",
-                     (int)(format->slices * format->fields), "interlace_mode",
-                     format->fields == 2 ? order : "progressive");
-}
-
-static json_t *flow_json(const struct flow_survey *flow)
-{
-    const struct format *format = &flow->format;
+    const struct flow_info *info = &flow->info;
     char description[FORMAT_TEXT_SIZE];
-    json_t *entry = json_pack("{ss ss}", "id", format->id, "state", flow_state_name(flow->state));
+    json_t *entry = json_pack("{ss ss}", "id", info->id, "state", flow_state_name(flow->state));
 
     if (flow->state == FLOW_UNREADABLE) {
         json_object_set_new(entry, "error", json_string(flow->error));
         return entry;
     }
     json_object_update_new(
-        entry, json_pack("{ss ss ss ss s{sI sI} so? so?}", "label", format->label, "kind",
-                         format_kind_name(format), "format", format_describe(format, description),
-                         "media_type", format->media_type, "index_rate", "numerator",
-                         (json_int_t)format->rate.numerator, "denominator",
-                         (json_int_t)format->rate.denominator, "head",
+        entry, json_pack("{ss ss ss ss s{sI sI} so? so?}", "label", info->label, "kind",
+                         flow_kind_name(info), "format", flow_describe(info, description),
+                         "media_type", info->media_type, "index_rate", "numerator",
+                         (json_int_t)info->format.rate.numerator, "denominator",
+                         (json_int_t)info->format.rate.denominator, "head",
                          flow->head ? json_integer((json_int_t)flow->head) : NULL, "lag_ms",
                          flow->head ? json_real(flow->lag_ms) : NULL));
-    json_object_update_new(entry, format_json(format));
+    const struct client_kind *kind = client_kind(info->format.kind);
+    if (kind->to_json)
+        json_object_update_new(entry, kind->to_json(&info->format));
     return entry;
 }
 
-static void print_json(const struct flow_survey *flows, size_t count)
+static void print_json(const struct flow_listing *flows, size_t count)
 {
     json_t *list = json_array();
 
@@ -63,13 +53,13 @@ static void print_json(const struct flow_survey *flows, size_t count)
     cli_print_json(json_pack("{so}", "flows", list));
 }
 
-static void print_row(const char *id, const char *format, const char *state, const char *lag,
+static void print_row(const char *id, const char *description, const char *state, const char *lag,
                       const char *label)
 {
-    printf("%-36s  %-22s  %-10s  %9s  %s\n", id, format, state, lag, label);
+    printf("%-36s  %-22s  %-10s  %9s  %s\n", id, description, state, lag, label);
 }
 
-static void print_flow(const struct flow_survey *flow)
+static void print_flow(const struct flow_listing *flow)
 {
     const bool readable = flow->state != FLOW_UNREADABLE;
     char description[FORMAT_TEXT_SIZE], lag[32] = "-";
@@ -78,17 +68,17 @@ static void print_flow(const struct flow_survey *flow)
         snprintf(lag, sizeof lag, "%.1f ms", flow->lag_ms);
     else if (flow->head)
         snprintf(lag, sizeof lag, "%.0f s", flow->lag_ms / 1000);
-    print_row(flow->format.id, readable ? format_describe(&flow->format, description) : "-",
-              flow_state_name(flow->state), lag, readable ? flow->format.label : flow->error);
+    print_row(flow->info.id, readable ? flow_describe(&flow->info, description) : "-",
+              flow_state_name(flow->state), lag, readable ? flow->info.label : flow->error);
 }
 
 static int list(const struct domain *domain, bool json)
 {
-    struct flow_survey *flows;
+    struct flow_listing *flows;
     size_t count;
     int status = CLI_OK;
 
-    if (!domain_survey(domain, &flows, &count))
+    if (!domain_list_flows(domain, &flows, &count))
         return cli_fail("%s", weft_last_error());
     if (json)
         print_json(flows, count);

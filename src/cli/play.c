@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/flow_flags.h"
 #include "cli/values.h"
+#include "client/kind.h"
 #include "playout/player.h"
 
 static const char help[] =
@@ -96,37 +97,37 @@ static int parse(int argc, char **argv, struct play_call *call)
     return CLI_OK;
 }
 
-static json_t *flow_json(const char *event, const struct format *format)
+static json_t *flow_json(const char *event, const struct flow_info *info)
 {
     char description[FORMAT_TEXT_SIZE];
 
-    return json_pack("{ss ss ss ss}", "event", event, "id", format->id, "format",
-                     format_describe(format, description), "unit", format_unit_name(format));
+    return json_pack("{ss ss ss ss}", "event", event, "id", info->id, "format",
+                     flow_describe(info, description), "unit", flow_unit_name(info));
 }
 
-static void report_start(const struct play_call *call, const struct format *format)
+static void report_start(const struct play_call *call, const struct flow_info *info)
 {
     char description[FORMAT_TEXT_SIZE];
 
-    cli_note("playing %s into %s", format_describe(format, description), call->domain);
+    cli_note("playing %s into %s", flow_describe(info, description), call->domain);
     if (call->json)
-        cli_print_json(flow_json("start", format));
+        cli_print_json(flow_json("start", info));
     else
-        puts(format->id);
+        puts(info->id);
     fflush(stdout);
 }
 
-static void report_end(const struct play_call *call, const struct format *format,
+static void report_end(const struct play_call *call, const struct flow_info *info,
                        const struct play_totals *totals)
 {
     const double lateness_ms = (double)totals->worst_lateness_ns / (double)NS_PER_MS;
 
     if (totals->units > 0)
         cli_note("played %" PRIu64 " %ss from index %" PRIu64 ", at worst %.1f ms late",
-                 totals->units, format_unit_name(format), totals->first_index, lateness_ms);
+                 totals->units, flow_unit_name(info), totals->first_index, lateness_ms);
     if (!call->json)
         return;
-    json_t *report = flow_json("end", format);
+    json_t *report = flow_json("end", info);
     json_object_update_new(
         report, json_pack("{sI so? sI sf}", "units", (json_int_t)totals->units, "first_index",
                           totals->units ? json_integer((json_int_t)totals->first_index) : NULL,
@@ -134,27 +135,28 @@ static void report_end(const struct play_call *call, const struct format *format
     cli_print_json(report);
 }
 
-static bool play_into(const struct play_call *call, struct written_flow *flow, struct input *input,
-                      const struct wav *wav)
+static bool play_into(const struct play_call *call, struct written_flow *flow,
+                      struct media_input *input, const struct wav *wav)
 {
     struct play_totals totals;
 
-    flow->format.file_lacks_key = call->no_key;
-    if (wav && !format_is_audio(&flow->format))
+    flow->info.file_lacks_key = call->no_key;
+    if (wav && !client_kind(flow->info.format.kind)->fits_wav)
         return FAIL(false, "%s is a WAV file, but the flow is not audio", input->name);
-    struct source *source =
-        input ? clip_create(input, wav, &flow->format, call->loop) : pattern_create(&flow->format);
+    struct media_source *source =
+        input ? clip_create(input, wav, &flow->info, call->loop) : pattern_create(&flow->info);
     if (!source)
         return false;
-    report_start(call, &flow->format);
+    report_start(call, &flow->info);
     const bool played = play(flow, source, &call->options, &totals);
     source->destroy(source);
-    report_end(call, &flow->format, &totals);
+    report_end(call, &flow->info, &totals);
     return played;
 }
 
 /* `input` and `wav` may be NULL. */
-static int play_input(const struct play_call *call, struct input *input, const struct wav *wav)
+static int play_input(const struct play_call *call, struct media_input *input,
+                      const struct wav *wav)
 {
     struct domain domain = {0};
     struct written_flow flow = {0};
@@ -175,9 +177,9 @@ static int play_input(const struct play_call *call, struct input *input, const s
 }
 
 /* A WAV header stands in for the flags that were not given. */
-static int play_file(struct play_call *call, struct input *input)
+static int play_file(struct play_call *call, struct media_input *input)
 {
-    struct flow_facts *facts = &call->flags.facts;
+    struct flow_params *params = &call->flags.params;
     struct wav wav;
 
     if (call->loop && !input->is_file)
@@ -194,7 +196,7 @@ static int play_file(struct play_call *call, struct input *input)
             return cli_fail("%s is %s, not raw media or WAV; let ffmpeg decode it, as "
                             "'weft play --help' shows",
                             input->name, container);
-        if (!call->flags.file && !facts->kind)
+        if (!call->flags.file && !params->kind)
             return cli_usage("%s is not WAV, so say what it holds: give --size, --channels, "
                              "--data or --flow",
                              input->name);
@@ -202,19 +204,19 @@ static int play_file(struct play_call *call, struct input *input)
     }
     if (!wav_read_header(input, &wav))
         return cli_stopping() ? CLI_OK : cli_fail("%s", weft_last_error());
-    if (!facts->kind)
-        facts->kind = MXL_DATA_FORMAT_AUDIO;
-    if (!facts->channels)
-        facts->channels = wav.channels;
-    if (!facts->rate.numerator && facts->kind == MXL_DATA_FORMAT_AUDIO)
-        facts->rate = (mxlRational){wav.rate, 1};
+    if (!params->kind)
+        params->kind = MXL_DATA_FORMAT_AUDIO;
+    if (!params->channels)
+        params->channels = wav.channels;
+    if (!params->rate.numerator && params->kind == MXL_DATA_FORMAT_AUDIO)
+        params->rate = (mxlRational){wav.rate, 1};
     return play_input(call, input, &wav);
 }
 
 static int run(int argc, char **argv)
 {
     struct play_call call = {.options = {.count = UINT64_MAX, .stopping = cli_stopping}};
-    struct input input;
+    struct media_input input;
 
     if (parse(argc, argv, &call) != CLI_OK)
         return CLI_USAGE;

@@ -78,7 +78,7 @@ static int parse(int argc, char **argv, struct receive_call *call)
 
 static bool publish(const struct receive_call *call, const struct mirror *mirror)
 {
-    const struct format *format = &mirror->flow->format;
+    const struct flow_info *info = &mirror->flow->info;
     char description[FORMAT_TEXT_SIZE];
 
     if (call->info_file && !target_info_save(call->info_file, mirror->info))
@@ -86,10 +86,10 @@ static bool publish(const struct receive_call *call, const struct mirror *mirror
     char *encoded = target_info_encode(mirror->info);
     if (!encoded)
         return false;
-    format_describe(format, description);
-    cli_note("flow %s in %s is %s", format->id, call->link.domain, description);
+    flow_describe(info, description);
+    cli_note("flow %s in %s is %s", info->id, call->link.domain, description);
     if (call->link.json)
-        cli_print_json(json_pack("{ss ss ss ss}", "event", "start", "id", format->id, "format",
+        cli_print_json(json_pack("{ss ss ss ss}", "event", "start", "id", info->id, "format",
                                  description, "target_info", encoded));
     else
         puts(encoded);
@@ -112,26 +112,26 @@ static bool still_has_flow(const char *domain, const char *id, uint64_t *look_at
 
 static bool keep_mirroring(const struct receive_call *call, struct mirror *mirror)
 {
-    const struct format *format = &mirror->flow->format;
+    const struct flow_info *info = &mirror->flow->info;
     weft_link_status status = mirror_status(mirror);
     struct link_report report;
     uint64_t look_at = clock_deadline(NS_PER_S);
     bool works = true;
 
     link_report_start(&report, &call->link, 0, 1);
-    link_report_update(&report, format, &status);
+    link_report_update(&report, info, &status);
     while (!cli_stopping()) {
         const int arrivals = mirror_step(mirror, STOP_CHECK_MS);
-        works = arrivals >= 0 && still_has_flow(call->link.domain, format->id, &look_at);
+        works = arrivals >= 0 && still_has_flow(call->link.domain, info->id, &look_at);
         if (!works)
             break;
         status = mirror_status(mirror);
-        link_report_update(&report, format, &status);
+        link_report_update(&report, info, &status);
         if (call->link.once && arrivals == 0 && status.transfers > 0 &&
             status.state == WEFT_LINK_LISTENING)
             break;
     }
-    link_report_end(&report, format, &status);
+    link_report_end(&report, info, &status);
     return works;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/values.h"
 #include "client/domain.h"
+#include "client/kind.h"
 #include "playout/recorder.h"
 
 static const char help[] =
@@ -112,7 +113,7 @@ static int parse(int argc, char **argv, struct record_call *call)
     return CLI_OK;
 }
 
-static void print_json(const struct format *format, enum record_end end,
+static void print_json(const struct flow_info *info, enum record_end end,
                        const struct record_totals *totals, bool whole)
 {
     static const char *const ends[] = {
@@ -122,21 +123,21 @@ static void print_json(const struct format *format, enum record_end end,
     };
     char description[FORMAT_TEXT_SIZE];
 
-    cli_print_json(json_pack("{ss ss ss sI so? sI sI sI sI ss sb}", "id", format->id, "format",
-                             format_describe(format, description), "unit", format_unit_name(format),
+    cli_print_json(json_pack("{ss ss ss sI so? sI sI sI sI ss sb}", "id", info->id, "format",
+                             flow_describe(info, description), "unit", flow_unit_name(info),
                              "units", (json_int_t)totals->units, "first_index",
                              totals->units ? json_integer((json_int_t)totals->first_index) : NULL,
                              "missing", (json_int_t)totals->missing, "filled",
                              (json_int_t)totals->filled, "gaps", (json_int_t)totals->gaps,
-                             "new_runs", (json_int_t)totals->new_runs, "end", ends[end], "whole",
-                             whole));
+                             "new_runs", (json_int_t)totals->discontinuities, "end", ends[end],
+                             "whole", whole));
 }
 
 /* Says what was recorded and what was not. Returns whether the recording is whole. */
-static bool report(const struct record_call *call, const struct format *format, enum record_end end,
-                   const struct record_totals *totals)
+static bool report(const struct record_call *call, const struct flow_info *info,
+                   enum record_end end, const struct record_totals *totals)
 {
-    const char *unit = format_unit_name(format);
+    const char *unit = flow_unit_name(info);
     const bool fell_short = end == RECORD_FLOW_ENDED && call->options.count != UINT64_MAX;
 
     if (totals->units > 0)
@@ -153,27 +154,27 @@ static bool report(const struct record_call *call, const struct format *format, 
     if (fell_short)
         cli_note("the flow ended before %" PRIu64 " %ss", call->options.count, unit);
 
-    const bool whole = end != RECORD_FAILED && !totals->missing && !totals->new_runs &&
+    const bool whole = end != RECORD_FAILED && !totals->missing && !totals->discontinuities &&
                        !totals->lost_start && !fell_short &&
                        (totals->units > 0 || end != RECORD_FLOW_ENDED);
     if (call->json)
-        print_json(format, end, totals, whole);
+        print_json(info, end, totals, whole);
     return whole;
 }
 
 static int record_flow(struct record_call *call, struct read_flow *flow)
 {
-    struct format *format = &flow->format;
+    struct flow_info *info = &flow->info;
     char description[FORMAT_TEXT_SIZE];
     struct record_totals totals;
-    struct output output;
+    struct media_output output;
 
-    format->file_lacks_key = call->no_key;
-    format_describe(format, description);
-    if (call->wav &&
-        (!format_is_audio(format) || format->rate.numerator % format->rate.denominator))
-        return cli_fail("flow %s is %s, which WAV cannot hold", format->id, description);
-    if (!output_open(&output, call->output, format, call->wav, cli_stopping))
+    info->file_lacks_key = call->no_key;
+    flow_describe(info, description);
+    if (call->wav && (!client_kind(info->format.kind)->fits_wav ||
+                      info->format.rate.numerator % info->format.rate.denominator))
+        return cli_fail("flow %s is %s, which WAV cannot hold", info->id, description);
+    if (!output_open(&output, call->output, info, call->wav, cli_stopping))
         return cli_fail("%s", weft_last_error());
     /* A pipe's reader that runs in real time would spend so long on a fill as to miss more. */
     if (!call->gaps_given)
@@ -189,7 +190,7 @@ static int record_flow(struct record_call *call, struct read_flow *flow)
         cli_note("%s", weft_last_error());
         end = RECORD_FAILED;
     }
-    return report(call, format, end, &totals) ? CLI_OK : CLI_FAILED;
+    return report(call, info, end, &totals) ? CLI_OK : CLI_FAILED;
 }
 
 static int run(int argc, char **argv)

@@ -29,7 +29,7 @@ enum {
     TARGET_LIMIT = 256
 };
 
-struct target {
+struct send_target {
     const char *argument;
     mxlFabricsTargetInfo info;
     struct link_report report;
@@ -40,7 +40,7 @@ struct send_call {
     const char *id;
     bool wait;
     size_t target_count;
-    struct target targets[TARGET_LIMIT];
+    struct send_target targets[TARGET_LIMIT];
 };
 
 static bool take_target(struct send_call *call, const char *argument)
@@ -104,7 +104,7 @@ static bool await(const struct send_call *call, const char *path)
 static bool load_targets(struct send_call *call)
 {
     for (size_t i = 0; i < call->target_count; i++) {
-        struct target *target = &call->targets[i];
+        struct send_target *target = &call->targets[i];
         if ((target->argument[0] == '@' && !await(call, target->argument + 1)) ||
             !target_info_load(target->argument, &target->info))
             return false;

@@ -1,5 +1,7 @@
-# What the commands share as users of the two libraries, which it calls by their public headers.
+# What the commands share. It uses libmxl and libmxl-fabrics only through their public headers.
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
 
-add_library(weft_client STATIC definition.c domain.c flow.c follower.c format.c layout.c survey.c)
-target_link_libraries(weft_client PUBLIC mxl-fabrics mxl weft_base PkgConfig::UUID m)
+add_library(weft_client STATIC
+  audio.c data.c definition.c domain.c flow.c flow_info.c follower.c follower_grains.c
+  follower_samples.c layout.c listing.c video.c)
+target_link_libraries(weft_client PUBLIC weft_format mxl-fabrics mxl weft_base PkgConfig::UUID m)

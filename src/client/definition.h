@@ -6,7 +6,7 @@
 #include <mxl/flow.h>
 
 /* What is left 0 gets its default: 1920x1080 progressive video at 50/s, or 48 kHz stereo. */
-struct flow_facts {
+struct flow_params {
     mxlDataFormat kind;
     mxlRational rate; /* of frames, data grains or samples */
     uint32_t width, height;
@@ -16,7 +16,10 @@ struct flow_facts {
 };
 
 /* A new definition, with neither id nor group hint. */
-json_t *definition_from_facts(const struct flow_facts *facts);
+json_t *definition_from_params(const struct flow_params *params);
+
+/* Returns `rate` as JSON, or `fallback` per second if `rate` is 0. */
+json_t *definition_rate_or(mxlRational rate, int64_t fallback);
 
 /* What a flow was made from: as text, for the caller to free, or parsed. NULL on failure. */
 char *definition_stored_text(mxlInstance domain, const char *id);

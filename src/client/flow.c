@@ -26,10 +26,10 @@ mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
         mxlCreateFlowWriter(domain, definition, options, &flow->writer, &config, &is_new);
     if (status != MXL_STATUS_OK)
         return status;
-    if (!format_of_flow(&flow->format, domain, &config))
+    if (!flow_info_read(&flow->info, domain, &config))
         status = MXL_ERR_FLOW_INVALID;
     else if (!is_new && weft_flow_writer_check(flow->writer) == MXL_ERR_CONFLICT)
-        status = fail_taken(flow->format.id);
+        status = fail_taken(flow->info.id);
     if (status != MXL_STATUS_OK)
         flow_release(flow);
     return status;
@@ -63,7 +63,7 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
     mxlStatus status = mxlCreateFlowReader(domain, id, NULL, &flow->reader);
     if (status == MXL_STATUS_OK)
         status = mxlFlowReaderGetConfigInfo(flow->reader, &config);
-    if (status == MXL_STATUS_OK && !format_of_flow(&flow->format, domain, &config)) {
+    if (status == MXL_STATUS_OK && !flow_info_read(&flow->info, domain, &config)) {
         /* The flow may have been removed between the two looks at it. */
         size_t size = 0;
         char cause[1024];
@@ -98,9 +98,9 @@ uint64_t flow_head(const struct read_flow *flow)
     return runtime.headIndex;
 }
 
-double flow_lag_ms(const struct format *format, uint64_t index)
+double flow_lag_ms(const struct flow_info *info, uint64_t index)
 {
-    const uint64_t now = mxlGetTime(), then = mxlIndexToTimestamp(&format->rate, index);
+    const uint64_t now = mxlGetTime(), then = mxlIndexToTimestamp(&info->format.rate, index);
 
     return (now >= then ? (double)(now - then) : -(double)(then - now)) / (double)NS_PER_MS;
 }

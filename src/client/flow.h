@@ -4,18 +4,18 @@
 
 #include <jansson.h>
 
-#include "client/format.h"
+#include "client/flow_info.h"
 
 struct written_flow {
     mxlInstance domain; /* borrowed */
     mxlFlowWriter writer;
-    struct format format;
+    struct flow_info info;
 };
 
 struct read_flow {
     mxlInstance domain; /* borrowed */
     mxlFlowReader reader;
-    struct format format;
+    struct flow_info info;
 };
 
 /*
@@ -40,6 +40,6 @@ void flow_close(struct read_flow *flow);
 uint64_t flow_head(const struct read_flow *flow);
 
 /* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
-double flow_lag_ms(const struct format *format, uint64_t index);
+double flow_lag_ms(const struct flow_info *info, uint64_t index);
 
 #endif

@@ -12,12 +12,12 @@ enum follow_event {
     FOLLOW_MEDIA,   /* new slices of a grain, or new samples */
     FOLLOW_INVALID, /* a grain that is flagged invalid, or was skipped */
     FOLLOW_GAP,     /* `count` indices from `index` left the ring unread, or were left unfinished */
-    FOLLOW_NEW_RUN, /* the index went back, and goes on at `index` */
-    FOLLOW_ENDED,   /* the flow was removed or replaced, and all of it was yielded or a gap */
-    FOLLOW_FAILED,  /* the last error says why */
+    FOLLOW_DISCONTINUITY, /* the index went back, and goes on at `index` */
+    FOLLOW_ENDED,         /* the flow was removed or replaced, and all of it was yielded or a gap */
+    FOLLOW_FAILED,        /* the last error says why */
 };
 
-struct piece {
+struct flow_range {
     uint64_t index; /* of the grain, or of the first sample */
     uint64_t count; /* 1 for a grain */
 
@@ -30,6 +30,7 @@ struct piece {
 
 struct follower {
     const struct read_flow *flow;
+    const struct follower_ops *ops;
     uint64_t reach;   /* how many indices up to the head can be read */
     uint64_t block;   /* the most samples in one piece */
     uint64_t head;    /* as last seen */
@@ -48,9 +49,9 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
 
 /* Waits at most `timeout_ns`, which may be 0, and may return FOLLOW_NOTHING sooner. */
 enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
-                                struct piece *piece);
+                                struct flow_range *range);
 
 /* Whether the ring still holds a piece of media, so that what was read of it until now is good. */
-bool follower_still_holds(const struct follower *follower, const struct piece *piece);
+bool follower_still_holds(const struct follower *follower, const struct flow_range *range);
 
 #endif

@@ -4,19 +4,21 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "client/kind.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "v210 and f32le are copied as they lie");
 
-static unsigned planes_in_file(const struct format *format)
+static unsigned planes_in_file(const struct flow_info *info)
 {
-    return format->slice_size[1] == 0 || format->file_lacks_key ? 1 : 2;
+    return info->format.slice_sizes[1] == 0 || info->file_lacks_key ? 1 : 2;
 }
 
 /* Where a field's first line of a plane lies in a unit. Its other lines are `fields` apart. */
-static size_t offset_in_unit(const struct format *format, unsigned plane, uint32_t field)
+static size_t offset_in_unit(const struct flow_info *info, unsigned plane, uint32_t field)
 {
-    return plane * format_plane_size(format, 0) * format->fields +
-           (size_t)(field ^ format->bottom_first) * format->slice_size[plane];
+    return plane * flow_plane_size(info, 0) * format_fields(&info->format) +
+           (size_t)(field ^ (info->format.field_order == FIELDS_BOTTOM_FIRST)) *
+               info->format.slice_sizes[plane];
 }
 
 static void copy_lines(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride,
@@ -30,44 +32,42 @@ static void copy_lines(uint8_t *to, size_t to_stride, const uint8_t *from, size_
         memcpy(to + line * to_stride, from + line * from_stride, MIN(to_stride, from_stride));
 }
 
-/* Fills `size` bytes with two words by turns. */
-static void fill_words(uint8_t *out, size_t size, uint32_t even, uint32_t odd)
+void v210_fill(uint8_t *out, size_t size, uint32_t even, uint32_t odd)
 {
     for (size_t i = 0; i < size / sizeof even; i++)
         memcpy(out + i * sizeof even, i % 2 ? &odd : &even, sizeof even);
 }
 
-void layout_unit_to_grain(const struct format *format, const uint8_t *unit, uint32_t field,
+void layout_unit_to_grain(const struct flow_info *info, const uint8_t *unit, uint32_t field,
                           uint8_t *grain)
 {
     const uint32_t opaque = v210_word(V210_WHITE, V210_WHITE, V210_WHITE);
 
-    for (unsigned plane = 0; plane < planes_in_file(format); plane++) {
-        const size_t line = format->slice_size[plane];
-        copy_lines(grain + plane * format_plane_size(format, 0), line,
-                   unit + offset_in_unit(format, plane, field), line * format->fields,
-                   format->slices);
+    for (unsigned plane = 0; plane < planes_in_file(info); plane++) {
+        const size_t line = info->format.slice_sizes[plane];
+        copy_lines(grain + plane * flow_plane_size(info, 0), line,
+                   unit + offset_in_unit(info, plane, field), line * format_fields(&info->format),
+                   info->format.total_slices);
     }
-    if (format->file_lacks_key)
-        fill_words(grain + format_plane_size(format, 0), format_plane_size(format, 1), opaque,
-                   opaque);
+    if (info->file_lacks_key)
+        v210_fill(grain + flow_plane_size(info, 0), flow_plane_size(info, 1), opaque, opaque);
 }
 
-void layout_grain_to_unit(const struct format *format, const uint8_t *grain, uint32_t field,
+void layout_grain_to_unit(const struct flow_info *info, const uint8_t *grain, uint32_t field,
                           uint8_t *unit)
 {
-    for (unsigned plane = 0; plane < planes_in_file(format); plane++) {
-        const size_t line = format->slice_size[plane];
-        copy_lines(unit + offset_in_unit(format, plane, field), line * format->fields,
-                   grain + plane * format_plane_size(format, 0), line, format->slices);
+    for (unsigned plane = 0; plane < planes_in_file(info); plane++) {
+        const size_t line = info->format.slice_sizes[plane];
+        copy_lines(unit + offset_in_unit(info, plane, field), line * format_fields(&info->format),
+                   grain + plane * flow_plane_size(info, 0), line, info->format.total_slices);
     }
 }
 
 /* Each size has a loop of its own, in which the copy is one move. */
-static void copy_samples(const struct format *format, uint8_t *to, size_t to_step,
+static void copy_samples(const struct flow_info *info, uint8_t *to, size_t to_step,
                          const uint8_t *from, size_t from_step, size_t count)
 {
-    if (format->has_doubles)
+    if (info->format.sample_size == sizeof(double))
         for (size_t i = 0; i < count; i++)
             memcpy(to + i * to_step, from + i * from_step, sizeof(double));
     else
@@ -75,49 +75,44 @@ static void copy_samples(const struct format *format, uint8_t *to, size_t to_ste
             memcpy(to + i * to_step, from + i * from_step, sizeof(float));
 }
 
-void layout_units_to_window(const struct format *format, const void *units,
+void layout_units_to_window(const struct flow_info *info, const void *units,
                             const mxlMutableWrappedMultiBufferSlice *window)
 {
-    const size_t size = format_sample_size(format), unit_size = format_unit_size(format);
+    const size_t size = info->format.sample_size, unit_size = flow_unit_size(info);
     const uint8_t *from = units;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlMutableBufferSlice fragment = window->base.fragments[part];
         const size_t count = fragment.size / size;
         for (size_t channel = 0; count > 0 && channel < window->count; channel++)
-            copy_samples(format, (uint8_t *)fragment.pointer + channel * window->stride, size,
+            copy_samples(info, (uint8_t *)fragment.pointer + channel * window->stride, size,
                          from + channel * size, unit_size, count);
         from += count * unit_size;
     }
 }
 
-void layout_window_to_units(const struct format *format, const mxlWrappedMultiBufferSlice *window,
+void layout_window_to_units(const struct flow_info *info, const mxlWrappedMultiBufferSlice *window,
                             void *units)
 {
-    const size_t size = format_sample_size(format), unit_size = format_unit_size(format);
+    const size_t size = info->format.sample_size, unit_size = flow_unit_size(info);
     uint8_t *to = units;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
         const size_t count = fragment.size / size;
         for (size_t channel = 0; count > 0 && channel < window->count; channel++)
-            copy_samples(format, to + channel * size, unit_size,
+            copy_samples(info, to + channel * size, unit_size,
                          (const uint8_t *)fragment.pointer + channel * window->stride, size, count);
         to += count * unit_size;
     }
 }
 
-void layout_blank_unit(const struct format *format, uint8_t *unit)
+void layout_blank_unit(const struct flow_info *info, uint8_t *unit)
 {
-    const size_t size = format_unit_size(format);
-    const size_t fill_size = format->fields * format_plane_size(format, 0);
-    const uint32_t clear = v210_word(V210_BLACK, V210_BLACK, V210_BLACK);
+    const struct client_kind *kind = client_kind(info->format.kind);
 
-    if (format->kind != MXL_DATA_FORMAT_VIDEO) {
-        memset(unit, 0, size);
-        return;
-    }
-    fill_words(unit, fill_size, v210_word(V210_NO_COLOUR, V210_BLACK, V210_NO_COLOUR),
-               v210_word(V210_BLACK, V210_NO_COLOUR, V210_BLACK));
-    fill_words(unit + fill_size, size - fill_size, clear, clear);
+    if (kind->blank)
+        kind->blank(info, unit);
+    else
+        memset(unit, 0, flow_unit_size(info));
 }

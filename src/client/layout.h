@@ -7,43 +7,47 @@
 #ifndef WEFT_CLIENT_LAYOUT_H
 #define WEFT_CLIENT_LAYOUT_H
 
-#include "client/format.h"
+#include "client/flow_info.h"
 
 /* Copy between a unit and the grain of its first (0) or second (1) field. */
-void layout_unit_to_grain(const struct format *format, const uint8_t *unit, uint32_t field,
+void layout_unit_to_grain(const struct flow_info *info, const uint8_t *unit, uint32_t field,
                           uint8_t *grain);
-void layout_grain_to_unit(const struct format *format, const uint8_t *grain, uint32_t field,
+void layout_grain_to_unit(const struct flow_info *info, const uint8_t *grain, uint32_t field,
                           uint8_t *unit);
 
 /* Copy between units of audio and a window of the same length. */
-void layout_units_to_window(const struct format *format, const void *units,
+void layout_units_to_window(const struct flow_info *info, const void *units,
                             const mxlMutableWrappedMultiBufferSlice *window);
-void layout_window_to_units(const struct format *format, const mxlWrappedMultiBufferSlice *window,
+void layout_window_to_units(const struct flow_info *info, const mxlWrappedMultiBufferSlice *window,
                             void *units);
 
 /* Get and set sample number `place` of some that lie side by side. */
-static inline double layout_sample(const struct format *format, const void *samples, size_t place)
+static inline double layout_sample(const struct flow_info *info, const void *samples, size_t place)
 {
-    return format->has_doubles ? ((const double *)samples)[place] : ((const float *)samples)[place];
+    return info->format.sample_size == sizeof(double) ? ((const double *)samples)[place]
+                                                      : ((const float *)samples)[place];
 }
 
-static inline void layout_set_sample(const struct format *format, void *samples, size_t place,
+static inline void layout_set_sample(const struct flow_info *info, void *samples, size_t place,
                                      double value)
 {
-    if (format->has_doubles)
+    if (info->format.sample_size == sizeof(double))
         ((double *)samples)[place] = value;
     else
         ((float *)samples)[place] = (float)value;
 }
 
 /* Makes one unit black with a clear key, silent, or empty of packets. */
-void layout_blank_unit(const struct format *format, uint8_t *unit);
+void layout_blank_unit(const struct flow_info *info, uint8_t *unit);
 
 /* One word of v210, or of its key plane: three values of 10 bits. */
 static inline uint32_t v210_word(uint32_t first, uint32_t second, uint32_t third)
 {
     return first | second << 10 | third << 20;
 }
+
+/* Fills `size` bytes with two words that alternate. */
+void v210_fill(uint8_t *out, size_t size, uint32_t even, uint32_t odd);
 
 enum {
     V210_BLACK = 64,

@@ -6,10 +6,10 @@
 #include "playout/source.h"
 
 struct clip {
-    struct source source;
-    struct input *input;
+    struct media_source source;
+    struct media_input *input;
     const struct wav *wav; /* or NULL */
-    const struct format *format;
+    const struct flow_info *info;
     bool loop;
     size_t unit_size; /* in the input */
     uint64_t start;   /* the offset of the first unit */
@@ -20,7 +20,7 @@ struct clip {
 /* Judges an input that ends after `size` bytes of media. */
 static bool check_end(const struct clip *clip, uint64_t size)
 {
-    const char *name = clip->input->name, *unit = format_unit_name(clip->format);
+    const char *name = clip->input->name, *unit = flow_unit_name(clip->info);
     char description[FORMAT_TEXT_SIZE];
 
     if (clip->length != WAV_LENGTH_UNKNOWN && size < clip->length)
@@ -38,13 +38,13 @@ static bool check_end(const struct clip *clip, uint64_t size)
                 "%s ends inside %s %" PRIu64 ", after %" PRIu64
                 " of its %zu bytes: it is cut short, or is not %s%s",
                 name, unit, size / clip->unit_size + 1, size % clip->unit_size, clip->unit_size,
-                clip->wav ? "" : "raw ", format_describe(clip->format, description));
+                clip->wav ? "" : "raw ", flow_describe(clip->info, description));
 }
 
 /* A ragged end is judged by the read after the last whole units, so that those are played. */
 static bool read_units(struct clip *clip, void *units, size_t wanted, size_t *got)
 {
-    struct input *input = clip->input;
+    struct media_input *input = clip->input;
     const uint64_t left = clip->length - (input->offset - clip->start);
     size_t size;
 
@@ -53,15 +53,15 @@ static bool read_units(struct clip *clip, void *units, size_t wanted, size_t *go
         return false;
     *got = size / clip->unit_size;
     if (clip->wav)
-        wav_decode(clip->wav, clip->raw, *got, clip->format, units);
+        wav_decode(clip->wav, clip->raw, *got, clip->info, units);
     return *got > 0 || input->stopping() || check_end(clip, input->offset - clip->start);
 }
 
-static bool clip_read(struct source *source, void *units, size_t wanted, size_t *got)
+static bool clip_read(struct media_source *source, void *units, size_t wanted, size_t *got)
 {
     struct clip *clip = CONTAINER_OF(source, struct clip, source);
 
-    wanted = MIN(wanted, clip->format->batch);
+    wanted = MIN(wanted, clip->info->batch);
     if (!read_units(clip, units, wanted, got))
         return false;
     if (*got > 0 || !clip->loop)
@@ -69,7 +69,7 @@ static bool clip_read(struct source *source, void *units, size_t wanted, size_t 
     return input_seek(clip->input, clip->start) && read_units(clip, units, wanted, got);
 }
 
-static void clip_destroy(struct source *source)
+static void clip_destroy(struct media_source *source)
 {
     struct clip *clip = CONTAINER_OF(source, struct clip, source);
 
@@ -77,39 +77,39 @@ static void clip_destroy(struct source *source)
     free(clip);
 }
 
-static bool check_wav_fits(const char *name, const struct wav *wav, const struct format *format)
+static bool check_wav_fits(const char *name, const struct wav *wav, const struct flow_info *info)
 {
     char description[FORMAT_TEXT_SIZE];
 
-    if (wav->channels == format->channels &&
-        wav->rate * format->rate.denominator == format->rate.numerator)
+    if (wav->channels == info->format.channel_count &&
+        wav->rate * info->format.rate.denominator == info->format.rate.numerator)
         return true;
     return FAIL(false, "%s has %u channels at %u Hz, but the flow is %s; ffmpeg can convert it",
-                name, wav->channels, wav->rate, format_describe(format, description));
+                name, wav->channels, wav->rate, flow_describe(info, description));
 }
 
-struct source *clip_create(struct input *input, const struct wav *wav, const struct format *format,
-                           bool loop)
+struct media_source *clip_create(struct media_input *input, const struct wav *wav,
+                                 const struct flow_info *info, bool loop)
 {
     struct clip clip = {
         .source = {clip_read, clip_destroy},
         .input = input,
         .wav = wav,
-        .format = format,
+        .info = info,
         .loop = loop,
-        .unit_size = wav ? (size_t)wav->channels * wav->sample_size : format_unit_size(format),
+        .unit_size = wav ? (size_t)wav->channels * wav->sample_size : flow_unit_size(info),
         .start = input->offset,
         .length = wav ? wav->length : WAV_LENGTH_UNKNOWN,
     };
 
-    if (wav && !check_wav_fits(input->name, wav, format))
+    if (wav && !check_wav_fits(input->name, wav, info))
         return NULL;
     /* A file of the wrong size is most likely of another format: put none of it on air. */
     if (input->is_file && !check_end(&clip, MIN(input->size - clip.start, clip.length)))
         return NULL;
 
     struct clip *made = malloc(sizeof *made);
-    clip.raw = wav ? calloc(format->batch, clip.unit_size) : NULL;
+    clip.raw = wav ? calloc(info->batch, clip.unit_size) : NULL;
     if (!made || (wav && !clip.raw)) {
         free(made);
         free(clip.raw);

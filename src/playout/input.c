@@ -10,12 +10,12 @@
 
 #include "base/error.h"
 
-bool input_open(struct input *input, const char *path, stop_check stopping)
+bool input_open(struct media_input *input, const char *path, stop_check stopping)
 {
     const bool is_stdin = strcmp(path, "-") == 0;
     struct stat status;
 
-    *input = (struct input){.name = is_stdin ? "stdin" : path, .stopping = stopping};
+    *input = (struct media_input){.name = is_stdin ? "stdin" : path, .stopping = stopping};
     input->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
         return FAIL(false, "cannot open %s: %m", input->name);
@@ -35,14 +35,14 @@ bool input_open(struct input *input, const char *path, stop_check stopping)
     return true;
 }
 
-void input_close(struct input *input)
+void input_close(struct media_input *input)
 {
     if (input->fd >= 0)
         close(input->fd);
     input->fd = -1;
 }
 
-static bool read_descriptor(struct input *input, uint8_t *buffer, size_t size, size_t *got)
+static bool read_descriptor(struct media_input *input, uint8_t *buffer, size_t size, size_t *got)
 {
     struct pollfd readable = {.fd = input->fd, .events = POLLIN};
 
@@ -60,12 +60,12 @@ static bool read_descriptor(struct input *input, uint8_t *buffer, size_t size, s
     return true;
 }
 
-bool input_peek(struct input *input)
+bool input_peek(struct media_input *input)
 {
     return read_descriptor(input, input->magic, sizeof input->magic, &input->magic_size);
 }
 
-const char *input_container(const struct input *input)
+const char *input_container(const struct media_input *input)
 {
     static const struct {
         size_t offset;
@@ -90,7 +90,7 @@ const char *input_container(const struct input *input)
     return NULL;
 }
 
-bool input_read(struct input *input, void *buffer, size_t size, size_t *got)
+bool input_read(struct media_input *input, void *buffer, size_t size, size_t *got)
 {
     *got = 0;
     if (input->offset < input->magic_size) {
@@ -102,7 +102,7 @@ bool input_read(struct input *input, void *buffer, size_t size, size_t *got)
     return worked;
 }
 
-bool input_seek(struct input *input, uint64_t offset)
+bool input_seek(struct media_input *input, uint64_t offset)
 {
     if (lseek(input->fd, (off_t)(input->origin + offset), SEEK_SET) < 0)
         return FAIL(false, "cannot go back in %s: %m", input->name);

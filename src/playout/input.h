@@ -19,7 +19,7 @@ enum {
     PIPE_SIZE = 1 << 20
 };
 
-struct input {
+struct media_input {
     int fd;
     const char *name; /* for messages */
     stop_check stopping;
@@ -32,19 +32,19 @@ struct input {
 };
 
 /* "-" is stdin. `path` must outlive the input. */
-bool input_open(struct input *input, const char *path, stop_check stopping);
-void input_close(struct input *input);
+bool input_open(struct media_input *input, const char *path, stop_check stopping);
+void input_close(struct media_input *input);
 
 /* Fills `magic` with the first bytes, which reads still return. Call it before any read. */
-bool input_peek(struct input *input);
+bool input_peek(struct media_input *input);
 
 /* After a peek: the name of a well-known container that the input starts like, or NULL. */
-const char *input_container(const struct input *input);
+const char *input_container(const struct media_input *input);
 
 /* Gets fewer than `size` bytes only at the end, or when stopped. */
-bool input_read(struct input *input, void *buffer, size_t size, size_t *got);
+bool input_read(struct media_input *input, void *buffer, size_t size, size_t *got);
 
 /* For files only. */
-bool input_seek(struct input *input, uint64_t offset);
+bool input_seek(struct media_input *input, uint64_t offset);
 
 #endif

@@ -11,18 +11,18 @@
 #include "playout/wav.h"
 
 enum {
-    LAST_UNIT_PATIENCE_MS = 1000, /* after a stop, for a pipe's reader to take more of it */
+    LAST_UNIT_TIMEOUT_MS = 1000, /* after a stop, for a pipe's reader to take more of it */
 };
 
-bool output_open(struct output *output, const char *path, const struct format *format, bool wav,
-                 stop_check stopping)
+bool output_open(struct media_output *output, const char *path, const struct flow_info *info,
+                 bool wav, stop_check stopping)
 {
     struct stat status;
 
-    *output = (struct output){
+    *output = (struct media_output){
         .path = path,
         .name = path ? path : "stdout",
-        .format = format,
+        .info = info,
         .stopping = stopping,
         .wav = wav,
         .made = path && lstat(path, &status) != 0,
@@ -37,19 +37,19 @@ bool output_open(struct output *output, const char *path, const struct format *f
 }
 
 /* Whether it can go back in the file, unlike in one that stdout appends to. */
-static bool can_go_back(const struct output *output)
+static bool can_go_back(const struct media_output *output)
 {
     return output->is_file && !(fcntl(output->fd, F_GETFL) & O_APPEND);
 }
 
-static bool write_bytes(struct output *output, const uint8_t *data, size_t size)
+static bool write_bytes(struct media_output *output, const uint8_t *data, size_t size)
 {
     struct pollfd writable = {.fd = output->fd, .events = POLLOUT};
 
     while (size > 0) {
         /* The signal that stops us ends one blocked write. After it, none may block. */
         const bool wary = !output->is_file && output->stopping();
-        if (wary && poll(&writable, 1, LAST_UNIT_PATIENCE_MS) <= 0) {
+        if (wary && poll(&writable, 1, LAST_UNIT_TIMEOUT_MS) <= 0) {
             output->abandoned = true;
             return FAIL(false, "the reader of %s has stopped reading", output->name);
         }
@@ -68,7 +68,7 @@ static bool write_bytes(struct output *output, const uint8_t *data, size_t size)
 }
 
 /* The header says "unknown" until the end, so that a recording that is killed can still be read. */
-static bool begin(struct output *output)
+static bool begin(struct media_output *output)
 {
     uint8_t header[WAV_HEADER_SIZE];
 
@@ -78,13 +78,13 @@ static bool begin(struct output *output)
     output->begun = true;
     if (!output->wav)
         return true;
-    wav_make_header(header, output->format, WAV_LENGTH_UNKNOWN);
+    wav_make_header(header, output->info, WAV_LENGTH_UNKNOWN);
     return write_bytes(output, header, sizeof header);
 }
 
-bool output_write(struct output *output, const void *units, size_t count)
+bool output_write(struct media_output *output, const void *units, size_t count)
 {
-    const size_t size = count * format_unit_size(output->format);
+    const size_t size = count * flow_unit_size(output->info);
 
     if ((!output->begun && !begin(output)) || !write_bytes(output, units, size)) {
         output->torn = output->begun;
@@ -95,7 +95,7 @@ bool output_write(struct output *output, const void *units, size_t count)
 }
 
 /* Cuts off a unit that a full disk tore, and puts the true length in the header. */
-static bool tidy_file(const struct output *output)
+static bool tidy_file(const struct media_output *output)
 {
     const size_t header_size = output->wav && output->size > 0 ? WAV_HEADER_SIZE : 0;
     uint8_t header[WAV_HEADER_SIZE];
@@ -105,11 +105,11 @@ static bool tidy_file(const struct output *output)
         return false;
     if (header_size == 0)
         return true;
-    wav_make_header(header, output->format, output->size);
+    wav_make_header(header, output->info, output->size);
     return pwrite(output->fd, header, sizeof header, output->origin) == sizeof header;
 }
 
-bool output_close(struct output *output)
+bool output_close(struct media_output *output)
 {
     const bool tidied = !output->begun || output->origin < 0 || tidy_file(output);
 

@@ -5,13 +5,13 @@
 #include <sys/types.h>
 
 #include "base/stop.h"
-#include "client/format.h"
+#include "client/flow_info.h"
 
-struct output {
+struct media_output {
     int fd;
     const char *path; /* NULL for stdout */
     const char *name; /* for messages */
-    const struct format *format;
+    const struct flow_info *info;
     stop_check stopping;
     bool wav;
     bool is_file;
@@ -27,13 +27,13 @@ struct output {
  * Opens `path`, or stdout if that is NULL, and borrows its arguments. A file that exists keeps its
  * contents until there is media to put in their place. The caller must ignore SIGPIPE and SIGXFSZ.
  */
-bool output_open(struct output *output, const char *path, const struct format *format, bool wav,
-                 stop_check stopping);
+bool output_open(struct media_output *output, const char *path, const struct flow_info *info,
+                 bool wav, stop_check stopping);
 
 /* On failure, `abandoned` tells an end that the user chose from a fault. */
-bool output_write(struct output *output, const void *units, size_t count);
+bool output_write(struct media_output *output, const void *units, size_t count);
 
 /* Also removes a file that it made and never wrote. */
-bool output_close(struct output *output);
+bool output_close(struct media_output *output);
 
 #endif

@@ -9,8 +9,8 @@
 #include "playout/source.h"
 
 struct pattern {
-    struct source source;
-    const struct format *format;
+    struct media_source source;
+    const struct flow_info *info;
     uint64_t position; /* units made so far */
 };
 
@@ -53,9 +53,9 @@ static struct colour colour_at(enum band band, uint32_t group, uint32_t groups, 
 
 static void draw_line(const struct pattern *pattern, enum band band, uint8_t *line)
 {
-    const uint32_t groups = (pattern->format->width + GROUP_PIXELS - 1) / GROUP_PIXELS;
+    const uint32_t groups = (pattern->info->format.frame_width + GROUP_PIXELS - 1) / GROUP_PIXELS;
 
-    memset(line, 0, pattern->format->slice_size[0]);
+    memset(line, 0, pattern->info->format.slice_sizes[0]);
     for (uint32_t group = 0; group < groups; group++) {
         const struct colour c = colour_at(band, group, groups, pattern->position);
         const uint32_t words[] = {v210_word(c.cb, c.y, c.cr), v210_word(c.y, c.cb, c.y),
@@ -65,14 +65,14 @@ static void draw_line(const struct pattern *pattern, enum band band, uint8_t *li
 }
 
 /* The key fades from opaque at the left to clear at the right. */
-static void draw_key(const struct format *format, uint8_t *plane, uint32_t height)
+static void draw_key(const struct flow_info *info, uint8_t *plane, uint32_t height)
 {
-    const size_t size = format->slice_size[1], words = size / sizeof(uint32_t);
+    const size_t size = info->format.slice_sizes[1], words = size / sizeof(uint32_t);
 
     for (size_t i = 0; i < words; i++) {
         const uint32_t level = (uint32_t)(V210_WHITE - (V210_WHITE - V210_BLACK) * i / words);
-        const uint32_t word = v210_word(level, 3 * i + 1 < format->width ? level : 0,
-                                        3 * i + 2 < format->width ? level : 0);
+        const uint32_t word = v210_word(level, 3 * i + 1 < info->format.frame_width ? level : 0,
+                                        3 * i + 2 < info->format.frame_width ? level : 0);
         memcpy(plane + i * sizeof word, &word, sizeof word);
     }
     for (uint32_t y = 1; y < height; y++)
@@ -88,9 +88,9 @@ static enum band band_of(uint32_t y, uint32_t height)
 
 static void draw_frame(const struct pattern *pattern, uint8_t *frame)
 {
-    const struct format *format = pattern->format;
-    const uint32_t height = format->slices * format->fields;
-    const size_t size = format->slice_size[0];
+    const struct flow_info *info = pattern->info;
+    const uint32_t height = info->format.total_slices * format_fields(&info->format);
+    const size_t size = info->format.slice_sizes[0];
 
     for (uint32_t y = 0; y < height; y++) {
         uint8_t *line = frame + y * size;
@@ -99,23 +99,22 @@ static void draw_frame(const struct pattern *pattern, uint8_t *frame)
         else
             draw_line(pattern, band_of(y, height), line);
     }
-    if (format_unit_size(format) > height * size)
-        draw_key(format, frame + height * size, height);
+    if (flow_unit_size(info) > height * size)
+        draw_key(info, frame + height * size, height);
 }
 
 /* At -18 dBFS: 440 Hz in the first channel, and 110 Hz more in each next, for 32 channels. */
-static void make_tones(const struct pattern *pattern, void *units, size_t count)
+static void make_tones(const struct pattern *pattern, uint8_t *unit)
 {
-    const struct format *format = pattern->format;
-    const uint64_t cycle = (uint64_t)format->rate.numerator; /* whole seconds, and so whole waves */
+    const struct flow_format *format = &pattern->info->format;
+    /* This many samples last a whole number of seconds, so every tone wraps without a click. */
+    const uint64_t cycle = (uint64_t)format->rate.numerator;
+    const double seconds =
+        (double)(pattern->position % cycle) * (double)format->rate.denominator / (double)cycle;
 
-    for (size_t i = 0; i < count; i++) {
-        const double seconds = (double)((pattern->position + i) % cycle) *
-                               (double)format->rate.denominator / (double)cycle;
-        for (uint32_t channel = 0; channel < format->channels; channel++)
-            layout_set_sample(format, units, i * format->channels + channel,
-                              0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
-    }
+    for (uint32_t channel = 0; channel < format->channel_count; channel++)
+        layout_set_sample(pattern->info, unit, channel,
+                          0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
 }
 
 /* An ST 291 word: nine bits, under the inverse of the ninth. */
@@ -143,37 +142,41 @@ static void make_packet(const struct pattern *pattern, uint8_t *grain)
         sum += with_parity;
     }
     words = htobe64((words << 10 | anc_word(sum)) << 4);
-    layout_blank_unit(pattern->format, grain);
+    layout_blank_unit(pattern->info, grain);
     memcpy(grain, header, sizeof header);
     memcpy(grain + sizeof header, &words, sizeof words);
 }
 
-static bool pattern_read(struct source *source, void *units, size_t wanted, size_t *got)
+/* For each kind of flow, the function that makes the unit at the pattern's position. */
+static void (*const generators[])(const struct pattern *pattern, uint8_t *unit) = {
+    [MXL_DATA_FORMAT_VIDEO] = draw_frame,
+    [MXL_DATA_FORMAT_AUDIO] = make_tones,
+    [MXL_DATA_FORMAT_DATA] = make_packet,
+};
+
+static bool pattern_read(struct media_source *source, void *units, size_t wanted, size_t *got)
 {
     struct pattern *pattern = CONTAINER_OF(source, struct pattern, source);
+    const size_t size = flow_unit_size(pattern->info);
 
-    if (format_is_audio(pattern->format))
-        make_tones(pattern, units, wanted);
-    else if (pattern->format->kind == MXL_DATA_FORMAT_VIDEO)
-        draw_frame(pattern, units);
-    else
-        make_packet(pattern, units);
-    pattern->position += wanted;
-    *got = wanted;
+    for (*got = 0; *got < wanted; ++*got, pattern->position++)
+        generators[pattern->info->format.kind](pattern, (uint8_t *)units + *got * size);
     return true;
 }
 
-static void pattern_destroy(struct source *source)
+static void pattern_destroy(struct media_source *source)
 {
     free(CONTAINER_OF(source, struct pattern, source));
 }
 
-struct source *pattern_create(const struct format *format)
+struct media_source *pattern_create(const struct flow_info *info)
 {
-    struct pattern *pattern = malloc(sizeof *pattern);
+    if (info->format.kind >= COUNT_OF(generators) || !generators[info->format.kind])
+        return FAIL(NULL, "there is no test pattern for %s", flow_kind_name(info));
 
+    struct pattern *pattern = malloc(sizeof *pattern);
     if (!pattern)
         return FAIL(NULL, "no memory for a test pattern");
-    *pattern = (struct pattern){.source = {pattern_read, pattern_destroy}, .format = format};
+    *pattern = (struct pattern){.source = {pattern_read, pattern_destroy}, .info = info};
     return &pattern->source;
 }

@@ -17,22 +17,22 @@
 
 struct player {
     const struct written_flow *flow;
-    const struct format *format;
+    const struct flow_info *info;
     const struct play_options *options;
     struct play_totals *totals;
     struct pacer pacer;
     uint64_t index; /* of the next grain or sample */
 };
 
-uint64_t play_first_index(const struct format *format, uint64_t time)
+uint64_t play_first_index(const struct flow_info *info, uint64_t time)
 {
-    const uint64_t index = mxlTimestampToIndex(&format->rate, time);
-    return index + index % format->fields;
+    const uint64_t index = mxlTimestampToIndex(&info->format.rate, time);
+    return index + index % format_fields(&info->format);
 }
 
 static uint64_t time_of(const struct player *player, uint64_t index)
 {
-    return mxlIndexToTimestamp(&player->format->rate, index);
+    return mxlIndexToTimestamp(&player->info->format.rate, index);
 }
 
 /* Returns false if stopped first. */
@@ -70,13 +70,13 @@ static bool play_grain(struct player *player, const uint8_t *unit, uint32_t fiel
     uint8_t *payload;
 
     if (mxlFlowWriterOpenGrain(player->flow->writer, index, &grain, &payload) != MXL_STATUS_OK ||
-        !format_check_grain(player->format, grain.grainSize, grain.totalSlices))
+        !flow_check_grain(player->info, grain.grainSize, grain.totalSlices))
         return false;
-    layout_unit_to_grain(player->format, unit, field, payload);
+    layout_unit_to_grain(player->info, unit, field, payload);
     grain.flags = 0;
     for (uint32_t done = 0; done < grain.totalSlices; done = grain.validSlices) {
         pace(player, start + period / grain.totalSlices * done);
-        grain.validSlices = (uint16_t)MIN(done + player->format->batch, grain.totalSlices);
+        grain.validSlices = (uint16_t)MIN(done + player->info->batch, grain.totalSlices);
         if (grain.validSlices == grain.totalSlices)
             announce(player, index + 1);
         if (mxlFlowWriterCommitGrain(player->flow->writer, &grain) != MXL_STATUS_OK)
@@ -94,21 +94,29 @@ static bool play_samples(struct player *player, const void *units, size_t count)
     player->index += count;
     if (mxlFlowWriterOpenSamples(writer, player->index, count, &window) != MXL_STATUS_OK)
         return false;
-    layout_units_to_window(player->format, units, &window);
+    layout_units_to_window(player->info, units, &window);
     pace(player, time_of(player, player->index));
     announce(player, player->index);
     return mxlFlowWriterCommitSamples(writer) == MXL_STATUS_OK;
 }
 
-static bool play_units(struct player *player, const void *units, size_t count)
+static bool play_grains(struct player *player, const void *units, size_t count)
 {
-    if (format_is_audio(player->format))
-        return play_samples(player, units, count);
-    for (uint32_t field = 0; field < player->format->fields; field++)
-        if (!play_grain(player, units, field))
-            return false;
+    const struct flow_info *info = player->info;
+
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t field = 0; field < format_fields(&info->format); field++)
+            if (!play_grain(player, (const uint8_t *)units + i * flow_unit_size(info), field))
+                return false;
     return true;
 }
+
+/* For each storage, the function that writes `count` units and commits them on time. */
+static bool (*const play_units[])(struct player *player, const void *units, size_t count) = {
+    [STORAGE_DISCRETE] = play_grains,
+    [STORAGE_CONTINUOUS] = play_samples,
+};
+_Static_assert(COUNT_OF(play_units) == STORAGE_COUNT, "each storage can be played");
 
 /* Waits for the first unit's time. Returns false if stopped first. */
 static bool start(struct player *player, uint64_t earliest)
@@ -117,7 +125,7 @@ static bool start(struct player *player, uint64_t earliest)
 
     if (time == 0)
         time = pacer_grid_at_or_after(MAX(earliest, mxlGetTime()));
-    player->index = play_first_index(player->format, time);
+    player->index = play_first_index(player->info, time);
     /* The margin is for filling the first grain. */
     return sleep_until(player, time - READER_GRACE_NS);
 }
@@ -129,12 +137,12 @@ static void jump_if_late(struct player *player)
     if (player->options->never_jump || now < due + JUMP_AFTER_NS)
         return;
     weft_log(WEFT_LOG_WARNING, "flow %s is %.1f s late: leaving a gap to get back to the present",
-             player->format->id, (double)(now - due) / (double)NS_PER_S);
-    player->index = play_first_index(player->format, now);
+             player->info->id, (double)(now - due) / (double)NS_PER_S);
+    player->index = play_first_index(player->info, now);
     player->totals->jumps++;
 }
 
-static bool play_all(struct player *player, struct source *source, void *units, size_t batch)
+static bool play_all(struct player *player, struct media_source *source, void *units, size_t batch)
 {
     const struct play_options *options = player->options;
     struct play_totals *totals = player->totals;
@@ -149,7 +157,7 @@ static bool play_all(struct player *player, struct source *source, void *units, 
         jump_if_late(player);
         if (totals->units == 0)
             totals->first_index = player->index;
-        if (!play_units(player, units, got))
+        if (!play_units[format_storage(&player->info->format)](player, units, got))
             return false;
         totals->units += got;
         totals->last_commit_ns = mxlGetTime();
@@ -157,17 +165,17 @@ static bool play_all(struct player *player, struct source *source, void *units, 
     return true;
 }
 
-bool play(const struct written_flow *flow, struct source *source,
+bool play(const struct written_flow *flow, struct media_source *source,
           const struct play_options *options, struct play_totals *totals)
 {
     struct player player = {
-        .flow = flow, .format = &flow->format, .options = options, .totals = totals};
-    const size_t batch = format_is_audio(&flow->format) ? flow->format.batch : 1;
+        .flow = flow, .info = &flow->info, .options = options, .totals = totals};
+    const size_t batch = flow->info.batch_units;
 
     *totals = (struct play_totals){0};
-    void *units = calloc(batch, format_unit_size(&flow->format));
+    void *units = calloc(batch, flow_unit_size(&flow->info));
     if (!units)
-        return FAIL(false, "no memory for a %s", format_unit_name(&flow->format));
+        return FAIL(false, "no memory for a %s", flow_unit_name(&flow->info));
     const bool played = play_all(&player, source, units, batch);
     free(units);
     if (totals->units > 0)

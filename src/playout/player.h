@@ -26,10 +26,10 @@ struct play_totals {
 };
 
 /* Plays until the source ends, the count is reached or it is stopped. It always sets `totals`. */
-bool play(const struct written_flow *flow, struct source *source,
+bool play(const struct written_flow *flow, struct media_source *source,
           const struct play_options *options, struct play_totals *totals);
 
 /* The index of a first unit that starts at `time`. A frame's first field has an even one. */
-uint64_t play_first_index(const struct format *format, uint64_t time);
+uint64_t play_first_index(const struct flow_info *info, uint64_t time);
 
 #endif

@@ -18,9 +18,9 @@ enum {
 };
 
 struct recorder {
-    const struct format *format;
+    const struct flow_info *info;
     const struct record_options *options;
-    struct output *output;
+    struct media_output *output;
     struct record_totals *totals;
     struct follower *follower;
     uint8_t *units, *blanks; /* each of `capacity` units */
@@ -50,15 +50,16 @@ static bool fill(struct recorder *recorder, uint64_t count)
 /* Accounts for the units from the last one written up to `index`, of which none came whole. */
 static bool close_gap(struct recorder *recorder, uint64_t index)
 {
-    const struct format *format = recorder->format;
+    const struct flow_info *info = recorder->info;
     const uint64_t from = recorder->expected;
 
     if (from == NO_INDEX || index <= from)
         return true;
-    uint64_t count = (index - from + format->fields - 1) / format->fields;
+    uint64_t count =
+        (index - from + format_fields(&info->format) - 1) / format_fields(&info->format);
     const bool fills =
         recorder->options->gaps == GAPS_FILL &&
-        mxlIndexToTimestamp(&format->rate, index - from) <= RECORD_FILL_LIMIT_S * NS_PER_S;
+        mxlIndexToTimestamp(&info->format.rate, index - from) <= RECORD_FILL_LIMIT_S * NS_PER_S;
     if (fills)
         count = MIN(count, room_left(recorder));
     recorder->expected = index;
@@ -67,7 +68,7 @@ static bool close_gap(struct recorder *recorder, uint64_t index)
 
     weft_error_set("%" PRIu64 " %s%s from index %" PRIu64
                    " invalid, never written or not read in time",
-                   count, format_unit_name(format), count == 1 ? "" : "s", from);
+                   count, flow_unit_name(info), count == 1 ? "" : "s", from);
     if (recorder->options->gaps == GAPS_STOP)
         return false;
     if (recorder->totals->gaps <= GAPS_TO_LOG)
@@ -85,42 +86,62 @@ static bool write_units(struct recorder *recorder, uint64_t index, uint64_t coun
     if (recorder->totals->units == 0)
         recorder->totals->first_index = index;
     recorder->totals->units += count;
-    recorder->expected = index + count * recorder->format->fields;
+    recorder->expected = index + count * format_fields(&recorder->info->format);
     return true;
 }
 
-/* Media that was overwritten during the copy is dropped here, and so becomes part of a gap. */
-static bool take_media(struct recorder *recorder, const struct piece *piece)
+static bool copy_grain(const struct flow_info *info, const struct flow_range *range, uint8_t *units)
 {
-    const struct format *format = recorder->format;
-    const uint32_t field = (uint32_t)(piece->index % format->fields);
+    const uint32_t field = (uint32_t)(range->index % format_fields(&info->format));
 
-    if (format_is_audio(format)) {
-        layout_window_to_units(format, &piece->window, recorder->units);
-    } else {
-        if (piece->to_slice < piece->total_slices)
-            return true;
-        if (!format_check_grain(format, piece->grain_size, piece->total_slices))
-            return false;
-        layout_grain_to_unit(format, piece->payload, field, recorder->units);
-    }
-    if (!follower_still_holds(recorder->follower, piece)) {
+    if (!flow_check_grain(info, range->grain_size, range->total_slices))
+        return false;
+    layout_grain_to_unit(info, range->payload, field, units);
+    return true;
+}
+
+static bool copy_samples(const struct flow_info *info, const struct flow_range *range,
+                         uint8_t *units)
+{
+    layout_window_to_units(info, &range->window, units);
+    return true;
+}
+
+/* For each storage, the function that copies a range out of the ring, in the layout of a file. */
+static bool (*const copy_range[])(const struct flow_info *, const struct flow_range *,
+                                  uint8_t *) = {
+    [STORAGE_DISCRETE] = copy_grain,
+    [STORAGE_CONTINUOUS] = copy_samples,
+};
+_Static_assert(COUNT_OF(copy_range) == STORAGE_COUNT, "each storage can be recorded");
+
+/* Media that was overwritten during the copy is dropped here, and so becomes part of a gap. */
+static bool take_media(struct recorder *recorder, const struct flow_range *range)
+{
+    const struct flow_info *info = recorder->info;
+    const uint32_t field = (uint32_t)(range->index % format_fields(&info->format));
+
+    if (range->to_slice < range->total_slices)
+        return true;
+    if (!copy_range[format_storage(&info->format)](info, range, recorder->units))
+        return false;
+    if (!follower_still_holds(recorder->follower, range)) {
         recorder->totals->lost_start |= recorder->follower->wants_start && !recorder->totals->units;
         return true;
     }
     if (field == 0)
-        recorder->first_field = piece->index;
-    if (field + 1 < format->fields || recorder->first_field != piece->index - field)
+        recorder->first_field = range->index;
+    if (field + 1 < format_fields(&info->format) || recorder->first_field != range->index - field)
         return true;
-    return write_units(recorder, recorder->first_field, piece->count);
+    return write_units(recorder, recorder->first_field, range->count);
 }
 
-static bool start_new_run(struct recorder *recorder, uint64_t index)
+static bool start_new_epoch(struct recorder *recorder, uint64_t index)
 {
     recorder->expected = recorder->first_field = NO_INDEX;
     if (recorder->totals->units == 0)
         return true;
-    recorder->totals->new_runs++;
+    recorder->totals->discontinuities++;
     weft_error_set("the flow's index went back to %" PRIu64, index);
     if (recorder->options->gaps == GAPS_STOP)
         return false;
@@ -137,7 +158,7 @@ static enum record_end failure(const struct recorder *recorder)
 static enum record_end finish(struct recorder *recorder, enum record_end end)
 {
     const struct follower *follower = recorder->follower;
-    uint64_t passed = follower->next - follower->next % recorder->format->fields;
+    uint64_t passed = follower->next - follower->next % format_fields(&recorder->info->format);
 
     /* So is a frame between whose fields the flow ended. */
     if (end == RECORD_FLOW_ENDED)
@@ -149,24 +170,24 @@ static enum record_end record_all(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     uint64_t deadline = clock_deadline(options->timeout_ns);
-    struct piece piece;
+    struct flow_range range;
 
     while (room_left(recorder) > 0) {
         if (options->stopping())
             return finish(recorder, RECORD_STOPPED);
-        switch (follower_next(recorder->follower, STOP_CHECK_MS * NS_PER_MS, &piece)) {
+        switch (follower_next(recorder->follower, STOP_CHECK_MS * NS_PER_MS, &range)) {
         case FOLLOW_MEDIA:
-            if (!take_media(recorder, &piece))
+            if (!take_media(recorder, &range))
                 return failure(recorder);
             deadline = clock_deadline(options->timeout_ns);
             break;
         case FOLLOW_INVALID:
         case FOLLOW_GAP:
-            if (options->gaps == GAPS_STOP && !close_gap(recorder, piece.index + piece.count))
+            if (options->gaps == GAPS_STOP && !close_gap(recorder, range.index + range.count))
                 return RECORD_FAILED;
             break;
-        case FOLLOW_NEW_RUN:
-            if (!start_new_run(recorder, piece.index))
+        case FOLLOW_DISCONTINUITY:
+            if (!start_new_epoch(recorder, range.index))
                 return RECORD_FAILED;
             break;
         case FOLLOW_NOTHING:
@@ -177,19 +198,19 @@ static enum record_end record_all(struct recorder *recorder)
             return RECORD_FAILED;
         }
         if (clock_now_ns() >= deadline)
-            return FAIL(RECORD_FAILED, "flow %s had no media for %g s", recorder->format->id,
+            return FAIL(RECORD_FAILED, "flow %s had no media for %g s", recorder->info->id,
                         (double)options->timeout_ns / (double)NS_PER_S);
     }
     return RECORD_COUNT_REACHED;
 }
 
-enum record_end record(struct follower *follower, struct output *output,
+enum record_end record(struct follower *follower, struct media_output *output,
                        const struct record_options *options, struct record_totals *totals)
 {
-    const struct format *format = &follower->flow->format;
-    const size_t unit_size = format_unit_size(format);
+    const struct flow_info *info = &follower->flow->info;
+    const size_t unit_size = flow_unit_size(info);
     struct recorder recorder = {
-        .format = format,
+        .info = info,
         .follower = follower,
         .options = options,
         .output = output,
@@ -199,12 +220,12 @@ enum record_end record(struct follower *follower, struct output *output,
     };
 
     *totals = (struct record_totals){0};
-    recorder.capacity = MAX(follower->block, 1);
+    recorder.capacity = follower->block;
     recorder.units = calloc(2 * recorder.capacity, unit_size);
     if (!recorder.units)
-        return FAIL(RECORD_FAILED, "no memory for a %s", format_unit_name(format));
+        return FAIL(RECORD_FAILED, "no memory for a %s", flow_unit_name(info));
     recorder.blanks = recorder.units + recorder.capacity * unit_size;
-    layout_blank_unit(format, recorder.blanks);
+    layout_blank_unit(info, recorder.blanks);
 
     const enum record_end end = record_all(&recorder);
     totals->lost_start |= follower->lost_start;

@@ -38,12 +38,12 @@ struct record_totals {
     uint64_t missing;     /* units, whether filled in or not */
     uint64_t filled;
     uint64_t gaps;
-    uint64_t new_runs; /* times that the index went back */
-    bool lost_start;   /* the flow's first media had left the ring before it could be read */
+    uint64_t discontinuities; /* times that the index went back */
+    bool lost_start;          /* the flow's first media had left the ring before it could be read */
 };
 
 /* Takes a follower that has been started. */
-enum record_end record(struct follower *follower, struct output *output,
+enum record_end record(struct follower *follower, struct media_output *output,
                        const struct record_options *options, struct record_totals *totals);
 
 #endif

@@ -2,13 +2,13 @@
 #ifndef WEFT_PLAYOUT_SOURCE_H
 #define WEFT_PLAYOUT_SOURCE_H
 
-#include "client/format.h"
+#include "client/flow_info.h"
 #include "playout/wav.h"
 
-struct source {
+struct media_source {
     /* Gets the next units: one frame or grain, or up to `wanted` samples. None means the end. */
-    bool (*read)(struct source *source, void *units, size_t wanted, size_t *got);
-    void (*destroy)(struct source *source);
+    bool (*read)(struct media_source *source, void *units, size_t wanted, size_t *got);
+    void (*destroy)(struct media_source *source);
 };
 
 /*
@@ -17,10 +17,10 @@ struct source {
  * A clip is the rest of `input`: raw units, or else the samples after the header `wav`. With `loop`
  * it never ends, and the input must be a file.
  */
-struct source *clip_create(struct input *input, const struct wav *wav, const struct format *format,
-                           bool loop);
+struct media_source *clip_create(struct media_input *input, const struct wav *wav,
+                                 const struct flow_info *info, bool loop);
 
 /* Moving colour bars, a tone of its own in each channel, or ancillary data that counts grains. */
-struct source *pattern_create(const struct format *format);
+struct media_source *pattern_create(const struct flow_info *info);
 
 #endif

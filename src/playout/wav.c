@@ -13,7 +13,7 @@ enum {
     HEADER_LIMIT = 256 << 20, /* of all that comes before the samples */
     CHUNK_LIMIT = 1024,       /* likewise; a run of zeros reads as one empty chunk after another */
     /* Writers that cannot seek put a length from here up: GStreamer this, ffmpeg 0xffffffff. */
-    LOWEST_MADE_UP_LENGTH = 0x7fff0000,
+    LOWEST_PLACEHOLDER_LENGTH = 0x7fff0000,
 };
 
 struct chunk_header {
@@ -23,7 +23,7 @@ struct chunk_header {
 
 struct format_chunk {
     uint16_t tag, channels;
-    uint32_t rate, bytes_a_second;
+    uint32_t rate, bytes_per_second;
     uint16_t block_size, bits;
     /* Only with TAG_EXTENSIBLE. */
     uint16_t extension_size, valid_bits;
@@ -37,7 +37,7 @@ struct ds64_chunk {
     uint64_t riff_size, data_size;
 };
 
-bool wav_recognize(const struct input *input)
+bool wav_recognize(const struct media_input *input)
 {
     static const char forms[][4] = {"RIFF", "RF64", "BW64", "RIFX"};
 
@@ -49,7 +49,7 @@ bool wav_recognize(const struct input *input)
     return false;
 }
 
-static bool read_exactly(struct input *input, void *out, size_t size)
+static bool read_exactly(struct media_input *input, void *out, size_t size)
 {
     size_t got;
 
@@ -59,7 +59,7 @@ static bool read_exactly(struct input *input, void *out, size_t size)
 }
 
 /* Keeps the start of a chunk's body, and passes over the rest and its padding. */
-static bool read_body(struct input *input, uint32_t size, void *out, size_t room)
+static bool read_body(struct media_input *input, uint32_t size, void *out, size_t room)
 {
     uint8_t unused[4096];
     const uint64_t end = input->offset + size + size % 2;
@@ -100,23 +100,23 @@ static bool take_format(const char *name, const struct format_chunk *chunk, stru
     return true;
 }
 
-static uint64_t true_length(const struct input *input, uint32_t riff_size, uint32_t stated,
+static uint64_t true_length(const struct media_input *input, uint32_t riff_size, uint32_t stated,
                             const struct ds64_chunk *ds64)
 {
     if (stated == UINT32_MAX)
         return ds64->data_size ? ds64->data_size : WAV_LENGTH_UNKNOWN;
     /* A recorder that died left 0. A file that is really empty accounts for its other chunks. */
-    if (stated == 0 && (riff_size < input->offset || riff_size >= LOWEST_MADE_UP_LENGTH))
+    if (stated == 0 && (riff_size < input->offset || riff_size >= LOWEST_PLACEHOLDER_LENGTH))
         return WAV_LENGTH_UNKNOWN;
-    if (stated >= LOWEST_MADE_UP_LENGTH && input->size != (uint64_t)riff_size + 8)
+    if (stated >= LOWEST_PLACEHOLDER_LENGTH && input->size != (uint64_t)riff_size + 8)
         return WAV_LENGTH_UNKNOWN;
     return stated;
 }
 
-bool wav_read_header(struct input *input, struct wav *wav)
+bool wav_read_header(struct media_input *input, struct wav *wav)
 {
     struct chunk_header riff, chunk;
-    struct format_chunk format = {0};
+    struct format_chunk fmt = {0};
     struct ds64_chunk ds64 = {0};
     char form[4];
 
@@ -128,7 +128,7 @@ bool wav_read_header(struct input *input, struct wav *wav)
     for (unsigned count = 0; read_exactly(input, &chunk, sizeof chunk); count++) {
         bool passed;
         if (memcmp(chunk.name, "data", 4) == 0) {
-            if (!take_format(input->name, &format, wav))
+            if (!take_format(input->name, &fmt, wav))
                 return false;
             wav->length = true_length(input, riff.size, chunk.size, &ds64);
             return true;
@@ -137,7 +137,7 @@ bool wav_read_header(struct input *input, struct wav *wav)
             return FAIL(false, "%s has no samples within the limit of %d WAV chunks", input->name,
                         CHUNK_LIMIT);
         if (memcmp(chunk.name, "fmt ", 4) == 0)
-            passed = read_body(input, chunk.size, &format, sizeof format);
+            passed = read_body(input, chunk.size, &fmt, sizeof fmt);
         else if (memcmp(chunk.name, "ds64", 4) == 0)
             passed = read_body(input, chunk.size, &ds64, sizeof ds64);
         else
@@ -170,45 +170,45 @@ static double decode_float(const uint8_t *raw, uint32_t size)
 }
 
 void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
-                const struct format *format, void *units)
+                const struct flow_info *info, void *units)
 {
     const uint32_t size = wav->sample_size;
 
-    if (wav->is_float && size == format_sample_size(format)) {
-        memcpy(units, raw, count * format_unit_size(format));
+    if (wav->is_float && size == info->format.sample_size) {
+        memcpy(units, raw, count * flow_unit_size(info));
         return;
     }
     for (size_t i = 0; i < count * wav->channels; i++, raw += size)
-        layout_set_sample(format, units, i,
+        layout_set_sample(info, units, i,
                           wav->is_float ? decode_float(raw, size) : decode_integer(raw, size));
 }
 
-void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct format *format, uint64_t length)
+void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct flow_info *info, uint64_t length)
 {
     const bool fits = length < UINT32_MAX - WAV_HEADER_SIZE;
-    const uint32_t rate = (uint32_t)(format->rate.numerator / format->rate.denominator);
-    const uint32_t block_size = (uint32_t)format_unit_size(format);
-    const uint16_t bits = (uint16_t)(8 * format_sample_size(format));
+    const uint32_t rate = (uint32_t)(info->format.rate.numerator / info->format.rate.denominator);
+    const uint32_t block_size = (uint32_t)flow_unit_size(info);
+    const uint16_t bits = (uint16_t)(8 * info->format.sample_size);
     const struct {
         struct chunk_header riff;
         char form[4];
         struct chunk_header format_header;
-        struct format_chunk format;
+        struct format_chunk fmt;
         struct chunk_header data;
     } made = {
         .riff = {"RIFF", fits ? (uint32_t)length + WAV_HEADER_SIZE - 8 : UINT32_MAX},
         .form = "WAVE",
-        .format_header = {"fmt ", sizeof made.format},
-        .format = {.tag = TAG_EXTENSIBLE,
-                   .channels = (uint16_t)format->channels,
-                   .rate = rate,
-                   .bytes_a_second = rate * block_size,
-                   .block_size = (uint16_t)block_size,
-                   .bits = bits,
-                   .extension_size = 22,
-                   .valid_bits = bits,
-                   .real_tag = TAG_FLOAT,
-                   .guid_tail = {0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71}},
+        .format_header = {"fmt ", sizeof made.fmt},
+        .fmt = {.tag = TAG_EXTENSIBLE,
+                .channels = (uint16_t)info->format.channel_count,
+                .rate = rate,
+                .bytes_per_second = rate * block_size,
+                .block_size = (uint16_t)block_size,
+                .bits = bits,
+                .extension_size = 22,
+                .valid_bits = bits,
+                .real_tag = TAG_FLOAT,
+                .guid_tail = {0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71}},
         .data = {"data", fits ? (uint32_t)length : UINT32_MAX},
     };
 

@@ -8,7 +8,7 @@
 #ifndef WEFT_PLAYOUT_WAV_H
 #define WEFT_PLAYOUT_WAV_H
 
-#include "client/format.h"
+#include "client/flow_info.h"
 #include "playout/input.h"
 
 #define WAV_LENGTH_UNKNOWN UINT64_MAX
@@ -26,16 +26,17 @@ struct wav {
 };
 
 /* Whether an input that was peeked at starts like a WAV file. */
-bool wav_recognize(const struct input *input);
+bool wav_recognize(const struct media_input *input);
 
 /* Reads up to the first sample. */
-bool wav_read_header(struct input *input, struct wav *wav);
+bool wav_read_header(struct media_input *input, struct wav *wav);
 
 /* Converts `count` units, scaling integers as ffmpeg does. Floats that fit keep every bit. */
 void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
-                const struct format *format, void *units);
+                const struct flow_info *info, void *units);
 
 /* A header for a flow's floats. A length that it cannot hold is written as unknown. */
-void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct format *format, uint64_t length);
+void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct flow_info *info,
+                     uint64_t length);
 
 #endif

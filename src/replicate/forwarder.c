@@ -49,13 +49,13 @@ struct forwarder {
     bool is_new;       /* the next source began after we did */
     uint64_t deadline; /* of the next look for a source, or of draining */
     struct read_flow flow;
-    struct format format; /* outlasts the flow */
+    struct flow_info format; /* outlasts the flow */
     struct follower follower;
     mxlFabricsInitiator initiator;
     bool link_is_busy; /* progress was not ready */
     bool holds_piece;  /* that the initiator had no room for */
     bool has_more;
-    struct piece piece;
+    struct flow_range piece;
 };
 
 struct forwarder *forwarder_create(mxlInstance domain, mxlFabricsInstance fabrics, const char *id,
@@ -153,7 +153,7 @@ static enum forward_result seek(struct forwarder *forwarder, unsigned timeout_ms
         return FORWARD_FAILED;
     /* Only now, since setting up can take longer than the ring lasts. */
     follower_start(&forwarder->follower, &forwarder->flow, is_new);
-    forwarder->format = forwarder->flow.format;
+    forwarder->format = forwarder->flow.info;
     forwarder->phase = FORWARDING;
     forwarder->link_is_busy = true;
     return FORWARD_GOING;
@@ -184,9 +184,9 @@ static uint64_t time_to_wait_on_flow(const struct forwarder *forwarder, unsigned
 
 static mxlStatus transfer(const struct forwarder *forwarder)
 {
-    const struct piece *piece = &forwarder->piece;
+    const struct flow_range *piece = &forwarder->piece;
 
-    if (format_is_audio(&forwarder->flow.format))
+    if (format_storage(&forwarder->flow.info.format) == STORAGE_CONTINUOUS)
         return mxlFabricsInitiatorTransferSamples(forwarder->initiator, piece->index + piece->count,
                                                   piece->count);
     return mxlFabricsInitiatorTransferGrain(forwarder->initiator, piece->index, piece->from_slice,
@@ -202,7 +202,7 @@ static void count_missed(struct forwarder *forwarder, uint64_t units)
 
 static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
 {
-    struct piece *piece = &forwarder->piece;
+    struct flow_range *piece = &forwarder->piece;
 
     for (unsigned i = 0; i < PIECES_A_STEP; i++, wait_ns = 0) {
         switch (forwarder->holds_piece ? FOLLOW_MEDIA
@@ -215,7 +215,7 @@ static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
         case FOLLOW_GAP:
             count_missed(forwarder, forwarder->follower.started ? piece->count : 0);
             continue;
-        case FOLLOW_NEW_RUN: /* which the initiator sees for itself */
+        case FOLLOW_DISCONTINUITY: /* which the initiator sees for itself */
             continue;
         case FOLLOW_NOTHING:
             forwarder->has_more = forwarder->follower.next != piece->index;
@@ -307,9 +307,9 @@ mxlFabricsInitiator forwarder_initiator(const struct forwarder *forwarder)
     return forwarder->initiator;
 }
 
-const struct format *forwarder_format(const struct forwarder *forwarder)
+const struct flow_info *forwarder_format(const struct forwarder *forwarder)
 {
-    return forwarder->format.kind ? &forwarder->format : NULL;
+    return forwarder->format.format.kind ? &forwarder->format : NULL;
 }
 
 bool forwarder_lost_start(const struct forwarder *forwarder)

@@ -43,7 +43,7 @@ const struct read_flow *forwarder_flow(const struct forwarder *forwarder);
 mxlFabricsInitiator forwarder_initiator(const struct forwarder *forwarder);
 
 /* The format of the latest source, or NULL before the first. */
-const struct format *forwarder_format(const struct forwarder *forwarder);
+const struct flow_info *forwarder_format(const struct forwarder *forwarder);
 
 /* Whether the latest source was new, and yet its first media left the ring before it was sent. */
 bool forwarder_lost_start(const struct forwarder *forwarder);

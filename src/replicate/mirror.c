@@ -68,7 +68,7 @@ static mxlStatus take_samples(const struct mirror *mirror, uint16_t timeout_ms)
 
 int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
 {
-    const bool is_audio = format_is_audio(&mirror->flow->format);
+    const bool is_audio = format_storage(&mirror->flow->info.format) == STORAGE_CONTINUOUS;
     int taken = 0;
 
     for (; taken < ARRIVALS_A_STEP; taken++, timeout_ms = 0) {

@@ -43,15 +43,15 @@ void condition_read(struct condition *condition, const json_t *object)
     condition_set(condition, state, "%s", text_of(object, "reason"));
 }
 
-bool is_lately(uint64_t then, uint64_t now, uint64_t lately_ns, const struct format *format)
+bool is_lately(uint64_t then, uint64_t now, uint64_t lately_ns, const struct flow_info *format)
 {
     if (then == 0 || now <= then + lately_ns)
         return then != 0;
-    return now - then - lately_ns <= format_two_commits_ns(format);
+    return now - then - lately_ns <= flow_two_commits_ns(format);
 }
 
 void condition_of_link(struct condition *condition, const struct link_sample *sample,
-                       const struct format *format, const struct condition *source,
+                       const struct flow_info *format, const struct condition *source,
                        const struct condition *hindrance, uint64_t now)
 {
     const weft_link_status *status = &sample->status;

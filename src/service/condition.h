@@ -2,7 +2,7 @@
 #ifndef WEFT_SERVICE_CONDITION_H
 #define WEFT_SERVICE_CONDITION_H
 
-#include "client/format.h"
+#include "client/flow_info.h"
 #include "service/loop.h"
 #include "service/workers.h"
 
@@ -32,14 +32,14 @@ json_t *condition_json(const struct condition *condition);
 void condition_read(struct condition *condition, const json_t *object);
 
 /* Whether `then` is within `lately_ns` and two commits of the flow from `now`. 0 is never. */
-bool is_lately(uint64_t then, uint64_t now, uint64_t lately_ns, const struct format *format);
+bool is_lately(uint64_t then, uint64_t now, uint64_t lately_ns, const struct flow_info *format);
 
 /*
  * Judges a link by what crossed it, and otherwise by what is known of its `source` and, if not
  * NULL, by the `hindrance` that the control path has found.
  */
 void condition_of_link(struct condition *condition, const struct link_sample *sample,
-                       const struct format *format, const struct condition *source,
+                       const struct flow_info *format, const struct condition *source,
                        const struct condition *hindrance, uint64_t now);
 
 /* What has been logged of one subject. Start it zeroed. */

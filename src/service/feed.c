@@ -54,8 +54,7 @@ static bool start(struct feed *feed, struct catalog *catalog, const struct offer
         return false;
 
     const struct read_flow *flow = forwarder_flow(feed->forwarder);
-    return task_start(&feed->task, loop->workers, step, flow->reader,
-                      format_byte_rate(&flow->format));
+    return task_start(&feed->task, loop->workers, step, flow->reader, flow_byte_rate(&flow->info));
 }
 
 bool feed_aim(struct feed *feed, const char *target, uint64_t generation)
@@ -112,7 +111,7 @@ static void tend_running(struct feed *feed, struct offer *offer, const struct lo
         return;
     offer->lost += sample.status.lost - MIN(feed->lost, sample.status.lost);
     feed->lost = sample.status.lost;
-    condition_of_link(&feed->condition, &sample, &offer->flow.format, &offer->condition, NULL,
+    condition_of_link(&feed->condition, &sample, &offer->flow.info, &offer->condition, NULL,
                       loop->now);
     feed->is_hindered = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
 }
@@ -128,7 +127,7 @@ void feed_tend(struct feed *feed, struct catalog *catalog, struct loop *loop, co
     if (!task_is_running(&feed->task))
         tend_stopped(feed, catalog, offer, loop);
     if (offer)
-        journal_note(&feed->journal, loop, feed->id, offer->flow.format.label, whither,
+        journal_note(&feed->journal, loop, feed->id, offer->flow.info.label, whither,
                      &feed->condition);
     feed->rests_until = offer && journal_is_idle(&feed->journal) ? loop->now + REST_NS : 0;
     feed->rests_from = catalog->revision;
@@ -146,5 +145,5 @@ json_t *feed_report(const struct feed *feed, const struct offer *offer, const ch
     struct link_sample sample;
 
     task_sample(&feed->task, &sample);
-    return report_link("initiator", peer, &sample, &feed->condition, &offer->flow.format);
+    return report_link("initiator", peer, &sample, &feed->condition, &offer->flow.info);
 }

@@ -67,7 +67,7 @@ static double lag_of(const struct offer *offer, const mxlFlowRuntimeInfo *runtim
 {
     const uint64_t now = mxlGetTime(), written = MIN(runtime->lastWriteTime, now);
 
-    return flow_lag_ms(&offer->flow.format, runtime->headIndex) -
+    return flow_lag_ms(&offer->flow.info, runtime->headIndex) -
            (is_stamped ? (double)(now - written) / NS_PER_MS : 0);
 }
 
@@ -106,7 +106,7 @@ void offer_close(struct offer *offer)
 /* Returns whether it is live. */
 static bool watch_head(struct offer *offer, uint64_t now)
 {
-    const struct format *format = &offer->flow.format;
+    const struct flow_info *format = &offer->flow.info;
     mxlFlowRuntimeInfo runtime = {0};
 
     mxlFlowReaderGetRuntimeInfo(offer->flow.reader, &runtime);
@@ -149,7 +149,7 @@ json_t *offer_summary(const struct offer *offer)
 {
     json_t *summary =
         json_pack("{ss so ss ss}", "id", offer->id, "generation", count_json(offer->generation),
-                  "label", offer->flow.format.label, "group", offer->group);
+                  "label", offer->flow.info.label, "group", offer->group);
 
     json_object_update_new(summary, condition_json(&offer->condition));
     return summary;
@@ -179,9 +179,9 @@ json_t *offer_report(const struct offer *offer, const char *domain)
         .role = "source",
         .domain = domain,
         .id = offer->id,
-        .label = offer->flow.format.label,
+        .label = offer->flow.info.label,
         .group = offer->group,
-        .format = &offer->flow.format,
+        .format = &offer->flow.info,
         .condition = &offer->condition,
         .history = &offer->history,
         .lag_ms = offer->lag_ms,

@@ -62,21 +62,21 @@ static bool is_good(const struct read_flow *flow, uint64_t index, uint8_t **payl
     return mxlFlowReaderGetGrainNonBlocking(flow->reader, index, &grain, payload) ==
                MXL_STATUS_OK &&
            !(grain.flags & MXL_GRAIN_FLAG_INVALID) &&
-           format_check_grain(&flow->format, grain.grainSize, grain.totalSlices);
+           flow_check_grain(&flow->info, grain.grainSize, grain.totalSlices);
 }
 
 static bool shrink(const struct read_flow *flow, uint64_t index, const struct picture *picture)
 {
-    const struct format *format = &flow->format;
+    const struct flow_info *format = &flow->info;
     uint8_t *payload, *rgb = picture->rgb;
 
     if (!is_good(flow, index, &payload))
         return false;
     for (uint32_t y = 0; y < picture->height; y++) {
-        const size_t line = (size_t)y * format->slices / picture->height;
+        const size_t line = (size_t)y * format->format.total_slices / picture->height;
         for (uint32_t x = 0; x < picture->width; x++, rgb += 3)
-            convert_pixel(payload + line * format->slice_size[0],
-                          x * format->width / picture->width, rgb);
+            convert_pixel(payload + line * format->format.slice_sizes[0],
+                          x * format->format.frame_width / picture->width, rgb);
     }
     /* Orders the reads above before this check that the writer has not come round. */
     atomic_thread_fence(memory_order_acquire);
@@ -131,7 +131,8 @@ static void *encode(const struct picture *picture, size_t *size)
 
 static void *make_thumbnail(const struct read_flow *flow, size_t *size)
 {
-    const uint32_t width = flow->format.width, height = flow->format.slices * flow->format.fields;
+    const uint32_t width = flow->info.format.frame_width,
+                   height = flow->info.format.total_slices * format_fields(&flow->info.format);
     const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MOST);
     struct picture picture = {MAX(width * THUMBNAIL_MOST / longest, 1),
                               MAX(height * THUMBNAIL_MOST / longest, 1), NULL};
@@ -155,20 +156,21 @@ void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
 
     if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
         return NULL;
-    void *jpeg = flow.format.kind == MXL_DATA_FORMAT_VIDEO ? make_thumbnail(&flow, size)
-                                                           : FAIL(NULL, "the flow is not video");
+    void *jpeg = flow.info.format.kind == MXL_DATA_FORMAT_VIDEO
+                     ? make_thumbnail(&flow, size)
+                     : FAIL(NULL, "the flow is not video");
     flow_close(&flow);
     return jpeg;
 }
 
-static double peak_of(const struct format *format, const mxlWrappedMultiBufferSlice *window,
+static double peak_of(const struct flow_info *format, const mxlWrappedMultiBufferSlice *window,
                       size_t channel)
 {
     double peak = 0;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
-        for (size_t i = 0; i < fragment.size / format_sample_size(format); i++) {
+        for (size_t i = 0; i < fragment.size / format->format.sample_size; i++) {
             const void *samples = (const uint8_t *)fragment.pointer + channel * window->stride;
             peak = fmax(peak, fabs(layout_sample(format, samples, i)));
         }
@@ -179,7 +181,7 @@ static double peak_of(const struct format *format, const mxlWrappedMultiBufferSl
 static json_t *measure_peaks(const struct read_flow *flow)
 {
     const uint64_t head = flow_head(flow),
-                   wanted = mxlTimestampToIndex(&flow->format.rate, METERED_NS);
+                   wanted = mxlTimestampToIndex(&flow->info.format.rate, METERED_NS);
     json_t *peaks = json_array();
     mxlWrappedMultiBufferSlice window;
     size_t reach = 0;
@@ -189,7 +191,7 @@ static json_t *measure_peaks(const struct read_flow *flow)
                                            &window) != MXL_STATUS_OK)
         return peaks;
     for (size_t channel = 0; channel < MIN(window.count, METERED_CHANNELS); channel++)
-        json_array_append_new(peaks, measure_json(peak_of(&flow->format, &window, channel)));
+        json_array_append_new(peaks, measure_json(peak_of(&flow->info, &window, channel)));
     return peaks;
 }
 
@@ -199,7 +201,8 @@ json_t *preview_peaks(mxlInstance domain, const char *id)
 
     if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
         return NULL;
-    json_t *peaks = format_is_audio(&flow.format) ? measure_peaks(&flow) : NULL;
+    json_t *peaks =
+        format_storage(&flow.info.format) == STORAGE_CONTINUOUS ? measure_peaks(&flow) : NULL;
     flow_close(&flow);
     return peaks;
 }

@@ -193,7 +193,7 @@ static bool listen_for_media(struct replica *replica, struct site *site, const s
     return (queues_start(&site->queues, site->domain.fabrics, loop->workers) &&
             mirror_open(&replica->mirror, &replica->flow, site->domain.fabrics, &site->transport) &&
             task_start(&replica->task, loop->workers, step, NULL,
-                       format_byte_rate(&replica->flow.format))) ||
+                       flow_byte_rate(&replica->flow.info))) ||
            fail(replica);
 }
 
@@ -252,7 +252,7 @@ static void judge(struct replica *replica, const struct site *site,
                                                                    : NULL;
 
     if (task_is_running(&replica->task) && replica->source.state != STATE_FAILED)
-        condition_of_link(&replica->condition, sample, &replica->flow.format, &replica->source,
+        condition_of_link(&replica->condition, sample, &replica->flow.info, &replica->source,
                           hindrance, now);
     else if (site->contact.state)
         replica->condition = site->contact;
@@ -322,7 +322,7 @@ bool replica_tend(struct replica *replica, struct site *site, struct loop *loop)
         return false;
 
     judge(replica, site, &sample, loop->now);
-    replica->lag_ms = link_lag_ms(&sample, replica->condition.state, &replica->flow.format);
+    replica->lag_ms = link_lag_ms(&sample, replica->condition.state, &replica->flow.info);
     history_note(&replica->history, loop->now, sample.status.units, sample.status.lost,
                  replica->lag_ms);
     journal_note(&replica->journal, loop, replica->id, replica->label, site->whence,
@@ -352,14 +352,14 @@ json_t *replica_report(struct replica *replica, const struct site *site)
         .id = replica->id,
         .label = replica->label,
         .group = replica->group,
-        .format = &replica->flow.format,
+        .format = &replica->flow.info,
         .condition = &replica->condition,
         .history = &replica->history,
-        .lag_ms = link_lag_ms(&sample, replica->condition.state, &replica->flow.format),
+        .lag_ms = link_lag_ms(&sample, replica->condition.state, &replica->flow.info),
         .via = json_object_get(replica->description, "via"),
     });
     json_array_append_new(
         json_object_get(flow, "links"),
-        report_link("target", site->source, &sample, &replica->condition, &replica->flow.format));
+        report_link("target", site->source, &sample, &replica->condition, &replica->flow.info));
     return flow;
 }

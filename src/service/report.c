@@ -4,17 +4,17 @@
 #include "base/members.h"
 #include "client/flow.h"
 
-static json_t *format_json(const struct format *format)
+static json_t *format_json(const struct flow_info *format)
 {
     char description[FORMAT_TEXT_SIZE];
 
-    if (!format->kind)
+    if (!format->format.kind)
         return json_pack("{ss ss ss ss sn}", "kind", "", "media_type", "", "format", "", "unit", "",
                          "nominal_rate");
-    return json_pack("{ss ss so ss so}", "kind", format_kind_name(format), "media_type",
-                     format->media_type, "format", text_json(format_describe(format, description)),
-                     "unit", format_index_name(format), "nominal_rate",
-                     measure_json(format_index_rate(format)));
+    return json_pack("{ss ss so ss so}", "kind", flow_kind_name(format), "media_type",
+                     format->media_type, "format", text_json(flow_describe(format, description)),
+                     "unit", flow_index_name(format), "nominal_rate",
+                     measure_json(flow_index_rate(format)));
 }
 
 json_t *report_flow(const struct flow_report *flow)
@@ -34,7 +34,8 @@ json_t *report_flow(const struct flow_report *flow)
     return entry;
 }
 
-double link_lag_ms(const struct link_sample *sample, enum state state, const struct format *format)
+double link_lag_ms(const struct link_sample *sample, enum state state,
+                   const struct flow_info *format)
 {
     if (state != STATE_LIVE)
         return NAN;
@@ -43,7 +44,7 @@ double link_lag_ms(const struct link_sample *sample, enum state state, const str
 }
 
 json_t *report_link(const char *direction, const char *peer, const struct link_sample *sample,
-                    const struct condition *condition, const struct format *format)
+                    const struct condition *condition, const struct flow_info *format)
 {
     const weft_link_status *status = &sample->status;
     json_t *link = json_pack("{ss so sb}", "direction", direction, "peer", text_json(peer),

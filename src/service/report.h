@@ -7,7 +7,7 @@
 
 struct flow_report {
     const char *role, *domain, *id, *label, *group;
-    const struct format *format; /* its kind is 0 if it is not known */
+    const struct flow_info *format; /* its kind is 0 if it is not known */
     const struct condition *condition;
     const struct history *history;
     double lag_ms;
@@ -19,9 +19,10 @@ json_t *report_flow(const struct flow_report *flow);
 
 /* `direction` is "initiator" or "target". */
 json_t *report_link(const char *direction, const char *peer, const struct link_sample *sample,
-                    const struct condition *condition, const struct format *format);
+                    const struct condition *condition, const struct flow_info *format);
 
 /* How old the newest media was, by this host's clock, when it crossed. NAN unless it is live. */
-double link_lag_ms(const struct link_sample *sample, enum state state, const struct format *format);
+double link_lag_ms(const struct link_sample *sample, enum state state,
+                   const struct flow_info *format);
 
 #endif

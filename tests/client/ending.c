@@ -12,15 +12,15 @@ static uint64_t yielded, missed;
 static void follow_until(enum follow_event last)
 {
     enum follow_event event;
-    struct piece piece;
+    struct flow_range range;
 
-    for (unsigned turns = 0; (event = follower_next(&f.follower, 0, &piece)) != last; turns++) {
+    for (unsigned turns = 0; (event = follower_next(&f.follower, 0, &range)) != last; turns++) {
         assert_true(turns < 100);
         assert_int_not_equal(event, FOLLOW_FAILED);
         if (event == FOLLOW_MEDIA)
-            yielded += piece.count;
+            yielded += range.count;
         if (event == FOLLOW_GAP || event == FOLLOW_INVALID)
-            missed += piece.count;
+            missed += range.count;
     }
 }
 
@@ -55,7 +55,7 @@ static void replace_flow(void)
     flow_release(&f.written);
     assert_true(flow_create(&f.written, f.domain.instance, f.definition, NULL));
     assert_int_equal(
-        format_is_audio(&f.read.format)
+        format_storage(&f.read.info.format) == STORAGE_CONTINUOUS
             ? mxlFlowReaderGetSamplesNonBlocking(f.read.reader, INT64_MAX, 1, &window)
             : mxlFlowReaderGetGrainNonBlocking(f.read.reader, INT64_MAX, &grain, &payload),
         MXL_ERR_FLOW_INVALID);

@@ -2,10 +2,10 @@
 #include "client/fixture.h"
 #include "client/layout.h"
 
-void fixture_open(struct fixture *fixture, struct flow_facts facts)
+void fixture_open(struct fixture *fixture, struct flow_params params)
 {
     const char *folder = test_folder();
-    json_t *definition = fixture->definition = definition_from_facts(&facts);
+    json_t *definition = fixture->definition = definition_from_params(&params);
 
     json_object_set_new(definition, "id", json_string("7a1c0e52-3b4d-4f60-9a7b-0c1d2e3f4a5b"));
     definition_supply_group_hint(definition, "test");
@@ -40,7 +40,7 @@ void put_slices(const struct fixture *fixture, uint64_t index, uint16_t slices, 
 
 void put_grain(const struct fixture *fixture, uint64_t index)
 {
-    put_slices(fixture, index, fixture->written.format.slices, 0);
+    put_slices(fixture, index, fixture->written.info.format.total_slices, 0);
 }
 
 void put_samples(const struct fixture *fixture, uint64_t first, size_t count, float value)
@@ -54,7 +54,7 @@ void put_samples(const struct fixture *fixture, uint64_t first, size_t count, fl
         samples[i] = value;
     assert_int_equal(mxlFlowWriterOpenSamples(writer, first + count, count, &window),
                      MXL_STATUS_OK);
-    layout_units_to_window(&fixture->written.format, samples, &window);
+    layout_units_to_window(&fixture->written.info, samples, &window);
     assert_int_equal(mxlFlowWriterCommitSamples(writer), MXL_STATUS_OK);
 }
 

@@ -14,8 +14,8 @@ enum {
 };
 
 /* Video has a ring of 10 grains. */
-#define VIDEO ((struct flow_facts){.width = 48, .height = LINES})
-#define MONO ((struct flow_facts){.kind = MXL_DATA_FORMAT_AUDIO, .channels = 1})
+#define VIDEO ((struct flow_params){.width = 48, .height = LINES})
+#define MONO ((struct flow_params){.kind = MXL_DATA_FORMAT_AUDIO, .channels = 1})
 
 struct fixture {
     json_t *definition;
@@ -25,7 +25,7 @@ struct fixture {
     struct follower follower;
 };
 
-void fixture_open(struct fixture *fixture, struct flow_facts facts);
+void fixture_open(struct fixture *fixture, struct flow_params params);
 void fixture_close(struct fixture *fixture);
 
 /* Each byte of a grain is its index's lowest. */

@@ -7,29 +7,29 @@
 
 static struct fixture f;
 
-static struct piece expect(enum follow_event event, uint64_t index, uint64_t count)
+static struct flow_range expect(enum follow_event event, uint64_t index, uint64_t count)
 {
-    struct piece piece;
+    struct flow_range range;
 
-    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
-    assert_int_equal(piece.index, index);
-    assert_int_equal(piece.count, count);
-    return piece;
+    assert_int_equal(follower_next(&f.follower, 0, &range), event);
+    assert_int_equal(range.index, index);
+    assert_int_equal(range.count, count);
+    return range;
 }
 
 static void expect_slices(uint64_t index, uint16_t from, uint16_t to)
 {
-    const struct piece piece = expect(FOLLOW_MEDIA, index, 1);
+    const struct flow_range range = expect(FOLLOW_MEDIA, index, 1);
 
-    assert_int_equal(piece.from_slice, from);
-    assert_int_equal(piece.to_slice, to);
+    assert_int_equal(range.from_slice, from);
+    assert_int_equal(range.to_slice, to);
 }
 
 static void expect_only(enum follow_event event)
 {
-    struct piece piece;
+    struct flow_range range;
 
-    assert_int_equal(follower_next(&f.follower, 0, &piece), event);
+    assert_int_equal(follower_next(&f.follower, 0, &range), event);
 }
 
 static void test_each_slice_range_comes_once(void **state)
@@ -110,7 +110,7 @@ static void test_a_lapped_follower_counts_what_it_missed(void **state)
 {
     fixture_open(&f, VIDEO);
     put_grain(&f, 100);
-    const struct piece first = expect(FOLLOW_MEDIA, 100, 1);
+    const struct flow_range first = expect(FOLLOW_MEDIA, 100, 1);
     assert_true(follower_still_holds(&f.follower, &first));
     for (uint64_t index = 101; index <= 130; index++)
         put_grain(&f, index);
@@ -128,7 +128,7 @@ static void test_an_index_that_goes_back_starts_a_new_run(void **state)
     fixture_change_writer(&f);
     put_grain(&f, 500);
     put_grain(&f, 501);
-    expect(FOLLOW_NEW_RUN, 500, 0);
+    expect(FOLLOW_DISCONTINUITY, 500, 0);
     expect_slices(500, 0, LINES);
     fixture_close(&f);
 }
@@ -168,7 +168,7 @@ static void test_audio_with_no_grid_in_reach_starts_at_its_first_sound(void **st
 
 static void test_lapped_audio_goes_on_where_its_gap_ends(void **state)
 {
-    struct piece gap;
+    struct flow_range gap;
 
     fixture_open(&f, MONO);
     put_samples(&f, START, 480, 0.5f);

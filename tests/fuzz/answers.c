@@ -35,7 +35,7 @@ json_t *__wrap_client_finish(struct client *client, CURLcode result, struct cond
 bool __wrap_mirror_open(struct mirror *mirror, const struct written_flow *flow,
                         mxlFabricsInstance fabrics, const struct transport *transport)
 {
-    REQUIRE(strcmp(flow->format.id, ID) == 0);
+    REQUIRE(strcmp(flow->info.id, ID) == 0);
     *mirror = (struct mirror){flow, .info = strdup("{}")};
     return true;
 }

@@ -118,9 +118,9 @@ static void describe(mxlInstance instance)
     char text[FORMAT_TEXT_SIZE];
 
     if (flow_open(&flow, instance, ID) == MXL_STATUS_OK) {
-        REQUIRE(text_is_printable(format_describe(&flow.format, text)));
-        REQUIRE(text_is_printable(flow.format.label));
-        flow_lag_ms(&flow.format, 1000);
+        REQUIRE(text_is_printable(flow_describe(&flow.info, text)));
+        REQUIRE(text_is_printable(flow.info.label));
+        flow_lag_ms(&flow.info, 1000);
         free(preview_thumbnail(instance, ID, &(size_t){0}));
         json_decref(preview_peaks(instance, ID));
     }

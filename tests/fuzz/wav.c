@@ -13,8 +13,17 @@ static bool never(void)
     return false;
 }
 
+static struct flow_info audio_flow(uint32_t rate, uint32_t channels)
+{
+    return (struct flow_info){.format = {.kind = MXL_DATA_FORMAT_AUDIO,
+                                         .rate = {rate, 1},
+                                         .channel_count = channels,
+                                         .sample_size = sizeof(float)},
+                              .batch = BATCH};
+}
+
 /* A clip that was taken plays to its end, and gives each whole block once. */
-static void check_samples(struct source *clip, const struct wav *wav, uint64_t size)
+static void check_samples(struct media_source *clip, const struct wav *wav, uint64_t size)
 {
     float *samples = malloc(sizeof *samples * BATCH * wav->channels);
     uint64_t blocks = 0;
@@ -30,7 +39,7 @@ static void check_samples(struct source *clip, const struct wav *wav, uint64_t s
     free(samples);
 }
 
-static bool play(struct input *input)
+static bool play(struct media_input *input)
 {
     struct wav wav;
 
@@ -41,11 +50,8 @@ static bool play(struct input *input)
         return fuzz_refused(input->name);
     REQUIRE(wav.channels > 0 && wav.rate > 0 && wav.sample_size >= 1 && wav.sample_size <= 8);
 
-    const struct format format = {.kind = MXL_DATA_FORMAT_AUDIO,
-                                  .rate = {wav.rate, 1},
-                                  .channels = wav.channels,
-                                  .batch = BATCH};
-    struct source *clip = clip_create(input, &wav, &format, false);
+    const struct flow_info info = audio_flow(wav.rate, wav.channels);
+    struct media_source *clip = clip_create(input, &wav, &info, false);
     if (!clip)
         return fuzz_refused(input->name);
     check_samples(clip, &wav, input->size - input->offset);
@@ -55,7 +61,7 @@ static bool play(struct input *input)
 
 bool fuzz_one(const char *data, size_t size)
 {
-    struct input input;
+    struct media_input input;
 
     REQUIRE(input_open(&input, fuzz_file("in.wav", data, size), never));
     const bool played = play(&input);
@@ -95,8 +101,7 @@ void fuzz_seeds(void)
     seed_plain(false, 1, 24);
     seed_plain(true, 1, 16);
     seed_plain(true, 3, 64);
-    wav_make_header(
-        ours, &(struct format){.kind = MXL_DATA_FORMAT_AUDIO, .rate = {48000, 1}, .channels = 3},
-        WAV_LENGTH_UNKNOWN);
+    const struct flow_info info = audio_flow(48000, 3);
+    wav_make_header(ours, &info, WAV_LENGTH_UNKNOWN);
     fuzz_seed(ours, sizeof ours);
 }

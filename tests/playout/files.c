@@ -16,10 +16,13 @@
 /* Returns how many samples the file holds, which must be SAMPLES, or -1 if it is refused. */
 static int play_bytes(const char *bytes, size_t size)
 {
-    const struct format format = {
-        .kind = MXL_DATA_FORMAT_AUDIO, .rate = {48000, 1}, .batch = 16, .channels = 1};
+    const struct flow_info info = {.format = {.kind = MXL_DATA_FORMAT_AUDIO,
+                                              .rate = {48000, 1},
+                                              .channel_count = 1,
+                                              .sample_size = sizeof(float)},
+                                   .batch = 16};
     char path[PATH_MAX];
-    struct input input;
+    struct media_input input;
     struct wav wav;
     float samples[16];
     size_t got = 0;
@@ -28,8 +31,8 @@ static int play_bytes(const char *bytes, size_t size)
     assert_true(file_replace(path, bytes, size, 0600));
     assert_true(input_open(&input, path, never_stopping) && input_peek(&input));
     assert_true(wav_recognize(&input));
-    struct source *clip =
-        wav_read_header(&input, &wav) ? clip_create(&input, &wav, &format, false) : NULL;
+    struct media_source *clip =
+        wav_read_header(&input, &wav) ? clip_create(&input, &wav, &info, false) : NULL;
     if (clip) {
         assert_true(clip->read(clip, samples, COUNT_OF(samples), &got));
         assert_true(got >= 2 && samples[0] == 0.5f && samples[1] == -1.0f);
@@ -83,12 +86,12 @@ static void test_impossible_headers_are_refused(void **state)
 
 static void test_the_data_pattern_is_one_packet_with_parity_and_checksum(void **state)
 {
-    const struct format format = {
-        .kind = MXL_DATA_FORMAT_DATA, .fields = 1, .slices = 4096, .slice_size = {1}};
+    const struct flow_info info = {
+        .format = {.kind = MXL_DATA_FORMAT_DATA, .total_slices = 4096, .slice_sizes = {1}}};
     /* The words 0x250, 0x101, 0x102, 0x200, 0x101 and 0x154, after RFC 8331's headers. */
     const uint8_t second[] = {0,    12,   1,    0,    0,    0,    0x7f, 0xff, 0xff,
                               0x00, 0x94, 0x10, 0x14, 0x0a, 0x00, 0x40, 0x55, 0x40};
-    struct source *pattern = pattern_create(&format);
+    struct media_source *pattern = pattern_create(&info);
     uint8_t grain[4096];
     size_t got;
 

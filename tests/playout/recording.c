@@ -30,11 +30,11 @@ static const char *record_lines(enum gap_policy gaps, enum record_end expected_e
         .count = UINT64_MAX, .timeout_ns = UINT64_MAX, .gaps = gaps, .stopping = finish_flow};
     const uint8_t black[] = {0x00, 0x02, 0x01, 0x20, 0x40, 0x00, 0x08, 0x04};
     char path[PATH_MAX];
-    struct output output;
+    struct media_output output;
     size_t size, count = 0;
 
     snprintf(path, sizeof path, "%s/recording", f.domain.path);
-    assert_true(output_open(&output, path, &f.read.format, false, never_stopping));
+    assert_true(output_open(&output, path, &f.read.info, false, never_stopping));
     assert_int_equal(record(&f.follower, &output, &options, &totals), expected_end);
     assert_true(output_close(&output));
     fixture_close(&f);
@@ -86,10 +86,10 @@ static void test_the_first_gap_can_stop_it(void **state)
 
 static void write_fields(const char *interlace_mode)
 {
-    struct flow_facts facts = VIDEO;
+    struct flow_params params = VIDEO;
 
-    facts.interlace_mode = interlace_mode;
-    fixture_open(&f, facts);
+    params.interlace_mode = interlace_mode;
+    fixture_open(&f, params);
     for (uint64_t index = 101; index <= 107; index++)
         put_slices(&f, index, LINES / 2, index == 104 ? MXL_GRAIN_FLAG_INVALID : 0);
 }
@@ -134,7 +134,7 @@ static void test_an_index_that_goes_back_is_counted(void **state)
     put_grain(&f, 120);
     after_first_unit = step_back;
     assert_string_equal(record_lines(GAPS_FILL, RECORD_FLOW_ENDED), "uuuubbbb");
-    assert_int_equal(totals.new_runs, 1);
+    assert_int_equal(totals.discontinuities, 1);
 }
 
 TEST_MAIN(cmocka_unit_test(test_gaps_are_filled_with_black),

@@ -32,7 +32,7 @@ static uint64_t generous_deadline(void)
     return clock_deadline(30 * NS_PER_S);
 }
 
-static void connect_flows(struct flow_facts facts)
+static void connect_flows(struct flow_params facts)
 {
     const uint64_t deadline = generous_deadline();
 
@@ -42,7 +42,7 @@ static void connect_flows(struct flow_facts facts)
     assert_int_equal(mxlFabricsCreateInstance(copy.domain.instance, NULL, &far), 0);
     assert_true(mirror_open(&mirror, &copy.written, far, &loopback));
     assert_true(target_info_load(mirror.info, &info));
-    forwarder = forwarder_create(source.reader_domain.instance, near, source.read.format.id,
+    forwarder = forwarder_create(source.reader_domain.instance, near, source.read.info.id,
                                  &loopback, false);
     assert_non_null(forwarder);
     assert_true(forwarder_add_target(forwarder, info));

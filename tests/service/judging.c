@@ -8,8 +8,10 @@
 #define NOW (100 * NS_PER_S)
 #define ID "00112233-4455-4677-8899-aabbccddeeff"
 
-static const struct format video = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {50, 1}};
-static const struct format slides = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}};
+static const struct flow_info video = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {50, 1}},
+                                       .batch_units = 1};
+static const struct flow_info slides = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}},
+                                        .batch_units = 1};
 static const struct condition live = {STATE_LIVE, ""}, idle = {STATE_IDLE, "paused"};
 static const struct condition unreachable = {STATE_CONNECTING, "no answer"};
 
@@ -21,7 +23,7 @@ static uint64_t ago(int ms)
 static void test_only_recent_media_makes_a_link_live(void **state)
 {
     static const struct {
-        const struct format *format;
+        const struct flow_info *format;
         weft_link_state link;
         int media_ms, flagged_ms; /* ago; -1 for never */
         const struct condition *source, *hindrance;

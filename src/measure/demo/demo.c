@@ -90,7 +90,7 @@ static size_t commits_per_flow(const struct demo_options *options)
 /* The arrays of commit times follow the struct in the same shared mapping. */
 static void init_shared(const struct demo_options *options)
 {
-    const struct flow_facts facts[DEMO_FLOWS] = {
+    const struct flow_params params[DEMO_FLOWS] = {
         {MXL_DATA_FORMAT_VIDEO, options->rate, .width = options->width, .height = options->height},
         {.kind = MXL_DATA_FORMAT_AUDIO, .channels = CHANNELS},
         {.kind = MXL_DATA_FORMAT_DATA, .rate = options->rate},
@@ -102,7 +102,7 @@ static void init_shared(const struct demo_options *options)
         demo->options.transport.node = "127.0.0.1";
     for (size_t i = 0; i < DEMO_FLOWS; i++) {
         struct demo_shared_flow *flow = &demo->flows[i];
-        flow->definition = definition_from_facts(&facts[i]);
+        flow->definition = definition_from_params(&params[i]);
         definition_supply_id(flow->definition);
         definition_supply_group_hint(flow->definition, "weft demo");
         flow->commit_limit = commits_per_flow(options);
@@ -204,10 +204,10 @@ bool demo_check_result(const struct demo_result *result)
     char name[FORMAT_TEXT_SIZE];
 
     for (const struct demo_flow *flow = result->flows; flow < result->flows + DEMO_FLOWS; flow++) {
-        const char *unit = format_unit_name(&flow->format);
+        const char *unit = flow_unit_name(&flow->info);
         const uint64_t counted =
             flow->sender.lost + flow->sender.flagged + flow->receiver.lost + flow->receiver.flagged;
-        format_describe(&flow->format, name);
+        flow_describe(&flow->info, name);
         if (flow->wrong > 0)
             return FAIL(false, "%s: %" PRIu64 " %ss were wrong, the first %s", name, flow->wrong,
                         unit, flow->first_wrong);

@@ -5,7 +5,7 @@
 #include <weft/fabrics.h>
 
 #include "base/stop.h"
-#include "client/format.h"
+#include "client/flow_info.h"
 #include "replicate/transport.h"
 
 /* Video, audio and data, in that order. */
@@ -27,7 +27,7 @@ struct demo_options {
  * neither good nor wrong was lost.
  */
 struct demo_flow {
-    struct format format;
+    struct flow_info info;
     uint64_t played, good, wrong;
     uint64_t duration_ns;  /* how long playing took; a slow machine needs longer than asked */
     uint64_t silent;       /* samples that were delivered as silence */

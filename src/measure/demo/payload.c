@@ -1,6 +1,8 @@
 /* Generates and checks the demo's media. */
 #include "measure/demo/payload.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -20,15 +22,16 @@ static uint32_t sample_bits(uint64_t position, size_t channel)
     return UINT32_C(0x3e000000) | (uint32_t)((first_word(position) + channel * STRIDE) >> 41);
 }
 
-static bool demo_payload_read(struct source *source, void *units, size_t wanted, size_t *got)
+static bool demo_payload_read(struct media_source *source, void *units, size_t wanted, size_t *got)
 {
     struct demo_payload *payload = CONTAINER_OF(source, struct demo_payload, source);
-    const struct format *format = payload->format;
+    const struct flow_info *info = payload->info;
     uint8_t *out = units;
 
     for (*got = 0; *got < wanted; ++*got, payload->position++) {
-        const uint8_t *end = out + format_unit_size(format);
-        for (size_t channel = 0; channel < format->channels; channel++, out += sizeof(float))
+        const uint8_t *end = out + flow_unit_size(info);
+        for (size_t channel = 0; channel < info->format.channel_count;
+             channel++, out += sizeof(float))
             memcpy(out, &(uint32_t){sample_bits(payload->position, channel)}, sizeof(float));
         for (uint64_t word = first_word(payload->position); out < end; word += STRIDE) {
             memcpy(out, &word, sizeof word);
@@ -38,33 +41,44 @@ static bool demo_payload_read(struct source *source, void *units, size_t wanted,
     return true;
 }
 
-struct demo_payload demo_payload_source(const struct format *format)
+struct demo_payload demo_payload_source(const struct flow_info *info)
 {
-    return (struct demo_payload){.source = {.read = demo_payload_read}, .format = format};
+    return (struct demo_payload){.source = {.read = demo_payload_read}, .info = info};
 }
 
-size_t demo_payload_check_grain(uint64_t position, const uint8_t *payload, size_t size)
+static struct demo_check check_grain(const struct flow_info *info, uint64_t position,
+                                     const struct flow_range *range)
 {
+    struct demo_check counts = {0};
     uint64_t expected = first_word(position), found;
+    size_t at = 0;
 
-    for (size_t at = 0; at < size; at += sizeof found, expected += STRIDE) {
-        memcpy(&found, payload + at, sizeof found);
-        if (found != expected)
-            return at + (size_t)__builtin_ctzll(found ^ expected) / 8;
+    for (; at < range->grain_size; at += sizeof found, expected += STRIDE) {
+        memcpy(&found, range->payload + at, sizeof found);
+        if (found != expected) {
+            at += (size_t)__builtin_ctzll(found ^ expected) / 8;
+            break;
+        }
     }
-    return size;
+    counts.good = at == flow_unit_size(info);
+    counts.wrong = !counts.good;
+    if (counts.wrong)
+        snprintf(counts.where, sizeof counts.where, "at index %" PRIu64 ", byte %zu", range->index,
+                 at);
+    return counts;
 }
 
-struct sample_counts demo_payload_check_samples(uint64_t position,
-                                                const mxlWrappedMultiBufferSlice *window)
+static struct demo_check check_samples(const struct flow_info *info, uint64_t position,
+                                       const struct flow_range *range)
 {
-    struct sample_counts counts = {0};
+    const mxlWrappedMultiBufferSlice *window = &range->window;
+    struct demo_check counts = {0};
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
         for (size_t at = 0; at < fragment.size; at += sizeof(float), position++) {
             bool good = true, silent = true;
-            for (size_t channel = 0; channel < window->count; channel++) {
+            for (size_t channel = 0; channel < info->format.channel_count; channel++) {
                 uint32_t found;
                 memcpy(&found, (const uint8_t *)fragment.pointer + channel * window->stride + at,
                        sizeof found);
@@ -76,5 +90,19 @@ struct sample_counts demo_payload_check_samples(uint64_t position,
             counts.wrong += !good && !silent;
         }
     }
+    if (counts.wrong)
+        snprintf(counts.where, sizeof counts.where, "in the block at index %" PRIu64, range->index);
     return counts;
+}
+
+struct demo_check demo_payload_check(const struct flow_info *info, uint64_t position,
+                                     const struct flow_range *range)
+{
+    static __typeof__(demo_payload_check) *const checks[] = {
+        [STORAGE_DISCRETE] = check_grain,
+        [STORAGE_CONTINUOUS] = check_samples,
+    };
+    _Static_assert(COUNT_OF(checks) == STORAGE_COUNT, "each storage can be checked");
+
+    return checks[format_storage(&info->format)](info, position, range);
 }

@@ -5,25 +5,26 @@
 #ifndef WEFT_MEASURE_DEMO_PAYLOAD_H
 #define WEFT_MEASURE_DEMO_PAYLOAD_H
 
+#include "client/follower.h"
 #include "playout/source.h"
 
 struct demo_payload {
-    struct source source;
-    const struct format *format;
+    struct media_source source;
+    const struct flow_info *info;
     uint64_t position; /* units generated so far */
 };
 
 /* Returns a source that owns no memory and has no `destroy`. */
-struct demo_payload demo_payload_source(const struct format *format);
+struct demo_payload demo_payload_source(const struct flow_info *info);
 
-/* Returns the offset of the grain's first wrong byte, or `size` if all are right. */
-size_t demo_payload_check_grain(uint64_t position, const uint8_t *payload, size_t size);
-
-/* The samples of all channels at one index count as one. */
-struct sample_counts {
+/* Counts of units. For audio, the samples of all channels at one index count as one. */
+struct demo_check {
     uint64_t good, silent, wrong;
+    char where[64]; /* if any are wrong */
 };
-struct sample_counts demo_payload_check_samples(uint64_t position,
-                                                const mxlWrappedMultiBufferSlice *window);
+
+/* Checks a whole grain or a block of samples, which starts `position` units into the media. */
+struct demo_check demo_payload_check(const struct flow_info *info, uint64_t position,
+                                     const struct flow_range *range);
 
 #endif

@@ -1,6 +1,4 @@
 /* The demo's receiving process. Each flow has one thread that mirrors it and one that checks it. */
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -47,8 +45,7 @@ static void *mirror_flow(void *argument)
 
 static void store_latency(struct demo_receiver *receiver, uint64_t end)
 {
-    const _Atomic uint64_t *commit =
-        demo_commit_time(receiver->number, &receiver->read.format, end);
+    const _Atomic uint64_t *commit = demo_commit_time(receiver->number, &receiver->read.info, end);
     const uint64_t time = commit ? *commit : 0;
 
     if (time && receiver->latency_count < demo->flows[receiver->number].commit_limit)
@@ -56,29 +53,17 @@ static void store_latency(struct demo_receiver *receiver, uint64_t end)
 }
 
 /* Media that is overwritten during its check counts as lost, neither good nor wrong. */
-static void check_piece(struct demo_receiver *receiver, const struct piece *piece)
+static void check_range(struct demo_receiver *receiver, const struct flow_range *range)
 {
-    const struct format *format = &receiver->read.format;
-    const uint64_t position = piece->index - play_first_index(format, demo->start_ns);
+    const struct flow_info *info = &receiver->read.info;
+    const uint64_t position = range->index - play_first_index(info, demo->start_ns);
     struct demo_flow *result = receiver->result;
-    struct sample_counts counts = {0};
-    size_t offset = 0;
+    const struct demo_check counts = demo_payload_check(info, position, range);
 
-    if (format_is_audio(format)) {
-        counts = demo_payload_check_samples(position, &piece->window);
-    } else {
-        offset = demo_payload_check_grain(position, piece->payload, piece->grain_size);
-        counts.good = offset == format_unit_size(format);
-        counts.wrong = !counts.good;
-    }
-    if (!follower_still_holds(&receiver->follower, piece))
+    if (!follower_still_holds(&receiver->follower, range))
         return;
-    if (counts.wrong && !result->wrong && format_is_audio(format))
-        snprintf(result->first_wrong, sizeof result->first_wrong, "in the block at index %" PRIu64,
-                 piece->index);
-    else if (counts.wrong && !result->wrong)
-        snprintf(result->first_wrong, sizeof result->first_wrong, "at index %" PRIu64 ", byte %zu",
-                 piece->index, offset);
+    if (counts.wrong && !result->wrong)
+        text_copy(result->first_wrong, sizeof result->first_wrong, counts.where);
     result->good += counts.good;
     result->wrong += counts.wrong;
     result->silent += counts.silent;
@@ -88,16 +73,16 @@ static void *check_flow(void *argument)
 {
     struct demo_receiver *receiver = argument;
     enum follow_event event = FOLLOW_NOTHING;
-    struct piece piece;
+    struct flow_range range;
 
     while (event != FOLLOW_ENDED && !demo_stopping()) {
-        event = follower_next(&receiver->follower, STOP_CHECK_MS * NS_PER_MS, &piece);
+        event = follower_next(&receiver->follower, STOP_CHECK_MS * NS_PER_MS, &range);
         if (event == FOLLOW_FAILED)
             demo_fail();
-        if (event != FOLLOW_MEDIA || piece.to_slice < piece.total_slices)
+        if (event != FOLLOW_MEDIA || range.to_slice < range.total_slices)
             continue;
-        store_latency(receiver, piece.index + piece.count);
-        check_piece(receiver, &piece);
+        store_latency(receiver, range.index + range.count);
+        check_range(receiver, &range);
     }
     if (receiver->latency_count == 0)
         return NULL;
@@ -119,10 +104,10 @@ static bool open_receiver(struct demo_receiver *receiver, mxlInstance domain,
         return FAIL(false, "no memory for the latencies");
     if (!flow_create(&receiver->written, domain, shared->definition, NULL) ||
         !mirror_open(&receiver->mirror, &receiver->written, fabrics, &demo->options.transport) ||
-        flow_open(&receiver->read, domain, receiver->written.format.id) != MXL_STATUS_OK)
+        flow_open(&receiver->read, domain, receiver->written.info.id) != MXL_STATUS_OK)
         return false;
     follower_start(&receiver->follower, &receiver->read, true);
-    receiver->result->format = receiver->read.format;
+    receiver->result->info = receiver->read.info;
     return text_copy(shared->target_info, sizeof shared->target_info, receiver->mirror.info) ||
            FAIL(false, "the target info is too long for the demo");
 }

@@ -31,7 +31,7 @@ struct demo_sender {
 static void store_commit_time(void *context, uint64_t end)
 {
     const struct demo_sender *sender = context;
-    _Atomic uint64_t *time = demo_commit_time(sender->number, &sender->flow.format, end);
+    _Atomic uint64_t *time = demo_commit_time(sender->number, &sender->flow.info, end);
 
     if (time)
         *time = clock_now_ns();
@@ -46,11 +46,11 @@ static bool time_is_up(void)
 static void *play_flow(void *argument)
 {
     struct demo_sender *sender = argument;
-    const struct format *format = &sender->flow.format;
+    const struct flow_info *info = &sender->flow.info;
     struct demo_flow *result = &demo->result.flows[sender->number];
-    struct demo_payload payload = demo_payload_source(format);
+    struct demo_payload payload = demo_payload_source(info);
     const struct play_options options = {
-        .count = MAX(mxlTimestampToIndex(&format->rate, demo->options.duration_ns), 1),
+        .count = MAX(mxlTimestampToIndex(&info->format.rate, demo->options.duration_ns), 1),
         .start_ns = demo->start_ns,
         .never_jump = true,
         .stopping = time_is_up,
@@ -62,7 +62,7 @@ static void *play_flow(void *argument)
     if (!play(&sender->flow, &payload.source, &options, &totals))
         demo_fail();
     result->played = totals.units;
-    result->duration_ns = MAX(mxlIndexToTimestamp(&format->rate, totals.units),
+    result->duration_ns = MAX(mxlIndexToTimestamp(&info->format.rate, totals.units),
                               totals.last_commit_ns - MIN(demo->start_ns, totals.last_commit_ns));
     return NULL;
 }
@@ -110,7 +110,7 @@ static bool open_sender(struct demo_sender *sender, mxlInstance domain, mxlFabri
         mxlFabricsTargetInfoFromString(shared->target_info, &sender->info) != MXL_STATUS_OK)
         return false;
     sender->forwarder =
-        forwarder_create(domain, fabrics, sender->flow.format.id, &demo->options.transport, true);
+        forwarder_create(domain, fabrics, sender->flow.info.id, &demo->options.transport, true);
     return sender->forwarder && forwarder_add_target(sender->forwarder, sender->info);
 }
 

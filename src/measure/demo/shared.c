@@ -42,10 +42,10 @@ void demo_thread_join(struct demo_thread *thread)
     thread->running = false;
 }
 
-_Atomic uint64_t *demo_commit_time(size_t flow, const struct format *format, uint64_t end)
+_Atomic uint64_t *demo_commit_time(size_t flow, const struct flow_info *info, uint64_t end)
 {
-    const uint64_t batch = format_is_audio(format) ? format->batch : 1;
-    const uint64_t units = end - play_first_index(format, demo->start_ns);
+    const uint64_t batch = info->batch_units;
+    const uint64_t units = end - play_first_index(info, demo->start_ns);
 
     if (units % batch != 0 || units / batch >= demo->flows[flow].commit_limit)
         return NULL;

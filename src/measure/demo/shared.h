@@ -49,7 +49,7 @@ void demo_thread_start(struct demo_thread *thread, void *(*work)(void *), void *
 void demo_thread_join(struct demo_thread *thread);
 
 /* Returns the entry of `commit_times` for the commit that ends at index `end`, or NULL. */
-_Atomic uint64_t *demo_commit_time(size_t flow, const struct format *format, uint64_t end);
+_Atomic uint64_t *demo_commit_time(size_t flow, const struct flow_info *info, uint64_t end);
 
 /* The main functions of the two child processes. */
 void demo_sender_main(void);

@@ -1,6 +1,6 @@
 /* Finds out what is in a domain. */
-#ifndef WEFT_CLIENT_SURVEY_H
-#define WEFT_CLIENT_SURVEY_H
+#ifndef WEFT_CLIENT_LISTING_H
+#define WEFT_CLIENT_LISTING_H
 
 #include "client/domain.h"
 
@@ -11,8 +11,8 @@ enum flow_state {
     FLOW_UNREADABLE,
 };
 
-struct flow_survey {
-    struct format format; /* just the id, if it is unreadable */
+struct flow_listing {
+    struct flow_info info; /* just the id, if it is unreadable */
     enum flow_state state;
     uint64_t head; /* 0 before the first commit */
     double lag_ms; /* of the head */
@@ -25,6 +25,6 @@ const char *flow_state_name(enum flow_state state);
  * Looks at every flow, in the order of their ids; the caller frees `*flows`. It may watch for a
  * fraction of a second, since not every writer stamps its commits with the time.
  */
-bool domain_survey(const struct domain *domain, struct flow_survey **flows, size_t *count);
+bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count);
 
 #endif

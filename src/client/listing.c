@@ -1,5 +1,5 @@
 /* Judges each flow by its writer's lock and its latest commit. */
-#include "client/survey.h"
+#include "client/listing.h"
 
 #include <dirent.h>
 #include <mxl/time.h>
@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "client/kind.h"
 
 /* A flow is live if it was written within this time and two of its commits. */
 #define LIVE_WITHIN_NS (500 * NS_PER_MS)
@@ -29,14 +30,14 @@ static int names_a_flow(const struct dirent *entry)
     return domain_entry_is_flow(entry->d_name, id);
 }
 
-static bool is_recent(uint64_t time, const struct format *format)
+static bool is_recent(uint64_t time, const struct flow_info *info)
 {
     const uint64_t now = mxlGetTime();
-    return MAX(now, time) - MIN(now, time) <= LIVE_WITHIN_NS + format_two_commits_ns(format);
+    return MAX(now, time) - MIN(now, time) <= LIVE_WITHIN_NS + flow_two_commits_ns(info);
 }
 
 /* Returns false if the flow has gone. */
-static bool survey_flow(mxlInstance domain, const char *id, struct flow_survey *survey)
+static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing *listing)
 {
     struct read_flow flow;
     mxlFlowRuntimeInfo runtime = {0};
@@ -44,39 +45,40 @@ static bool survey_flow(mxlInstance domain, const char *id, struct flow_survey *
 
     const mxlStatus status = flow_open(&flow, domain, id);
     if (status != MXL_STATUS_OK) {
-        *survey = (struct flow_survey){.state = FLOW_UNREADABLE};
-        text_copy(survey->format.id, sizeof survey->format.id, id);
-        text_printable(survey->error, sizeof survey->error, weft_last_error());
+        *listing = (struct flow_listing){.state = FLOW_UNREADABLE};
+        text_copy(listing->info.id, sizeof listing->info.id, id);
+        text_printable(listing->error, sizeof listing->error, weft_last_error());
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
     mxlFlowReaderGetRuntimeInfo(flow.reader, &runtime);
     mxlIsFlowActive(domain, id, &has_writer);
     flow_close(&flow);
 
-    *survey = (struct flow_survey){
-        .format = flow.format,
+    *listing = (struct flow_listing){
+        .info = flow.info,
         .state = has_writer ? FLOW_IDLE : FLOW_ABANDONED,
         .head = runtime.headIndex,
-        .lag_ms = flow_lag_ms(&flow.format, runtime.headIndex),
+        .lag_ms = flow_lag_ms(&flow.info, runtime.headIndex),
     };
-    if (has_writer && survey->head != 0 && is_recent(runtime.lastWriteTime, &flow.format))
-        survey->state = FLOW_LIVE;
+    if (has_writer && listing->head != 0 && is_recent(runtime.lastWriteTime, &flow.info))
+        listing->state = FLOW_LIVE;
     return true;
 }
 
 /* The MXL SDK's audio writers never set lastWriteTime, so only a moving head shows them live. */
-static void watch_idle_audio(mxlInstance domain, struct flow_survey *flows, size_t count)
+static void watch_idle_flows(mxlInstance domain, struct flow_listing *flows, size_t count)
 {
     bool waited = false;
 
-    for (struct flow_survey *flow = flows; flow < flows + count; flow++) {
-        struct flow_survey later;
-        if (flow->state != FLOW_IDLE || !format_is_audio(&flow->format) || flow->head == 0)
+    for (struct flow_listing *flow = flows; flow < flows + count; flow++) {
+        struct flow_listing later;
+        if (flow->state != FLOW_IDLE || flow->head == 0 ||
+            !client_kind(flow->info.format.kind)->may_lack_write_time)
             continue;
         if (!waited)
             poll(NULL, 0, WATCH_MS);
         waited = true;
-        if (!survey_flow(domain, flow->format.id, &later))
+        if (!inspect_flow(domain, flow->info.id, &later))
             continue;
         if (later.state == FLOW_IDLE && later.head != flow->head)
             later.state = FLOW_LIVE;
@@ -84,7 +86,7 @@ static void watch_idle_audio(mxlInstance domain, struct flow_survey *flows, size
     }
 }
 
-bool domain_survey(const struct domain *domain, struct flow_survey **flows, size_t *count)
+bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count)
 {
     struct dirent **entries;
     const int found = scandir(domain->path, &entries, names_a_flow, alphasort);
@@ -95,13 +97,13 @@ bool domain_survey(const struct domain *domain, struct flow_survey **flows, size
     *count = 0;
     for (int i = 0; i < found; i++) {
         entries[i]->d_name[FLOW_ID_SIZE - 1] = '\0';
-        if (*flows && survey_flow(domain->instance, entries[i]->d_name, *flows + *count))
+        if (*flows && inspect_flow(domain->instance, entries[i]->d_name, *flows + *count))
             ++*count;
         free(entries[i]);
     }
     free(entries);
     if (!*flows)
         return FAIL(false, "no memory to list %s", domain->path);
-    watch_idle_audio(domain->instance, *flows, *count);
+    watch_idle_flows(domain->instance, *flows, *count);
     return true;
 }
