@@ -3,7 +3,7 @@
 
 include(CMakePackageConfigHelpers)
 
-# To pkg-config and find_package, Weft has the version of the MXL API that it implements.
+# pkg-config and find_package report the version of the MXL API that Weft implements.
 file(READ ${PROJECT_SOURCE_DIR}/include/mxl/version.h header)
 string(REGEX MATCH "MAJOR ([0-9]+).*MINOR ([0-9]+).*PATCH ([0-9]+)" _ "${header}")
 set(mxl_api_version ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3})
@@ -14,6 +14,17 @@ function(weft_search_path target path)
   set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${path})
   set_target_properties(${target} PROPERTIES
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+# This target builds everything that is installed, and no tests. scripts/demo builds it, so that
+# `cmake --install` works afterwards. Whatever makes an installed file must be a dependency of it.
+add_custom_target(weft-installable)
+
+# weft_install_targets(TARGET... WITH INSTALL_ARGUMENT...)
+function(weft_install_targets)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" WITH)
+  install(TARGETS ${arg_UNPARSED_ARGUMENTS} ${arg_WITH})
+  add_dependencies(weft-installable ${arg_UNPARSED_ARGUMENTS})
 endfunction()
 
 # ---- The libraries ----
@@ -28,9 +39,10 @@ endforeach()
 # libmxl-fabrics works only with the libmxl of its own release, which lies beside it.
 weft_search_path(mxl-fabrics $ORIGIN)
 
-install(TARGETS mxl mxl-fabrics mxl-headers mxl-fabrics-headers EXPORT mxl-targets
-        LIBRARY COMPONENT libraries NAMELINK_COMPONENT development
-        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+weft_install_targets(mxl mxl-fabrics mxl-headers mxl-fabrics-headers WITH
+  EXPORT mxl-targets
+  LIBRARY COMPONENT libraries NAMELINK_COMPONENT development
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 # ---- What programs are built with ----
 
@@ -85,9 +97,12 @@ foreach(library libmxl.so.1 libmxl-fabrics.so.1)
   install(FILES ${link} DESTINATION ${private_folder} COMPONENT tools)
 endforeach()
 
-install(TARGETS weft-installed weft-shim COMPONENT tools)
-install(TARGETS weft-inject-audit weft-inject-witness DESTINATION ${private_folder} COMPONENT tools)
+weft_install_targets(weft-installed weft-shim WITH COMPONENT tools)
+weft_install_targets(weft-inject-audit weft-inject-witness WITH
+  DESTINATION ${private_folder} COMPONENT tools)
 
+# man/CMakeLists.txt says which builds have no pages for the commands.
+add_dependencies(weft-installable weft-man)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man1 TYPE MAN COMPONENT tools OPTIONAL)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man3 TYPE MAN COMPONENT development)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft COMPONENT tools)

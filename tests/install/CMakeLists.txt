@@ -1,5 +1,6 @@
 weft_shell_tests(prefix LABELS once)
 weft_shell_tests(manual LABELS once)
+weft_shell_tests(readme LABELS once TIMEOUT 900)
 
 weft_shell_tests(packages LABELS packaging TIMEOUT 1800)
 get_property(cases DIRECTORY PROPERTY TESTS)
