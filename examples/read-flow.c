@@ -12,7 +12,7 @@
 #include <weft/diagnostics.h>
 
 enum {
-    PATIENCE_NS = 100000000
+    TIMEOUT_NS = 100000000
 };
 
 static void check(mxlStatus status)
@@ -58,8 +58,7 @@ int main(int argc, char **argv)
         mxlGrainInfo grain;
         uint8_t *payload;
 
-        const mxlStatus status =
-            mxlFlowReaderGetGrain(reader, index, PATIENCE_NS, &grain, &payload);
+        const mxlStatus status = mxlFlowReaderGetGrain(reader, index, TIMEOUT_NS, &grain, &payload);
         if (status == MXL_ERR_FLOW_INVALID)
             break;
         if (status == MXL_STATUS_OK)

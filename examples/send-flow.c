@@ -12,11 +12,11 @@
 #include <weft/diagnostics.h>
 
 enum {
-    PATIENCE_MS = 20,
-    PATIENCE_NS = PATIENCE_MS * 1000000
+    TIMEOUT_MS = 20,
+    TIMEOUT_NS = TIMEOUT_MS * 1000000
 };
 
-/* The library connects, and connects again, by itself: "not ready" is no failure. */
+/* The library connects and reconnects by itself, so "not ready" is not a failure. */
 static void check(mxlStatus status)
 {
     if (status != MXL_STATUS_OK && status != MXL_ERR_NOT_READY)
@@ -42,11 +42,11 @@ static void forward(mxlFlowReader reader, mxlFabricsInitiator initiator)
         mxlGrainInfo grain;
         uint8_t *payload;
 
-        /* Nothing moves in the background. Wait for more media only once all is across. */
-        const mxlStatus progress = mxlFabricsInitiatorMakeProgressBlocking(initiator, PATIENCE_MS);
+        /* Only progress calls send, so wait for the next grain only when nothing is queued. */
+        const mxlStatus progress = mxlFabricsInitiatorMakeProgressBlocking(initiator, TIMEOUT_MS);
         check(progress);
         const mxlStatus status = mxlFlowReaderGetGrain(
-            reader, index, progress == MXL_STATUS_OK ? PATIENCE_NS : 0, &grain, &payload);
+            reader, index, progress == MXL_STATUS_OK ? TIMEOUT_NS : 0, &grain, &payload);
 
         if (status == MXL_ERR_FLOW_INVALID)
             return;
@@ -66,7 +66,7 @@ static void forward(mxlFlowReader reader, mxlFabricsInitiator initiator)
 
 int main(int argc, char **argv)
 {
-    /* With no provider and no address, the initiator follows its target. */
+    /* With no provider and no address, the initiator takes what its target offers. */
     mxlFabricsInitiatorConfig config = {.interface.caps.flags = MXL_FABRICS_IFACE_CAP_REMOTE_WRITE};
     mxlFabricsInstance fabrics;
     mxlFabricsInitiator initiator;

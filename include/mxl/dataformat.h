@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* What "format" says in a flow's definition: urn:x-nmos:format:video, :audio or :data. */
+/* The "format" of a flow's definition: urn:x-nmos:format:video, :audio or :data. */
 typedef enum mxlDataFormat {
     MXL_DATA_FORMAT_UNSPECIFIED = 0,
     MXL_DATA_FORMAT_VIDEO = 1,
@@ -35,7 +35,7 @@ static inline int mxlIsValidDataFormat(int format)
     return mxlIsDiscreteDataFormat(format) || mxlIsContinuousDataFormat(format);
 }
 
-/* 1 if the library can make flows of `format`, else 0. It can of every valid one. */
+/* 1 if the library can create flows of `format`, else 0. It supports every valid format. */
 static inline int mxlIsSupportedDataFormat(int format)
 {
     return mxlIsValidDataFormat(format);

@@ -1,13 +1,16 @@
 /*
  * The MXL Fabrics API: copies a flow from one domain to others, across a network.
  *
- * The receiving host sets up a target on a flow writer and hands its target info, by any means, to
- * the sending host. That sets up an initiator on a flow reader, adds the target, and transfers each
- * grain or block of samples. The receiver reads each arrival and commits it.
+ * The receiving host sets up a target on a flow writer. That gives it a target info, which it
+ * passes to the sending host by any means. The sending host sets up an initiator on a flow reader,
+ * adds the target to it, and transfers each grain or block of samples. The receiving host reads
+ * each transfer as it arrives, and commits it to its flow.
  *
- * Nothing runs in the background: both ends must keep making their read and progress calls. A
- * target or an initiator is used by one thread at a time. After a failure, weft_last_error() in
- * weft/diagnostics.h has the cause; weft/fabrics.h has the options and each link's state.
+ * The library works only inside your calls, so both ends must keep making their read and progress
+ * calls. Use each target or initiator from one thread at a time.
+ *
+ * After a failure, weft_last_error() in weft/diagnostics.h gives the cause. weft/fabrics.h
+ * describes the options, and gives the state of each link.
  */
 #ifndef MXL_FABRICS_H
 #define MXL_FABRICS_H
@@ -31,10 +34,10 @@ typedef struct mxlFabricsInstance_t *mxlFabricsInstance;
 typedef struct mxlFabricsTarget_t *mxlFabricsTarget;
 typedef struct mxlFabricsInitiator_t *mxlFabricsInitiator;
 
-/* How to reach a target. Whoever has it may write to the flow, so treat it as a password. */
+/* Tells an initiator how to reach a target. It lets anyone write to the flow: keep it secret. */
 typedef struct mxlFabricsTargetInfo_t *mxlFabricsTargetInfo;
 
-/* Other libfabric providers are named in the options. */
+/* To use any other libfabric provider, name it in the option "provider" (see weft/fabrics.h). */
 typedef enum mxlFabricsProvider_t {
     MXL_FABRICS_PROVIDER_ANY = 0, /* in a query: all; in a set-up: the fastest that works */
     MXL_FABRICS_PROVIDER_TCP = 1,
@@ -44,8 +47,8 @@ typedef enum mxlFabricsProvider_t {
 } mxlFabricsProvider;
 
 /*
- * Usually a local IP address and a port. Either may be NULL: every address, any port. On shm they
- * are free text. They are copied.
+ * `node` is usually a local IP address, or NULL for every address. `service` is a port, or NULL for
+ * any free one. On shm both are arbitrary text. The library copies the strings.
  */
 typedef struct mxlFabricsEndpointAddress_t {
     const char *node;
@@ -59,8 +62,9 @@ typedef enum mxlFabricsInterfaceCapFlags_t {
 } mxlFabricsInterfaceCapFlags;
 
 /*
- * In a list, what an interface can do. In a set-up, `flags` must have REMOTE_WRITE, or SEND_RECEIVE
- * to do without it; blocking calls always work, and larger transfers are split.
+ * In a list of interfaces, this tells what the interface can do. In a set-up, `flags` must have
+ * REMOTE_WRITE, or else SEND_RECEIVE to work without remote writes. Blocking calls always work, and
+ * transfers above the provider's largest message are split.
  */
 typedef struct mxlFabricsInterfaceCaps_t {
     int version;
@@ -73,7 +77,7 @@ typedef struct mxlFabricsInterfaceConfig_t {
     mxlFabricsProvider provider;
     mxlFabricsInterfaceCaps caps;
     mxlFabricsEndpointAddress address;
-    const char *attr; /* in a list: JSON about the device; otherwise ignored */
+    const char *attr; /* in a list, JSON that describes the device; ignored in a set-up */
 } mxlFabricsInterfaceConfig;
 
 typedef struct mxlFabricsInterfaceList_t mxlFabricsInterfaceList;
@@ -83,8 +87,8 @@ struct mxlFabricsInterfaceList_t {
 };
 
 /*
- * The writer and the reader may be released once the set-up has returned. A set-up stays with that
- * very flow: if the flow is removed and made anew, set up again.
+ * The writer, or an initiator's reader, may be released once the set-up call has returned. If the
+ * flow is later removed and created again, the set-up stays with the old flow, so set up again.
  */
 typedef struct mxlFabricsTargetConfig_t {
     int version;
@@ -100,16 +104,16 @@ typedef struct mxlFabricsInitiatorConfig_t {
 
 /* ---- Instances and interfaces. Thread-safe. ---- */
 
-/* `options` is not used. */
+/* Creates the instance that owns targets and initiators. `options` is not used. */
 MXL_EXPORT mxlStatus mxlFabricsCreateInstance(mxlInstance instance, const char *options,
                                               mxlFabricsInstance *fabrics);
 
-/* Destroys the targets and initiators that are left, too. */
+/* Destroys the instance, and any targets and initiators that it still owns. */
 MXL_EXPORT mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics);
 
 /*
- * Lists this host's interfaces; with a `query`, those of its provider and node. The caller frees
- * the list, which is NULL if empty.
+ * Lists this host's interfaces. If `query` is not NULL, it lists only those that match its provider
+ * and node. An empty list is NULL. The caller frees the list.
  */
 MXL_EXPORT mxlStatus mxlFabricsGetInterfaces(mxlFabricsInstance fabrics,
                                              const mxlFabricsInterfaceConfig *query,
@@ -122,27 +126,38 @@ MXL_EXPORT mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabri
 MXL_EXPORT mxlStatus mxlFabricsDestroyTarget(mxlFabricsInstance fabrics, mxlFabricsTarget target);
 
 /*
- * Starts listening, in place of any earlier set-up. `options` is JSON, "" or NULL. The caller frees
- * `*info`. It stays good for a later target with the same domain, flow, node and service.
- * MXL_ERR_NO_FABRIC if the provider or the address cannot be had.
+ * Starts listening, and ends any earlier set-up of this target. `options` is JSON, "" or NULL.
+ *
+ * The caller frees `*info`. The info is also valid for a later target with the same domain, flow,
+ * node and service, so initiators reconnect after a restart.
+ *
+ *   MXL_ERR_NO_FABRIC  the provider or the address is not available
  */
 MXL_EXPORT mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target,
                                            const mxlFabricsTargetConfig *config,
                                            const char *options, mxlFabricsTargetInfo *info);
 
 /*
- * Takes the next arrival, in the order sent: one for each transfer. Its media is in the flow's
- * ring; open and commit that index, with the info that opening returns, to show it to readers.
- * That may be put off, but opening is MXL_ERR_OUT_OF_RANGE_TOO_LATE once later reads have given its
- * place to newer media, or have found that the source's index went back: skip that arrival.
- * MXL_ERR_NOT_READY: none came; call again. MXL_ERR_INVALID_STATE: the flow is audio, or the target
- * is not set up. A link that fails is no error here: the target goes back to listening.
+ * These return the index of the next transfer that has arrived, in the order of sending. Its media
+ * is already in the flow's ring. To publish it, call mxlFlowWriterOpenGrain() with that index, and
+ * commit the mxlGrainInfo that you get, unchanged.
+ *
+ * You may read further transfers before you open this one. Opening then returns
+ * MXL_ERR_OUT_OF_RANGE_TOO_LATE if newer media has taken its slot, or if the source's index has
+ * gone back since. Skip the grain in that case.
+ *
+ * A failed link is not an error here: the target goes back to listening.
+ *
+ *   MXL_ERR_NOT_READY      nothing has arrived: call again
+ *   MXL_ERR_INVALID_STATE  the flow is audio, or the target is not set up
  */
 MXL_EXPORT mxlStatus mxlFabricsTargetReadGrainNonBlocking(mxlFabricsTarget target, uint64_t *index);
 MXL_EXPORT mxlStatus mxlFabricsTargetReadGrain(mxlFabricsTarget target, uint16_t timeoutMs,
                                                uint64_t *index);
 
-/* The same for audio: the samples [*headIndex - *count, *headIndex) have arrived. */
+/*
+ * The audio forms of the calls above. The samples [*headIndex - *count, *headIndex) have arrived.
+ */
 MXL_EXPORT mxlStatus mxlFabricsTargetReadSamplesNonBlocking(mxlFabricsTarget target,
                                                             uint64_t *headIndex, size_t *count);
 MXL_EXPORT mxlStatus mxlFabricsTargetReadSamples(mxlFabricsTarget target, uint16_t timeoutMs,
@@ -155,41 +170,57 @@ MXL_EXPORT mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics,
 MXL_EXPORT mxlStatus mxlFabricsDestroyInitiator(mxlFabricsInstance fabrics,
                                                 mxlFabricsInitiator initiator);
 
-/* Replaces any earlier set-up and its targets. `options` is JSON, "" or NULL. */
+/*
+ * Sets the initiator up, and drops any earlier set-up and its targets. `options` is JSON, "" or
+ * NULL.
+ */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
                                               const mxlFabricsInitiatorConfig *config,
                                               const char *options);
 
 /*
- * Adds a target, which the progress calls connect, and connect again whenever the link fails.
- * `info` is copied. MXL_ERR_EXISTS if it is there already. A host name in it is looked up here,
- * once, which may block; MXL_ERR_INVALID_ARG if that fails.
+ * Adds a target. The progress calls connect to it, and reconnect whenever the link fails. `info` is
+ * copied. If it has a host name, this call resolves the name, once, and may block to do so.
+ *
+ *   MXL_ERR_EXISTS       the target was already added
+ *   MXL_ERR_INVALID_ARG  the host name cannot be resolved
  */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator,
                                                   mxlFabricsTargetInfo info);
 
-/* The progress calls finish what is queued for it, and then close. MXL_ERR_NOT_FOUND if unknown. */
+/*
+ * Removes a target. The progress calls send what is still queued for it, and then close its link.
+ * Returns MXL_ERR_NOT_FOUND if the target was not added.
+ */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator,
                                                      mxlFabricsTargetInfo info);
 
 /*
- * Queues the slices [startSlice, endSlice) of a grain for every target, and starts sending. An end
- * of MXL_GRAIN_VALID_SLICES_ALL means the last slice; [0, 0) sends only the flags. A grain that the
- * flow does not hold, or slices that it has not committed, arrive flagged INVALID.
- * MXL_ERR_NOT_READY: the queue of a healthy, connected target is full and nothing was queued; make
- * progress first.
+ * Queues the slices [startSlice, endSlice) of a grain for every target, and starts sending. An
+ * `endSlice` of MXL_GRAIN_VALID_SLICES_ALL means the end of the grain. The range [0, 0) sends only
+ * the flags. If the flow does not hold the grain, or those slices are not committed, the grain
+ * arrives flagged INVALID.
+ *
+ * MXL_ERR_NOT_READY means that a healthy, connected target has a full queue. Nothing was queued for
+ * any target, so make a progress call and try again.
  */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64_t index,
                                                       uint16_t startSlice, uint16_t endSlice);
 
-/* The same for [headIndex - count, headIndex). What the flow does not hold arrives as silence. */
+/*
+ * The audio form of the call above, for the samples [headIndex - count, headIndex). Samples that
+ * the flow does not hold arrive as silence.
+ */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator,
                                                         uint64_t headIndex, size_t count);
 
 /*
- * Connects and sends. MXL_STATUS_OK: every healthy target is connected and has nothing queued.
- * MXL_ERR_NOT_READY: not yet, or no target is healthy; call again. Anything else: every target has
- * refused, and later calls keep trying.
+ * These connect to the targets and send what is queued. They wait only for healthy targets. A
+ * target is unhealthy while it cannot be reached, or is stalled; docs/fabrics.md has the limits.
+ *
+ *   MXL_STATUS_OK      every healthy target is connected and has nothing queued
+ *   MXL_ERR_NOT_READY  work remains, or no target is healthy: call again
+ *   any other status   every target has refused, for that reason; later calls keep trying
  */
 MXL_EXPORT mxlStatus mxlFabricsInitiatorMakeProgressNonBlocking(mxlFabricsInitiator initiator);
 MXL_EXPORT mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator initiator,
@@ -198,14 +229,15 @@ MXL_EXPORT mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator
 /* ---- Text. Thread-safe. ---- */
 
 /*
- * With a NULL `text`, the ToString calls set `*size` to the room needed, NUL included. Otherwise
- * `*size` is the room there is, and too little gives MXL_ERR_STRLEN.
+ * These convert a provider to and from its name. If `text` is NULL, a ToString call sets `*size` to
+ * the bytes needed, including the NUL. Otherwise `*size` is the size of `text`, and the call
+ * returns MXL_ERR_STRLEN if that is too small.
  */
 MXL_EXPORT mxlStatus mxlFabricsProviderFromString(const char *text, mxlFabricsProvider *provider);
 MXL_EXPORT mxlStatus mxlFabricsProviderToString(mxlFabricsProvider provider, char *text,
                                                 size_t *size);
 
-/* Target info is JSON. The caller frees what FromString returns. */
+/* These convert target info to and from JSON. The caller frees the info that FromString returns. */
 MXL_EXPORT mxlStatus mxlFabricsTargetInfoToString(mxlFabricsTargetInfo info, char *text,
                                                   size_t *size);
 MXL_EXPORT mxlStatus mxlFabricsTargetInfoFromString(const char *text, mxlFabricsTargetInfo *info);

@@ -1,17 +1,21 @@
 /*
  * Writing and reading flows.
  *
- * A flow is a ring of recent media in shared memory, by default 200 ms of it. A writer fills the
- * ring in place and readers look at it in place; nothing is copied, and a writer never waits for a
- * reader. Media is addressed by index (see mxl/time.h), and the newest index is the head.
+ * A flow is a ring buffer of recent media in shared memory, by default 200 ms of it. A writer fills
+ * the ring in place and readers read it in place. Nothing is copied, and a writer never waits for a
+ * reader. Media is addressed by index (see mxl/time.h), and the newest index is called the head.
  *
- * Video and data flows are discrete: a grain is a frame, a field or a packet of ancillary data, and
- * is made of slices that may be committed a few at a time. Audio flows are continuous: each channel
- * is a ring of samples, and (index, count) names the window [index - count, index).
+ * Video and data flows are discrete: they consist of grains. A grain is a frame, a field or a
+ * frame's ancillary data. It is made of slices, such as the lines of a frame, which may be
+ * committed a few at a time.
  *
- * Any call returns MXL_ERR_INVALID_ARG for a NULL that it does not allow. One that works on a
- * reader or writer returns MXL_ERR_INVALID_FLOW_READER or _WRITER if that is NULL, or of the wrong
- * kind.
+ * Audio flows are continuous: each channel is a ring of samples. Calls name a window of samples by
+ * its end and its length. For example, index 1000 and count 48 mean the samples 952 to 999, written
+ * here as [index - count, index).
+ *
+ * Every call returns MXL_ERR_INVALID_ARG for a NULL that it does not allow. A call on a reader or
+ * writer returns MXL_ERR_INVALID_FLOW_READER or MXL_ERR_INVALID_FLOW_WRITER if that handle is NULL,
+ * or is for the wrong kind of flow.
  */
 #ifndef MXL_FLOW_H
 #define MXL_FLOW_H
@@ -27,14 +31,14 @@
 extern "C" {
 #endif
 
-/* The grain's time has passed with no good media for it. Do not use its payload. */
+/* There is no good media for this grain. Do not use its payload. */
 #define MXL_GRAIN_FLAG_INVALID 0x00000001
 
-/* For `minValidSlices`: a grain however little of it is there, and only a whole one. */
+/* Values of `minValidSlices`: ANY accepts a grain with no slices yet, and ALL only a whole one. */
 #define MXL_GRAIN_VALID_SLICES_ANY ((uint16_t)0)
 #define MXL_GRAIN_VALID_SLICES_ALL ((uint16_t)UINT16_MAX)
 
-/* A grain's header. 4096 bytes, most of which no call fills in or reads. */
+/* A grain's header. It is 4096 bytes long, but calls fill in and read only a small part of it. */
 typedef struct mxlGrainInfo_t {
     uint32_t version; /* 1 */
     uint32_t size;    /* of this structure */
@@ -42,29 +46,32 @@ typedef struct mxlGrainInfo_t {
     uint32_t flags;         /* MXL_GRAIN_FLAG_...; the writer sets these */
     uint32_t grainSize;     /* bytes of payload, over all planes */
     uint16_t totalSlices;   /* in a whole grain */
-    uint16_t validSlices;   /* how many are written, from the first; the writer sets this */
-    uint8_t reserved[4068]; /* the library's; commit them as you got them */
+    uint16_t validSlices;   /* slices written so far, from the first; the writer sets this */
+    uint8_t reserved[4068]; /* for the library; leave them unchanged */
 } mxlGrainInfo;
 
-/* A run of `size` bytes. */
+/* A contiguous range of `size` bytes. */
 typedef struct mxlBufferSlice_t {
     const void *pointer;
     size_t size;
 } mxlBufferSlice;
 
-/* A window of one ring. The second fragment is empty unless the window wraps round the end. */
+/* A window of one channel. The second fragment is empty unless the window wraps round the ring. */
 typedef struct mxlWrappedBufferSlice_t {
     mxlBufferSlice fragments[2];
 } mxlWrappedBufferSlice;
 
-/* One window of `count` channels. Channel c's fragments lie c * stride bytes after `base`'s. */
+/*
+ * The same window in each of `count` channels. `base` is channel 0, and the fragments of channel c
+ * lie c * stride bytes after those.
+ */
 typedef struct mxlWrappedMultiBufferSlice_t {
     mxlWrappedBufferSlice base;
     size_t stride;
     size_t count;
 } mxlWrappedMultiBufferSlice;
 
-/* The same three, for writing. */
+/* The writable forms of the three types above. */
 typedef struct mxlMutableBufferSlice_t {
     void *pointer;
     size_t size;
@@ -86,63 +93,69 @@ typedef struct mxlFlowReader_t *mxlFlowReader;
 /* A writer has one grain or window open at a time, so use it from one thread at a time. */
 typedef struct mxlFlowWriter_t *mxlFlowWriter;
 
-/* Several threads may wait on a group at once, but none while a reader joins or leaves it. */
+/* Several threads may wait on a group at once, but not while a reader is added or removed. */
 typedef struct mxlFlowSynchronizationGroup_t *mxlFlowSynchronizationGroup;
 
 /* ---- Flows of a domain. A `flowId` is a UUID as text, in either case. ---- */
 
 /*
- * Makes the flow that `flowDef` defines (an NMOS IS-04 flow, as JSON), with all its memory
- * allocated, or joins the one that has its id and format. A flow of another format that has no live
- * writer is replaced. An instance has one writer a flow: asking again gives the same handle, to be
+ * Creates the flow that `flowDef` defines, and allocates all its memory. `flowDef` is an NMOS IS-04
+ * flow, as JSON. If a flow with that id and format exists, the writer joins it. If one exists with
+ * another format and has no live writer, it is replaced. `*created` tells whether the flow is new.
+ *
+ * An instance has one writer for each flow. Asking again gives the same handle, which must then be
  * released once more.
  *
  * `options` is NULL, "" or a JSON object with maxCommitBatchSizeHint and maxSyncBatchSizeHint (see
- * mxl/flowinfo.h); they count only for a new flow. `configInfo` and `created` may be NULL.
+ * mxl/flowinfo.h), which apply only to a new flow. `configInfo` and `created` may be NULL.
  *
  *   MXL_ERR_INVALID_ARG        the definition, or the domain's options.json, is not usable
- *   MXL_ERR_CONFLICT           a live writer has the id, with another format
- *   MXL_ERR_FLOW_INVALID       a live writer has the id, and the flow's files are damaged
+ *   MXL_ERR_CONFLICT           the flow has a live writer, and another format
+ *   MXL_ERR_FLOW_INVALID       the flow has a live writer, and its files are damaged
  *   MXL_ERR_PERMISSION_DENIED  the domain or the flow cannot be written
  *   MXL_ERR_TIMEOUT            another process has kept the flow locked for 5 s
- *   MXL_ERR_UNKNOWN            bad options, a full domain, or a limit of the process
+ *   MXL_ERR_UNKNOWN            bad options, a full domain, or a resource limit of the process
  *
- * A failure leaves nothing in the domain.
+ * A failed call leaves nothing in the domain.
  */
 MXL_EXPORT mxlStatus mxlCreateFlowWriter(mxlInstance instance, const char *flowDef,
                                          const char *options, mxlFlowWriter *writer,
                                          mxlFlowConfigInfo *configInfo, bool *created);
 
-/* When its last writer, in any process, is released, the flow is removed from the domain. */
+/* Releases a writer. If it was the flow's last one, in any process, the flow is removed. */
 MXL_EXPORT mxlStatus mxlReleaseFlowWriter(mxlInstance instance, mxlFlowWriter writer);
 
 /*
- * Opens a flow for reading; the domain may be read-only. Asking again for the same flow gives the
- * same handle, to be released once more, unless the flow has been replaced meanwhile. `options` is
- * not used.
+ * Opens a flow for reading. The domain may be read-only. `options` is not used.
  *
- *   MXL_ERR_FLOW_NOT_FOUND     no writer has made it yet: try again later
- *   MXL_ERR_FLOW_INVALID       its files are damaged
- *   MXL_ERR_PERMISSION_DENIED  its files cannot be read
+ * Asking again for the same flow gives the same handle, which must then be released once more. If
+ * the flow has been replaced in the meantime, you get a new handle, for the new flow.
+ *
+ *   MXL_ERR_FLOW_NOT_FOUND     no writer has created the flow yet: try again later
+ *   MXL_ERR_FLOW_INVALID       the flow's files are damaged
+ *   MXL_ERR_PERMISSION_DENIED  the flow's files cannot be read
  */
 MXL_EXPORT mxlStatus mxlCreateFlowReader(mxlInstance instance, const char *flowId,
                                          const char *options, mxlFlowReader *reader);
 
-/* The last release takes the reader out of its groups, and ends the pointers that it gave. */
+/*
+ * Releases a reader. The last release of a handle removes it from its synchronization groups, and
+ * invalidates the pointers that it returned.
+ */
 MXL_EXPORT mxlStatus mxlReleaseFlowReader(mxlInstance instance, mxlFlowReader reader);
 
-/* Tells whether some process has a writer of the flow, committing or not. */
+/* Tells whether any process has a writer of the flow, even one that commits nothing. */
 MXL_EXPORT mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive);
 
 /*
- * Copies the definition that the flow was made from, with a NUL, and sets `*bufferSize` to the
- * bytes that this takes. If `buffer` is NULL or `*bufferSize` was less, it sets just the size and
- * returns MXL_ERR_INVALID_ARG.
+ * Copies the flow's definition into `buffer`, with a terminating NUL, and sets `*bufferSize` to the
+ * number of bytes that this takes. If `buffer` is NULL or `*bufferSize` is too small, it only sets
+ * the size, and returns MXL_ERR_INVALID_ARG.
  */
 MXL_EXPORT mxlStatus mxlGetFlowDef(mxlInstance instance, const char *flowId, char *buffer,
                                    size_t *bufferSize);
 
-/* Copy what the flow says of itself: all of it, the fixed part, or the changing part. */
+/* These copy the flow's header: all of it, its fixed part, or its changing part. */
 MXL_EXPORT mxlStatus mxlFlowReaderGetInfo(mxlFlowReader reader, mxlFlowInfo *info);
 MXL_EXPORT mxlStatus mxlFlowReaderGetConfigInfo(mxlFlowReader reader, mxlFlowConfigInfo *info);
 MXL_EXPORT mxlStatus mxlFlowReaderGetRuntimeInfo(mxlFlowReader reader, mxlFlowRuntimeInfo *info);
@@ -150,24 +163,26 @@ MXL_EXPORT mxlStatus mxlFlowReaderGetRuntimeInfo(mxlFlowReader reader, mxlFlowRu
 /* ---- Reading grains ---- */
 
 /*
- * Waits up to `timeoutNs`, across signals, until grain `index` has `minValidSlices` slices or is
- * flagged invalid. `*payload` points into the ring and is read-only. The writer overwrites it a lap
- * later; to learn whether that happened while you used it, ask for the grain again afterwards.
+ * Waits up to `timeoutNs` until grain `index` has `minValidSlices` slices or is flagged invalid.
+ * Signals do not interrupt the wait.
  *
- *   MXL_STATUS_OK                   check `grain->flags`: an index that was skipped is invalid
- *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  the time ran out: ask again
- *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   its slot has gone to a later grain: go on from the head
- *   MXL_ERR_FLOW_INVALID            the flow was removed or replaced: make a new reader
+ * `*payload` points into the ring and is read-only. The writer overwrites it when the ring wraps
+ * round. To learn whether that happened while you used it, ask for the grain again afterwards.
+ *
+ *   MXL_STATUS_OK                   check `grain->flags`: a skipped index is flagged invalid
+ *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  the timeout passed: ask again
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   a later grain has taken the slot: continue from the head
+ *   MXL_ERR_FLOW_INVALID            the flow was removed or replaced: create a new reader
  */
 MXL_EXPORT mxlStatus mxlFlowReaderGetGrainSlice(mxlFlowReader reader, uint64_t index,
                                                 uint16_t minValidSlices, uint64_t timeoutNs,
                                                 mxlGrainInfo *grain, uint8_t **payload);
 
-/* The same for a whole grain. */
+/* Like mxlFlowReaderGetGrainSlice(), but waits for the whole grain. */
 MXL_EXPORT mxlStatus mxlFlowReaderGetGrain(mxlFlowReader reader, uint64_t index, uint64_t timeoutNs,
                                            mxlGrainInfo *grain, uint8_t **payload);
 
-/* The same two with no wait. */
+/* Like the two calls above, but these return at once. */
 MXL_EXPORT mxlStatus mxlFlowReaderGetGrainSliceNonBlocking(mxlFlowReader reader, uint64_t index,
                                                            uint16_t minValidSlices,
                                                            mxlGrainInfo *grain, uint8_t **payload);
@@ -177,73 +192,82 @@ MXL_EXPORT mxlStatus mxlFlowReaderGetGrainNonBlocking(mxlFlowReader reader, uint
 /* ---- Writing grains: open, fill the payload, set `validSlices` and `flags`, commit ---- */
 
 /*
- * Opens grain `index` in place of any other that is open. If its slot holds that grain already,
- * `grain` has its flags and count so far. Otherwise the slot's old grain is withdrawn from readers,
- * and both are 0; the payload is not cleared.
+ * Opens grain `index` for writing, and closes any other grain that this writer has open.
  *
- * MXL_ERR_OUT_OF_RANGE_TOO_LATE: the ring has moved past `index`. Only a flow's sole writer, before
- * its first commit, may go back further, as after a clock step; the ring then starts afresh.
+ * If the slot already holds this grain, `grain` gets its current `flags` and `validSlices`.
+ * Otherwise both are 0, and the slot's old grain is no longer available to readers. The payload is
+ * not cleared.
+ *
+ * Returns MXL_ERR_OUT_OF_RANGE_TOO_LATE if `index` is older than the whole ring. There is one
+ * exception, for a restart after the clock has stepped back: a flow's only writer may open any
+ * index before its first commit, and the ring then restarts there.
  */
 MXL_EXPORT mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index,
                                             mxlGrainInfo *grain, uint8_t **payload);
 
 /*
- * Shows readers the open grain with the `flags` and `validSlices` of `grain`, and wakes them. The
- * head moves up to it, and indices skipped on the way are flagged invalid. The grain stays open for
- * further commits until all its slices are valid.
+ * Publishes the open grain with the `flags` and `validSlices` of `grain`, and wakes readers. The
+ * head moves up to this grain, and any indices that it skips are flagged invalid. The grain stays
+ * open for further commits until all its slices are valid.
  *
  *   MXL_ERR_INVALID_ARG            `grain->index` is not open, or `validSlices` is too large
- *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the slot has gone to another grain since it was opened
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  another grain has taken the slot since it was opened
  */
 MXL_EXPORT mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *grain);
 
-/* Closes the open grain, if any. What was committed of it stays. */
+/* Closes the open grain, if there is one. Slices that were already committed stay. */
 MXL_EXPORT mxlStatus mxlFlowWriterCancelGrain(mxlFlowWriter writer);
 
-/* Describes what the slot of `index` holds, and changes nothing. `grain->index` may be another. */
+/*
+ * Copies the header in the slot of `index`, and changes nothing. The slot may hold another grain,
+ * so check `grain->index`.
+ */
 MXL_EXPORT mxlStatus mxlFlowWriterGetGrainInfo(mxlFlowWriter writer, uint64_t index,
                                                mxlGrainInfo *grain);
 
 /* ---- Reading samples ---- */
 
-/* How far back from the head samples can be read, and so the longest window: half the ring. */
+/* Gives the number of samples behind the head that can be read, which is half the ring. */
 MXL_EXPORT mxlStatus mxlFlowReaderGetMaxReadLengthSamples(mxlFlowReader reader,
                                                           size_t *maxReadLength);
 
 /*
- * Waits up to `timeoutNs`, across signals, until the head reaches `index`, and points `window` at
- * the samples [index - count, index) in the ring. The statuses are those of
- * mxlFlowReaderGetGrainSlice(); it is too late once any of the window is out of reach.
+ * Waits up to `timeoutNs` until the head reaches `index`, and points `window` at the samples [index
+ * - count, index) in the ring. Signals do not interrupt the wait. The statuses are those of
+ * mxlFlowReaderGetGrainSlice(). The read is too late if any part of the window is more than half
+ * the ring behind the head.
  */
 MXL_EXPORT mxlStatus mxlFlowReaderGetSamples(mxlFlowReader reader, uint64_t index, size_t count,
                                              uint64_t timeoutNs,
                                              mxlWrappedMultiBufferSlice *window);
 
-/* The same with no wait. */
+/* Like mxlFlowReaderGetSamples(), but returns at once. */
 MXL_EXPORT mxlStatus mxlFlowReaderGetSamplesNonBlocking(mxlFlowReader reader, uint64_t index,
                                                         size_t count,
                                                         mxlWrappedMultiBufferSlice *window);
 
 /* ---- Writing samples: open, fill the window, commit ---- */
 
-/* The longest window that can be opened: half the ring. */
+/* Gives the length of the longest window that can be opened, which is half the ring. */
 MXL_EXPORT mxlStatus mxlFlowWriterGetMaxWriteLengthSamples(mxlFlowWriter writer,
                                                            size_t *maxWriteLength);
 
 /*
- * Opens the samples [index - count, index) in place of any window that is open. Samples skipped
- * since the last commit become silence. After a gap of over half the ring, the head moves into that
- * silence at once, since the window takes the place of samples that readers could still reach.
+ * Opens the samples [index - count, index) for writing, and closes any window that is open.
+ *
+ * Samples that were skipped since the last commit become silence. If the gap is longer than half
+ * the ring, the new window would overwrite samples that readers can still read. The head therefore
+ * moves forward into the silence at once, without waiting for the commit.
  *
  *   MXL_ERR_INVALID_ARG            `count` is more than half the ring
- *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the ring has moved past the window, as for a grain
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the window is too old; see mxlFlowWriterOpenGrain()
  */
 MXL_EXPORT mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t count,
                                               mxlMutableWrappedMultiBufferSlice *window);
 
 /*
- * Closes the open window, moves the head up to its end, and wakes readers. MXL_ERR_INVALID_ARG if
- * none is open.
+ * Publishes and closes the open window, moves the head up to its end, and wakes readers. Returns
+ * MXL_ERR_INVALID_ARG if no window is open.
  */
 MXL_EXPORT mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer);
 
@@ -252,31 +276,36 @@ MXL_EXPORT mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer);
 
 /* ---- Waiting for one moment in several flows ---- */
 
-/* Makes an empty group, for readers of the same instance. Releasing it leaves them open. */
+/*
+ * A synchronization group lets a program wait until several flows, such as a camera's video and
+ * audio, have all reached the same time. It starts empty, and takes readers of the same instance.
+ * Releasing a group does not release its readers.
+ */
 MXL_EXPORT mxlStatus mxlCreateFlowSynchronizationGroup(mxlInstance instance,
                                                        mxlFlowSynchronizationGroup *group);
 MXL_EXPORT mxlStatus mxlReleaseFlowSynchronizationGroup(mxlInstance instance,
                                                         mxlFlowSynchronizationGroup group);
 
-/* Adds a reader of any flow, to wait for its whole grains or its samples. */
+/* Adds a reader of any kind of flow. The group will wait for its whole grains or its samples. */
 MXL_EXPORT mxlStatus mxlFlowSynchronizationGroupAddReader(mxlFlowSynchronizationGroup group,
                                                           mxlFlowReader reader);
 
 /*
- * Adds a reader of a discrete flow, to wait for just `minValidSlices` of its grains. A reader is in
- * a group once: adding it again, by either call, only changes how much is waited for.
+ * Adds a reader of a video or data flow. The group will wait for only `minValidSlices` slices of
+ * each grain. Adding a reader again, with either call, only changes how many slices are awaited.
  */
 MXL_EXPORT mxlStatus mxlFlowSynchronizationGroupAddPartialGrainReader(
     mxlFlowSynchronizationGroup group, mxlFlowReader reader, uint16_t minValidSlices);
 
-/* Succeeds also if the reader is not in the group. */
+/* Removes a reader from the group. It is no error if the reader was not in it. */
 MXL_EXPORT mxlStatus mxlFlowSynchronizationGroupRemoveReader(mxlFlowSynchronizationGroup group,
                                                              mxlFlowReader reader);
 
 /*
- * Waits up to `timeoutNs` in all until each flow has reached its index nearest to `timestamp`. A
- * flow that is past it by more than its ring counts as there, and reading it will say so. Fails
- * with MXL_ERR_OUT_OF_RANGE_TOO_EARLY or MXL_ERR_FLOW_INVALID, as a read would.
+ * Waits until every flow of the group has reached the index nearest to `timestamp`, for at most
+ * `timeoutNs` in total. A flow that has already overwritten that index counts as having reached it,
+ * and reading it will give MXL_ERR_OUT_OF_RANGE_TOO_LATE. The wait fails as a read does, with
+ * MXL_ERR_OUT_OF_RANGE_TOO_EARLY or MXL_ERR_FLOW_INVALID.
  */
 MXL_EXPORT mxlStatus mxlFlowSynchronizationGroupWaitForDataAt(mxlFlowSynchronizationGroup group,
                                                               uint64_t timestamp,

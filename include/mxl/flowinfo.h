@@ -1,6 +1,6 @@
 /*
- * What a flow says of itself. These structures also lie in the flow's `data` file, so their sizes
- * and offsets never change. Reserved bytes are written as zero, and mean nothing when read.
+ * The header of a flow. These structures are also stored in the flow's `data` file, so their sizes
+ * and offsets never change. Reserved bytes are written as zero, and ignored when read.
  */
 #ifndef MXL_FLOWINFO_H
 #define MXL_FLOWINFO_H
@@ -11,7 +11,7 @@
 #include <mxl/dataformat.h>
 #include <mxl/rational.h>
 
-/* v210 and data use one plane; v210a uses two, the fill and then the key. */
+/* v210 and data have one plane. v210a has two: the fill (picture), and then the key (alpha). */
 #define MXL_MAX_PLANES_PER_GRAIN 4
 
 #ifdef __cplusplus
@@ -20,21 +20,21 @@ extern "C" {
 
 typedef enum mxlPayloadLocation {
     MXL_PAYLOAD_LOCATION_HOST_MEMORY = 0,
-    MXL_PAYLOAD_LOCATION_DEVICE_MEMORY = 1, /* this library neither makes nor opens such flows */
+    MXL_PAYLOAD_LOCATION_DEVICE_MEMORY = 1, /* this library cannot create or open such flows */
 } mxlPayloadLocation;
 
-/* What every flow has. 128 bytes. */
+/* The configuration that every flow has. 128 bytes. */
 typedef struct mxlCommonFlowConfigInfo_t {
-    uint8_t id[16];  /* the UUID, in the order in which it is written */
+    uint8_t id[16];  /* the UUID's bytes, in the order of its text form */
     uint32_t format; /* an mxlDataFormat */
     uint32_t flags;  /* 0 */
 
-    /* Grains or samples a second, in lowest terms. Interlaced video has a grain a field. */
+    /* Grains or samples a second, in lowest terms. In interlaced video each field is a grain. */
     mxlRational grainRate;
 
     /*
      * The writer's hints, in slices or samples: the most that it commits at once, and the most that
-     * it lets gather before it wakes readers. They help a reader to choose its own batch.
+     * it commits before it wakes readers. They help a reader to choose how much to read at once.
      */
     uint32_t maxCommitBatchSizeHint;
     uint32_t maxSyncBatchSizeHint;
@@ -44,7 +44,7 @@ typedef struct mxlCommonFlowConfigInfo_t {
     uint8_t reserved[72];
 } mxlCommonFlowConfigInfo;
 
-/* What a video or data flow adds. 64 bytes. */
+/* The further configuration of a video or data flow. 64 bytes. */
 typedef struct mxlDiscreteFlowConfigInfo_t {
     /*
      * Bytes in one slice of each plane, and 0 for planes not in use. A slice of video is a line
@@ -55,14 +55,14 @@ typedef struct mxlDiscreteFlowConfigInfo_t {
     uint8_t reserved[44];
 } mxlDiscreteFlowConfigInfo;
 
-/* What an audio flow adds. 64 bytes. */
+/* The further configuration of an audio flow. 64 bytes. */
 typedef struct mxlContinuousFlowConfigInfo_t {
     uint32_t channelCount;
     uint32_t bufferLength; /* samples in each channel's ring, of which half can be read */
     uint8_t reserved[56];
 } mxlContinuousFlowConfigInfo;
 
-/* All that is fixed when a flow is made. `common.format` tells which of the other two holds. */
+/* All that is fixed when a flow is created. `common.format` tells which union member is valid. */
 typedef struct mxlFlowConfigInfo_t {
     mxlCommonFlowConfigInfo common;
     union {
@@ -71,7 +71,7 @@ typedef struct mxlFlowConfigInfo_t {
     };
 } mxlFlowConfigInfo;
 
-/* What changes as a flow runs. 64 bytes. Both times start as that of the flow's creation. */
+/* The values that change as a flow runs. 64 bytes. Both times start at the flow's creation. */
 typedef struct mxlFlowRuntimeInfo_t {
     /*
      * The newest grain that is committed, in whole or in part, or the index just after the newest
@@ -83,7 +83,7 @@ typedef struct mxlFlowRuntimeInfo_t {
     uint8_t reserved[40];
 } mxlFlowRuntimeInfo;
 
-/* 2048 bytes. */
+/* The whole header. 2048 bytes. */
 typedef struct mxlFlowInfo_t {
     uint32_t version; /* 1 */
     uint32_t size;    /* of this structure */

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Stands for "no answer" where an index or a time is due. No grain or sample has this index. */
+/* Returned in place of an index or a time when there is none. No grain or sample has it. */
 #define MXL_UNDEFINED_INDEX UINT64_MAX
 
 /* Grains or samples a second: 29.97 Hz is {30000, 1001}. In a valid rate both are above zero. */

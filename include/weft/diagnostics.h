@@ -1,4 +1,4 @@
-/* Why a call failed, and where the libraries' log goes. Part of libmxl; covers libmxl-fabrics. */
+/* Error messages and the log. These calls are in libmxl, and also cover libmxl-fabrics. */
 #ifndef WEFT_DIAGNOSTICS_H
 #define WEFT_DIAGNOSTICS_H
 
@@ -7,9 +7,11 @@ extern "C" {
 #endif
 
 /*
- * What the calling thread's latest failed call failed on, and why; "" before any failure. A call
- * that succeeds may leave any text here. Statuses that only mean "not yet", such as
- * MXL_ERR_NOT_READY, set none. The library owns the text, which lasts until the thread's next call.
+ * Describes the calling thread's latest failure: what failed, and why. It is "" before any failure.
+ * The library owns the text, which is valid until the thread's next call.
+ *
+ * Read it only after a call has failed, since a successful call may leave any text here. Statuses
+ * that only mean "not yet", such as MXL_ERR_NOT_READY, do not set it.
  */
 const char *weft_last_error(void);
 
@@ -22,15 +24,15 @@ typedef enum weft_log_level {
 } weft_log_level;
 
 /*
- * Receives one line, without its newline and with no control character in it. It may run on any
- * thread, though never on two at once, and must not call back into the libraries.
+ * Receives one line of the log, which has no newline or other control character. The callback may
+ * run on any thread, but never on two at once. It must not call the libraries.
  */
 typedef void (*weft_log_callback)(void *context, weft_log_level level, const char *line);
 
 /*
  * Sends the process's log lines of `level` and above to `callback`, or to stderr if that is NULL.
- * Until then they go to stderr, from the level that MXL_LOG_LEVEL names (default: warn).
- * Thread-safe; the previous callback is not running when this returns.
+ * By default they go to stderr, from the level that MXL_LOG_LEVEL names, or else from warn. This
+ * call is thread-safe, and the previous callback is no longer running when it returns.
  */
 void weft_set_log(weft_log_level level, weft_log_callback callback, void *context);
 

@@ -1,14 +1,14 @@
 /*
- * What libmxl-fabrics offers beyond the MXL Fabrics API: the state of each link, and a way for one
- * thread to serve many.
+ * Weft's additions to the MXL Fabrics API: options, the state of each link, and a way for one
+ * thread to serve many links. A link is the connection between an initiator and one target.
  *
- * A target or an initiator is used by one thread at a time. Different ones may be used at once.
+ * Use each target or initiator from one thread at a time. Different ones may be used at once.
  *
- * The set-up calls also take these members in their JSON options:
+ * The set-up calls take these members in their JSON options:
  *
  *   "provider"       string  Any libfabric provider, such as "cxi" or "tcp;ofi_rxm". It overrides
  *                            the provider of the interface. With neither, a target picks the
- *                            fastest that works, and an initiator follows each target.
+ *                            fastest that works, and an initiator takes what each target offers.
  *   "remoteWrite"    bool    false: move grains by send and receive only. Default true.
  *   "direct"         bool    false: use libfabric for tcp and shm too, and not Weft's own, faster
  *                            paths. Default true, unless WEFT_DIRECT=0 is in the environment.
@@ -16,8 +16,8 @@
  *                            secret. Default true.
  *   "controlPort"    number  Target: the TCP port of the handshake. Default: a free one, which is
  *                            remembered in the domain.
- *   "advertise"      string  Target: the host that initiators must dial, when that is not the node
- *                            bound, as behind NAT.
+ *   "advertise"      string  Target: the host that initiators must connect to, if that is not the
+ *                            address that the target listens on, as behind NAT.
  *   "cqDepth"        number  Target: the depth of the completion queue.
  */
 #ifndef WEFT_FABRICS_H
@@ -35,10 +35,10 @@ extern "C" {
 
 typedef enum weft_link_state {
     WEFT_LINK_LISTENING,  /* a target with no initiator */
-    WEFT_LINK_CONNECTING, /* dialling, or proving the path; `reason` has the last failure */
+    WEFT_LINK_CONNECTING, /* connecting or running trials; `reason` has the last failure */
     WEFT_LINK_CONNECTED,
     WEFT_LINK_STALLED, /* connected, with work pending and no progress */
-    WEFT_LINK_REFUSED, /* one end turned the other down, for `reason`; both keep trying */
+    WEFT_LINK_REFUSED, /* one end refused the other, for `reason`; both keep trying */
 } weft_link_state;
 
 typedef enum weft_link_path {
@@ -49,68 +49,78 @@ typedef enum weft_link_path {
 } weft_link_path;
 
 /*
- * One link, as one end sees it. Counters run from set-up, across reconnections. "Units" are grains,
- * or samples a channel. Later versions only add members at the end.
+ * The status of a link, as one end sees it. Counters start at set-up, and continue across
+ * reconnections. A unit is a grain, or for audio one sample period, whatever the number of
+ * channels. Later versions only add members at the end.
  */
 typedef struct weft_link_status {
     weft_link_state state;
     weft_link_path path;
     char provider[64];
-    char peer[128];   /* its address, or "" */
+    char peer[128];   /* the other end's address, or "" */
     char reason[384]; /* why the link is in this state, or "" */
     char choice[384]; /* why it took this provider and path, or "" */
 
     uint64_t transfers;  /* slice ranges and audio blocks sent or received */
-    uint64_t bytes;      /* of media in them */
-    uint64_t units;      /* sent or received whole and good */
+    uint64_t bytes;      /* bytes of media in those transfers */
+    uint64_t units;      /* units sent or received complete and not flagged */
     uint64_t lost;       /* units dropped from an initiator's queue, or missed by a target */
     uint64_t flagged;    /* grains delivered INVALID, or samples delivered as silence */
     uint64_t reconnects; /* connections after the first */
-    uint64_t new_runs;   /* times that the source's index went back */
-    uint64_t lag;        /* units from the newest one across to the source's head */
-    uint64_t last_index; /* of the newest transfer across, if `transfers` is not 0 */
-    uint64_t idle_ns;    /* since that transfer, or else since set-up */
-    bool direct;         /* Weft's own path stands in for the provider */
+    uint64_t new_runs;   /* discontinuities: times that the source's index went back */
+    uint64_t lag;        /* units by which the newest transfer is behind the source's head */
+    uint64_t last_index; /* index of the newest transfer, if `transfers` is not 0 */
+    uint64_t idle_ns;    /* time since that transfer, or else since set-up */
+    bool direct;         /* the link uses Weft's own tcp or shm path, and not libfabric */
 } weft_link_status;
 
-/* "listening", "connecting", and so on; "remote write", "send and receive", and so on. */
+/* These give a state's name, such as "listening", and a path's, such as "remote write". */
 const char *weft_link_state_name(weft_link_state state);
 const char *weft_link_path_name(weft_link_path path);
 
 /*
- * Fills in `status`; `size` is its sizeof. MXL_ERR_INVALID_STATE before set-up, and
- * MXL_ERR_NOT_FOUND for a target that was not added.
+ * These fill in `status`. Pass sizeof *status as `size`.
+ *
+ *   MXL_ERR_INVALID_STATE  the target or initiator is not set up
+ *   MXL_ERR_NOT_FOUND      `target` was not added to the initiator
  */
 mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, size_t size);
 mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetInfo target,
                                 weft_link_status *status, size_t size);
 
 /*
- * Prepares to sleep. Poll `*fd` for input, for at most `*timeout_ms` (-1: no limit; 0: there is
- * work now), then make the non-blocking read or progress call and come back here. The descriptor
- * stays the same from set-up on and belongs to the library: poll it, and do nothing else with it.
+ * These let an event loop sleep until a target or an initiator has work. Repeat three steps:
+ *
+ *   1. Call this function.
+ *   2. Poll `*fd` for input, for at most `*timeout_ms`. -1 means no limit, and 0 no wait.
+ *   3. Make the non-blocking read or progress call.
+ *
+ * The descriptor does not change after set-up. It belongs to the library, so only poll it.
  */
 mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeout_ms);
 mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, int *timeout_ms);
 
 /*
- * For programs with hundreds of links. Of the targets and initiators that are set up after this
- * call, those that only send messages (audio, data, and video with "remoteWrite" off) share
- * libfabric domains and queues, 64 to each. Their calls into libfabric then take one lock. Links
- * that write, the SDK's protocol, the direct paths, layered providers such as ofi_rxm, and
- * providers with nothing to wait on are as they were.
+ * These save memory and descriptors in a program with hundreds of links. Both are thread-safe.
  *
- * From then on, some thread must keep calling weft_queues_serve(), or those links are not woken. It
- * passes on what the queues hold, and wakes the links that it is for. Between calls, poll `*fd` as
- * for weft_target_prepare_wait(). Both are thread-safe.
+ * After weft_queues_share(), newly set up targets and initiators share libfabric domains and
+ * completion queues, up to 64 links to each. Their calls into libfabric then take a common lock.
+ * This applies only to links that just send messages: audio, data, and video with "remoteWrite"
+ * off. It does not apply to the SDK's protocol, the direct paths, layered providers such as
+ * ofi_rxm, or providers whose queues have no wait object.
+ *
+ * From then on, one of your threads must keep calling weft_queues_serve(), or the sharing links are
+ * never woken. It reads the shared queues, hands each completion to its link, and wakes that link.
+ * Between calls, poll `*fd` as for weft_target_prepare_wait().
  */
 mxlStatus weft_queues_share(mxlFabricsInstance fabrics);
 mxlStatus weft_queues_serve(mxlFabricsInstance fabrics, int *fd, int *timeout_ms);
 
 /*
- * A domain keeps each target's secret and port, so that its target info outlasts a restart. This
- * removes those of one flow's targets, at any node and service, for a flow that will not come back.
- * Live targets keep theirs, as do other users'. It is no error if there are none. Thread-safe.
+ * Each target's secret and port are stored in its domain, so that its target info stays valid after
+ * a restart. Call this when a flow will not come back, to remove them for all of that flow's
+ * targets, at any node and service. Those of live targets and of other users stay. It is no error
+ * if there are none. Thread-safe.
  */
 mxlStatus weft_targets_forget(const char *domain, const char *flowId);
 

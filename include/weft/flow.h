@@ -1,12 +1,12 @@
 /*
- * What libmxl offers beyond the MXL Flow API: flows that outlast their writer, and a wait on any of
- * many flows.
+ * Weft's additions to the MXL Flow API: flows that outlast their writer, and waiting on many flows
+ * at once.
  *
  * mxlCreateFlowWriter() also takes this member in its JSON options:
  *
  *   "keepFiles"  bool  true: releasing the writer leaves the flow in its domain, as a crash would.
  *                      Its readers wait, and carry on when a writer of the same format comes. If
- *                      mxlGarbageCollectFlows() comes first, they get MXL_ERR_FLOW_INVALID.
+ *                      mxlGarbageCollectFlows() runs first, they get MXL_ERR_FLOW_INVALID.
  *                      Default false.
  */
 #ifndef WEFT_FLOW_H
@@ -22,13 +22,16 @@ extern "C" {
 #endif
 
 /*
- * Removes one flow that has no writer, such as one that was kept. MXL_ERR_CONFLICT if it has one,
- * and MXL_ERR_FLOW_NOT_FOUND if it is not there. Thread-safe.
+ * Removes one flow that has no writer, such as one left by "keepFiles". Thread-safe.
+ *
+ *   MXL_ERR_CONFLICT        the flow has a writer
+ *   MXL_ERR_FLOW_NOT_FOUND  there is no such flow
  */
 mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId);
 
 /*
- * Tells whether a writer still has its flow to itself. It takes several system calls.
+ * Returns MXL_STATUS_OK if the flow still exists and this is its only writer. The check costs
+ * several system calls.
  *
  *   MXL_ERR_CONFLICT      another instance or process has a writer of the flow
  *   MXL_ERR_FLOW_INVALID  the flow's files were removed or replaced
@@ -36,39 +39,48 @@ mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId);
 mxlStatus weft_flow_writer_check(mxlFlowWriter writer);
 
 /*
- * Any number of flows, of any domains, to wait on at once. All calls but the destroying one are
- * thread-safe.
+ * A set of flows to wait on together, as epoll does for descriptors. It may hold any number of
+ * flows, from any domains. All its calls are thread-safe, except weft_flow_set_destroy().
  *
- * A set runs a thread, with signals blocked, for each 127 flows, which sleeps in futex_waitv(2).
- * Where the kernel lacks that (before Linux 5.16) or forbids it, the thread sleeps on the flow that
- * was last active and looks at the others every millisecond, or every 10 ms once all are quiet.
+ * A set runs one thread for each 127 flows, which blocks signals and sleeps in futex_waitv(2). If
+ * the kernel lacks that call (before Linux 5.16) or forbids it, the thread sleeps on the flow that
+ * was last active. It then polls the others every 1 ms, or every 10 ms once all are idle.
  */
 typedef struct weft_flow_set_t *weft_flow_set;
 
 mxlStatus weft_flow_set_create(weft_flow_set *set);
-void weft_flow_set_destroy(weft_flow_set set); /* takes NULL */
+void weft_flow_set_destroy(weft_flow_set set); /* `set` may be NULL */
 
 /*
- * Adds the reader's flow under `tag`, which is the caller's name for it; MXL_ERR_EXISTS if the set
- * has that tag. A flow may be there under several tags, and its reader may be released meanwhile.
+ * Adds the reader's flow to the set. `tag` is any pointer, by which waits will report the flow. A
+ * flow may be added under several tags, and its reader may be released while it is in the set.
+ * Returns MXL_ERR_EXISTS if the set already has that tag.
  */
 mxlStatus weft_flow_set_add(weft_flow_set set, mxlFlowReader reader, void *tag);
 
-/* No wait that starts after this gives `tag`. MXL_ERR_NOT_FOUND if the set lacks it. */
+/*
+ * Removes `tag`, so that no wait that starts later reports it. Returns MXL_ERR_NOT_FOUND if the set
+ * does not have it.
+ */
 mxlStatus weft_flow_set_remove(weft_flow_set set, void *tag);
 
 /*
- * Waits up to `timeoutNs`, across signals, until some flows have woken their readers since they
- * were added or last given. Puts up to `capacity` of their tags in `tags`, oldest news first, and
- * their number in `*count`. Read each until it has no more: one tag may stand for many commits.
- * MXL_ERR_TIMEOUT: there was no news. The MXL SDK's writers wake nobody when they remove a flow.
+ * Waits up to `timeoutNs` until a flow of the set has woken its readers, as a commit does, since it
+ * was added or last reported. Signals do not interrupt the wait. Returns MXL_ERR_TIMEOUT if no flow
+ * has.
+ *
+ * It puts the tags of up to `capacity` such flows in `tags`, the longest waiting first, and their
+ * number in `*count`. One tag may stand for many commits, so read each flow until it has no more.
+ *
+ * A writer on the MXL SDK wakes nobody when it removes its flow, so a wait does not report that.
  */
 mxlStatus weft_flow_set_wait(weft_flow_set set, uint64_t timeoutNs, void **tags, size_t capacity,
                              size_t *count);
 
 /*
- * A descriptor that is readable while a wait would return at once, to sleep on flows and sockets
- * together. It belongs to the set: poll it, and do nothing else with it. -1 for NULL.
+ * Returns a descriptor that is readable whenever weft_flow_set_wait() would return at once, so that
+ * you can sleep on flows and sockets together. It belongs to the set, so only poll it. Returns -1
+ * if `set` is NULL.
  */
 int weft_flow_set_fd(weft_flow_set set);
 

@@ -51,8 +51,7 @@ _Noreturn void test_skip(const char *why, ...) PRINTF_LIKE(1, 2);
 /* Runs `cleanup` after the last case, before the folders are removed. A later call replaces it. */
 void test_at_end(void (*cleanup)(void));
 
-/* From here on the process has 128 MiB of private memory and 10 s of CPU, unless it is sanitized.
- */
+/* Limits the process to 128 MiB of private memory and 10 s of CPU, unless it is sanitized. */
 void test_cap(void);
 
 /* A new empty folder on tmpfs, removed when the program ends. */
