@@ -5,60 +5,62 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 
-enum {
-    MAGIC,
-    KIND,
-    VALUES,
-    LENGTH = VALUES + 3,
-    WORDS,
-};
+#include "base/clock.h"
+#include "base/frame.h"
+#include "base/util.h"
+
+#define HEADER_SIZE offsetof(struct bench_msg, text)
+#define RECEIVE_TIMEOUT_NS (60 * NS_PER_S)
+
+static size_t text_size(const void *header)
+{
+    const struct bench_msg *msg = header; /* frame_receive() reads straight into one */
+
+    return le64toh(msg->magic) == BENCH_MSG_MAGIC ? le64toh(msg->length) : FRAME_BAD_HEADER;
+}
 
 bool bench_msg_send(int oob, enum bench_msg_kind kind, const uint64_t values[3], const char *text)
 {
     const size_t length = text ? strlen(text) : 0;
-    uint64_t words[WORDS] = {htole64(BENCH_MSG_MAGIC), htole64(kind), [LENGTH] = htole64(length)};
+    uint64_t header[] = {BENCH_MSG_MAGIC, kind, 0, 0, 0, length};
 
-    for (size_t i = 0; values && i < LENGTH - VALUES; i++)
-        words[VALUES + i] = htole64(values[i]);
-    return send(oob, words, sizeof words, MSG_NOSIGNAL | (length ? MSG_MORE : 0)) == sizeof words &&
-           (length == 0 || send(oob, text, length, MSG_NOSIGNAL) == (ssize_t)length);
+    if (values)
+        memcpy(header + 2, values, 3 * sizeof *values);
+    for (size_t i = 0; i < COUNT_OF(header); i++)
+        header[i] = htole64(header[i]);
+    errno = frame_send(oob, header, sizeof header, text, length);
+    return errno == 0;
 }
 
-/* Each returns NULL, or what went wrong. */
-static const char *receive_bytes(int oob, void *bytes, size_t size)
+static const char *describe_error(int error)
 {
-    const ssize_t got = size ? recv(oob, bytes, size, MSG_WAITALL) : 0;
-
-    if (got < 0)
-        return errno == EAGAIN ? "it fell silent" : strerror(errno);
-    return (size_t)got == size ? NULL : "it closed the connection";
-}
-
-static const char *receive_msg(int oob, struct bench_msg *msg)
-{
-    uint64_t words[WORDS] = {0};
-    const char *problem = receive_bytes(oob, words, sizeof words);
-    const uint64_t length = le64toh(words[LENGTH]);
-
-    if (problem)
-        return problem;
-    if (le64toh(words[MAGIC]) != BENCH_MSG_MAGIC || length >= sizeof msg->text)
+    switch (error) {
+    case EAGAIN:
+        return "it fell silent";
+    case ESHUTDOWN:
+        return "it closed the connection";
+    case EPROTO:
         return "it does not speak as this version of 'weft bench' does";
-    msg->kind = le64toh(words[KIND]);
-    for (size_t i = 0; i < LENGTH - VALUES; i++)
-        msg->values[i] = le64toh(words[VALUES + i]);
-    msg->text[length] = '\0';
-    return receive_bytes(oob, msg->text, length);
+    default:
+        return strerror(error);
+    }
 }
 
 void bench_msg_receive(int oob, struct bench_msg *msg)
 {
-    const char *problem = receive_msg(oob, msg);
+    static const struct frame_format format = {HEADER_SIZE, text_size};
+    const int error =
+        frame_receive(oob, &format, msg, sizeof *msg - 1, clock_deadline(RECEIVE_TIMEOUT_NS));
 
-    if (!problem)
+    if (error != 0) {
+        msg->kind = BENCH_MSG_FAILED;
+        snprintf(msg->text, sizeof msg->text, "%s", describe_error(error));
         return;
-    msg->kind = BENCH_MSG_FAILED;
-    snprintf(msg->text, sizeof msg->text, "%s", problem);
+    }
+    msg->kind = le64toh(msg->kind);
+    for (size_t i = 0; i < COUNT_OF(msg->values); i++)
+        msg->values[i] = le64toh(msg->values[i]);
+    msg->length = le64toh(msg->length);
+    msg->text[msg->length] = '\0';
 }

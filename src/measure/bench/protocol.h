@@ -28,9 +28,9 @@ enum bench_msg_kind {
     BENCH_MSG_FAILED = 8, /* the cause */
 };
 
+/* The layout on the wire. bench_msg_receive() converts the words to the host's byte order. */
 struct bench_msg {
-    uint64_t kind;
-    uint64_t values[3];
+    uint64_t magic, kind, values[3], length;
     char text[16 << 10];
 };
 

@@ -6,11 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "measure/bench/run.h"
@@ -56,13 +55,12 @@ static void raise_file_limit(void)
 static bool spawn(const struct bench_run *run, void (*body)(const struct bench_run *run),
                   struct bench_children *children)
 {
-    const pid_t child = fork();
+    const pid_t child = child_fork(SIGKILL);
 
     if (child > 0)
         children->pids[children->count++] = child;
     if (child != 0)
         return child > 0;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* a library's log must stay out of the results */
     raise_file_limit();
     body(run);
@@ -96,7 +94,7 @@ static const char *supervise(const struct bench_run *run, struct bench_children 
 
             if (problem)
                 kill(child, SIGKILL);
-            if (waitpid(child, &status, WNOHANG) != child)
+            if (!child_try_reap(child, &status))
                 continue;
             handles_clean_up(run, child);
             children->pids[i] = children->pids[--children->count];

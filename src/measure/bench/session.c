@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/oob.h"
@@ -14,32 +15,31 @@
 #include "measure/percentile.h"
 
 enum {
-    STALL_LIMIT_S = 10,
-    SILENCE_LIMIT_S = 60,
+    SEND_TIMEOUT_S = 10,
     PINGS = 51,
 };
 
 /* The server has no authentication, so it listens on every address only if told to. */
 static bool names_a_host(const char *address)
 {
-    const char *colon = strrchr(address, ':');
+    char host[ADDRESS_SIZE];
+    uint16_t port;
 
-    return (colon && colon != address) || FAIL(false, "'%s' is not HOST:PORT", address);
+    return (address_read(address, ADDRESS_PORT_REQUIRED, host, &port) && *host) ||
+           FAIL(false, "'%s' is not HOST:PORT", address);
 }
 
-/* Sets the timeouts of a new socket, and stores this host's address on it. */
+/* Sets the options of a new socket, and stores this host's address on it. */
 static bool configure_socket(struct bench_session *session)
 {
-    const struct timeval stall = {.tv_sec = STALL_LIMIT_S}, silence = {.tv_sec = SILENCE_LIMIT_S};
+    const struct timeval stall = {.tv_sec = SEND_TIMEOUT_S};
     struct sockaddr_storage own;
     socklen_t size = sizeof own;
 
     setsockopt(session->oob, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(session->oob, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall);
-    setsockopt(session->oob, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence);
     return (getsockname(session->oob, (struct sockaddr *)&own, &size) == 0 &&
-            getnameinfo((struct sockaddr *)&own, size, session->node, sizeof session->node, NULL, 0,
-                        NI_NUMERICHOST) == 0) ||
+            *address_print((struct sockaddr *)&own, false, session->node, sizeof session->node)) ||
            FAIL(false, "cannot tell this host's address");
 }
 

@@ -10,12 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -113,10 +112,9 @@ static void init_shared(const struct demo_options *options)
 /* Returns 0 on failure. */
 static pid_t spawn(void (*work)(void))
 {
-    const pid_t child = fork();
+    const pid_t child = child_fork(SIGKILL);
 
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
         work();
         _exit(EXIT_SUCCESS);
     }
@@ -129,9 +127,9 @@ static pid_t spawn(void (*work)(void))
 
 static void reap(pid_t *child, const char *name)
 {
-    int status = 0;
+    int status;
 
-    if (!*child || waitpid(*child, &status, WNOHANG) == 0)
+    if (!*child || !child_try_reap(*child, &status))
         return;
     *child = 0;
     if (status == 0)
