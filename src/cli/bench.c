@@ -13,21 +13,23 @@ static const char help[] =
     "Usage: weft bench [--to HOST:PORT] [OPTION]... [video|slice|data|audio2|audio64]...\n"
     "       weft bench --listen HOST:PORT [OPTION]...\n"
     "\n"
-    "Measures throughput, CPU and latency of frames, tenths of frames, data grains and audio of 2\n"
-    "and 64 channels, on this host or to another. It checks the payload, and exits with 1 if any\n"
-    "is wrong. Two hosts share no clock, so there latency includes a receipt's way back over TCP.\n"
+    "Measures throughput, CPU use and latency, on this host or between two hosts. The\n"
+    "messages are frames (video), tenths of frames (slice), data grains, or blocks of audio\n"
+    "with 2 or 64 channels. The exit status is 1 if any payload arrives wrong. Two hosts\n"
+    "share no clock, so between hosts the latency includes the return of an acknowledgement\n"
+    "over TCP.\n"
     "\n"
-    "      --listen HOST:PORT  receive for one run of another host's, and end\n"
+    "      --listen HOST:PORT  be the receiver for one 'weft bench --to', then exit\n"
     "      --to HOST:PORT      send to the host that listens there\n"
     "  -p, --provider NAME     any libfabric provider (default: the fastest that works)\n"
     "  -n, --node ADDRESS      a local address that the provider can use (default: loopback, or\n"
     "                          the one that faces the other host)\n"
-    "      --no-remote-write   move grains by send and receive only\n"
-    "      --no-direct         use libfabric for tcp and shm too, not Weft's own paths\n"
+    "      --no-remote-write   transfer grains as messages, not by RMA writes\n"
+    "      --no-direct         use libfabric for tcp and shm, not Weft's direct paths\n"
     "      --poll              spin on the non-blocking calls, rather than sleep\n"
-    "      --size WxH          at most 7680x4320 (default 1920x1080)\n"
+    "      --size WxH          the frame size, at most 7680x4320 (default 1920x1080)\n"
     "      --seconds N         for each measurement, at most 60 (default 1)\n"
-    "      --folder DIR        where to keep the domains meanwhile (default: /dev/shm)\n"
+    "      --folder DIR        where to create the domains (default: /dev/shm)\n"
     "      --json              print the result as JSON\n"
     "\n"
     "Example:\n"
@@ -163,7 +165,7 @@ static void print_row(const char *medium, const json_t *row)
     fflush(stdout);
 }
 
-/* Prints each row as it comes, unless they are for JSON. */
+/* Prints each row as soon as it is measured, unless the output is JSON. */
 static bool measure_all(const struct bench_call *call, json_t *rows)
 {
     weft_link_status link = {0};
@@ -247,7 +249,7 @@ static int run(int argc, char **argv)
 
 const struct command command_bench = {
     .name = "bench",
-    .summary = "measure the media path here, or between two hosts",
+    .summary = "measure throughput and latency here, or between two hosts",
     .help = help,
     .run = run,
 };

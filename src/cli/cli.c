@@ -41,7 +41,7 @@ int cli_run(const struct command *command, int argc, char **argv)
 
 int cli_option(int argc, char **argv, const char *letters, const struct option *options)
 {
-    /* A colon, after any '+', makes getopt silent and has it tell a missing value apart. */
+    /* A leading colon, after any '+', silences getopt and makes it return ':' for no value. */
     char quiet[128];
     const bool in_order = letters[0] == '+';
     snprintf(quiet, sizeof quiet, "%s:%s", in_order ? "+" : "", letters + in_order);
@@ -106,7 +106,7 @@ void cli_print_json(json_t *value)
     json_decref(value);
 }
 
-static void note_signal(int number)
+static void on_signal(int number)
 {
     (void)number;
     stopping = true;
@@ -114,7 +114,7 @@ static void note_signal(int number)
 
 void cli_catch_signals(void)
 {
-    const struct sigaction action = {.sa_handler = note_signal};
+    const struct sigaction action = {.sa_handler = on_signal};
 
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

@@ -1,4 +1,4 @@
-/* What every command of `weft` shares: its entry in the table, and how it reports. */
+/* What all `weft` commands share: the command table, option parsing, messages and signals. */
 #ifndef WEFT_CLI_H
 #define WEFT_CLI_H
 
@@ -12,7 +12,7 @@
 enum {
     CLI_OK = 0,
     CLI_FAILED = 1, /* it failed, or found a fault */
-    CLI_USAGE = 2,  /* the call was wrong */
+    CLI_USAGE = 2,  /* the arguments were wrong */
 };
 
 struct command {
@@ -21,7 +21,7 @@ struct command {
     const char *help;    /* usage, options and an example, for `weft NAME --help` */
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
-    bool runs_another; /* its options end at that program, whose own --help is not ours */
+    bool runs_another; /* it runs another program, which gets any later --help */
 };
 
 #define COMMAND(name) extern const struct command command_##name;
@@ -34,12 +34,12 @@ bool cli_is_help(const char *argument);
 int cli_run(const struct command *command, int argc, char **argv);
 
 /*
- * getopt_long that words its own complaints. Returns -1 after the last option, and '?' after a
- * wrong one, on which the command returns CLI_USAGE.
+ * Like getopt_long(), but prints its own error messages. Returns -1 after the last option. After a
+ * wrong option it returns '?', and the command should return CLI_USAGE.
  */
 int cli_option(int argc, char **argv, const char *letters, const struct option *options);
 
-/* Reads the value of `flag`. If it is no number in range, says so: return CLI_USAGE. */
+/* Parses the value of `flag`. If it is not a number in range, prints why and returns false. */
 bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value);
 
 /* These print one line, "weft COMMAND: ...", to stderr, with control characters made harmless. */
@@ -55,7 +55,7 @@ void cli_print_json(json_t *value);
 void cli_catch_signals(void);
 bool cli_stopping(void);
 
-/* For a command that must clear up even when its terminal or its pipe is closed. */
+/* Also catches SIGHUP and ignores SIGPIPE, for a command that must always clean up. */
 void cli_catch_signals_and_hangup(void);
 
 #endif

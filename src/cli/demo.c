@@ -1,4 +1,4 @@
-/* weft demo: runs the whole media path on this host, and checks every byte. */
+/* weft demo: sends test media between two processes on this host, and checks every byte. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -11,17 +11,18 @@ static const char help[] =
     "Usage: weft demo [OPTION]...\n"
     "\n"
     "Sends video, 16 channels of audio and ancillary data from one process to another, checks\n"
-    "every byte, and prints rate, latency and CPU. It exits with 1 if any media is wrong, or if a\n"
-    "flow does not arrive at all. What a busy machine loses is counted, and is no failure.\n"
+    "every byte, and prints the rate, latency and CPU use. The exit status is 1 if any media\n"
+    "is wrong, or if nothing of a flow arrives. Media that a busy machine loses is counted,\n"
+    "but is not a failure.\n"
     "\n"
     "  -p, --provider NAME    any libfabric provider (default: the fastest that works)\n"
     "  -n, --node ADDRESS     a local address that the provider can use (default: loopback)\n"
-    "      --no-remote-write  move grains by send and receive only\n"
-    "      --no-direct        use libfabric for tcp and shm too, not Weft's own paths\n"
-    "      --size WxH         default 1920x1080\n"
-    "      --rate R           frames a second, from 1 to 1000 (default 50)\n"
-    "      --seconds N        at most 3600 (default 5)\n"
-    "      --folder DIR       where to keep the domains meanwhile (default: /dev/shm, given room)\n"
+    "      --no-remote-write  transfer grains as messages, not by RMA writes\n"
+    "      --no-direct        use libfabric for tcp and shm, not Weft's direct paths\n"
+    "      --size WxH         the frame size (default 1920x1080)\n"
+    "      --rate R           frames per second, from 1 to 1000 (default 50)\n"
+    "      --seconds N        how long to run, at most 3600 (default 5)\n"
+    "      --folder DIR       where to create the domains (default: /dev/shm, if it has room)\n"
     "      --json             print the result as JSON\n"
     "\n"
     "Example:\n"
@@ -176,7 +177,7 @@ static int run(int argc, char **argv)
 
 const struct command command_demo = {
     .name = "demo",
-    .summary = "run the whole media path here, and check every byte",
+    .summary = "send test media between two processes, and check every byte",
     .help = help,
     .run = run,
 };

@@ -1,4 +1,4 @@
-/* Turns flags into a flow. */
+/* Builds a flow definition from command-line flags, and creates the flow. */
 #include "cli/flow_flags.h"
 
 #include <stdlib.h>
@@ -97,7 +97,7 @@ json_t *flow_flags_definition(const struct flow_flags *flags)
     return definition;
 }
 
-/* The caller frees them. */
+/* Returns the options for mxlCreateFlowWriter() as JSON text, which the caller frees. */
 static char *writer_options(const struct flow_flags *flags)
 {
     json_t *options = flags->options_file ? json_parse_file(flags->options_file) : json_object();

@@ -1,4 +1,4 @@
-/* The flags with which `play` and `receive` say what flow to make. */
+/* The flags that describe the flow which `weft play` or `weft receive` creates. */
 #ifndef WEFT_CLI_FLOW_FLAGS_H
 #define WEFT_CLI_FLOW_FLAGS_H
 
@@ -42,16 +42,16 @@ enum {
     "The flow, from a file or from flags:\n"                                                       \
     "  -f, --flow FLOW.json     its NMOS IS-04 definition\n"                                       \
     "      --id UUID            its id, in place of the file's\n"                                  \
-    "      --label TEXT         its label, likewise\n"                                             \
+    "      --label TEXT         its label, in place of the file's\n"                               \
     "      --size WxH           v210 video (default 1920x1080)\n"                                  \
-    "      --interlaced tff|bff with the top or bottom field first\n"                              \
-    "      --alpha              v210a: with a key plane\n"                                         \
+    "      --interlaced tff|bff interlaced video, with the top or bottom field first\n"            \
+    "      --alpha              v210a video, which has a key plane\n"                              \
     "      --audio              audio, in stereo\n"                                                \
     "      --channels N         audio, in N channels\n"                                            \
     "      --data               ancillary data\n"                                                  \
-    "      --rate R             frames, grains or samples a second: 25, 29.97, 30000/1001\n"       \
+    "      --rate R             frames, grains or samples per second: 25, 29.97, 30000/1001\n"     \
     "                           (default 50; 25 if interlaced; 48000 for audio)\n"                 \
-    "      --batch N            lines or samples a commit (default: a grain, or 10 ms)\n"          \
+    "      --batch N            lines or samples per commit (default: a grain, or 10 ms)\n"        \
     "      --flow-options FILE  the writer's options, as JSON\n"
 
 struct flow_flags {
@@ -60,15 +60,15 @@ struct flow_flags {
     struct flow_params params;
 };
 
-/* Takes one of FLOW_FLAGS. False, for CLI_USAGE, if it is wrong or is some other option. */
+/* Parses one of FLOW_FLAGS. Returns false if its value is wrong, or it is not one of them. */
 bool flow_flags_take(struct flow_flags *flags, int option, const char *value);
 
-/* The caller owns the definition, which may yet lack an id and a group hint. NULL on failure. */
+/* Returns a definition, which may lack an id and a group hint, or NULL. The caller owns it. */
 json_t *flow_flags_definition(const struct flow_flags *flags);
 
 /*
- * Opens or makes the domain and creates the flow in it, after giving the definition a group hint if
- * need be. `command` names that group. The caller closes `domain` in any case.
+ * Opens or creates the domain, and creates the flow in it. If the definition has no group hint, it
+ * gets one named after `command`. The caller closes `domain`, even after a failure.
  */
 bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
                        const char *path, struct domain *domain, struct written_flow *flow);

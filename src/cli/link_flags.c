@@ -1,11 +1,11 @@
-/* Reads the flags that choose a fabric and say how to report on it. */
+/* Parses the flags that choose a fabric and set how its status is reported. */
 #include "cli/link_flags.h"
 
 #include "cli/values.h"
 
 bool link_flags_take(struct link_flags *flags, int option, const char *value)
 {
-    /* As in the MXL SDK's demo, an empty value is none. */
+    /* As in the MXL SDK's demo, an empty value counts as not given. */
     const char *text = value && *value ? value : NULL;
 
     switch (option) {

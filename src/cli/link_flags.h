@@ -34,10 +34,10 @@ enum {
     "  -p, --provider NAME      any libfabric provider (default: the fastest that works)\n"        \
     "  -n, --node ADDRESS       the local address to use\n"                                        \
     "  -s, --service PORT       the local port to use\n"                                           \
-    "      --no-remote-write    move grains by send and receive only\n"                            \
-    "      --no-direct          use libfabric for tcp and shm too, not Weft's own paths\n"         \
-    "      --no-sdk-protocol    work with Weft only: the MXL SDK's protocol has no secret\n"       \
-    "      --interval SECONDS   between lines of rate, lag and loss; 0 for none\n"                 \
+    "      --no-remote-write    transfer grains as messages, not by RMA writes\n"                  \
+    "      --no-direct          use libfabric for tcp and shm, not Weft's direct paths\n"          \
+    "      --no-sdk-protocol    refuse the MXL SDK's protocol, which has no authentication\n"      \
+    "      --interval SECONDS   how often to print rate, lag and loss; 0 for never\n"              \
     "      --json               print each report as a line of JSON, to stdout\n"
 
 struct link_flags {
@@ -47,7 +47,7 @@ struct link_flags {
     uint64_t interval_ns;
 };
 
-/* Takes one of LINK_FLAGS. False, for CLI_USAGE, if it is wrong or is some other option. */
+/* Parses one of LINK_FLAGS. Returns false if its value is wrong, or it is not one of them. */
 bool link_flags_take(struct link_flags *flags, int option, const char *value);
 
 #endif

@@ -1,4 +1,4 @@
-/* Words a link's status. Every figure comes from the library's own counters. */
+/* Formats a link's status as text or JSON. Every figure comes from the library's counters. */
 #include "cli/link_report.h"
 
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include "base/members.h"
 #include "client/flow.h"
 
-/* An outage may give a new reason at each retry. */
+/* During an outage, each retry may fail for a new reason. Print at most one in this time. */
 #define NEW_REASON_EVERY_NS (5 * NS_PER_S)
 
 void link_report_start(struct link_report *report, const struct link_flags *flags, size_t target,

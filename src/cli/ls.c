@@ -9,13 +9,14 @@
 static const char help[] =
     "Usage: weft ls DOMAIN [--json]\n"
     "\n"
-    "Lists a domain's flows, each with its format, its state and its lag, which is how far its\n"
-    "newest media is behind this host's clock. It exits with 1 if a flow cannot be read.\n"
+    "Lists the flows of a domain with their format, state and lag. Lag is how far the newest\n"
+    "media is behind this host's clock. The exit status is 1 if a flow cannot be read. The\n"
+    "states are:\n"
     "\n"
     "  live        media is being committed\n"
-    "  idle        it has a writer, which has committed nothing lately\n"
+    "  idle        it has a writer, but nothing was committed recently\n"
     "  abandoned   its writer died\n"
-    "  unreadable  its files are damaged, or not ours to read\n"
+    "  unreadable  its files are damaged, or you may not read them\n"
     "\n"
     "Example:\n"
     "  weft ls /dev/shm/studio\n";

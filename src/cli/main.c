@@ -1,4 +1,4 @@
-/* Finds the command that `weft` was asked for, and runs it. */
+/* The entry point of `weft`: finds the command named by the first argument, and runs it. */
 #include <stdio.h>
 #include <string.h>
 

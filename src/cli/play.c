@@ -13,17 +13,18 @@
 static const char help[] =
     "Usage: weft play DOMAIN [FILE | -] [OPTION]...\n"
     "\n"
-    "Writes a file or stdin into a flow, in real time, and prints the flow's id. With no file\n"
-    "it plays moving bars, tones or test packets. Video is raw v210, audio is WAV or raw f32le,\n"
-    "and data is grains of 4096 bytes. The flow is removed when playing ends.\n"
+    "Plays a file or stdin into a new flow in real time, and prints the flow's id. Without a\n"
+    "file, it plays a test pattern: moving bars, tones or data packets. A video file is raw\n"
+    "v210, an audio file is WAV or raw f32le, and a data file is grains of 4096 bytes. The\n"
+    "flow is removed when playing ends.\n"
     "\n"
-    "  -l, --loop               play the file again and again\n"
+    "  -l, --loop               repeat the file until stopped\n"
     "  -c, --count N            stop after N frames, grains or samples\n"
-    "      --delay SECONDS      make the flow, and wait so long for its readers to be ready\n"
-    "      --at TIME            start at this Unix time: players given the same are in step\n"
+    "      --delay SECONDS      wait this long after creating the flow, for readers to start\n"
+    "      --at TIME            start at this Unix time, to keep several players in sync\n"
     "      --never-jump         if the input is late, fall behind rather than leave a gap\n"
-    "      --no-key             the file of a v210a flow holds just v210; the key is opaque\n"
-    "      --json               print JSON lines: the flow, and at the end the totals\n"
+    "      --no-key             for v210a: the file holds only the fill; make the key opaque\n"
+    "      --json               print JSON: one line at the start, and the totals at the end\n"
     "\n" FLOW_FLAGS_HELP "\n"
     "Example:\n"
     "  ffmpeg -i clip.mp4 -s 1280x720 -r 25 -c:v v210 -f rawvideo - |\n"
@@ -176,7 +177,7 @@ static int play_input(const struct play_call *call, struct media_input *input,
     return status;
 }
 
-/* A WAV header stands in for the flags that were not given. */
+/* Plays a file or stdin. A WAV header supplies the parts of the format that no flag gave. */
 static int play_file(struct play_call *call, struct media_input *input)
 {
     struct flow_params *params = &call->flags.params;

@@ -1,4 +1,4 @@
-/* weft receive: makes a flow, and fills it with what a sender sends. */
+/* weft receive: creates a flow, and fills it with the media from a sender. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -12,13 +12,14 @@
 static const char help[] =
     "Usage: weft receive -d DOMAIN -f FLOW.json [OPTION]...\n"
     "\n"
-    "Makes a flow and fills it with what 'weft send' or the MXL SDK sends. It prints the target\n"
-    "info that a sender needs, as base64. That is a password, and stays good after a restart.\n"
+    "Creates a flow, and fills it with the media that 'weft send' or the MXL SDK sends. It\n"
+    "prints the target info, which a sender needs to connect, as base64. Treat that as a\n"
+    "password. It stays valid if this command is restarted.\n"
     "\n"
-    "  -d, --domain DOMAIN      the folder to make the flow in\n"
-    "  -t, --target-info FILE   also write the target info there, as JSON\n"
-    "      --once               end when a sender that has sent something leaves\n"
-    "      --advertise HOST     the address that senders must dial, as behind NAT\n"
+    "  -d, --domain DOMAIN      the domain (a folder) in which to create the flow\n"
+    "  -t, --target-info FILE   also write the target info to this file, as JSON\n"
+    "      --once               exit when a sender disconnects after sending media\n"
+    "      --advertise HOST     the address for senders to use, if this host is behind NAT\n"
     "      --control-port PORT  the TCP port of the handshake (default: a free one)\n"
     "      --cq-depth N         the depth of the completion queue\n" LINK_FLAGS_HELP
     "\n" FLOW_FLAGS_HELP "\n"
@@ -99,8 +100,9 @@ static bool publish(const struct receive_call *call, const struct mirror *mirror
 }
 
 /*
- * Media would go on arriving in files that no reader can open. It looks once a second, and not with
- * weft_flow_writer_check(), which may wait for another process's lock.
+ * Fails if the flow's files were removed, since media would go on arriving where no reader can open
+ * it. It checks once a second. It avoids weft_flow_writer_check(), which can block on another
+ * process's lock.
  */
 static bool still_has_flow(const char *domain, const char *id, uint64_t *look_at)
 {

@@ -16,18 +16,19 @@
 static const char help[] =
     "Usage: weft record DOMAIN FLOW_ID [OPTION]...\n"
     "\n"
-    "Writes a flow to a file or to stdout, from what is committed next until the flow is removed.\n"
-    "Video is raw v210, audio is raw f32le or WAV, and data is grains of 4096 bytes. It exits\n"
-    "with 1 if anything is missing from the recording.\n"
+    "Records a flow to a file or to stdout, from its next commit until the flow is removed.\n"
+    "Video is written as raw v210, audio as raw f32le or WAV, and data as grains of 4096\n"
+    "bytes. The exit status is 1 if anything is missing from the recording.\n"
     "\n"
-    "  -o, --output FILE      default: stdout\n"
+    "  -o, --output FILE      the file to write (default: stdout)\n"
     "  -c, --count N          stop after N frames, grains or samples\n"
     "  -w, --wait             wait for the flow to appear, and record it from its start\n"
-    "      --timeout SECONDS  fail after so long with no flow or no media\n"
+    "      --timeout SECONDS  fail if there is no flow, or no media, for this long\n"
     "      --wav              write audio as WAV, which is the default if FILE ends in .wav\n"
-    "      --no-key           write just the v210 fill of a v210a flow\n"
-    "      --gaps WHAT        for media that is invalid or was missed: 'fill' with black or\n"
-    "                         silence (default for a file), 'skip' (for a pipe), or 'stop'\n"
+    "      --no-key           for v210a: write only the fill, without the key\n"
+    "      --gaps WHAT        what to do about invalid or missed media: 'fill' with black or\n"
+    "                         silence (default for files), 'skip' (default for pipes),\n"
+    "                         or 'stop'\n"
     "      --json             print the totals as JSON; needs --output\n"
     "\n"
     "Example:\n"
@@ -133,7 +134,7 @@ static void print_json(const struct flow_info *info, enum record_end end,
                              "whole", whole));
 }
 
-/* Says what was recorded and what was not. Returns whether the recording is whole. */
+/* Prints the totals. Returns whether the recording is complete. */
 static bool report(const struct record_call *call, const struct flow_info *info,
                    enum record_end end, const struct record_totals *totals)
 {
@@ -176,7 +177,7 @@ static int record_flow(struct record_call *call, struct read_flow *flow)
         return cli_fail("flow %s is %s, which WAV cannot hold", info->id, description);
     if (!output_open(&output, call->output, info, call->wav, cli_stopping))
         return cli_fail("%s", weft_last_error());
-    /* A pipe's reader that runs in real time would spend so long on a fill as to miss more. */
+    /* A player on a pipe would take real time to play the filler, and so miss more media. */
     if (!call->gaps_given)
         call->options.gaps = output.is_file ? GAPS_FILL : GAPS_SKIP;
 

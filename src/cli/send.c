@@ -13,15 +13,16 @@
 static const char help[] =
     "Usage: weft send -d DOMAIN -f FLOW_ID -t BASE64|@FILE... [OPTION]...\n"
     "\n"
-    "Sends a flow to targets of 'weft receive' or the MXL SDK, each slice and sample as it is\n"
-    "committed. It redials a target that goes away, and takes up a flow that is made again.\n"
+    "Sends a flow to one or more targets, which run 'weft receive' or the MXL SDK. Slices and\n"
+    "samples are sent as soon as they are committed. It reconnects to a target that restarts,\n"
+    "and continues if the flow is removed and created again.\n"
     "\n"
-    "  -d, --domain DOMAIN      the folder that has the flow\n"
+    "  -d, --domain DOMAIN      the domain (a folder) that holds the flow\n"
     "  -f, --flow FLOW_ID       the flow's id\n"
-    "  -t, --target-info INFO   what a receiver printed, or @FILE; once for each target\n"
+    "  -t, --target-info INFO   the text that a receiver printed, or @FILE; one per target\n"
     "  -w, --wait               do not fail if the flow or an @FILE is not there yet, or if\n"
     "                           every target refuses at first\n"
-    "      --once               end when the flow is removed\n" LINK_FLAGS_HELP "\n"
+    "      --once               exit when the flow is removed\n" LINK_FLAGS_HELP "\n"
     "Example:\n"
     "  weft send -d /dev/shm/studio -f 5fbec3b1-1b0f-417d-9059-8b94a47197ed -t @target.json\n";
 
@@ -63,7 +64,7 @@ static bool take_option(struct send_call *call, int option)
         return take_target(call, optarg);
     case 'w':
         return call->wait = true;
-    case 'i': /* what makes the MXL SDK's demo a sender */
+    case 'i': /* ignored; it makes the MXL SDK's demo a sender */
         return true;
     default:
         return link_flags_take(&call->link, option, optarg);
@@ -158,7 +159,7 @@ static bool keep_forwarding(struct send_call *call, struct forwarder *forwarder)
     return true;
 }
 
-/* With --once there is a whole to judge: it fails if any of it did not get across. */
+/* With --once, the command fails unless the whole flow was transferred. */
 static int forward(struct send_call *call, struct forwarder *forwarder)
 {
     bool whole = true;
@@ -184,7 +185,7 @@ static int send_flow(struct send_call *call)
 {
     struct domain domain = {0};
     struct forwarder *forwarder = NULL;
-    /* Before any wait for target info, so that a flow which begins meanwhile is sent whole. */
+    /* Check before waiting for target info, so that a flow that starts meanwhile is sent whole. */
     const bool is_new = !domain_has_flow(call->link.domain, call->id);
 
     if (load_targets(call) && await(call, call->link.domain) &&

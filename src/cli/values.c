@@ -80,7 +80,7 @@ bool cli_seconds(const char *flag, const char *text, uint64_t *ns)
         cli_complain_of_usage("%s takes seconds, such as 2 or 0.5, not '%s'", flag, text);
         return false;
     }
-    /* To the microsecond, which a double still has right in a date. */
+    /* Round to microseconds, which a double still holds exactly in a Unix time. */
     const double fraction = modf(value, &whole);
     *ns = (uint64_t)whole * NS_PER_S + (uint64_t)llround(fraction * 1e6) * NS_PER_US;
     return true;

@@ -1,4 +1,7 @@
-/* Values of the media commands' arguments. Like cli_number(), each says so if the text is wrong. */
+/*
+ * Parses the values of the media commands' flags. If the text is wrong, each function prints why
+ * and returns false.
+ */
 #ifndef WEFT_CLI_VALUES_H
 #define WEFT_CLI_VALUES_H
 

@@ -1,4 +1,4 @@
-/* Writes and completes NMOS IS-04 flow definitions. libmxl judges them. */
+/* Creates and completes NMOS IS-04 flow definitions. libmxl validates them when a flow is made. */
 #include "client/definition.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-/* Flow definitions: made from a few facts, completed from a user's file, or read back. */
+/* Creates a flow definition from a few parameters, completes a user's, or reads a flow's back. */
 #ifndef WEFT_CLIENT_DEFINITION_H
 #define WEFT_CLIENT_DEFINITION_H
 
 #include <jansson.h>
 #include <mxl/flow.h>
 
-/* What is left 0 gets its default: 1920x1080 progressive video at 50/s, or 48 kHz stereo. */
+/* A member that is 0 gets its default: 1920x1080 progressive video at 50 Hz, or 48 kHz stereo. */
 struct flow_params {
     mxlDataFormat kind;
     mxlRational rate; /* of frames, data grains or samples */
@@ -15,21 +15,21 @@ struct flow_params {
     uint32_t channels;
 };
 
-/* A new definition, with neither id nor group hint. */
+/* Returns a new definition, which has no id or group hint yet. */
 json_t *definition_from_params(const struct flow_params *params);
 
 /* Returns `rate` as JSON, or `fallback` per second if `rate` is 0. */
 json_t *definition_rate_or(mxlRational rate, int64_t fallback);
 
-/* What a flow was made from: as text, for the caller to free, or parsed. NULL on failure. */
+/* These return the definition of an existing flow, or NULL on failure. The caller frees it. */
 char *definition_stored_text(mxlInstance domain, const char *id);
 json_t *definition_stored(mxlInstance domain, const char *id);
 
-/* Each of these gives the definition what it names if that is missing, and says whether it did. */
+/* These add an id or a group hint if the definition lacks one, and return whether they did. */
 bool definition_supply_id(json_t *definition);
 bool definition_supply_group_hint(json_t *definition, const char *group);
 
-/* NULL if there is none. */
+/* These return NULL if the definition has none. */
 const char *definition_id(const json_t *definition);
 const char *definition_group_hint(const json_t *definition);
 

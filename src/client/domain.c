@@ -1,4 +1,4 @@
-/* A domain's folder, and the libraries' instances for it. */
+/* Opens a domain's folder and its libmxl instances, and polls for flows to appear in it. */
 #include "client/domain.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Opens domains, and waits for them and their flows to appear. */
+/* Opens an MXL domain, and waits for a domain or a flow that does not exist yet. */
 #ifndef WEFT_CLIENT_DOMAIN_H
 #define WEFT_CLIENT_DOMAIN_H
 
@@ -11,19 +11,19 @@ struct domain {
     mxlInstance instance;
     mxlFabricsInstance fabrics; /* NULL until domain_open_fabrics() */
     const char *path;
-    bool made; /* its folder was not there before */
+    bool made; /* domain_open() created the folder */
 };
 
-/* Opens the domain at `path`, which must outlive it. With `make`, makes its folder if need be. */
+/* Opens the domain at `path`, and borrows that string. With `make`, it creates a missing folder. */
 bool domain_open(struct domain *domain, const char *path, bool make);
 
-/* For a domain whose flows are to be sent or received. */
+/* Creates the fabrics instance, which is needed to send or receive flows. */
 bool domain_open_fabrics(struct domain *domain);
 
-/* Also removes a folder that was made for a run that `failed`, if it is empty. */
+/* If the command `failed`, this also removes an empty folder that domain_open() created. */
 void domain_close(struct domain *domain, bool failed);
 
-/* Whether a name in a domain's folder is that of a flow, and if so its id. */
+/* Whether a file name in a domain's folder belongs to a flow. If so, it stores the flow's id. */
 bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE]);
 
 /* Whether the domain at `path`, which need not exist, has files of the flow. */
@@ -34,12 +34,12 @@ enum {
     APPEARANCE_CHECK_MS = 40
 };
 
-/* Sleeps until there is something at `path`. False if stopped first, or past the deadline. */
+/* Waits until `path` exists. Returns false if it is stopped first, or the deadline passes. */
 bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping);
 
 /*
- * Opens the domain at `path` and a flow in it, as soon as both are there. `*waited` tells whether
- * they were not at first, so that the flow is new.
+ * Waits until the domain at `path` and the flow in it exist, and opens both. `*waited` is set if
+ * either was missing at first, which means that the flow is new.
  */
 bool domain_await_flow(struct domain *domain, const char *path, const char *id,
                        uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,

@@ -1,4 +1,4 @@
-/* Writers and readers that know their format. */
+/* Creates flow writers and readers, each together with its flow's info. */
 #include "client/flow.h"
 
 #include <mxl/time.h>
@@ -42,7 +42,10 @@ bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *de
     bool taken = false;
 
     *flow = (struct written_flow){.domain = domain};
-    /* A puller would give its mirror up to a writer that joined it for a moment. */
+    /*
+     * Check before opening. `weft pull` would give up its mirror if another writer joined it, even
+     * for a moment.
+     */
     if (id && mxlIsFlowActive(domain, id, &taken) == MXL_STATUS_OK && taken) {
         fail_taken(id);
         return false;
@@ -64,7 +67,7 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
     if (status == MXL_STATUS_OK)
         status = mxlFlowReaderGetConfigInfo(flow->reader, &config);
     if (status == MXL_STATUS_OK && !flow_info_read(&flow->info, domain, &config)) {
-        /* The flow may have been removed between the two looks at it. */
+        /* The flow may have been removed between opening it and reading its definition. */
         size_t size = 0;
         char cause[1024];
         snprintf(cause, sizeof cause, "%s", weft_last_error());

@@ -1,4 +1,4 @@
-/* Opens a flow for writing or reading, together with its format. */
+/* Opens a flow for writing or reading, and reads its format. */
 #ifndef WEFT_CLIENT_FLOW_H
 #define WEFT_CLIENT_FLOW_H
 
@@ -19,20 +19,24 @@ struct read_flow {
 };
 
 /*
- * Becomes the flow's only writer: MXL would let a second one join, and their media would mix.
- * `options` are those of mxlCreateFlowWriter().
+ * Creates the flow, or takes over one whose writer has died. It fails if the flow has a live
+ * writer: MXL would allow a second writer, but their media would mix. `options` are passed to
+ * mxlCreateFlowWriter().
  */
 bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
                  const char *options);
 
-/* The same for a caller that has found the id free. MXL_ERR_CONFLICT: it was taken since. */
+/*
+ * Like flow_create(), for a caller that has already found the id to be free. Returns
+ * MXL_ERR_CONFLICT if another writer has taken it since.
+ */
 mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
                                 const char *definition, const char *options);
 
-/* MXL_ERR_FLOW_NOT_FOUND may pass; other failures will not. */
+/* After MXL_ERR_FLOW_NOT_FOUND, a later try may work. Other failures are permanent. */
 mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id);
 
-/* Both take a flow that is zeroed, or closed already. */
+/* These are safe to call on a flow that is zeroed or already closed. */
 void flow_release(struct written_flow *flow);
 void flow_close(struct read_flow *flow);
 

@@ -1,4 +1,4 @@
-/* Keeps a reader's place in a flow, through skips, laps and steps back. */
+/* Keeps a follower's position when the writer skips indices, overtakes it or steps back. */
 #include "client/follower.h"
 
 #include <stdatomic.h>
@@ -12,7 +12,10 @@ static const struct follower_ops *const storages[] = {
 };
 _Static_assert(COUNT_OF(storages) == STORAGE_COUNT, "each storage has its operations");
 
-/* Moves to the oldest media that it can hope to read before the writer comes round. */
+/*
+ * Moves to the oldest media in the newer half of the ring, which leaves time to read it before it
+ * is overwritten. A follower that is looking for the flow's start searches the whole ring.
+ */
 static void relocate(struct follower *follower)
 {
     const bool seeks_start = follower->wants_start && !follower->started;
@@ -43,13 +46,13 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
 static enum follow_event skip_ahead(struct follower *follower, struct flow_range *range)
 {
     relocate(follower);
-    /* Moving on by at least one keeps a slot that is never readable from holding it for ever. */
+    /* Always advance, so that a slot that never becomes readable cannot block the follower. */
     follower->next = MAX(follower->next, range->index + 1);
     range->count = follower->next - range->index;
     return follower->started ? FOLLOW_GAP : FOLLOW_NOTHING;
 }
 
-static bool has_yielded_all(const struct follower *follower)
+static bool has_read_all(const struct follower *follower)
 {
     return follower->head == 0 || follower->next >= follower->head + follower->ops->head_has_media;
 }
@@ -79,11 +82,11 @@ static enum follow_event poll_flow(struct follower *follower, uint64_t timeout_n
     case MXL_ERR_OUT_OF_RANGE_TOO_LATE:
         return skip_ahead(follower, range);
     case MXL_ERR_FLOW_INVALID:
-        /* The writer's last commits may have come after this call's look at the head. */
+        /* The writer's last commits may have come after this call read the head. */
         if (flow_head(follower->flow) != head)
             return FOLLOW_NOTHING;
-        /* Once a flow has gone, this status also stands for what is too old or unfinished. */
-        return has_yielded_all(follower) ? FOLLOW_ENDED : skip_ahead(follower, range);
+        /* For a removed flow, libmxl also gives this status for an old or unfinished index. */
+        return has_read_all(follower) ? FOLLOW_ENDED : skip_ahead(follower, range);
     default:
         return FOLLOW_FAILED;
     }
@@ -94,7 +97,7 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
 {
     const enum follow_event event = poll_flow(follower, timeout_ns, range);
 
-    /* A look that only found its place, or a new head, has left media to yield. */
+    /* If the first poll only moved the position, or the head has moved, there is media now. */
     if (event == FOLLOW_NOTHING &&
         (follower->next != range->index || flow_head(follower->flow) != follower->head))
         return poll_flow(follower, 0, range);
@@ -103,7 +106,7 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
 
 bool follower_still_holds(const struct follower *follower, const struct flow_range *range)
 {
-    /* Orders the caller's reads of the media before this look at the ring. */
+    /* Orders the caller's reads of the media before this check of the ring. */
     atomic_thread_fence(memory_order_acquire);
     return follower->ops->holds(follower, range);
 }

@@ -1,6 +1,7 @@
 /*
- * Follows a flow by its index, and yields each slice range or block of samples once, in order, as
- * it is committed. It never looks at a clock. One thread at a time may use a follower.
+ * A follower reads a flow in order, like `tail -f`. It returns each range of slices or block of
+ * samples once, as soon as that is committed, and reports any indices that it missed. It goes by
+ * the flow's indices and never by a clock. Only one thread at a time may use a follower.
  */
 #ifndef WEFT_CLIENT_FOLLOWER_H
 #define WEFT_CLIENT_FOLLOWER_H
@@ -8,23 +9,26 @@
 #include "client/flow.h"
 
 enum follow_event {
-    FOLLOW_NOTHING, /* nothing new within the timeout */
-    FOLLOW_MEDIA,   /* new slices of a grain, or new samples */
-    FOLLOW_INVALID, /* a grain that is flagged invalid, or was skipped */
-    FOLLOW_GAP,     /* `count` indices from `index` left the ring unread, or were left unfinished */
-    FOLLOW_DISCONTINUITY, /* the index went back, and goes on at `index` */
-    FOLLOW_ENDED,         /* the flow was removed or replaced, and all of it was yielded or a gap */
+    FOLLOW_NOTHING,       /* nothing new within the timeout */
+    FOLLOW_MEDIA,         /* new slices of a grain, or new samples */
+    FOLLOW_INVALID,       /* a grain that is flagged invalid, or was skipped */
+    FOLLOW_GAP,           /* `count` indices from `index` were overwritten, or left unfinished */
+    FOLLOW_DISCONTINUITY, /* the index stepped back, and continues at `index` */
+    FOLLOW_ENDED,         /* the flow was removed or replaced, and nothing is left to read */
     FOLLOW_FAILED,        /* the last error says why */
 };
 
+/* What follower_next() returns: a range of slices in one grain, or a block of samples. */
 struct flow_range {
     uint64_t index; /* of the grain, or of the first sample */
     uint64_t count; /* 1 for a grain */
 
+    /* Discrete flows. */
     uint16_t from_slice, to_slice, total_slices;
     uint32_t grain_size;
     const uint8_t *payload; /* of the whole grain, in the ring */
 
+    /* Continuous flows. */
     mxlWrappedMultiBufferSlice window;
 };
 
@@ -32,18 +36,18 @@ struct follower {
     const struct read_flow *flow;
     const struct follower_ops *ops;
     uint64_t reach;   /* how many indices up to the head can be read */
-    uint64_t block;   /* the most samples in one piece */
+    uint64_t block;   /* the most indices in one range */
     uint64_t head;    /* as last seen */
-    uint64_t next;    /* the index to yield next */
-    uint16_t slices;  /* of that grain, yielded already */
-    bool started;     /* it has yielded media */
-    bool wants_start; /* it was there before the flow's first media */
-    bool lost_start;  /* and yet that had left the ring when it looked */
+    uint64_t next;    /* the index to return next */
+    uint16_t slices;  /* of that grain, returned already */
+    bool started;     /* it has returned some media */
+    bool wants_start; /* it should begin with the flow's first media */
+    bool lost_start;  /* that media had already been overwritten */
 };
 
 /*
- * Follows from what is committed next, which in a flow with nothing in it is the very first media.
- * With `from_start`, for a flow known to be new, it also goes back for what is there already.
+ * Starts at the next commit, which in an empty flow is its first media. `from_start` is for a flow
+ * that is known to be new: the follower then goes back to the oldest media in the ring.
  */
 void follower_start(struct follower *follower, const struct read_flow *flow, bool from_start);
 
@@ -51,7 +55,10 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
 enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
                                 struct flow_range *range);
 
-/* Whether the ring still holds a piece of media, so that what was read of it until now is good. */
+/*
+ * Whether the ring still holds `range`. Call it after reading the media: if it returns true,
+ * nothing was overwritten during the read.
+ */
 bool follower_still_holds(const struct follower *follower, const struct flow_range *range);
 
 #endif

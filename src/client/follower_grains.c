@@ -21,7 +21,7 @@ static mxlStatus peek_grain(const struct follower *follower, uint64_t index, mxl
                                                  MXL_GRAIN_VALID_SLICES_ANY, grain, &payload);
 }
 
-/* The oldest of the last `span` grains that has media, or else the head. */
+/* Returns the oldest of the last `span` grains that has valid media, or else the head. */
 static uint64_t oldest_grain(const struct follower *follower, uint64_t span, bool *at_edge)
 {
     mxlGrainInfo grain;
@@ -54,7 +54,7 @@ static mxlStatus next_slices(struct follower *follower, uint64_t timeout_ns,
     mxlGrainInfo grain;
     uint8_t *payload;
 
-    /* A wait for slices does not end when the writer leaves the grain for the next. */
+    /* If the writer abandons this grain, a wait for its slices does not wake. So limit the wait. */
     if (follower->slices > 0)
         timeout_ns = MIN(timeout_ns, mxlIndexToTimestamp(&follower->flow->info.format.rate, 1));
     const mxlStatus status =

@@ -39,15 +39,17 @@ static uint64_t leading_silence(const struct flow_info *info,
 }
 
 /*
- * Where audio began within the last `span` samples: at the point of the players' grid before its
- * first sound, or else at that sound, or one batch before the head.
+ * An audio ring does not record where its samples begin, so this estimates it from the first sample
+ * that is not silent. `weft play` starts on a multiple of PACER_GRID_NS, so the last such time
+ * before that sample is used, if it is within `span`. Otherwise the result is that sample, or one
+ * batch before the head if that is earlier.
  */
 static uint64_t oldest_sample(const struct follower *follower, uint64_t span, bool *at_edge)
 {
     const struct flow_info *info = &follower->flow->info;
     mxlWrappedMultiBufferSlice window;
 
-    /* A commit meanwhile takes the oldest samples out of reach. */
+    /* A concurrent commit can push the oldest samples out of the ring, so retry with fewer. */
     for (span = MIN(span, follower->head); span > 0; span -= MIN(span, follower->block))
         if (mxlFlowReaderGetSamplesNonBlocking(follower->flow->reader, follower->head, span,
                                                &window) == MXL_STATUS_OK)

@@ -1,4 +1,4 @@
-/* The UUIDs that name flows, and other things, as text. */
+/* Parses and generates the UUIDs that identify flows and other resources. */
 #ifndef WEFT_CLIENT_ID_H
 #define WEFT_CLIENT_ID_H
 

@@ -1,4 +1,4 @@
-/* Weaves fields, interleaves channels, and makes blanks. */
+/* Weaves and separates video fields, and interleaves and separates audio channels. */
 #include "client/layout.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@ static unsigned planes_in_file(const struct flow_info *info)
     return info->format.slice_sizes[1] == 0 || info->file_lacks_key ? 1 : 2;
 }
 
-/* Where a field's first line of a plane lies in a unit. Its other lines are `fields` apart. */
+/* The offset in a unit of a field's first line. In interlaced video, it has every second line. */
 static size_t offset_in_unit(const struct flow_info *info, unsigned plane, uint32_t field)
 {
     return plane * flow_plane_size(info, 0) * format_fields(&info->format) +
@@ -63,7 +63,7 @@ void layout_grain_to_unit(const struct flow_info *info, const uint8_t *grain, ui
     }
 }
 
-/* Each size has a loop of its own, in which the copy is one move. */
+/* Each sample size has its own loop, so that the compiler turns memcpy() into a single move. */
 static void copy_samples(const struct flow_info *info, uint8_t *to, size_t to_step,
                          const uint8_t *from, size_t from_step, size_t count)
 {

@@ -1,8 +1,9 @@
 /*
- * How media lies in a file, and copying between that and a ring.
+ * Copies media between a flow's ring and the layout that it has in a file.
  *
- * Files hold units, one after another. A frame is as ffmpeg has it, with its fields woven, and for
- * v210a its key plane follows its fill. Audio is interleaved, in the flow's own floats.
+ * A file is a sequence of units: frames, data grains, or one sample of every channel. A frame is
+ * laid out as ffmpeg does it, with its two fields woven together. In v210a, the key plane follows
+ * the fill. Audio is interleaved, in floats of the flow's own size.
  */
 #ifndef WEFT_CLIENT_LAYOUT_H
 #define WEFT_CLIENT_LAYOUT_H
@@ -21,7 +22,7 @@ void layout_units_to_window(const struct flow_info *info, const void *units,
 void layout_window_to_units(const struct flow_info *info, const mxlWrappedMultiBufferSlice *window,
                             void *units);
 
-/* Get and set sample number `place` of some that lie side by side. */
+/* Get and set element `place` of an array of samples, which are floats or doubles. */
 static inline double layout_sample(const struct flow_info *info, const void *samples, size_t place)
 {
     return info->format.sample_size == sizeof(double) ? ((const double *)samples)[place]
@@ -37,7 +38,7 @@ static inline void layout_set_sample(const struct flow_info *info, void *samples
         ((float *)samples)[place] = (float)value;
 }
 
-/* Makes one unit black with a clear key, silent, or empty of packets. */
+/* Fills one unit with black and a transparent key, with silence, or with no data packets. */
 void layout_blank_unit(const struct flow_info *info, uint8_t *unit);
 
 /* One word of v210, or of its key plane: three values of 10 bits. */

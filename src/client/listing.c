@@ -1,4 +1,4 @@
-/* Judges each flow by its writer's lock and its latest commit. */
+/* Works out each flow's state from its writer lock and the time of its latest commit. */
 #include "client/listing.h"
 
 #include <dirent.h>
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "client/kind.h"
 
-/* A flow is live if it was written within this time and two of its commits. */
+/* A flow is live if it was written within this time plus the duration of two commits. */
 #define LIVE_WITHIN_NS (500 * NS_PER_MS)
 enum {
     WATCH_MS = 200
@@ -65,7 +65,7 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
     return true;
 }
 
-/* The MXL SDK's audio writers never set lastWriteTime, so only a moving head shows them live. */
+/* If a flow's writer may not set lastWriteTime, only a moving head shows that it is live. */
 static void watch_idle_flows(mxlInstance domain, struct flow_listing *flows, size_t count)
 {
     bool waited = false;

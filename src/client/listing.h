@@ -1,4 +1,4 @@
-/* Finds out what is in a domain. */
+/* Lists the flows of a domain with their formats and states, for `weft ls`. */
 #ifndef WEFT_CLIENT_LISTING_H
 #define WEFT_CLIENT_LISTING_H
 
@@ -12,7 +12,7 @@ enum flow_state {
 };
 
 struct flow_listing {
-    struct flow_info info; /* just the id, if it is unreadable */
+    struct flow_info info; /* only the id, if the flow is unreadable */
     enum flow_state state;
     uint64_t head; /* 0 before the first commit */
     double lag_ms; /* of the head */
@@ -22,8 +22,8 @@ struct flow_listing {
 const char *flow_state_name(enum flow_state state);
 
 /*
- * Looks at every flow, in the order of their ids; the caller frees `*flows`. It may watch for a
- * fraction of a second, since not every writer stamps its commits with the time.
+ * Lists every flow, sorted by id. The caller frees `*flows`. The call may take 200 ms, because some
+ * writers do not record the time of their commits, and their flows must be watched for movement.
  */
 bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count);
 

@@ -1,4 +1,7 @@
-/* When to commit: at the media's own time, and after a hold-up at no more than twice its speed. */
+/*
+ * Decides when a player commits. Media is normally committed at the time of its index. After a
+ * delay, the player catches up at no more than twice the normal speed.
+ */
 #ifndef WEFT_CLIENT_PACER_H
 #define WEFT_CLIENT_PACER_H
 
@@ -7,12 +10,13 @@
 #include "base/clock.h"
 
 /*
- * Players start on a multiple of this. An audio ring does not say where its samples begin, so this
- * is how a follower tells a clip's opening silence from the silence of a new ring.
+ * Players start on a multiple of this time. An audio ring does not record where its samples begin,
+ * so a follower uses this to tell silence at the start of a clip from a ring that is still
+ * unwritten.
  */
 #define PACER_GRID_NS (200 * NS_PER_MS)
 
-/* Starts zeroed. All times are TAI. */
+/* A pacer starts as all zeros. All times are TAI. */
 struct pacer {
     uint64_t last_due, last_release;
 };
@@ -23,12 +27,12 @@ static inline uint64_t pacer_grid_at_or_after(uint64_t time)
 }
 
 /*
- * Returns when to commit media that is `due`. A burst at full speed would lap the readers of a
- * short ring, and the more so when they were held up too.
+ * Returns the time at which to commit media that is due at `due`. Catching up in one burst would
+ * overrun the readers of a short ring, especially if they were delayed too.
  */
 static inline uint64_t pacer_release_time(struct pacer *pacer, uint64_t due, uint64_t now)
 {
-    /* Sleeps overshoot, so commits that are closer together than this may go in a bunch. */
+    /* Sleeps overshoot, so commits that are due within this time of each other may go together. */
     const uint64_t slack = 2 * NS_PER_MS;
     uint64_t release = pacer->last_release + (due - pacer->last_due) / 2;
 

@@ -17,7 +17,7 @@ struct clip {
     uint8_t *raw;     /* a batch of WAV samples */
 };
 
-/* Judges an input that ends after `size` bytes of media. */
+/* Checks that `size` bytes of media, which is all that the input has, are whole units. */
 static bool check_end(const struct clip *clip, uint64_t size)
 {
     const char *name = clip->input->name, *unit = flow_unit_name(clip->info);
@@ -41,7 +41,7 @@ static bool check_end(const struct clip *clip, uint64_t size)
                 clip->wav ? "" : "raw ", flow_describe(clip->info, description));
 }
 
-/* A ragged end is judged by the read after the last whole units, so that those are played. */
+/* A partial unit at the end fails only the next read, so that all whole units are played. */
 static bool read_units(struct clip *clip, void *units, size_t wanted, size_t *got)
 {
     struct media_input *input = clip->input;
@@ -104,7 +104,7 @@ struct media_source *clip_create(struct media_input *input, const struct wav *wa
 
     if (wav && !check_wav_fits(input->name, wav, info))
         return NULL;
-    /* A file of the wrong size is most likely of another format: put none of it on air. */
+    /* A file of the wrong size probably has another format, so refuse it before playing any. */
     if (input->is_file && !check_end(&clip, MIN(input->size - clip.start, clip.length)))
         return NULL;
 

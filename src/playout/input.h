@@ -1,4 +1,4 @@
-/* Bytes from a file or a pipe, with a look at the first few and reads that can be given up. */
+/* Reads a media file or pipe. The caller can peek at the first bytes, and can interrupt a read. */
 #ifndef WEFT_PLAYOUT_INPUT_H
 #define WEFT_PLAYOUT_INPUT_H
 
@@ -12,8 +12,8 @@ enum {
 };
 
 /*
- * For pipes of media, in or out: the most that any user may ask for. The usual 64 KiB cost 85
- * wake-ups a 1080p frame.
+ * The buffer size for media pipes, which is the most that Linux gives an unprivileged user. With
+ * the default of 64 KiB, a 1080p frame takes 85 wake-ups.
  */
 enum {
     PIPE_SIZE = 1 << 20
@@ -23,10 +23,10 @@ struct media_input {
     int fd;
     const char *name; /* for messages */
     stop_check stopping;
-    bool is_file;    /* so it has a size, and can be read again */
+    bool is_file;    /* a regular file, which has a size and can seek */
     uint64_t size;   /* of a file */
     uint64_t offset; /* of the next byte */
-    uint64_t origin; /* where the descriptor stood at first */
+    uint64_t origin; /* the descriptor's offset when it was opened */
     uint8_t magic[INPUT_MAGIC_SIZE];
     size_t magic_size; /* how much of `magic` input_peek() has filled */
 };
@@ -35,13 +35,13 @@ struct media_input {
 bool input_open(struct media_input *input, const char *path, stop_check stopping);
 void input_close(struct media_input *input);
 
-/* Fills `magic` with the first bytes, which reads still return. Call it before any read. */
+/* Copies the first bytes into `magic` without consuming them. Call it before any read. */
 bool input_peek(struct media_input *input);
 
-/* After a peek: the name of a well-known container that the input starts like, or NULL. */
+/* After a peek, returns the name of the container format that the input is in, or NULL. */
 const char *input_container(const struct media_input *input);
 
-/* Gets fewer than `size` bytes only at the end, or when stopped. */
+/* Reads fewer than `size` bytes only at the end of the input, or when it is stopped. */
 bool input_read(struct media_input *input, void *buffer, size_t size, size_t *got);
 
 /* For files only. */

@@ -1,4 +1,4 @@
-/* Writes recordings. */
+/* Writes a recording, and completes or repairs its file at the end. */
 #include "playout/output.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "playout/wav.h"
 
 enum {
-    LAST_UNIT_TIMEOUT_MS = 1000, /* after a stop, for a pipe's reader to take more of it */
+    LAST_UNIT_TIMEOUT_MS = 1000, /* how long a pipe's reader may stall after a stop */
 };
 
 bool output_open(struct media_output *output, const char *path, const struct flow_info *info,
@@ -36,8 +36,8 @@ bool output_open(struct media_output *output, const char *path, const struct flo
     return true;
 }
 
-/* Whether it can go back in the file, unlike in one that stdout appends to. */
-static bool can_go_back(const struct media_output *output)
+/* A file that was opened for appending, as stdout may be, cannot be rewritten. */
+static bool can_seek(const struct media_output *output)
 {
     return output->is_file && !(fcntl(output->fd, F_GETFL) & O_APPEND);
 }
@@ -47,13 +47,13 @@ static bool write_bytes(struct media_output *output, const uint8_t *data, size_t
     struct pollfd writable = {.fd = output->fd, .events = POLLOUT};
 
     while (size > 0) {
-        /* The signal that stops us ends one blocked write. After it, none may block. */
-        const bool wary = !output->is_file && output->stopping();
-        if (wary && poll(&writable, 1, LAST_UNIT_TIMEOUT_MS) <= 0) {
+        /* The stop signal interrupts only one write, so no later write may block. */
+        const bool must_not_block = !output->is_file && output->stopping();
+        if (must_not_block && poll(&writable, 1, LAST_UNIT_TIMEOUT_MS) <= 0) {
             output->abandoned = true;
             return FAIL(false, "the reader of %s has stopped reading", output->name);
         }
-        const ssize_t wrote = write(output->fd, data, wary ? MIN(size, PIPE_BUF) : size);
+        const ssize_t wrote = write(output->fd, data, must_not_block ? MIN(size, PIPE_BUF) : size);
         if (wrote >= 0) {
             data += wrote;
             size -= (size_t)wrote;
@@ -74,7 +74,7 @@ static bool begin(struct media_output *output)
 
     if (output->path && output->is_file && ftruncate(output->fd, 0) != 0)
         return FAIL(false, "cannot empty %s: %m", output->name);
-    output->origin = can_go_back(output) ? lseek(output->fd, 0, SEEK_CUR) : -1;
+    output->origin = can_seek(output) ? lseek(output->fd, 0, SEEK_CUR) : -1;
     output->begun = true;
     if (!output->wav)
         return true;
@@ -94,8 +94,8 @@ bool output_write(struct media_output *output, const void *units, size_t count)
     return true;
 }
 
-/* Cuts off a unit that a full disk tore, and puts the true length in the header. */
-static bool tidy_file(const struct media_output *output)
+/* Removes a partly written unit, as after a full disk, and puts the length in the WAV header. */
+static bool finish_file(const struct media_output *output)
 {
     const size_t header_size = output->wav && output->size > 0 ? WAV_HEADER_SIZE : 0;
     uint8_t header[WAV_HEADER_SIZE];
@@ -111,11 +111,11 @@ static bool tidy_file(const struct media_output *output)
 
 bool output_close(struct media_output *output)
 {
-    const bool tidied = !output->begun || output->origin < 0 || tidy_file(output);
+    const bool finished = !output->begun || output->origin < 0 || finish_file(output);
 
     if (output->made && output->size == 0)
         unlink(output->path);
-    if (close(output->fd) != 0 || !tidied)
+    if (close(output->fd) != 0 || !finished)
         return FAIL(false, "cannot finish %s: %m", output->name);
     return true;
 }

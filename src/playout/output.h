@@ -1,4 +1,7 @@
-/* A recording's file or pipe. However it ends, a file holds whole units under a true header. */
+/*
+ * Writes a recording to a file or a pipe. Even after a failure, a file holds only whole units, and
+ * its WAV header has the right length.
+ */
 #ifndef WEFT_PLAYOUT_OUTPUT_H
 #define WEFT_PLAYOUT_OUTPUT_H
 
@@ -15,25 +18,25 @@ struct media_output {
     stop_check stopping;
     bool wav;
     bool is_file;
-    bool made;      /* the file was not there before */
+    bool made;      /* output_open() created the file */
     bool begun;     /* something has been written */
-    bool abandoned; /* the pipe's reader has left, or was still not reading after a stop */
+    bool abandoned; /* the pipe's reader has closed it, or did not read after a stop */
     bool torn;      /* a write failed part of the way */
-    off_t origin;   /* where the recording starts in a file, or -1 if we cannot go back there */
+    off_t origin;   /* the recording's offset in the file, or -1 if it cannot seek */
     uint64_t size;  /* of the whole units written */
 };
 
 /*
- * Opens `path`, or stdout if that is NULL, and borrows its arguments. A file that exists keeps its
- * contents until there is media to put in their place. The caller must ignore SIGPIPE and SIGXFSZ.
+ * Opens `path`, or stdout if `path` is NULL, and borrows its arguments. An existing file is not
+ * truncated until the first media is written. The caller must ignore SIGPIPE and SIGXFSZ.
  */
 bool output_open(struct media_output *output, const char *path, const struct flow_info *info,
                  bool wav, stop_check stopping);
 
-/* On failure, `abandoned` tells an end that the user chose from a fault. */
+/* After a failure, `abandoned` is set if the cause was the pipe's reader and not an I/O error. */
 bool output_write(struct media_output *output, const void *units, size_t count);
 
-/* Also removes a file that it made and never wrote. */
+/* If output_open() created the file and nothing was written, this removes it. */
 bool output_close(struct media_output *output);
 
 #endif

@@ -1,4 +1,4 @@
-/* A source that makes up its media: colour bars, tones or ancillary packets. */
+/* A source that generates a test pattern: colour bars, tones or ancillary data packets. */
 #include <endian.h>
 #include <math.h>
 #include <stdlib.h>
@@ -103,7 +103,7 @@ static void draw_frame(const struct pattern *pattern, uint8_t *frame)
         draw_key(info, frame + height * size, height);
 }
 
-/* At -18 dBFS: 440 Hz in the first channel, and 110 Hz more in each next, for 32 channels. */
+/* Tones at -18 dBFS: 440 Hz in channel 0, and 110 Hz higher in each of the next 31, repeating. */
 static void make_tones(const struct pattern *pattern, uint8_t *unit)
 {
     const struct flow_format *format = &pattern->info->format;
@@ -117,15 +117,15 @@ static void make_tones(const struct pattern *pattern, uint8_t *unit)
                           0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
 }
 
-/* An ST 291 word: nine bits, under the inverse of the ninth. */
+/* An ST 291 word has ten bits: bit 9 is the inverse of bit 8. */
 static uint64_t anc_word(unsigned nine_bits)
 {
     return (nine_bits & 0x1ff) | (~nine_bits & 0x100) << 1;
 }
 
 /*
- * RFC 8331 from its Length field on, with one packet of a user application's type (DID 0x50) whose
- * two words are the grain's number.
+ * A data grain is an RFC 8331 payload, starting at its Length field. This one holds one packet of a
+ * user application (DID 0x50), whose two data words are the number of the grain.
  */
 static void make_packet(const struct pattern *pattern, uint8_t *grain)
 {

@@ -1,4 +1,4 @@
-/* Reads a unit ahead of its time, puts it in the ring, and commits it when it is due. */
+/* Reads each unit ahead of time, copies it into the ring, and commits it when it is due. */
 #include "playout/player.h"
 
 #include <mxl/time.h>
@@ -9,10 +9,10 @@
 #include "client/layout.h"
 #include "client/pacer.h"
 
-/* Time for readers that wait for the flow to find it, and at the end to read the last of it. */
+/* The time that readers get to find a new flow, and to read its last media before its removal. */
 #define READER_GRACE_NS (100 * NS_PER_MS)
 
-/* Later than this, a player gives up on catching up. */
+/* A player that is later than this skips indices, instead of trying to catch up. */
 #define JUMP_AFTER_NS NS_PER_S
 
 struct player {
@@ -55,7 +55,7 @@ static void pace(struct player *player, uint64_t due)
         player->totals->worst_lateness_ns = MAX(player->totals->worst_lateness_ns, now - due);
 }
 
-static void announce(const struct player *player, uint64_t end)
+static void call_before_commit(const struct player *player, uint64_t end)
 {
     if (player->options->before_commit)
         player->options->before_commit(player->options->context, end);
@@ -78,14 +78,14 @@ static bool play_grain(struct player *player, const uint8_t *unit, uint32_t fiel
         pace(player, start + period / grain.totalSlices * done);
         grain.validSlices = (uint16_t)MIN(done + player->info->batch, grain.totalSlices);
         if (grain.validSlices == grain.totalSlices)
-            announce(player, index + 1);
+            call_before_commit(player, index + 1);
         if (mxlFlowWriterCommitGrain(player->flow->writer, &grain) != MXL_STATUS_OK)
             return false;
     }
     return true;
 }
 
-/* Samples are due when the last of them would have been heard. */
+/* A block of samples is due at the time of its end, as it would be from a live input. */
 static bool play_samples(struct player *player, const void *units, size_t count)
 {
     mxlFlowWriter writer = player->flow->writer;
@@ -96,7 +96,7 @@ static bool play_samples(struct player *player, const void *units, size_t count)
         return false;
     layout_units_to_window(player->info, units, &window);
     pace(player, time_of(player, player->index));
-    announce(player, player->index);
+    call_before_commit(player, player->index);
     return mxlFlowWriterCommitSamples(writer) == MXL_STATUS_OK;
 }
 
@@ -126,7 +126,7 @@ static bool start(struct player *player, uint64_t earliest)
     if (time == 0)
         time = pacer_grid_at_or_after(MAX(earliest, mxlGetTime()));
     player->index = play_first_index(player->info, time);
-    /* The margin is for filling the first grain. */
+    /* Wake early, to leave time for filling the first grain. */
     return sleep_until(player, time - READER_GRACE_NS);
 }
 

@@ -1,4 +1,4 @@
-/* Writes a source into a flow in real time. */
+/* Plays a source into a flow in real time, for `weft play` and `weft demo`. */
 #ifndef WEFT_PLAYOUT_PLAYER_H
 #define WEFT_PLAYOUT_PLAYER_H
 
@@ -7,9 +7,9 @@
 
 struct play_options {
     uint64_t count;    /* units to play at most */
-    uint64_t start_ns; /* the TAI time of the first, or 0 for soon after it has been read */
-    uint64_t delay_ns; /* without `start_ns`: the least time from the call to the first */
-    bool never_jump;   /* keep the indices unbroken, however late the source is */
+    uint64_t start_ns; /* TAI time of the first unit; 0 for as soon as it has been read */
+    uint64_t delay_ns; /* without `start_ns`: the minimum wait before the first unit */
+    bool never_jump;   /* never skip indices, however late the source is */
     stop_check stopping;
 
     /* If set, called just before the commit that completes the media up to index `end`. */
@@ -20,7 +20,7 @@ struct play_options {
 struct play_totals {
     uint64_t units;
     uint64_t first_index; /* if `units` is not 0 */
-    uint64_t jumps;       /* times that it skipped indices to get back to the present */
+    uint64_t jumps;       /* how often it skipped indices to catch up */
     uint64_t worst_lateness_ns;
     uint64_t last_commit_ns; /* TAI */
 };
@@ -29,7 +29,7 @@ struct play_totals {
 bool play(const struct written_flow *flow, struct media_source *source,
           const struct play_options *options, struct play_totals *totals);
 
-/* The index of a first unit that starts at `time`. A frame's first field has an even one. */
+/* The index at which to start playing at `time`. In interlaced video it is an even index. */
 uint64_t play_first_index(const struct flow_info *info, uint64_t time);
 
 #endif

@@ -1,4 +1,4 @@
-/* Copies each unit out of the ring, and writes it only if the ring then still holds it. */
+/* Copies each unit out of the ring, and writes it only if it was not overwritten meanwhile. */
 #include "playout/recorder.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 #define NO_INDEX UINT64_MAX
 
-/* Gaps after these are only counted. */
+/* Further gaps are counted, but not logged. */
 enum {
     GAPS_TO_LOG = 10
 };
@@ -47,7 +47,7 @@ static bool fill(struct recorder *recorder, uint64_t count)
     return true;
 }
 
-/* Accounts for the units from the last one written up to `index`, of which none came whole. */
+/* Treats all units between the last one written and `index` as a gap, and applies the policy. */
 static bool close_gap(struct recorder *recorder, uint64_t index)
 {
     const struct flow_info *info = recorder->info;
@@ -154,13 +154,13 @@ static enum record_end failure(const struct recorder *recorder)
     return recorder->output->abandoned ? RECORD_READER_LEFT : RECORD_FAILED;
 }
 
-/* Whole units that the follower has passed since the last good one are missing too. */
+/* Ends the recording. Units that the follower has passed since the last good one are a gap. */
 static enum record_end finish(struct recorder *recorder, enum record_end end)
 {
     const struct follower *follower = recorder->follower;
     uint64_t passed = follower->next - follower->next % format_fields(&recorder->info->format);
 
-    /* So is a frame between whose fields the flow ended. */
+    /* If the flow ended between the two fields of a frame, that frame is missing too. */
     if (end == RECORD_FLOW_ENDED)
         passed = follower->next;
     return close_gap(recorder, passed) ? end : failure(recorder);

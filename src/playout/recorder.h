@@ -1,4 +1,4 @@
-/* Copies a flow to an output, and accounts for every unit that it could not. */
+/* Records a flow to an output, for `weft record`, and counts every unit that is missing. */
 #ifndef WEFT_PLAYOUT_RECORDER_H
 #define WEFT_PLAYOUT_RECORDER_H
 
@@ -12,7 +12,7 @@ enum gap_policy {
     GAPS_STOP,
 };
 
-/* A longer gap is never filled: a source that pauses for a night would fill the disk. */
+/* A longer gap is never filled, because a source that pauses overnight would fill the disk. */
 enum {
     RECORD_FILL_LIMIT_S = 10
 };
@@ -33,16 +33,16 @@ enum record_end {
 };
 
 struct record_totals {
-    uint64_t units;       /* written, with those filled in */
+    uint64_t units;       /* written, including those filled in */
     uint64_t first_index; /* if `units` is not 0 */
     uint64_t missing;     /* units, whether filled in or not */
     uint64_t filled;
     uint64_t gaps;
-    uint64_t discontinuities; /* times that the index went back */
-    bool lost_start;          /* the flow's first media had left the ring before it could be read */
+    uint64_t discontinuities; /* how often the index stepped back */
+    bool lost_start;          /* the flow's first media was overwritten before it was read */
 };
 
-/* Takes a follower that has been started. */
+/* Records until one of the reasons in `enum record_end`. The follower must have been started. */
 enum record_end record(struct follower *follower, struct media_output *output,
                        const struct record_options *options, struct record_totals *totals);
 

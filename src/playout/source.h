@@ -1,4 +1,4 @@
-/* Where a player gets its media: units one after another, laid out as client/layout.h says. */
+/* A source supplies a player with media, as units in the layout of client/layout.h. */
 #ifndef WEFT_PLAYOUT_SOURCE_H
 #define WEFT_PLAYOUT_SOURCE_H
 
@@ -6,21 +6,21 @@
 #include "playout/wav.h"
 
 struct media_source {
-    /* Gets the next units: one frame or grain, or up to `wanted` samples. None means the end. */
+    /* Reads one frame or grain, or up to `wanted` samples. `*got` is 0 at the end. */
     bool (*read)(struct media_source *source, void *units, size_t wanted, size_t *got);
     void (*destroy)(struct media_source *source);
 };
 
 /*
- * The constructors borrow their arguments, and return NULL on failure.
+ * Both constructors borrow their arguments, and return NULL on failure.
  *
- * A clip is the rest of `input`: raw units, or else the samples after the header `wav`. With `loop`
- * it never ends, and the input must be a file.
+ * A clip reads the rest of `input`. That is raw units if `wav` is NULL, and otherwise the samples
+ * that follow that WAV header. With `loop` it repeats for ever, and the input must be a file.
  */
 struct media_source *clip_create(struct media_input *input, const struct wav *wav,
                                  const struct flow_info *info, bool loop);
 
-/* Moving colour bars, a tone of its own in each channel, or ancillary data that counts grains. */
+/* A test pattern: moving colour bars, a tone per channel, or ancillary data with a counter. */
 struct media_source *pattern_create(const struct flow_info *info);
 
 #endif

@@ -10,9 +10,9 @@ enum {
     TAG_INTEGER = 1,
     TAG_FLOAT = 3,
     TAG_EXTENSIBLE = 0xfffe,
-    HEADER_LIMIT = 256 << 20, /* of all that comes before the samples */
-    CHUNK_LIMIT = 1024,       /* likewise; a run of zeros reads as one empty chunk after another */
-    /* Writers that cannot seek put a length from here up: GStreamer this, ffmpeg 0xffffffff. */
+    HEADER_LIMIT = 256 << 20, /* bytes before the samples */
+    CHUNK_LIMIT = 1024,       /* chunks before them; zeros read as endless empty chunks */
+    /* A writer that cannot seek states a huge length: GStreamer this one, ffmpeg 0xffffffff. */
     LOWEST_PLACEHOLDER_LENGTH = 0x7fff0000,
 };
 
@@ -58,7 +58,7 @@ static bool read_exactly(struct media_input *input, void *out, size_t size)
     return got == size || FAIL(false, "%s ends inside its WAV header", input->name);
 }
 
-/* Keeps the start of a chunk's body, and passes over the rest and its padding. */
+/* Reads up to `room` bytes of a chunk's body, and skips the rest and its padding. */
 static bool read_body(struct media_input *input, uint32_t size, void *out, size_t room)
 {
     uint8_t unused[4096];
@@ -105,7 +105,7 @@ static uint64_t true_length(const struct media_input *input, uint32_t riff_size,
 {
     if (stated == UINT32_MAX)
         return ds64->data_size ? ds64->data_size : WAV_LENGTH_UNKNOWN;
-    /* A recorder that died left 0. A file that is really empty accounts for its other chunks. */
+    /* A recorder that crashed leaves a length of 0. A really empty file has a valid RIFF size. */
     if (stated == 0 && (riff_size < input->offset || riff_size >= LOWEST_PLACEHOLDER_LENGTH))
         return WAV_LENGTH_UNKNOWN;
     if (stated >= LOWEST_PLACEHOLDER_LENGTH && input->size != (uint64_t)riff_size + 8)

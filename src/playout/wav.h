@@ -1,8 +1,8 @@
 /*
- * WAV and RF64 headers, and their samples as floats.
+ * Reads WAV and RF64 headers, converts their samples to floats, and writes WAV headers.
  *
- * libsndfile would do for files, but live media comes through pipes. It refuses to write WAV to
- * one, and takes the made-up length in a piped header at its word, which ends 16 channels after 23
+ * libsndfile is not used, because live media comes through pipes. It refuses to write WAV to a
+ * pipe. It also believes the placeholder length in a piped header, which ends 16 channels after 23
  * minutes.
  */
 #ifndef WEFT_PLAYOUT_WAV_H
@@ -25,17 +25,17 @@ struct wav {
     uint64_t length; /* bytes of samples */
 };
 
-/* Whether an input that was peeked at starts like a WAV file. */
+/* After input_peek(): whether the input starts like a WAV file. */
 bool wav_recognize(const struct media_input *input);
 
-/* Reads up to the first sample. */
+/* Reads the header, and leaves the input at the first sample. */
 bool wav_read_header(struct media_input *input, struct wav *wav);
 
-/* Converts `count` units, scaling integers as ffmpeg does. Floats that fit keep every bit. */
+/* Converts `count` units. Integers are scaled as ffmpeg does, and floats that fit are exact. */
 void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
                 const struct flow_info *info, void *units);
 
-/* A header for a flow's floats. A length that it cannot hold is written as unknown. */
+/* Makes a header for `length` bytes of the flow's floats. A length too large for it is unstated. */
 void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct flow_info *info,
                      uint64_t length);
 

@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# weft bench, alone and as a pair on loopback. Nothing here looks at how fast anything is.
+# weft bench, on one host and as client and server on loopback. No test checks speed.
 source "$(dirname "$0")/media.sh"
 
 bench=(weft bench --size 100x23 --seconds 0.01 --folder room)
 
-# start_listener OPTION...: sets `listener` and `port`; its messages go to far.log.
+# start_listener OPTION...: sets `listener` and `port`; its messages go to server.log.
 start_listener() {
-    mkdir -p room far
-    rm -f far.log
-    weft bench --listen 127.0.0.1:0 --folder far "$@" 2>far.log &
+    mkdir -p room server
+    rm -f server.log
+    weft bench --listen 127.0.0.1:0 --folder server "$@" 2>server.log &
     listener=$!
-    eventually says far.log "on port"
-    port=$(sed -n 's/.*on port //p' far.log)
+    eventually says server.log "on port"
+    port=$(sed -n 's/.*on port //p' server.log)
 }
 
 has_ring() { [ -n "$(find "$1" -name '*.mxl-flow' 2>/dev/null)" ]; }
@@ -40,37 +40,37 @@ test_direct_path_can_be_turned_off() {
     holds out '.flows | all(.sender.direct == false and .receiver.direct == false)'
 }
 
-test_a_pair_says_what_its_latency_means() {
+test_two_hosts_report_what_their_latency_includes() {
     need jq
     start_listener
     expect 0 "${bench[@]}" --to "127.0.0.1:$port" --provider tcp --json slice audio64
     holds out '.latency_until == "receipt" and .ping_us > 0 and (.media | length == 2)'
     holds out '.media | all(.provider == "tcp" and .throughput.receiver_cpu_percent > 0)'
-    ends 0 "$listener" far.log
-    is_empty far
+    ends 0 "$listener" server.log
+    is_empty server
 }
 
 test_a_failure_at_either_host_ends_both() {
     start_listener --provider nonesuch
     expect 1 "${bench[@]}" --to "127.0.0.1:$port" data
     contains err nonesuch
-    ends 1 "$listener" far.log
+    ends 1 "$listener" server.log
 
     start_listener
     "${bench[@]}" --to "127.0.0.1:$port" --seconds 60 data 2>err &
-    eventually has_ring far
+    eventually has_ring server
     kill -TERM $!
     ends 1 $! err
-    ends 1 "$listener" far.log
+    ends 1 "$listener" server.log
     is_empty room
-    is_empty far
+    is_empty server
 }
 
 test_what_cannot_run_is_named() {
     start_listener
     printf '%048d' 0 >"/dev/tcp/127.0.0.1/$port"
-    ends 1 "$listener" far.log
-    contains far.log "does not speak"
+    ends 1 "$listener" server.log
+    contains server.log "does not speak"
     expect 1 "${bench[@]}" --to nowhere
     contains err "is not HOST:PORT"
     expect 1 "${bench[@]}" --folder missing

@@ -58,7 +58,7 @@ test_one_wrong_byte_fails_it() {
     is_empty room
 }
 
-test_media_lost_in_a_hold_up_is_not_called_wrong() {
+test_media_lost_in_a_stall_is_not_called_wrong() {
     need jq pgrep
     mkdir room
     eventually hold_up_a_demo

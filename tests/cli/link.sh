@@ -105,7 +105,7 @@ test_a_restarted_receiver_needs_no_new_target_info() {
     contains send.log "1 reconnects"
 }
 
-test_a_flow_that_is_made_again_is_taken_up() {
+test_a_flow_that_is_made_again_is_sent_again() {
     start_receiver a "${small[@]}"
     start_sender -t @a.json
     start_pattern "${small[@]}"
@@ -117,7 +117,7 @@ test_a_flow_that_is_made_again_is_taken_up() {
     eventually flows_into a
 }
 
-test_a_sender_with_an_idle_source_still_redials() {
+test_a_sender_with_an_idle_source_still_reconnects() {
     start_receiver a --data
     kill "$receiver"
     ends 0 "$receiver" a.log

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# weft ls: each state, as it really is.
+# weft ls: each state of a flow is reported correctly.
 source "$(dirname "$0")/media.sh"
 
 is_listed() { weft ls d --json | jq -e ".flows[] | select(.id == \"$id\") | $1" >/dev/null; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# weft record: its ends and its outputs. tests/playout has what it does with gaps.
+# weft record: how a recording ends, and its outputs. tests/playout covers gaps.
 source "$(dirname "$0")/media.sh"
 
 start_pattern() {
@@ -9,7 +9,7 @@ start_pattern() {
     eventually says play.log playing
 }
 
-test_count_gives_just_so_many_frames() {
+test_count_gives_exactly_that_many_frames() {
     need jq
     start_pattern "${small[@]}"
     expect 0 weft record d "${id^^}" --count 3 --output copy --json
@@ -37,7 +37,7 @@ test_a_flow_that_ends_before_the_count_is_a_failure() {
 head_index() { weft ls d --json | jq '.flows[0].head'; }
 has_passed() { (($(head_index) > $1)); }
 
-test_frames_missed_while_it_was_held_up_are_filled_and_reported() {
+test_frames_missed_during_a_stall_are_filled_and_reported() {
     need jq
     history=1 start_pattern "${small[@]}"
     start_recording d --output copy --json >report

@@ -1,4 +1,4 @@
-/* What a follower that is behind makes of a flow that ends: all of it is yielded, or is a gap. */
+/* When a flow ends, a follower that is behind returns each unread index as media or as a gap. */
 #include "client/fixture.h"
 
 enum {
@@ -14,8 +14,8 @@ static void follow_until(enum follow_event last)
     enum follow_event event;
     struct flow_range range;
 
-    for (unsigned turns = 0; (event = follower_next(&f.follower, 0, &range)) != last; turns++) {
-        assert_true(turns < 100);
+    for (unsigned steps = 0; (event = follower_next(&f.follower, 0, &range)) != last; steps++) {
+        assert_true(steps < 100);
         assert_int_not_equal(event, FOLLOW_FAILED);
         if (event == FOLLOW_MEDIA)
             yielded += range.count;
@@ -24,7 +24,7 @@ static void follow_until(enum follow_event last)
     }
 }
 
-/* The follower reads the first of them. */
+/* Writes `count` blocks, of which the follower reads only the first. */
 static void write_blocks(unsigned count)
 {
     fixture_open(&f, MONO);
@@ -45,7 +45,7 @@ static void write_grains(uint64_t last)
     put_grain(&f, last);
 }
 
-/* A reader looks only now and then whether its flow was replaced, so this one may read on. */
+/* A reader checks only now and then whether its flow was replaced, so force that check. */
 static void replace_flow(void)
 {
     mxlWrappedMultiBufferSlice window;
@@ -90,7 +90,7 @@ static void test_the_unread_last_grain_of_a_replaced_flow_is_a_gap(void **state)
     expect_in_all(2);
 }
 
-static void test_a_leap_in_a_removed_flow_is_not_walked(void **state)
+static void test_a_jump_in_a_removed_flow_is_skipped_in_one_step(void **state)
 {
     write_grains(1000000099);
     flow_release(&f.written);
@@ -101,4 +101,4 @@ static void test_a_leap_in_a_removed_flow_is_not_walked(void **state)
 TEST_MAIN(cmocka_unit_test(test_samples_that_left_a_removed_ring_are_a_gap),
           cmocka_unit_test(test_the_unread_samples_of_a_replaced_flow_are_a_gap),
           cmocka_unit_test(test_the_unread_last_grain_of_a_replaced_flow_is_a_gap),
-          cmocka_unit_test(test_a_leap_in_a_removed_flow_is_not_walked))
+          cmocka_unit_test(test_a_jump_in_a_removed_flow_is_skipped_in_one_step))

@@ -1,4 +1,4 @@
-/* A small flow that a test writes by hand, index by index, and follows. */
+/* A small flow that a test writes index by index, with a follower that reads it. */
 #ifndef WEFT_TESTS_CLIENT_FIXTURE_H
 #define WEFT_TESTS_CLIENT_FIXTURE_H
 
@@ -28,7 +28,7 @@ struct fixture {
 void fixture_open(struct fixture *fixture, struct flow_params params);
 void fixture_close(struct fixture *fixture);
 
-/* Each byte of a grain is its index's lowest. */
+/* These fill a grain with the lowest byte of its index. */
 void put_slices(const struct fixture *fixture, uint64_t index, uint16_t slices, uint32_t flags);
 void put_grain(const struct fixture *fixture, uint64_t index);
 void put_samples(const struct fixture *fixture, uint64_t first, size_t count, float value);

@@ -1,8 +1,8 @@
-/* A follower's place in a flow, and a player's pace. */
+/* The order in which a follower returns media and gaps, and the times that the pacer chooses. */
 #include "client/fixture.h"
 #include "client/pacer.h"
 
-/* A sample index on the players' grid. */
+/* A sample index at a multiple of PACER_GRID_NS. */
 #define START UINT64_C(48000000)
 
 static struct fixture f;
@@ -90,7 +90,7 @@ static void test_a_running_flow_is_joined_at_its_next_whole_grain(void **state)
     fixture_close(&f);
 }
 
-static void test_flagged_skipped_and_unfinished_grains_hold_nothing_up(void **state)
+static void test_flagged_skipped_and_unfinished_grains_do_not_block_a_follower(void **state)
 {
     fixture_open(&f, VIDEO);
     put_grain(&f, 100);
@@ -120,7 +120,7 @@ static void test_a_lapped_follower_counts_what_it_missed(void **state)
     fixture_close(&f);
 }
 
-static void test_an_index_that_goes_back_starts_a_new_run(void **state)
+static void test_an_index_that_goes_back_is_a_discontinuity(void **state)
 {
     fixture_open(&f, VIDEO);
     put_grain(&f, 1000);
@@ -202,9 +202,9 @@ TEST_MAIN(cmocka_unit_test(test_each_slice_range_comes_once),
           cmocka_unit_test(test_a_flow_may_start_at_index_0),
           cmocka_unit_test(test_a_start_that_left_the_ring_is_known_to_be_lost),
           cmocka_unit_test(test_a_running_flow_is_joined_at_its_next_whole_grain),
-          cmocka_unit_test(test_flagged_skipped_and_unfinished_grains_hold_nothing_up),
+          cmocka_unit_test(test_flagged_skipped_and_unfinished_grains_do_not_block_a_follower),
           cmocka_unit_test(test_a_lapped_follower_counts_what_it_missed),
-          cmocka_unit_test(test_an_index_that_goes_back_starts_a_new_run),
+          cmocka_unit_test(test_an_index_that_goes_back_is_a_discontinuity),
           cmocka_unit_test(test_a_removed_flow_is_read_to_its_end),
           cmocka_unit_test(test_audio_starts_on_the_grid_before_its_first_sound),
           cmocka_unit_test(test_audio_with_no_grid_in_reach_starts_at_its_first_sound),

@@ -1,4 +1,4 @@
-/* WAV files, from their first byte to their last sample. */
+/* Fuzzes the WAV reader, from the header to the last sample. */
 #include <math.h>
 
 #include "fuzz/harness/fuzz.h"
@@ -22,7 +22,7 @@ static struct flow_info audio_flow(uint32_t rate, uint32_t channels)
                               .batch = BATCH};
 }
 
-/* A clip that was taken plays to its end, and gives each whole block once. */
+/* A clip that was accepted must play to its end, and give each whole block once. */
 static void check_samples(struct media_source *clip, const struct wav *wav, uint64_t size)
 {
     float *samples = malloc(sizeof *samples * BATCH * wav->channels);

@@ -42,14 +42,14 @@ static int play_bytes(const char *bytes, size_t size)
     return clip ? (int)got : -1;
 }
 
-static void test_chunks_around_the_samples_are_passed_over(void **state)
+static void test_chunks_around_the_samples_are_skipped(void **state)
 {
     assert_int_equal(PLAY("RIFF\x40\0\0\0WAVEJUNK\3\0\0\0abc\0" FORMAT "data\4\0\0\0" SAMPLES
                           "LIST\4\0\0\0INFO"),
                      2);
 }
 
-static void test_made_up_lengths_mean_until_the_end(void **state)
+static void test_placeholder_lengths_mean_until_the_end(void **state)
 {
     /* Of sox, GStreamer and arecord on a pipe, and of a recorder that died. */
     assert_int_equal(PLAY("RIFF\x24\xf0\xff\x7fWAVE" FORMAT "data\0\xf0\xff\x7f" SAMPLES), 2);
@@ -100,8 +100,8 @@ static void test_the_data_pattern_is_one_packet_with_parity_and_checksum(void **
     pattern->destroy(pattern);
 }
 
-TEST_MAIN(cmocka_unit_test(test_chunks_around_the_samples_are_passed_over),
-          cmocka_unit_test(test_made_up_lengths_mean_until_the_end),
+TEST_MAIN(cmocka_unit_test(test_chunks_around_the_samples_are_skipped),
+          cmocka_unit_test(test_placeholder_lengths_mean_until_the_end),
           cmocka_unit_test(test_rf64_has_its_length_in_ds64),
           cmocka_unit_test(test_the_tags_of_an_empty_file_are_not_played),
           cmocka_unit_test(test_impossible_headers_are_refused),

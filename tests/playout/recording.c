@@ -10,7 +10,7 @@ static struct fixture f;
 static struct record_totals totals;
 static void (*after_first_unit)(void);
 
-/* The recorder calls this between its looks at the flow, which is the writer's turn. */
+/* The recorder's stop check. It runs between reads of the flow, so the test writes here. */
 static bool finish_flow(void)
 {
     if (totals.units > 0 && f.written.writer) {
