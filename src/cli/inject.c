@@ -1,7 +1,9 @@
-/* `weft inject`: puts the host's libraries under a portable stack's programs. */
+/* `weft inject`: parses the options, calls a command of inject/inject.h, and prints its report. */
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/members.h"
 #include "cli/cli.h"
 #include "cli/inject_text.h"
 #include "inject/inject.h"
@@ -84,7 +86,7 @@ static const struct {
 struct inject_call {
     const char *name;
     enum inject_action action;
-    struct inject_request request; /* its sources are the operands, for any action */
+    struct inject_request request; /* `sources` holds the operands, also for check and undo */
     struct inject_verification verification;
     struct inject_command command;
     bool all, quiet, last, json;
@@ -112,37 +114,6 @@ static bool take_mode(struct inject_request *request)
     return false;
 }
 
-static bool take_request_option(struct inject_request *request, int option)
-{
-    switch (option) {
-    case 'a':
-        list_add(&request->apps, optarg);
-        return true;
-    case 'H':
-        list_add(&request->from_host, optarg);
-        return true;
-    case 'S':
-        list_add(&request->from_stack, optarg);
-        return true;
-    case 'p':
-        list_add(&request->host_path, optarg);
-        return true;
-    case 'i':
-        request->into = optarg;
-        return true;
-    case 'T':
-        request->trusted = optarg;
-        return true;
-    case 'L':
-        request->loader = optarg;
-        return true;
-    case 'm':
-        return take_mode(request);
-    default:
-        return true;
-    }
-}
-
 static bool fits(const struct inject_call *call, int option)
 {
     for (size_t i = 0; i < COUNT_OF(options); i++) {
@@ -159,6 +130,25 @@ static bool fits(const struct inject_call *call, int option)
     return false;
 }
 
+/* Stores the value of an option that takes any text. */
+static void take_text(struct inject_call *call, int option)
+{
+    struct inject_request *request = &call->request;
+    struct list *const lists[UCHAR_MAX] = {['a'] = &request->apps,
+                                           ['H'] = &request->from_host,
+                                           ['S'] = &request->from_stack,
+                                           ['p'] = &request->host_path};
+    const char **const texts[UCHAR_MAX] = {['i'] = &request->into,
+                                           ['T'] = &request->trusted,
+                                           ['L'] = &request->loader,
+                                           ['v'] = &call->verification.launcher};
+
+    if (lists[option])
+        list_add(lists[option], optarg);
+    if (texts[option])
+        *texts[option] = optarg;
+}
+
 static bool take_option(struct inject_call *call, int option)
 {
     call->all |= option == 'A';
@@ -168,9 +158,8 @@ static bool take_option(struct inject_call *call, int option)
     call->request.shim |= option == 's';
     call->verification.skip_trial |= option == 'k';
     switch (option) {
-    case 'v':
-        call->verification.launcher = optarg;
-        return true;
+    case 'm':
+        return take_mode(&call->request);
     case 'c':
         call->command.compare_runs = MAX(call->command.compare_runs, 1);
         return true;
@@ -179,7 +168,8 @@ static bool take_option(struct inject_call *call, int option)
     case 't':
         return take_number("--timeout", 7 * UINT64_C(86400), &call->verification.timeout_s);
     default:
-        return take_request_option(&call->request, option);
+        take_text(call, option);
+        return true;
     }
 }
 
@@ -255,15 +245,14 @@ static json_t *perform(struct inject_call *call)
 
 static void print_outcome(const struct inject_call *call, const json_t *report, bool ok)
 {
-    const char *into = json_string_value(json_object_get(report, "into"));
-    const char *again = json_string_value(json_object_get(report, "apply_command"));
+    const char *into = text_or_null(report, "into");
+    const char *again = text_or_null(report, "apply_command");
     const json_t *times = json_object_get(report, "comparison"), *job;
     size_t i;
 
     json_array_foreach (json_object_get(report, "jobs"), i, job)
         printf("%s ran as one job of %lld ranks, with the planned libraries.\n",
-               json_string_value(json_object_get(job, "program")),
-               json_integer_value(json_object_get(job, "ranks")));
+               text_or_null(job, "program"), json_integer_value(json_object_get(job, "ranks")));
     if (times)
         printf("without %10.3f s\nwith    %10.3f s\nratio   %10.3f (above 1: faster with it)\n",
                json_real_value(json_object_get(times, "seconds_without")),
@@ -277,7 +266,7 @@ static void print_outcome(const struct inject_call *call, const json_t *report, 
         printf("The injection in %s holds.\n", into);
     else if (call->action == CHECK && again)
         printf("The injection in %s does not hold. To apply it again:\n  %s\n", into, again);
-    else if (call->action == UNDO && ok && json_is_true(json_object_get(report, "restored")))
+    else if (call->action == UNDO && ok && flag_of(report, "restored"))
         printf("The earlier injection is back in %s.\n", into);
     else if (call->action == UNDO && ok)
         printf("Removed the injection from %s.\n", into);
@@ -293,7 +282,7 @@ static int run(int argc, char **argv)
         return CLI_USAGE;
 
     json_t *report = perform(&call);
-    const bool ok = json_is_true(json_object_get(report, "ok"));
+    const bool ok = flag_of(report, "ok");
     const int status = (int)json_integer_value(json_object_get(report, "status"));
     if (call.json) {
         cli_print_json(json_incref(report));

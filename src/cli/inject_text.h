@@ -5,11 +5,10 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* To stdout: each program's tree, less what the injection does not touch unless `all`; the files.
- */
+/* Prints each program's tree and the files to stdout. `all` includes untouched libraries. */
 void inject_print_plan(const json_t *report, bool all);
 
-/* To stderr, each with its remedy: those that `told`, an earlier report or NULL, does not have. */
+/* Prints findings and remedies to stderr, except those in the report `printed`, if not NULL. */
 void inject_print_findings(const json_t *report, const json_t *printed);
 
 #endif

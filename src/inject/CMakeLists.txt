@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/helpers/[^/]*$")
 add_library(weft_inject STATIC ${sources})
 target_link_libraries(weft_inject PUBLIC weft_base PkgConfig::LIBELF)
 
-# These are loaded into a stack's programs, under a libc that may be older than ours. So they link
+# These two are loaded into a stack's programs, whose libc may be older than ours. So they link
 # to no libc and no sanitizer, and the compiler may add no calls of its own.
 set(helpers audit witness)
 set(helper_sources audit.c preload_probe.c)

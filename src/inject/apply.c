@@ -1,4 +1,4 @@
-/* Plans, installs and removes injections. */
+/* The commands `plan`, `apply` and `undo`. */
 #include <string.h>
 
 #include "base/error.h"
@@ -30,7 +30,7 @@ static bool still_supplies(const struct plan *plan, const char *name)
     return false;
 }
 
-/* One may well expect a second apply to add to the first. */
+/* A second apply replaces the first, although a user may expect it to add to it. */
 static void report_dropped_libraries(struct plan *plan)
 {
     const uint64_t live = findings_ok(&plan->findings) && plan->into ? store_live(plan->into) : 0;
@@ -82,7 +82,7 @@ static void install(struct store *store, struct plan *plan,
     const char *staged = store_generation(plan->into, live + 1);
     const char *trusted = plan_trusted_in_use(plan);
 
-    /* The trial needs the directory to exist: the loader gives up on one that does not. */
+    /* The dry run needs the trusted directory to exist, or the loader stops searching it. */
     if ((trusted && !store_add_folder(store, trusted)) ||
         !generation_write(plan, staged, verification->timeout_s) ||
         !verify_staged(store, plan, staged, verification, jobs))
@@ -116,7 +116,7 @@ json_t *inject_apply(const struct inject_request *request,
     return report;
 }
 
-/* Returns whether there is an injection afterwards. */
+/* Switches to the previous generation. Returns whether an injection is live afterwards. */
 static bool go_back(struct store *store)
 {
     const uint64_t live = store_live(store->into);
@@ -143,8 +143,7 @@ json_t *inject_undo(const char *folder, bool last)
     bool restored = false;
 
     if (!path_is_folder(store_folder(into))) {
-        findings_add(&findings, ERROR, "no-injection", "Give the directory that apply named.",
-                     "%s holds no injection", into);
+        findings_no_injection(&findings, into);
     } else if (store_open(&store, into, &findings)) {
         if (last)
             restored = go_back(&store);

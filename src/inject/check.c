@@ -1,7 +1,7 @@
 /*
- * Finds out whether an installed injection still holds. The manifest says whether its own files are
- * whole and what has changed around them; a fresh plan says what should load now, plugins that are
- * new included; and the stack's loader has the last word.
+ * The command `check`, which tests an installed injection in three ways. The manifest shows whether
+ * its files are intact and which libraries have changed. A fresh plan shows what should load now,
+ * new plugins included. A dry run then shows what the stack's loader really loads.
  */
 #include <string.h>
 
@@ -49,7 +49,7 @@ static const char *with_words(const char *line, const char *option, const struct
     return line;
 }
 
-/* For a shell. */
+/* The command line that applies `request` again, quoted for a shell. */
 static const char *command_to_apply(const struct inject_request *request)
 {
     const char *line = with_words("weft inject apply", "--app ", &request->apps);
@@ -112,7 +112,10 @@ static void list_changes(struct check_state *check)
                      list_summary(&check->changed));
 }
 
-/* Copies stay as they were, but they open the host's plugins where those lie. */
+/*
+ * Returns whether the injection is of copies whose originals have changed. That is an error if they
+ * have plugins, because old copies would open the host's new plugins.
+ */
 static bool check_copies(struct check_state *check)
 {
     if (!check->manifest.request.copy || !check->host_changed)
@@ -149,12 +152,12 @@ static void check_loading(struct check_state *check, bool frozen,
 {
     struct inject_request request = check->manifest.request;
 
-    /* Whoever checks need not be able to write there. */
+    /* Name the trusted directory, so that the plan uses it even if this user cannot write there. */
     request.trusted = check->manifest.trusted;
     struct plan *plan = plan_make(&request, false);
     const bool planned = plan->files.count > 0;
 
-    /* Frozen copies do without the host's files, so long as the stack's programs are there. */
+    /* Copies still work when the host's files are gone, although no plan can be made then. */
     if (!planned && frozen && plan->into) {
         plan->findings = plan->choices = (struct list){0};
         if (verification->launcher)
@@ -175,9 +178,7 @@ static bool read_manifest(struct check_state *check)
 
     check->generation = store_generation(check->into, live);
     if (!live)
-        return findings_add(&check->findings, ERROR, "no-injection",
-                            "Give the directory that apply named.", "%s holds no injection",
-                            check->into);
+        return findings_no_injection(&check->findings, check->into);
     if (!manifest_read(check->generation, &check->manifest))
         return findings_fail(&check->findings, "bad-manifest", again);
     check->manifest.request.into = check->into;

@@ -1,9 +1,9 @@
 /*
- * Puts a host's libraries under the programs of a portable software stack. docs/injection.md is the
- * manual, and lists the fields of the reports.
+ * The commands of the injector, which makes the programs of a portable software stack, such as
+ * EESSI, load the host's libraries. docs/injection.md is the manual.
  *
- * Each call returns a new report, whose "ok" says whether it worked and whose "findings" say why
- * not. Files are read once and memory is kept (see arena.h), so a process makes one call.
+ * Each command returns a new JSON report, in which "ok" says whether it worked and "findings" why
+ * not. Files are cached and memory is never freed, so a process should run only one command.
  */
 #ifndef WEFT_INJECT_H
 #define WEFT_INJECT_H
@@ -12,18 +12,18 @@
 
 #include "inject/plan/request.h"
 
-/* How to make sure of an injection. */
+/* How an injection is tested with the stack's real loader. */
 struct inject_verification {
-    const char *launcher; /* also run an MPI job under these words; or NULL */
-    unsigned timeout_s;   /* for each thing that is run */
-    bool skip_trial;      /* do not even run the stack's loader */
+    const char *launcher; /* --verify: also run an MPI job with this; or NULL */
+    unsigned timeout_s;   /* for each program that is run */
+    bool skip_trial;      /* --skip-trial: run nothing */
 };
 
 struct inject_command {
     char **argv;
-    unsigned compare_runs;  /* with and without the plan, this often each; 0 to run it just once */
+    unsigned compare_runs;  /* runs with the plan, and as many without; 0 for one run */
     bool keep_stdout_clear; /* send its output to stderr */
-    /* Given the report so far, just before the command first runs. */
+    /* Called with the report so far, just before the command first runs. */
     void (*starting)(const json_t *report);
 };
 

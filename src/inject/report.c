@@ -8,8 +8,8 @@
 struct report_tree {
     const struct plan *plan;
     const struct program *program;
-    struct list shown;   /* struct image */
-    struct list pending; /* struct node */
+    struct list shown;   /* struct elf_file */
+    struct list pending; /* struct report_node */
 };
 
 struct report_node {
@@ -34,7 +34,7 @@ static const char *kind_name(const struct planned_file *file)
     return file ? names[file->kind] : NULL;
 }
 
-/* What a stub leads to. */
+/* The real library behind a stub. Any other object is returned as it is. */
 static const struct object *behind(const struct object *object)
 {
     if (plan_real(object))
@@ -78,7 +78,7 @@ static void add_library(struct report_tree *tree, const struct report_node *user
 
     if (!object || !list_add_new(&tree->shown, object->elf))
         return;
-    /* In a plan that fails, a search may end elsewhere than was chosen. */
+    /* In a plan that fails, a lookup may have found another copy than the chosen one. */
     const bool from_host = choice && choice->side == FROM_HOST &&
                            (plan_file_of(object) || object->elf == choice->host->elf);
     const struct planned_file *via =

@@ -1,13 +1,13 @@
-/* Builds the reports that inject.h promises. */
+/* Builds the JSON reports of the commands. docs/injection.md lists their fields. */
 #ifndef WEFT_INJECT_REPORT_H
 #define WEFT_INJECT_REPORT_H
 
 #include "inject/plan/plan.h"
 
-/* Just "ok", "into" and "findings". */
+/* A report with only "ok", "into" and "findings". */
 json_t *report_findings(const char *into, const struct list *findings);
 
-/* The same, with what comes from where and the files that bring it. */
+/* A report that also says where each library comes from, and which files are made. */
 json_t *report_plan(const struct plan *plan);
 
 #endif

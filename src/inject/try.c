@@ -1,4 +1,4 @@
-/* Runs a command under a plan that is not installed, and times it against the stack as it is. */
+/* The command `try`: runs a command under a plan that is not installed, and can time it. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -28,8 +28,7 @@ static bool run(struct try_run *state, bool injected, double *seconds)
 
     for (char **word = command->argv; *word; word++)
         list_add(&child.words, *word);
-    /* Both runs have the module, since any at all slows calls between libraries before glibc 2.35.
-     */
+    /* Both runs load the audit module: before glibc 2.35, any such module slows library calls. */
     dry_run_environment(&state->dry_run, DRY_RUN_APPS, &child.variables);
     if (others && *others)
         list_add(&child.variables, arena_format("LD_AUDIT=%s:%s", state->dry_run.audit, others));
@@ -47,7 +46,7 @@ static bool run(struct try_run *state, bool injected, double *seconds)
                         injected ? "with" : "without");
 }
 
-/* The two take turns to go first, so that neither always has the warmer caches. */
+/* The two kinds of run alternate in going first, so that neither always has warmer caches. */
 static bool run_all(struct try_run *state)
 {
     const unsigned runs = state->command->compare_runs;

@@ -29,7 +29,7 @@ test_stubs_follow_an_upgrade_of_the_host() {
     finds note changed "$PWD/host/lib/libfabric.so.1"
 }
 
-test_an_upgrade_that_needs_more_breaks_it_and_the_given_command_mends_it() {
+test_an_upgrade_that_needs_more_breaks_it_and_the_given_command_repairs_it() {
     toy_mpi
     mv host "the host's"
     ln -s "the host's" host

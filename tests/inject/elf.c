@@ -72,7 +72,7 @@ static void test_a_file_cut_within_what_is_loaded_is_refused(void **state)
     }
 }
 
-/* The sanitizers' build is what gives this its teeth. */
+/* A read out of bounds is caught only in a build with sanitizers. */
 static void test_random_damage_is_refused_or_read_within_bounds(void **state)
 {
     const struct elf_file *whole = sample();

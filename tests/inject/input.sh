@@ -87,7 +87,7 @@ test_names_in_files_cannot_drive_the_terminal() {
     finds error missing 'lib?[2J?.so'
 }
 
-# A carrier takes the SONAME of the library that it stands for.
+# A wrapper stub takes the SONAME of the library that it stands for.
 test_a_name_that_is_no_file_name_is_refused() {
     toy_mpi
     module stack/lib/libmpi_cxx.so.40 "" -Wl,-soname,../../../../escaped

@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
 old_gcc() { gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" "$@"; }
 
 # old_site VERSION: on that glibc of conda-forge's. The program takes a versioned symbol from behind
-# a stub, and a plugin gives the witness work.
+# a stub, and a plugin gives the preloaded probe something to open.
 old_site() {
     conda_glibc "$1"
     make_loader "$sysroot/lib64/ld-linux-x86-64.so.2"

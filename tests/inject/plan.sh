@@ -47,7 +47,7 @@ test_the_stack_keeps_what_will_do_and_its_libc() {
     finds error libc "must match the stack's loader"
 }
 
-test_one_carrier_serves_two_toolchains() {
+test_one_wrapper_stub_serves_two_toolchains() {
     toy_mpi
     library stack/other/libmpi.so.40 "$(says MPI_who other) $(passes MPI_fabric fi_who)" \
         stack/lib/libfabric.so.1 "$(rpath stack/lib)"
@@ -63,7 +63,7 @@ test_one_carrier_serves_two_toolchains() {
     finds error doubled "different copies of libmpi.so.40"
 }
 
-test_one_carrier_takes_several_libraries() {
+test_one_wrapper_stub_takes_several_libraries() {
     toy_mpi
     library stack/lib/libucp.so.0 "$(says ucp_who stack)"
     library host/lib/libucp.so.0 "$(says ucp_who host)"
@@ -75,7 +75,7 @@ test_one_carrier_takes_several_libraries() {
     [ ! -e "$into/libmpi.so" ]
 }
 
-test_under_a_runpath_the_carrier_names_its_library_and_says_so() {
+test_under_a_runpath_the_wrapper_stub_names_its_library_and_says_so() {
     toy_mpi
     program app "MPI_who MPI_fabric" stack/lib/libmpi.so.40 "$(runpath "${override[@]}")"
     apply 0 host/lib/libfabric.so.1
@@ -84,7 +84,7 @@ test_under_a_runpath_the_carrier_names_its_library_and_says_so() {
     prints ./app stack host
 }
 
-test_a_library_that_is_loaded_earlier_carries_too() {
+test_a_library_that_is_loaded_earlier_gets_a_wrapper_stub_too() {
     toy_mpi
     library stack/lib/libio.so.1 "$(passes io_fabric fi_who)" stack/lib/libfabric.so.1 \
         "$(rpath stack/lib)"

@@ -58,7 +58,7 @@ END
 }
 
 # ofi_mrail really is a provider that offers remote data and has no fi_writedata.
-test_the_real_shim_mends_a_real_provider_with_no_variable_of_ours() {
+test_the_real_shim_works_around_a_real_provider_with_no_variable_of_ours() {
     need_unsanitized
     toy_stack
     build_writer

@@ -19,7 +19,7 @@ struct arena_block {
 struct map_entry {
     const char *key;
     const void *value;
-    const void *node; /* tsearch's, held for the leak checker too */
+    const void *node; /* tsearch's node, kept so that a leak checker finds it */
 };
 
 static struct arena_block *blocks;

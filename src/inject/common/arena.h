@@ -1,7 +1,6 @@
 /*
- * Memory, lists and maps that last until the process ends. A plan is a graph that one command
- * builds and reads once, so nothing in it is freed. Running out of memory ends the process. Not
- * thread-safe.
+ * Memory, lists and maps that last until the process ends. A command builds one plan and exits, so
+ * nothing is freed. Running out of memory ends the process. None of this is thread-safe.
  */
 #ifndef WEFT_INJECT_COMMON_ARENA_H
 #define WEFT_INJECT_COMMON_ARENA_H
@@ -12,11 +11,11 @@
 
 #include "base/util.h"
 
-/* Zeroed. */
+/* Returns zeroed memory. */
 void *arena_alloc(size_t size) __attribute__((returns_nonnull));
 #define ARENA_NEW(type) ((type *)arena_alloc(sizeof(type)))
 
-/* Frees it all, for the fuzzers. Nothing that keeps a map or a cache may be called after it. */
+/* Frees everything, for the fuzzers. No module that has a cache may be called afterwards. */
 void arena_clear(void);
 
 char *arena_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
@@ -38,17 +37,17 @@ void list_append(struct list *list, const struct list *more);
 bool list_has(const struct list *list, const void *item);
 bool list_has_text(const struct list *list, const char *text);
 
-/* These add what is not there yet, and return whether they did. */
+/* These add the item only if the list lacks it, and return whether they did. */
 bool list_add_new(struct list *list, const void *item);
 bool list_add_new_text(struct list *list, const char *text);
 
-/* The pieces of `text` between any of `separators`, less the empty ones. */
+/* Splits `text` at any of `separators`, and leaves out the empty parts. */
 struct list list_split(const char *text, const char *separators);
 
-/* "a, b, c and 4 more", for a message. */
+/* Returns a text such as "a, b, c and 4 more", for a message. */
 const char *list_summary(const struct list *texts);
 
-/* From strings to pointers. A zeroed map is empty. It keeps the key that it is given. */
+/* A map from strings to pointers. A zeroed map is empty. Keys are not copied. */
 struct map {
     void *root;
 };

@@ -31,6 +31,19 @@ bool findings_fail(struct list *findings, const char *code, const char *remedy)
     return findings_add(findings, ERROR, code, remedy, "%s", weft_last_error());
 }
 
+bool findings_in_the_way(struct list *findings, const char *path)
+{
+    return findings_add(findings, ERROR, "in-the-way",
+                        "Move it away, or give --into a directory meant for overrides.",
+                        "%s is there already, and Weft did not make it", path);
+}
+
+bool findings_no_injection(struct list *findings, const char *into)
+{
+    return findings_add(findings, ERROR, "no-injection", "Give the directory that apply named.",
+                        "%s holds no injection", into);
+}
+
 bool findings_ok(const struct list *findings)
 {
     FOR_EACH (const struct inject_finding, finding, findings)

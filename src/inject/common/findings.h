@@ -1,4 +1,4 @@
-/* What a command has to tell: each thing that is wrong or worth knowing, and what to do. */
+/* Findings are the errors, warnings and notes in a command's report, each with a remedy. */
 #ifndef WEFT_INJECT_COMMON_FINDINGS_H
 #define WEFT_INJECT_COMMON_FINDINGS_H
 
@@ -19,19 +19,23 @@ struct inject_finding {
     const char *remedy; /* or NULL */
 };
 
-/* Adds to a list of struct finding, unless it says the same already. Returns false. */
+/* Adds a struct inject_finding, unless the list has its message already. Returns false. */
 bool findings_add(struct list *findings, enum inject_level level, const char *code,
                   const char *remedy, const char *format, ...) PRINTF_LIKE(5, 6);
 
-/* Adds the last error. Returns false. */
+/* Adds the last error as an ERROR. Returns false. */
 bool findings_fail(struct list *findings, const char *code, const char *remedy);
+
+/* Errors that several commands report. Each returns false. */
+bool findings_in_the_way(struct list *findings, const char *path);
+bool findings_no_injection(struct list *findings, const char *into);
 
 bool findings_ok(const struct list *findings);
 
-/* The gravest first. */
+/* Errors come first, then warnings, then notes. */
 json_t *findings_to_json(const struct list *findings);
 
-/* A JSON string that is safe in a terminal, or null for NULL. */
+/* A JSON string that is safe to print in a terminal (null for NULL), and an array of them. */
 json_t *json_safe_string(const char *text);
 json_t *json_safe_strings(const struct list *list);
 

@@ -1,4 +1,4 @@
-/* Takes file names apart, resolves them and lists folders. */
+/* Splits, resolves and tests paths, and lists and makes directories. */
 #include "inject/common/path.h"
 
 #include <dirent.h>

@@ -1,4 +1,4 @@
-/* File names. Results live in the arena, or point into the argument. */
+/* Paths and directories. Results live in the arena, or point into the argument. */
 #ifndef WEFT_INJECT_COMMON_PATH_H
 #define WEFT_INJECT_COMMON_PATH_H
 
@@ -8,19 +8,19 @@ const char *path_base(const char *path);
 const char *path_folder(const char *path);
 const char *path_join(const char *folder, const char *name);
 
-/* Whether it is plain text that names an entry of a folder, and leads nowhere else. */
+/* Whether `name` is a printable file name: no slash, and neither "." nor "..". */
 bool path_is_name(const char *name);
 
-/* Starts at the root and has no `.` or `..`, but keeps what links it can. */
+/* An absolute path without `.` or `..`. Links are resolved only where a `..` requires it. */
 const char *path_absolute(const char *path);
 
 /* Follows every link, even one that dangles. The file need not exist. */
 const char *path_resolve(const char *path);
 
-/* What a link holds, or NULL if `path` is none. */
+/* The target of a symbolic link, or NULL if `path` is not one. */
 const char *path_link_target(const char *path);
 
-/* Whether anything is there, be it only a dangling link. */
+/* A dangling link counts as existing. */
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 bool path_is_within(const char *path, const char *folder);
@@ -28,7 +28,7 @@ bool path_is_within(const char *path, const char *folder);
 /* Whether this user could write in `folder`, after making it if need be. Sets errno. */
 bool path_is_writable(const char *folder);
 
-/* The file, or a directory on the way to it, that only its owner and group may use; or NULL. */
+/* The file, or a directory above it, that other users cannot access; NULL if there is none. */
 const char *path_private_part(const char *path);
 
 /* The paths in `folder` whose names match `pattern`, sorted. */

@@ -12,8 +12,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define STORE_IN_THE_WAY_REMEDY "Move it away, or give --into a directory meant for overrides."
-
 const char *store_folder(const char *into);                       /* INTO/.weft */
 const char *store_current(const char *into);                      /* INTO/.weft/current */
 const char *store_generation(const char *into, uint64_t number);  /* INTO/.weft/NUMBER */

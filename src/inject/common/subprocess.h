@@ -1,13 +1,13 @@
-/* Runs other programs: the stack's loader, patchelf, a launcher, the user's command. */
+/* Runs a program to its end: the stack's loader, patchelf, a launcher or the user's command. */
 #ifndef WEFT_INJECT_COMMON_SUBPROCESS_H
 #define WEFT_INJECT_COMMON_SUBPROCESS_H
 
 #include "inject/common/arena.h"
 
 enum subprocess_output {
-    SUBPROCESS_CAPTURED,  /* no input; both streams end up in `text` */
+    SUBPROCESS_CAPTURED,  /* it gets no input, and its stdout and stderr go to `text` */
     SUBPROCESS_INHERITED, /* as if the shell had started it */
-    SUBPROCESS_TO_STDERR, /* the same, but our stdout stays ours */
+    SUBPROCESS_TO_STDERR, /* the same, but its stdout goes to stderr */
 };
 
 struct subprocess {
@@ -15,10 +15,10 @@ struct subprocess {
     struct list variables; /* char: NAME=VALUE to set, NAME to unset */
     const char *folder;    /* to run in, or NULL */
     enum subprocess_output output;
-    unsigned timeout_s; /* of a captured one */
+    unsigned timeout_s; /* applies only to SUBPROCESS_CAPTURED */
 
-    int status;       /* its exit status, or 128 and a signal */
-    const char *text; /* at most its first 64 MiB */
+    int status;       /* its exit status, or 128 plus a signal's number */
+    const char *text; /* the first 64 MiB of its captured output */
 };
 
 /* Returns false, with a last error, if it could not start or ran out of time. */

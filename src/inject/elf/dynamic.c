@@ -1,6 +1,6 @@
 /*
- * Reads names, versions and symbols from where the loader does: the program headers. Section
- * headers may have been stripped. Every address and index comes from the file, and is checked.
+ * Reads names, versions and symbols through the program headers, as the loader does, because
+ * section headers may have been stripped. Every address and index in the file is checked.
  */
 #include "inject/elf/dynamic.h"
 
@@ -181,7 +181,7 @@ static void read_version_needs(struct elf_reader *reader)
     }
 }
 
-/* No entry states the number of symbols. The hash table reaches the last one that is exported. */
+/* ELF does not state the number of symbols, but the hash table covers the last exported one. */
 static uint64_t count_hashed_symbols(struct elf_reader *reader)
 {
     const uint64_t classic = value_of(reader, DT_HASH), gnu = value_of(reader, DT_GNU_HASH);
@@ -204,7 +204,7 @@ static uint64_t count_hashed_symbols(struct elf_reader *reader)
     return last + 1;
 }
 
-/* The relocations reach the last symbol that is imported, and say which are copied. */
+/* Returns the number of symbols that relocations cover, and lists those with copy relocations. */
 static uint64_t scan_relocations(struct elf_reader *reader, int64_t tag, int64_t size_tag,
                                  struct list *copied)
 {

@@ -1,4 +1,4 @@
-/* Reads the dynamic segment of an ELF file, for image.c. */
+/* Parses the dynamic segment of an ELF file, for elf_file.c and its fuzzer. */
 #ifndef WEFT_INJECT_ELF_DYNAMIC_H
 #define WEFT_INJECT_ELF_DYNAMIC_H
 
@@ -7,8 +7,8 @@
 #include "inject/elf/elf_file.h"
 
 /*
- * Fills in all but the path. The strings point into `elf`, which must stay open; it may be NULL.
- * On failure the last error says what is wrong, without the file's name.
+ * Fills in all of `elf` but its path. Its strings point into `handle`, which must stay open. A NULL
+ * `handle` counts as a damaged file. On failure the last error gives the cause, but no file name.
  */
 bool dynamic_read(Elf *handle, struct elf_file *elf, enum elf_file_failure *failure);
 

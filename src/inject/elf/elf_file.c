@@ -14,7 +14,7 @@
 
 struct open_result {
     const struct elf_file *elf;
-    Elf *handle; /* holds the image's strings */
+    Elf *handle; /* holds the file's strings */
     enum elf_file_failure failure;
     const char *problem; /* follows the file's name in a sentence */
 };

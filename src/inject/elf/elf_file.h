@@ -1,4 +1,4 @@
-/* What the loader sees in an ELF file. Reading one runs nothing in it. */
+/* The parts of an ELF file that the dynamic loader uses. Reading a file runs none of its code. */
 #ifndef WEFT_INJECT_ELF_ELF_FILE_H
 #define WEFT_INJECT_ELF_ELF_FILE_H
 
@@ -21,7 +21,7 @@ struct symbol {
     uint64_t size;
     uint32_t hash;
     bool weak;
-    bool hidden; /* not the default version, and not the oldest: only its own name finds it */
+    bool hidden; /* neither the default nor the oldest version, so it must be asked for */
     bool copied; /* data that a program copies out of a library as it starts */
 };
 
@@ -33,11 +33,11 @@ struct version_need {
 struct elf_file {
     const char *path; /* with links resolved */
     uint16_t machine;
-    uint32_t flags; /* the machine's own */
+    uint32_t flags; /* e_flags */
     const char *interpreter, *soname;
     const char *runpath;
-    const char *rpath;         /* the loader ignores an RPATH beside a RUNPATH, and so is it NULL */
-    const char *filtee;        /* DT_FILTER: goes ahead of this file in the search for symbols */
+    const char *rpath;         /* NULL if there is a RUNPATH, because the loader then ignores it */
+    const char *filtee;        /* DT_FILTER: searched for symbols before this file */
     bool no_default_folders;   /* DF_1_NODEFLIB */
     struct list needed;        /* char */
     struct list versions;      /* char: those that it defines */
@@ -50,22 +50,22 @@ struct elf_file {
 };
 
 enum elf_file_failure {
-    ELF_FILE_ABSENT,  /* cannot be opened: a search goes on */
-    ELF_FILE_FOREIGN, /* 32-bit: a search goes on */
-    ELF_FILE_BROKEN,  /* the loader gives up */
+    ELF_FILE_ABSENT,  /* it cannot be opened: the loader searches on */
+    ELF_FILE_FOREIGN, /* it is 32-bit or big-endian: the loader searches on */
+    ELF_FILE_BROKEN,  /* it is damaged: the loader stops with an error */
 };
 
 /*
- * Reads a dynamically linked, 64-bit, little-endian file. All names of one file give one pointer,
- * and each name is read once. Returns NULL with a last error that names the file, and sets
- * `failure` unless that is NULL.
+ * Reads a dynamically linked, 64-bit, little-endian file. Results are cached, and all paths to one
+ * file give the same pointer, so files can be compared by address. On failure it returns NULL, sets
+ * a last error that names the file, and sets `failure` unless that is NULL.
  */
 const struct elf_file *elf_file_open(const char *path, enum elf_file_failure *failure);
 
 /* The export that the loader would bind `wanted` to, or NULL. */
 const struct symbol *elf_file_find(const struct elf_file *elf, const struct symbol *wanted);
 
-/* Whether it exports `name`, in any version that needs no naming. */
+/* Whether the file exports `name` to a reference that asks for no version. */
 bool elf_file_defines(const struct elf_file *elf, const char *name);
 
 const char *elf_file_machine_name(uint16_t machine);

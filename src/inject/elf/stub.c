@@ -1,7 +1,7 @@
 /*
- * Lays a stub out as one writable segment. The loader checks versions in the file that has the
- * SONAME, but binds symbols wherever it finds them, so a stub defines the versions and no more. It
- * has section headers for the sake of linkers, which open it when they follow DT_NEEDED.
+ * Lays a stub out as one writable segment. The loader checks symbol versions in the file that has
+ * the SONAME, but binds symbols in whichever file defines them. So a stub need only define the
+ * versions. It has section headers because linkers open it when they follow DT_NEEDED.
  */
 #include "inject/elf/stub.h"
 

@@ -1,4 +1,4 @@
-/* Writes a library that holds no code and no symbol, only names. */
+/* Writes a stub: a shared library with a SONAME and dependencies, but no code and no symbols. */
 #ifndef WEFT_INJECT_ELF_STUB_H
 #define WEFT_INJECT_ELF_STUB_H
 

@@ -1,7 +1,7 @@
 /*
- * An rtld-audit(7) module that shows a program an injection which is not installed. It needs no
- * library, not even libc, so that it loads under any stack's loader. The loader calls it with its
- * lock held.
+ * An rtld-audit(7) module that redirects the loader's searches to a staged generation, so that a
+ * program runs under an injection which is not installed. It needs no library, not even libc, so
+ * that it works under any stack's loader. The loader calls it with its lock held.
  */
 #include <fcntl.h>
 #include <link.h>
@@ -93,7 +93,7 @@ static bool is_installed_link(const char *path, bool in_override)
     return after(target, in_override ? STORE_CURRENT : settings[AUDIT_CURRENT]);
 }
 
-/* A name as the program gave it. */
+/* Redirects a name from DT_NEEDED or dlopen, before the loader searches for it. */
 static const char *redirect_name(const char *name)
 {
     const char *inside = after(name, settings[AUDIT_CURRENT]);
@@ -106,7 +106,7 @@ static const char *redirect_name(const char *name)
     return exists(staged) ? staged : name;
 }
 
-/* A path that the loader's search has come to. An installed link is sent to nowhere. */
+/* Redirects a path that the search is about to try. An installed injection's links are hidden. */
 static const char *redirect_candidate(const char *path)
 {
     const bool in_override = lies_in(path, settings[AUDIT_OVERRIDE]);
@@ -185,7 +185,7 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
 
     const char *rest = after(name, PROBE_NAME);
     if (rest && !*rest)
-        return (char *)settings[AUDIT_WITNESS];
+        return (char *)settings[AUDIT_PROBE];
     if (!*settings[AUDIT_STAGED])
         return (char *)name;
     return (char *)(flag == LA_SER_ORIG ? redirect_name(name) : redirect_candidate(name));

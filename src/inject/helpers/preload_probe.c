@@ -1,9 +1,10 @@
 /*
- * Preloaded into one of the stack's programs, opens plugins or joins an MPI job in its place, tells
- * what was loaded, and ends the process before main. So no compiler and no input is needed.
+ * The preloaded probe, installed as inject-witness.so. Preloaded into one of the stack's programs,
+ * it opens plugins or joins an MPI job, reports what was loaded, and ends the process before main.
+ * So testing a program needs neither a compiler nor the program's input.
  *
- * It is linked with no libc, which leaves its symbols without versions: it uses whichever libc the
- * stack has. Call only what glibc 2.17 has under the same name.
+ * It is linked without libc, so its symbols have no versions and bind to whichever libc the stack
+ * has. Call only functions that glibc 2.17 has under the same name.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -52,7 +53,7 @@ static _Noreturn void open_chain(size_t chain, char *paths)
     _exit(EXIT_SUCCESS);
 }
 
-/* Each chain gets a process of its own, so that no plugin leans on what another has loaded. */
+/* Each chain gets its own process, so that no plugin relies on what another has loaded. */
 static void open_plugins(const char *list)
 {
     FILE *file = fopen(list, "re");
@@ -116,7 +117,7 @@ static _Noreturn void join_job(const char *folder, const char *world_name)
     leave_report(folder, size, rank);
     if (finalize())
         die("MPI fails in", "MPI_Finalize");
-    /* Not _exit: newer MPICH takes leave of its launcher in an exit handler. */
+    /* Not _exit: newer MPICH disconnects from its launcher in an exit handler. */
     exit(EXIT_SUCCESS);
 }
 

@@ -1,8 +1,8 @@
-/* What `weft` and the two libraries that it loads into other programs agree on. */
+/* The interface between `weft` and the two libraries that it loads into other programs. */
 #ifndef WEFT_INJECT_HELPERS_PROTOCOL_H
 #define WEFT_INJECT_HELPERS_PROTOCOL_H
 
-/* The parts of one generation of an injection. The last two hold links into the first. */
+/* The subdirectories of a generation. The last two hold links into the first. */
 #define GENERATION_FILES "lib"
 #define GENERATION_OVERRIDE "override"
 #define GENERATION_TRUSTED "trusted"
@@ -10,30 +10,32 @@
 /* How an injection's links in the override directory begin. */
 #define STORE_CURRENT ".weft/current"
 
-/* Names a file of these settings, each ended by a NUL. An empty one is not set. */
+/* This variable names a file of the settings below, each ended by a NUL. Empty means unset. */
 #define AUDIT_VARIABLE "WEFT_INJECT_AUDIT"
 
 enum audit_setting {
-    AUDIT_STAGED,     /* a generation, to be seen as if it were the current one */
-    AUDIT_CURRENT,    /* the path of the current one */
+    AUDIT_STAGED,     /* a generation to show in place of the live one */
+    AUDIT_CURRENT,    /* the path of the live one */
     AUDIT_OVERRIDE,   /* the override directory */
     AUDIT_TRUSTED,    /* the trusted directory */
-    AUDIT_EVERYWHERE, /* if set, the stage goes ahead of every search path */
-    AUDIT_WITNESS,    /* the file that WITNESS_NAME stands for */
-    AUDIT_MARK,       /* a file to make when a process takes part */
-    AUDIT_APPS,       /* from here on: if any, only processes that load one of these take part */
+    AUDIT_EVERYWHERE, /* if set, the staged files come before every search path */
+    AUDIT_PROBE,      /* the file to load for PROBE_NAME */
+    AUDIT_MARK,       /* a file to create when the module acts in a process */
+    AUDIT_APPS,       /* the rest: if any, act only in processes that load one of these */
 };
 
 enum {
     AUDIT_SETTINGS_LIMIT = 1 << 18 /* bytes */
 };
 
-/* For LD_PRELOAD, which cannot hold a path with a space in it. */
+/* The probe's name in LD_PRELOAD, which cannot hold a path with a space. See AUDIT_PROBE. */
 #define PROBE_NAME "weft-inject-witness"
 
 /*
- * Names a file in which each line is a chain of plugins, with tabs between. For each, the witness
- * prints lines of WITNESS_TAG, the chain's index, a word, and a path or message, with tabs between.
+ * This variable names a file in which each line is a chain: a plugin's path, after those of the
+ * plugins that open it, separated by tabs. For each chain the probe prints lines with four fields,
+ * also separated by tabs: PROBE_TAG, the chain's index, one of the words below, and a path or
+ * message.
  */
 #define PROBE_PLUGINS_VARIABLE "WEFT_INJECT_PLUGINS"
 #define PROBE_TAG "weft-witness"
@@ -42,8 +44,8 @@ enum {
 #define PROBE_DONE "done"
 
 /*
- * Names a directory. The witness joins the MPI job, and leaves a file there: a line with the size
- * of its world and its rank, and then its /proc/self/maps.
+ * This variable names a directory. The probe then joins the MPI job, and each rank writes a file
+ * there: a line with the size of its world and its rank, followed by its /proc/self/maps.
  */
 #define PROBE_RANKS_VARIABLE "WEFT_INJECT_RANKS"
 #define PROBE_WORLD_VARIABLE "WEFT_INJECT_WORLD" /* as in struct family */

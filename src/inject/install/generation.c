@@ -1,4 +1,4 @@
-/* Writes stubs, has patchelf patch copies, and links both into the directories that show them. */
+/* Writes the stubs and the patched copies, and links them into override/ and trusted/. */
 #include "inject/install/generation.h"
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ enum {
     LIBRARY_MODE = 0755
 };
 
-/* One kind of change a call: patchelf 0.14 garbles names when it is given two. */
+/* Makes one kind of change in each call, because patchelf 0.14 corrupts names when given two. */
 static bool run_patchelf(const char *path, const char *option, const struct list *values,
                          unsigned timeout_s)
 {
@@ -64,8 +64,7 @@ static bool patch(const char *path, const struct planned_file *file, unsigned ti
            FAIL(false, "patchelf has not changed the copy of %s as it was told to", source->path);
 }
 
-/* A copy is made from the bytes that were planned with, even if the file has been replaced since.
- */
+/* A copy has the bytes that the planner read, even if the file has been replaced since. */
 static bool write_file(const char *path, const struct planned_file *file)
 {
     const struct elf_file *source = file->source->elf;

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/members.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 
@@ -35,7 +36,7 @@ const char *manifest_checksum(const char *path)
     return got == 0 ? arena_format("fnv1a64:%016" PRIx64, hash) : NULL;
 }
 
-/* No inode number: that differs between nodes that share an image. */
+/* The inode number is left out, because it differs between nodes that share a system image. */
 const char *manifest_state(const char *path)
 {
     struct stat status;
@@ -146,16 +147,16 @@ bool manifest_write(const char *generation, const struct plan *plan, uint64_t pr
                   "made", made_to_json(generation, plan), "used", used_to_json(plan)));
 }
 
-static const char *text_of(const json_t *object, const char *key)
+static const char *copy_text(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = text_or_null(object, key);
 
     return text ? arena_format("%s", text) : NULL;
 }
 
 static bool says(const json_t *object, const char *key, const char *word)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = text_or_null(object, key);
 
     return text && strcmp(text, word) == 0;
 }
@@ -168,10 +169,10 @@ static struct inject_request request_from_json(const json_t *object)
         .host_path = manifest_list(json_object_get(object, "host_path")),
         .from_host = manifest_list(json_object_get(object, "from_host")),
         .from_stack = manifest_list(json_object_get(object, "from_stack")),
-        .trusted = text_of(object, "trusted"),
-        .loader = text_of(object, "loader"),
+        .trusted = copy_text(object, "trusted"),
+        .loader = copy_text(object, "loader"),
         .copy = says(object, "mode", "copy"),
-        .shim = json_is_true(json_object_get(object, "shim")),
+        .shim = flag_of(object, "shim"),
     };
 }
 
@@ -188,9 +189,8 @@ static bool read_files(const json_t *root, struct manifest *manifest)
 
     json_array_foreach (json_object_get(root, "made"), i, entry) {
         struct made_file *file = ARENA_NEW(struct made_file);
-        *file = (struct made_file){text_of(entry, "name"), text_of(entry, "checksum"),
-                                   json_is_true(json_object_get(entry, "override")),
-                                   json_is_true(json_object_get(entry, "trusted"))};
+        *file = (struct made_file){copy_text(entry, "name"), copy_text(entry, "checksum"),
+                                   flag_of(entry, "override"), flag_of(entry, "trusted")};
         if (!file->name || !path_is_name(file->name) || !file->checksum ||
             (file->in_trusted && !manifest->trusted))
             return false;
@@ -198,9 +198,8 @@ static bool read_files(const json_t *root, struct manifest *manifest)
     }
     json_array_foreach (json_object_get(root, "used"), i, entry) {
         struct used_file *file = ARENA_NEW(struct used_file);
-        *file = (struct used_file){text_of(entry, "path"), text_of(entry, "state"),
-                                   says(entry, "from", "host"),
-                                   json_is_true(json_object_get(entry, "plugin"))};
+        *file = (struct used_file){copy_text(entry, "path"), copy_text(entry, "state"),
+                                   says(entry, "from", "host"), flag_of(entry, "plugin")};
         if (!file->path || !file->state)
             return false;
         list_add(&manifest->used, file);
@@ -217,9 +216,9 @@ bool manifest_read(const char *generation, struct manifest *manifest)
         return false;
     *manifest = (struct manifest){
         .request = request_from_json(json_object_get(root, "request")),
-        .into = text_of(root, "into"),
-        .trusted = text_of(root, "trusted"),
-        .created = text_of(root, "created"),
+        .into = copy_text(root, "into"),
+        .trusted = copy_text(root, "trusted"),
+        .created = copy_text(root, "created"),
         .previous = (uint64_t)json_integer_value(json_object_get(root, "previous")),
     };
     const bool whole = is_folder(manifest->into) &&

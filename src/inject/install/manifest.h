@@ -1,4 +1,4 @@
-/* The record of one generation: what was asked for, what was made, and what that rests on. */
+/* A generation's manifest: the request, the files that were made, and the files that they use. */
 #ifndef WEFT_INJECT_INSTALL_MANIFEST_H
 #define WEFT_INJECT_INSTALL_MANIFEST_H
 
@@ -6,7 +6,7 @@
 
 #include "inject/plan/plan.h"
 
-/* Fields may be added under one number. A later format must still read this one. */
+/* Adding a field needs no new format number. Later releases must still read this format. */
 enum {
     MANIFEST_FORMAT = 1
 };
@@ -16,7 +16,7 @@ struct made_file {
     bool in_override, in_trusted;
 };
 
-/* A file of the host's or the stack's, as it was. */
+/* A file of the host or the stack, and its state when the injection was applied. */
 struct used_file {
     const char *path, *state;
     bool from_host;
@@ -25,7 +25,7 @@ struct used_file {
 
 struct manifest {
     struct inject_request request;
-    const char *into, *trusted; /* the second only if it has links */
+    const char *into, *trusted; /* `trusted` is NULL unless it has links */
     const char *created;
     uint64_t previous; /* generation, or 0 */
     struct list made;  /* struct made_file */
@@ -36,11 +36,11 @@ struct manifest {
 bool manifest_write(const char *generation, const struct plan *plan, uint64_t previous);
 bool manifest_read(const char *generation, struct manifest *manifest);
 
-/* Short texts that change when a file does. NULL if it cannot be read. */
+/* A hash of a file's contents, and its size and time. Both are NULL if it cannot be read. */
 const char *manifest_checksum(const char *path);
 const char *manifest_state(const char *path);
 
-/* For any of an injection's JSON files. Loading checks the format; saving drops the reference. */
+/* These also serve the journal. Loading checks "format"; saving takes over the reference. */
 json_t *manifest_load(const char *path);
 bool manifest_save(const char *path, json_t *root);
 struct list manifest_list(const json_t *array);

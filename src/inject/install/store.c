@@ -65,7 +65,7 @@ static bool make_folders(const struct list *folders)
     return true;
 }
 
-/* Only empty ones go. */
+/* Removes only the empty ones. */
 static void remove_folders(const struct list *folders)
 {
     for (size_t i = folders->count; i-- > 0;)
@@ -82,7 +82,9 @@ static bool take_lock(struct store *store)
         weft_error_set("cannot write in %s: %m", store_folder(store->into));
         return fail(store);
     }
-    /* Lustre may be mounted without locks. A lock file that has been removed locks nothing. */
+    /*
+     * Go on if flock is unsupported, as on some Lustre mounts. A deleted lock file counts as busy.
+     */
     const bool busy = flock(store->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!busy && fstat(store->lock, &status) == 0 && status.st_nlink > 0)
         return true;
@@ -205,8 +207,7 @@ static bool add_links(const struct store *store, const struct manifest *manifest
             symlink(store_link_target(store->into, path), path) == 0)
             continue;
         if (errno == EEXIST)
-            return findings_add(store->findings, ERROR, "in-the-way", STORE_IN_THE_WAY_REMEDY,
-                                "%s is there already, and Weft did not make it", path);
+            return findings_in_the_way(store->findings, path);
         weft_error_set("cannot write %s: %m", path);
         return fail(store);
     }
@@ -239,13 +240,13 @@ bool store_switch(struct store *store, uint64_t number)
         weft_error_set("cannot change %s: %m", current);
         return fail(store);
     }
-    /* It is live now, whatever the disk says. */
+    /* The switch has happened, so a failure to sync is only a warning. */
     if (!path_sync(store_folder(store->into)))
         findings_add(store->findings, WARNING, "unwritable", NULL, "%s", weft_last_error());
     return true;
 }
 
-/* Strikes out the directories that are gone, and those that hold none of our links any more. */
+/* Drops from the journal the directories that are gone, or hold none of our links any more. */
 static void shorten_journal(struct store *store)
 {
     const size_t before = store->made.count + store->linked.count;
@@ -263,7 +264,7 @@ static void shorten_journal(struct store *store)
     store->made = made;
     store->linked = linked;
     if (made.count + linked.count < before)
-        save_journal(store); /* one that says too much does no harm */
+        save_journal(store); /* if this fails, the extra entries do no harm */
 }
 
 void store_close(struct store *store)

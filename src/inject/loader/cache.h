@@ -9,8 +9,8 @@ enum {
 };
 
 /*
- * Adds each name's struct list of paths, best first, to `cache`. Like the loader, it passes over
- * what it cannot use. The strings stay in `file`, which must have a NUL after its end.
+ * Maps each library name in the cache `file` to a struct list of paths, best first. Unusable
+ * entries are skipped, as the loader does. The strings point into `file`, which a NUL must follow.
  */
 void cache_index(struct map *cache, const char *file, size_t size);
 

@@ -1,6 +1,6 @@
 /*
- * Finds a loader's trusted directories and its cache without running it. They are compiled in, and
- * a stack such as EESSI has others than the host.
+ * Finds a loader's trusted directories and its cache among the strings of its file, without running
+ * it. These paths are compiled in, and in a stack such as EESSI they differ from the host's.
  */
 #include "inject/loader/loader.h"
 
@@ -17,7 +17,7 @@ enum {
     PRELOAD_SIZE_LIMIT = 1 << 16
 };
 
-/* Like the loader, does without a cache that is absent or unreadable. */
+/* An absent or unreadable cache is ignored, as the loader ignores it. */
 static void read_cache(struct loader *loader, const char *path)
 {
     size_t size;
@@ -51,7 +51,7 @@ static const char *path_in(const char *start, const char *end)
     return end - text > 2 ? memchr(text, '/', (size_t)(end - text - 2)) : NULL;
 }
 
-/* The trusted directories are one array of strings, each with a slash at both ends. */
+/* The trusted directories are the longest series of strings that start and end with a slash. */
 static void scan_strings(struct loader *loader)
 {
     const char *start = loader->elf->bytes, *limit = start + loader->elf->size;
@@ -110,7 +110,7 @@ const struct loader *loader_open(const char *path)
 
 const struct loader *loader_of_host(void)
 {
-    /* Not our own first: `weft` may have been built with the stack's compiler. */
+    /* /bin/sh comes first, because `weft` itself may have been built for the stack's loader. */
     const struct elf_file *program = elf_file_open("/bin/sh", NULL);
 
     if (!program || !program->interpreter)

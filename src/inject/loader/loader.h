@@ -1,4 +1,4 @@
-/* What was built into one copy of ld.so, read from its file. */
+/* The search settings of one copy of ld.so, read from its file. */
 #ifndef WEFT_INJECT_LOADER_LOADER_H
 #define WEFT_INJECT_LOADER_LOADER_H
 
@@ -13,7 +13,7 @@ struct loader {
     const char *lib;      /* what $LIB stands for */
 };
 
-/* Returns NULL, with a last error, if `path` is no loader of glibc's. */
+/* Returns NULL, with a last error, if `path` is not a glibc loader. */
 const struct loader *loader_open(const char *path);
 
 /* The loader of the host's own programs. */

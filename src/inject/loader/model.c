@@ -10,7 +10,7 @@
 #include "inject/common/path.h"
 #include "inject/loader/rpath.h"
 
-/* The state of one search. It is over once `image` or `fatal` is set. */
+/* The state of one search. It is over once `elf` or `fatal` is set. */
 struct library_search {
     const struct model_env *env;
     struct lookup *lookup;
@@ -68,7 +68,7 @@ static void try_folders(struct library_search *search, const struct list *folder
     }
 }
 
-/* The RPATH of the requester, of what needed that, and so on; at last the program's. */
+/* Searches the requester's RPATH, then that of the object that needed it, up to the program. */
 static void try_rpaths(struct library_search *search)
 {
     const struct object *object = search->lookup->requester;
@@ -172,7 +172,7 @@ static const struct object *find_file(const struct load_step *step, const struct
     return NULL;
 }
 
-/* Makes one request. Returns the object if it is new. */
+/* Looks `name` up for `requester`. Returns the object if this loaded it, and otherwise NULL. */
 static struct object *load(struct load_step *step, const struct object *requester, const char *name)
 {
     struct lookup *lookup = ARENA_NEW(struct lookup);

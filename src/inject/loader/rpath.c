@@ -1,6 +1,6 @@
 /*
- * Expands search paths, and remembers what their directories hold. An EESSI program has hundreds in
- * its RPATH, on a network file system, and each round of planning searches them all again.
+ * Directory listings are cached because an EESSI program has hundreds of directories in its RPATH,
+ * on a network file system, and each round of planning searches them all again.
  */
 #include "inject/loader/rpath.h"
 
@@ -32,7 +32,7 @@ const char *rpath_expand(const struct loader *loader, const struct elf_file *elf
 {
     const char *done = "";
 
-    /* No file has so long a name, and the work below grows with its square. */
+    /* No path is this long, and the time to expand it would grow with the square of its length. */
     if (strlen(text) >= PATH_MAX)
         return text;
     for (const char *dollar; (dollar = strchr(text, '$'));) {

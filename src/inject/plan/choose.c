@@ -1,6 +1,6 @@
 /*
- * Decides where each library that the host's libraries and their plugins need comes from. The
- * stack's copy stays if it will do, since the stack's other libraries were built against it.
+ * Follows the dependencies of each library that comes from the host. The stack's copy of a
+ * dependency is kept if it is sufficient, since the stack's other libraries were built against it.
  */
 #include "inject/plan/choose.h"
 
@@ -50,7 +50,7 @@ struct choice *choose_host(struct plan *plan, const char *name, const struct obj
     return choice;
 }
 
-/* Programs that were not named may ask for it too, so it gets a stub whether or not these do. */
+/* Gives each alias of `soname` a stub, because programs that were not named may ask for it. */
 static void replace_everywhere(struct plan *plan, const char *soname, const struct object *host,
                                const char *why)
 {
@@ -106,7 +106,7 @@ static bool has_moved(const struct plan *plan, const struct family *family)
     return false;
 }
 
-/* Why the host's copy of what `lookup` asks for is needed, or NULL if the stack's will do. */
+/* Why the host's copy is needed for `lookup`, or NULL if the stack's is sufficient. */
 static const char *reason_to_take(struct plan *plan, const struct lookup *lookup)
 {
     const struct choice *choice = choice_for(plan, lookup->name);
@@ -120,7 +120,7 @@ static const char *reason_to_take(struct plan *plan, const struct lookup *lookup
         return "the stack has none";
     if (family && family->wanted && plan->mpi)
         return arena_format("the host's %s was built for it", plan->mpi->name);
-    /* The stack's loader found this one on the host, and must not mix it with the stack's set. */
+    /* The stack's loader finds the host's file, which must not mix with the stack's family. */
     if (family && strcmp(path_resolve(choice->stack->path), path_resolve(lookup->found->path)) == 0)
         return "the stack has none of its own";
 
@@ -157,9 +157,7 @@ static void decide(struct plan *plan, const struct lookup *lookup)
 /* Adds the plugins that work on the host to `users`. */
 static void add_plugins(struct plan *plan, const struct object *opener, struct list *users)
 {
-    const char *soname = opener->elf->soname;
-    const struct list paths =
-        family_plugins(soname ? soname : path_base(opener->path), opener->path);
+    const struct list paths = family_plugins(opener->elf->soname, opener->path);
 
     FOR_EACH (const char, path, &paths) {
         struct load_step *step = model_dlopen(opener->step, opener, path);
@@ -185,7 +183,7 @@ static bool shim_libfabric(struct plan *plan)
     return true;
 }
 
-/* Returns whether there was a choice of the host's that had not been followed yet. */
+/* Adds the aliases and siblings of each new FROM_HOST choice. Returns whether there was one. */
 static bool follow_choices(struct plan *plan, struct list *followed, struct list *users)
 {
     const size_t before = followed->count;

@@ -1,4 +1,7 @@
-/* Finds the override directory, and a trusted directory of the loader's that Weft may write in. */
+/*
+ * The override directory comes from --into, a program's RPATH or EESSI's variables, in that order.
+ * The trusted directory comes from --trusted, or from the list that is built into the loader.
+ */
 #include "inject/plan/directories.h"
 
 #include <fnmatch.h>
@@ -8,7 +11,7 @@
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 
-/* Best first. EESSI's `system` serves every compiler, unlike `system-GCC` ahead of it. */
+/* Best first. EESSI's `system` serves every compiler, whereas `system-GCC` serves only one. */
 static const char *const override_patterns[] = {"*/rpath_overrides/*/system/lib", "*override*"};
 
 /* Those that EESSI 2023.06, and 2025.06 and later, set aside for the site. */
@@ -114,7 +117,7 @@ bool directories_find(struct plan *plan)
                             "%s is not a directory", plan->into);
     if (!find_trusted(plan))
         return false;
-    /* One directory has one set of links. */
+    /* If the two are the same directory, it is treated as the override directory only. */
     if (plan->trusted && strcmp(plan->trusted, plan->into) == 0)
         plan->trusted = NULL;
     return true;

@@ -1,4 +1,8 @@
-/* The tables of known libraries. To teach Weft another, add rows here and nowhere else. */
+/*
+ * The tables of known libraries. To support another, add a row to `families`. Add rows to
+ * `plugins`, `aliases` and `family_launchers` if it has plugins, other names or a launcher. No
+ * other file needs to change.
+ */
 #include "inject/plan/families.h"
 
 #include <fnmatch.h>
@@ -138,7 +142,7 @@ const struct family *family_of(const char *soname)
     return NULL;
 }
 
-/* The system's directory is large, and is asked for again and again. */
+/* Cached, because the system's library directory is large and is listed many times. */
 static const struct list *listing_of(const char *folder)
 {
     static struct map known;
@@ -177,8 +181,10 @@ struct list family_aliases(const char *soname)
     return names;
 }
 
-struct list family_plugins(const char *name, const char *path)
+struct list family_plugins(const char *soname, const char *path)
 {
+    const char *name = soname ? soname : path_base(path);
+
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
         if (fnmatch(plugins[i].opener, name, 0) != 0)
             continue;

@@ -1,20 +1,23 @@
-/* All that Weft knows of particular libraries. Names are shell patterns; lists end with NULL. */
+/*
+ * All that Weft knows about particular libraries, such as Open MPI and UCX. Names are shell
+ * patterns, and lists end with NULL.
+ */
 #ifndef WEFT_INJECT_PLAN_FAMILIES_H
 #define WEFT_INJECT_PLAN_FAMILIES_H
 
 #include "inject/common/arena.h"
 
-/* Libraries that are built together and share private interfaces, and so move as a set. */
+/* Libraries that share private interfaces, and so must all come from the same side. */
 struct family {
     const char *name;
     const char *const *public;    /* SONAMEs that programs link to */
     const char *const *internal;  /* the other SONAMEs */
     const char *const *api;       /* the symbols that are meant for programs */
-    const char *const *variables; /* these say where it is installed */
+    const char *const *variables; /* environment variables that say where it is installed */
     bool libc;                    /* never leaves the stack */
-    bool wanted;                  /* the reason to inject: taken from a prefix, or with an MPI */
+    bool wanted;                  /* taken from a source prefix, and along with the host's MPI */
     bool exports_folder;          /* its mpirun may put its directory in LD_LIBRARY_PATH */
-    const char *world;            /* MPI_COMM_WORLD, as a symbol or a number; only an MPI has one */
+    const char *world;            /* an MPI's MPI_COMM_WORLD, as a symbol or a number */
 };
 
 /* The family of a SONAME, or NULL. */
@@ -27,8 +30,8 @@ struct list family_files(const char *const *patterns, const char *folder);
 /* The names under which vendors ship one ABI, `soname` first. */
 struct list family_aliases(const char *soname);
 
-/* The plugins that the library `name`, found at `path`, may open. */
-struct list family_plugins(const char *name, const char *path);
+/* The plugins that the library at `path` may open. `soname` is NULL if it has none. */
+struct list family_plugins(const char *soname, const char *path);
 
 /* Ranks find each other only under a launcher of the kind that their MPI was built for. */
 struct mpi_launcher {
@@ -37,7 +40,7 @@ struct mpi_launcher {
     const char *program; /* what its mpirun is a link to, if it is one */
 };
 
-/* The first that matches counts. The list ends with an empty entry. */
+/* The first entry that matches is used. The list ends with an empty entry. */
 extern const struct mpi_launcher family_launchers[];
 
 /* The library that libweft-shim stands in front of. */

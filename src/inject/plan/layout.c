@@ -1,7 +1,7 @@
 /*
- * Works out the files that an injection makes. A stub needs the real library and all that this
- * needs in turn, so that they are loaded before the real library's own search could find another
- * copy.
+ * A stub needs the real library and, directly, each of that library's dependencies. The loader
+ * works breadth first, so it loads the chosen copies before the real library's own search can find
+ * others.
  */
 #include "inject/plan/layout.h"
 
@@ -28,7 +28,7 @@ static struct planned_file *file_named(struct plan *plan, const char *name, enum
     return file;
 }
 
-/* Whether loading the real file would not be enough to answer to its name. */
+/* Whether loading the real file is not enough: it has another SONAME, or needs the shim first. */
 static bool needs_a_stub(const struct choice *choice)
 {
     const char *soname = plan_chosen(choice)->elf->soname;
@@ -56,7 +56,7 @@ static struct planned_file *copy_of(struct plan *plan, struct choice *choice)
     return file_named(plan, name, PLANNED_COPY, choice, choice->host);
 }
 
-/* The piece that answers to the choice's name. */
+/* The planned file that the loader should find under the choice's name. */
 static struct planned_file *file_for(struct plan *plan, struct choice *choice)
 {
     const bool wraps = choice->side == FROM_STACK && choice->in_override;
@@ -73,7 +73,7 @@ static const char *host_file(struct plan *plan, struct choice *choice)
                                    : path_absolute(choice->host->path);
 }
 
-/* How a piece names the library that it stands for, since it has taken that one's name. */
+/* The DT_NEEDED entry for a stub's real library. It cannot be the SONAME, which the stub has. */
 static const char *real_file(struct plan *plan, const struct planned_file *file)
 {
     const struct choice *choice = file->choice;
@@ -83,11 +83,11 @@ static const char *real_file(struct plan *plan, const struct planned_file *file)
         return host_file(plan, file->choice);
     if (file->kind != PLANNED_WRAPPER || choice->pinned || !version)
         return path_absolute(choice->stack->path);
-    /* The link for developers, libmpi.so, lets each program's RPATH pick its own version. */
+    /* The development link, such as libmpi.so, lets each program's RPATH pick its own version. */
     return arena_format("%.*s.so", (int)(version - choice->name), choice->name);
 }
 
-/* How a piece names any other library. */
+/* The DT_NEEDED entry for any other library. */
 static const char *reference_to(struct plan *plan, struct choice *choice)
 {
     if (needs_a_stub(choice))
@@ -112,7 +112,7 @@ static void add_needs(const struct plan *plan, const struct elf_file *elf, struc
     }
 }
 
-/* What must be loaded with a piece, nearest first. */
+/* The DT_NEEDED entries for all that must be loaded with a planned file, nearest first. */
 static struct list dependencies_of(struct plan *plan, const struct planned_file *file)
 {
     struct list choices = {0}, names = {0};
@@ -142,8 +142,7 @@ static bool share_a_symbol(const struct elf_file *first, const struct elf_file *
     return false;
 }
 
-/* A library whose symbols this one overrides today, by coming first: libc, or a serial dummy MPI.
- */
+/* A library whose symbols this one overrides by loading first, such as libc or a dummy MPI. */
 static const struct object *find_interposed(const struct plan *plan, const struct choice *choice)
 {
     FOR_EACH (const struct program, program, &plan->programs) {
@@ -160,7 +159,7 @@ static const struct object *find_interposed(const struct plan *plan, const struc
     return NULL;
 }
 
-/* Behind a stub, a library comes later in the search for symbols; but not as the stub's filtee. */
+/* A stub moves its library later in the search for symbols, unless it names it in DT_FILTER. */
 static bool must_keep_its_place(const struct plan *plan, struct choice *choice)
 {
     const struct object *libc = plan_stack_copy(plan->programs.items[0], "libc.so.6");
@@ -194,8 +193,7 @@ static void describe_stub(struct plan *plan, struct planned_file *file)
     list_append(&elf->needed, &dependencies);
 }
 
-/* The copy loses its RPATH, which would lead into the host's directories, and uses the program's.
- */
+/* A copy uses the program's RPATH. Its own is removed, since it leads to the host's files. */
 static void describe_copy(struct plan *plan, struct planned_file *file)
 {
     const struct elf_file *real = file->source->elf;
@@ -222,7 +220,7 @@ void layout_files(struct plan *plan)
         file->in_override = choice->in_override || plan->audited;
         file->in_trusted = choice->in_trusted && plan->trusted;
     }
-    /* Shaping one piece may add others. */
+    /* Describing one file may add others to the list. */
     FOR_EACH (struct planned_file, file, &plan->files) {
         if (file->kind == PLANNED_SHIM)
             file->elf = *file->source->elf;
@@ -235,7 +233,7 @@ void layout_files(struct plan *plan)
     }
 }
 
-/* So that the plan holds whether or not the stack's mpirun sets LD_LIBRARY_PATH. */
+/* Assumes that the stack's mpirun sets LD_LIBRARY_PATH, so that the plan works even then. */
 static void add_launcher_paths(const struct plan *plan, const struct program *program,
                                struct model_env *env)
 {

@@ -1,4 +1,4 @@
-/* Reads the stack's programs, and runs the stages of planning. */
+/* Answers the questions about a plan that several passes ask. */
 #include "inject/plan/plan.h"
 
 #include <string.h>
@@ -39,7 +39,9 @@ const struct object *plan_stack_copy(const struct program *program, const char *
     copy = ARENA_NEW(const struct object *);
     map_put(program->copies, name, copy);
 
-    /* Injections for several CPUs share one trusted directory, but must not lean on each other. */
+    /*
+     * Injections for several CPUs share a trusted directory, but must not use each other's files.
+     */
     const struct object *found = search_stack(program, name);
     *copy = found && !store_contains(found->elf->path) ? found : NULL;
     return *copy;
@@ -135,8 +137,7 @@ void plan_open_plugins(struct list *steps, size_t first)
             const struct object *real = plan_real(object);
             if (!real || !list_add_new(&openers, real->elf))
                 continue;
-            const char *name = real->elf->soname ? real->elf->soname : path_base(real->path);
-            const struct list plugins = family_plugins(name, real->path);
+            const struct list plugins = family_plugins(real->elf->soname, real->path);
             FOR_EACH (const char, path, &plugins)
                 list_add(steps, model_dlopen(step, object, path));
         }

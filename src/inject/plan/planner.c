@@ -14,7 +14,7 @@
 #include "inject/plan/validate.h"
 #include "inject/plan/warnings.h"
 
-/* The manifest is JSON, and the loader's reports are read by the line. */
+/* Paths must be printable, since they go into JSON and are read back from the loader by line. */
 static const char *plain_path(struct plan *plan, const char *given)
 {
     const char *path = given ? path_absolute(given) : NULL;
@@ -98,7 +98,7 @@ static bool read_loaders(struct plan *plan)
     return true;
 }
 
-/* What each program loads today, but for an earlier injection in the same place. */
+/* Models what each program loads without any injection in the override directory. */
 static void load_as_before(struct plan *plan)
 {
     FOR_EACH (struct program, program, &plan->programs) {
@@ -110,7 +110,7 @@ static void load_as_before(struct plan *plan)
     }
 }
 
-/* Pieces are named after SONAMEs, which can be anything. */
+/* Planned files are named after SONAMEs, and a SONAME can be any string. */
 static bool check_names(struct plan *plan)
 {
     FOR_EACH (const struct planned_file, file, &plan->files)

@@ -1,12 +1,12 @@
 /*
- * Makes the stack's loader agree with the choices. Each round lays the pieces out, loads every
- * program and plugin in the model, and mends each search that missed by the lightest means that is
- * left:
+ * For example, libfabric is to come from the host, but the stack's libmpi finds the stack's
+ * libfabric through its own RPATH. That lookup is a miss. Each round lays out the files, loads
+ * every program and plugin in the model, and fixes each miss in the first way that is possible:
  *
- *   1. a stub in a directory that the search passed, which costs nothing until it is needed;
- *   2. a seat as passenger of a library further up, which then loads it ahead of the search.
+ *   1. Put a stub in a directory that the lookup searched. It costs nothing until it is loaded.
+ *   2. Make the library a preload of one that loads earlier: here, of a wrapper stub for libmpi.
  *
- * Mending only ever adds, so the rounds end. What still misses then is for judge.c to report.
+ * A fix only ever adds something, so the rounds end. validate.c reports the misses that remain.
  */
 #include "inject/plan/solve.h"
 
@@ -26,7 +26,7 @@ static bool is_from_stack(const struct plan *plan, const struct object *object)
     return !plan_file_of(object) && !map_get(&plan->host_plugins, object->elf->path);
 }
 
-/* Whether this is a carrier's search for the library that it stands for. */
+/* Whether this is a wrapper stub's lookup of the library that it wraps. */
 static bool seeks_real_library(const struct lookup *lookup)
 {
     const struct planned_file *file = plan_file_of(lookup->requester);
@@ -75,7 +75,7 @@ static bool set_flag(bool *flag)
     return !was;
 }
 
-/* The name may be another injection's, or the site's. */
+/* Another injection, or the site, may have a file of that name there already. */
 static bool trusted_has_room(const struct plan *plan, const struct choice *choice)
 {
     const char *path = plan->trusted ? path_join(plan->trusted, choice->name) : NULL;
@@ -95,7 +95,7 @@ static bool add_stub(const struct plan *plan, struct choice *choice, const struc
         return set_flag(replaces ? &choice->in_override : &choice->in_trusted);
     if (replaces && miss->searched_override)
         added = set_flag(&choice->in_override);
-    /* Both, if it can be: a program such as Python has no override directory in its RPATH. */
+    /* Use both if possible: a program such as Python has no override directory in its RPATH. */
     if (for_plugin && miss->searched_trusted && trusted_has_room(plan, choice))
         added |= set_flag(&choice->in_trusted);
     return added;
@@ -106,7 +106,7 @@ static bool add_preload(struct choice *wrapper, struct choice *preload)
     return wrapper != preload && list_add_new(&wrapper->preloads, preload);
 }
 
-/* A Fortran program may reach its MPI only through a sibling, so the siblings carry it too. */
+/* Wraps the siblings too, since a Fortran program may reach its MPI only through one of them. */
 static bool make_wrappers(struct plan *plan, const struct object *object, struct choice *preload)
 {
     const struct family *family = family_of(object->name);
@@ -137,7 +137,10 @@ static bool preload_further_up(struct plan *plan, struct choice *preload, const 
         struct choice *choice = file ? file->choice : plan_choice(plan, object->elf->soname);
         if (object->opened && !file)
             continue;
-        /* What a piece has loaded is served by that piece, and may go by a development name. */
+        /*
+         * A library that a planned file loaded is handled at that file: its own name may be a
+         * link's.
+         */
         if (!file && plan_file_of(object->parent) && is_from_stack(plan, object))
             continue;
         if (choice && choice->side == FROM_HOST && add_preload(choice, preload))
@@ -170,7 +173,7 @@ static bool is_loaded(const struct load_step *start, const struct planned_file *
     return false;
 }
 
-/* Adds the plugins, and then each stub that this program leaves for others, with its plugins. */
+/* Opens the plugins. Then opens each stub that this program does not load, and its plugins. */
 static void open_the_rest(const struct plan *plan, struct program *program)
 {
     const struct load_step *start = program->after.items[0];
@@ -187,7 +190,7 @@ static void open_the_rest(const struct plan *plan, struct program *program)
     plan_open_plugins(&program->after, first_hypothetical);
 }
 
-/* A plugin that did not load before gets help only with a library that was asked for. */
+/* A plugin that did not load before is fixed only for a library in the override directory. */
 static bool is_worth_fixing(const struct plan *plan, const struct program *program,
                             const struct load_step *step, const struct lookup *miss)
 {
@@ -199,7 +202,7 @@ static bool is_worth_fixing(const struct plan *plan, const struct program *progr
     return choice && choice->in_override;
 }
 
-/* One miss causes others after it, so only the first of a step is mended in a round. */
+/* One miss causes others after it, so a round fixes only the first miss of each step. */
 static bool fix_program(struct plan *plan, struct program *program)
 {
     struct load_step *start = model_start(layout_env(plan, program), program->elf, program->path);
@@ -216,7 +219,7 @@ static bool fix_program(struct plan *plan, struct program *program)
         miss = solve_first_miss(plan, program, step);
         if (!miss || !is_worth_fixing(plan, program, step, miss))
             continue;
-        /* A second remedy for one name must wait until the first has been seen to fail. */
+        /* Try one fix for a name in each round: the next round shows whether another is needed. */
         if (!list_has_text(&tried, miss->name) && fix_miss(plan, miss))
             fixed = list_add_new_text(&tried, miss->name);
     }

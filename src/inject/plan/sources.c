@@ -1,4 +1,6 @@
-/* Turns the libraries and prefixes that were named, and the overrulings, into the first choices. */
+/*
+ * Reads the libraries and prefixes that the user named, and applies --from-host and --from-stack.
+ */
 #include "inject/plan/sources.h"
 
 #include <elf.h>
@@ -12,7 +14,7 @@ struct source_library {
     const char *name; /* under which the stack asks for it */
     const char *path;
     const struct elf_file *elf;
-    const char *prefix; /* or NULL, if it was named itself */
+    const char *prefix; /* the prefix that it was found in; NULL if it was named itself */
 };
 
 static uint16_t machine_of(const struct plan *plan)
@@ -20,7 +22,7 @@ static uint16_t machine_of(const struct plan *plan)
     return ((const struct program *)plan->programs.items[0])->elf->machine;
 }
 
-/* The SONAME link outlives upgrades, which the versioned file behind it does not. */
+/* Prefers the SONAME link, which survives an upgrade, to the versioned file behind it. */
 static const char *soname_path(const char *path, const struct elf_file *elf)
 {
     const char *folders[] = {path_folder(path), path_folder(path_resolve(path))};
@@ -70,7 +72,7 @@ static const struct elf_file *open_library(struct plan *plan, const char *path)
     return NULL;
 }
 
-/* `index` is its place in the request, where the lasting path replaces it for later checks. */
+/* Adds source number `index`, and puts its SONAME link in the request for `check` to use. */
 static bool add_library(struct plan *plan, struct list *sources, size_t index)
 {
     const char *given = plan->request.sources.items[index];
@@ -123,7 +125,10 @@ static bool is_requested(const struct plan *plan, const char *name)
     return false;
 }
 
-/* Its MPI, libfabric and the like; if it has none and is not the system, whatever is asked for. */
+/*
+ * The libraries to take from a prefix: those of the wanted families, such as MPI. If it has none,
+ * and is not the system's prefix, they are those that the programs ask for.
+ */
 static struct list files_of(const struct plan *plan, const struct list *folders)
 {
     struct list wanted = {0}, requested = {0};
@@ -171,7 +176,7 @@ static bool add_prefix(struct plan *plan, struct list *sources, const char *pref
                         "%s holds no library that the programs load", prefix);
 }
 
-/* A made-up program that needs the sources shows what the host's loader would load with them. */
+/* Models the host's loader on an imaginary program that needs all the sources. */
 static bool load_on_host(struct plan *plan, const struct list *sources)
 {
     struct model_env *env = ARENA_NEW(struct model_env);
@@ -196,6 +201,12 @@ static bool load_on_host(struct plan *plan, const struct list *sources)
     return true;
 }
 
+static bool refuse_libc(struct plan *plan, const char *name)
+{
+    return findings_add(&plan->findings, ERROR, "libc", "Leave it out.",
+                        "%s is part of libc, which must match the stack's loader", name);
+}
+
 static bool take_source(struct plan *plan, const struct source_library *source)
 {
     const struct object *host = model_find(plan->host, source->path);
@@ -204,9 +215,7 @@ static bool take_source(struct plan *plan, const struct source_library *source)
     bool requested = false;
 
     if (!host || (family && family->libc))
-        return findings_add(&plan->findings, ERROR, "libc", "Leave it out.",
-                            "%s is part of libc, which must match the stack's loader",
-                            source->path);
+        return refuse_libc(plan, source->path);
     map_put(&plan->offered, source->name, host);
     FOR_EACH (const char, name, &names)
         requested |= is_requested(plan, name);
@@ -253,8 +262,7 @@ static bool force_from_host(struct plan *plan, const char *name)
     const struct family *family = family_of(name);
 
     if (family && family->libc)
-        return findings_add(&plan->findings, ERROR, "libc", "Leave it out.",
-                            "%s is part of libc, which must match the stack's loader", name);
+        return refuse_libc(plan, name);
 
     const struct load_step *step = model_dlopen(plan->host, plan->host->objects.items[0], name);
     const struct object *host = model_find(step, name);

@@ -1,4 +1,7 @@
-/* Reports what would go wrong in the programs that were named, with the plan in force. */
+/*
+ * A problem at a program's start is an error. A problem that only stops a plugin is a warning. It
+ * is also an error if the injection would change nothing.
+ */
 #include "inject/plan/validate.h"
 
 #include <string.h>
@@ -7,10 +10,10 @@
 #include "inject/loader/bind.h"
 #include "inject/plan/solve.h"
 
-/* What stops a step, before it is known how grave that is. */
+/* Why a load step fails. */
 struct load_problem {
     const char *code, *cause, *remedy;
-    struct list plugins; /* char: those that it stops */
+    struct list plugins; /* char: the plugins that fail for this reason */
 };
 
 static struct load_problem *new_problem(const char *code, const char *remedy, const char *cause)
@@ -76,7 +79,7 @@ static struct load_problem *explain_version(const struct bind_fault *fault)
                        cause);
 }
 
-/* Says whose symbol it was, since an unversioned one does not say. */
+/* An unversioned symbol names no library, so this looks for it in the copies not chosen. */
 static const char *former_owner(const struct plan *plan, const char *symbol)
 {
     FOR_EACH (const struct choice, choice, &plan->choices) {
@@ -117,7 +120,7 @@ static struct load_problem *explain_fault(const struct plan *plan, const struct 
                                     path_of(fault->provider)));
 }
 
-/* The fault less what the stack had anyway, as a Python module lacks the interpreter's symbols. */
+/* Leaves out what was missing before, such as the interpreter's symbols in a Python module. */
 static struct bind_fault new_part_of(const struct program *program, const struct bind_fault *fault)
 {
     struct bind_fault rest = *fault;
@@ -171,7 +174,7 @@ static struct list problems_of(struct plan *plan, const struct program *program,
     struct list problems = {0};
 
     if (miss) {
-        /* A file that is needed by its path is in the process however early ours comes. */
+        /* A file that is needed by its path gets loaded even if the chosen copy came first. */
         const bool by_path = miss->found && strchr(miss->found->name, '/');
         if (by_path)
             add_duplicates(step, &problems);
@@ -191,7 +194,7 @@ static struct list problems_of(struct plan *plan, const struct program *program,
     return problems;
 }
 
-/* Their private interfaces change without notice, and mostly without a version. */
+/* Reports a family that is split between the sides. Private interfaces are seldom versioned. */
 static void check_families(struct plan *plan, const struct load_step *start)
 {
     FOR_EACH (const struct object, object, &start->objects) {
@@ -214,7 +217,7 @@ static void check_families(struct plan *plan, const struct load_step *start)
     }
 }
 
-/* One cause often stops many plugins, and is told once. */
+/* One cause often stops many plugins, and is reported once for them all. */
 static void merge(struct list *problems, struct load_problem *found, const struct load_step *step)
 {
     FOR_EACH (struct load_problem, known, problems)

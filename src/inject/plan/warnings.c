@@ -1,4 +1,7 @@
-/* Warns of what no load of the named programs shows: launchers, variables, and other programs. */
+/*
+ * Looks for what the model of the named programs cannot show: launchers, environment variables,
+ * permissions, files in the override directory, and the needs of other programs.
+ */
 #include "inject/plan/warnings.h"
 
 #include <fnmatch.h>
@@ -168,7 +171,7 @@ static void warn_about_order(struct plan *plan, const struct planned_file *file)
                  file->name, file->choice->interposed->path);
 }
 
-/* The trials run as whoever applies, but a stub serves all who can reach the override directory. */
+/* A dry run tests only the user who applies, but other users will load the stubs too. */
 static void warn_about_access(struct plan *plan, const struct planned_file *file)
 {
     if (plan->audited || path_private_part(plan->into))
@@ -184,7 +187,7 @@ static void warn_about_access(struct plan *plan, const struct planned_file *file
     }
 }
 
-/* Plugins for hardware that is not there are usual. Others clash with the rest of the sources. */
+/* A plugin that lacks a library is normal on a host without its hardware, and is only a note. */
 static void warn_about_host_plugins(struct plan *plan, const struct program *program)
 {
     struct list causes = {0}; /* struct cause */
@@ -221,8 +224,7 @@ static void warn_about_folders(struct plan *plan)
     FOR_EACH (const struct planned_file, file, &plan->files) {
         const char *path = path_join(plan->into, file->name);
         if (file->in_override && path_exists(path) && !store_owns(plan->into, path))
-            findings_add(&plan->findings, ERROR, "in-the-way", STORE_IN_THE_WAY_REMEDY,
-                         "%s is there already, and Weft did not make it", path);
+            findings_in_the_way(&plan->findings, path);
     }
     FOR_EACH (const char, path, &entries)
         if (!store_owns(plan->into, path) && !path_exists(path_resolve(path)))
@@ -249,7 +251,10 @@ void warnings_add(struct plan *plan)
 {
     const bool sound = findings_ok(&plan->findings);
 
-    /* These may explain an error. The others would only bury it. */
+    /*
+     * The first three may explain an error. The others are left out after one, so as not to hide
+     * it.
+     */
     FOR_EACH (const struct program, program, &plan->programs)
         warn_about_host_plugins(plan, program);
     if (!plan->audited)

@@ -1,4 +1,4 @@
-/* Sets the audit module up, and compares what a real process loaded with the plan. */
+/* Writes the audit module's settings, and compares what a real process loaded with the plan. */
 #include "inject/verify/dry_run.h"
 
 #include <stdlib.h>
@@ -44,7 +44,7 @@ static bool write_settings(const struct dry_run *dry_run, enum dry_run_scope sco
         [AUDIT_OVERRIDE] = plan->into,
         [AUDIT_TRUSTED] = plan->trusted,
         [AUDIT_EVERYWHERE] = plan->audited ? "yes" : NULL,
-        [AUDIT_WITNESS] = probe,
+        [AUDIT_PROBE] = probe,
         [AUDIT_MARK] = mark_path(dry_run),
     };
     const size_t count = AUDIT_APPS + (scope == DRY_RUN_APPS ? plan->request.apps.count : 0);
@@ -127,7 +127,7 @@ static const char *as_opened(const struct dry_run *dry_run, const char *path)
     return path;
 }
 
-/* The model leaves out builds for particular CPUs, and takes each for the plain one above it. */
+/* The model ignores glibc-hwcaps, so a library there counts as the plain build above it. */
 static const char *plain_build(const char *path)
 {
     const char *variant = strstr(path, "/glibc-hwcaps/");

@@ -1,4 +1,7 @@
-/* Has the stack's own loader confirm the model: first each program's start, then each plugin. */
+/*
+ * A program's start is checked with the loader's trace mode, and its plugins with the preloaded
+ * probe (helpers/preload_probe.c).
+ */
 #include "inject/verify/load_check.h"
 
 #include <string.h>
@@ -12,7 +15,7 @@
 #include "inject/loader/bind.h"
 #include "inject/plan/solve.h"
 
-/* What the loader printed for a program, or the witness for a plugin. */
+/* What the loader printed for a program, or the preloaded probe for a plugin. */
 struct load_result {
     struct list paths, errors; /* char */
     bool done;
@@ -25,7 +28,7 @@ static struct subprocess loader_run(const struct dry_run *dry_run, const struct 
                                         "LD_BIND_NOW"};
     struct subprocess child = {.timeout_s = dry_run->timeout_s, .folder = dry_run->scratch};
 
-    /* Through the loader, so that a set-user-ID program heeds the variables too. */
+    /* Start the loader itself, so that the variables also apply to a set-user-ID program. */
     list_add(&child.words, program->loader->path);
     list_add(&child.words, program->path);
     for (size_t i = 0; i < COUNT_OF(unset); i++)
@@ -46,7 +49,7 @@ static bool refuse(const struct dry_run *dry_run, const char *what, const char *
                         "under the stack's loader, %s %s", what, problem);
 }
 
-/* Lines are "\tNAME => PATH (0x...)" or "\tPATH (0x...)"; any other is a complaint. */
+/* Lines are "\tNAME => PATH (0x...)" or "\tPATH (0x...)". Any other line is an error. */
 static void read_trace_line(char *line, struct load_result *result)
 {
     char *address = strrchr(line, '(');
@@ -59,7 +62,7 @@ static void read_trace_line(char *line, struct load_result *result)
             list_add(&result->paths, path);
         return;
     }
-    /* The model has weighed these, and they do not stop a program. */
+    /* These are only warnings, and the planner has dealt with them already. */
     if (strstr(line, "no version information") || strstr(line, "has different size") ||
         strstr(line, "weak version"))
         return;
@@ -68,7 +71,7 @@ static void read_trace_line(char *line, struct load_result *result)
     list_add(&result->errors, line + strspn(line, " "));
 }
 
-/* As `ldd -r`, which exits 0 whatever it finds. */
+/* Does what `ldd -r` does. The output must be read, since the status is 0 despite errors. */
 static struct load_result trace(const struct dry_run *dry_run, const struct program *program,
                                 enum dry_run_scope scope)
 {
@@ -91,7 +94,7 @@ static struct load_result trace(const struct dry_run *dry_run, const struct prog
     return result;
 }
 
-/* Symbols that were undefined anyway are not ours to answer for. */
+/* Leaves out the symbols that are undefined without the injection too. */
 static struct list new_errors(const struct dry_run *dry_run, const struct program *program,
                               const struct load_result *result)
 {
@@ -120,7 +123,7 @@ bool load_check_program(const struct dry_run *dry_run, const struct program *pro
     return !problem || refuse(dry_run, program->path, problem);
 }
 
-/* Those that the plan says will load. An installed injection may have other spare stubs. */
+/* The plugins that should load. An installed injection may lack a fresh plan's unused stubs. */
 static struct list plugins_to_try(const struct dry_run *dry_run, const struct program *program)
 {
     struct list steps = {0};
@@ -170,7 +173,7 @@ static void read_probe_output(const char *text, struct load_result *results, siz
     }
 }
 
-/* Not `exactly`: a constructor may open more. */
+/* Extra libraries are allowed, because a constructor may open more. */
 static bool check_plugin(const struct dry_run *dry_run, const struct load_step *step,
                          const struct load_result *result)
 {
@@ -181,7 +184,7 @@ static bool check_plugin(const struct dry_run *dry_run, const struct load_step *
         problem = arena_format("fails: %s", list_summary(&result->errors));
     else if (result->done)
         problem = dry_run_compare(dry_run, step, &elf_files, false);
-    else /* It was bound, but its constructor may count on a library that has been set up. */
+    else /* It was bound, but its constructor may expect an initialised library. */
         findings_add(&dry_run->plan->findings, WARNING, "trial",
                      "Prove it in a job, with --verify.",
                      "%s loads, but ends the process when it is opened on its own", step->path);
@@ -218,7 +221,7 @@ static struct load_result *open_plugins(const struct dry_run *dry_run,
     return results;
 }
 
-/* Some of the stack's plugins cannot be opened on their own, with or without us. */
+/* Whether a plugin of the stack also fails on its own without the injection, as some do. */
 static bool fails_anyway(const struct dry_run *dry_run, const struct program *program,
                          const struct load_step *step)
 {

@@ -1,6 +1,6 @@
 /*
- * Runs a real MPI job in which the witness stands in for each rank's main. A wrong launcher shows
- * only so: every rank starts, is alone in its world, and exits 0.
+ * Runs an MPI job in which the preloaded probe replaces each rank's main. Only a real job reveals a
+ * wrong launcher, under which every rank starts, is alone in MPI_COMM_WORLD, and exits 0.
  */
 #include "inject/verify/mpi_job.h"
 
@@ -25,12 +25,12 @@ struct mpi_job {
     const struct program *program;
     const char *launcher;
     struct list words; /* char: the launcher's */
-    struct list ranks; /* struct rank */
+    struct list ranks; /* struct mpi_rank */
 };
 
 struct mpi_rank {
     uint64_t world_size, number;
-    struct list elf_files; /* struct image */
+    struct list elf_files; /* struct elf_file */
 };
 
 static bool split_launcher(struct mpi_job *job)
@@ -71,7 +71,7 @@ static bool fail(const struct mpi_job *job, const char *remedy, const char *prob
                         job->launcher, job->program->path, problem);
 }
 
-/* The variables go to the ranks alone, through env: the launcher must load as it always does. */
+/* `env` sets the variables for the ranks only, so that the launcher itself loads as usual. */
 static bool run(const struct mpi_job *job, const struct family *mpi, const char *folder)
 {
     struct subprocess child = {.timeout_s = job->dry_run->timeout_s};
