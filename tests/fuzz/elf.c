@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "fuzz/harness/fuzz.h"
-#include "inject/elf/dynamic.h"
+#include "inject/elf/elf_file.h"
 #include "inject/elf/stub.h"
 
 static void check_text(const struct elf_file *elf, const char *text)

@@ -1,4 +1,4 @@
-/* Opens ELF files, once each, and looks symbols up in them. */
+/* Caches each file by its path and by its inode, so that it is parsed only once. */
 #include "inject/elf/elf_file.h"
 
 #include <errno.h>
@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "inject/common/path.h"
-#include "inject/elf/dynamic.h"
 
 struct open_result {
     const struct elf_file *elf;

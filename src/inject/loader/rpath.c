@@ -1,6 +1,6 @@
 /*
- * Directory listings are cached because an EESSI program has hundreds of directories in its RPATH,
- * on a network file system, and each round of planning searches them all again.
+ * Expands search paths. Directory listings are cached because an EESSI program has hundreds in its
+ * RPATH, on a network file system, and each round of planning searches them all again.
  */
 #include "inject/loader/rpath.h"
 

@@ -1,7 +1,7 @@
 /*
- * A stub needs the real library and, directly, each of that library's dependencies. The loader
- * works breadth first, so it loads the chosen copies before the real library's own search can find
- * others.
+ * Works out what each stub and copy contains. A stub needs the real library and, directly, each of
+ * that library's dependencies. The loader works breadth first, so it loads the chosen copies before
+ * the real library's own search can find others.
  */
 #include "inject/plan/layout.h"
 

@@ -1,5 +1,7 @@
 /*
- * For example, libfabric is to come from the host, but the stack's libmpi finds the stack's
+ * Decides which libraries get a stub, and where.
+ *
+ * Suppose that libfabric is to come from the host, but the stack's libmpi finds the stack's
  * libfabric through its own RPATH. That lookup is a miss. Each round lays out the files, loads
  * every program and plugin in the model, and fixes each miss in the first way that is possible:
  *
@@ -137,10 +139,7 @@ static bool preload_further_up(struct plan *plan, struct choice *preload, const 
         struct choice *choice = file ? file->choice : plan_choice(plan, object->elf->soname);
         if (object->opened && !file)
             continue;
-        /*
-         * A library that a planned file loaded is handled at that file: its own name may be a
-         * link's.
-         */
+        /* If a planned file loaded this library, fix it there: its name may be libmpi.so. */
         if (!file && plan_file_of(object->parent) && is_from_stack(plan, object))
             continue;
         if (choice && choice->side == FROM_HOST && add_preload(choice, preload))

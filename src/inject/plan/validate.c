@@ -1,6 +1,6 @@
 /*
- * A problem at a program's start is an error. A problem that only stops a plugin is a warning. It
- * is also an error if the injection would change nothing.
+ * Turns the model's misses and binding faults into findings. One at a program's start is an error,
+ * and one that only stops a plugin is a warning. An injection that changes nothing is an error too.
  */
 #include "inject/plan/validate.h"
 

@@ -190,7 +190,7 @@ static void warn_about_access(struct plan *plan, const struct planned_file *file
 /* A plugin that lacks a library is normal on a host without its hardware, and is only a note. */
 static void warn_about_host_plugins(struct plan *plan, const struct program *program)
 {
-    struct list causes = {0}; /* struct cause */
+    struct list causes = {0}; /* struct plugin_failure */
 
     FOR_EACH (const struct load_step, step, &program->after) {
         struct load_step *on_host = plan_on_host(plan, step);
