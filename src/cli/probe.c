@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 #include "diagnose/probe/probe.h"
 
-struct request {
+struct probe_options {
     struct probe probe;
     const char *provider, *libfabric, *listen, *connect;
     uint32_t required;
@@ -37,14 +37,14 @@ static bool parse_operations(const char *list, uint32_t *ops)
 static bool parse_type(const char *text, uint32_t *type)
 {
     for (*type = FI_EP_MSG; *type <= FI_EP_RDM; ++*type)
-        if (strcasecmp(text, survey_type_name(*type)) == 0 ||
-            strcasecmp(text, survey_type_name(*type) + strlen("FI_EP_")) == 0)
+        if (strcasecmp(text, discovery_type_name(*type)) == 0 ||
+            strcasecmp(text, discovery_type_name(*type) + strlen("FI_EP_")) == 0)
             return true;
     cli_complain_of_usage("--endpoint takes rdm, msg or dgram, not '%s'", text);
     return false;
 }
 
-static bool take_option(struct request *request, int option)
+static bool take_option(struct probe_options *request, int option)
 {
     const char **const texts[] = {&request->provider, &request->probe.domain, &request->libfabric,
                                   &request->listen, &request->connect};
@@ -59,7 +59,7 @@ static bool take_option(struct request *request, int option)
     case 'T':
         if (!cli_number("--timeout", optarg, 1, 600, &seconds))
             return false;
-        request->probe.patience_ns = seconds * NS_PER_S;
+        request->probe.timeout_ns = seconds * NS_PER_S;
         return true;
     case 'J':
         return request->json = true;
@@ -75,7 +75,7 @@ static bool take_option(struct request *request, int option)
 static void show_progress(const struct trial_subject *next)
 {
     fprintf(stderr, "\r\033[Ktrying %s %s %s", next->provider, next->domain,
-            survey_type_name(next->type));
+            discovery_type_name(next->type));
 }
 
 static int await_peer(const char *address)
@@ -89,20 +89,20 @@ static int await_peer(const char *address)
     return oob_accept(listener, CLOCK_NEVER / 2);
 }
 
-static json_t *examine(const struct request *request)
+static json_t *run_probe(const struct probe_options *request)
 {
     if (!request->listen && !request->connect && !request->local && getenv("PMIX_RANK"))
         return probe_in_job(&request->probe);
-    if (!request->probe.survey)
+    if (!request->probe.discovery)
         return NULL;
     if (request->listen || request->connect) {
-        const int channel = request->listen
-                                ? await_peer(request->listen)
-                                : oob_connect(request->connect, 5 * request->probe.patience_ns);
-        if (channel < 0)
+        const int oob = request->listen
+                            ? await_peer(request->listen)
+                            : oob_connect(request->connect, 5 * request->probe.timeout_ns);
+        if (oob < 0)
             return NULL;
-        json_t *report = probe_with_peer(&request->probe, channel, request->connect != NULL, 0);
-        close(channel);
+        json_t *report = probe_with_peer(&request->probe, oob, request->connect != NULL, 0);
+        close(oob);
         return report;
     }
     if (!request->local && (getenv("PMI_RANK") || getenv("SLURM_STEP_ID")))
@@ -111,7 +111,7 @@ static json_t *examine(const struct request *request)
     return probe_here(&request->probe);
 }
 
-static int present(const struct request *request, json_t *report)
+static int present(const struct probe_options *request, json_t *report)
 {
     const bool passes = report_passes(report, request->required);
     const bool empty = json_array_size(json_object_get(report, "providers")) == 0;
@@ -144,7 +144,7 @@ static int run(int argc, char **argv)
         {"json", no_argument, NULL, 'J'},
         {0},
     };
-    struct request request = {.probe.patience_ns = 2 * NS_PER_S};
+    struct probe_options request = {.probe.timeout_ns = 2 * NS_PER_S};
     struct probe *probe = &request.probe;
 
     for (int option; (option = cli_option(argc, argv, "p:d:t:", options)) != -1;)
@@ -157,16 +157,16 @@ static int run(int argc, char **argv)
 
     probe->ops = request.required ? request.required : TRIAL_ALL;
     probe->progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    probe->ofi = survey_load(request.libfabric);
-    struct survey *survey = probe->ofi ? survey_take(probe->ofi, request.provider) : NULL;
-    probe->survey = survey;
-    if (survey)
-        survey_start_if_harmless(probe->ofi, survey);
-    if (survey && survey->overflowed)
+    probe->ofi = discovery_load_library(request.libfabric);
+    struct discovery *discovery = probe->ofi ? discovery_run(probe->ofi, request.provider) : NULL;
+    probe->discovery = discovery;
+    if (discovery)
+        discovery_init_libfabric(probe->ofi, discovery);
+    if (discovery && discovery->overflowed)
         cli_note("only the first %d domains and endpoint types are seen; -p narrows them",
-                 SURVEY_LIMIT);
-    json_t *report = examine(&request);
-    free(survey);
+                 DISCOVERY_LIMIT);
+    json_t *report = run_probe(&request);
+    free(discovery);
     if (probe->progress)
         fputs("\r\033[K", stderr);
     if (!report)

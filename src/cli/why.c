@@ -6,9 +6,9 @@
 #include "base/members.h"
 #include "cli/cli.h"
 #include "diagnose/probe/capture.h"
+#include "diagnose/probe/discovery.h"
 #include "diagnose/probe/names.h"
 #include "diagnose/probe/report.h"
-#include "diagnose/probe/survey.h"
 #include "diagnose/probe/why.h"
 
 enum {
@@ -18,7 +18,7 @@ enum {
     OPTION_FIELD
 };
 
-struct request {
+struct why_options {
     const char *values[HINT_COUNT], *source, *libfabric;
     bool has_hints, json;
 };
@@ -45,7 +45,7 @@ static const struct option *list_options(void)
     return options;
 }
 
-static bool parse(int argc, char **argv, struct request *request)
+static bool parse(int argc, char **argv, struct why_options *request)
 {
     static const char letters[] = "pcmtdfanP";
     static const char *const fields[] = {"provider", "caps",        "mode", "ep_type", "domain",
@@ -70,7 +70,7 @@ static bool parse(int argc, char **argv, struct request *request)
     return true;
 }
 
-static bool hints_from_flags(const struct ofi_library *ofi, struct request *request,
+static bool hints_from_flags(const struct ofi_library *ofi, struct why_options *request,
                              struct hints *hints)
 {
     /* As with fi_info, every mode is accepted unless some are named. */
@@ -111,7 +111,7 @@ static json_t *describe_hints(const struct ofi_library *ofi, const struct hints 
 }
 
 /* Returns whether any provider is eligible. */
-static bool print_providers(const json_t *providers, bool aloud)
+static bool print_providers(const json_t *providers, bool print)
 {
     const json_t *provider, *change;
     bool any = false;
@@ -120,18 +120,18 @@ static bool print_providers(const json_t *providers, bool aloud)
     json_array_foreach (providers, i, provider) {
         const bool eligible = json_is_true(json_object_get(provider, "eligible"));
         any |= eligible;
-        if (aloud && eligible)
+        if (print && eligible)
             printf("%s is eligible\n", text_of(provider, "name"));
-        if (aloud && *text_of(provider, "obstacle"))
+        if (print && *text_of(provider, "obstacle"))
             printf("%s is unavailable: %s\n", text_of(provider, "name"),
                    text_of(provider, "obstacle"));
-        json_array_foreach (aloud ? json_object_get(provider, "changes") : NULL, j, change)
+        json_array_foreach (print ? json_object_get(provider, "changes") : NULL, j, change)
             puts(text_of(change, "text"));
     }
     return any;
 }
 
-static int explain(const struct ofi_library *ofi, const struct capture *capture, bool json)
+static int explain(const struct ofi_library *ofi, const struct getinfo_capture *capture, bool json)
 {
     json_t *calls = json_array(), *report = report_new(ofi);
     int status = CLI_OK;
@@ -158,7 +158,7 @@ static int explain(const struct ofi_library *ofi, const struct capture *capture,
 
 static int run(int argc, char **argv)
 {
-    struct request request = {0};
+    struct why_options request = {0};
 
     if (!parse(argc, argv, &request))
         return CLI_USAGE;
@@ -168,7 +168,7 @@ static int run(int argc, char **argv)
     if (has_command && strcmp(argv[optind - 1], "--") != 0)
         return cli_usage("put -- before the command '%s'", argv[optind]);
 
-    struct capture *capture =
+    struct getinfo_capture *capture =
         has_command ? capture_command(argv + optind) : calloc(1, sizeof *capture);
     if (!capture)
         return cli_fail("%s", weft_last_error());
@@ -180,8 +180,8 @@ static int run(int argc, char **argv)
         cli_note("only the first %d distinct calls are explained", CAPTURE_LIMIT);
     capture->count += !has_command;
 
-    const struct ofi_library *ofi =
-        survey_load(request.libfabric || !has_command ? request.libfabric : capture->library);
+    const struct ofi_library *ofi = discovery_load_library(
+        request.libfabric || !has_command ? request.libfabric : capture->library);
     int status;
     if (!ofi)
         status = cli_fail("%s", weft_last_error());

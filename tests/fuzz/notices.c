@@ -10,7 +10,7 @@ static struct {
     size_t size, completions, answers, questions;
 } now;
 
-void queue_push(struct queue *queue, struct completion completion)
+void queue_push(struct shim_cq *queue, struct shim_completion completion)
 {
     const size_t at =
         sizeof(struct notice_header) + now.completions++ * sizeof(struct notice_write);
@@ -20,14 +20,14 @@ void queue_push(struct queue *queue, struct completion completion)
     REQUIRE(completion.entry.flags & FI_REMOTE_CQ_DATA && completion.source == 7);
 }
 
-void sender_answered(struct endpoint *endpoint, fi_addr_t address)
+void sender_answered(struct shim_endpoint *endpoint, fi_addr_t address)
 {
     REQUIRE(now.size >= sizeof(struct notice_header) &&
             memcmp(now.bytes + offsetof(struct notice_header, cookie), &address, 8) == 0);
     now.answers++;
 }
 
-void answer_add(struct endpoint *endpoint, const uint8_t *name, size_t size, uint64_t cookie)
+void answer_add(struct shim_endpoint *endpoint, const uint8_t *name, size_t size, uint64_t cookie)
 {
     REQUIRE(size > 0 && size <= NOTICE_NAME_LIMIT && size < now.size);
     REQUIRE(memcmp(now.bytes + now.size - size, name, size) == 0);
@@ -42,27 +42,28 @@ static ssize_t post(struct fid_ep *ep, const struct fi_msg_tagged *message, uint
 bool fuzz_one(const char *data, size_t size)
 {
     static struct fi_ops_tagged tagged = {.recvmsg = post};
-    static struct domain domain;
-    struct slot *slot = calloc(1, sizeof *slot);
-    struct endpoint endpoint = {
-        .tagged.real = &tagged, .domain = &domain, .slots = slot, .slot_count = 1};
-    struct failure cut = {.err = FI_ETRUNC};
+    static struct shim_domain domain;
+    struct notice_receive *receive = calloc(1, sizeof *receive);
+    struct shim_endpoint endpoint = {
+        .tagged.real = &tagged, .domain = &domain, .notice_receives = receive, .receive_count = 1};
+    struct shim_cq_error cut = {.err = FI_ETRUNC};
 
-    REQUIRE(slot && receiver_post(&endpoint) == 0);
-    now = (__typeof__(now)){(const uint8_t *)data, MIN(size, sizeof slot->notice)};
-    memset(&slot->notice, 1, sizeof slot->notice); /* what an earlier one left */
-    memcpy(&slot->notice, data, now.size);
-    receiver_completed(&endpoint, slot,
-                       &(struct completion){{.len = now.size}, 7, now.size < size ? &cut : NULL});
+    REQUIRE(receive && receiver_post(&endpoint) == 0);
+    now = (__typeof__(now)){(const uint8_t *)data, MIN(size, sizeof receive->notice)};
+    memset(&receive->notice, 1, sizeof receive->notice); /* what an earlier one left */
+    memcpy(&receive->notice, data, now.size);
+    receiver_completed(
+        &endpoint, receive,
+        &(struct shim_completion){{.len = now.size}, 7, now.size < size ? &cut : NULL});
 
-    const struct notice_header header = slot->notice.header;
+    const struct notice_header header = receive->notice.header;
     const bool taken = now.completions + now.answers > 0;
-    REQUIRE(slot->posted && endpoint.slots_posted == 1);
+    REQUIRE(receive->posted && endpoint.receives_posted == 1);
     REQUIRE(taken ? header.magic == NOTICE_MAGIC && header.version == NOTICE_VERSION &&
                         now.completions == header.write_count && size == notice_size(&header) &&
                         now.questions == (header.name_size > 0)
-                  : now.questions == 0 && (endpoint.complained || now.size < size));
-    free(slot);
+                  : now.questions == 0 && (endpoint.warned || now.size < size));
+    free(receive);
     return taken;
 }
 

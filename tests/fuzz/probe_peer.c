@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/members.h"
 #include "diagnose/probe/probe.h"
-#include "diagnose/trial/channel.h"
+#include "diagnose/trial/message.h"
 #include "diagnose/trial/sandbox.h"
-#include "diagnose/trial/side.h"
+#include "diagnose/trial/worker.h"
 #include "fuzz/harness/fuzz.h"
 
 WRAPS(sandbox_fork);
@@ -45,20 +45,21 @@ static void check_report(const json_t *report)
 bool fuzz_one(const char *data, size_t size)
 {
     static const struct ofi_library ofi = {.version = FI_VERSION(2, 3), .path = "libfabric"};
-    static struct survey survey = {2, .offers = {{{"tcp", "lo", FI_EP_RDM}, .stays_on_host = true},
-                                                 {{"tcp", "eth0", FI_EP_RDM}}}};
-    const struct probe probe = {&ofi, &survey, .ops = TRIAL_BIT(TRIAL_WRITEDATA)};
+    static struct discovery discovery = {
+        2, .entries = {{{"tcp", "lo", FI_EP_RDM}, .stays_on_host = true},
+                       {{"tcp", "eth0", FI_EP_RDM}}}};
+    const struct probe probe = {&ofi, &discovery, .ops = TRIAL_BIT(TRIAL_WRITEDATA)};
     struct fuzz_script script = {data, size};
     const bool leads = fuzz_take(&script, 1) & 1;
     int ends[2];
 
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     for (int i = 0; script.left > 0 && i < 40; i++) {
-        const enum frame_kind kind = fuzz_take(&script, 1);
-        size_t length = fuzz_take(&script, 2) % (FRAME_BODY + 1);
+        const enum trial_message kind = fuzz_take(&script, 1);
+        size_t length = fuzz_take(&script, 2) % (TRIAL_MESSAGE_BODY + 1);
         const char *body = fuzz_take_bytes(&script, &length);
 
-        REQUIRE(channel_send(ends[0], kind, body, length));
+        REQUIRE(trial_message_send(ends[0], kind, body, length));
     }
     shutdown(ends[0], SHUT_WR);
 
@@ -72,7 +73,8 @@ bool fuzz_one(const char *data, size_t size)
     return taken;
 }
 
-static void put_frame(struct fuzz_draft *draft, enum frame_kind kind, const void *body, size_t size)
+static void put_frame(struct fuzz_draft *draft, enum trial_message kind, const void *body,
+                      size_t size)
 {
     fuzz_put(draft, kind, 1);
     fuzz_put(draft, size, 2);
@@ -83,23 +85,25 @@ void fuzz_seeds(void)
 {
     const struct {
         uint64_t protocol, secret;
-        char place[96], host[72], libfabric[16];
+        char host_id[96], host[72], libfabric[16];
     } hello = {0x57500001, 0, "elsewhere", "n2", "2.6"};
     const struct {
         struct trial_subject subject;
         uint32_t ops, ordinal;
-        uint64_t patience_ns;
+        uint64_t timeout_ns;
     } plan = {{"tcp", "ens5", FI_EP_RDM}, TRIAL_BIT(TRIAL_WRITEDATA), 0, NS_PER_S};
-    const struct ending ending = {TRIAL_WRITEDATA, false, {VERDICT_UNIMPLEMENTED, 0, "ENOSYS"}};
+    const struct worker_result result = {
+        TRIAL_WRITEDATA, false, {VERDICT_UNIMPLEMENTED, 0, "ENOSYS"}};
 
     for (char leads = 0; leads < 2; leads++) {
         struct fuzz_draft draft = {{leads}, 1};
 
-        put_frame(&draft, FRAME_HELLO, &hello, sizeof hello);
-        put_frame(&draft, FRAME_PLAN, &plan, sizeof plan);
-        put_frame(&draft, FRAME_STEP, "", 0);
-        put_frame(&draft, FRAME_ENDED, &ending, offsetof(struct ending, outcome.detail) + 8);
-        put_frame(&draft, FRAME_PLAN, "", 0);
+        put_frame(&draft, TRIAL_MESSAGE_HELLO, &hello, sizeof hello);
+        put_frame(&draft, TRIAL_MESSAGE_PLAN, &plan, sizeof plan);
+        put_frame(&draft, TRIAL_MESSAGE_STEP, "", 0);
+        put_frame(&draft, TRIAL_MESSAGE_RESULT, &result,
+                  offsetof(struct worker_result, outcome.detail) + 8);
+        put_frame(&draft, TRIAL_MESSAGE_PLAN, "", 0);
         fuzz_seed(draft.data, draft.size);
     }
 }

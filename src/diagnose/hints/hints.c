@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/util.h"
 
-enum part {
+enum hint_part {
     CALL,
     INFO,
     TX,

@@ -1,5 +1,5 @@
 add_library(weft_probe STATIC
-  capture.c compare.c job.c names.c pair.c preload.c probe.c remedy.c report.c survey.c table.c
+  capture.c compare.c discovery.c job.c names.c pair.c preload.c probe.c remedy.c report.c table.c
   why.c)
 target_link_libraries(weft_probe PUBLIC weft_hints weft_trial weft_libfabric)
 

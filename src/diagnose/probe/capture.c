@@ -1,39 +1,31 @@
 /* Runs a program under the shim, and reads back the hints that it gave. */
 #include "diagnose/probe/capture.h"
 
-#include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "diagnose/probe/preload.h"
 
 static bool run(char **command, const char *file)
 {
-    posix_spawn_file_actions_t actions;
-    pid_t child;
-
     setenv("WEFT_SHIM_CAPTURE", file, 1);
     setenv("WEFT_SHIM_WRITEDATA", "off", 1);
     if (!preload_shim())
         return false;
     /* Standard output is for the explanation. */
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    const int error = posix_spawnp(&child, command[0], &actions, NULL, command, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    const pid_t child = child_spawn((const char *const *)command, STDIN_FILENO, STDERR_FILENO);
+    if (child < 0)
+        return FAIL(false, "cannot run %s: %m", command[0]);
     unsetenv("WEFT_SHIM_CAPTURE");
-    if (error != 0)
-        return FAIL(false, "cannot run %s: %s", command[0], strerror(error));
-    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    child_reap(child);
     return true;
 }
 
-static void keep(struct capture *capture, const struct hints *hints, int error)
+static void keep(struct getinfo_capture *capture, const struct hints *hints, int error)
 {
     if (capture->count > 0 && capture->calls[0].error && !error)
         return;
@@ -49,7 +41,7 @@ static void keep(struct capture *capture, const struct hints *hints, int error)
     }
 }
 
-static void read_calls(FILE *file, struct capture *capture)
+static void read_calls(FILE *file, struct getinfo_capture *capture)
 {
     char line[sizeof capture->library + 16];
     struct hints hints = {0};
@@ -72,7 +64,7 @@ static void read_calls(FILE *file, struct capture *capture)
     }
 }
 
-struct capture *capture_command(char **command)
+struct getinfo_capture *capture_command(char **command)
 {
     const char *folder = getenv("TMPDIR");
     char path[4096];
@@ -82,7 +74,8 @@ struct capture *capture_command(char **command)
     if (fd < 0)
         return FAIL(NULL, "cannot make %s: %m", path);
     FILE *file = fdopen(fd, "r");
-    struct capture *capture = file && run(command, path) ? calloc(1, sizeof *capture) : NULL;
+    struct getinfo_capture *capture =
+        file && run(command, path) ? calloc(1, sizeof *capture) : NULL;
 
     if (capture)
         read_calls(file, capture);

@@ -8,7 +8,7 @@ enum {
     CAPTURE_LIMIT = 32
 };
 
-struct capture {
+struct getinfo_capture {
     char library[4096], filter[256]; /* the program's libfabric, and its FI_PROVIDER */
     size_t count;
     bool overflowed; /* there were more calls than these */
@@ -22,6 +22,6 @@ struct capture {
  * Runs a command to its end, and returns its distinct calls of fi_getinfo: those that failed or, if
  * none did, all. Returns memory to free, or NULL with a last error.
  */
-struct capture *capture_command(char **command);
+struct getinfo_capture *capture_command(char **command);
 
 #endif

@@ -71,8 +71,8 @@ static json_t *group_by_verdict(const json_t *reports, const json_t *entry, cons
     return groups;
 }
 
-static void settle(json_t *summary, const json_t *reports, json_t *entry, const char *operation,
-                   json_t *result)
+static void take_majority(json_t *summary, const json_t *reports, json_t *entry,
+                          const char *operation, json_t *result)
 {
     json_t *groups = group_by_verdict(reports, entry, operation), *usual = NULL, *group;
     const char *verdict;
@@ -123,6 +123,6 @@ json_t *report_compare(json_t *reports)
     }
     json_array_foreach (entries, i, entry)
         json_object_foreach (json_object_get(entry, "operations"), operation, result)
-            settle(summary, reports, entry, operation, result);
+            take_majority(summary, reports, entry, operation, result);
     return summary;
 }

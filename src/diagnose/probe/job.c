@@ -25,14 +25,14 @@ json_t *probe_in_job(const struct probe *probe)
 #include "base/random.h"
 #include "base/text.h"
 
-#define MEETING_WAIT_NS (30 * NS_PER_S)
+#define ACCEPT_TIMEOUT_NS (30 * NS_PER_S)
 
-struct member {
+struct job_rank {
     uint32_t rank;
     char *host;
 };
 
-struct job {
+struct probe_job {
     __typeof__(PMIx_Put) *put;
     __typeof__(PMIx_Get) *get;
     __typeof__(PMIx_Commit) *commit;
@@ -43,11 +43,11 @@ struct job {
     uint32_t size;
 
     /* The ranks that have a survey: by host, so that the two halves are on different ones. */
-    struct member *members;
-    uint32_t count, place; /* this rank's; `count` if it is not among them */
+    struct job_rank *ranks;
+    uint32_t count, position; /* this rank's; `count` if it is not among them */
 };
 
-static bool join(struct job *job)
+static bool join(struct probe_job *job)
 {
     void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
     if (!library && !(library = dlopen(WEFT_PMIX_LIBDIR "/libpmix.so.2", RTLD_NOW | RTLD_GLOBAL)))
@@ -75,7 +75,7 @@ static bool join(struct job *job)
 }
 
 /* Every rank must make the same calls of this, whatever has failed, or the others would wait. */
-static void publish(const struct job *job, const char *name, const char *text)
+static void publish(const struct probe_job *job, const char *name, const char *text)
 {
     /* Under Slurm, data that no fence has collected may be waited for without end. */
     const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
@@ -90,7 +90,7 @@ static void publish(const struct job *job, const char *name, const char *text)
 }
 
 /* Returns text to free; empty if there is none. */
-static char *fetch(const struct job *job, uint32_t rank, const char *name)
+static char *fetch(const struct probe_job *job, uint32_t rank, const char *name)
 {
     pmix_proc_t owner = job->me;
     pmix_value_t *value = NULL;
@@ -107,32 +107,32 @@ static char *fetch(const struct job *job, uint32_t rank, const char *name)
 
 static int by_host(const void *a, const void *b)
 {
-    const struct member *first = a, *second = b;
+    const struct job_rank *first = a, *second = b;
     const int order = strcmp(first->host, second->host);
 
     return order ? order : (first->rank > second->rank) - (first->rank < second->rank);
 }
 
-static bool list_members(struct job *job, bool takes_part)
+static bool list_ranks(struct probe_job *job, bool takes_part)
 {
     publish(job, "weft.host", takes_part ? job->host : "");
-    job->members = calloc(job->size, sizeof *job->members);
-    if (!job->members)
+    job->ranks = calloc(job->size, sizeof *job->ranks);
+    if (!job->ranks)
         return FAIL(false, "there is no memory for %" PRIu32 " ranks", job->size);
     for (uint32_t rank = 0; rank < job->size; rank++) {
         char *host = fetch(job, rank, "weft.host");
         if (*host)
-            job->members[job->count++] = (struct member){rank, host};
+            job->ranks[job->count++] = (struct job_rank){rank, host};
         else
             free(host);
     }
-    qsort(job->members, job->count, sizeof *job->members, by_host);
-    while (job->place < job->count && job->members[job->place].rank != job->me.rank)
-        job->place++;
+    qsort(job->ranks, job->count, sizeof *job->ranks, by_host);
+    while (job->position < job->count && job->ranks[job->position].rank != job->me.rank)
+        job->position++;
     return true;
 }
 
-static json_t *failure(const struct job *job)
+static json_t *failure(const struct probe_job *job)
 {
     char host[sizeof job->host], reason[1024];
 
@@ -140,19 +140,19 @@ static json_t *failure(const struct job *job)
                      "failure", text_printable(reason, sizeof reason, weft_last_error()));
 }
 
-static json_t *lead(const struct job *job, const struct probe *probe, const struct member *partner,
-                    const char *key)
+static json_t *lead(const struct probe_job *job, const struct probe *probe,
+                    const struct job_rank *partner, const char *key)
 {
-    char *invitation = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
+    char *contact = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
     const bool near = strcmp(partner->host, job->host) == 0;
-    const uint64_t secret = strtoull(invitation, &port, 16);
+    const uint64_t secret = strtoull(contact, &port, 16);
 
     snprintf(address, sizeof address, "%s%s", near ? "127.0.0.1" : partner->host, port);
-    free(invitation);
-    const int channel = oob_connect(address, 0);
-    json_t *report = channel < 0 ? NULL : probe_with_peer(probe, channel, true, secret);
-    if (channel >= 0)
-        close(channel);
+    free(contact);
+    const int oob = oob_connect(address, 0);
+    json_t *report = oob < 0 ? NULL : probe_with_peer(probe, oob, true, secret);
+    if (oob >= 0)
+        close(oob);
     return report ? report : failure(job);
 }
 
@@ -160,16 +160,16 @@ static json_t *lead(const struct job *job, const struct probe *probe, const stru
  * In round 0 the first half leads the second, and in round 1 the second leads the first. Round 2
  * is for the rank that is left over. Returns the report if this rank led, and `report` if not.
  */
-static json_t *run_round(const struct job *job, const struct probe *probe, uint32_t round,
+static json_t *run_round(const struct probe_job *job, const struct probe *probe, uint32_t round,
                          json_t *report)
 {
-    const uint32_t half = job->count / 2, place = job->place, last = job->count - 1;
-    const bool leads = round == 2 ? place == last : place / half == round;
-    const bool follows = round == 2 ? place == 0 : place / half == 1 - round;
-    const struct member *partner = &job->members[round < 2 ? (place + half) % (2 * half)
+    const uint32_t half = job->count / 2, position = job->position, last = job->count - 1;
+    const bool leads = round == 2 ? position == last : position / half == round;
+    const bool follows = round == 2 ? position == 0 : position / half == 1 - round;
+    const struct job_rank *partner = &job->ranks[round < 2 ? (position + half) % (2 * half)
                                                  : leads   ? 0
                                                            : last];
-    char key[32], invitation[32];
+    char key[32], contact[32];
     uint64_t secret = 0;
     uint16_t port = 0;
     int listener = -1;
@@ -177,20 +177,20 @@ static json_t *run_round(const struct job *job, const struct probe *probe, uint3
     if (follows && random_fill(&secret, sizeof secret))
         listener = oob_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
-    snprintf(invitation, sizeof invitation, "%" PRIx64 ":%u", secret, port);
-    publish(job, key, invitation);
+    snprintf(contact, sizeof contact, "%" PRIx64 ":%u", secret, port);
+    publish(job, key, contact);
 
     if (leads)
         return lead(job, probe, partner, key);
-    const int channel = listener < 0 ? -1 : oob_accept(listener, MEETING_WAIT_NS);
-    if (channel >= 0) {
-        json_decref(probe_with_peer(probe, channel, false, secret));
-        close(channel);
+    const int oob = listener < 0 ? -1 : oob_accept(listener, ACCEPT_TIMEOUT_NS);
+    if (oob >= 0) {
+        json_decref(probe_with_peer(probe, oob, false, secret));
+        close(oob);
     }
     return report;
 }
 
-static json_t *gather(const struct job *job)
+static json_t *gather(const struct probe_job *job)
 {
     json_t *reports = json_array();
 
@@ -207,15 +207,15 @@ static json_t *gather(const struct job *job)
 }
 
 /* Returns this rank's report, which is `report` unless it takes part. */
-static json_t *try_all(const struct job *job, struct probe probe, json_t *report)
+static json_t *try_all(const struct probe_job *job, struct probe probe, json_t *report)
 {
-    if (job->count == 1 && job->place == 0)
+    if (job->count == 1 && job->position == 0)
         return (report = probe_here(&probe)) ? report : failure(job);
     if (job->count < 2)
         return report;
 
     /* Else a pair that happens to share a host would differ from the others. */
-    probe.network_only = strcmp(job->members[0].host, job->members[job->count - 1].host) != 0;
+    probe.network_only = strcmp(job->ranks[0].host, job->ranks[job->count - 1].host) != 0;
     for (uint32_t round = 0; round < 2 + job->count % 2; round++)
         report = run_round(job, &probe, round, report);
     return report;
@@ -223,11 +223,11 @@ static json_t *try_all(const struct job *job, struct probe probe, json_t *report
 
 json_t *probe_in_job(const struct probe *probe)
 {
-    struct job job = {0};
+    struct probe_job job = {0};
 
     gethostname(job.host, sizeof job.host - 1);
-    json_t *report = probe->survey ? NULL : failure(&job);
-    if (!join(&job) || !list_members(&job, probe->survey != NULL)) {
+    json_t *report = probe->discovery ? NULL : failure(&job);
+    if (!join(&job) || !list_ranks(&job, probe->discovery != NULL)) {
         json_decref(report);
         return NULL;
     }
@@ -242,8 +242,8 @@ json_t *probe_in_job(const struct probe *probe)
     job.fence(NULL, 0, NULL, 0);
     job.finalize(NULL, 0);
     for (uint32_t i = 0; i < job.count; i++)
-        free(job.members[i].host);
-    free(job.members);
+        free(job.ranks[i].host);
+    free(job.ranks);
     return report;
 }
 

@@ -12,31 +12,31 @@
 #include "base/members.h"
 #include "base/text.h"
 #include "diagnose/probe/probe.h"
-#include "diagnose/trial/channel.h"
+#include "diagnose/trial/message.h"
 
 #define ANSWER_WAIT_NS (120 * NS_PER_S)
 
 enum {
     PROTOCOL = 0x57500001,
-    LONGEST_PATIENCE_S = 600
+    LONGEST_TIMEOUT_S = 600
 };
 
-struct hello {
+struct probe_hello {
     uint64_t protocol, secret;
-    char place[96]; /* the same for two processes that share a loopback interface */
+    char host_id[96]; /* the same for two processes that share a loopback interface */
     char host[72], libfabric[16];
 };
 
-struct plan {
+struct probe_plan {
     struct trial_subject subject;
     uint32_t ops;     /* none: that was all; or, in the answer, the follower lacks the subject */
     uint32_t ordinal; /* among its provider's domains that leave the host */
-    uint64_t patience_ns;
+    uint64_t timeout_ns;
 };
 
-static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
+static bool greet(int oob, uint64_t secret, json_t *report, bool *same_host)
 {
-    struct hello mine = {.protocol = PROTOCOL, .secret = secret}, theirs;
+    struct probe_hello mine = {.protocol = PROTOCOL, .secret = secret}, theirs;
     char *boot = file_read("/proc/sys/kernel/random/boot_id", 64, NULL);
     struct stat network = {0};
 
@@ -44,12 +44,12 @@ static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
     text_copy(mine.host, sizeof mine.host, text_of(json_object_get(report, "host"), "name"));
     text_copy(mine.libfabric, sizeof mine.libfabric,
               text_of(json_object_get(report, "libfabric"), "version"));
-    snprintf(mine.place, sizeof mine.place, "%ju %s", (uintmax_t)network.st_ino,
+    snprintf(mine.host_id, sizeof mine.host_id, "%ju %s", (uintmax_t)network.st_ino,
              boot ? boot : mine.host);
     free(boot);
-    setsockopt(channel, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (!channel_send(channel, FRAME_HELLO, &mine, sizeof mine) ||
-        !channel_receive(channel, FRAME_HELLO, &theirs, sizeof theirs, ANSWER_WAIT_NS))
+    setsockopt(oob, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (!trial_message_send(oob, TRIAL_MESSAGE_HELLO, &mine, sizeof mine) ||
+        !trial_message_receive(oob, TRIAL_MESSAGE_HELLO, &theirs, sizeof theirs, ANSWER_WAIT_NS))
         return false;
     if (theirs.protocol != PROTOCOL || theirs.secret != secret)
         return FAIL(false, "the peer is a probe of another version or another job");
@@ -60,49 +60,51 @@ static bool greet(int channel, uint64_t secret, json_t *report, bool *same_host)
         json_pack("{s:s, s:s}", "name",
                   text_printable(theirs.host, sizeof theirs.host, theirs.host), "libfabric",
                   text_printable(theirs.libfabric, sizeof theirs.libfabric, theirs.libfabric)));
-    *same_host = memcmp(mine.place, theirs.place, sizeof mine.place) == 0;
+    *same_host = memcmp(mine.host_id, theirs.host_id, sizeof mine.host_id) == 0;
     return true;
 }
 
-static bool are_siblings(const struct offer *offer, const struct trial_subject *subject)
+static bool same_provider_and_type(const struct discovery_entry *entry,
+                                   const struct trial_subject *subject)
 {
-    return strcmp(offer->subject.provider, subject->provider) == 0 &&
-           offer->subject.type == subject->type;
+    return strcmp(entry->subject.provider, subject->provider) == 0 &&
+           entry->subject.type == subject->type;
 }
 
-static uint32_t ordinal_of(const struct survey *survey, const struct offer *offer)
+static uint32_t ordinal_of(const struct discovery *discovery, const struct discovery_entry *entry)
 {
     uint32_t ordinal = 0;
 
-    for (const struct offer *earlier = survey->offers; earlier < offer; earlier++)
-        ordinal += are_siblings(earlier, &offer->subject) && !earlier->stays_on_host;
-    return offer->stays_on_host ? UINT32_MAX : ordinal;
+    for (const struct discovery_entry *earlier = discovery->entries; earlier < entry; earlier++)
+        ordinal += same_provider_and_type(earlier, &entry->subject) && !earlier->stays_on_host;
+    return entry->stays_on_host ? UINT32_MAX : ordinal;
 }
 
 /*
  * The domain that this end was given; else that of the same name; else, as hosts name their NICs
  * differently, that of the same rank.
  */
-static const struct offer *counterpart(const struct probe *probe, const struct plan *plan)
+static const struct discovery_entry *counterpart(const struct probe *probe,
+                                                 const struct probe_plan *plan)
 {
-    const struct survey *survey = probe->survey;
-    const struct offer *found = NULL;
+    const struct discovery *discovery = probe->discovery;
+    const struct discovery_entry *found = NULL;
 
-    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count;
-         offer++) {
-        if (!are_siblings(offer, &plan->subject) || offer->absence.verdict != VERDICT_OK ||
-            !probe_selects(probe, offer))
+    for (const struct discovery_entry *entry = discovery->entries;
+         entry < discovery->entries + discovery->count; entry++) {
+        if (!same_provider_and_type(entry, &plan->subject) ||
+            entry->unavailable.verdict != VERDICT_OK || !probe_selects(probe, entry))
             continue;
-        if (strcmp(offer->subject.domain, plan->subject.domain) == 0)
-            return offer;
-        if (!offer->stays_on_host && plan->ordinal != UINT32_MAX &&
-            (probe->domain || ordinal_of(survey, offer) == plan->ordinal))
-            found = offer;
+        if (strcmp(entry->subject.domain, plan->subject.domain) == 0)
+            return entry;
+        if (!entry->stays_on_host && plan->ordinal != UINT32_MAX &&
+            (probe->domain || ordinal_of(discovery, entry) == plan->ordinal))
+            found = entry;
     }
     return found;
 }
 
-static bool carry_out(const struct probe *probe, int channel, bool leads,
+static bool run_trial(const struct probe *probe, int oob, bool leads,
                       const struct trial_subject *subject, json_t *report)
 {
     const struct trial_setup setup = probe_setup(probe);
@@ -110,73 +112,75 @@ static bool carry_out(const struct probe *probe, int channel, bool leads,
 
     if (probe->progress)
         probe->progress(subject);
-    if (!trial_run(&setup, channel, leads, subject, probe->ops, outcomes))
+    if (!trial_run(&setup, oob, leads, subject, probe->ops, outcomes))
         return false;
     report_add(report, probe->ofi, subject, probe->ops, outcomes);
     return true;
 }
 
-static bool lead(const struct probe *probe, int channel, bool local_too, json_t *report)
+static bool lead(const struct probe *probe, int oob, bool local_too, json_t *report)
 {
     static const struct trial_outcome local = {.verdict = VERDICT_UNTESTED,
                                                .detail = "it reaches only this host"},
                                       lacking = {.verdict = VERDICT_UNTESTED,
                                                  .detail = "the peer does not offer it"};
-    const struct survey *survey = probe->survey;
+    const struct discovery *discovery = probe->discovery;
 
-    for (const struct offer *offer = survey->offers; offer < survey->offers + survey->count;
-         offer++) {
-        struct plan plan = {offer->subject, probe->ops, ordinal_of(survey, offer),
-                            probe->patience_ns};
-        if (!probe_selects(probe, offer))
+    for (const struct discovery_entry *entry = discovery->entries;
+         entry < discovery->entries + discovery->count; entry++) {
+        struct probe_plan plan = {entry->subject, probe->ops, ordinal_of(discovery, entry),
+                                  probe->timeout_ns};
+        if (!probe_selects(probe, entry))
             continue;
-        if (offer->absence.verdict != VERDICT_OK || (offer->stays_on_host && !local_too)) {
-            report_add_same(report, probe->ofi, &offer->subject, probe->ops,
-                            offer->absence.verdict != VERDICT_OK ? &offer->absence : &local);
+        if (entry->unavailable.verdict != VERDICT_OK || (entry->stays_on_host && !local_too)) {
+            report_add_same(report, probe->ofi, &entry->subject, probe->ops,
+                            entry->unavailable.verdict != VERDICT_OK ? &entry->unavailable
+                                                                     : &local);
             continue;
         }
-        if (!channel_send(channel, FRAME_PLAN, &plan, sizeof plan) ||
-            !channel_receive(channel, FRAME_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
+        if (!trial_message_send(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan) ||
+            !trial_message_receive(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
             return false;
         if (!plan.ops)
-            report_add_same(report, probe->ofi, &offer->subject, probe->ops, &lacking);
-        else if (!carry_out(probe, channel, true, &offer->subject, report))
+            report_add_same(report, probe->ofi, &entry->subject, probe->ops, &lacking);
+        else if (!run_trial(probe, oob, true, &entry->subject, report))
             return false;
     }
-    return channel_send(channel, FRAME_PLAN, &(struct plan){0}, sizeof(struct plan));
+    return trial_message_send(oob, TRIAL_MESSAGE_PLAN, &(struct probe_plan){0},
+                              sizeof(struct probe_plan));
 }
 
-static bool follow(struct probe probe, int channel, json_t *report)
+static bool follow(struct probe probe, int oob, json_t *report)
 {
-    struct plan plan;
+    struct probe_plan plan;
 
-    for (size_t count = 0; count <= SURVEY_LIMIT; count++) {
-        if (!channel_receive(channel, FRAME_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
+    for (size_t count = 0; count <= DISCOVERY_LIMIT; count++) {
+        if (!trial_message_receive(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
             return false;
         if (!plan.ops)
             return true;
-        if (plan.ops & ~TRIAL_ALL || plan.patience_ns > LONGEST_PATIENCE_S * NS_PER_S)
+        if (plan.ops & ~TRIAL_ALL || plan.timeout_ns > LONGEST_TIMEOUT_S * NS_PER_S)
             break;
         plan.subject.provider[sizeof plan.subject.provider - 1] = '\0';
         plan.subject.domain[sizeof plan.subject.domain - 1] = '\0';
-        const struct offer *offer = counterpart(&probe, &plan);
-        probe.ops = plan.ops = offer ? plan.ops : 0;
-        probe.patience_ns = plan.patience_ns;
-        if (!channel_send(channel, FRAME_PLAN, &plan, sizeof plan) ||
-            (plan.ops && !carry_out(&probe, channel, false, &offer->subject, report)))
+        const struct discovery_entry *entry = counterpart(&probe, &plan);
+        probe.ops = plan.ops = entry ? plan.ops : 0;
+        probe.timeout_ns = plan.timeout_ns;
+        if (!trial_message_send(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan) ||
+            (plan.ops && !run_trial(&probe, oob, false, &entry->subject, report)))
             return false;
     }
     return FAIL(false, "the peer asks for trials beyond the limits");
 }
 
-json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint64_t secret)
+json_t *probe_with_peer(const struct probe *probe, int oob, bool leads, uint64_t secret)
 {
     json_t *report = report_new(probe->ofi);
     bool same_host = false;
 
-    if (greet(channel, secret, report, &same_host) &&
-        (leads ? lead(probe, channel, same_host && !probe->network_only, report)
-               : follow(*probe, channel, report)))
+    if (greet(oob, secret, report, &same_host) &&
+        (leads ? lead(probe, oob, same_host && !probe->network_only, report)
+               : follow(*probe, oob, report)))
         return report;
     json_decref(report);
     return NULL;

@@ -2,16 +2,16 @@
 #ifndef WEFT_PROBE_H
 #define WEFT_PROBE_H
 
+#include "diagnose/probe/discovery.h"
 #include "diagnose/probe/report.h"
-#include "diagnose/probe/survey.h"
 
 struct probe {
     const struct ofi_library *ofi;
-    const struct survey *survey;
+    const struct discovery *discovery;
     const char *domain; /* only this one, unless NULL */
     uint32_t type;      /* only this one, unless 0 */
     uint32_t ops;
-    uint64_t patience_ns;
+    uint64_t timeout_ns;
     bool network_only; /* leaves out what stays on one host, even if the peer is on this one */
     void (*progress)(const struct trial_subject *next); /* may be NULL */
 };
@@ -19,7 +19,7 @@ struct probe {
 /* Each of these returns a report, or NULL with a last error. */
 json_t *probe_here(const struct probe *probe);
 /* The leader chooses the trials, and initiates. Both must have the same `secret`. */
-json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint64_t secret);
+json_t *probe_with_peer(const struct probe *probe, int oob, bool leads, uint64_t secret);
 /*
  * Under a launcher with PMIx. Ranks other than 0 get JSON's null. A rank that could take no survey
  * must call this too, with the reason as its last error.
@@ -27,6 +27,6 @@ json_t *probe_with_peer(const struct probe *probe, int channel, bool leads, uint
 json_t *probe_in_job(const struct probe *probe);
 
 struct trial_setup probe_setup(const struct probe *probe);
-bool probe_selects(const struct probe *probe, const struct offer *offer);
+bool probe_selects(const struct probe *probe, const struct discovery_entry *entry);
 
 #endif

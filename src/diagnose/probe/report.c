@@ -10,20 +10,12 @@
 
 #include "base/error.h"
 #include "base/members.h"
-#include "base/text.h"
+#include "diagnose/probe/discovery.h"
 #include "diagnose/probe/remedy.h"
-#include "diagnose/probe/survey.h"
 
 enum {
     AMPLE_LOCKED_MEMORY = 64 << 20
 };
-
-static json_t *printable(const char *text)
-{
-    char safe[PATH_MAX];
-
-    return json_string(text_printable(safe, sizeof safe, text));
-}
 
 static json_t *describe_host(void)
 {
@@ -44,7 +36,7 @@ static json_t *describe_host(void)
             warnings,
             json_string("the kernel has no TAI offset, so media indices differ by 37 s from those "
                         "of hosts that have: set it with chrony's leapsectz, or with PTP"));
-    return json_pack("{s:o, s:o, s:i, s:o}", "name", printable(host.nodename), "locked_memory",
+    return json_pack("{s:o, s:o, s:i, s:o}", "name", text_json(host.nodename), "locked_memory",
                      locked.rlim_cur == RLIM_INFINITY ? json_null()
                                                       : json_integer((json_int_t)locked.rlim_cur),
                      "tai_offset", clock.tai, "warnings", warnings);
@@ -56,7 +48,7 @@ json_t *report_new(const struct ofi_library *ofi)
 
     return json_pack("{s:{s:o, s:o}, s:o, s:[]}", "libfabric", "version",
                      json_sprintf("%u.%u", FI_MAJOR(ofi->version), FI_MINOR(ofi->version)), "path",
-                     printable(realpath(ofi->path, path) ? path : ofi->path), "host",
+                     text_json(realpath(ofi->path, path) ? path : ofi->path), "host",
                      describe_host(), "providers");
 }
 
@@ -75,16 +67,16 @@ void report_add(json_t *report, const struct ofi_library *ofi, const struct tria
         if (!(ops & TRIAL_BIT(op)))
             continue;
         const char *verdict = trial_verdict_name(outcomes[op].verdict);
-        const char *cure =
+        const char *remedy =
             report_is_fault(verdict) ? remedy_for(ofi, subject->provider, op, &outcomes[op]) : NULL;
         json_object_set_new(operations, trial_op_name(op),
                             json_pack("{s:s, s:o, s:s*}", "verdict", verdict, "detail",
-                                      printable(outcomes[op].detail), "remedy", cure));
+                                      text_json(outcomes[op].detail), "remedy", remedy));
     }
     json_array_append_new(json_object_get(report, "providers"),
-                          json_pack("{s:o, s:o, s:s, s:o}", "name", printable(subject->provider),
-                                    "domain", printable(subject->domain), "endpoint",
-                                    survey_type_name(subject->type), "operations", operations));
+                          json_pack("{s:o, s:o, s:s, s:o}", "name", text_json(subject->provider),
+                                    "domain", text_json(subject->domain), "endpoint",
+                                    discovery_type_name(subject->type), "operations", operations));
 }
 
 void report_add_same(json_t *report, const struct ofi_library *ofi,

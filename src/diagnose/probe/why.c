@@ -12,17 +12,17 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "diagnose/probe/discovery.h"
 #include "diagnose/probe/names.h"
-#include "diagnose/probe/survey.h"
 #include "diagnose/trial/sandbox.h"
 
 enum {
-    QUERY_PATIENCE_S = 20,
-    SEARCH_PATIENCE_S = 120,
+    QUERY_TIMEOUT_S = 20,
+    SEARCH_TIMEOUT_S = 120,
     MOST_CHANGES = 1024
 };
 
-struct change {
+struct hint_change {
     size_t field;
     uint64_t bit;   /* to flip, in a set; 0 clears the field */
     uint64_t limit; /* the largest amount that fits */
@@ -30,16 +30,16 @@ struct change {
 };
 
 /* Shared with the child that does the search. */
-struct search {
+struct hint_search {
     const struct ofi_library *ofi;
     const struct hints *given;
     const char *provider;
     bool possible;
     size_t count;
-    struct change changes[MOST_CHANGES];
+    struct hint_change changes[MOST_CHANGES];
 };
 
-static void list_changes(struct search *search)
+static void list_changes(struct hint_search *search)
 {
     char name[NAME_LIMIT];
 
@@ -51,7 +51,7 @@ static void list_changes(struct search *search)
         const bool inherits = !hint->number && strstr(field->name, "x_mode");
 
         if (!is_set && (hint->number || hint->text[0]))
-            search->changes[search->count++] = (struct change){.field = i, .made = true};
+            search->changes[search->count++] = (struct hint_change){.field = i, .made = true};
         for (unsigned n = 0; is_set && !inherits && n < 8u * field->size; n++) {
             const uint64_t bit = UINT64_C(1) << n;
             const bool to_drop = field->kind == HINT_WANTED ||
@@ -60,18 +60,18 @@ static void list_changes(struct search *search)
                     ? hint->number & bit
                     : !(hint->number & bit) && *names_format(search->ofi, field, bit, name) == 'F')
                 search->changes[search->count++] =
-                    (struct change){.field = i, .bit = bit, .made = true};
+                    (struct hint_change){.field = i, .bit = bit, .made = true};
         }
     }
 }
 
-static bool query(const struct search *search)
+static bool query(const struct hint_search *search)
 {
     struct hints hints = *search->given;
     struct fi_info *info = NULL;
 
-    for (const struct change *change = search->changes; change < search->changes + search->count;
-         change++) {
+    for (const struct hint_change *change = search->changes;
+         change < search->changes + search->count; change++) {
         if (change->made && change->bit)
             hints.field[change->field].number ^= change->bit;
         else if (change->made)
@@ -88,9 +88,9 @@ static bool query(const struct search *search)
 }
 
 /* In a child, as providers crash on odd hints, and ofi_mrail answers only so often. */
-static bool fits(const struct search *search)
+static bool fits(const struct hint_search *search)
 {
-    const _Atomic uint64_t deadline = clock_deadline(QUERY_PATIENCE_S * NS_PER_S);
+    const _Atomic uint64_t deadline = clock_deadline(QUERY_TIMEOUT_S * NS_PER_S);
     const pid_t child = sandbox_fork();
 
     if (child == 0)
@@ -98,13 +98,13 @@ static bool fits(const struct search *search)
     return child > 0 && sandbox_wait(child, &deadline) == 0;
 }
 
-static void set_all(struct search *search, bool made)
+static void set_all(struct hint_search *search, bool made)
 {
     for (size_t i = 0; i < search->count; i++)
         search->changes[i].made = made;
 }
 
-static void find_limit(struct search *search, struct change *change)
+static void find_limit(struct hint_search *search, struct hint_change *change)
 {
     uint64_t fitting = 0, too_much = search->given->field[change->field].number;
 
@@ -115,7 +115,7 @@ static void find_limit(struct search *search, struct change *change)
     change->limit = fitting;
 }
 
-static void minimise(struct search *search)
+static void minimise(struct hint_search *search)
 {
     struct fi_info *unused;
 
@@ -131,7 +131,7 @@ static void minimise(struct search *search)
     /* Taking one back can free another, as FI_READ makes sense only with FI_RMA. */
     for (bool shrank = search->possible; shrank;) {
         shrank = false;
-        for (struct change *change = search->changes; change < search->changes + search->count;
+        for (struct hint_change *change = search->changes; change < search->changes + search->count;
              change++) {
             if (!change->made)
                 continue;
@@ -145,7 +145,7 @@ static void minimise(struct search *search)
             find_limit(search, &search->changes[i]);
 }
 
-static json_t *describe(const struct search *search, const struct change *change)
+static json_t *describe(const struct hint_search *search, const struct hint_change *change)
 {
     const struct hint_field *field = &hint_fields[change->field];
     const struct hint *given = &search->given->field[change->field];
@@ -191,37 +191,37 @@ static bool is_excluded(const char *provider, const char *hint)
     return false;
 }
 
-static const char *obstacle_to(const struct offer *offer, const struct hints *hints)
+static const char *why_unavailable(const struct discovery_entry *entry, const struct hints *hints)
 {
-    if (is_excluded(offer->subject.provider, hints->field[HINT_PROVIDER].text))
+    if (is_excluded(entry->subject.provider, hints->field[HINT_PROVIDER].text))
         return "the hints exclude it";
-    return offer->absence.verdict == VERDICT_OK ? NULL : offer->absence.detail;
+    return entry->unavailable.verdict == VERDICT_OK ? NULL : entry->unavailable.detail;
 }
 
-static json_t *explain(struct search *search, const struct offer *offer)
+static json_t *explain(struct hint_search *search, const struct discovery_entry *entry)
 {
-    const _Atomic uint64_t deadline = clock_deadline(SEARCH_PATIENCE_S * NS_PER_S);
-    const char *obstacle = obstacle_to(offer, search->given);
+    const _Atomic uint64_t deadline = clock_deadline(SEARCH_TIMEOUT_S * NS_PER_S);
+    const char *reason = why_unavailable(entry, search->given);
     json_t *changes = json_array();
 
-    search->provider = offer->subject.provider;
+    search->provider = entry->subject.provider;
     search->count = 0;
-    const pid_t child = obstacle ? -1 : sandbox_fork();
+    const pid_t child = reason ? -1 : sandbox_fork();
     if (child == 0) {
         minimise(search);
         _exit(0);
     }
-    if (!obstacle && (child < 0 || sandbox_wait(child, &deadline) != 0))
-        obstacle = "the search did not finish";
-    else if (!obstacle && !search->possible)
-        obstacle = "no change of the hints makes it eligible";
+    if (!reason && (child < 0 || sandbox_wait(child, &deadline) != 0))
+        reason = "the search did not finish";
+    else if (!reason && !search->possible)
+        reason = "no change of the hints makes it eligible";
 
-    for (size_t i = 0; !obstacle && i < search->count; i++)
+    for (size_t i = 0; !reason && i < search->count; i++)
         if (search->changes[i].made)
             json_array_append_new(changes, describe(search, &search->changes[i]));
     return json_pack("{s:s, s:b, s:o, s:s*}", "name", search->provider, "eligible",
-                     !obstacle && json_array_size(changes) == 0, "changes", changes, "obstacle",
-                     obstacle);
+                     !reason && json_array_size(changes) == 0, "changes", changes, "obstacle",
+                     reason);
 }
 
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
@@ -230,25 +230,25 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
     char wanted[HINT_TEXT_LIMIT];
 
     text_copy(wanted, exclusions ? (size_t)(exclusions - hint) + 1 : sizeof wanted, hint);
-    struct survey *survey = survey_take(ofi, *wanted && *wanted != '^' ? wanted : NULL);
-    struct search *search = survey ? sandbox_share(sizeof *search) : NULL;
+    struct discovery *discovery = discovery_run(ofi, *wanted && *wanted != '^' ? wanted : NULL);
+    struct hint_search *search = discovery ? sandbox_share(sizeof *search) : NULL;
     json_t *providers = search ? json_array() : NULL;
 
     if (search)
-        survey_start_if_harmless(ofi, survey);
+        discovery_init_libfabric(ofi, discovery);
 
-    for (size_t i = 0; search && i < survey->count; i++) {
+    for (size_t i = 0; search && i < discovery->count; i++) {
         size_t first = 0;
-        while (strcmp(survey->offers[first].subject.provider, survey->offers[i].subject.provider) !=
-               0)
+        while (strcmp(discovery->entries[first].subject.provider,
+                      discovery->entries[i].subject.provider) != 0)
             first++;
         search->ofi = ofi;
         search->given = hints;
         if (first == i)
-            json_array_append_new(providers, explain(search, &survey->offers[i]));
+            json_array_append_new(providers, explain(search, &discovery->entries[i]));
     }
     if (search)
         munmap(search, sizeof *search);
-    free(survey);
+    free(discovery);
     return providers;
 }

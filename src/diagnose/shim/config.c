@@ -14,7 +14,7 @@ enum {
     LONGEST_PEER_TIMEOUT_S = 86400
 };
 
-static struct config settings = {.valid = true};
+static struct shim_config settings = {.valid = true};
 
 /* A copy, as the program may change its environment later. */
 static const char *variable(const char *name)
@@ -60,7 +60,7 @@ static void read_environment(void)
     settings.peer_timeout_ns = seconds * NS_PER_S;
 }
 
-const struct config *config(void)
+const struct shim_config *config(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 

@@ -11,7 +11,7 @@ enum shim_mode {
     SHIM_OFF,
 };
 
-struct config {
+struct shim_config {
     enum shim_mode mode;
     const char *lacking;      /* providers to take as lacking, without a trial; or NULL */
     const char *capture;      /* the file to record calls of fi_getinfo in; or NULL */
@@ -20,6 +20,6 @@ struct config {
 };
 
 /* Reads them on first use, and logs what is wrong with them. Thread-safe. */
-const struct config *config(void);
+const struct shim_config *config(void);
 
 #endif

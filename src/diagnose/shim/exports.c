@@ -11,7 +11,7 @@
 #include "diagnose/shim/emulate/emulate.h"
 #include "diagnose/shim/negotiate.h"
 #include "diagnose/shim/real.h"
-#include "diagnose/shim/terms.h"
+#include "diagnose/shim/registry.h"
 
 /* The flags from here up are those with which one provider asks for another. */
 #define PRIVATE_FLAGS (~UINT64_C(0) << 58)
@@ -59,7 +59,7 @@ static int open_fabric(const char *version, struct fi_fabric_attr *attr, struct 
         return real(attr, fabric, context);
 
     const int status = INSIDE(real(attr, fabric, context));
-    return status == 0 && terms_cover(attr->prov_name) ? emulate_fabric(*fabric) : status;
+    return status == 0 && registry_has_provider(attr->prov_name) ? emulate_fabric(*fabric) : status;
 }
 
 /* `at` is "@@" for the version that dlsym finds. */

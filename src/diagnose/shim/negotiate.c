@@ -7,11 +7,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "diagnose/shim/config.h"
-#include "diagnose/shim/findings.h"
 #include "diagnose/shim/real.h"
-#include "diagnose/shim/terms.h"
+#include "diagnose/shim/registry.h"
+#include "diagnose/shim/trial_cache.h"
 
-struct negotiation {
+struct getinfo_negotiation {
     const char *version;
     const struct getinfo_call *call;
     struct fi_info *tagged; /* the answer to the same call with tagged messages added */
@@ -41,7 +41,7 @@ static bool is_same_entry(const struct fi_info *a, const struct fi_info *b)
            (!a->src_addr || !b->src_addr || memcmp(a->src_addr, b->src_addr, a->src_addrlen) == 0);
 }
 
-static void ask_again(struct negotiation *n)
+static void ask_again(struct getinfo_negotiation *n)
 {
     const struct getinfo_call *call = n->call;
     struct fi_info *hints = REAL(fi_dupinfo, n->version)(call->hints);
@@ -50,7 +50,7 @@ static void ask_again(struct negotiation *n)
     if (!hints)
         return;
     if (hints->caps)
-        terms_add_caps(hints);
+        info_add_notice_caps(hints);
     if (hints->ep_attr)
         hints->ep_attr->mem_tag_format = 0;
     if (REAL(fi_getinfo, n->version)(call->api, call->node, call->service, call->flags,
@@ -60,29 +60,29 @@ static void ask_again(struct negotiation *n)
 }
 
 /* Takes the same entry, with tagged messages, out of the second answer. */
-static struct fi_info *take_twin(struct negotiation *n, const struct fi_info *info)
+static struct fi_info *take_tagged_entry(struct getinfo_negotiation *n, const struct fi_info *info)
 {
     if (!n->asked_again)
         ask_again(n);
-    for (struct fi_info **link = &n->tagged, *twin; (twin = *link); link = &twin->next) {
-        if (twin->caps & FI_TAGGED && is_same_entry(info, twin)) {
-            *link = twin->next;
-            twin->next = NULL;
-            return twin;
+    for (struct fi_info **link = &n->tagged, *tagged; (tagged = *link); link = &tagged->next) {
+        if (tagged->caps & FI_TAGGED && is_same_entry(info, tagged)) {
+            *link = tagged->next;
+            tagged->next = NULL;
+            return tagged;
         }
     }
     return NULL;
 }
 
 /* Why emulation would break a promise made to this program, or NULL. */
-static const char *obstacle(const struct fi_info *hints, const struct fi_info *info,
-                            const struct fi_info *twin)
+static const char *why_not_emulated(const struct fi_info *hints, const struct fi_info *info,
+                                    const struct fi_info *tagged)
 {
     if (info->ep_attr->type != FI_EP_RDM)
         return "emulation needs FI_EP_RDM";
-    if (!twin)
+    if (!tagged)
         return "emulation needs tagged messages, which it does not offer with these hints";
-    if (twin->mode & FI_MSG_PREFIX)
+    if (tagged->mode & FI_MSG_PREFIX)
         return "emulation does not speak FI_MSG_PREFIX";
     if (!hints)
         return NULL;
@@ -92,33 +92,34 @@ static const char *obstacle(const struct fi_info *hints, const struct fi_info *i
         (hints->rx_attr && hints->rx_attr->comp_order))
         return "emulation reorders completions, and the program asks for a comp_order";
     if (hints->caps & FI_TAGGED && hints->ep_attr &&
-        hints->ep_attr->mem_tag_format >= top_bit(twin->ep_attr->mem_tag_format))
+        hints->ep_attr->mem_tag_format >= top_bit(tagged->ep_attr->mem_tag_format))
         return "emulation needs one tag bit, and the program's mem_tag_format takes them all";
     return NULL;
 }
 
 /* Makes the twin promise what `info` did, less what emulation cannot keep. */
-static void fit(struct fi_info *twin, const struct fi_info *info, const struct fi_info *hints)
+static void adjust_for_emulation(struct fi_info *tagged, const struct fi_info *info,
+                                 const struct fi_info *hints)
 {
     const uint64_t wanted_format = hints && hints->ep_attr ? hints->ep_attr->mem_tag_format : 0;
-    const uint64_t reserved = top_bit(twin->ep_attr->mem_tag_format);
+    const uint64_t reserved = top_bit(tagged->ep_attr->mem_tag_format);
 
-    twin->caps = info->caps;
-    twin->tx_attr->caps = info->tx_attr->caps;
-    twin->rx_attr->caps = info->rx_attr->caps;
-    twin->tx_attr->comp_order = twin->rx_attr->comp_order = 0;
+    tagged->caps = info->caps;
+    tagged->tx_attr->caps = info->tx_attr->caps;
+    tagged->rx_attr->caps = info->rx_attr->caps;
+    tagged->tx_attr->comp_order = tagged->rx_attr->comp_order = 0;
     /* An emulated write takes none of the program's receives. */
-    twin->mode &= ~FI_RX_CQ_DATA;
-    twin->rx_attr->mode &= ~FI_RX_CQ_DATA;
-    twin->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-    twin->domain_attr->max_ep_tx_ctx = twin->domain_attr->max_ep_rx_ctx = 1;
-    twin->domain_attr->max_ep_srx_ctx = 0;
-    twin->ep_attr->mem_tag_format = wanted_format && wanted_format < reserved
-                                        ? wanted_format
-                                        : twin->ep_attr->mem_tag_format >> 1;
+    tagged->mode &= ~FI_RX_CQ_DATA;
+    tagged->rx_attr->mode &= ~FI_RX_CQ_DATA;
+    tagged->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    tagged->domain_attr->max_ep_tx_ctx = tagged->domain_attr->max_ep_rx_ctx = 1;
+    tagged->domain_attr->max_ep_srx_ctx = 0;
+    tagged->ep_attr->mem_tag_format = wanted_format && wanted_format < reserved
+                                          ? wanted_format
+                                          : tagged->ep_attr->mem_tag_format >> 1;
 }
 
-static struct fi_info *refuse(struct negotiation *n, struct fi_info *info, bool leave_out,
+static struct fi_info *refuse(struct getinfo_negotiation *n, struct fi_info *info, bool leave_out,
                               const char *reason)
 {
     if (n->logged != reason)
@@ -130,20 +131,20 @@ static struct fi_info *refuse(struct negotiation *n, struct fi_info *info, bool 
 }
 
 /* A layer that lacks the writes lacks them over every provider, so one trial of it is enough. */
-static uint32_t lacking_of(struct negotiation *n, const struct fi_info *info)
+static uint32_t lacking_of(struct getinfo_negotiation *n, const struct fi_info *info)
 {
     const char *layer = strrchr(info->fabric_attr->prov_name, ';');
 
     if (layer && strcmp(layer, n->lacking_layer) == 0)
         return TRIAL_DATA_WRITES;
-    const uint32_t lacking = findings_lacking(info);
+    const uint32_t lacking = trial_cache_lacking(info);
     if (layer && lacking == TRIAL_DATA_WRITES && !config()->lacking)
         text_copy(n->lacking_layer, sizeof n->lacking_layer, layer);
     return lacking;
 }
 
 /* Returns the entry itself, another in its place, or NULL. */
-static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
+static struct fi_info *decide(struct getinfo_negotiation *n, struct fi_info *info)
 {
     const struct fi_info *hints = n->call->hints;
     const bool asked = asks_for_data_writes(hints);
@@ -156,23 +157,23 @@ static struct fi_info *settle(struct negotiation *n, struct fi_info *info)
     if (config()->mode == SHIM_DECLINE)
         return refuse(n, info, true, "the program asks for them, and the shim is set to decline");
 
-    struct fi_info *twin = take_twin(n, info);
-    const char *reason = obstacle(hints, info, twin);
-    if (!reason &&
-        !terms_agree(twin, (struct terms){lacking, top_bit(twin->ep_attr->mem_tag_format)}))
+    struct fi_info *tagged = take_tagged_entry(n, info);
+    const char *reason = why_not_emulated(hints, info, tagged);
+    if (!reason && !registry_add(tagged, (struct emulation_params){
+                                             lacking, top_bit(tagged->ep_attr->mem_tag_format)}))
         reason = "there is no memory";
     if (!reason) {
-        fit(twin, info, hints);
-        return twin;
+        adjust_for_emulation(tagged, info, hints);
+        return tagged;
     }
-    REAL(fi_freeinfo, n->version)(twin);
+    REAL(fi_freeinfo, n->version)(tagged);
     /* MPI libraries ask for RMA, and for remote data on tagged sends, and have no fallback. */
     return refuse(n, info, asked && !(hints->caps & FI_TAGGED), reason);
 }
 
 int negotiate(const char *version, const struct getinfo_call *call, struct fi_info **list)
 {
-    struct negotiation negotiation = {.version = version, .call = call};
+    struct getinfo_negotiation negotiation = {.version = version, .call = call};
     struct fi_info *rest = *list, **end = list;
 
     *end = NULL;
@@ -180,7 +181,7 @@ int negotiate(const char *version, const struct getinfo_call *call, struct fi_in
         struct fi_info *info = rest;
         rest = info->next;
         info->next = NULL;
-        *end = settle(&negotiation, info);
+        *end = decide(&negotiation, info);
         if (*end != info)
             REAL(fi_freeinfo, version)(info);
         if (*end)

@@ -2,7 +2,7 @@
 #ifndef WEFT_DIAGNOSE_TRIAL_OPERATION_H
 #define WEFT_DIAGNOSE_TRIAL_OPERATION_H
 
-#include "diagnose/trial/side.h"
+#include "diagnose/trial/worker.h"
 
 enum {
     TRANSFER_TAG = 0x5a17
@@ -19,8 +19,8 @@ struct op_traits {
 extern const struct op_traits op_traits[TRIAL_OP_COUNT];
 
 /* One try of an operation, at one size. */
-struct transfer {
-    struct side *side;
+struct trial_transfer {
+    struct trial_worker *worker;
     enum trial_op op;
     const struct op_traits *traits;
     size_t size;
@@ -33,7 +33,7 @@ struct transfer {
 
 /* The initiator's call, and the target's if the operation needs one. They return as libfabric does.
  */
-ssize_t operation_post(const struct transfer *t);
-ssize_t operation_post_receive(const struct transfer *t);
+ssize_t operation_post(const struct trial_transfer *t);
+ssize_t operation_post_receive(const struct trial_transfer *t);
 
 #endif

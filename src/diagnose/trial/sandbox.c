@@ -49,5 +49,5 @@ int sandbox_wait(pid_t child, const _Atomic uint64_t *deadline)
     /* SIGTERM comes first, because the shm provider removes its files on it. */
     if (child_end(child, 500 * NS_PER_MS))
         child_reap(child);
-    return SANDBOX_OVERDUE;
+    return SANDBOX_TIMED_OUT;
 }

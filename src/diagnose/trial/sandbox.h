@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 enum {
-    SANDBOX_OVERDUE = -1
+    SANDBOX_TIMED_OUT = -1
 };
 
 /* Zeroed memory that later children share, or NULL with a last error. Free it with munmap. */
@@ -18,7 +18,8 @@ void *sandbox_share(size_t size);
  */
 pid_t sandbox_fork(void);
 
-/* Returns the child's wait status, or ends it and returns SANDBOX_OVERDUE. It may move `deadline`.
+/* Returns the child's wait status, or ends it and returns SANDBOX_TIMED_OUT. It may move
+ * `deadline`.
  */
 int sandbox_wait(pid_t child, const _Atomic uint64_t *deadline);
 

@@ -15,20 +15,20 @@ enum {
 };
 
 /* Never 0, which is what the destination holds before; and different for each operation. */
-static uint8_t pattern(const struct transfer *t, size_t i)
+static uint8_t pattern(const struct trial_transfer *t, size_t i)
 {
     return (uint8_t)((i + (size_t)t->op * 17) % 251 + 1);
 }
 
-static void fill(const struct transfer *t, uint8_t *buffer)
+static void fill(const struct trial_transfer *t, uint8_t *buffer)
 {
     for (size_t i = 0; i < t->size; i++)
         buffer[i] = pattern(t, i);
 }
 
-static size_t right_bytes(const struct transfer *t)
+static size_t right_bytes(const struct trial_transfer *t)
 {
-    const volatile uint8_t *memory = t->side->memory;
+    const volatile uint8_t *memory = t->worker->memory;
     size_t count = 0;
 
     while (count < t->size && memory[count] == pattern(t, count))
@@ -36,255 +36,260 @@ static size_t right_bytes(const struct transfer *t)
     return count;
 }
 
-static void check_payload(const struct transfer *t)
+static void check_payload(const struct trial_transfer *t)
 {
     if (right_bytes(t) < t->size)
-        side_fail(t->side, VERDICT_WRONG, "the payload is wrong from byte %zu of %zu",
-                  right_bytes(t), t->size);
-    if (t->side->memory[t->size] != 0)
-        side_fail(t->side, VERDICT_WRONG, "memory past the payload's %zu bytes changed", t->size);
+        worker_fail(t->worker, VERDICT_WRONG, "the payload is wrong from byte %zu of %zu",
+                    right_bytes(t), t->size);
+    if (t->worker->memory[t->size] != 0)
+        worker_fail(t->worker, VERDICT_WRONG, "memory past the payload's %zu bytes changed",
+                    t->size);
 }
 
 /* Makes progress, and returns whether there is time for more. */
-static bool keep_trying(const struct transfer *t)
+static bool keep_trying(const struct trial_transfer *t)
 {
     const bool late = clock_now_ns() >= t->deadline;
 
-    side_progress(t->side);
+    worker_progress(t->worker);
     return !late;
 }
 
-static void insist(const struct transfer *t, ssize_t (*call)(const struct transfer *))
+static void post_with_retries(const struct trial_transfer *t,
+                              ssize_t (*call)(const struct trial_transfer *))
 {
     ssize_t status;
 
     while ((status = call(t)) == -FI_EAGAIN)
         if (!keep_trying(t))
-            side_fail(t->side, VERDICT_HUNG, "%s answers -FI_EAGAIN for ever",
-                      t->side->record->stage);
-    side_check(t->side, status);
-    side_stage(t->side, "fi_cq_read");
+            worker_fail(t->worker, VERDICT_HUNG, "%s answers -FI_EAGAIN for ever",
+                        t->worker->shared->call);
+    worker_check(t->worker, status);
+    worker_begin_call(t->worker, "fi_cq_read");
 }
 
-static void initiate(const struct transfer *t)
+static void initiate(const struct trial_transfer *t)
 {
-    struct side *side = t->side;
+    struct trial_worker *worker = t->worker;
 
     if (t->traits->wait != FI_WAIT_NONE)
         usleep(10000); /* for the target to fall asleep */
-    insist(t, operation_post);
+    post_with_retries(t, operation_post);
     if (t->traits->injects) {
         memset(t->buffer, 0, t->size); /* the buffer is the caller's again */
         return;
     }
     /* The target knows more about a transfer that never ends, so it gets to say so first. */
-    while (side->completions == 0 && clock_now_ns() < t->deadline + side->setup->patience_ns / 2)
-        side_progress(side);
-    if (side->completions == 0)
-        side_fail(side, VERDICT_HUNG, "the initiator gets no completion for %zu bytes", t->size);
-    if (side->completion.op_context != &side->context)
-        side_fail(side, VERDICT_WRONG, "the initiator's completion has the wrong context");
+    while (worker->completions == 0 && clock_now_ns() < t->deadline + worker->setup->timeout_ns / 2)
+        worker_progress(worker);
+    if (worker->completions == 0)
+        worker_fail(worker, VERDICT_HUNG, "the initiator gets no completion for %zu bytes",
+                    t->size);
+    if (worker->completion.op_context != &worker->context)
+        worker_fail(worker, VERDICT_WRONG, "the initiator's completion has the wrong context");
     if (t->op == TRIAL_READ)
         check_payload(t);
 }
 
 /* Waking early is allowed. Sleeping through an arrival is not. */
-static void sleep_for_completion(const struct transfer *t)
+static void sleep_for_completion(const struct trial_transfer *t)
 {
-    struct side *side = t->side;
-    struct fid *fid = &side->cq->fid;
+    struct trial_worker *worker = t->worker;
+    struct fid *fid = &worker->cq->fid;
     struct pollfd wait = {.fd = -1, .events = POLLIN};
-    const int limit_ms = (int)(side->setup->patience_ns / NS_PER_MS);
+    const int limit_ms = (int)(worker->setup->timeout_ns / NS_PER_MS);
 
     if (t->op == TRIAL_WAIT_FD && fi_control(fid, FI_GETWAIT, &wait.fd) != 0)
-        side_fail(side, VERDICT_DECLINED, "FI_GETWAIT gives no descriptor");
-    while (side->completions == 0 && clock_now_ns() < t->deadline) {
-        side_notice_peer(side);
+        worker_fail(worker, VERDICT_DECLINED, "FI_GETWAIT gives no descriptor");
+    while (worker->completions == 0 && clock_now_ns() < t->deadline) {
+        worker_check_peer(worker);
         if (t->op == TRIAL_SREAD) {
-            side_account(
-                side, SIDE_CALL(side, fi_cq_sread(side->cq, &side->completion, 1, NULL, limit_ms)));
+            worker_check_cq(worker, WORKER_CALL(worker, fi_cq_sread(worker->cq, &worker->completion,
+                                                                    1, NULL, limit_ms)));
             continue;
         }
-        const int status = SIDE_CALL(side, fi_trywait(side->fabric, &fid, 1));
+        const int status = WORKER_CALL(worker, fi_trywait(worker->fabric, &fid, 1));
         if (status != -FI_EAGAIN)
-            side_check(side, status);
+            worker_check(worker, status);
         if (status == 0 && poll(&wait, 1, limit_ms) == 0)
             break;
-        side_progress(side);
+        worker_progress(worker);
     }
     if (clock_now_ns() >= t->deadline)
-        side_fail(side, VERDICT_HUNG, "a message does not wake the target");
+        worker_fail(worker, VERDICT_HUNG, "a message does not wake the target");
 }
 
-static void check_length(const struct transfer *t, size_t length)
+static void check_length(const struct trial_transfer *t, size_t length)
 {
     /* Until 1.18, fi_cq(3) defines the length for receives only. */
-    if (length == 0 && t->traits->caps == FI_RMA && t->side->setup->version < FI_VERSION(1, 18))
+    if (length == 0 && t->traits->caps == FI_RMA && t->worker->setup->version < FI_VERSION(1, 18))
         text_copy(t->passed->detail, sizeof t->passed->detail,
                   "the target's completion has len 0, which this version allows");
     else if (length != t->size)
-        side_fail(t->side, VERDICT_WRONG, "the target's completion has len %zu, not %zu", length,
-                  t->size);
+        worker_fail(t->worker, VERDICT_WRONG, "the target's completion has len %zu, not %zu",
+                    length, t->size);
 }
 
-static void check_completion(const struct transfer *t)
+static void check_completion(const struct trial_transfer *t)
 {
-    struct side *side = t->side;
-    const struct fi_cq_tagged_entry *entry = &side->completion;
+    struct trial_worker *worker = t->worker;
+    const struct fi_cq_tagged_entry *entry = &worker->completion;
     const bool written = t->traits->caps == FI_RMA;
 
     if (!(entry->flags & (written ? FI_REMOTE_WRITE : FI_RECV)))
-        side_fail(side, VERDICT_WRONG, "the target's completion lacks %s",
-                  written ? "FI_REMOTE_WRITE" : "FI_RECV");
+        worker_fail(worker, VERDICT_WRONG, "the target's completion lacks %s",
+                    written ? "FI_REMOTE_WRITE" : "FI_RECV");
     if (t->traits->has_data && !(entry->flags & FI_REMOTE_CQ_DATA))
-        side_fail(side, VERDICT_WRONG, "the target's completion lacks FI_REMOTE_CQ_DATA");
+        worker_fail(worker, VERDICT_WRONG, "the target's completion lacks FI_REMOTE_CQ_DATA");
     if (t->traits->has_data && (entry->data & t->data_mask) != t->data)
-        side_fail(side, VERDICT_WRONG, "the remote data is %#" PRIx64 ", not %#" PRIx64,
-                  entry->data, t->data);
-    if (!written && entry->op_context != &side->context)
-        side_fail(side, VERDICT_WRONG, "the target's completion has the wrong context");
+        worker_fail(worker, VERDICT_WRONG, "the remote data is %#" PRIx64 ", not %#" PRIx64,
+                    entry->data, t->data);
+    if (!written && entry->op_context != &worker->context)
+        worker_fail(worker, VERDICT_WRONG, "the target's completion has the wrong context");
     if (t->traits->caps == FI_TAGGED && entry->tag != TRANSFER_TAG)
-        side_fail(side, VERDICT_WRONG, "the tag is %#" PRIx64 ", not %#x", entry->tag,
-                  TRANSFER_TAG);
+        worker_fail(worker, VERDICT_WRONG, "the tag is %#" PRIx64 ", not %#x", entry->tag,
+                    TRANSFER_TAG);
     check_length(t, entry->len);
 }
 
-static bool target_gets_completion(const struct transfer *t)
+static bool target_gets_completion(const struct trial_transfer *t)
 {
     return t->traits->has_data || t->traits->caps & (FI_MSG | FI_TAGGED);
 }
 
-static void receive(const struct transfer *t)
+static void receive(const struct trial_transfer *t)
 {
-    struct side *side = t->side;
+    struct trial_worker *worker = t->worker;
     const bool completes = target_gets_completion(t);
 
     if (t->traits->wait != FI_WAIT_NONE)
         sleep_for_completion(t);
-    side_stage(side, "fi_cq_read");
-    while (completes ? side->completions == 0 : right_bytes(t) < t->size)
+    worker_begin_call(worker, "fi_cq_read");
+    while (completes ? worker->completions == 0 : right_bytes(t) < t->size)
         if (!keep_trying(t))
             break;
 
-    if (side->completions == 0 && right_bytes(t) == 0)
-        side_fail(side, VERDICT_HUNG, "nothing arrives of %zu bytes", t->size);
+    if (worker->completions == 0 && right_bytes(t) == 0)
+        worker_fail(worker, VERDICT_HUNG, "nothing arrives of %zu bytes", t->size);
     check_payload(t);
     if (!completes)
         return;
-    if (side->completions == 0) {
-        side->record->ending.outcome.data_dropped = t->traits->caps == FI_RMA;
-        side_fail(side, VERDICT_WRONG, "the payload arrives, but %s",
-                  t->traits->has_data ? "its remote data is dropped" : "no completion");
+    if (worker->completions == 0) {
+        worker->shared->result.outcome.data_dropped = t->traits->caps == FI_RMA;
+        worker_fail(worker, VERDICT_WRONG, "the payload arrives, but %s",
+                    t->traits->has_data ? "its remote data is dropped" : "no completion");
     }
     check_completion(t);
 }
 
-static void use_read_only_source(struct transfer *t)
+static void use_read_only_source(struct trial_transfer *t)
 {
-    struct side *side = t->side;
+    struct trial_worker *worker = t->worker;
 
-    t->buffer = mmap(NULL, SIDE_MEMORY, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    t->buffer =
+        mmap(NULL, WORKER_MEMORY, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (t->buffer == MAP_FAILED)
-        side_fail(side, VERDICT_UNTESTED, "there is no memory for the trial");
+        worker_fail(worker, VERDICT_UNTESTED, "there is no memory for the trial");
     fill(t, t->buffer);
-    SIDE_TRY(side, mprotect(t->buffer, SIDE_MEMORY, PROT_READ));
-    side->read_only_mr = side_register(side, t->buffer, FI_WRITE, 2);
-    t->desc = side->read_only_mr ? fi_mr_desc(side->read_only_mr) : NULL;
+    WORKER_TRY(worker, mprotect(t->buffer, WORKER_MEMORY, PROT_READ));
+    worker->read_only_mr = setup_register(worker, t->buffer, FI_WRITE, 2);
+    t->desc = worker->read_only_mr ? fi_mr_desc(worker->read_only_mr) : NULL;
 }
 
-static void prepare(struct transfer *t)
+static void prepare(struct trial_transfer *t)
 {
-    struct side *side = t->side;
+    struct trial_worker *worker = t->worker;
 
-    memset(side->memory, 0, SIDE_MEMORY);
-    if (side->initiator != (t->op == TRIAL_READ))
-        fill(t, side->memory);
-    if (side->initiator && t->op == TRIAL_READ_ONLY)
+    memset(worker->memory, 0, WORKER_MEMORY);
+    if (worker->initiator != (t->op == TRIAL_READ))
+        fill(t, worker->memory);
+    if (worker->initiator && t->op == TRIAL_READ_ONLY)
         use_read_only_source(t);
     /* The pattern is the sum of the two ends' numbers, so a plain write would not pass. */
     if (t->op == TRIAL_ATOMIC)
-        *(uint64_t *)side->memory += side->initiator ? -UINT64_C(0x100) : UINT64_C(0x100);
+        *(uint64_t *)worker->memory += worker->initiator ? -UINT64_C(0x100) : UINT64_C(0x100);
 
-    side->completions = 0;
-    t->deadline = clock_deadline(side->setup->patience_ns);
-    if (!side->initiator)
-        insist(t, operation_post_receive);
+    worker->completions = 0;
+    t->deadline = clock_deadline(worker->setup->timeout_ns);
+    if (!worker->initiator)
+        post_with_retries(t, operation_post_receive);
 }
 
-static void run(struct transfer *t)
+static void run(struct trial_transfer *t)
 {
-    struct side *side = t->side;
+    struct trial_worker *worker = t->worker;
     struct trial_outcome theirs;
 
     prepare(t);
     theirs = *t->passed;
-    side_meet(side, &theirs, sizeof theirs);
-    t->deadline = clock_deadline(side->setup->patience_ns);
-    if (side->initiator)
+    worker_exchange(worker, &theirs, sizeof theirs);
+    t->deadline = clock_deadline(worker->setup->timeout_ns);
+    if (worker->initiator)
         initiate(t);
     else if (t->op != TRIAL_READ)
         receive(t);
 
     theirs = *t->passed;
-    side_meet(side, &theirs, sizeof theirs);
-    if (side->completions > (side->initiator ? !t->traits->injects : target_gets_completion(t)))
-        side_fail(side, VERDICT_WRONG, "the %s gets a completion too many",
-                  side->initiator ? "initiator" : "target");
+    worker_exchange(worker, &theirs, sizeof theirs);
+    if (worker->completions > (worker->initiator ? !t->traits->injects : target_gets_completion(t)))
+        worker_fail(worker, VERDICT_WRONG, "the %s gets a completion too many",
+                    worker->initiator ? "initiator" : "target");
     theirs.detail[sizeof theirs.detail - 1] = '\0';
     if (theirs.detail[0])
         text_printable(t->passed->detail, sizeof t->passed->detail, theirs.detail);
 }
 
 /* What both ends can do. */
-struct limits {
+struct transfer_limits {
     uint64_t message, inject, data;
 };
 
-static struct limits agree_on_limits(struct side *side)
+static struct transfer_limits agree_on_limits(struct trial_worker *worker)
 {
-    const struct limits mine = {side->info->ep_attr->max_msg_size, side->info->tx_attr->inject_size,
-                                side->info->domain_attr->cq_data_size};
-    struct limits theirs = mine;
+    const struct transfer_limits mine = {worker->info->ep_attr->max_msg_size,
+                                         worker->info->tx_attr->inject_size,
+                                         worker->info->domain_attr->cq_data_size};
+    struct transfer_limits theirs = mine;
 
-    side_meet(side, &theirs, sizeof theirs);
-    return (struct limits){MIN(mine.message, theirs.message), MIN(mine.inject, theirs.inject),
-                           MIN(mine.data, theirs.data)};
+    worker_exchange(worker, &theirs, sizeof theirs);
+    return (struct transfer_limits){MIN(mine.message, theirs.message),
+                                    MIN(mine.inject, theirs.inject), MIN(mine.data, theirs.data)};
 }
 
-void side_try(struct side *side, enum trial_op op, struct trial_outcome *passed)
+void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_outcome *passed)
 {
     const struct op_traits *traits = &op_traits[op];
-    const struct limits limits = agree_on_limits(side);
+    const struct transfer_limits limits = agree_on_limits(worker);
     const uint64_t mask = limits.data >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * limits.data) - 1;
-    size_t count = 0, largest = MIN(SIDE_LARGE, traits->injects ? limits.inject : limits.message);
+    size_t count = 0, largest = MIN(WORKER_LARGE, traits->injects ? limits.inject : limits.message);
 
     if (traits->has_data && limits.data == 0)
-        side_fail(side, VERDICT_DECLINED, "cq_data_size is 0");
+        worker_fail(worker, VERDICT_DECLINED, "cq_data_size is 0");
     if (largest == 0)
-        side_fail(side, VERDICT_DECLINED, "%s is 0",
-                  traits->injects ? "inject_size" : "max_msg_size");
-    if (op == TRIAL_ATOMIC && fi_atomicvalid(side->ep, FI_UINT64, FI_SUM, &count) != 0)
-        side_fail(side, VERDICT_DECLINED, "fi_atomicvalid denies FI_SUM of FI_UINT64");
+        worker_fail(worker, VERDICT_DECLINED, "%s is 0",
+                    traits->injects ? "inject_size" : "max_msg_size");
+    if (op == TRIAL_ATOMIC && fi_atomicvalid(worker->ep, FI_UINT64, FI_SUM, &count) != 0)
+        worker_fail(worker, VERDICT_DECLINED, "fi_atomicvalid denies FI_SUM of FI_UINT64");
     if (op == TRIAL_ATOMIC)
         largest = sizeof(uint64_t);
-    else if (traits->wait != FI_WAIT_NONE || side->subject->type == FI_EP_DGRAM)
+    else if (traits->wait != FI_WAIT_NONE || worker->subject->type == FI_EP_DGRAM)
         largest = MIN(largest, SMALL);
-    if (side->setup_remark)
-        text_copy(passed->detail, sizeof passed->detail, side->setup_remark);
+    if (worker->setup_remark)
+        text_copy(passed->detail, sizeof passed->detail, worker->setup_remark);
 
     const size_t sizes[] = {SMALL, largest};
     for (size_t i = largest <= SMALL || op == TRIAL_READ_ONLY; i < COUNT_OF(sizes); i++)
-        run(&(struct transfer){
-            .side = side,
+        run(&(struct trial_transfer){
+            .worker = worker,
             .op = op,
             .traits = traits,
             .size = sizes[i],
             .data = UINT64_C(0xf1e2d3c4b5a69788) & mask,
             .data_mask = mask,
-            .buffer = side->memory,
-            .desc = side->mr ? fi_mr_desc(side->mr) : NULL,
+            .buffer = worker->memory,
+            .desc = worker->mr ? fi_mr_desc(worker->mr) : NULL,
             .passed = passed,
         });
     /* Neither end may count this as passed while the other can still find fault with it. */
-    side_meet(side, &count, 0);
+    worker_exchange(worker, &count, 0);
 }

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "diagnose/trial/channel.h"
+#include "diagnose/trial/message.h"
 #include "diagnose/trial/operation.h"
 #include "diagnose/trial/sandbox.h"
 
@@ -46,48 +46,50 @@ static uint32_t batch_of(uint32_t ops)
     return batch & ops;
 }
 
-static _Noreturn void run_child(struct side *side, uint32_t batch)
+static _Noreturn void run_worker(struct trial_worker *worker, uint32_t batch)
 {
     const struct op_traits *needs = &op_traits[first_of(batch)];
-    struct ending *ending = &side->record->ending;
+    struct worker_result *result = &worker->shared->result;
 
-    side_set_up(side, needs->caps, needs->wait);
-    ending->in_setup = false;
+    setup_connect(worker, needs->caps, needs->wait);
+    result->in_setup = false;
     for (; batch; batch &= batch - 1) {
-        ending->op = first_of(batch);
-        side_try(side, ending->op, &side->record->passed[ending->op]);
+        result->op = first_of(batch);
+        transfer_try(worker, result->op, &worker->shared->passed[result->op]);
     }
-    ending->op = TRIAL_OP_COUNT;
-    side_end(side);
+    result->op = TRIAL_OP_COUNT;
+    worker_exit(worker);
 }
 
 /* Gives a verdict for a child that could not give its own. What happens on closing is let go. */
-static void judge_exit(const struct side *side, int status)
+static void set_verdict_from_status(const struct trial_worker *worker, int status)
 {
-    struct record *record = side->record;
-    struct trial_outcome *outcome = &record->ending.outcome;
-    const char *role = side->initiator ? "initiator" : "target";
+    struct worker_shared *shared = worker->shared;
+    struct trial_outcome *outcome = &shared->result.outcome;
+    const char *role = worker->initiator ? "initiator" : "target";
 
-    if (status == 0 || outcome->verdict != VERDICT_OK || strcmp(record->stage, "fi_close") == 0)
+    if (status == 0 || outcome->verdict != VERDICT_OK || strcmp(shared->call, "fi_close") == 0)
         return;
-    outcome->verdict = status == SANDBOX_OVERDUE ? VERDICT_HUNG : VERDICT_CRASHED;
-    if (status == SANDBOX_OVERDUE)
+    outcome->verdict = status == SANDBOX_TIMED_OUT ? VERDICT_HUNG : VERDICT_CRASHED;
+    if (status == SANDBOX_TIMED_OUT)
         snprintf(outcome->detail, sizeof outcome->detail, "the %s is stuck in %s", role,
-                 record->stage);
+                 shared->call);
     else if (WIFSIGNALED(status))
         snprintf(outcome->detail, sizeof outcome->detail, "the %s dies in %s: %s", role,
-                 record->stage, strsignal(WTERMSIG(status)));
+                 shared->call, strsignal(WTERMSIG(status)));
     else
         snprintf(outcome->detail, sizeof outcome->detail, "the %s exits in %s with status %d", role,
-                 record->stage, WEXITSTATUS(status));
+                 shared->call, WEXITSTATUS(status));
 }
 
-static bool swap_endings(const struct side *side, uint32_t batch, struct ending *theirs)
+static bool exchange_results(const struct trial_worker *worker, uint32_t batch,
+                             struct worker_result *theirs)
 {
-    const uint64_t wait_ns = 20 * side->setup->patience_ns + 10 * NS_PER_S;
+    const uint64_t wait_ns = 20 * worker->setup->timeout_ns + 10 * NS_PER_S;
 
-    if (!channel_send(side->channel, FRAME_ENDED, &side->record->ending, sizeof *theirs) ||
-        !channel_receive(side->channel, FRAME_ENDED, theirs, sizeof *theirs, wait_ns))
+    if (!trial_message_send(worker->oob, TRIAL_MESSAGE_RESULT, &worker->shared->result,
+                            sizeof *theirs) ||
+        !trial_message_receive(worker->oob, TRIAL_MESSAGE_RESULT, theirs, sizeof *theirs, wait_ns))
         return false;
     if (theirs->op > TRIAL_OP_COUNT || theirs->outcome.verdict >= VERDICT_COUNT ||
         (theirs->op < TRIAL_OP_COUNT && !(batch & TRIAL_BIT(theirs->op))))
@@ -99,7 +101,8 @@ static bool swap_endings(const struct side *side, uint32_t batch, struct ending 
 }
 
 /* The ending that explains why the batch stopped. Both ends choose the same. */
-static struct ending cause(const struct ending *initiator, const struct ending *target)
+static struct worker_result deciding_result(const struct worker_result *initiator,
+                                            const struct worker_result *target)
 {
     const uint32_t first = initiator->outcome.verdict, second = target->outcome.verdict;
 
@@ -109,44 +112,44 @@ static struct ending cause(const struct ending *initiator, const struct ending *
         return first >= second ? *initiator : *target;
     if (initiator->op == TRIAL_OP_COUNT && target->op == TRIAL_OP_COUNT)
         return *initiator;
-    return (struct ending){
+    return (struct worker_result){
         .op = MIN(initiator->op, target->op),
         .outcome = {.verdict = VERDICT_CRASHED, .detail = "the provider ends the process"},
     };
 }
 
 /* Runs the batch until an operation fails, and takes those with an outcome out of `ops`. */
-static bool run_batch(struct side *side, uint32_t *ops, struct trial_outcome *outcomes)
+static bool run_batch(struct trial_worker *worker, uint32_t *ops, struct trial_outcome *outcomes)
 {
     const uint32_t batch = batch_of(*ops);
-    struct record *record = side->record;
-    struct ending theirs;
+    struct worker_shared *shared = worker->shared;
+    struct worker_result theirs;
 
-    *record = (struct record){.ending = {.op = first_of(batch), .in_setup = true}};
-    side_stage(side, "fork");
-    const pid_t child = sandbox_fork();
-    if (child == 0)
-        run_child(side, batch);
-    if (child < 0)
+    *shared = (struct worker_shared){.result = {.op = first_of(batch), .in_setup = true}};
+    worker_begin_call(worker, "fork");
+    const pid_t pid = sandbox_fork();
+    if (pid == 0)
+        run_worker(worker, batch);
+    if (pid < 0)
         return false;
-    judge_exit(side, sandbox_wait(child, &record->deadline));
-    if (!swap_endings(side, batch, &theirs))
+    set_verdict_from_status(worker, sandbox_wait(pid, &shared->deadline));
+    if (!exchange_results(worker, batch, &theirs))
         return false;
 
-    const struct ending end =
-        side->initiator ? cause(&record->ending, &theirs) : cause(&theirs, &record->ending);
+    const struct worker_result end = worker->initiator ? deciding_result(&shared->result, &theirs)
+                                                       : deciding_result(&theirs, &shared->result);
     for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++) {
         if (!(batch & TRIAL_BIT(op)) || (op > end.op && !end.in_setup))
             continue;
-        outcomes[op] = op < end.op ? record->passed[op] : end.outcome;
+        outcomes[op] = op < end.op ? shared->passed[op] : end.outcome;
         *ops &= ~TRIAL_BIT(op);
     }
     return true;
 }
 
 /* The waits are tried with a send, and would only fail again for its reason. */
-static uint32_t without_moot(uint32_t ops, const struct trial_outcome *send,
-                             struct trial_outcome *outcomes)
+static uint32_t skip_waits_without_send(uint32_t ops, const struct trial_outcome *send,
+                                        struct trial_outcome *outcomes)
 {
     const uint32_t waits = ops & (TRIAL_BIT(TRIAL_SREAD) | TRIAL_BIT(TRIAL_WAIT_FD));
 
@@ -158,25 +161,25 @@ static uint32_t without_moot(uint32_t ops, const struct trial_outcome *send,
     return ops & ~waits;
 }
 
-bool trial_run(const struct trial_setup *setup, int channel, bool initiator,
+bool trial_run(const struct trial_setup *setup, int oob, bool initiator,
                const struct trial_subject *subject, uint32_t ops, struct trial_outcome *outcomes)
 {
-    struct side side = {
+    struct trial_worker worker = {
         .setup = setup,
         .subject = subject,
-        .record = sandbox_share(sizeof *side.record),
-        .channel = channel,
+        .shared = sandbox_share(sizeof *worker.shared),
+        .oob = oob,
         .initiator = initiator,
     };
-    bool going = side.record != NULL;
+    bool going = worker.shared != NULL;
 
     memset(outcomes, 0, TRIAL_OP_COUNT * sizeof *outcomes);
     while (going && ops) {
-        going = run_batch(&side, &ops, outcomes);
-        ops = without_moot(ops, &outcomes[TRIAL_SEND], outcomes);
+        going = run_batch(&worker, &ops, outcomes);
+        ops = skip_waits_without_send(ops, &outcomes[TRIAL_SEND], outcomes);
     }
-    if (side.record)
-        munmap(side.record, sizeof *side.record);
+    if (worker.shared)
+        munmap(worker.shared, sizeof *worker.shared);
     return going;
 }
 

@@ -63,18 +63,18 @@ struct trial_setup {
     __typeof__(fi_fabric) *fabric;
     const char *(*strerror)(int error);
     uint32_t version, api;
-    uint64_t patience_ns; /* for a completion; a call that does not return gets five times this */
+    uint64_t timeout_ns; /* for a completion; a call that does not return gets five times this */
 };
 
 const char *trial_op_name(enum trial_op op);
 const char *trial_verdict_name(enum trial_verdict verdict);
 
 /*
- * Tries the operations whose bits are in `ops`, with a peer on the stream `channel` that makes the
+ * Tries the operations whose bits are in `ops`, with a peer on the stream `oob` that makes the
  * same call in the other role, and fills in their outcomes, the same at both ends. The process must
  * not have opened a device. Returns false, with a last error, if the peer is lost.
  */
-bool trial_run(const struct trial_setup *setup, int channel, bool initiator,
+bool trial_run(const struct trial_setup *setup, int oob, bool initiator,
                const struct trial_subject *subject, uint32_t ops, struct trial_outcome *outcomes);
 
 /* The same with both ends on this host. */

@@ -7,59 +7,53 @@
 
 #include "diagnose/shim/emulate/objects.h"
 
-struct known {
+struct shim_av_entry {
     fi_addr_t address; /* first, as the key of a tree */
     size_t size;
     const uint8_t *name;
 };
 
-int addresses_compare(const void *a, const void *b)
-{
-    const fi_addr_t first = *(const fi_addr_t *)a, second = *(const fi_addr_t *)b;
-
-    return (first > second) - (first < second);
-}
-
 static int compare_names(const void *a, const void *b)
 {
-    const struct known *first = a, *second = b;
+    const struct shim_av_entry *first = a, *second = b;
 
     if (first->size != second->size)
         return first->size < second->size ? -1 : 1;
     return memcmp(first->name, second->name, first->size);
 }
 
-fi_addr_t addresses_find(const struct addresses *addresses, const void *name, size_t size)
+fi_addr_t addresses_find(const struct shim_av *addresses, const void *name, size_t size)
 {
-    const struct known wanted = {.size = size, .name = name};
-    struct known **found = addresses ? tfind(&wanted, &addresses->by_name, compare_names) : NULL;
+    const struct shim_av_entry wanted = {.size = size, .name = name};
+    struct shim_av_entry **found =
+        addresses ? tfind(&wanted, &addresses->by_name, compare_names) : NULL;
 
     return found ? (*found)->address : FI_ADDR_NOTAVAIL;
 }
 
-static void forget(struct addresses *addresses, fi_addr_t address)
+static void forget(struct shim_av *addresses, fi_addr_t address)
 {
-    struct known **found = tfind(&address, &addresses->by_address, addresses_compare);
+    struct shim_av_entry **found = tfind(&address, &addresses->by_address, compare_addresses);
     if (!found)
         return;
 
-    struct known *known = *found;
-    tdelete(known, &addresses->by_address, addresses_compare);
+    struct shim_av_entry *known = *found;
+    tdelete(known, &addresses->by_address, compare_addresses);
     tdelete(known, &addresses->by_name, compare_names);
     free(known);
 }
 
 /* A peer that goes unrecorded, for want of memory, is answered through the back door. */
-static void record(struct addresses *addresses, fi_addr_t address, const void *name, size_t size)
+static void record(struct shim_av *addresses, fi_addr_t address, const void *name, size_t size)
 {
     if (address == FI_ADDR_NOTAVAIL || addresses_find(addresses, name, size) != FI_ADDR_NOTAVAIL)
         return;
     forget(addresses, address);
-    struct known *known = malloc(sizeof *known + size);
+    struct shim_av_entry *known = malloc(sizeof *known + size);
     if (!known)
         return;
-    *known = (struct known){address, size, memcpy(known + 1, name, size)};
-    if (!tsearch(known, &addresses->by_address, addresses_compare))
+    *known = (struct shim_av_entry){address, size, memcpy(known + 1, name, size)};
+    if (!tsearch(known, &addresses->by_address, compare_addresses))
         free(known);
     else
         tsearch(known, &addresses->by_name, compare_names);
@@ -68,8 +62,8 @@ static void record(struct addresses *addresses, fi_addr_t address, const void *n
 static int insert(struct fid_av *av, const void *names, size_t count, fi_addr_t *out,
                   uint64_t flags, void *context)
 {
-    struct addresses *addresses = STATE_OF(struct addresses, av);
-    struct domain *domain = addresses->domain;
+    struct shim_av *addresses = STATE_OF(struct shim_av, av);
+    struct shim_domain *domain = addresses->domain;
     fi_addr_t *own = out ? NULL : calloc(count + 1, sizeof *own);
     fi_addr_t *results = out ? out : own;
 
@@ -85,9 +79,9 @@ static int insert(struct fid_av *av, const void *names, size_t count, fi_addr_t 
 
 static int remove_addresses(struct fid_av *av, fi_addr_t *removed, size_t count, uint64_t flags)
 {
-    struct addresses *addresses = STATE_OF(struct addresses, av);
-    struct domain *domain = addresses->domain;
-    struct endpoint *endpoint;
+    struct shim_av *addresses = STATE_OF(struct shim_av, av);
+    struct shim_domain *domain = addresses->domain;
+    struct shim_endpoint *endpoint;
 
     pthread_mutex_lock(&domain->lock);
     const int status = addresses->ops.real->remove(av, removed, count, flags);
@@ -108,7 +102,7 @@ static void keep(void *known)
 
 static int addresses_close(struct fid *fid)
 {
-    struct addresses *addresses = STATE_OF(struct addresses, fid);
+    struct shim_av *addresses = STATE_OF(struct shim_av, fid);
     const int status = addresses->fid_ops.real->close(fid);
 
     if (status == 0) {
@@ -119,21 +113,21 @@ static int addresses_close(struct fid *fid)
     return status;
 }
 
-struct addresses *addresses_of(struct fid *fid)
+struct shim_av *addresses_of(struct fid *fid)
 {
-    return fid->ops->close == addresses_close ? STATE_OF(struct addresses, fid) : NULL;
+    return fid->ops->close == addresses_close ? STATE_OF(struct shim_av, fid) : NULL;
 }
 
 int addresses_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av,
                    void *context)
 {
-    struct domain *domain = STATE_OF(struct domain, fid);
+    struct shim_domain *domain = STATE_OF(struct shim_domain, fid);
 
     /* Insertions then finish later, so there is nothing to record when the call returns. */
     if (attr && attr->flags & FI_EVENT)
         return domain->ops.real->av_open(fid, attr, av, context);
 
-    struct addresses *addresses = calloc(1, sizeof *addresses);
+    struct shim_av *addresses = calloc(1, sizeof *addresses);
     const int status = addresses ? domain->ops.real->av_open(fid, attr, av, context) : -FI_ENOMEM;
     if (status != 0) {
         free(addresses);

@@ -3,23 +3,40 @@
 #include "diagnose/shim/emulate/objects.h"
 #include "diagnose/trial/trial.h"
 
-#define ENDPOINT(ep) STATE_OF(struct endpoint, ep)
+#define ENDPOINT(ep) STATE_OF(struct shim_endpoint, ep)
 
-static bool reports(const struct endpoint *endpoint, uint64_t flags)
+static bool reports(const struct shim_endpoint *endpoint, uint64_t flags)
 {
     return !endpoint->tx.selective || flags & FI_COMPLETION;
+}
+
+static ssize_t emulate_write(struct shim_endpoint *endpoint, const struct fi_msg_rma *msg,
+                             uint64_t flags, bool reports)
+{
+    pthread_mutex_lock(&endpoint->domain->lock);
+    const bool was_idle = LIST_EMPTY(&endpoint->busy);
+    const ssize_t status = sender_write(endpoint, msg, flags, reports);
+    if (status == -FI_EAGAIN)
+        progress_endpoint(endpoint);
+    /* A thread that sleeps on either queue may be the one that is counted on for progress. */
+    if (status == 0 && was_idle) {
+        queue_wake(endpoint->tx.queue);
+        queue_wake(endpoint->rx.queue);
+    }
+    pthread_mutex_unlock(&endpoint->domain->lock);
+    return status;
 }
 
 static ssize_t write_data(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
                           uint64_t data, fi_addr_t peer, uint64_t address, uint64_t key,
                           void *context)
 {
-    struct endpoint *endpoint = ENDPOINT(ep);
+    struct shim_endpoint *endpoint = ENDPOINT(ep);
     const struct iovec local = {(void *)buffer, size};
     const struct fi_rma_iov remote = {address, size, key};
     const struct fi_msg_rma msg = {&local, &desc, 1, peer, &remote, 1, context, data};
 
-    return sender_write(endpoint, &msg, endpoint->tx_flags, reports(endpoint, endpoint->tx_flags));
+    return emulate_write(endpoint, &msg, endpoint->tx_flags, reports(endpoint, endpoint->tx_flags));
 }
 
 static ssize_t inject_write_data(struct fid_ep *ep, const void *buffer, size_t size, uint64_t data,
@@ -29,22 +46,22 @@ static ssize_t inject_write_data(struct fid_ep *ep, const void *buffer, size_t s
     const struct fi_rma_iov remote = {address, size, key};
     const struct fi_msg_rma msg = {&local, &(void *){NULL}, 1, peer, &remote, 1, NULL, data};
 
-    return sender_write(ENDPOINT(ep), &msg, FI_INJECT, false);
+    return emulate_write(ENDPOINT(ep), &msg, FI_INJECT, false);
 }
 
 static ssize_t write_message(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
-    struct endpoint *endpoint = ENDPOINT(ep);
+    struct shim_endpoint *endpoint = ENDPOINT(ep);
 
     if (!(flags & FI_REMOTE_CQ_DATA))
         return endpoint->rma.real->writemsg(ep, msg, flags);
     if (flags & FI_TRIGGER)
         return domain_refuse(endpoint->domain, "FI_TRIGGER");
-    return sender_write(endpoint, msg, flags, reports(endpoint, flags));
+    return emulate_write(endpoint, msg, flags, reports(endpoint, flags));
 }
 
 /* A send that is promised to follow earlier writes must also follow their notices. */
-static bool must_wait(struct endpoint *endpoint, fi_addr_t peer, uint64_t flags)
+static bool must_wait(struct shim_endpoint *endpoint, fi_addr_t peer, uint64_t flags)
 {
     if (!(flags & FI_FENCE) && !(endpoint->info->tx_attr->msg_order & FI_ORDER_SAW))
         return false;
@@ -65,7 +82,7 @@ static ssize_t refuse_tag(void)
 }
 
 /* An injected message has no completion to be counted by. */
-static ssize_t count_injected(const struct endpoint *endpoint, ssize_t status)
+static ssize_t count_injected(const struct shim_endpoint *endpoint, ssize_t status)
 {
     if (status == 0 && endpoint->sends)
         fi_cntr_add(endpoint->sends, 1);
@@ -73,9 +90,9 @@ static ssize_t count_injected(const struct endpoint *endpoint, ssize_t status)
 }
 
 /* Keeps a receive from matching notices, if that takes nothing from it that it has a right to. */
-static bool shield(const struct endpoint *endpoint, uint64_t *tag, uint64_t *ignore)
+static bool exclude_notices(const struct shim_endpoint *endpoint, uint64_t *tag, uint64_t *ignore)
 {
-    const uint64_t reserved = endpoint->domain->terms.reserved_bit;
+    const uint64_t reserved = endpoint->domain->params.reserved_bit;
 
     if ((*tag ^ endpoint->domain->tag) & ~*ignore)
         return true;
@@ -94,8 +111,9 @@ static bool shield(const struct endpoint *endpoint, uint64_t *tag, uint64_t *ign
     ((tag_) == ENDPOINT(ep)->domain->tag ? refuse_tag()                                            \
                                          : SEND(tagged, call, peer, flags, __VA_ARGS__))
 #define TAGGED_RECEIVE(call, tag_, ignore_, ...)                                                   \
-    (shield(ENDPOINT(ep), &(tag_), &(ignore_)) ? ENDPOINT(ep)->tagged.real->call(ep, __VA_ARGS__)  \
-                                               : refuse_tag())
+    (exclude_notices(ENDPOINT(ep), &(tag_), &(ignore_))                                            \
+         ? ENDPOINT(ep)->tagged.real->call(ep, __VA_ARGS__)                                        \
+         : refuse_tag())
 
 static ssize_t msg_send(struct fid_ep *ep, const void *buffer, size_t size, void *desc,
                         fi_addr_t peer, void *context)
@@ -186,9 +204,9 @@ static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
     return TAGGED_RECEIVE(recvmsg, copy.tag, copy.ignore, &copy, flags);
 }
 
-void calls_install(struct endpoint *endpoint)
+void calls_install(struct shim_endpoint *endpoint)
 {
-    const uint32_t lacking = endpoint->domain->terms.lacking;
+    const uint32_t lacking = endpoint->domain->params.lacking;
     struct fi_ops_rma *rma = TABLE_TAKE(endpoint->rma, endpoint->fid->rma);
     struct fi_ops_msg *msg = TABLE_TAKE(endpoint->msg, endpoint->fid->msg);
     struct fi_ops_tagged *tagged = TABLE_TAKE(endpoint->tagged, endpoint->fid->tagged);

@@ -4,13 +4,13 @@
 #include "base/clock.h"
 #include "diagnose/shim/emulate/objects.h"
 
-struct counter {
+struct shim_counter {
     TABLE(struct fi_ops) fid_ops;
     TABLE(struct fi_ops_cntr) ops;
-    struct domain *domain;
+    struct shim_domain *domain;
 };
 
-static void progress(const struct counter *counter)
+static void progress(const struct shim_counter *counter)
 {
     pthread_mutex_lock(&counter->domain->lock);
     progress_domain(counter->domain);
@@ -20,7 +20,7 @@ static void progress(const struct counter *counter)
 /* Progress comes last, so that a write which has been counted has also been announced. */
 static uint64_t counter_read(struct fid_cntr *cntr)
 {
-    const struct counter *counter = STATE_OF(struct counter, cntr);
+    const struct shim_counter *counter = STATE_OF(struct shim_counter, cntr);
     const uint64_t value = counter->ops.real->read(cntr);
 
     progress(counter);
@@ -29,7 +29,7 @@ static uint64_t counter_read(struct fid_cntr *cntr)
 
 static int counter_wait(struct fid_cntr *cntr, uint64_t threshold, int timeout_ms)
 {
-    const struct counter *counter = STATE_OF(struct counter, cntr);
+    const struct shim_counter *counter = STATE_OF(struct shim_counter, cntr);
     const uint64_t deadline =
         timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
     const uint64_t errors = counter->ops.real->readerr(cntr);
@@ -46,7 +46,7 @@ static int counter_wait(struct fid_cntr *cntr, uint64_t threshold, int timeout_m
 
 static int counter_close(struct fid *fid)
 {
-    struct counter *counter = STATE_OF(struct counter, fid);
+    struct shim_counter *counter = STATE_OF(struct shim_counter, fid);
     const int status = counter->fid_ops.real->close(fid);
 
     if (status == 0)
@@ -56,7 +56,7 @@ static int counter_close(struct fid *fid)
 
 static int counter_control(struct fid *fid, int command, void *argument)
 {
-    const struct counter *counter = STATE_OF(struct counter, fid);
+    const struct shim_counter *counter = STATE_OF(struct shim_counter, fid);
 
     if (command == FI_GETWAIT)
         return domain_refuse(counter->domain, "a counter's wait object; fi_cntr_wait works");
@@ -66,11 +66,11 @@ static int counter_control(struct fid *fid, int command, void *argument)
 int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
                  void *context)
 {
-    struct domain *domain = STATE_OF(struct domain, fid);
+    struct shim_domain *domain = STATE_OF(struct shim_domain, fid);
 
     if (attr && attr->wait_obj == FI_WAIT_SET)
         return domain_refuse(domain, "a wait set");
-    struct counter *counter = calloc(1, sizeof *counter);
+    struct shim_counter *counter = calloc(1, sizeof *counter);
     const int status = counter ? domain->ops.real->cntr_open(fid, attr, cntr, context) : -FI_ENOMEM;
     if (status != 0) {
         free(counter);

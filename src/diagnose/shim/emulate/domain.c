@@ -1,7 +1,6 @@
 /* Takes over a fabric, and those of its domains that were fitted for emulation. */
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "diagnose/shim/emulate/emulate.h"
 #include "diagnose/shim/emulate/objects.h"
 #include "diagnose/shim/real.h"
@@ -11,23 +10,14 @@ static struct fi_info *with_notices(const struct fi_info *info)
     struct fi_info *copy = REAL(fi_dupinfo, NULL)(info);
 
     if (copy) {
-        terms_add_caps(copy);
+        info_add_notice_caps(copy);
         copy->ep_attr->mem_tag_format = 0; /* all bits; ofi_mrail takes no other value */
     }
     return copy;
 }
 
-int domain_refuse(const struct domain *domain, const char *reason)
-{
-    weft_log(WEFT_LOG_ERROR,
-             "%s lacks writes with remote data, and they cannot be emulated with %s. "
-             "WEFT_SHIM_WRITEDATA=off leaves the provider as it is",
-             domain->info->fabric_attr->prov_name, reason);
-    return -FI_ENOSYS;
-}
-
-static int create_endpoint(const struct domain *domain, struct fi_info *info, struct fid_ep **ep,
-                           uint64_t flags, void *context)
+static int create_endpoint(const struct shim_domain *domain, struct fi_info *info,
+                           struct fid_ep **ep, uint64_t flags, void *context)
 {
     const struct fi_ops_domain *real = domain->ops.real;
 
@@ -38,7 +28,7 @@ static int create_endpoint(const struct domain *domain, struct fi_info *info, st
 static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
                           uint64_t flags, void *context)
 {
-    struct domain *domain = STATE_OF(struct domain, fid);
+    struct shim_domain *domain = STATE_OF(struct shim_domain, fid);
 
     if (!info || !info->ep_attr || !info->tx_attr || !info->rx_attr || !(info->caps & FI_RMA))
         return create_endpoint(domain, info, ep, flags, context);
@@ -49,7 +39,7 @@ static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct f
         return -FI_ENOMEM;
 
     /* The notices' receives come on top of the program's, if the provider has room. */
-    ours->rx_attr->size += info->rx_attr->size ? RECEIVE_SLOTS : 0;
+    ours->rx_attr->size += info->rx_attr->size ? NOTICE_RECEIVES : 0;
     int status = create_endpoint(domain, ours, ep, flags, context);
     if (status != 0) {
         ours->rx_attr->size = info->rx_attr->size;
@@ -72,16 +62,16 @@ static int open_scalable(struct fid_domain *fid, struct fi_info *info, struct fi
                          void *context)
 {
     (void)info, (void)ep, (void)context;
-    return domain_refuse(STATE_OF(struct domain, fid), "a scalable endpoint");
+    return domain_refuse(STATE_OF(struct shim_domain, fid), "a scalable endpoint");
 }
 
 static int open_poll_set(struct fid_domain *fid, struct fi_poll_attr *attr, struct fid_poll **set)
 {
     (void)attr, (void)set;
-    return domain_refuse(STATE_OF(struct domain, fid), "a poll set");
+    return domain_refuse(STATE_OF(struct shim_domain, fid), "a poll set");
 }
 
-static void domain_free(struct domain *domain)
+static void domain_free(struct shim_domain *domain)
 {
     REAL(fi_freeinfo, NULL)(domain->info);
     pthread_mutex_destroy(&domain->lock);
@@ -90,7 +80,7 @@ static void domain_free(struct domain *domain)
 
 static int domain_close(struct fid *fid)
 {
-    struct domain *domain = STATE_OF(struct domain, fid);
+    struct shim_domain *domain = STATE_OF(struct shim_domain, fid);
     const int status = domain->fid_ops.real->close(fid);
 
     if (status == 0)
@@ -98,9 +88,9 @@ static int domain_close(struct fid *fid)
     return status;
 }
 
-static void domain_adopt(struct domain *domain, struct fid_domain *fid)
+static void domain_adopt(struct shim_domain *domain, struct fid_domain *fid)
 {
-    const uint64_t reserved = domain->terms.reserved_bit;
+    const uint64_t reserved = domain->params.reserved_bit;
 
     domain->fid = fid;
     domain->tag = reserved | (NOTICE_TAG_BITS & (reserved - 1));
@@ -122,7 +112,7 @@ static void domain_adopt(struct domain *domain, struct fid_domain *fid)
 static int create_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
                          uint64_t flags, void *context)
 {
-    const struct fi_ops_fabric *real = STATE_OF(struct fabric, fabric)->ops.real;
+    const struct fi_ops_fabric *real = STATE_OF(struct shim_fabric, fabric)->ops.real;
 
     return INSIDE(flags ? real->domain2(fabric, info, fid, flags, context)
                         : real->domain(fabric, info, fid, context));
@@ -131,16 +121,16 @@ static int create_domain(struct fid_fabric *fabric, struct fi_info *info, struct
 static int open_domain2(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
                         uint64_t flags, void *context)
 {
-    struct terms terms;
+    struct emulation_params params;
 
-    if (!terms_find(info, &terms))
+    if (!registry_find(info, &params))
         return create_domain(fabric, info, fid, flags, context);
-    struct domain *domain = calloc(1, sizeof *domain);
+    struct shim_domain *domain = calloc(1, sizeof *domain);
     if (!domain)
         return -FI_ENOMEM;
     pthread_mutex_init(&domain->lock, NULL);
     domain->fabric = fabric;
-    domain->terms = terms;
+    domain->params = params;
     domain->info = with_notices(info);
 
     /* Reading one queue makes the shim use others, which the program may give to other threads. */
@@ -166,7 +156,7 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
     int status = 0;
 
     for (int i = 0; i < count && status == 0; i++) {
-        struct queue *queue = queue_of(fids[i]);
+        struct shim_cq *queue = queue_of(fids[i]);
         if (!queue) {
             status = fabric_try_wait(fabric, fids[i]);
             continue;
@@ -178,14 +168,9 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
     return status;
 }
 
-int fabric_try_wait(struct fid_fabric *fabric, struct fid *fid)
-{
-    return INSIDE(STATE_OF(struct fabric, fabric)->ops.real->trywait(fabric, &fid, 1));
-}
-
 static int fabric_close(struct fid *fid)
 {
-    struct fabric *fabric = STATE_OF(struct fabric, fid);
+    struct shim_fabric *fabric = STATE_OF(struct shim_fabric, fid);
     const int status = fabric->fid_ops.real->close(fid);
 
     if (status == 0)
@@ -195,7 +180,7 @@ static int fabric_close(struct fid *fid)
 
 int emulate_fabric(struct fid_fabric *fid)
 {
-    struct fabric *fabric = calloc(1, sizeof *fabric);
+    struct shim_fabric *fabric = calloc(1, sizeof *fabric);
 
     if (!fabric) {
         fi_close(&fid->fid);

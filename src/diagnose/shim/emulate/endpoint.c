@@ -10,7 +10,7 @@
 
 #define LINGER_NS (2 * NS_PER_S)
 
-static void attach(struct binding *binding, struct queue *queue, uint64_t flags)
+static void attach(struct shim_binding *binding, struct shim_cq *queue, uint64_t flags)
 {
     if (binding->queue)
         return;
@@ -21,8 +21,8 @@ static void attach(struct binding *binding, struct queue *queue, uint64_t flags)
 
 static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
 {
-    struct endpoint *endpoint = STATE_OF(struct endpoint, fid);
-    struct queue *queue = queue_of(to);
+    struct shim_endpoint *endpoint = STATE_OF(struct shim_endpoint, fid);
+    struct shim_cq *queue = queue_of(to);
 
     /* The provider would count notices among the messages, so the shim counts these itself. */
     if (to->fclass == FI_CLASS_CNTR) {
@@ -47,7 +47,7 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
     return 0;
 }
 
-static int bind_own_queue(struct endpoint *endpoint)
+static int bind_own_queue(struct shim_endpoint *endpoint)
 {
     const uint64_t unbound =
         (endpoint->tx.queue ? 0 : FI_TRANSMIT) | (endpoint->rx.queue ? 0 : FI_RECV);
@@ -62,9 +62,9 @@ static int bind_own_queue(struct endpoint *endpoint)
 }
 
 /* Messages are counted by their completions, which do not say which endpoint they belong to. */
-static const char *counting_obstacle(const struct endpoint *endpoint)
+static const char *why_not_countable(const struct shim_endpoint *endpoint)
 {
-    const struct endpoint *other;
+    const struct shim_endpoint *other;
 
     if ((endpoint->sends && endpoint->tx.selective) ||
         (endpoint->receives && endpoint->rx.selective))
@@ -77,7 +77,7 @@ static const char *counting_obstacle(const struct endpoint *endpoint)
     return NULL;
 }
 
-static int register_block(struct endpoint *endpoint)
+static int register_block(struct shim_endpoint *endpoint)
 {
     const int mode = endpoint->domain->info->domain_attr->mr_mode;
     /* Where keys are the caller's to choose, programs count up from 0. */
@@ -87,7 +87,7 @@ static int register_block(struct endpoint *endpoint)
     if (!(mode & FI_MR_LOCAL))
         return 0;
     do
-        status = fi_mr_reg(endpoint->domain->fid, endpoint->slots, endpoint->block_size,
+        status = fi_mr_reg(endpoint->domain->fid, endpoint->notice_receives, endpoint->block_size,
                            FI_SEND | FI_RECV | FI_WRITE, 0, key, 0, &endpoint->mr, NULL);
     while (status == -FI_ENOKEY && --key > UINT32_MAX - 65536);
     if (status == 0 && mode & FI_MR_ENDPOINT)
@@ -99,26 +99,26 @@ static int register_block(struct endpoint *endpoint)
     return status;
 }
 
-static int allocate_block(struct endpoint *endpoint)
+static int allocate_block(struct shim_endpoint *endpoint)
 {
     const struct fi_tx_attr *tx = endpoint->info->tx_attr;
     const size_t rx_size = endpoint->info->rx_attr->size;
     const size_t count = tx->size ? MIN(tx->size, MOST_OPERATIONS) : MOST_OPERATIONS;
-    const size_t size =
-        RECEIVE_SLOTS * sizeof(struct slot) + count * (sizeof(struct operation) + tx->inject_size);
+    const size_t size = NOTICE_RECEIVES * sizeof(struct notice_receive) +
+                        count * (sizeof(struct emulated_write) + tx->inject_size);
 
-    endpoint->slots = calloc(1, size);
-    if (!endpoint->slots)
+    endpoint->notice_receives = calloc(1, size);
+    if (!endpoint->notice_receives)
         return -FI_ENOMEM;
     endpoint->block_size = size;
     endpoint->operation_count = count;
-    endpoint->slot_count = rx_size ? MIN(RECEIVE_SLOTS, (rx_size + 3) / 4) : RECEIVE_SLOTS;
-    endpoint->operations = (struct operation *)(endpoint->slots + RECEIVE_SLOTS);
+    endpoint->receive_count = rx_size ? MIN(NOTICE_RECEIVES, (rx_size + 3) / 4) : NOTICE_RECEIVES;
+    endpoint->operations = (struct emulated_write *)(endpoint->notice_receives + NOTICE_RECEIVES);
     endpoint->bounce = (uint8_t *)(endpoint->operations + count);
     return register_block(endpoint);
 }
 
-static int start(struct endpoint *endpoint)
+static int start(struct shim_endpoint *endpoint)
 {
     int status = allocate_block(endpoint);
     if (status != 0)
@@ -137,18 +137,17 @@ static int start(struct endpoint *endpoint)
     return status;
 }
 
-static int enable(struct endpoint *endpoint)
+static int enable(struct shim_endpoint *endpoint)
 {
-    struct domain *domain = endpoint->domain;
+    struct shim_domain *domain = endpoint->domain;
     int status = bind_own_queue(endpoint);
-    if (status != 0 || endpoint->slots)
+    if (status != 0 || endpoint->notice_receives)
         return endpoint->running || status != 0 ? status : -FI_EOPBADSTATE;
 
     pthread_mutex_lock(&domain->lock);
-    const char *obstacle = counting_obstacle(endpoint);
-    status = obstacle
-                 ? domain_refuse(domain, obstacle)
-                 : INSIDE(endpoint->fid_ops.real->control(&endpoint->fid->fid, FI_ENABLE, NULL));
+    const char *reason = why_not_countable(endpoint);
+    status = reason ? domain_refuse(domain, reason)
+                    : INSIDE(endpoint->fid_ops.real->control(&endpoint->fid->fid, FI_ENABLE, NULL));
     if (status == 0 && (status = start(endpoint)) != 0)
         weft_log(WEFT_LOG_ERROR, "cannot set up the emulation of writes with remote data: %s",
                  REAL(fi_strerror, NULL)(-status));
@@ -158,7 +157,7 @@ static int enable(struct endpoint *endpoint)
 
 static int endpoint_control(struct fid *fid, int command, void *argument)
 {
-    struct endpoint *endpoint = STATE_OF(struct endpoint, fid);
+    struct shim_endpoint *endpoint = STATE_OF(struct shim_endpoint, fid);
 
     if (command == FI_ENABLE)
         return enable(endpoint);
@@ -172,7 +171,7 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
 }
 
 /* To the program an injected write is over, though its notice may still have to go. */
-static void linger(struct endpoint *endpoint)
+static void linger(struct shim_endpoint *endpoint)
 {
     const uint64_t deadline = clock_deadline(LINGER_NS);
 
@@ -189,7 +188,7 @@ static void linger(struct endpoint *endpoint)
     }
 }
 
-static void close_region(struct endpoint *endpoint)
+static void close_region(struct shim_endpoint *endpoint)
 {
     if (endpoint->mr) {
         fi_close(&endpoint->mr->fid);
@@ -199,7 +198,7 @@ static void close_region(struct endpoint *endpoint)
 }
 
 /* A region that is bound to the endpoint must go first; any other must outlast its receives. */
-static int close_with_region(struct endpoint *endpoint)
+static int close_with_region(struct shim_endpoint *endpoint)
 {
     if (endpoint->domain->info->domain_attr->mr_mode & FI_MR_ENDPOINT)
         close_region(endpoint);
@@ -209,17 +208,10 @@ static int close_with_region(struct endpoint *endpoint)
     return status;
 }
 
-void endpoint_free(struct endpoint *endpoint)
-{
-    REAL(fi_freeinfo, NULL)(endpoint->info);
-    free(endpoint->slots);
-    free(endpoint);
-}
-
 static int endpoint_close(struct fid *fid)
 {
-    struct endpoint *endpoint = STATE_OF(struct endpoint, fid);
-    struct domain *domain = endpoint->domain;
+    struct shim_endpoint *endpoint = STATE_OF(struct shim_endpoint, fid);
+    struct shim_domain *domain = endpoint->domain;
     struct fid_cq *own_queue = endpoint->own_queue;
 
     pthread_mutex_lock(&domain->lock);
@@ -242,9 +234,9 @@ static int endpoint_close(struct fid *fid)
     return status;
 }
 
-int endpoint_adopt(struct domain *domain, struct fid_ep *ep, struct fi_info *info)
+int endpoint_adopt(struct shim_domain *domain, struct fid_ep *ep, struct fi_info *info)
 {
-    struct endpoint *endpoint = calloc(1, sizeof *endpoint);
+    struct shim_endpoint *endpoint = calloc(1, sizeof *endpoint);
 
     if (!endpoint) {
         fi_close(&ep->fid);

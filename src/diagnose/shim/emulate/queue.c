@@ -2,71 +2,19 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "diagnose/shim/emulate/fifo.h"
 #include "diagnose/shim/emulate/objects.h"
-#include "diagnose/shim/emulate/ring.h"
 #include "diagnose/shim/real.h"
-
-void queue_push(struct queue *queue, struct completion completion)
-{
-    if (completion.failure)
-        completion.failure->entry = completion.entry;
-    if (queue->is_own) {
-        free(completion.failure);
-    } else if (!ring_push(&queue->ready, completion)) {
-        free(completion.failure);
-        queue->broken = -FI_EOVERRUN;
-    }
-    queue->tick_ns = 0;
-    wait_wake(queue);
-}
-
-bool queue_has_news(const struct queue *queue)
-{
-    const struct binding *binding;
-
-    /* A program that has its completion may stop calling, and leave its peer unanswered. */
-    LIST_FOREACH (binding, &queue->bindings, link)
-        if (answer_is_urgent(binding->endpoint))
-            return false;
-    return queue->ready.count > 0 || queue->broken;
-}
-
-ssize_t queue_take(struct queue *queue, void *entries, size_t count, fi_addr_t *sources)
-{
-    size_t taken = 0;
-
-    if (count == 0 || queue->ready.count < count || !queue_has_news(queue))
-        progress_queue(queue);
-    if (!queue_has_news(queue))
-        return -FI_EAGAIN;
-    if (queue->ready.count == 0) {
-        const int status = queue->broken;
-        queue->broken = 0;
-        return status;
-    }
-    if (ring_at(&queue->ready, 0)->failure)
-        return -FI_EAVAIL;
-
-    /* Each format of entry is the start of the next larger one. */
-    for (; taken < count && queue->ready.count > 0 && !ring_at(&queue->ready, 0)->failure;
-         taken++) {
-        const struct completion next = ring_pop(&queue->ready);
-        memcpy((char *)entries + taken * queue->entry_size, &next.entry, queue->entry_size);
-        if (sources)
-            sources[taken] = next.source;
-    }
-    return (ssize_t)taken;
-}
 
 static ssize_t read_from(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources)
 {
-    struct queue *queue = STATE_OF(struct queue, cq);
+    struct shim_cq *queue = STATE_OF(struct shim_cq, cq);
 
     /* A provider's fi_trywait looks into its own queue this way, while the shim holds the lock. */
     if (count == 0 && real_entered)
         return queue->ops.real->readfrom(cq, entries, 0, sources);
     pthread_mutex_lock(&queue->domain->lock);
-    const ssize_t taken = queue_take(queue, entries, count, sources);
+    const ssize_t taken = progress_read(queue, entries, count, sources);
     pthread_mutex_unlock(&queue->domain->lock);
     return taken;
 }
@@ -83,7 +31,7 @@ static ssize_t read_waiting(struct fid_cq *cq, void *entries, size_t count, cons
 }
 
 /* As fi_cq(3) says: into the program's buffer if it gives one, else valid until the next read. */
-static void copy_failure(const struct queue *queue, struct failure *failure,
+static void copy_failure(const struct shim_cq *queue, struct shim_cq_error *failure,
                          struct fi_cq_err_entry *out)
 {
     const bool has_source = queue->domain->fabric->api_version >= FI_VERSION(1, 20);
@@ -94,19 +42,20 @@ static void copy_failure(const struct queue *queue, struct failure *failure,
         failure->err_data = memcpy(out->err_data, failure->bytes, failure->err_data_size);
     }
     memcpy(out, failure,
-           has_source ? offsetof(struct failure, bytes) : offsetof(struct failure, src_addr));
+           has_source ? offsetof(struct shim_cq_error, bytes)
+                      : offsetof(struct shim_cq_error, src_addr));
 }
 
 static ssize_t read_failure(struct fid_cq *cq, struct fi_cq_err_entry *out, uint64_t flags)
 {
-    struct queue *queue = STATE_OF(struct queue, cq);
+    struct shim_cq *queue = STATE_OF(struct shim_cq, cq);
 
     (void)flags;
     pthread_mutex_lock(&queue->domain->lock);
-    const bool found = queue->ready.count > 0 && ring_at(&queue->ready, 0)->failure;
+    const bool found = queue->ready.count > 0 && fifo_at(&queue->ready, 0)->failure;
     if (found) {
         free(queue->last_failure);
-        queue->last_failure = ring_pop(&queue->ready).failure;
+        queue->last_failure = fifo_pop(&queue->ready).failure;
         copy_failure(queue, queue->last_failure, out);
     }
     pthread_mutex_unlock(&queue->domain->lock);
@@ -118,7 +67,7 @@ static const char *explain(struct fid_cq *cq, int reason, const void *data, char
     static const char no_shim[] = "the peer does not answer: it must run under libweft-shim too";
 
     if (reason != REASON_NO_SHIM)
-        return STATE_OF(struct queue, cq)->ops.real->strerror(cq, reason, data, text, size);
+        return STATE_OF(struct shim_cq, cq)->ops.real->strerror(cq, reason, data, text, size);
     if (text && size > 0)
         text_copy(text, size, no_shim);
     return no_shim;
@@ -126,7 +75,7 @@ static const char *explain(struct fid_cq *cq, int reason, const void *data, char
 
 static int control(struct fid *fid, int command, void *argument)
 {
-    const struct queue *queue = STATE_OF(struct queue, fid);
+    const struct shim_cq *queue = STATE_OF(struct shim_cq, fid);
 
     if (queue->poll_fd < 0 || (command != FI_GETWAIT && command != FI_GETWAITOBJ))
         return queue->fid_ops.real->control(fid, command, argument);
@@ -136,7 +85,7 @@ static int control(struct fid *fid, int command, void *argument)
 
 static int queue_close(struct fid *fid)
 {
-    struct queue *queue = STATE_OF(struct queue, fid);
+    struct shim_cq *queue = STATE_OF(struct shim_cq, fid);
     const int status = queue->fid_ops.real->close(fid);
     if (status != 0)
         return status;
@@ -145,25 +94,25 @@ static int queue_close(struct fid *fid)
     progress_release_closed(queue);
     pthread_mutex_unlock(&queue->domain->lock);
     wait_close(queue);
-    ring_free(&queue->ready);
-    ring_free(&queue->late);
+    fifo_free(&queue->ready);
+    fifo_free(&queue->late);
     free(queue->last_failure);
     free(queue);
     return 0;
 }
 
-struct queue *queue_of(struct fid *fid)
+struct shim_cq *queue_of(struct fid *fid)
 {
-    return fid->ops->close == queue_close ? STATE_OF(struct queue, fid) : NULL;
+    return fid->ops->close == queue_close ? STATE_OF(struct shim_cq, fid) : NULL;
 }
 
-static int create(struct queue *queue, const struct fi_cq_attr *wanted, void *context)
+static int create(struct shim_cq *queue, const struct fi_cq_attr *wanted, void *context)
 {
-    const struct domain *domain = queue->domain;
+    const struct shim_domain *domain = queue->domain;
     struct fi_cq_attr attr = *wanted;
 
     attr.format = FI_CQ_FORMAT_TAGGED;
-    attr.size += attr.size ? RECEIVE_SLOTS : 0;
+    attr.size += attr.size ? NOTICE_RECEIVES : 0;
     attr.wait_cond = FI_CQ_COND_NONE;
     attr.wait_obj = wanted->wait_obj == FI_WAIT_NONE ? FI_WAIT_NONE : FI_WAIT_FD;
     const int status = domain->ops.real->cq_open(domain->fid, &attr, &queue->fid, context);
@@ -173,7 +122,7 @@ static int create(struct queue *queue, const struct fi_cq_attr *wanted, void *co
     return domain->ops.real->cq_open(domain->fid, &attr, &queue->fid, context);
 }
 
-static void adopt(struct queue *queue)
+static void adopt(struct shim_cq *queue)
 {
     TABLE_TAKE(queue->fid_ops, queue->fid->fid.ops);
     TABLE_TAKE(queue->ops, queue->fid->ops);
@@ -199,7 +148,7 @@ int queue_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
         [FI_CQ_FORMAT_DATA] = sizeof(struct fi_cq_data_entry),
         [FI_CQ_FORMAT_TAGGED] = sizeof(struct fi_cq_tagged_entry),
     };
-    struct domain *domain = STATE_OF(struct domain, fid);
+    struct shim_domain *domain = STATE_OF(struct shim_domain, fid);
     const struct fi_cq_attr wanted = attr ? *attr : (struct fi_cq_attr){0};
 
     if (wanted.format >= COUNT_OF(entry_sizes) || wanted.flags & FI_PEER)
@@ -208,14 +157,14 @@ int queue_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
         wanted.wait_obj != FI_WAIT_FD && wanted.wait_obj != FI_WAIT_YIELD)
         return domain_refuse(domain, "a wait set, FI_WAIT_MUTEX_COND or FI_WAIT_POLLFD");
 
-    struct queue *queue = malloc(sizeof *queue);
+    struct shim_cq *queue = malloc(sizeof *queue);
     if (!queue)
         return -FI_ENOMEM;
-    *queue = (struct queue){.domain = domain,
-                            .entry_size = entry_sizes[wanted.format],
-                            .poll_fd = -1,
-                            .wake_fd = -1,
-                            .timer_fd = -1};
+    *queue = (struct shim_cq){.domain = domain,
+                              .entry_size = entry_sizes[wanted.format],
+                              .poll_fd = -1,
+                              .wake_fd = -1,
+                              .timer_fd = -1};
     int status = create(queue, &wanted, context);
     if (status != 0) {
         free(queue);

@@ -11,38 +11,38 @@
 /* Time in which the program made no call does not count against a peer. */
 #define LONGEST_COUNTED_GAP_NS (100 * NS_PER_MS)
 
-static struct peer *find_peer(const struct endpoint *endpoint, fi_addr_t address)
+static struct shim_peer *find_peer(const struct shim_endpoint *endpoint, fi_addr_t address)
 {
-    struct peer **found = tfind(&address, &endpoint->peers, addresses_compare);
+    struct shim_peer **found = tfind(&address, &endpoint->peers, compare_addresses);
 
     return found ? *found : NULL;
 }
 
-static struct peer *add_peer(struct endpoint *endpoint, fi_addr_t address)
+static struct shim_peer *add_peer(struct shim_endpoint *endpoint, fi_addr_t address)
 {
-    struct peer *peer = calloc(1, sizeof *peer);
+    struct shim_peer *peer = calloc(1, sizeof *peer);
     if (!peer)
         return NULL;
 
     peer->address = address;
     STAILQ_INIT(&peer->operations);
-    if (tsearch(peer, &endpoint->peers, addresses_compare))
+    if (tsearch(peer, &endpoint->peers, compare_addresses))
         return peer;
     free(peer);
     return NULL;
 }
 
-static struct operation *spare_operation(struct endpoint *endpoint)
+static struct emulated_write *spare_operation(struct shim_endpoint *endpoint)
 {
     if (STAILQ_EMPTY(&endpoint->spare) && endpoint->operations_used < endpoint->operation_count) {
-        struct operation *fresh = &endpoint->operations[endpoint->operations_used++];
+        struct emulated_write *fresh = &endpoint->operations[endpoint->operations_used++];
         STAILQ_INSERT_HEAD(&endpoint->spare, fresh, link);
     }
     return STAILQ_FIRST(&endpoint->spare);
 }
 
 /* With FI_HMEM, only a missing descriptor under FI_MR_HMEM shows that memory is the host's. */
-static bool is_host_memory(const struct endpoint *endpoint, const struct fi_msg_rma *msg)
+static bool is_host_memory(const struct shim_endpoint *endpoint, const struct fi_msg_rma *msg)
 {
     if (!(endpoint->info->caps & FI_HMEM))
         return true;
@@ -52,7 +52,7 @@ static bool is_host_memory(const struct endpoint *endpoint, const struct fi_msg_
     return endpoint->domain->info->domain_attr->mr_mode & FI_MR_HMEM;
 }
 
-static ssize_t post_write(struct endpoint *endpoint, struct operation *operation,
+static ssize_t post_write(struct shim_endpoint *endpoint, struct emulated_write *operation,
                           struct fi_msg_rma msg, uint64_t flags)
 {
     const size_t inject_size = endpoint->info->tx_attr->inject_size;
@@ -80,12 +80,12 @@ static ssize_t post_write(struct endpoint *endpoint, struct operation *operation
     return endpoint->rma.real->writemsg(endpoint->fid, &msg, flags);
 }
 
-static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
+ssize_t sender_write(struct shim_endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
                      bool reports)
 {
     const size_t data_size = endpoint->domain->info->domain_attr->cq_data_size;
-    struct operation *operation = spare_operation(endpoint);
-    struct peer *peer = find_peer(endpoint, msg->addr);
+    struct emulated_write *operation = spare_operation(endpoint);
+    struct shim_peer *peer = find_peer(endpoint, msg->addr);
 
     if (!endpoint->running)
         return -FI_EOPBADSTATE;
@@ -96,7 +96,7 @@ static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, ui
     if (!operation)
         return -FI_EAGAIN;
 
-    operation->state = OPERATION_WRITING;
+    operation->state = WRITE_POSTED;
     operation->peer = peer;
     operation->program_context = msg->context;
     operation->reports = reports;
@@ -120,56 +120,40 @@ static ssize_t begin(struct endpoint *endpoint, const struct fi_msg_rma *msg, ui
     return 0;
 }
 
-ssize_t sender_write(struct endpoint *endpoint, const struct fi_msg_rma *msg, uint64_t flags,
-                     bool reports)
-{
-    pthread_mutex_lock(&endpoint->domain->lock);
-    const bool was_idle = LIST_EMPTY(&endpoint->busy);
-    const ssize_t status = begin(endpoint, msg, flags, reports);
-    if (status == -FI_EAGAIN)
-        progress_endpoint(endpoint);
-    /* A thread that sleeps on either queue may be the one that is counted on for progress. */
-    if (status == 0 && was_idle) {
-        wait_wake(endpoint->tx.queue);
-        wait_wake(endpoint->rx.queue);
-    }
-    pthread_mutex_unlock(&endpoint->domain->lock);
-    return status;
-}
-
 /* Ends the operation, and those that its notice carries. */
-static void finish(struct operation *first, int error, int reason)
+static void finish(struct emulated_write *first, int error, int reason)
 {
-    if (error && first->state == OPERATION_NOTIFYING && first->notice.header.name_size > 0 &&
+    if (error && first->state == WRITE_NOTIFYING && first->notice.header.name_size > 0 &&
         first->peer->state == PEER_ASKED)
         first->peer->state = PEER_UNKNOWN;
-    for (struct operation *operation = first; operation; operation = operation->carried) {
-        operation->state = OPERATION_FINISHED;
+    for (struct emulated_write *operation = first; operation; operation = operation->carried) {
+        operation->state = WRITE_FINISHED;
         operation->error = error;
         operation->reason = reason;
     }
 }
 
-void sender_completed(struct operation *operation, const struct failure *failure)
+void sender_completed(struct emulated_write *operation, const struct shim_cq_error *failure)
 {
     if (failure)
         finish(operation, failure->err ? failure->err : FI_EIO, failure->prov_errno);
-    else if (operation->state == OPERATION_WRITING)
-        operation->state = OPERATION_LANDED;
+    else if (operation->state == WRITE_POSTED)
+        operation->state = WRITE_DELIVERED;
     else
         finish(operation, 0, 0);
 }
 
 /* Fills in the notice of `first`, for it and the landed writes right after it. Returns the last. */
-static struct operation *compose(const struct endpoint *endpoint, struct operation *first)
+static struct emulated_write *compose(const struct shim_endpoint *endpoint,
+                                      struct emulated_write *first)
 {
     struct notice *notice = &first->notice;
     struct notice_header *header = &notice->header;
-    struct operation *last = first;
+    struct emulated_write *last = first;
 
     *header = (struct notice_header){NOTICE_MAGIC, NOTICE_VERSION, 0, 0, first->peer->address};
-    for (struct operation *next = first;
-         next && next->state == OPERATION_LANDED && header->write_count < NOTICE_WRITES;
+    for (struct emulated_write *next = first;
+         next && next->state == WRITE_DELIVERED && header->write_count < NOTICE_WRITES;
          next = STAILQ_NEXT(next, link)) {
         notice->writes[header->write_count++] = next->write;
         last = next;
@@ -181,10 +165,10 @@ static struct operation *compose(const struct endpoint *endpoint, struct operati
     return last;
 }
 
-static bool announce(struct endpoint *endpoint, struct operation *first)
+static bool announce(struct shim_endpoint *endpoint, struct emulated_write *first)
 {
-    struct peer *peer = first->peer;
-    const struct operation *last = compose(endpoint, first);
+    struct shim_peer *peer = first->peer;
+    const struct emulated_write *last = compose(endpoint, first);
     const struct iovec iov = {&first->notice, notice_size(&first->notice.header)};
     const struct fi_msg_tagged msg = {
         &iov, &endpoint->desc, 1, peer->address, endpoint->domain->tag, 0, first, 0};
@@ -192,8 +176,8 @@ static bool announce(struct endpoint *endpoint, struct operation *first)
     const ssize_t status = endpoint->tagged.real->sendmsg(endpoint->fid, &msg, FI_COMPLETION);
     if (status == -FI_EAGAIN)
         return false;
-    for (struct operation *operation = first; operation; operation = operation->carried) {
-        operation->state = OPERATION_NOTIFYING;
+    for (struct emulated_write *operation = first; operation; operation = operation->carried) {
+        operation->state = WRITE_NOTIFYING;
         operation->carried = operation == last ? NULL : STAILQ_NEXT(operation, link);
     }
     if (first->notice.header.name_size > 0) {
@@ -207,16 +191,16 @@ static bool announce(struct endpoint *endpoint, struct operation *first)
 }
 
 /* Notices go in the order of the writes. A write that failed has none. */
-static void announce_landed(struct endpoint *endpoint, struct peer *peer)
+static void announce_delivered(struct shim_endpoint *endpoint, struct shim_peer *peer)
 {
-    for (struct operation *next; (next = peer->unannounced);
+    for (struct emulated_write *next; (next = peer->unannounced);
          peer->unannounced = STAILQ_NEXT(next, link))
-        if (next->state == OPERATION_WRITING ||
-            (next->state == OPERATION_LANDED && !announce(endpoint, next)))
+        if (next->state == WRITE_POSTED ||
+            (next->state == WRITE_DELIVERED && !announce(endpoint, next)))
             return;
 }
 
-static void await_answer(struct peer *peer)
+static void await_answer(struct shim_peer *peer)
 {
     const uint64_t now = clock_now_ns(), limit = config()->peer_timeout_ns;
 
@@ -232,9 +216,9 @@ static void await_answer(struct peer *peer)
              peer->address, limit / NS_PER_S);
 }
 
-static void report(const struct endpoint *endpoint, const struct operation *operation)
+static void report(const struct shim_endpoint *endpoint, const struct emulated_write *operation)
 {
-    struct completion completion = {
+    struct shim_completion completion = {
         .entry = {.op_context = operation->program_context, .flags = FI_RMA | FI_WRITE},
         .source = FI_ADDR_NOTAVAIL,
     };
@@ -249,16 +233,16 @@ static void report(const struct endpoint *endpoint, const struct operation *oper
         endpoint->tx.queue->broken = -FI_EOVERRUN;
         return;
     }
-    *completion.failure = (struct failure){
+    *completion.failure = (struct shim_cq_error){
         .err = operation->error, .prov_errno = operation->reason, .src_addr = FI_ADDR_NOTAVAIL};
     queue_push(endpoint->tx.queue, completion);
 }
 
-static void retire_finished(struct endpoint *endpoint, struct peer *peer)
+static void retire_finished(struct shim_endpoint *endpoint, struct shim_peer *peer)
 {
-    struct operation *first;
+    struct emulated_write *first;
 
-    while ((first = STAILQ_FIRST(&peer->operations)) && first->state == OPERATION_FINISHED &&
+    while ((first = STAILQ_FIRST(&peer->operations)) && first->state == WRITE_FINISHED &&
            first != peer->unannounced) {
         if (!first->error && peer->state == PEER_ASKED)
             return;
@@ -272,11 +256,11 @@ static void retire_finished(struct endpoint *endpoint, struct peer *peer)
     }
 }
 
-void sender_advance(struct endpoint *endpoint)
+void sender_advance(struct shim_endpoint *endpoint)
 {
-    for (struct peer *peer = LIST_FIRST(&endpoint->busy), *next; peer; peer = next) {
+    for (struct shim_peer *peer = LIST_FIRST(&endpoint->busy), *next; peer; peer = next) {
         next = LIST_NEXT(peer, busy_link);
-        announce_landed(endpoint, peer);
+        announce_delivered(endpoint, peer);
         if (peer->state == PEER_ASKED)
             await_answer(peer);
         retire_finished(endpoint, peer);
@@ -285,49 +269,50 @@ void sender_advance(struct endpoint *endpoint)
     }
 }
 
-void sender_answered(struct endpoint *endpoint, fi_addr_t address)
+void sender_answered(struct shim_endpoint *endpoint, fi_addr_t address)
 {
-    struct peer *peer = find_peer(endpoint, address);
+    struct shim_peer *peer = find_peer(endpoint, address);
 
     if (peer)
         peer->state = PEER_HAS_SHIM;
 }
 
-bool sender_owes_notice(const struct endpoint *endpoint, fi_addr_t address)
+bool sender_owes_notice(const struct shim_endpoint *endpoint, fi_addr_t address)
 {
-    const struct peer *peer = LIST_EMPTY(&endpoint->busy) ? NULL : find_peer(endpoint, address);
+    const struct shim_peer *peer =
+        LIST_EMPTY(&endpoint->busy) ? NULL : find_peer(endpoint, address);
 
     return peer && peer->unannounced;
 }
 
-bool sender_has_unseen_work(const struct endpoint *endpoint)
+bool sender_has_unseen_work(const struct shim_endpoint *endpoint)
 {
-    const struct peer *peer;
-    const struct operation *operation;
+    const struct shim_peer *peer;
+    const struct emulated_write *operation;
 
     LIST_FOREACH (peer, &endpoint->busy, busy_link)
         for (operation = STAILQ_FIRST(&peer->operations); operation;
              operation = STAILQ_NEXT(operation, link))
-            if (operation->state != OPERATION_FINISHED &&
-                (!operation->reports || operation->state != OPERATION_WRITING))
+            if (operation->state != WRITE_FINISHED &&
+                (!operation->reports || operation->state != WRITE_POSTED))
                 return true;
     return false;
 }
 
 /* The address may be given to another peer, which must then be asked anew. */
-void sender_forget(struct endpoint *endpoint, fi_addr_t address)
+void sender_forget(struct shim_endpoint *endpoint, fi_addr_t address)
 {
-    struct peer *peer = find_peer(endpoint, address);
+    struct shim_peer *peer = find_peer(endpoint, address);
 
     if (peer && STAILQ_EMPTY(&peer->operations)) {
-        tdelete(peer, &endpoint->peers, addresses_compare);
+        tdelete(peer, &endpoint->peers, compare_addresses);
         free(peer);
     } else if (peer) {
         peer->state = PEER_UNKNOWN;
     }
 }
 
-void sender_clear(struct endpoint *endpoint)
+void sender_clear(struct shim_endpoint *endpoint)
 {
     tdestroy(endpoint->peers, free);
     endpoint->peers = NULL;

@@ -17,13 +17,13 @@
 #define BUSY_TICK_NS NS_PER_MS
 #define IDLE_TICK_NS (50 * NS_PER_MS)
 
-static bool watch(const struct queue *queue, int fd)
+static bool watch(const struct shim_cq *queue, int fd)
 {
     return epoll_ctl(queue->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
            0;
 }
 
-int wait_open(struct queue *queue)
+int wait_open(struct shim_cq *queue)
 {
     int providers;
 
@@ -38,7 +38,7 @@ int wait_open(struct queue *queue)
     return 0;
 }
 
-void wait_close(struct queue *queue)
+void wait_close(struct shim_cq *queue)
 {
     const int fds[] = {queue->poll_fd, queue->wake_fd, queue->timer_fd};
 
@@ -47,25 +47,18 @@ void wait_close(struct queue *queue)
             close(fds[i]);
 }
 
-void wait_wake(struct queue *queue)
-{
-    if (queue->armed)
-        eventfd_write(queue->wake_fd, 1);
-    queue->armed = false;
-}
-
 /* How long a sleeper may go without making progress; 0 if the provider's descriptor is enough. */
-static uint64_t longest_sleep(const struct queue *queue)
+static uint64_t longest_sleep(const struct shim_cq *queue)
 {
     uint64_t longest = queue->provider_has_fd ? 0 : IDLE_TICK_NS;
-    const struct binding *binding;
+    const struct shim_binding *binding;
 
     LIST_FOREACH (binding, &queue->bindings, link) {
-        const struct endpoint *endpoint = binding->endpoint;
+        const struct shim_endpoint *endpoint = binding->endpoint;
         if (!endpoint->running)
             continue;
         if (!LIST_EMPTY(&endpoint->busy) || !LIST_EMPTY(&endpoint->answers) ||
-            endpoint->answered_ns || endpoint->slots_posted == 0)
+            endpoint->answered_ns || endpoint->receives_posted == 0)
             return BUSY_TICK_NS;
         if (endpoint->rx.queue != queue)
             longest = IDLE_TICK_NS;
@@ -73,14 +66,14 @@ static uint64_t longest_sleep(const struct queue *queue)
     return longest;
 }
 
-int wait_try(struct queue *queue)
+int wait_try(struct shim_cq *queue)
 {
     eventfd_t unused;
 
     if (queue->poll_fd < 0)
         return -FI_EINVAL;
     progress_queue(queue);
-    if (queue_has_news(queue))
+    if (progress_is_readable(queue))
         return -FI_EAGAIN;
     if (queue->provider_has_fd) {
         const int status = fabric_try_wait(queue->domain->fabric, &queue->fid->fid);
@@ -99,7 +92,7 @@ int wait_try(struct queue *queue)
 ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources,
                   const void *condition, int timeout_ms)
 {
-    struct queue *queue = STATE_OF(struct queue, cq);
+    struct shim_cq *queue = STATE_OF(struct shim_cq, cq);
     const uint64_t deadline =
         timeout_ms < 0 ? CLOCK_NEVER : clock_deadline((uint64_t)timeout_ms * NS_PER_MS);
     bool interrupted = false;
@@ -109,7 +102,7 @@ ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sou
     if (queue->poll_fd < 0)
         return -FI_ENOSYS;
     pthread_mutex_lock(&queue->domain->lock);
-    while ((taken = queue_take(queue, entries, count, sources)) == -FI_EAGAIN) {
+    while ((taken = progress_read(queue, entries, count, sources)) == -FI_EAGAIN) {
         const uint64_t now = clock_now_ns();
         if (now >= deadline || interrupted || queue->signalled) {
             queue->signalled = false;
@@ -129,13 +122,13 @@ ssize_t wait_read(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sou
 
 int wait_signal(struct fid_cq *cq)
 {
-    struct queue *queue = STATE_OF(struct queue, cq);
+    struct shim_cq *queue = STATE_OF(struct shim_cq, cq);
 
     if (queue->poll_fd < 0)
         return -FI_ENOSYS;
     pthread_mutex_lock(&queue->domain->lock);
     queue->signalled = queue->armed = true;
-    wait_wake(queue);
+    queue_wake(queue);
     pthread_mutex_unlock(&queue->domain->lock);
     return 0;
 }

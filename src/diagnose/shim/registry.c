@@ -1,5 +1,5 @@
 /* Remembers what negotiation agreed, until the program opens a domain. */
-#include "diagnose/shim/terms.h"
+#include "diagnose/shim/registry.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -7,15 +7,15 @@
 
 #include "base/log.h"
 
-struct agreement {
-    struct terms terms;
+struct registry_entry {
+    struct emulation_params params;
     bool provider_keys;
-    struct agreement *next;
+    struct registry_entry *next;
     char provider[];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct agreement *agreements;
+static struct registry_entry *entries;
 
 bool info_has_provider_keys(const struct fi_info *info)
 {
@@ -23,10 +23,10 @@ bool info_has_provider_keys(const struct fi_info *info)
 }
 
 /* With no `info`, any agreement on the provider will do. Agreements never change or go. */
-static const struct agreement *agreement_on(const char *provider, const struct fi_info *info)
+static const struct registry_entry *find_entry(const char *provider, const struct fi_info *info)
 {
     pthread_mutex_lock(&lock);
-    const struct agreement *found = agreements;
+    const struct registry_entry *found = entries;
     pthread_mutex_unlock(&lock);
 
     while (found && (strcmp(found->provider, provider) != 0 ||
@@ -35,21 +35,21 @@ static const struct agreement *agreement_on(const char *provider, const struct f
     return found;
 }
 
-bool terms_agree(const struct fi_info *info, struct terms terms)
+bool registry_add(const struct fi_info *info, struct emulation_params params)
 {
     const char *provider = info->fabric_attr->prov_name;
-    if (agreement_on(provider, info))
+    if (find_entry(provider, info))
         return true;
 
-    struct agreement *agreement = malloc(sizeof *agreement + strlen(provider) + 1);
-    if (!agreement)
+    struct registry_entry *entry = malloc(sizeof *entry + strlen(provider) + 1);
+    if (!entry)
         return false;
-    memcpy(agreement->provider, provider, strlen(provider) + 1);
-    agreement->terms = terms;
-    agreement->provider_keys = info_has_provider_keys(info);
+    memcpy(entry->provider, provider, strlen(provider) + 1);
+    entry->params = params;
+    entry->provider_keys = info_has_provider_keys(info);
     pthread_mutex_lock(&lock);
-    agreement->next = agreements;
-    agreements = agreement;
+    entry->next = entries;
+    entries = entry;
     pthread_mutex_unlock(&lock);
     weft_log(WEFT_LOG_INFO, "%s: writes with remote data are emulated", provider);
     return true;
@@ -74,7 +74,7 @@ static void add_caps(uint64_t *caps, uint64_t directions)
         *caps |= FI_TAGGED | (*caps & modifiers ? directions : 0);
 }
 
-void terms_add_caps(struct fi_info *info)
+void info_add_notice_caps(struct fi_info *info)
 {
     add_caps(&info->caps, FI_SEND | FI_RECV);
     if (info->tx_attr)
@@ -83,23 +83,23 @@ void terms_add_caps(struct fi_info *info)
         add_caps(&info->rx_attr->caps, FI_RECV);
 }
 
-bool terms_cover(const char *provider)
+bool registry_has_provider(const char *provider)
 {
-    return agreement_on(provider, NULL) != NULL;
+    return find_entry(provider, NULL) != NULL;
 }
 
-bool terms_find(const struct fi_info *info, struct terms *terms)
+bool registry_find(const struct fi_info *info, struct emulation_params *params)
 {
     if (!info || !info->fabric_attr || !info->fabric_attr->prov_name || !info->domain_attr ||
         !info->ep_attr || !info->tx_attr || !info->rx_attr)
         return false;
-    const struct agreement *agreement = agreement_on(info->fabric_attr->prov_name, info);
-    if (!agreement || !info_offers_data_writes(info) || info->ep_attr->type != FI_EP_RDM)
+    const struct registry_entry *entry = find_entry(info->fabric_attr->prov_name, info);
+    if (!entry || !info_offers_data_writes(info) || info->ep_attr->type != FI_EP_RDM)
         return false;
 
     /* An entry that met an obstacle was not fitted, and still shows it. */
-    *terms = agreement->terms;
+    *params = entry->params;
     return !(info->mode & FI_MSG_PREFIX) && info->domain_attr->data_progress != FI_PROGRESS_AUTO &&
            !info->tx_attr->comp_order && !info->rx_attr->comp_order &&
-           !(info->caps & FI_TAGGED && info->ep_attr->mem_tag_format >= terms->reserved_bit);
+           !(info->caps & FI_TAGGED && info->ep_attr->mem_tag_format >= params->reserved_bit);
 }

@@ -1,5 +1,5 @@
 /* Remembers the trials' findings, in the process and in files on the node. */
-#include "diagnose/shim/findings.h"
+#include "diagnose/shim/trial_cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,18 +18,18 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "diagnose/shim/config.h"
-#include "diagnose/shim/examiner.h"
 #include "diagnose/shim/real.h"
+#include "diagnose/shim/trial_main.h"
 
 /* A trial that could not tell is repeated after this long, and not by every rank of a job. */
 enum {
     UNCERTAIN_FOR_S = 60
 };
 
-struct remembered {
+struct trial_cache_entry {
     uint64_t key;
     uint32_t lacking;
-    struct remembered *next;
+    struct trial_cache_entry *next;
 };
 
 static uint64_t hash_text(const char *text)
@@ -103,9 +103,9 @@ static int open_cached(uint64_t key)
 }
 
 /* The file is one line: the format's number, the operations' bits, whether certain, the reason. */
-static bool read_cached(int file, struct finding *finding)
+static bool read_cached(int file, struct trial_summary *summary)
 {
-    char line[sizeof finding->reason + 32] = "", *rest = line;
+    char line[sizeof summary->reason + 32] = "", *rest = line;
     uint64_t format, lacking, certain;
     struct stat status;
 
@@ -117,34 +117,34 @@ static bool read_cached(int file, struct finding *finding)
         !text_to_u64(strsep(&rest, " "), 0, TRIAL_DATA_WRITES, &lacking) || !rest ||
         !text_to_u64(strsep(&rest, " "), 0, 1, &certain) || !rest)
         return false;
-    *finding =
-        (struct finding){.lacking = (uint32_t)lacking & TRIAL_DATA_WRITES, .certain = certain};
-    text_copy(finding->reason, sizeof finding->reason, rest);
+    *summary = (struct trial_summary){.lacking = (uint32_t)lacking & TRIAL_DATA_WRITES,
+                                      .certain = certain};
+    text_copy(summary->reason, sizeof summary->reason, rest);
     return certain || time(NULL) - status.st_mtime < UNCERTAIN_FOR_S;
 }
 
 static uint32_t find(const struct trial_subject *subject, uint64_t key)
 {
     const int file = open_cached(key);
-    struct finding finding;
-    const bool cached = file >= 0 && read_cached(file, &finding);
+    struct trial_summary summary;
+    const bool cached = file >= 0 && read_cached(file, &summary);
 
     if (!cached)
-        finding = examiner_consult(subject);
+        summary = trial_spawn(subject);
     if (!cached && file >= 0 && ftruncate(file, 0) == 0)
-        dprintf(file, "1 %" PRIu32 " %d %s\n", finding.lacking, finding.certain, finding.reason);
+        dprintf(file, "1 %" PRIu32 " %d %s\n", summary.lacking, summary.certain, summary.reason);
     if (file >= 0)
         close(file);
 
-    if (finding.certain)
-        weft_log(WEFT_LOG_INFO, "%s: %s (%s)", subject->provider, finding.reason,
+    if (summary.certain)
+        weft_log(WEFT_LOG_INFO, "%s: %s (%s)", subject->provider, summary.reason,
                  cached ? "remembered" : "by trial");
     else
         weft_log(WEFT_LOG_WARNING,
                  "%s is left as it is, as its trial could not tell whether it has fi_writedata: "
                  "%s. WEFT_SHIM_LACKING decides without a trial",
-                 subject->provider, finding.reason);
-    return finding.lacking;
+                 subject->provider, summary.reason);
+    return summary.lacking;
 }
 
 /* A layered provider, such as tcp;ofi_rxm, also goes by the name of its top layer. */
@@ -161,10 +161,10 @@ static bool is_listed(const char *list, const char *provider)
     return false;
 }
 
-uint32_t findings_lacking(const struct fi_info *info)
+uint32_t trial_cache_lacking(const struct fi_info *info)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct remembered *all;
+    static struct trial_cache_entry *all;
     /* cxi has fi_writedata, from 2.5, only with keys of its own choosing. */
     struct trial_subject subject = {
         .type = info->ep_attr->type,
@@ -178,12 +178,12 @@ uint32_t findings_lacking(const struct fi_info *info)
     const uint64_t key = key_of(&subject, info->fabric_attr->prov_version);
 
     pthread_mutex_lock(&lock);
-    struct remembered *known = all;
+    struct trial_cache_entry *known = all;
     while (known && known->key != key)
         known = known->next;
     const uint32_t lacking = known ? known->lacking : find(&subject, key);
     if (!known && (known = malloc(sizeof *known))) {
-        *known = (struct remembered){key, lacking, all};
+        *known = (struct trial_cache_entry){key, lacking, all};
         all = known;
     }
     pthread_mutex_unlock(&lock);

@@ -1,5 +1,5 @@
 /* The shim as a program, which tries one provider. */
-#include "diagnose/shim/examiner.h"
+#include "diagnose/shim/trial_main.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,17 +14,17 @@
 #include "diagnose/shim/real.h"
 
 enum {
-    PATIENCE_S = 5 /* a node is at its busiest when a job starts */
+    TIMEOUT_S = 5 /* a node is at its busiest when a job starts */
 };
 
-static bool load(const struct assignment *assignment, struct trial_setup *setup)
+static bool load(const struct trial_request *request, struct trial_setup *setup)
 {
     /* LD_PRELOAD has brought a second copy of the shim, which must not start a trial of its own. */
     setenv("WEFT_SHIM_WRITEDATA", "off", 1);
     unsetenv("WEFT_SHIM_CAPTURE");
 
-    void *handle = dlopen(assignment->libfabric, RTLD_NOW | RTLD_GLOBAL);
-    if (!handle || !(handle = dlopen(assignment->next, RTLD_NOW | RTLD_GLOBAL)))
+    void *handle = dlopen(request->libfabric, RTLD_NOW | RTLD_GLOBAL);
+    if (!handle || !(handle = dlopen(request->next, RTLD_NOW | RTLD_GLOBAL)))
         return FAIL(false, "%s", dlerror());
 
     real_choose(lookup_unwrapped(handle, "fi_getinfo", NULL));
@@ -35,7 +35,7 @@ static bool load(const struct assignment *assignment, struct trial_setup *setup)
         .fabric = REAL(fi_fabric, NULL),
         .strerror = real_symbol("fi_strerror", NULL),
         .version = REAL(fi_version, NULL)(),
-        .patience_ns = PATIENCE_S * NS_PER_S,
+        .timeout_ns = TIMEOUT_S * NS_PER_S,
     };
     setup->api = MIN(setup->version, FI_VERSION(1, 18));
     return true;
@@ -47,36 +47,37 @@ static bool is_lacking(const struct trial_outcome *outcome)
 }
 
 /* A busy node can cause these, so they must not be remembered as a write that works. */
-static bool tells_nothing(const struct trial_outcome *outcome)
+static bool is_inconclusive(const struct trial_outcome *outcome)
 {
     return outcome->verdict == VERDICT_HUNG || outcome->verdict == VERDICT_ERROR ||
            outcome->verdict == VERDICT_CRASHED || outcome->verdict == VERDICT_UNTESTED;
 }
 
-static struct finding judge(const struct trial_outcome *outcomes)
+static struct trial_summary summarise(const struct trial_outcome *outcomes)
 {
-    struct finding finding = {.certain = true, .reason = "has writes with remote data"};
+    struct trial_summary summary = {.certain = true, .reason = "has writes with remote data"};
 
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--)
         if (outcomes[op].verdict == VERDICT_WRONG)
-            snprintf(finding.reason, sizeof finding.reason,
+            snprintf(summary.reason, sizeof summary.reason,
                      "has %s, which is left as it is, though %s", trial_op_name(op),
                      outcomes[op].detail);
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITEDATA; op--) {
         if (!is_lacking(&outcomes[op]))
             continue;
-        finding.lacking |= TRIAL_BIT(op);
-        snprintf(finding.reason, sizeof finding.reason, "lacks %s: %s", trial_op_name(op),
+        summary.lacking |= TRIAL_BIT(op);
+        snprintf(summary.reason, sizeof summary.reason, "lacks %s: %s", trial_op_name(op),
                  outcomes[op].detail);
     }
     for (enum trial_op op = TRIAL_WRITEMSG; op >= TRIAL_WRITE; op--) {
-        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK : !tells_nothing(&outcomes[op]))
+        if (op == TRIAL_WRITE ? outcomes[op].verdict == VERDICT_OK
+                              : !is_inconclusive(&outcomes[op]))
             continue;
-        finding = (struct finding){0};
-        snprintf(finding.reason, sizeof finding.reason, "%s fails: %s", trial_op_name(op),
+        summary = (struct trial_summary){0};
+        snprintf(summary.reason, sizeof summary.reason, "%s fails: %s", trial_op_name(op),
                  outcomes[op].detail);
     }
-    return finding;
+    return summary;
 }
 
 /* Dropped data shows only by a timeout, which a provider without fi_writedata is spared. */
@@ -89,7 +90,7 @@ static bool try_subject(const struct trial_setup *setup, const struct trial_subj
     if (!trial_run_here(setup, subject, first, outcomes))
         return false;
     if (outcomes[TRIAL_WRITE].verdict != VERDICT_OK || is_lacking(&outcomes[TRIAL_WRITEDATA]) ||
-        tells_nothing(&outcomes[TRIAL_WRITEDATA]))
+        is_inconclusive(&outcomes[TRIAL_WRITEDATA]))
         rest[TRIAL_INJECT_WRITEDATA] = rest[TRIAL_WRITEMSG] = outcomes[TRIAL_WRITEDATA];
     else if (!trial_run_here(setup, subject, TRIAL_DATA_WRITES & ~first, rest))
         return false;
@@ -98,19 +99,19 @@ static bool try_subject(const struct trial_setup *setup, const struct trial_subj
     return true;
 }
 
-static struct finding examine(struct assignment *assignment)
+static struct trial_summary run_trial(struct trial_request *request)
 {
-    struct trial_subject on_loopback = assignment->subject;
+    struct trial_subject on_loopback = request->subject;
     struct trial_outcome outcomes[TRIAL_OP_COUNT];
     struct trial_setup setup;
-    struct finding failure = {0};
+    struct trial_summary failure = {0};
 
     /* Where there is a loopback domain, the trial opens no port that other hosts can reach. */
     text_copy(on_loopback.domain, sizeof on_loopback.domain, "lo");
-    if (load(assignment, &setup) && try_subject(&setup, &on_loopback, outcomes) &&
+    if (load(request, &setup) && try_subject(&setup, &on_loopback, outcomes) &&
         (outcomes[TRIAL_WRITE].verdict == VERDICT_OK ||
-         try_subject(&setup, &assignment->subject, outcomes)))
-        return judge(outcomes);
+         try_subject(&setup, &request->subject, outcomes)))
+        return summarise(outcomes);
     text_copy(failure.reason, sizeof failure.reason, weft_last_error());
     return failure;
 }
@@ -120,14 +121,14 @@ static struct finding examine(struct assignment *assignment)
 __attribute__((force_align_arg_pointer))
 #endif
 _Noreturn void
-examiner_main(void)
+trial_main(void)
 {
-    static struct assignment assignment;
+    static struct trial_request request;
 
-    if (recv(STDIN_FILENO, &assignment, sizeof assignment, MSG_WAITALL) != sizeof assignment) {
+    if (recv(STDIN_FILENO, &request, sizeof request, MSG_WAITALL) != sizeof request) {
         dprintf(STDERR_FILENO, "This is libweft-shim " WEFT_VERSION ". See 'weft run --help'.\n");
         _exit(2);
     }
-    const struct finding finding = examine(&assignment);
-    _exit(!file_write_all(STDIN_FILENO, &finding, sizeof finding));
+    const struct trial_summary summary = run_trial(&request);
+    _exit(!file_write_all(STDIN_FILENO, &summary, sizeof summary));
 }

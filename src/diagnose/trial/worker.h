@@ -1,0 +1,85 @@
+/* One end of a trial, as its child sees it. */
+#ifndef WEFT_DIAGNOSE_TRIAL_WORKER_H
+#define WEFT_DIAGNOSE_TRIAL_WORKER_H
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+#include "base/util.h"
+#include "diagnose/trial/trial.h"
+
+enum {
+    WORKER_LARGE = 256 << 10,            /* past the providers' eager limits */
+    WORKER_MEMORY = WORKER_LARGE + 4096, /* with room to notice a transfer that is too long */
+};
+
+/* How a child ended. Supervisors exchange this. */
+struct worker_result {
+    uint32_t op;       /* the one under way, or TRIAL_OP_COUNT after the last */
+    uint32_t in_setup; /* so the outcome holds for all the child's operations */
+    struct trial_outcome outcome;
+};
+
+/* What a child shares with its supervisor. */
+struct worker_shared {
+    _Atomic uint64_t deadline;
+    char call[48];
+    struct worker_result result;
+    struct trial_outcome passed[TRIAL_OP_COUNT];
+};
+
+struct trial_worker {
+    const struct trial_setup *setup;
+    const struct trial_subject *subject;
+    struct worker_shared *shared;
+    int oob;
+    bool initiator;
+    const char *setup_remark;
+    uint64_t call_began_ns;
+
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_eq *eq;
+    struct fid_pep *listener;
+    struct fid_av *av;
+    struct fid_cq *cq;
+    struct fid_ep *ep;
+    struct fid_mr *mr, *read_only_mr;
+    uint8_t *memory;
+    fi_addr_t peer;
+    uint64_t peer_address, peer_key;
+
+    struct fi_context2 context;
+    struct fi_cq_tagged_entry completion; /* the latest */
+    unsigned completions;                 /* in this transfer */
+};
+
+/* side.c. A failure ends the child, as does the end of its peer. */
+void worker_begin_call(struct trial_worker *worker, const char *call);
+_Noreturn void worker_exit(struct trial_worker *worker);
+_Noreturn void worker_fail(struct trial_worker *worker, enum trial_verdict verdict,
+                           const char *format, ...) PRINTF_LIKE(3, 4);
+void worker_check(struct trial_worker *worker, ssize_t status);
+void worker_check_peer(struct trial_worker *worker);
+/* Takes what fi_cq_read or fi_cq_sread returned for `worker->completion`. */
+void worker_check_cq(struct trial_worker *worker, ssize_t count);
+void worker_progress(struct trial_worker *worker);
+/* Swaps `body`, of up to TRIAL_MESSAGE_BODY bytes, for the peer's. Makes progress until that is
+ * here. */
+void worker_exchange(struct trial_worker *worker, void *body, size_t size);
+
+/* Makes a call under its own name as the stage. WORKER_TRY also ends the child if it fails. */
+#define WORKER_CALL(worker, call) (worker_begin_call(worker, #call), call)
+#define WORKER_TRY(worker, call) worker_check(worker, WORKER_CALL(worker, call))
+
+/* setup.c */
+void setup_connect(struct trial_worker *worker, uint64_t caps, enum fi_wait_obj wait);
+struct fid_mr *setup_register(struct trial_worker *worker, void *memory, uint64_t access,
+                              uint64_t key);
+
+/* transfer.c */
+void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_outcome *passed);
+
+#endif
