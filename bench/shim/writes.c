@@ -3,8 +3,8 @@
  *
  *   bench-shim-writes PROVIDER
  *
- * Each line of input, "BYTES COUNT", asks for one turn. The answer is the nanoseconds from its
- * first write until both ends have their last completion. Between turns both ends sleep.
+ * Each line of input, "BYTES COUNT", asks for one repetition. The answer is the nanoseconds from
+ * its first write until both ends have their last completion. Between repetitions both ends sleep.
  */
 #include <inttypes.h>
 #include <rdma/fi_cm.h>

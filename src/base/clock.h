@@ -1,4 +1,4 @@
-/* The monotonic clock, for deadlines. Media time is TAI, and comes from mxl/time.h. */
+/* Reads the monotonic clock, which all deadlines use. Media time is TAI, from mxl/time.h. */
 #ifndef WEFT_BASE_CLOCK_H
 #define WEFT_BASE_CLOCK_H
 

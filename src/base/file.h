@@ -1,4 +1,7 @@
-/* Whole small files. A failure sets errno, and a last error that names the file. */
+/*
+ * Reads and replaces small files as a whole. On failure, a function sets errno, and a last error
+ * that names the file.
+ */
 #ifndef WEFT_BASE_FILE_H
 #define WEFT_BASE_FILE_H
 
@@ -7,15 +10,15 @@
 #include <sys/types.h>
 
 /*
- * Reads a file or pipe of at most `limit` bytes (else EFBIG). Returns it with a NUL added, for the
- * caller to free, or NULL. `size` may be NULL.
+ * Reads a file or pipe. More than `limit` bytes is EFBIG. Returns the contents with a NUL added,
+ * for the caller to free, or NULL. `size` may be NULL.
  */
 char *file_read(const char *path, size_t limit, size_t *size);
 
 /* Writes all of `data`, across signals and short writes. Sets errno only. */
 bool file_write_all(int fd, const void *data, size_t size);
 
-/* Puts a new file with exactly `mode` at `path`. Others see the old file or the new, whole. */
+/* Replaces the file at `path` atomically, and gives it exactly `mode`, whatever the umask. */
 bool file_replace(const char *path, const void *data, size_t size, mode_t mode);
 
 #endif

@@ -1,4 +1,7 @@
-/* FNV-1a, for names and checksums that must stay the same. It shows accidents, not forgery. */
+/*
+ * The FNV-1a hash, for names and checksums that must be the same in every release. It detects
+ * accidental changes, but is no protection against deliberate ones.
+ */
 #ifndef WEFT_BASE_HASH_H
 #define WEFT_BASE_HASH_H
 

@@ -10,8 +10,8 @@
 #include "base/text.h"
 
 /*
- * jansson recurses up to 2048 levels, which a small thread's stack may not hold, and takes some 200
- * bytes for a value that the text has in three.
+ * Checks the limits before parsing. jansson recurses up to 2048 levels, which may overflow a small
+ * thread's stack, and it allocates about 200 bytes for a value that takes three in the text.
  */
 static bool has_modest_shape(const char *text, size_t size, const char *what)
 {

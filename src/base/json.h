@@ -1,4 +1,4 @@
-/* The one place where JSON from outside is parsed. */
+/* Parses JSON from users, files and peers, within the limits below. */
 #ifndef WEFT_BASE_JSON_H
 #define WEFT_BASE_JSON_H
 
@@ -12,8 +12,9 @@ enum {
 };
 
 /*
- * Parses UTF-8, with or without a byte order mark, whose top level must be an object. Of a repeated
- * key the last counts. Returns a new reference, or NULL with a last error that starts with `what`.
+ * Parses UTF-8, with or without a byte order mark. The top level must be an object, and if a key is
+ * repeated, its last value counts. Returns a new reference, or NULL with a last error that starts
+ * with `what`.
  */
 json_t *json_parse_object(const char *text, size_t size, const char *what);
 

@@ -1,4 +1,4 @@
-/* Writes to the log that weft_set_log() directs. Nothing here changes errno. */
+/* Writes a line to the log, whose destination weft_set_log() chooses. errno is preserved. */
 #ifndef WEFT_BASE_LOG_H
 #define WEFT_BASE_LOG_H
 

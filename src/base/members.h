@@ -1,4 +1,7 @@
-/* Reads and makes members of JSON. What is missing, or of another type, reads as "" or 0. */
+/*
+ * Reads the members of JSON objects, and makes JSON values. A member that is missing, or has the
+ * wrong type, reads as "", 0 or false.
+ */
 #ifndef WEFT_BASE_MEMBERS_H
 #define WEFT_BASE_MEMBERS_H
 
@@ -37,7 +40,7 @@ static inline json_t *count_json(uint64_t count)
     return json_integer((json_int_t)(count & INT64_MAX));
 }
 
-/* To three decimals; null for NAN. */
+/* Rounds to three decimals. NAN and infinity become null. */
 static inline json_t *measure_json(double value)
 {
     return isfinite(value) ? json_real(round(value * 1000) / 1000) : json_null();

@@ -1,4 +1,4 @@
-/* Large buffers, most of which may never be used. */
+/* Allocates large buffers of which most may never be used. */
 #ifndef WEFT_BASE_MEMORY_H
 #define WEFT_BASE_MEMORY_H
 
@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 
-/* Zeroed pages that cost nothing until they are touched, for munmap to free. NULL with a last
- * error. */
+/*
+ * Returns zeroed pages that take no memory until they are touched, or NULL with a last error. The
+ * caller frees them with munmap.
+ */
 static inline void *memory_reserve(size_t size)
 {
     void *base = mmap(NULL, size, PROT_READ | PROT_WRITE,

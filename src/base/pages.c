@@ -1,4 +1,4 @@
-/* Aligns mappings for huge pages, and asks for those. */
+/* Aligns mappings for huge pages, and asks the kernel to use them. */
 #include "base/pages.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 #define MADV_COLLAPSE 25
 #endif
 
-/* With larger base pages they are larger than any grain. */
+/* The size with 4 KiB base pages. With larger base pages, a huge page exceeds any grain. */
 #define HUGE_PAGE ((size_t)2 << 20)
 
 void *pages_map(int fd, size_t size, int protection, int flags)

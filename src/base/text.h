@@ -1,4 +1,4 @@
-/* Text that comes from users and peers. */
+/* Copies, cleans and parses text that comes from users and peers. */
 #ifndef WEFT_BASE_TEXT_H
 #define WEFT_BASE_TEXT_H
 
@@ -17,10 +17,10 @@ char *text_printable(char *out, size_t size, const char *text);
 /* Whether text_printable() would leave it as it is. */
 bool text_is_printable(const char *text);
 
-/* What follows a UTF-8 byte order mark, or else all of `text`. */
+/* Returns `text` without its UTF-8 byte order mark, if it has one. */
 const char *text_skip_bom(const char *text);
 
-/* Copies `text`, cut to fit. Returns whether all of it did. */
+/* Copies `text`, truncating it to fit. Returns false if it was truncated. */
 bool text_copy(char *out, size_t size, const char *text);
 
 /* Reads a decimal number from `min` to `max` that makes up the whole of `text`. */

@@ -1,4 +1,4 @@
-/* Threads that leave the process's signals to its main one. */
+/* Starts a thread with all signals blocked, so that the main thread receives them. */
 #ifndef WEFT_BASE_THREAD_H
 #define WEFT_BASE_THREAD_H
 

@@ -19,7 +19,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 bool tree_remove(const char *path)
 {
     first_error = 0;
-    /* With one descriptor, so that it can clear up after a lack of them. */
+    /* This uses only one descriptor, so that it still works when the process is short of them. */
     if (nftw(path, remove_entry, 1, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
         return false;
     errno = first_error;

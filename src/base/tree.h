@@ -1,10 +1,10 @@
-/* Folders with all that is in them. */
+/* Removes a folder with all that is in it, as `rm -r` does. */
 #ifndef WEFT_BASE_TREE_H
 #define WEFT_BASE_TREE_H
 
 #include <stdbool.h>
 
-/* Removes as much as it can, and follows no link. Returns whether nothing is left. Sets errno. */
+/* Follows no link, and carries on after a failure. Returns false, with errno, if any is left. */
 bool tree_remove(const char *path);
 
 #endif

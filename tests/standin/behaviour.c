@@ -8,10 +8,10 @@
 static struct node a, b;
 static struct fi_context2 contexts[64];
 
-static void open_pair(const char *dress, const char *faults)
+static void open_pair(const char *profile, const char *faults)
 {
-    standin_use(dress, faults);
-    node_pair(&a, &b, node_hints(strncmp(dress, "efa", 3) == 0 ? "efa" : dress));
+    standin_use(profile, faults);
+    node_pair(&a, &b, node_hints(strncmp(profile, "efa", 3) == 0 ? "efa" : profile));
 }
 
 static void close_pair(void)
@@ -40,10 +40,10 @@ static void exchange_message(void)
 
 static void test_every_dress_carries_messages_and_writes(void **state)
 {
-    static const char *const dresses[] = {"cxi", "efa", "efa-direct", "plain"};
+    static const char *const profiles[] = {"cxi", "efa", "efa-direct", "plain"};
 
-    for (size_t i = 0; i < COUNT_OF(dresses); i++) {
-        open_pair(dresses[i], "abort,eagain=50");
+    for (size_t i = 0; i < COUNT_OF(profiles); i++) {
+        open_pair(profiles[i], "abort,eagain=50");
         exchange_message();
         assert_int_equal(write_byte(3, 42, FI_DELIVERY_COMPLETE), 0);
         assert_ptr_equal(node_next(&a, a.tx).op_context, &contexts[3]);

@@ -124,8 +124,8 @@ static bool hints_fit(const struct settings *s, const struct fi_info *hints, con
                     rx->size > s->queue);
 }
 
-static void dress_domain(const struct settings *s, struct fi_info *info,
-                         const struct fi_domain_attr *want)
+static void apply_domain_profile(const struct settings *s, struct fi_info *info,
+                                 const struct fi_domain_attr *want)
 {
     struct fi_domain_attr *domain = info->domain_attr;
 
@@ -142,7 +142,8 @@ static void dress_domain(const struct settings *s, struct fi_info *info,
         domain->av_type = want->av_type;
 }
 
-static void dress(const struct settings *s, struct fi_info *info, const struct fi_info *hints)
+static void apply_profile(const struct settings *s, struct fi_info *info,
+                          const struct fi_info *hints)
 {
     struct fi_tx_attr *tx = info->tx_attr;
     struct fi_rx_attr *rx = info->rx_attr;
@@ -164,12 +165,12 @@ static void dress(const struct settings *s, struct fi_info *info, const struct f
     tx->size = rx->size = s->queue;
     info->ep_attr->max_msg_size = info->caps & FI_RMA || !s->max_send ? s->max_msg : s->max_send;
     info->ep_attr->mem_tag_format = UINT64_C(0xaaaaaaaaaaaaaaaa) & s->tag_mask;
-    dress_domain(s, info, hints ? hints->domain_attr : NULL);
+    apply_domain_profile(s, info, hints ? hints->domain_attr : NULL);
     set_text(&info->fabric_attr->prov_name, s->name);
     set_text(&info->fabric_attr->name, s->fabric);
 }
 
-struct fi_info *dressed_infos(uint32_t api, const char *node, const char *service, uint64_t flags,
+struct fi_info *profile_infos(uint32_t api, const char *node, const char *service, uint64_t flags,
                               const struct fi_info *hints)
 {
     const bool names_only = flags == FI_PROV_ATTR_ONLY;
@@ -186,7 +187,7 @@ struct fi_info *dressed_infos(uint32_t api, const char *node, const char *servic
         *end = ask_base(api, node, service, names_only ? 0 : flags, hints);
         if (!*end)
             break;
-        dress(&s, *end, hints);
+        apply_profile(&s, *end, hints);
         set_text(&(*end)->domain_attr->name, domain);
         end = &(*end)->next;
     }

@@ -35,8 +35,9 @@ static void *find(const char *name, const char *version)
 #define REAL(name, version) ((__typeof__(name) *)find(#name, version))
 
 /*
- * Whoever loads the stand-in in place of libfabric guards its signal handlers meanwhile, so the
- * real one loads now. Preloaded, the stand-in is in every process of a test, and waits.
+ * A program that loads the stand-in in place of libfabric protects its signal handlers during that
+ * load, so the real library must be loaded now. A preloaded stand-in is in every process of a test,
+ * so it waits until libfabric is called.
  */
 EXPORT const bool standin_is_global = true;
 
@@ -127,7 +128,7 @@ static int getinfo(const char *version, uint32_t api, const char *node, const ch
     inside = false;
 
     struct fi_info **end = info;
-    for (*end = dressed_infos(api, node, service, flags, hints); *end;)
+    for (*end = profile_infos(api, node, service, flags, hints); *end;)
         end = &(*end)->next;
     *end = status == 0 ? others : NULL;
     return *info ? 0 : status;

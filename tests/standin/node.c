@@ -77,7 +77,7 @@ void node_close(struct node *node)
     *node = (struct node){0};
 }
 
-void node_meet(struct node *node, struct node *other)
+void node_connect(struct node *node, struct node *other)
 {
     const int mode = node->info->domain_attr->mr_mode;
     uint8_t name[256], key[256];
@@ -99,8 +99,8 @@ void node_pair(struct node *a, struct node *b, struct fi_info *hints)
 {
     node_open(a, hints);
     node_open(b, hints);
-    node_meet(a, b);
-    node_meet(b, a);
+    node_connect(a, b);
+    node_connect(b, a);
     ofi_library()->freeinfo(hints);
 }
 

@@ -32,7 +32,7 @@ struct node {
     uint8_t *memory; /* NODE_MEMORY bytes, registered for every access */
     void *desc;
 
-    /* Set by node_meet: the other node, and its memory. */
+    /* Set by node_connect: the other node, and its memory. */
     struct node *other;
     fi_addr_t peer;
     uint64_t address, key;
@@ -48,12 +48,12 @@ void node_open(struct node *node, const struct fi_info *hints);
 void node_close(struct node *node);
 
 /* Lets `node` reach `other`. */
-void node_meet(struct node *node, struct node *other);
+void node_connect(struct node *node, struct node *other);
 
 /* Opens two nodes that reach each other, and frees the hints. */
 void node_pair(struct node *a, struct node *b, struct fi_info *hints);
 
-/* Drives the node and the one that it met, and takes no completion. */
+/* Makes progress on the node and on its peer, and takes no completion. */
 void node_progress(const struct node *node);
 
 /* Waits for the next entry of one of the node's queues. A failure has `err` set. */

@@ -10,18 +10,18 @@ size_t request_size(const struct request *request)
     return size;
 }
 
-/* These are the provider's shortcomings, so nothing is said. */
+/* These failures are the provider's shortcomings, not the caller's, so no rule is logged. */
 static int check_implemented(const struct settings *s, const struct request *request)
 {
     if (!(request->kind & FI_WRITE))
         return 0;
-    if (s->write == FATE_ENOSYS || (request->bare && !s->injects_writes))
+    if (s->write == EFFECT_ENOSYS || (request->bare && !s->injects_writes))
         return -FI_ENOSYS;
     if (!(request->flags & FI_REMOTE_CQ_DATA))
         return 0;
     if (request->has_flags)
-        return s->writemsg_data == FATE_ENOSYS ? -FI_EBADFLAGS : 0;
-    return s->writedata == FATE_ENOSYS ? -FI_ENOSYS : 0;
+        return s->writemsg_data == EFFECT_ENOSYS ? -FI_EBADFLAGS : 0;
+    return s->writedata == EFFECT_ENOSYS ? -FI_ENOSYS : 0;
 }
 
 static int check_limits(const struct settings *s, const struct request *request)

@@ -12,7 +12,7 @@
 #define MATCHING_CAPS (FI_TAGGED | FI_DIRECTED_RECV | FI_MULTI_RECV)
 
 /* As in libfabric 2.3.1: prov/cxi/src/cxip_{info,rma}.c and prov/efa/src/efa_{prov,user}_info.c. */
-static const struct settings dresses[] = {
+static const struct settings profiles[] = {
     {
         .name = "cxi",
         .fabric = "cxi",
@@ -31,8 +31,8 @@ static const struct settings dresses[] = {
         .queue = 1024,
         .waits = true,
         .injects_writes = true,
-        .writedata = FATE_ENOSYS,
-        .writemsg_data = FATE_ENOSYS,
+        .writedata = EFFECT_ENOSYS,
+        .writemsg_data = EFFECT_ENOSYS,
     },
     {
         .name = "efa",
@@ -95,13 +95,13 @@ static _Noreturn void reject(const char *what)
     abort();
 }
 
-static enum fate parse_fate(const char *text)
+static enum effect parse_fate(const char *text)
 {
     static const char *const names[] = {"works", "enosys", "drop", "corrupt", "hang", "crash"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(text, names[i]) == 0)
-            return (enum fate)i;
+            return (enum effect)i;
     reject(text);
 }
 
@@ -166,16 +166,16 @@ static void apply(struct settings *s, char *item)
 bool settings_read(struct settings *settings, unsigned domain)
 {
     const char *name = getenv("WEFT_STANDIN"), *faults = getenv("WEFT_STANDIN_FAULTS");
-    const struct settings *dress = dresses;
+    const struct settings *profile = profiles;
     char list[512];
 
     if (!name || !*name)
         return false;
-    while (strcmp(dress->fabric, name) != 0)
-        if (++dress == dresses + COUNT_OF(dresses))
+    while (strcmp(profile->fabric, name) != 0)
+        if (++profile == profiles + COUNT_OF(profiles))
             reject(name);
 
-    struct settings sound = *dress;
+    struct settings sound = *profile;
     sound.memlock = sound.only = UINT64_MAX;
     sound.domains = 1;
     *settings = sound;

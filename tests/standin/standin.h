@@ -1,4 +1,7 @@
-/* The objects of the stand-in provider, each of which wraps one of tcp's. See README.md. */
+/*
+ * The objects of the stand-in provider. Each wraps an object of libfabric's tcp provider, and adds
+ * the rules of a provider profile and any injected faults. README.md lists both.
+ */
 #ifndef WEFT_TESTS_STANDIN_H
 #define WEFT_TESTS_STANDIN_H
 
@@ -15,8 +18,7 @@
 
 #include "base/util.h"
 
-/* For calls in which tcp may make a connection: in 1.17 each one leaks, through no fault of ours.
- */
+/* Wraps a call in which tcp may connect. In libfabric 1.17, each connection leaks memory. */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 #define MAY_LEAK(call)                                                                             \
@@ -34,14 +36,14 @@ enum {
     IOV_MOST = 4
 };
 
-/* What becomes of a write, or of its remote data. */
-enum fate {
-    FATE_WORKS,
-    FATE_ENOSYS,
-    FATE_DROP,
-    FATE_CORRUPT,
-    FATE_HANG,
-    FATE_CRASH,
+/* The effect of an injected fault on a write, or on its remote data. */
+enum effect {
+    EFFECT_WORKS,
+    EFFECT_ENOSYS,
+    EFFECT_DROP,
+    EFFECT_CORRUPT,
+    EFFECT_HANG,
+    EFFECT_CRASH,
 };
 
 /* The rules of the provider that is imitated, and the faults that were asked for. */
@@ -52,7 +54,7 @@ struct settings {
     int mr_mode_wanted; /* and is held to these if it offers them */
     uint64_t key_size, data_size, iov, rma_iov, inject, max_msg, max_send, queue;
     bool waits, injects_writes;
-    enum fate write, writedata, writemsg_data;
+    enum effect write, writedata, writemsg_data;
 
     uint64_t delay_us, reorder, eagain, write_errors, send_errors, after, seed;
     uint64_t no_register, no_read_only, memlock, domains, only, aborts;
@@ -182,7 +184,7 @@ int broken_rule(const struct settings *settings, int error, const char *format, 
 /* info.c */
 const char *base_provider(void);
 struct fi_info *base_info(uint32_t api, const struct fi_info *like);
-struct fi_info *dressed_infos(uint32_t api, const char *node, const char *service, uint64_t flags,
+struct fi_info *profile_infos(uint32_t api, const char *node, const char *service, uint64_t flags,
                               const struct fi_info *hints);
 
 /* domain.c */

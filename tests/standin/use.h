@@ -6,6 +6,6 @@
  * Sets WEFT_STANDIN and WEFT_STANDIN_FAULTS, for domains opened from now on. The first call must
  * come before ofi_library(): it puts the stand-in in front of the libfabric under test.
  */
-void standin_use(const char *dress, const char *faults);
+void standin_use(const char *profile, const char *faults);
 
 #endif

@@ -24,7 +24,7 @@ static struct counter *counter_of(const struct endpoint *endpoint, uint64_t kind
     return kind & FI_RECV ? endpoint->receives : endpoint->sends;
 }
 
-/* Tells the caller, unless it was told early and nothing went wrong after. */
+/* Gives the caller its completion, unless it got one early and nothing has failed since. */
 static void report(struct endpoint *endpoint, struct operation *operation, struct completion done)
 {
     const struct request *request = &operation->request;
@@ -62,8 +62,8 @@ static void finish(struct endpoint *endpoint, struct operation *operation, int e
 }
 
 /*
- * tcp lets a receive from any source take an early message that came to another endpoint of the
- * domain. Where the dress leaves tag bits free, they carry the receiver's port, which prevents it.
+ * tcp lets a receive from any source match an unexpected message that came to another endpoint of
+ * the domain. To prevent that, tag bits that the profile leaves free carry the receiver's port.
  */
 static uint64_t tag_salt(const struct endpoint *endpoint, const struct request *request)
 {
@@ -275,27 +275,27 @@ static bool inject_fault(struct endpoint *endpoint, struct operation *operation)
     const struct settings *s = &domain->settings;
     struct request *request = &operation->request;
     const bool writes = request->kind & FI_WRITE, due = domain->transmits++ >= s->after;
-    const enum fate fate = writes && due ? s->write : FATE_WORKS;
-    const enum fate data_fate = request->has_flags ? s->writemsg_data : s->writedata;
+    const enum effect effect = writes && due ? s->write : EFFECT_WORKS;
+    const enum effect data_fate = request->has_flags ? s->writemsg_data : s->writedata;
 
     if (due && happens(domain, writes ? s->write_errors : s->send_errors)) {
         finish(endpoint, operation, FI_EIO);
         return true;
     }
-    if (writes && due && data_fate == FATE_DROP)
+    if (writes && due && data_fate == EFFECT_DROP)
         request->flags &= ~FI_REMOTE_CQ_DATA;
-    if (writes && due && data_fate == FATE_CORRUPT)
+    if (writes && due && data_fate == EFFECT_CORRUPT)
         request->data ^= 1;
-    if (fate == FATE_CORRUPT && request_size(request) > 0) {
+    if (effect == EFFECT_CORRUPT && request_size(request) > 0) {
         if (!operation->copy)
             copy_payload(operation);
         ((char *)operation->copy)[request_size(request) / 2] ^= 1;
     }
-    if (fate == FATE_CRASH)
+    if (effect == EFFECT_CRASH)
         abort();
-    if (fate == FATE_DROP)
+    if (effect == EFFECT_DROP)
         finish(endpoint, operation, 0);
-    if (fate == FATE_DROP || fate == FATE_HANG)
+    if (effect == EFFECT_DROP || effect == EFFECT_HANG)
         return true;
 
     if (writes && s->delay_us > 0)

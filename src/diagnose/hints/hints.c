@@ -1,4 +1,4 @@
-/* The table of fi_getinfo's fields, and their way into and out of its structures. */
+/* The table of fi_getinfo's fields, which drives copying them to and from its structures. */
 #include "diagnose/hints/hints.h"
 
 #include <inttypes.h>

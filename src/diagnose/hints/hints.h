@@ -1,4 +1,7 @@
-/* The arguments of one fi_getinfo call as a flat list of fields, to record, change and replay. */
+/*
+ * The arguments of one fi_getinfo call, as a flat list of named fields. The shim records a
+ * program's calls in this form, and `weft why` changes and replays them.
+ */
 #ifndef WEFT_HINTS_H
 #define WEFT_HINTS_H
 
@@ -30,7 +33,7 @@ enum {
     HINT_TEXT_LIMIT = 520,
     HINT_OLD_MR_MODES = 3, /* FI_MR_BASIC and FI_MR_SCALABLE, which exclude the bits */
 
-    /* The fields that are known by more than their name. */
+    /* Indices of the fields that code refers to directly. */
     HINT_PROVIDER = 0,
     HINT_API,
     HINT_FLAGS,
@@ -40,7 +43,7 @@ enum {
     HINT_COUNT = 53,
 };
 
-/* What a program would least like to change comes first. */
+/* The fields are in order: those that a program would least like to change come first. */
 extern const struct hint_field hint_fields[HINT_COUNT];
 
 struct hints {
@@ -50,7 +53,7 @@ struct hints {
     } field[HINT_COUNT];
 };
 
-/* fi_getinfo's arguments, but for the result. */
+/* The input arguments of fi_getinfo. */
 struct getinfo_call {
     uint32_t api;
     const char *node, *service;
@@ -61,12 +64,12 @@ struct getinfo_call {
 /* Returns the index of the field, or -1. */
 int hints_find(const char *name);
 
-/* As a call with no hints at all does. */
+/* Sets `mode` and `mr_mode` to accept everything, as a call without hints does. */
 void hints_accept_all_modes(struct hints *hints);
 
 void hints_from_call(struct hints *hints, const struct getinfo_call *call);
 
-/* Fills in `blank`, from fi_allocinfo. The call points into it and into `hints`. */
+/* Fills in `blank`, which comes from fi_allocinfo. The result points into it and `hints`. */
 struct getinfo_call hints_to_call(const struct hints *hints, struct fi_info *blank);
 
 /* Writes a line, NAME=VALUE, for each field that is set. hints_read_line takes one back. */

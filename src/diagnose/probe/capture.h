@@ -1,4 +1,4 @@
-/* The hints that a real program gives. */
+/* Captures the hints that a program passes to fi_getinfo, for `weft why -- COMMAND`. */
 #ifndef WEFT_DIAGNOSE_PROBE_CAPTURE_H
 #define WEFT_DIAGNOSE_PROBE_CAPTURE_H
 

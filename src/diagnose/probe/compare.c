@@ -1,4 +1,4 @@
-/* Sums up the reports of a job's ranks: what most of them found, and who found otherwise. */
+/* Merges the reports of a job's ranks into the majority's verdicts, and the nodes that differ. */
 #include <string.h>
 
 #include "base/members.h"
@@ -18,7 +18,7 @@ static const json_t *same_entry(const json_t *report, const json_t *wanted)
     return NULL;
 }
 
-/* Whether this only says that a node has no device for a provider, which another node has. */
+/* Whether the entry only says that its node lacks a device which some other node has. */
 static bool is_placeholder(const json_t *reports, const json_t *entry)
 {
     const json_t *report, *other, *result;
@@ -79,7 +79,7 @@ static void take_majority(json_t *summary, const json_t *reports, json_t *entry,
     size_t most = 0;
 
     json_object_foreach (groups, verdict, group) {
-        /* In a tie, it is the nodes where it fails, or is absent, that should be named. */
+        /* A tie goes to "ok", so that the nodes which fail, or lack the provider, are named. */
         const size_t votes = 3 * json_array_size(json_object_get(group, "nodes")) +
                              (strcmp(verdict, "ok") == 0) + (strcmp(verdict, "absent") != 0);
         usual = votes > most ? group : usual;

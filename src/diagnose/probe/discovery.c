@@ -1,4 +1,4 @@
-/* Asks each provider, in a child of its own, what it offers. */
+/* Calls fi_getinfo for each provider, each in a child process of its own. */
 #include "diagnose/probe/discovery.h"
 
 #include <limits.h>
@@ -64,7 +64,7 @@ const char *discovery_type_name(uint32_t type)
                                  : "";
 }
 
-/* As in libfabric, tcp;ofi_rxm also goes by either of its layers. */
+/* As in libfabric, a layered provider such as tcp;ofi_rxm also matches either layer's name. */
 static bool matches_name(const char *name, const char *wanted)
 {
     const char *first = strchr(name, ';'), *last = strrchr(name, ';');

@@ -1,4 +1,7 @@
-/* What a libfabric offers on this host, found without starting it in this process. */
+/*
+ * Loads a libfabric, and lists the providers, domains and endpoint types that it offers on this
+ * host. fi_getinfo is called only in child processes, so a provider that crashes is just an entry.
+ */
 #ifndef WEFT_DIAGNOSE_PROBE_DISCOVERY_H
 #define WEFT_DIAGNOSE_PROBE_DISCOVERY_H
 
@@ -12,27 +15,30 @@ enum {
 struct discovery_entry {
     struct trial_subject subject;
     bool stays_on_host, has_device;
-    struct trial_outcome unavailable; /* for a provider that offers nothing: why; else VERDICT_OK */
+    struct trial_outcome unavailable; /* why the provider offers nothing, or VERDICT_OK */
 };
 
 struct discovery {
     size_t count;
-    bool overflowed; /* there are more offers than these */
+    bool overflowed; /* there were more than DISCOVERY_LIMIT entries */
     struct discovery_entry entries[DISCOVERY_LIMIT];
 };
 
-/* Loads the libfabric at `path`, a file or a prefix, or with NULL the usual one. Sets the error. */
+/*
+ * Loads the libfabric at `path`, which is a file or an installation prefix, or NULL for the default
+ * library. Returns NULL with a last error on failure.
+ */
 const struct ofi_library *discovery_load_library(const char *path);
 
 /*
- * Lists each provider, domain and endpoint type; of one provider, unless that is NULL. Returns
- * memory to free, or NULL with a last error.
+ * Lists the entries of one provider, or of all if `provider` is NULL. Returns memory for the caller
+ * to free, or NULL with a last error.
  */
 struct discovery *discovery_run(const struct ofi_library *ofi, const char *provider);
 
 /*
- * Starts libfabric in this process, which spares each later child up to 200 ms; but not if a
- * provider has a device, whose state does not survive a fork.
+ * Initialises libfabric in this process, which saves each later child up to 200 ms. It does nothing
+ * if any provider has a device, because a device's state does not survive a fork.
  */
 void discovery_init_libfabric(const struct ofi_library *ofi, const struct discovery *discovery);
 

@@ -42,9 +42,9 @@ struct probe_job {
     char host[HOST_NAME_MAX + 1];
     uint32_t size;
 
-    /* The ranks that have a survey: by host, so that the two halves are on different ones. */
+    /* The ranks that take part, sorted by host, so that the halves are on different hosts. */
     struct job_rank *ranks;
-    uint32_t count, position; /* this rank's; `count` if it is not among them */
+    uint32_t count, position; /* `position` is this rank's index, or `count` if it is not there */
 };
 
 static bool join(struct probe_job *job)
@@ -74,7 +74,7 @@ static bool join(struct probe_job *job)
     return true;
 }
 
-/* Every rank must make the same calls of this, whatever has failed, or the others would wait. */
+/* A collective call: every rank must make it, even after a failure, or the others would hang. */
 static void publish(const struct probe_job *job, const char *name, const char *text)
 {
     /* Under Slurm, data that no fence has collected may be waited for without end. */
@@ -214,7 +214,7 @@ static json_t *try_all(const struct probe_job *job, struct probe probe, json_t *
     if (job->count < 2)
         return report;
 
-    /* Else a pair that happens to share a host would differ from the others. */
+    /* Otherwise a pair that shares a host would also try shm, and so differ from the others. */
     probe.network_only = strcmp(job->ranks[0].host, job->ranks[job->count - 1].host) != 0;
     for (uint32_t round = 0; round < 2 + job->count % 2; round++)
         report = run_round(job, &probe, round, report);

@@ -1,4 +1,4 @@
-/* fi_tostr knows the names of the values, so no table here can go stale. */
+/* Names the values of hints with the loaded library's fi_tostr, so there is no table to update. */
 #include "diagnose/probe/names.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* The values of hints, by the names that the loaded libfabric gives them. */
+/* Converts the values of hints to and from names such as FI_RMA, as libfabric spells them. */
 #ifndef WEFT_DIAGNOSE_PROBE_NAMES_H
 #define WEFT_DIAGNOSE_PROBE_NAMES_H
 

@@ -1,4 +1,8 @@
-/* Two probes on one stream: one leads, and the other follows its plans. */
+/*
+ * The protocol between two runs of `weft probe`. After each has sent a HELLO, the leader sends a
+ * PLAN for each trial, the follower answers whether it has that provider, and both run the trial.
+ * An empty PLAN ends the session. These structures are sent as they are, so their layout is fixed.
+ */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -29,8 +33,8 @@ struct probe_hello {
 
 struct probe_plan {
     struct trial_subject subject;
-    uint32_t ops;     /* none: that was all; or, in the answer, the follower lacks the subject */
-    uint32_t ordinal; /* among its provider's domains that leave the host */
+    uint32_t ops;     /* 0 from the leader: finished. 0 in the answer: no such provider */
+    uint32_t ordinal; /* the index among the provider's domains that reach other hosts */
     uint64_t timeout_ns;
 };
 
@@ -81,8 +85,8 @@ static uint32_t ordinal_of(const struct discovery *discovery, const struct disco
 }
 
 /*
- * The domain that this end was given; else that of the same name; else, as hosts name their NICs
- * differently, that of the same rank.
+ * Chooses the follower's entry for a plan: the domain given with -d, or else the domain of the same
+ * name, or else the one at the same index, since hosts may name their NICs differently.
  */
 static const struct discovery_entry *counterpart(const struct probe *probe,
                                                  const struct probe_plan *plan)

@@ -30,6 +30,9 @@ bool preload_shim(void)
         return false;
     if (strpbrk(shim, " :"))
         return FAIL(false, "LD_PRELOAD cannot name %s, which has a space or a colon in it", shim);
-    /* A program built with ASan would not start behind the shim, though that spares malloc. */
+    /*
+     * ASan refuses to start unless it is loaded first. That is safe to waive: the shim has no
+     * malloc.
+     */
     return put_first("LD_PRELOAD", shim) && put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

@@ -1,4 +1,4 @@
-/* Puts libweft-shim under the programs that this process starts. */
+/* Makes the programs that this process starts load libweft-shim. */
 #ifndef WEFT_DIAGNOSE_PROBE_PRELOAD_H
 #define WEFT_DIAGNOSE_PROBE_PRELOAD_H
 

@@ -1,4 +1,4 @@
-/* The probe on one host, and what it shares with a probe that has a peer. */
+/* Probes the providers with both ends on this host, and selects the entries to try. */
 #include "diagnose/probe/probe.h"
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Tries what a survey found, on one host or across several. */
+/*
+ * `weft probe`: runs a trial for each provider, domain and endpoint type that discovery found, on
+ * one host, with one peer, or across the ranks of a job.
+ */
 #ifndef WEFT_PROBE_H
 #define WEFT_PROBE_H
 
@@ -12,17 +15,17 @@ struct probe {
     uint32_t type;      /* only this one, unless 0 */
     uint32_t ops;
     uint64_t timeout_ns;
-    bool network_only; /* leaves out what stays on one host, even if the peer is on this one */
+    bool network_only; /* skips host-local providers, even if the peer is on this host */
     void (*progress)(const struct trial_subject *next); /* may be NULL */
 };
 
 /* Each of these returns a report, or NULL with a last error. */
 json_t *probe_here(const struct probe *probe);
-/* The leader chooses the trials, and initiates. Both must have the same `secret`. */
+/* The end that `leads` chooses and initiates the trials. Both must give the same `secret`. */
 json_t *probe_with_peer(const struct probe *probe, int oob, bool leads, uint64_t secret);
 /*
- * Under a launcher with PMIx. Ranks other than 0 get JSON's null. A rank that could take no survey
- * must call this too, with the reason as its last error.
+ * Runs under a launcher with PMIx. Ranks other than 0 return JSON's null. A rank whose discovery
+ * failed must call this too, with the reason as its last error.
  */
 json_t *probe_in_job(const struct probe *probe);
 

@@ -1,4 +1,4 @@
-/* What is known to help against each fault. */
+/* Chooses a remedy from the provider, the operation and the way in which it failed. */
 #include "diagnose/probe/remedy.h"
 
 #include <string.h>
@@ -21,7 +21,7 @@ static const char *for_missing_data(const struct ofi_library *ofi, const char *p
 const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
                        const struct trial_outcome *outcome)
 {
-    /* The shim cannot help if it is a call of the set-up that is missing. */
+    /* The shim can supply a missing write, but not a missing set-up call. */
     const bool write_is_missing =
         outcome->verdict == VERDICT_UNIMPLEMENTED && strstr(outcome->detail, "write");
 

@@ -1,11 +1,11 @@
-/* Advice for the reader of a report. */
+/* Suggests what a user can do about a fault, for the `remedy` field of a report. */
 #ifndef WEFT_DIAGNOSE_PROBE_REMEDY_H
 #define WEFT_DIAGNOSE_PROBE_REMEDY_H
 
 #include "diagnose/trial/trial.h"
 #include "libfabric/library.h"
 
-/* What to do about a fault. The text is constant. */
+/* Returns a constant string. */
 const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
                        const struct trial_outcome *outcome);
 

@@ -1,4 +1,4 @@
-/* Reports, which are JSON: see docs/probing.md. */
+/* The report of `weft probe`. It is held as the JSON that docs/probing.md describes. */
 #ifndef WEFT_DIAGNOSE_PROBE_REPORT_H
 #define WEFT_DIAGNOSE_PROBE_REPORT_H
 
@@ -11,7 +11,7 @@
 /* A report on this host and library, with no provider yet. */
 json_t *report_new(const struct ofi_library *ofi);
 
-/* Adds the outcomes of the operations in `ops`; or one outcome for all of them. */
+/* Add an entry for the operations in `ops`, with an outcome for each or the same for all. */
 void report_add(json_t *report, const struct ofi_library *ofi, const struct trial_subject *subject,
                 uint32_t ops, const struct trial_outcome *outcomes);
 void report_add_same(json_t *report, const struct ofi_library *ofi,
@@ -21,12 +21,12 @@ void report_add_same(json_t *report, const struct ofi_library *ofi,
 bool report_is_fault(const char *verdict);
 
 /*
- * Whether nothing is broken; or, with `required`, whether these work wherever they were tried. If
- * not, the last error says why.
+ * Returns whether no operation has a fault. If `required` has bits set, only those operations
+ * count, and each must also work somewhere. On failure, the last error says why.
  */
 bool report_passes(const json_t *report, uint32_t required);
 
-/* compare.c: one report of what most nodes found, with their differences. */
+/* compare.c: merges an array of the ranks' reports into one, which lists their differences. */
 json_t *report_compare(json_t *reports);
 
 /* table.c */

@@ -1,4 +1,4 @@
-/* Prints a report for people: a line for each provider, and under it what is not simply fine. */
+/* Prints a report as text: a line for each provider, followed by its faults and remarks. */
 #include <string.h>
 
 #include "base/members.h"

@@ -1,6 +1,7 @@
 /*
- * Makes every change that could help, then takes them back one by one, the dearest first, for as
- * long as the provider stays eligible. What is left is needed, and no part of it can be spared.
+ * Searches for a minimal change to the hints. It first makes every change that could help. Then it
+ * undoes the changes one by one, starting with those that a program would least like to make, and
+ * keeps a change only if the provider is not eligible without it.
  */
 #include "diagnose/probe/why.h"
 
@@ -47,7 +48,7 @@ static void list_changes(struct hint_search *search)
         const struct hint_field *field = &hint_fields[i];
         const struct hint *hint = &search->given->field[i];
         const bool is_set = field->kind == HINT_WANTED || field->kind == HINT_ACCEPTED;
-        /* A mode of 0 for one direction stands for the whole entry's. */
+        /* A tx_mode or rx_mode of 0 inherits the mode of the whole fi_info. */
         const bool inherits = !hint->number && strstr(field->name, "x_mode");
 
         if (!is_set && (hint->number || hint->text[0]))
@@ -87,7 +88,7 @@ static bool query(const struct hint_search *search)
     return info != NULL;
 }
 
-/* In a child, as providers crash on odd hints, and ofi_mrail answers only so often. */
+/* Queries in a child: providers crash on odd hints, and ofi_mrail answers only a few calls. */
 static bool fits(const struct hint_search *search)
 {
     const _Atomic uint64_t deadline = clock_deadline(QUERY_TIMEOUT_S * NS_PER_S);

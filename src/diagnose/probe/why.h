@@ -1,4 +1,7 @@
-/* Explains what fi_getinfo answers: the least that must change for each provider to be eligible. */
+/*
+ * `weft why`: finds, for each provider, the least change to a program's hints that would make
+ * fi_getinfo return it.
+ */
 #ifndef WEFT_DIAGNOSE_PROBE_WHY_H
 #define WEFT_DIAGNOSE_PROBE_WHY_H
 

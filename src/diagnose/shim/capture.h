@@ -1,4 +1,4 @@
-/* Records a program's calls of fi_getinfo, for `weft why`. */
+/* Records a program's calls of fi_getinfo in a file, which probe/capture.c reads back. */
 #ifndef WEFT_DIAGNOSE_SHIM_CAPTURE_H
 #define WEFT_DIAGNOSE_SHIM_CAPTURE_H
 

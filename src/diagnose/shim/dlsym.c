@@ -1,4 +1,4 @@
-/* Wraps dlsym and dlvsym, through which a program that opens libfabric would get past the shim. */
+/* Wraps dlsym and dlvsym. Otherwise a program that dlopens libfabric would bypass the shim. */
 #include <stddef.h>
 
 #include "diagnose/shim/exports.h"

@@ -1,4 +1,7 @@
-/* The functions of libfabric that the shim stands in front of, in each version of their ABI. */
+/*
+ * The shim's entry points: fi_getinfo, fi_fabric and fi_fabric2, in every version of libfabric's
+ * ABI. All other objects are reached through these, so nothing else needs to be interposed.
+ */
 #include "diagnose/shim/exports.h"
 
 #include <dlfcn.h>
@@ -13,7 +16,7 @@
 #include "diagnose/shim/real.h"
 #include "diagnose/shim/registry.h"
 
-/* The flags from here up are those with which one provider asks for another. */
+/* libfabric uses these flags internally, when one provider calls fi_getinfo for another. */
 #define PRIVATE_FLAGS (~UINT64_C(0) << 58)
 
 static int no_library(void)

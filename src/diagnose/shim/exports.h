@@ -1,8 +1,10 @@
-/* The shim's functions, for a program that looks up libfabric's by name. */
+/* Substitutes the shim's functions when a program looks up libfabric's with dlsym. */
 #ifndef WEFT_DIAGNOSE_SHIM_EXPORTS_H
 #define WEFT_DIAGNOSE_SHIM_EXPORTS_H
 
-/* The shim's function in place of `found`, if it has one; else `found`. `version` may be NULL. */
+/*
+ * Returns the shim's replacement for the function `found`, or else `found`. `version` may be NULL.
+ */
 void *exports_replace(const char *name, const char *version, void *found);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * Finds the C library's dlsym and dlvsym, which the shim's own hide. Sanitizers and other
- * interposers call those before anything is initialised, their strcmp included, so this calls
- * nothing.
+ * Finds the C library's dlsym and dlvsym, which the shim's own hide, by reading the loader's symbol
+ * tables. Sanitizers and other interposers call dlsym before even their strcmp works, so this file
+ * calls no library function.
  */
 #include "diagnose/shim/lookup.h"
 
@@ -44,7 +44,7 @@ static void *defined_in(const struct link_map *object, const char *name)
     return NULL;
 }
 
-/* The definition after the shim's, so that other wrappers keep their turn; else the first. */
+/* Returns the next definition after the shim's, so other wrappers still run; or an earlier one. */
 static void *following(const char *name)
 {
     void *earlier = NULL;
@@ -80,7 +80,7 @@ __typeof__(dlvsym) *lookup_dlvsym(void)
 
 void *lookup_unwrapped(void *handle, const char *name, const char *version)
 {
-    /* Volatile, so that this call is no jump: RTLD_NEXT must count from the shim. */
+    /* Volatile prevents a tail call, because RTLD_NEXT must search from the shim. */
     void *volatile found =
         version ? lookup_dlvsym()(handle, name, version) : lookup_dlsym()(handle, name);
 

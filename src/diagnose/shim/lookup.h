@@ -5,11 +5,11 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
-/* The functions that the shim's own stand in front of. */
+/* Return the dlsym and dlvsym that the shim's own hide, normally the C library's. */
 __typeof__(dlsym) *lookup_dlsym(void);
 __typeof__(dlvsym) *lookup_dlvsym(void);
 
-/* Calls the first, or with a version the second. */
+/* Calls that dlsym, or that dlvsym if `version` is not NULL. */
 void *lookup_unwrapped(void *handle, const char *name, const char *version);
 
 /* strcmp may not be callable yet. */

@@ -1,4 +1,10 @@
-/* Decides, for each entry that fi_getinfo found, to leave it alone, leave it out, or emulate. */
+/*
+ * Decides, for each entry that fi_getinfo found, whether to keep it, remove it or emulate.
+ *
+ * Emulation sends tagged messages, which the program may not have asked for. So the shim repeats
+ * the call with FI_TAGGED added, and returns the matching entry of that answer in place of the
+ * original.
+ */
 #include "diagnose/shim/negotiate.h"
 
 #include <rdma/fi_errno.h>
@@ -17,7 +23,7 @@ struct getinfo_negotiation {
     struct fi_info *tagged; /* the answer to the same call with tagged messages added */
     bool asked_again;
     char lacking_layer[64];
-    const char *logged; /* the reason last given, so that four NICs do not give it four times */
+    const char *logged; /* the last reason logged, so that it is not repeated for each NIC */
 };
 
 static bool asks_for_data_writes(const struct fi_info *hints)
@@ -97,7 +103,7 @@ static const char *why_not_emulated(const struct fi_info *hints, const struct fi
     return NULL;
 }
 
-/* Makes the twin promise what `info` did, less what emulation cannot keep. */
+/* Gives the tagged entry the capabilities of `info`, less those that emulation cannot keep. */
 static void adjust_for_emulation(struct fi_info *tagged, const struct fi_info *info,
                                  const struct fi_info *hints)
 {

@@ -1,12 +1,13 @@
-/* What the shim does to the answer of fi_getinfo. */
+/* Edits the list that fi_getinfo returns, before the program sees it. */
 #ifndef WEFT_DIAGNOSE_SHIM_NEGOTIATE_H
 #define WEFT_DIAGNOSE_SHIM_NEGOTIATE_H
 
 #include "diagnose/hints/hints.h"
 
 /*
- * Leaves out, or fits for emulation, the entries of providers that lack writes with remote data.
- * `version` is that of the ABI. Returns 0, or -FI_ENODATA if none is left.
+ * For each provider that lacks writes with remote data, adjusts its entries for emulation or
+ * removes them. `version` is the caller's ABI version. Returns 0, or -FI_ENODATA if no entry is
+ * left.
  */
 int negotiate(const char *version, const struct getinfo_call *call, struct fi_info **list);
 

@@ -1,4 +1,4 @@
-/* Remembers what negotiation agreed, until the program opens a domain. */
+/* The list of emulated providers, and the tests on an fi_info that go with it. */
 #include "diagnose/shim/registry.h"
 
 #include <pthread.h>
@@ -22,7 +22,7 @@ bool info_has_provider_keys(const struct fi_info *info)
     return info->domain_attr->mr_mode & FI_MR_PROV_KEY;
 }
 
-/* With no `info`, any agreement on the provider will do. Agreements never change or go. */
+/* If `info` is NULL, any entry of the provider matches. Entries are never changed or freed. */
 static const struct registry_entry *find_entry(const char *provider, const struct fi_info *info)
 {
     pthread_mutex_lock(&lock);
@@ -97,7 +97,7 @@ bool registry_find(const struct fi_info *info, struct emulation_params *params)
     if (!entry || !info_offers_data_writes(info) || info->ep_attr->type != FI_EP_RDM)
         return false;
 
-    /* An entry that met an obstacle was not fitted, and still shows it. */
+    /* An entry that could not be emulated was not adjusted, so it fails one of these tests. */
     *params = entry->params;
     return !(info->mode & FI_MSG_PREFIX) && info->domain_attr->data_progress != FI_PROGRESS_AUTO &&
            !info->tx_attr->comp_order && !info->rx_attr->comp_order &&

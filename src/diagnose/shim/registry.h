@@ -1,4 +1,7 @@
-/* What negotiate.c settles, and emulation keeps to. All of this is thread-safe. */
+/*
+ * Records which providers are emulated, and how. negotiate.c adds to it during fi_getinfo, and the
+ * emulation looks it up when the program opens a fabric or a domain. All of this is thread-safe.
+ */
 #ifndef WEFT_DIAGNOSE_SHIM_REGISTRY_H
 #define WEFT_DIAGNOSE_SHIM_REGISTRY_H
 
@@ -10,13 +13,13 @@ struct emulation_params {
     uint64_t reserved_bit; /* the provider's highest tag bit, which the program does not get */
 };
 
-/* Records that this entry was fitted for emulation. Fails only for want of memory. */
+/* Records that this entry was adjusted for emulation. Fails only if memory runs out. */
 bool registry_add(const struct fi_info *info, struct emulation_params params);
 
-/* Whether any entry of this provider was. */
+/* Whether any entry of this provider was recorded. */
 bool registry_has_provider(const char *provider);
 
-/* Whether this entry, or the one that it was copied from, was; and on what terms. */
+/* Whether this entry, or the one that it was copied from, was recorded. If so, fills `params`. */
 bool registry_find(const struct fi_info *info, struct emulation_params *params);
 
 /* Adds the capabilities that notices need, to hints or to an entry. */

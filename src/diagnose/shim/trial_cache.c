@@ -1,4 +1,4 @@
-/* Remembers the trials' findings, in the process and in files on the node. */
+/* Caches the results of trials, in the process and in files that a node's processes share. */
 #include "diagnose/shim/trial_cache.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@
 #include "diagnose/shim/real.h"
 #include "diagnose/shim/trial_main.h"
 
-/* A trial that could not tell is repeated after this long, and not by every rank of a job. */
+/* An inconclusive result is kept this long, so that not every rank of a job repeats the trial. */
 enum {
     UNCERTAIN_FOR_S = 60
 };
@@ -72,7 +72,7 @@ static uint64_t key_of(const struct trial_subject *subject, uint32_t provider_ve
     return key;
 }
 
-/* Returns the finding's file, locked so that one process of many makes the trial; or -1. */
+/* Opens the cache file, or returns -1. It is locked, so only one process runs the trial. */
 static int open_cached(uint64_t key)
 {
     const char *chosen = secure_getenv("WEFT_SHIM_CACHE"),

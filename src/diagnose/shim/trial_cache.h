@@ -1,10 +1,13 @@
-/* Which writes with remote data a provider lacks: found by trial, once for a node's settings. */
+/*
+ * Tells which writes with remote data a provider lacks. A trial finds that out once for each node
+ * and set of libfabric settings, and its result is cached.
+ */
 #ifndef WEFT_DIAGNOSE_SHIM_TRIAL_CACHE_H
 #define WEFT_DIAGNOSE_SHIM_TRIAL_CACHE_H
 
 #include "diagnose/trial/trial.h"
 
-/* Returns a subset of TRIAL_DATA_WRITES; none if the trial could not tell. Thread-safe. */
+/* Returns a subset of TRIAL_DATA_WRITES, or 0 if the trial was inconclusive. Thread-safe. */
 uint32_t trial_cache_lacking(const struct fi_info *info);
 
 #endif

@@ -1,4 +1,4 @@
-/* The shim as a program, which tries one provider. */
+/* The trial process: loads the program's libfabric, and tries one provider's writes. */
 #include "diagnose/shim/trial_main.h"
 
 #include <stdio.h>
@@ -80,7 +80,7 @@ static struct trial_summary summarise(const struct trial_outcome *outcomes)
     return summary;
 }
 
-/* Dropped data shows only by a timeout, which a provider without fi_writedata is spared. */
+/* Detecting dropped data takes a timeout, so the other writes are skipped if fi_writedata fails. */
 static bool try_subject(const struct trial_setup *setup, const struct trial_subject *subject,
                         struct trial_outcome *outcomes)
 {

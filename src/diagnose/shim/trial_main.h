@@ -1,4 +1,7 @@
-/* A provider's trial, made in a new process that shares no state with the program. */
+/*
+ * The shim tries a provider in a new process, which shares no state with the program. That process
+ * runs libweft-shim.so itself as an executable.
+ */
 #ifndef WEFT_DIAGNOSE_SHIM_TRIAL_MAIN_H
 #define WEFT_DIAGNOSE_SHIM_TRIAL_MAIN_H
 
@@ -6,7 +9,7 @@
 
 #include "diagnose/trial/trial.h"
 
-/* Comes on standard input, which is a socket; the finding goes back on it. */
+/* The process reads this from its standard input, a socket, and writes a summary back to it. */
 struct trial_request {
     struct trial_subject subject;
     char libfabric[PATH_MAX];
@@ -19,10 +22,10 @@ struct trial_summary {
     char reason[300];
 };
 
-/* examiner.c: the file's entry point. */
+/* trial_main.c: the entry point of libweft-shim.so when it is run as an executable. */
 _Noreturn void trial_main(void);
 
-/* consult.c: starts the examiner, and waits for its finding. */
+/* trial_spawn.c: starts that process, and waits for its summary. */
 struct trial_summary trial_spawn(const struct trial_subject *subject);
 
 #endif

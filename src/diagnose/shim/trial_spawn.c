@@ -1,6 +1,6 @@
 /*
- * Has the process's own loader run this very file as the examiner. A fork would not do, as the
- * program may have threads, and libfabric has started in it.
+ * Starts the trial process, by having the program's own dynamic loader run libweft-shim.so. A fork
+ * would not do, because the program may have threads and has already initialised libfabric.
  */
 #include <dlfcn.h>
 #include <link.h>

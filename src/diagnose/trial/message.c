@@ -1,4 +1,4 @@
-/* Sends and receives frames, each in one system call, so that a killed child cuts none. */
+/* Sends and receives a trial's messages, unbuffered, as worker and supervisor share the socket. */
 #include "diagnose/trial/message.h"
 
 #include <errno.h>

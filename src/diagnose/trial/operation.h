@@ -1,4 +1,4 @@
-/* The operations that are tried. */
+/* The operations that a trial can make, and what each needs from an endpoint. */
 #ifndef WEFT_DIAGNOSE_TRIAL_OPERATION_H
 #define WEFT_DIAGNOSE_TRIAL_OPERATION_H
 
@@ -8,7 +8,7 @@ enum {
     TRANSFER_TAG = 0x5a17
 };
 
-/* What an operation needs, and how it should behave. Neighbours with equal needs share a child. */
+/* What an operation needs and how it behaves. Operations with equal needs share a worker. */
 struct op_traits {
     const char *name;
     uint64_t caps;
@@ -31,8 +31,7 @@ struct trial_transfer {
     struct trial_outcome *passed;
 };
 
-/* The initiator's call, and the target's if the operation needs one. They return as libfabric does.
- */
+/* Post the initiator's call, and the target's receive if it needs one. Both return its status. */
 ssize_t operation_post(const struct trial_transfer *t);
 ssize_t operation_post_receive(const struct trial_transfer *t);
 

@@ -1,4 +1,4 @@
-/* Starts children, and waits for them with a deadline. */
+/* Starts a child that is isolated from its parent's signals and output, and waits for it. */
 #include "diagnose/trial/sandbox.h"
 
 #include <errno.h>

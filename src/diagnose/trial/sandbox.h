@@ -1,4 +1,7 @@
-/* Children that call libfabric on behalf of a parent that must outlive whatever happens there. */
+/*
+ * Child processes that call libfabric for their parent, so that the parent survives a provider that
+ * crashes or hangs.
+ */
 #ifndef WEFT_DIAGNOSE_TRIAL_SANDBOX_H
 #define WEFT_DIAGNOSE_TRIAL_SANDBOX_H
 
@@ -9,7 +12,7 @@ enum {
     SANDBOX_TIMED_OUT = -1
 };
 
-/* Zeroed memory that later children share, or NULL with a last error. Free it with munmap. */
+/* Returns zeroed memory shared with later children, to munmap; or NULL with a last error. */
 void *sandbox_share(size_t size);
 
 /*
@@ -18,8 +21,9 @@ void *sandbox_share(size_t size);
  */
 pid_t sandbox_fork(void);
 
-/* Returns the child's wait status, or ends it and returns SANDBOX_TIMED_OUT. It may move
- * `deadline`.
+/*
+ * Returns the child's wait status. At `deadline`, which the child may move, this ends the child and
+ * returns SANDBOX_TIMED_OUT.
  */
 int sandbox_wait(pid_t child, const _Atomic uint64_t *deadline);
 

@@ -1,4 +1,4 @@
-/* Opens one end of a trial, of any endpoint type, and joins it to the other. */
+/* Opens a worker's endpoint, of any type, connects it to the peer's, and exchanges RMA keys. */
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +20,7 @@ struct trial_rma_key {
     uint8_t raw[256];
 };
 
-/* A child's life is too short for freeing infos to matter. */
+/* A worker is short-lived, so nothing here frees an fi_info. */
 static struct fi_info *make_hints(const struct trial_worker *worker, uint64_t caps)
 {
     const struct trial_subject *subject = worker->subject;
@@ -39,7 +39,7 @@ static struct fi_info *make_hints(const struct trial_worker *worker, uint64_t ca
     return hints;
 }
 
-/* The subject holds only the start of a long domain's name, as lnx makes them. */
+/* Compares only the start of the domain's name, because lnx's are too long for the subject. */
 static bool is_subject(const struct fi_info *info, const struct trial_subject *subject)
 {
     return strcmp(info->fabric_attr->prov_name, subject->provider) == 0 &&
@@ -61,8 +61,7 @@ static struct fi_info *find(struct trial_worker *worker, const struct fi_info *h
     return info;
 }
 
-/* Asks as a typical program would, and then for less. Returns the hints that found `worker->info`.
- */
+/* Asks for what a typical program would, then for less. Returns the hints that succeeded. */
 static struct fi_info *negotiate(struct trial_worker *worker, uint64_t caps)
 {
     struct fi_info *hints = make_hints(worker, caps == FI_RMA ? FI_RMA | FI_MSG : caps);
@@ -204,8 +203,10 @@ static void connect_to_peer(struct trial_worker *worker, struct fi_info *hints,
 {
     struct trial_address name = exchange_names(worker, NULL);
 
-    /* verbs resolves the route in fi_getinfo. Asked so, sockets grants caps that its listener
-     * rejects. */
+    /*
+     * verbs resolves the route in fi_getinfo, so it is asked again with the destination. Others are
+     * not: sockets would then grant capabilities that its listener rejects.
+     */
     hints->addr_format = worker->info->addr_format;
     hints->dest_addr = name.bytes;
     hints->dest_addrlen = name.size;

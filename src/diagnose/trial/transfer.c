@@ -1,4 +1,4 @@
-/* Makes one operation's transfers, and checks payload, data, flags and length. */
+/* Runs one operation at a small and a large size, and checks payload, data, flags and length. */
 #include <inttypes.h>
 #include <poll.h>
 #include <rdma/fi_atomic.h>
@@ -14,7 +14,7 @@ enum {
     SMALL = 64
 };
 
-/* Never 0, which is what the destination holds before; and different for each operation. */
+/* A payload byte. It differs for each operation, and is never 0, which the target starts with. */
 static uint8_t pattern(const struct trial_transfer *t, size_t i)
 {
     return (uint8_t)((i + (size_t)t->op * 17) % 251 + 1);
@@ -239,7 +239,7 @@ static void run(struct trial_transfer *t)
         text_printable(t->passed->detail, sizeof t->passed->detail, theirs.detail);
 }
 
-/* What both ends can do. */
+/* The limits of an endpoint. A trial keeps to the smaller of the two ends' limits. */
 struct transfer_limits {
     uint64_t message, inject, data;
 };

@@ -1,4 +1,7 @@
-/* The supervisor of one end: starts children, and agrees with the other on what became of them. */
+/*
+ * The supervisor of one end of a trial. It starts a worker for each batch of operations, waits for
+ * it, and exchanges results with the other end's supervisor so that both report the same.
+ */
 #include "diagnose/trial/trial.h"
 
 #include <signal.h>
@@ -34,7 +37,7 @@ static enum trial_op first_of(uint32_t ops)
     return (enum trial_op)__builtin_ctz(ops);
 }
 
-/* Those of `ops` that one pair of endpoints can serve along with the first. */
+/* Returns the first operation of `ops`, and the others that can use the same endpoints. */
 static uint32_t batch_of(uint32_t ops)
 {
     const struct op_traits *first = &op_traits[first_of(ops)];
@@ -61,7 +64,7 @@ static _Noreturn void run_worker(struct trial_worker *worker, uint32_t batch)
     worker_exit(worker);
 }
 
-/* Gives a verdict for a child that could not give its own. What happens on closing is let go. */
+/* Sets the verdict of a worker that crashed or hung. A failure while closing is ignored. */
 static void set_verdict_from_status(const struct trial_worker *worker, int status)
 {
     struct worker_shared *shared = worker->shared;
@@ -100,7 +103,7 @@ static bool exchange_results(const struct trial_worker *worker, uint32_t batch,
     return true;
 }
 
-/* The ending that explains why the batch stopped. Both ends choose the same. */
+/* Picks the result that explains why the batch stopped. Both ends pick the same one. */
 static struct worker_result deciding_result(const struct worker_result *initiator,
                                             const struct worker_result *target)
 {
@@ -147,7 +150,7 @@ static bool run_batch(struct trial_worker *worker, uint32_t *ops, struct trial_o
     return true;
 }
 
-/* The waits are tried with a send, and would only fail again for its reason. */
+/* The trials of waiting use a send. If sending is broken, they would only repeat its failure. */
 static uint32_t skip_waits_without_send(uint32_t ops, const struct trial_outcome *send,
                                         struct trial_outcome *outcomes)
 {

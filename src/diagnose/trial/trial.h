@@ -1,6 +1,9 @@
 /*
- * Trials of a provider's operations between two processes. Each end has a supervisor, which never
- * calls libfabric, and a child, which does: so a crash or a hang is a verdict like any other.
+ * A trial runs a provider's operations between two processes, and gives each a verdict. For
+ * example, the trial of `writedata` makes such a write and checks its payload and its completion.
+ *
+ * Each of the two ends has a supervisor, which never calls libfabric, and a worker process, which
+ * does. A crash or a hang in the provider therefore becomes a verdict like any other.
  */
 #ifndef WEFT_TRIAL_H
 #define WEFT_TRIAL_H
@@ -8,7 +11,7 @@
 #include <rdma/fabric.h>
 #include <stdbool.h>
 
-/* These numbers, and those of the verdicts, travel between hosts. */
+/* These numbers, and those of the verdicts, are sent between hosts, so they must not change. */
 enum trial_op {
     TRIAL_SEND,
     TRIAL_INJECT,
@@ -32,7 +35,7 @@ enum trial_op {
 #define TRIAL_DATA_WRITES                                                                          \
     (TRIAL_BIT(TRIAL_WRITEDATA) | TRIAL_BIT(TRIAL_INJECT_WRITEDATA) | TRIAL_BIT(TRIAL_WRITEMSG))
 
-/* When the two ends differ, the later one here counts: it is more likely the cause. */
+/* If the ends disagree, the verdict that is later in this list wins, as the likelier cause. */
 enum trial_verdict {
     VERDICT_OK,
     VERDICT_HUNG,
@@ -70,9 +73,9 @@ const char *trial_op_name(enum trial_op op);
 const char *trial_verdict_name(enum trial_verdict verdict);
 
 /*
- * Tries the operations whose bits are in `ops`, with a peer on the stream `oob` that makes the
- * same call in the other role, and fills in their outcomes, the same at both ends. The process must
- * not have opened a device. Returns false, with a last error, if the peer is lost.
+ * Tries the operations whose bits are set in `ops`. The peer on the out-of-band socket `oob` makes
+ * the same call in the other role, and both get the same outcomes. The calling process must not
+ * have opened a device. Returns false, with a last error, if the peer is lost.
  */
 bool trial_run(const struct trial_setup *setup, int oob, bool initiator,
                const struct trial_subject *subject, uint32_t ops, struct trial_outcome *outcomes);

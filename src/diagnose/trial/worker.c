@@ -1,4 +1,4 @@
-/* What every step of a child does: say where it is, make progress, keep step, and give up. */
+/* A worker's basic steps: recording its current call, making progress, and exiting. */
 #include "diagnose/trial/worker.h"
 
 #include <sched.h>
@@ -24,7 +24,7 @@ void worker_begin_call(struct trial_worker *worker, const char *call)
     shared->deadline = worker->call_began_ns + TIMEOUTS_PER_CALL * worker->setup->timeout_ns;
 }
 
-/* shm removes its files when the endpoint closes. The rest goes with the process. */
+/* Closes the endpoint, so that the shm provider removes its files. Exiting frees the rest. */
 _Noreturn void worker_exit(struct trial_worker *worker)
 {
     struct fid *const fids[] = {(struct fid *)worker->read_only_mr, (struct fid *)worker->mr,
@@ -91,7 +91,7 @@ void worker_progress(struct trial_worker *worker)
     worker_check_peer(worker);
     if (worker->ep)
         worker_check_cq(worker, fi_cq_read(worker->cq, &worker->completion, 1));
-    /* A transfer that takes this long is not coming, or needs the core more than we do. */
+    /* After this long, the transfer has either failed or needs the core more than we do. */
     if (clock_now_ns() - worker->call_began_ns > 50 * NS_PER_MS)
         usleep(200);
     else

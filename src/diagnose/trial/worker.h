@@ -1,4 +1,8 @@
-/* One end of a trial, as its child sees it. */
+/*
+ * The worker: the child process that calls libfabric for one end of a trial. Before each call it
+ * writes the call's name and a deadline into shared memory, so that its supervisor can say where it
+ * crashed or hung.
+ */
 #ifndef WEFT_DIAGNOSE_TRIAL_WORKER_H
 #define WEFT_DIAGNOSE_TRIAL_WORKER_H
 
@@ -14,14 +18,14 @@ enum {
     WORKER_MEMORY = WORKER_LARGE + 4096, /* with room to notice a transfer that is too long */
 };
 
-/* How a child ended. Supervisors exchange this. */
+/* How a worker ended. The two supervisors exchange this. */
 struct worker_result {
     uint32_t op;       /* the one under way, or TRIAL_OP_COUNT after the last */
-    uint32_t in_setup; /* so the outcome holds for all the child's operations */
+    uint32_t in_setup; /* it failed in set-up, so the outcome holds for the whole batch */
     struct trial_outcome outcome;
 };
 
-/* What a child shares with its supervisor. */
+/* The memory that a worker shares with its supervisor. */
 struct worker_shared {
     _Atomic uint64_t deadline;
     char call[48];
@@ -56,30 +60,32 @@ struct trial_worker {
     unsigned completions;                 /* in this transfer */
 };
 
-/* side.c. A failure ends the child, as does the end of its peer. */
+/* ---- worker.c. The worker exits when anything fails, or when the peer's worker ends. ---- */
 void worker_begin_call(struct trial_worker *worker, const char *call);
 _Noreturn void worker_exit(struct trial_worker *worker);
 _Noreturn void worker_fail(struct trial_worker *worker, enum trial_verdict verdict,
                            const char *format, ...) PRINTF_LIKE(3, 4);
 void worker_check(struct trial_worker *worker, ssize_t status);
 void worker_check_peer(struct trial_worker *worker);
-/* Takes what fi_cq_read or fi_cq_sread returned for `worker->completion`. */
+/* Handles the result of an fi_cq_read or fi_cq_sread into `worker->completion`. */
 void worker_check_cq(struct trial_worker *worker, ssize_t count);
 void worker_progress(struct trial_worker *worker);
-/* Swaps `body`, of up to TRIAL_MESSAGE_BODY bytes, for the peer's. Makes progress until that is
- * here. */
+/*
+ * Sends `body`, of up to TRIAL_MESSAGE_BODY bytes, and replaces it with the peer's. It makes
+ * progress while it waits, so it also serves as a barrier.
+ */
 void worker_exchange(struct trial_worker *worker, void *body, size_t size);
 
-/* Makes a call under its own name as the stage. WORKER_TRY also ends the child if it fails. */
+/* Records a call's name, and makes the call. WORKER_TRY also ends the worker if it fails. */
 #define WORKER_CALL(worker, call) (worker_begin_call(worker, #call), call)
 #define WORKER_TRY(worker, call) worker_check(worker, WORKER_CALL(worker, call))
 
-/* setup.c */
+/* ---- setup.c ---- */
 void setup_connect(struct trial_worker *worker, uint64_t caps, enum fi_wait_obj wait);
 struct fid_mr *setup_register(struct trial_worker *worker, void *memory, uint64_t access,
                               uint64_t key);
 
-/* transfer.c */
+/* ---- transfer.c ---- */
 void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_outcome *passed);
 
 #endif

@@ -46,7 +46,7 @@ test_one_bad_nic_of_several_is_found() {
     holds out '[.providers[].operations.write.verdict] == ["ok", "unimplemented", "ok"]'
 }
 
-test_two_probes_meet() {
+test_two_probes_connect() {
     standin_use cxi
     "${probe[@]}" -p cxi --listen 127.0.0.1:0 >listener 2>said &
     eventually grep -qs 'listening on port' said

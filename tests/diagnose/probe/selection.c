@@ -1,4 +1,4 @@
-/* Which of a survey's offers -d and -t leave to be reported. */
+/* Which of the discovered providers `weft probe -d` and `-t` select. */
 #include "support/test.h"
 
 #include "diagnose/probe/probe.h"

@@ -19,11 +19,11 @@ enum {
 static struct node a, b;
 static struct fi_context2 contexts[THREADS * WRITES];
 
-static struct fi_info *hints_for(const char *dress, const char *faults)
+static struct fi_info *hints_for(const char *profile, const char *faults)
 {
-    setenv("WEFT_SHIM_LACKING", dress, 0);
-    standin_use(dress, faults);
-    return node_hints(dress);
+    setenv("WEFT_SHIM_LACKING", profile, 0);
+    standin_use(profile, faults);
+    return node_hints(profile);
 }
 
 static void close_pair(void)
@@ -119,9 +119,9 @@ static void test_each_format_has_its_fields_and_the_source(void **state)
         b.cq_attr.format = FI_CQ_FORMAT_CONTEXT + i;
         node_open(&a, hints);
         node_open(&b, hints);
-        node_meet(&b, &b); /* so that the initiator is not number 0 */
-        node_meet(&b, &a);
-        node_meet(&a, &b);
+        node_connect(&b, &b); /* so that the initiator is not number 0 */
+        node_connect(&b, &a);
+        node_connect(&a, &b);
         ofi_library()->freeinfo(hints);
         NODE_POST(&a, try_write(&a, 5));
         assert_int_equal(NODE_TRY(&b, fi_cq_readfrom(b.rx, memset(entry, 0xee, 64), 1, &source)),
@@ -145,8 +145,8 @@ static void test_receives_tags_and_counters_see_no_notice(void **state)
     assert_int_equal(fi_cntr_open(b.domain, &(struct fi_cntr_attr){0}, &counter, NULL), 0);
     assert_int_equal(fi_ep_bind(b.ep, &counter->fid, FI_SEND | FI_RECV), 0);
     node_enable(&b);
-    node_meet(&a, &b);
-    node_meet(&b, &a);
+    node_connect(&a, &b);
+    node_connect(&b, &a);
     assert_int_equal(b.info->ep_attr->mem_tag_format >> 47, 0);
 
     NODE_POST(&b, fi_trecv(b.ep, b.memory + 9000, 600, NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX, &b));
@@ -258,10 +258,10 @@ static void test_a_target_need_not_know_its_initiator(void **state)
     node_open(&a, hints);
     node_open(&b, hints);
     ofi_library()->freeinfo(hints);
-    node_meet(&a, &b);
+    node_connect(&a, &b);
     b.other = &a;
     assert_round_trip(0);
-    node_meet(&b, &b);
+    node_connect(&b, &b);
     assert_int_equal(b.peer, 0); /* the shim took no place in the address vector */
     close_pair();
 }
@@ -277,7 +277,7 @@ static void test_a_peer_without_the_shim_is_named_as_the_cause(void **state)
     ofi->fabric = dlsym(dlopen(ofi->path, RTLD_NOW), "standin_fabric");
     node_open(&b, hints);
     ofi->freeinfo(hints);
-    node_meet(&a, &b);
+    node_connect(&a, &b);
 
     NODE_POST(&a, try_write(&a, 0));
     const struct fi_cq_err_entry done = node_next(&a, a.tx);

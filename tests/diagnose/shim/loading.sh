@@ -6,7 +6,7 @@ source "$(dirname "$0")/../probe/common.sh"
 data_writes=writedata,inject_writedata,writemsg
 opener=$WEFT_BUILD/test/test-shim-opener
 
-test_the_real_ofi_mrail_is_mended() {
+test_the_real_ofi_mrail_gets_working_writes() {
     export FI_OFI_MRAIL_ADDR=127.0.0.1
     local probe=(weft probe -p 'tcp;ofi_rxm;ofi_mrail' --timeout 30 --json --require)
     expect 1 "${probe[@]}" writedata

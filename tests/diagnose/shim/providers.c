@@ -59,8 +59,8 @@ static void test_a_program_can_sleep_on_a_counter(void **state)
     assert_int_equal(fi_cntr_open(a.domain, &attr, &counter, NULL), 0);
     assert_int_equal(fi_ep_bind(a.ep, &counter->fid, FI_WRITE), 0);
     node_enable(&a);
-    node_meet(&a, &b);
-    node_meet(&b, &a);
+    node_connect(&a, &b);
+    node_connect(&b, &a);
 
     assert_int_equal(fi_cntr_wait(counter, 1, 5), -FI_ETIMEDOUT);
     NODE_POST(&a, try_write(7));

@@ -3,7 +3,7 @@
 # shellcheck source=tests/diagnose/probe/common.sh
 source "$(dirname "$0")/../probe/common.sh"
 
-# tried FAULTS: the shim's finding goes to `err`. The two plain writes are spared.
+# tried FAULTS: the result of the shim's trial goes to `err`. The two plain writes are spared.
 tried() {
     standin_use cxi "$1,after=2"
     FI_PROVIDER=cxi expect 0 weft run -v -- "$WEFT_BUILD/test/test-shim-opener" "$WEFT_LIBFABRIC"

@@ -1,6 +1,6 @@
 /*
- * Watches an address vector, to know where to answer a peer that gives its name. The shim adds
- * nothing to it, as that would shift the numbers that the program expects.
+ * Tracks what the program inserts into an address vector, so that a peer's name can be turned into
+ * its fi_addr_t. The shim inserts nothing itself, as that would shift the program's indices.
  */
 #include <search.h>
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static void forget(struct shim_av *addresses, fi_addr_t address)
     free(known);
 }
 
-/* A peer that goes unrecorded, for want of memory, is answered through the back door. */
+/* If memory runs out, the peer goes unrecorded, and is answered from the reply endpoint. */
 static void record(struct shim_av *addresses, fi_addr_t address, const void *name, size_t size)
 {
     if (address == FI_ADDR_NOTAVAIL || addresses_find(addresses, name, size) != FI_ADDR_NOTAVAIL)

@@ -1,4 +1,4 @@
-/* Tells a peer that asks that there is a shim at this end. */
+/* Answers a peer whose first notice asks whether this end has a shim. */
 #include <netinet/in.h>
 #include <stdlib.h>
 
@@ -7,13 +7,13 @@
 #include "diagnose/shim/emulate/objects.h"
 #include "diagnose/shim/real.h"
 
-/* An answer may have to wait for a connection. The program's completions wait with it, at first. */
+/* An answer may wait for a connection. Until URGENT_NS, it holds the program's completions back. */
 #define URGENT_NS NS_PER_S
 #define GIVE_UP_NS (60 * NS_PER_S)
 
 /*
- * The target of a write need not know its initiator. Such a peer is answered from an endpoint of
- * the shim's own, which leaves the program's address vector as it is.
+ * The target of a write need not have the initiator in its address vector. Such a peer is answered
+ * from this endpoint of the shim's own, so that the program's address vector stays as it is.
  */
 struct reply_endpoint {
     struct fid_av *av;

@@ -1,4 +1,7 @@
-/* An emulated endpoint's data path: the writes that are emulated, and guards on the rest. */
+/*
+ * The data path of an emulated endpoint. Writes with remote data are emulated. Sends and tagged
+ * receives go on to the provider, after checks that keep them apart from the notices.
+ */
 #include "base/log.h"
 #include "diagnose/shim/emulate/objects.h"
 #include "diagnose/trial/trial.h"
@@ -89,7 +92,7 @@ static ssize_t count_injected(const struct shim_endpoint *endpoint, ssize_t stat
     return status;
 }
 
-/* Keeps a receive from matching notices, if that takes nothing from it that it has a right to. */
+/* Narrows a wildcard receive so that it cannot match notices. Fails if it asks for their tag. */
 static bool exclude_notices(const struct shim_endpoint *endpoint, uint64_t *tag, uint64_t *ignore)
 {
     const uint64_t reserved = endpoint->domain->params.reserved_bit;

@@ -1,4 +1,4 @@
-/* Takes over a fabric, and those of its domains that were fitted for emulation. */
+/* Takes over a fabric's function tables, and those of its domains that are emulated. */
 #include <stdlib.h>
 
 #include "diagnose/shim/emulate/emulate.h"

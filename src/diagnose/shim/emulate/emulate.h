@@ -1,6 +1,7 @@
 /*
- * Writes with remote data, on a provider that lacks them: a write that completes on delivery, then
- * a notice on a reserved tag, which the target's shim turns into the completion. See docs/shim.md.
+ * Emulates writes with remote data on a provider that lacks them. The initiator's shim makes a
+ * plain write and waits for its delivery. It then sends a notice, a message on a reserved tag,
+ * which the target's shim turns into the completion. docs/shim.md has the details.
  */
 #ifndef WEFT_SHIM_EMULATE_H
 #define WEFT_SHIM_EMULATE_H

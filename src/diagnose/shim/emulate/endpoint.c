@@ -1,4 +1,4 @@
-/* The life of an emulated endpoint: binding, enabling and closing. */
+/* Binds, enables and closes an emulated endpoint. */
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -170,7 +170,7 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
     return status;
 }
 
-/* To the program an injected write is over, though its notice may still have to go. */
+/* Delays closing. The program regards an injected write as done, but its notice may be unsent. */
 static void linger(struct shim_endpoint *endpoint)
 {
     const uint64_t deadline = clock_deadline(LINGER_NS);

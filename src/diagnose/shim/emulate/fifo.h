@@ -1,4 +1,4 @@
-/* A queue of completions that grows as needed. A zeroed one is empty. */
+/* A first-in, first-out list of completions that grows as needed. A zeroed one is empty. */
 #ifndef WEFT_DIAGNOSE_SHIM_EMULATE_FIFO_H
 #define WEFT_DIAGNOSE_SHIM_EMULATE_FIFO_H
 

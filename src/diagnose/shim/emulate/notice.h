@@ -1,4 +1,4 @@
-/* The messages between two shims. They are little-endian, and as long as their content. */
+/* The wire format of notices, the messages between two shims. Only the used part is sent. */
 #ifndef WEFT_DIAGNOSE_SHIM_EMULATE_NOTICE_H
 #define WEFT_DIAGNOSE_SHIM_EMULATE_NOTICE_H
 
@@ -17,7 +17,10 @@ enum {
     NOTICE_NAME_LIMIT = 224,
 };
 
-/* With no writes, it answers a question. With a name, it asks one: is there a shim? */
+/*
+ * A notice that includes its sender's name also asks whether the target has a shim. The answer is a
+ * notice with no writes.
+ */
 struct notice_header {
     uint32_t magic;
     uint16_t version;

@@ -1,10 +1,12 @@
 /*
- * The shim's state for each object of an emulated domain. The objects stay the provider's own, so
- * bindings and extensions need no unwrapping. Each gets private copies of its tables of functions,
- * which lie within its state and so lead to it.
+ * The shim's state for each libfabric object of an emulated domain.
  *
- * One lock guards a domain and all its objects. The functions here need it, unless they are ones
- * that the program calls.
+ * The program keeps the provider's own objects, so bindings and extensions need no unwrapping. The
+ * shim only points each object at private copies of its function tables. Those copies lie inside
+ * the shim's state, which is how STATE_OF finds the state from the object.
+ *
+ * One lock guards a domain and all its objects. The functions declared here need it held, except
+ * those that are installed for the program to call.
  */
 #ifndef WEFT_DIAGNOSE_SHIM_EMULATE_OBJECTS_H
 #define WEFT_DIAGNOSE_SHIM_EMULATE_OBJECTS_H
@@ -120,7 +122,7 @@ struct shim_cq {
     LIST_HEAD(, shim_binding) bindings;
     struct completion_fifo ready, late;
     struct shim_cq_error *last_failure;
-    bool is_own; /* nobody reads it */
+    bool is_own; /* the shim opened it, and the program never reads it */
     int broken;  /* what the next read returns once nothing is ready, or 0 */
     uint64_t round;
     size_t notices_in_a_row; /* since the provider's queue was last empty */
@@ -132,7 +134,7 @@ struct shim_cq {
     uint64_t tick_ns;
 };
 
-/* Both kinds of context start with this. */
+/* The start of both kinds of context that the shim posts: a receive and an emulated write. */
 struct shim_context {
     struct fi_context2 providers;
     bool is_receive;
@@ -199,7 +201,7 @@ struct shim_endpoint {
     uint8_t name[NOTICE_NAME_LIMIT];
     size_t name_size;
 
-    /* One block holds the slots, the operations and their bounce buffers. */
+    /* One registered block holds the receives, the writes and their bounce buffers. */
     struct notice_receive *notice_receives;
     struct emulated_write *operations;
     uint8_t *bounce;

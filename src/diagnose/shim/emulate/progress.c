@@ -20,7 +20,7 @@ static struct shim_endpoint *owner_of(const struct shim_cq *queue, const void *c
     return NULL;
 }
 
-/* Endpoints that share a queue share their counters of messages, so the first speaks for all. */
+/* Endpoints that share a queue also share their message counters, so the first one's will do. */
 static struct fid_cntr *counter_of(const struct shim_cq *queue, uint64_t flags)
 {
     const struct shim_binding *binding;
@@ -42,8 +42,8 @@ static void give_to_program(struct shim_cq *queue, struct shim_completion comple
         (completion.failure ? fi_cntr_adderr : fi_cntr_add)(counter, 1);
 
     /*
-     * Once the notices have used up their receives, more wait in the provider, and a message that
-     * was sent after them gets here first. It waits for them.
+     * When notices have used up their receives, further ones wait inside the provider, so a message
+     * sent after them can complete first. Its completion is held back until they are in.
      */
     if (!queue->receives_ran_out || !fifo_push(&queue->late, completion))
         queue_push(queue, completion);

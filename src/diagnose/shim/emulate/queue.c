@@ -1,4 +1,4 @@
-/* A completion queue as the program sees it: what progress.c has set aside for it. */
+/* The completion queue that the program sees. It holds what progress.c has set aside for it. */
 #include <stdlib.h>
 
 #include "base/text.h"

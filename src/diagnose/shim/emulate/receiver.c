@@ -1,4 +1,4 @@
-/* The target's half: keeps receives posted for notices, and turns each into completions. */
+/* The target's side: keeps receives posted for notices, and turns each into completions. */
 #include "base/log.h"
 #include "diagnose/shim/emulate/objects.h"
 
@@ -71,7 +71,7 @@ void receiver_completed(struct shim_endpoint *endpoint, struct notice_receive *r
 
     receive->posted = false;
     endpoint->receives_posted--;
-    /* Under FI_SOURCE_ERR, this is how a whole message from a stranger arrives. */
+    /* Under FI_SOURCE_ERR, a message from an unknown peer arrives whole, with this error. */
     if (error == 0 || error == FI_EADDRNOTAVAIL)
         read_notice(endpoint, &receive->notice, completion);
     post_receive(endpoint, receive);

@@ -1,4 +1,7 @@
-/* The initiator's half: write, wait for delivery, announce, and only then complete. */
+/*
+ * The initiator's side of an emulated write. It posts the write, waits for its delivery, sends the
+ * notice, and only then gives the program its completion.
+ */
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /*
- * Waiting on a queue. The program's descriptor joins three: the provider's, one for completions
- * that the shim has set aside, and a timer for work that shows only on another queue.
+ * Lets the program sleep on a completion queue. The descriptor that it gets is an epoll set of
+ * three: the provider's own descriptor, an eventfd for completions that the shim has set aside, and
+ * a timer for work whose completions arrive on another queue.
  */
 #include <errno.h>
 #include <poll.h>
