@@ -1,10 +1,10 @@
 # Helpers with no state, which every binary may have a copy of.
 add_library(weft_base STATIC
-  address.c child.c companion.c file.c frame.c json.c oob.c pages.c random.c text.c tree.c)
+  address.c child.c file.c frame.c json.c libdir.c oob.c pages.c random.c text.c tree.c)
 target_link_libraries(weft_base PUBLIC PkgConfig::JANSSON Threads::Threads)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(companion.c PROPERTIES
+set_source_files_properties(libdir.c PROPERTIES
   COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
 
 # The last error and the log. A process needs just one of each, so libmxl holds them for all that

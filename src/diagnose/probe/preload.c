@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/companion.h"
 #include "base/error.h"
+#include "base/libdir.h"
 
 static bool put_first(const char *variable, const char *item)
 {
@@ -26,7 +26,7 @@ bool preload_shim(void)
 {
     char shim[PATH_MAX];
 
-    if (!companion_find(COMPANION_SHIM, shim))
+    if (!libdir_find(LIBDIR_SHIM, shim))
         return false;
     if (strpbrk(shim, " :"))
         return FAIL(false, "LD_PRELOAD cannot name %s, which has a space or a colon in it", shim);

@@ -50,7 +50,7 @@ enum trial_verdict {
 
 struct trial_outcome {
     uint32_t verdict;
-    uint32_t data_dropped; /* a write landed, and its remote data never came */
+    uint32_t data_dropped; /* a write arrived, but its remote data never came */
     char detail[248];      /* for VERDICT_OK, a remark or "" */
 };
 

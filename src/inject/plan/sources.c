@@ -6,7 +6,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "base/companion.h"
+#include "base/libdir.h"
 #include "inject/common/path.h"
 #include "inject/plan/choose.h"
 
@@ -278,8 +278,8 @@ static bool force_from_host(struct plan *plan, const char *name)
 static bool add_shim(struct plan *plan)
 {
     char *path = arena_alloc(PATH_MAX);
-    if (!companion_find(COMPANION_SHIM, path))
-        return findings_fail(&plan->findings, "no-helper", COMPANION_REMEDY);
+    if (!libdir_find(LIBDIR_SHIM, path))
+        return findings_fail(&plan->findings, "no-helper", LIBDIR_REMEDY);
 
     const struct elf_file *elf = open_library(plan, path);
     struct object *shim = ARENA_NEW(struct object);

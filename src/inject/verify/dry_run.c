@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/companion.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/libdir.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/helpers/protocol.h"
@@ -68,13 +68,12 @@ bool dry_run_prepare(struct dry_run *dry_run)
     struct list *findings = &dry_run->plan->findings;
     const struct program *program = dry_run->plan->programs.items[0];
     char *probe = arena_alloc(PATH_MAX), *audit = arena_alloc(PATH_MAX);
-    const bool found =
-        companion_find(COMPANION_PRELOAD_PROBE, probe) && companion_find(COMPANION_AUDIT, audit);
+    const bool found = libdir_find(LIBDIR_PRELOAD_PROBE, probe) && libdir_find(LIBDIR_AUDIT, audit);
     const struct elf_file *module = found ? elf_file_open(audit, NULL) : NULL;
 
     dry_run->audit = audit;
     if (!module || !elf_file_open(probe, NULL))
-        return findings_fail(findings, "no-helper", COMPANION_REMEDY);
+        return findings_fail(findings, "no-helper", LIBDIR_REMEDY);
     if (strchr(dry_run->audit, ':'))
         return findings_add(findings, ERROR, "no-helper", "Install Weft under another name.",
                             "LD_AUDIT cannot name %s, which has a colon", dry_run->audit);
@@ -174,7 +173,7 @@ static const char *find_wrong_library(const struct dry_run *dry_run, const struc
     }
 
     const struct elf_file *fabric = map_get(&real, FAMILY_SHIMMED);
-    if (dry_run->plan->request.shim && fabric && !map_get(&real, COMPANION_SHIM))
+    if (dry_run->plan->request.shim && fabric && !map_get(&real, LIBDIR_SHIM))
         return arena_format("loads %s without the shim", fabric->path);
     return NULL;
 }

@@ -146,7 +146,7 @@ void sender_completed(struct emulated_write *operation, const struct shim_cq_err
         finish(operation, 0, 0);
 }
 
-/* Fills in the notice of `first`, for it and the landed writes right after it. Returns the last. */
+/* Fills in a notice for `first` and the delivered writes right after it. Returns the last. */
 static struct emulated_write *compose(const struct shim_endpoint *endpoint,
                                       struct emulated_write *first)
 {

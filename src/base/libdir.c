@@ -1,5 +1,5 @@
 /* Looks for a library where the build and the installation put it. */
-#include "base/companion.h"
+#include "base/libdir.h"
 
 #include <libgen.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-bool companion_find(const char *name, char path[PATH_MAX])
+bool libdir_find(const char *name, char path[PATH_MAX])
 {
     static const char *const folders[] = {WEFT_BINDIR_TO_LIBDIR, "../lib"}; /* installed, built */
     char self[PATH_MAX], guess[2 * PATH_MAX];
