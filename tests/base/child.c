@@ -29,8 +29,8 @@ static void test_a_child_that_ignores_sigterm_is_killed(void **state)
 
     signal(SIGTERM, SIG_IGN);
     const pid_t child = child_fork(SIGKILL);
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     signal(SIGTERM, SIG_DFL);
     assert_true(child > 0);
     assert_false(child_ends_by(child, &now));
