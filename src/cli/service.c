@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "service/limits.h"
-#include "service/relay.h"
+#include "service/service.h"
 
 static volatile sig_atomic_t wants_reload;
 
@@ -83,7 +83,7 @@ static json_t *load(const struct service_call *call)
 {
     json_t *settings = call->config ? json_parse_file(call->config) : json_incref(call->settings);
 
-    if (!settings || relay_check(settings))
+    if (!settings || service_check(settings))
         return settings;
     json_decref(settings);
     return call->config ? FAIL_IN(NULL, "%s", call->config) : NULL;
@@ -95,11 +95,11 @@ static void note_hangup(int number)
     wants_reload = 1;
 }
 
-static void reload(const struct service_call *call, struct relay *relay)
+static void reload(const struct service_call *call, struct service *service)
 {
     json_t *settings = load(call);
 
-    if (settings && relay_reload(relay, settings))
+    if (settings && service_reload(service, settings))
         cli_note("reloaded");
     else
         cli_note("not reloaded, and running on as before: %s", weft_last_error());
@@ -113,20 +113,20 @@ static int keep_running(const struct service_call *call, json_t *settings)
     signal(SIGPIPE, SIG_IGN);
     sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_hangup, .sa_flags = SA_RESTART}, NULL);
 
-    struct relay *relay = relay_start(settings, cli_note);
-    if (!relay)
+    struct service *service = service_start(settings, cli_note);
+    if (!service)
         return cli_fail("%s", weft_last_error());
-    if (relay_url(relay))
-        puts(relay_url(relay));
+    if (service_url(service))
+        puts(service_url(service));
     fflush(stdout);
     while (!cli_stopping()) {
-        relay_step(relay);
+        service_step(service);
         if (wants_reload) {
             wants_reload = 0;
-            reload(call, relay);
+            reload(call, service);
         }
     }
-    relay_stop(relay);
+    service_stop(service);
     return CLI_OK;
 }
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/members.h"
 #include "cli/service.h"
-#include "service/relay.h"
+#include "service/service.h"
 
 static const char help[] =
     "Usage: weft status [URL] [OPTION]...\n"
@@ -34,7 +34,7 @@ static const char help[] =
 
 enum {
     WATCH_EVERY_MS = 1000,
-    LABEL_WIDTH_MOST = 64,
+    LABEL_WIDTH_MAX = 64,
     STATE_WIDTH = 11,
 };
 
@@ -44,13 +44,13 @@ struct status_call {
 };
 
 /* All of a status is another program's text. */
-struct shown {
+struct printable_text {
     char text[1024];
 };
 
-static struct shown show(const json_t *object, const char *key)
+static struct printable_text show(const json_t *object, const char *key)
 {
-    struct shown shown;
+    struct printable_text shown;
 
     text_printable(shown.text, sizeof shown.text, text_of(object, key));
     return shown;
@@ -154,7 +154,7 @@ static int widest(const json_t *flows, const char *key, int least)
 {
     for (size_t i = 0; i < json_array_size(flows); i++) {
         const int width = width_of(show(json_array_get(flows, i), key).text);
-        least = MAX(least, MIN(width, LABEL_WIDTH_MOST));
+        least = MAX(least, MIN(width, LABEL_WIDTH_MAX));
     }
     return least;
 }
@@ -205,7 +205,7 @@ static bool is_all_well(const json_t *status)
 
 static int print_once(const struct status_call *call)
 {
-    json_t *status = relay_ask_status(call->server);
+    json_t *status = service_fetch_status(call->server);
     const json_t *flows = json_object_get(status, "flows");
 
     if (call->watch && !call->json)
@@ -266,7 +266,7 @@ static int parse(int argc, char **argv, struct status_call *call)
         return cli_usage("unexpected argument '%s'", argv[optind + 1]);
     if (!service_set(call->server, "url", optind < argc ? argv[optind] : "127.0.0.1"))
         return CLI_USAGE;
-    return relay_check_address(call->server) ? CLI_OK : cli_usage("%s", weft_last_error());
+    return service_check_url(call->server) ? CLI_OK : cli_usage("%s", weft_last_error());
 }
 
 static int watch(const struct status_call *call)

@@ -1,4 +1,6 @@
+# The replication engine. It knows nothing of HTTP: src/service carries its messages.
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 
-add_library(weft_replicate STATIC forwarder.c mirror.c target_info.c transport.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(weft_replicate STATIC ${sources})
 target_link_libraries(weft_replicate PUBLIC weft_client PkgConfig::SODIUM)

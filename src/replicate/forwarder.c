@@ -26,13 +26,13 @@ enum {
 /* How long a slow link may take over the last media of a flow. */
 #define DRAIN_LIMIT_NS (5 * NS_PER_S)
 
-enum phase {
+enum forwarder_phase {
     SEEKING,
     FORWARDING,
     DRAINING
 };
 
-struct target {
+struct forwarder_target {
     mxlFabricsTargetInfo info;
     weft_link_status past; /* as earlier initiators left it, with what none was given as lost */
 };
@@ -42,10 +42,10 @@ struct forwarder {
     mxlFabricsInstance fabrics;
     const char *id;
     const struct transport *transport;
-    struct target *targets;
+    struct forwarder_target *targets;
     size_t target_count;
 
-    enum phase phase;
+    enum forwarder_phase phase;
     bool is_new;       /* the next source began after we did */
     uint64_t deadline; /* of the next look for a source, or of draining */
     struct read_flow flow;
@@ -102,7 +102,7 @@ void forwarder_destroy(struct forwarder *forwarder)
 
 bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info)
 {
-    struct target *targets =
+    struct forwarder_target *targets =
         reallocarray(forwarder->targets, forwarder->target_count + 1, sizeof *targets);
 
     if (!targets)
@@ -111,7 +111,7 @@ bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info
     if (forwarder->initiator &&
         mxlFabricsInitiatorAddTarget(forwarder->initiator, info) != MXL_STATUS_OK)
         return false;
-    targets[forwarder->target_count] = (struct target){.info = info};
+    targets[forwarder->target_count] = (struct forwarder_target){.info = info};
     note_lack_of_source(&targets[forwarder->target_count++].past);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Judges a request by its headers before any of its body is read, and sends the reply. */
+/* Finds a request's route, checks its headers before reading any body, and sends the reply. */
 #include "service/exchange.h"
 
 #include <stdarg.h>
@@ -10,13 +10,13 @@
 
 #define JSON_TYPE "application/json"
 
-struct exchange {
-    const struct route *route;
+struct http_exchange {
+    const struct http_route *route;
     size_t size, room;
     char body[];
 };
 
-const char *request_parameter(const struct request *request, const char *name)
+const char *request_parameter(const struct http_request *request, const char *name)
 {
     const char *value =
         mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
@@ -24,22 +24,22 @@ const char *request_parameter(const struct request *request, const char *name)
     return value ? value : "";
 }
 
-struct reply reply_copy(const char *type, const void *data, size_t size)
+struct http_reply reply_copy(const char *type, const void *data, size_t size)
 {
     void *copy = malloc(size);
 
-    return (struct reply){MHD_HTTP_OK, type, copy ? memcpy(copy, data, size) : NULL, size};
+    return (struct http_reply){MHD_HTTP_OK, type, copy ? memcpy(copy, data, size) : NULL, size};
 }
 
-struct reply reply_json(json_t *value)
+struct http_reply reply_json(json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
 
     json_decref(value);
-    return (struct reply){MHD_HTTP_OK, JSON_TYPE, text, text ? strlen(text) : 0};
+    return (struct http_reply){MHD_HTTP_OK, JSON_TYPE, text, text ? strlen(text) : 0};
 }
 
-struct reply reply_error(unsigned status, const char *format, ...)
+struct http_reply reply_error(unsigned status, const char *format, ...)
 {
     char message[1024];
     va_list arguments;
@@ -47,12 +47,12 @@ struct reply reply_error(unsigned status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    struct reply reply = reply_json(json_pack("{so}", "error", text_json(message)));
+    struct http_reply reply = reply_json(json_pack("{so}", "error", text_json(message)));
     reply.status = status;
     return reply;
 }
 
-static enum MHD_Result send_reply(struct MHD_Connection *connection, struct reply reply)
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply reply)
 {
     static const char *const headers[][2] = {
         {"Cache-Control", "no-store"},
@@ -85,7 +85,7 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-static bool is_on_route(const struct route *route, const char *path)
+static bool is_on_route(const struct http_route *route, const char *path)
 {
     const size_t length = strlen(route->path);
     const bool is_folder = length > 1 && route->path[length - 1] == '/';
@@ -93,15 +93,15 @@ static bool is_on_route(const struct route *route, const char *path)
     return strncmp(path, route->path, length + !is_folder) == 0;
 }
 
-/* The next three return 0, or the status of a refusal, with the last error. */
-static unsigned find_route(const struct desk *desk, const char *method, const char *path,
-                           const struct route **found)
+/* The next three return 0 to accept a request, or else an HTTP status and the last error. */
+static unsigned find_route(const struct http_router *router, const char *method, const char *path,
+                           const struct http_route **found)
 {
     bool has_path = false;
 
     if (strcmp(method, "HEAD") == 0)
         method = "GET";
-    for (*found = desk->routes; (*found)->path; ++*found) {
+    for (*found = router->routes; (*found)->path; ++*found) {
         if (!is_on_route(*found, path))
             continue;
         if (strcmp(method, (*found)->method) == 0)
@@ -113,9 +113,9 @@ static unsigned find_route(const struct desk *desk, const char *method, const ch
     return FAIL(MHD_HTTP_NOT_FOUND, "there is nothing at %s", path);
 }
 
-static unsigned ask_guard(const struct desk *desk, struct MHD_Connection *connection)
+static unsigned check_access(const struct http_router *router, struct MHD_Connection *connection)
 {
-    return guard_check(&desk->guard, &(struct credentials){
+    return access_check(&router->policy, &(struct access_headers){
                                          .host = header(connection, "Host"),
                                          .origin = header(connection, "Origin"),
                                          .fetch_site = header(connection, "Sec-Fetch-Site"),
@@ -133,39 +133,39 @@ static unsigned check_body(struct MHD_Connection *connection, bool is_post, uint
         return FAIL(MHD_HTTP_LENGTH_REQUIRED, "a body needs a Content-Length");
     if (length && !text_to_u64(length, 0, (uint64_t)limit, size))
         return FAIL(MHD_HTTP_CONTENT_TOO_LARGE, "the limit on this body is %d bytes", limit);
-    /* No form can send this type. */
+    /* An HTML form cannot send this type, so a web page cannot forge the request. */
     if (is_post && (!type || strncasecmp(type, JSON_TYPE, strlen(JSON_TYPE)) != 0))
         return FAIL(MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "the body's type must be " JSON_TYPE);
     return 0;
 }
 
-static enum MHD_Result begin(const struct desk *desk, struct MHD_Connection *connection,
+static enum MHD_Result begin(const struct http_router *router, struct MHD_Connection *connection,
                              const char *method, const char *path, void **own)
 {
-    const struct route *route;
+    const struct http_route *route;
     uint64_t room = 0;
-    unsigned refusal = find_route(desk, method, path, &route);
+    unsigned refusal = find_route(router, method, path, &route);
 
     if (!refusal && !route->is_public)
-        refusal = ask_guard(desk, connection);
+        refusal = check_access(router, connection);
     if (!refusal)
         refusal = check_body(connection, strcmp(method, "POST") == 0, &room);
     if (refusal)
         return send_reply(connection, reply_error(refusal, "%s", weft_last_error()));
 
-    struct exchange *exchange = malloc(sizeof *exchange + room + 1);
+    struct http_exchange *exchange = malloc(sizeof *exchange + room + 1);
     if (!exchange)
         return MHD_NO;
-    *exchange = (struct exchange){.route = route, .room = room};
+    *exchange = (struct http_exchange){.route = route, .room = room};
     *own = exchange;
     return MHD_YES;
 }
 
-static struct reply answer(const struct desk *desk, struct MHD_Connection *connection,
-                           const char *path, struct exchange *exchange)
+static struct http_reply answer(const struct http_router *router, struct MHD_Connection *connection,
+                           const char *path, struct http_exchange *exchange)
 {
-    const struct route *route = exchange->route;
-    struct request request = {.connection = connection, .rest = path + strlen(route->path)};
+    const struct http_route *route = exchange->route;
+    struct http_request request = {.connection = connection, .rest = path + strlen(route->path)};
 
     if (strcmp(route->method, "POST") == 0) {
         exchange->body[exchange->size] = '\0';
@@ -173,10 +173,10 @@ static struct reply answer(const struct desk *desk, struct MHD_Connection *conne
         if (!request.body)
             return reply_error(MHD_HTTP_BAD_REQUEST, "%s", weft_last_error());
     }
-    endpoint_text(
+    address_print(
         mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr, false,
-        request.peer);
-    const struct reply reply = route->answer(desk->context, &request);
+        request.peer, sizeof request.peer);
+    const struct http_reply reply = route->answer(router->context, &request);
     json_decref(request.body);
     return reply;
 }
@@ -185,7 +185,7 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
                                  const char *method, const char *version, const char *data,
                                  size_t *size, void **own)
 {
-    struct exchange *exchange = *own;
+    struct http_exchange *exchange = *own;
 
     (void)version;
     if (!exchange)

@@ -1,18 +1,18 @@
-/* One request and its reply, as libmicrohttpd's callbacks see them. */
+/* libmicrohttpd's callbacks for one request and its reply. */
 #ifndef WEFT_SERVICE_EXCHANGE_H
 #define WEFT_SERVICE_EXCHANGE_H
 
 #include "service/http.h"
 #include "service/libraries.h"
 
-/* What answers requests. */
-struct desk {
-    struct guard guard;
-    const struct route *routes;
+/* The routes of a server, with their context and the policy that guards them. */
+struct http_router {
+    struct access_policy policy;
+    const struct http_route *routes;
     void *context;
 };
 
-/* An MHD_AccessHandlerCallback, whose `context` is a desk. */
+/* An MHD_AccessHandlerCallback, whose `context` is a router. */
 enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *data,
                                  size_t *size, void **own);

@@ -1,4 +1,4 @@
-/* Runs libmicrohttpd on the caller's thread. */
+/* Opens the listening socket, and runs libmicrohttpd on the caller's thread. */
 #include "service/http.h"
 
 #include <errno.h>
@@ -19,49 +19,49 @@ enum {
 };
 
 struct http {
-    struct endpoint endpoint; /* as asked for */
+    struct listen_address address; /* as asked for */
     int socket;
     char url[ADDRESS_SIZE + 8];
     char *certificate, *key;
     struct MHD_Daemon *daemon;
     unsigned connections;
-    struct desk desk;
+    struct http_router router;
 };
 
-static bool has_same_endpoint(const struct http *a, const struct http *b)
+static bool has_same_address(const struct http *a, const struct http *b)
 {
-    return a->endpoint.size == b->endpoint.size &&
-           memcmp(&a->endpoint.socket, &b->endpoint.socket, a->endpoint.size) == 0;
+    return a->address.size == b->address.size &&
+           memcmp(&a->address.socket, &b->address.socket, a->address.size) == 0;
 }
 
 static bool open_socket(struct http *http, const struct http *earlier)
 {
-    const struct sockaddr *address = (const struct sockaddr *)&http->endpoint.socket;
+    const struct sockaddr *address = (const struct sockaddr *)&http->address.socket;
     struct sockaddr_storage bound = {0};
     char text[ADDRESS_SIZE];
     bool listens;
 
-    if (earlier && has_same_endpoint(http, earlier)) {
+    if (earlier && has_same_address(http, earlier)) {
         http->socket = fcntl(earlier->socket, F_DUPFD_CLOEXEC, 0);
         listens = http->socket >= 0;
     } else {
         http->socket = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         listens = http->socket >= 0 &&
                   setsockopt(http->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                  bind(http->socket, address, http->endpoint.size) == 0 &&
+                  bind(http->socket, address, http->address.size) == 0 &&
                   listen(http->socket, SOMAXCONN) == 0;
     }
     if (!listens ||
         getsockname(http->socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound})) {
         const char *cause = strerror(errno);
-        return FAIL(false, "cannot listen on %s: %s", endpoint_text(address, true, text), cause);
+        return FAIL(false, "cannot listen on %s: %s", address_print(address, true, text, sizeof text), cause);
     }
     snprintf(http->url, sizeof http->url, "%s://%s", http->key ? "https" : "http",
-             endpoint_text((struct sockaddr *)&bound, true, text));
+             address_print((struct sockaddr *)&bound, true, text, sizeof text));
     return true;
 }
 
-/* The library's own limit would leave callers waiting; this one hangs up on them. */
+/* At its own limit the library leaves callers waiting, so this lower one closes them at once. */
 static enum MHD_Result admit(void *context, const struct sockaddr *address, socklen_t size)
 {
     (void)address;
@@ -82,7 +82,7 @@ static void count_connection(void *context, struct MHD_Connection *connection, v
         http->connections--;
 }
 
-/* No two open sockets have the same. 0 if it is not open. */
+/* Identifies an open socket. Returns 0 if the descriptor is not one. */
 static ino_t inode_of(int socket)
 {
     struct stat status;
@@ -106,12 +106,12 @@ static bool start_daemon(struct http *http, const json_t *settings)
 
     http->daemon = mhd.start_daemon(
         MHD_USE_EPOLL | (http->key ? MHD_USE_TLS : 0U), 0, admit, http, exchange_advance,
-        &http->desk, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
+        &http->router, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, count_connection, http, MHD_OPTION_END);
     if (http->daemon)
         return true;
 
-    /* Some failures close the socket, and another thread may have its number already. */
+    /* Some failures close the socket, and another thread may already have reused its number. */
     const int error = errno;
     if (inode_of(http->socket) != inode)
         http->socket = -1;
@@ -135,21 +135,21 @@ static bool is_same_text(const char *a, const char *b)
 
 static bool is_like(const struct http *a, const struct http *b)
 {
-    return has_same_endpoint(a, b) && is_same_text(a->certificate, b->certificate) &&
+    return has_same_address(a, b) && is_same_text(a->certificate, b->certificate) &&
            is_same_text(a->key, b->key);
 }
 
 struct http *http_open(const json_t *settings, const struct http *earlier,
-                       const struct route *routes, void *context)
+                       const struct http_route *routes, void *context)
 {
     struct http *http = calloc(1, sizeof *http);
 
     if (!http)
         return FAIL(NULL, "no memory for the HTTP server");
     http->socket = -1;
-    http->desk = (struct desk){.routes = routes, .context = context};
-    if (mhd_load() && endpoint_parse(&http->endpoint, settings_listen(settings)) &&
-        guard_read(&http->desk.guard, settings) &&
+    http->router = (struct http_router){.routes = routes, .context = context};
+    if (mhd_load() && listen_address_resolve(&http->address, settings_listen(settings)) &&
+        access_read(&http->router.policy, settings) &&
         read_pem(settings, "tls_cert", &http->certificate) &&
         read_pem(settings, "tls_key", &http->key) &&
         ((earlier && is_like(http, earlier)) ||
@@ -169,7 +169,7 @@ void http_close(struct http *http)
     }
     if (http->socket >= 0)
         close(http->socket);
-    guard_free(&http->desk.guard);
+    access_free(&http->router.policy);
     free(http->certificate);
     free(http->key);
     free(http);
@@ -177,12 +177,12 @@ void http_close(struct http *http)
 
 bool http_adopt(struct http *http, struct http *other)
 {
-    const struct guard guard = http->desk.guard;
+    const struct access_policy policy = http->router.policy;
 
     if (!is_like(http, other))
         return false;
-    http->desk.guard = other->desk.guard;
-    other->desk.guard = guard;
+    http->router.policy = other->router.policy;
+    other->router.policy = policy;
     return true;
 }
 

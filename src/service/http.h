@@ -1,48 +1,51 @@
-/* The HTTP server: it keeps the limits, asks the guard, and hands whole requests to routes. */
+/*
+ * The HTTP server. It enforces the limits and the access policy, and gives whole requests to
+ * routes.
+ */
 #ifndef WEFT_SERVICE_HTTP_H
 #define WEFT_SERVICE_HTTP_H
 
-#include "service/endpoint.h"
-#include "service/guard.h"
+#include "base/address.h"
+#include "service/access.h"
 
-struct request {
+struct http_request {
     struct MHD_Connection *connection;
-    const char *rest; /* of the path, after that of a route which ends in a slash */
+    const char *rest; /* if the route's path ends in a slash, what follows it */
     json_t *body;     /* of a POST */
     char peer[ADDRESS_SIZE];
 };
 
-struct reply {
+struct http_reply {
     unsigned status;
     const char *type;
-    void *data; /* from malloc; the server frees it */
+    void *data; /* from malloc, and freed by the server; NULL closes the connection */
     size_t size;
 };
 
-struct route {
+struct http_route {
     const char *method, *path;
-    struct reply (*answer)(void *context, const struct request *request);
-    bool is_public; /* it tells nothing of any flow */
+    struct http_reply (*answer)(void *context, const struct http_request *request);
+    bool is_public; /* it reveals nothing about any flow, so the access policy is not applied */
 };
 
-/* A parameter of the query, or "". */
-const char *request_parameter(const struct request *request, const char *name);
+/* Returns a parameter of the query, or "". */
+const char *request_parameter(const struct http_request *request, const char *name);
 
-struct reply reply_copy(const char *type, const void *data, size_t size);
-struct reply reply_json(json_t *value); /* takes the reference */
-struct reply reply_error(unsigned status, const char *format, ...) PRINTF_LIKE(2, 3);
+struct http_reply reply_copy(const char *type, const void *data, size_t size);
+struct http_reply reply_json(json_t *value); /* takes the reference */
+struct http_reply reply_error(unsigned status, const char *format, ...) PRINTF_LIKE(2, 3);
 
 struct http;
 
 /*
- * Listens as the settings say, with `routes`, which end in a zeroed one. It answers nobody until it
- * is run. If `earlier` has the same address, the two share its socket until that one is closed.
+ * Listens as the settings say. `routes` ends with a zeroed entry. Nothing is answered until
+ * http_run(). If `earlier` has the same address, the two share its socket until it is closed.
  */
 struct http *http_open(const json_t *settings, const struct http *earlier,
-                       const struct route *routes, void *context);
+                       const struct http_route *routes, void *context);
 void http_close(struct http *http); /* takes NULL */
 
-/* If `other` has the same address and certificate, takes its guard and returns true. */
+/* If `other` has the same address and certificate, takes its access policy and returns true. */
 bool http_adopt(struct http *http, struct http *other);
 
 const char *http_url(const struct http *http);

@@ -1,4 +1,4 @@
-/* Fills in the tables of calls. The libraries stay loaded. */
+/* Fills in the tables of functions with dlsym(). The libraries are never unloaded. */
 #include "service/libraries.h"
 
 #include <dlfcn.h>
@@ -9,12 +9,12 @@
 struct curl_calls curl;
 struct mhd_calls mhd;
 
-struct import {
+struct imported_symbol {
     const char *name;
     void *place;
 };
 
-static bool load(const char *soname, const char *package, const struct import *imports,
+static bool load(const char *soname, const char *package, const struct imported_symbol *imports,
                  size_t count)
 {
     void *library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
@@ -35,7 +35,7 @@ static bool load(const char *soname, const char *package, const struct import *i
 
 bool curl_load(void)
 {
-    static const struct import imports[] = {CURL_CALLS(CURL_IMPORT)};
+    static const struct imported_symbol imports[] = {CURL_CALLS(CURL_IMPORT)};
     static bool loaded;
 
     loaded = loaded || (load("libcurl.so.4", "libcurl4", imports, COUNT_OF(imports)) &&
@@ -46,7 +46,7 @@ bool curl_load(void)
 
 bool mhd_load(void)
 {
-    static const struct import imports[] = {MHD_CALLS(MHD_IMPORT)};
+    static const struct imported_symbol imports[] = {MHD_CALLS(MHD_IMPORT)};
     static bool loaded;
 
     loaded = loaded || load("libmicrohttpd.so.12", "libmicrohttpd12", imports, COUNT_OF(imports));

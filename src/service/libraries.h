@@ -1,6 +1,6 @@
 /*
- * libcurl and libmicrohttpd, loaded on first use. They bring some thirty libraries with them, which
- * would make every command of `weft` start several times slower.
+ * libcurl and libmicrohttpd, which are loaded on first use. They depend on some thirty other
+ * libraries, so linking them would make every `weft` command start several times slower.
  */
 #ifndef WEFT_SERVICE_LIBRARIES_H
 #define WEFT_SERVICE_LIBRARIES_H

@@ -1,20 +1,20 @@
 /*
- * Turns the status into metrics, so that the two cannot disagree. The names that start with mxl_,
- * and the labels direction, domain, flow_id, format and media_type, are mxl-fabrics-proxy's.
+ * The metrics are made from the status, so the two cannot disagree. The names that start with mxl_,
+ * and the labels direction, domain, flow_id, format and media_type, are those of mxl-fabrics-proxy.
  */
 #include "service/metrics.h"
 
 #include <stdlib.h>
 
 #include "base/members.h"
-#include "service/condition.h"
+#include "replicate/oper_status.h"
 
 /* What a series is about: an entry of the status, and perhaps one of its links. */
-struct subject {
+struct metric_subject {
     const json_t *entry, *link;
 };
 
-enum scope {
+enum metric_scope {
     FLOWS,
     LINKS,
     SOURCES,
@@ -23,10 +23,10 @@ enum scope {
 
 struct metric {
     const char *name, *type;
-    enum scope scope;
+    enum metric_scope scope;
     const char *member; /* of the subject, unless there is a function */
     double factor;
-    double (*value)(struct subject subject);
+    double (*value)(struct metric_subject subject);
     const char *help;
 };
 
@@ -36,20 +36,20 @@ static double number_of(const json_t *object, const char *member)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static double grains(struct subject subject)
+static double grains(struct metric_subject subject)
 {
     const bool is_audio = strcmp(text_of(subject.entry, "kind"), "audio") == 0;
     return number_of(subject.link, is_audio ? "transfers" : "units");
 }
 
-static double link_is_live(struct subject subject)
+static double link_is_live(struct metric_subject subject)
 {
     return strcmp(text_of(subject.link, "state"), state_name(STATE_LIVE)) == 0;
 }
 
-static double is_connected(struct subject subject)
+static double is_connected(struct metric_subject subject)
 {
-    return strcmp(text_of(subject.entry, "state"), "connected") == 0;
+    return strcmp(text_of(subject.entry, "state"), state_name(STATE_CONNECTED)) == 0;
 }
 
 /* clang-format off */
@@ -79,9 +79,9 @@ static const struct metric metrics[] = {
 };
 /* clang-format on */
 
-struct output {
+struct metrics_output {
     FILE *file;
-    json_t *written; /* the series so far: a puller that has just restarted is there twice */
+    json_t *written; /* the series so far; a puller that has just restarted would repeat one */
 };
 
 static void write_label(FILE *file, const char *name, const char *value)
@@ -95,7 +95,7 @@ static void write_label(FILE *file, const char *name, const char *value)
     fputc('"', file);
 }
 
-static void write_labels(FILE *file, enum scope scope, struct subject subject)
+static void write_labels(FILE *file, enum metric_scope scope, struct metric_subject subject)
 {
     const json_t *entry = subject.entry;
     const json_t *first_link = json_array_get(json_object_get(entry, "links"), 0);
@@ -120,8 +120,8 @@ static void write_labels(FILE *file, enum scope scope, struct subject subject)
 }
 
 /* `key` names one more label, or is NULL. */
-static void write_series(const struct output *out, const struct metric *metric,
-                         struct subject subject, const char *key, const char *text, double value)
+static void write_series(const struct metrics_output *out, const struct metric *metric,
+                         struct metric_subject subject, const char *key, const char *text, double value)
 {
     char *labels = NULL;
     size_t size;
@@ -139,8 +139,8 @@ static void write_series(const struct output *out, const struct metric *metric,
     free(labels);
 }
 
-static void write_value(const struct output *out, const struct metric *metric,
-                        struct subject subject)
+static void write_value(const struct metrics_output *out, const struct metric *metric,
+                        struct metric_subject subject)
 {
     const double value =
         metric->value ? metric->value(subject)
@@ -149,23 +149,23 @@ static void write_value(const struct output *out, const struct metric *metric,
     write_series(out, metric, subject, NULL, NULL, value * metric->factor);
 }
 
-static void write_states(const struct output *out, const struct metric *metric,
-                         struct subject subject)
+static void write_states(const struct metrics_output *out, const struct metric *metric,
+                         struct metric_subject subject)
 {
-    for (enum state state = STATE_LIVE; state < STATE_COUNT; state++)
+    for (enum oper_state state = STATE_LIVE; state <= STATE_FAILED; state++)
         write_series(out, metric, subject, "state", state_name(state),
                      strcmp(text_of(subject.entry, "state"), state_name(state)) == 0);
 }
 
-static void write_provider(const struct output *out, const struct metric *metric,
-                           struct subject subject)
+static void write_provider(const struct metrics_output *out, const struct metric *metric,
+                           struct metric_subject subject)
 {
     write_series(out, metric, subject, "provider", text_of(subject.link, "provider"), 1);
 }
 
 static void
-write_metric(const struct output *out, const json_t *status, const struct metric *metric,
-             void (*write)(const struct output *, const struct metric *, struct subject))
+write_metric(const struct metrics_output *out, const json_t *status, const struct metric *metric,
+             void (*write)(const struct metrics_output *, const struct metric *, struct metric_subject))
 {
     static const char *const lists[] = {"flows", "flows", "sources", "pullers"};
     const json_t *entry, *link;
@@ -176,11 +176,11 @@ write_metric(const struct output *out, const json_t *status, const struct metric
             metric->type);
     json_array_foreach (json_object_get(status, lists[metric->scope]), i, entry) {
         if (metric->scope != LINKS) {
-            write(out, metric, (struct subject){entry, NULL});
+            write(out, metric, (struct metric_subject){entry, NULL});
             continue;
         }
         json_array_foreach (json_object_get(entry, "links"), j, link)
-            write(out, metric, (struct subject){entry, link});
+            write(out, metric, (struct metric_subject){entry, link});
     }
 }
 
@@ -195,7 +195,7 @@ char *metrics_write(const json_t *status, size_t *size)
                                             .scope = LINKS,
                                             .help = "The provider that the link last used."};
     char *text = NULL;
-    const struct output out = {open_memstream(&text, size), json_object()};
+    const struct metrics_output out = {open_memstream(&text, size), json_object()};
 
     if (out.file) {
         write_metric(&out, status, &states, write_states);

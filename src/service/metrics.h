@@ -1,4 +1,4 @@
-/* The status in Prometheus's text format. */
+/* Turns the JSON of GET /v1/status into Prometheus's text format. */
 #ifndef WEFT_SERVICE_METRICS_H
 #define WEFT_SERVICE_METRICS_H
 

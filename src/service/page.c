@@ -1,4 +1,4 @@
-/* Has the assembler include the files of page/, and serves them. */
+/* Embeds the files of page/ with the assembler's .incbin, and serves them. */
 #include "service/page.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@
             ".byte 0\n.popsection");                                                               \
     extern const char route##_text[] __attribute__((visibility("hidden")));                        \
                                                                                                    \
-    struct reply route(void *context, const struct request *request)                               \
+    struct http_reply route(void *context, const struct http_request *request)                               \
     {                                                                                              \
         (void)context;                                                                             \
         (void)request;                                                                             \

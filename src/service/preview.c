@@ -16,7 +16,7 @@
 #include "client/layout.h"
 
 enum {
-    THUMBNAIL_MOST = 320, /* pixels, either way */
+    THUMBNAIL_MAX = 320, /* pixels, either way */
     JPEG_QUALITY = 80,
     METERED_CHANNELS = 256,
 };
@@ -24,7 +24,7 @@ enum {
 #define METERED_NS (100 * NS_PER_MS)
 #define QUIETEST 1e-6 /* -120 dBFS */
 
-struct picture {
+struct thumbnail {
     uint32_t width, height;
     uint8_t *rgb;
 };
@@ -65,18 +65,18 @@ static bool is_good(const struct read_flow *flow, uint64_t index, uint8_t **payl
            flow_check_grain(&flow->info, grain.grainSize, grain.totalSlices);
 }
 
-static bool shrink(const struct read_flow *flow, uint64_t index, const struct picture *picture)
+static bool shrink(const struct read_flow *flow, uint64_t index, const struct thumbnail *picture)
 {
-    const struct flow_info *format = &flow->info;
+    const struct flow_info *info = &flow->info;
     uint8_t *payload, *rgb = picture->rgb;
 
     if (!is_good(flow, index, &payload))
         return false;
     for (uint32_t y = 0; y < picture->height; y++) {
-        const size_t line = (size_t)y * format->format.total_slices / picture->height;
+        const size_t line = (size_t)y * info->format.total_slices / picture->height;
         for (uint32_t x = 0; x < picture->width; x++, rgb += 3)
-            convert_pixel(payload + line * format->format.slice_sizes[0],
-                          x * format->format.frame_width / picture->width, rgb);
+            convert_pixel(payload + line * info->format.slice_sizes[0],
+                          x * info->format.frame_width / picture->width, rgb);
     }
     /* Orders the reads above before this check that the writer has not come round. */
     atomic_thread_fence(memory_order_acquire);
@@ -88,7 +88,7 @@ static void leave_encoder(j_common_ptr encoder)
     longjmp(*(jmp_buf *)encoder->client_data, 1);
 }
 
-static bool encode_to(FILE *out, const struct picture *picture)
+static bool encode_to(FILE *out, const struct thumbnail *picture)
 {
     jmp_buf escape;
     struct jpeg_error_mgr errors;
@@ -117,7 +117,7 @@ static bool encode_to(FILE *out, const struct picture *picture)
     return true;
 }
 
-static void *encode(const struct picture *picture, size_t *size)
+static void *encode(const struct thumbnail *picture, size_t *size)
 {
     char *jpeg = NULL;
     FILE *out = open_memstream(&jpeg, size);
@@ -133,9 +133,9 @@ static void *make_thumbnail(const struct read_flow *flow, size_t *size)
 {
     const uint32_t width = flow->info.format.frame_width,
                    height = flow->info.format.total_slices * format_fields(&flow->info.format);
-    const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MOST);
-    struct picture picture = {MAX(width * THUMBNAIL_MOST / longest, 1),
-                              MAX(height * THUMBNAIL_MOST / longest, 1), NULL};
+    const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MAX);
+    struct thumbnail picture = {MAX(width * THUMBNAIL_MAX / longest, 1),
+                              MAX(height * THUMBNAIL_MAX / longest, 1), NULL};
     const uint64_t head = flow_head(flow);
     void *jpeg;
 
@@ -163,16 +163,16 @@ void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
     return jpeg;
 }
 
-static double peak_of(const struct flow_info *format, const mxlWrappedMultiBufferSlice *window,
+static double peak_of(const struct flow_info *info, const mxlWrappedMultiBufferSlice *window,
                       size_t channel)
 {
     double peak = 0;
 
     for (size_t part = 0; part < 2; part++) {
         const mxlBufferSlice fragment = window->base.fragments[part];
-        for (size_t i = 0; i < fragment.size / format->format.sample_size; i++) {
+        for (size_t i = 0; i < fragment.size / info->format.sample_size; i++) {
             const void *samples = (const uint8_t *)fragment.pointer + channel * window->stride;
-            peak = fmax(peak, fabs(layout_sample(format, samples, i)));
+            peak = fmax(peak, fabs(layout_sample(info, samples, i)));
         }
     }
     return 20 * log10(fmin(fmax(peak, QUIETEST), 1 / QUIETEST));

@@ -1,14 +1,14 @@
-/* What a flow looks or sounds like just now. */
+/* The thumbnails and audio meters of the status page. */
 #ifndef WEFT_SERVICE_PREVIEW_H
 #define WEFT_SERVICE_PREVIEW_H
 
 #include <jansson.h>
 #include <mxl/flow.h>
 
-/* A small JPEG of the newest whole and good grain, for the caller to free; or NULL, and why. */
+/* Returns a small JPEG of the newest complete grain, to be freed; or NULL and the last error. */
 void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size);
 
-/* Each channel's peak over the last 100 ms, in dBFS from -120 up. NULL if it is not audio. */
+/* Returns each channel's peak in the last 100 ms, in dBFS from -120 up; NULL if it has no meters. */
 json_t *preview_peaks(mxlInstance domain, const char *id);
 
 #endif

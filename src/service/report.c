@@ -1,63 +1,186 @@
-/* Puts flows and links into JSON. docs/replicating.md explains each member. */
+/* Reads the state of the replication engine, and puts it into JSON. */
 #include "service/report.h"
 
-#include "base/members.h"
-#include "client/flow.h"
+#include <limits.h>
+#include <mxl/time.h>
+#include <unistd.h>
 
-static json_t *format_json(const struct flow_info *format)
+#include "base/members.h"
+
+/* What the status says of a served flow and of a mirror alike. */
+struct flow_report {
+    const char *role, *domain, *id, *label, *group;
+    const struct flow_info *info; /* its kind is 0 if it is not known */
+    const struct oper_status *status;
+    const struct history *history;
+    double lag_ms;
+    const struct path_vector *via;
+};
+
+static void append(json_t *object, const char *array, json_t *value)
+{
+    json_array_append_new(json_object_get(object, array), value);
+}
+
+static json_t *status_json(const struct oper_status *status)
+{
+    return json_pack("{ss ss}", "state", state_name(status->state), "reason", status->reason);
+}
+
+static json_t *format_json(const struct flow_info *info)
 {
     char description[FORMAT_TEXT_SIZE];
 
-    if (!format->format.kind)
+    if (!info->format.kind)
         return json_pack("{ss ss ss ss sn}", "kind", "", "media_type", "", "format", "", "unit", "",
                          "nominal_rate");
-    return json_pack("{ss ss so ss so}", "kind", flow_kind_name(format), "media_type",
-                     format->media_type, "format", text_json(flow_describe(format, description)),
-                     "unit", flow_index_name(format), "nominal_rate",
-                     measure_json(flow_index_rate(format)));
+    return json_pack("{ss ss so ss so}", "kind", flow_kind_name(info), "media_type",
+                     info->media_type, "format", text_json(flow_describe(info, description)),
+                     "unit", flow_index_name(info), "nominal_rate",
+                     measure_json(flow_index_rate(info)));
 }
 
-json_t *report_flow(const struct flow_report *flow)
+/* The caller fills in the array "links". */
+static json_t *report_flow(const struct flow_report *flow)
 {
-    json_t *via = json_array(), *hop;
-    size_t i;
+    json_t *via = json_array();
 
-    json_array_foreach (flow->via, i, hop)
-        json_array_append_new(via, text_json(text_of(hop, "name")));
+    for (size_t i = 0; i < flow->via->count; i++)
+        json_array_append_new(via, json_string(flow->via->hops[i].name));
     json_t *entry = json_pack("{ss ss so ss ss}", "id", flow->id, "role", flow->role, "domain",
                               text_json(flow->domain), "label", flow->label, "group", flow->group);
-    json_object_update_new(entry, condition_json(flow->condition));
-    json_object_update_new(entry, format_json(flow->format));
+    json_object_update_new(entry, status_json(flow->status));
+    json_object_update_new(entry, format_json(flow->info));
     json_object_update_new(
         entry, json_pack("{so so so s[]}", "rate", measure_json(history_latest(flow->history).rate),
                          "lag_ms", measure_json(flow->lag_ms), "via", via, "links"));
     return entry;
 }
 
-double link_lag_ms(const struct link_sample *sample, enum state state,
-                   const struct flow_info *format)
-{
-    if (state != STATE_LIVE)
-        return NAN;
-    return flow_lag_ms(format, sample->status.last_index) -
-           (double)(clock_now_ns() - MAX(sample->media_at, sample->flagged_at)) / NS_PER_MS;
-}
-
-json_t *report_link(const char *direction, const char *peer, const struct link_sample *sample,
-                    const struct condition *condition, const struct flow_info *format)
+static json_t *report_link(const char *direction, const char *peer, const struct link_sample *sample,
+                    const struct oper_status *oper_status, const struct flow_info *info)
 {
     const weft_link_status *status = &sample->status;
     json_t *link = json_pack("{ss so sb}", "direction", direction, "peer", text_json(peer),
                              "direct", status->direct);
 
-    json_object_update_new(link, condition_json(condition));
+    json_object_update_new(link, status_json(oper_status));
     json_object_update_new(
         link,
         json_pack("{so ss so so so so so so so so}", "provider", text_json(status->provider),
                   "path", weft_link_path_name(status->path), "choice", text_json(status->choice),
-                  "lag_ms", measure_json(link_lag_ms(sample, condition->state, format)),
+                  "lag_ms", measure_json(link_lag_ms(sample, oper_status->state, info)),
                   "transfers", count_json(status->transfers), "bytes", count_json(status->bytes),
                   "units", count_json(status->units), "lost", count_json(status->lost), "flagged",
                   count_json(status->flagged), "reconnects", count_json(status->reconnects)));
     return link;
+}
+
+static json_t *report_served_flow(const struct subscriptions *subscriptions,
+                                  const struct catalog *catalog, const struct served_flow *served)
+{
+    json_t *flow = report_flow(&(struct flow_report){
+        .role = "source",
+        .domain = catalog->name,
+        .id = served->id,
+        .label = served->flow.info.label,
+        .group = served->group,
+        .info = &served->flow.info,
+        .status = &served->status,
+        .history = &served->history,
+        .lag_ms = served->lag_ms,
+        .via = &served->via,
+    });
+    struct link_sample sample;
+
+    for (size_t i = 0; i < subscriptions->all.count; i++) {
+        const struct subscription *each = subscriptions->all.items[i];
+        const struct feed *feed = each->catalog == catalog ? sorted_map_find(&each->feeds, served->id) : NULL;
+        if (!feed)
+            continue;
+        task_sample(&feed->task, &sample);
+        append(flow, "links", report_link("initiator", each->name, &sample, &feed->status, &served->flow.info));
+    }
+    return flow;
+}
+
+static json_t *report_subscription(const struct subscription *subscription)
+{
+    const double silent_ms = (double)(clock_now_ns() - subscription->renewed_at) / NS_PER_MS;
+
+    return json_pack("{ss ss ss so so so}", "name", subscription->name, "address", subscription->address,
+                     "domain", subscription->catalog->name, "links", count_json(subscription->feeds.count),
+                     "skew_ms", measure_json(subscription->skew_ms), "silent_ms", measure_json(silent_ms));
+}
+
+static json_t *report_replica(struct replica *replica)
+{
+    struct link_sample sample;
+
+    task_sample(&replica->task, &sample);
+    replica_assess(replica, &sample, clock_now_ns());
+    json_t *flow = report_flow(&(struct flow_report){
+        .role = "mirror",
+        .domain = replica->local->name,
+        .id = replica->id,
+        .label = replica->label,
+        .group = replica->group,
+        .info = &replica->flow.info,
+        .status = &replica->status,
+        .history = &replica->history,
+        .lag_ms = link_lag_ms(&sample, replica->status.state, &replica->flow.info),
+        .via = &replica->description.via,
+    });
+    append(flow, "links", report_link("target", replica->upstream->url, &sample, &replica->status, &replica->flow.info));
+    return flow;
+}
+
+void report_puller(struct puller *puller, json_t *status)
+{
+    const struct upstream *upstream = &puller->upstream;
+    const bool is_up = puller_is_connected(puller);
+
+    append(status, "sources",
+           json_pack("{ss ss ss ss ss so so}", "url", upstream->url, "trouble", is_up ? puller->trouble : "",
+                     "domain", puller->local.name, "state", state_name(upstream->contact.state), "reason",
+                     upstream->contact.reason, "skew_ms", measure_json(is_up ? puller->skew.ms : NAN),
+                     "round_trip_ms", measure_json(is_up ? puller->skew.round_trip_ms : NAN)));
+    for (size_t i = 0; i < puller->replicas.count; i++)
+        append(status, "flows", report_replica(puller->replicas.items[i]));
+}
+
+json_t *report_status(const struct service *service)
+{
+    const struct subscriptions *subscriptions = &service->subscriptions;
+    char host[HOST_NAME_MAX + 1] = "";
+
+    gethostname(host, sizeof host - 1);
+    json_t *status =
+        json_pack("{ss so so s[] s[] s[] s[]}", "version", WEFT_VERSION, "host", text_json(host),
+                  "time_ns", count_json(mxlGetTime()), "domains", "pullers", "sources", "flows");
+    for (size_t i = 0; i < service->parts.serve_count; i++) {
+        const struct catalog *catalog = service->parts.serves[i].catalog;
+        append(status, "domains", json_pack("{ss so ss}", "domain", catalog->name, "flows",
+                                            count_json(catalog->flows.count), "trouble", catalog->trouble));
+        for (size_t j = 0; j < catalog->flows.count; j++)
+            append(status, "flows", report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
+    }
+    for (size_t i = 0; i < subscriptions->all.count; i++)
+        append(status, "pullers", report_subscription(subscriptions->all.items[i]));
+    for (size_t i = 0; i < service->parts.pull_count; i++)
+        report_puller(&service->parts.pulls[i]->puller, status);
+    return status;
+}
+
+json_t *report_history(const struct history *history)
+{
+    json_t *series = json_pack("{s[] s[] s[]}", "rate", "lag_ms", "lost");
+
+    for (uint64_t i = history->count - MIN(history->count, HISTORY_SECONDS); i < history->count; i++) {
+        const struct history_point *point = &history->points[i % HISTORY_SECONDS];
+        append(series, "rate", measure_json(point->rate));
+        append(series, "lag_ms", measure_json(point->lag_ms));
+        append(series, "lost", count_json((uint64_t)point->lost));
+    }
+    return series;
 }

@@ -1,57 +1,28 @@
-/* The HTTP API. docs/replicating.md describes it. */
-#include <limits.h>
-#include <mxl/time.h>
-#include <unistd.h>
-
+/*
+ * The routes of the HTTP API, which docs/replicating.md describes.
+ *
+ * To add one, write its handler and give it a line in the table at the end. tests/abi/routes.sh
+ * reads that table, and fails until it has seen each route answer.
+ */
 #include "base/error.h"
 #include "base/members.h"
+#include "service/codec.h"
 #include "service/metrics.h"
 #include "service/page.h"
 #include "service/preview.h"
-#include "service/service.h"
+#include "service/report.h"
 
-static void report_catalog(const struct relay *relay, const struct catalog *catalog, json_t *status)
-{
-    json_array_append_new(json_object_get(status, "domains"),
-                          json_pack("{ss so ss}", "domain", catalog->name, "flows",
-                                    count_json(catalog->offers.count), "trouble",
-                                    catalog->trouble));
-    for (size_t i = 0; i < catalog->offers.count; i++) {
-        const struct offer *offer = catalog->offers.items[i];
-        json_t *flow = offer_report(offer, catalog->name);
-        subscriptions_report_links(&relay->subscriptions, catalog, offer,
-                                   json_object_get(flow, "links"));
-        json_array_append_new(json_object_get(status, "flows"), flow);
-    }
-}
-
-static json_t *make_status(const struct relay *relay)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-
-    gethostname(host, sizeof host - 1);
-    json_t *status =
-        json_pack("{ss so so s[] s[] s[] s[]}", "version", WEFT_VERSION, "host", text_json(host),
-                  "time_ns", count_json(mxlGetTime()), "domains", "pullers", "sources", "flows");
-    for (size_t i = 0; i < relay->parts.catalog_count; i++)
-        report_catalog(relay, relay->parts.catalogs[i], status);
-    subscriptions_report(&relay->subscriptions, json_object_get(status, "pullers"));
-    for (size_t i = 0; i < relay->parts.pull_count; i++)
-        pull_report(relay->parts.pulls[i], status);
-    return status;
-}
-
-static struct reply get_status(void *relay, const struct request *request)
+static struct http_reply get_status(void *service, const struct http_request *request)
 {
     (void)request;
-    return reply_json(make_status(relay));
+    return reply_json(report_status(service));
 }
 
-static struct reply get_metrics(void *relay, const struct request *request)
+static struct http_reply get_metrics(void *service, const struct http_request *request)
 {
-    struct reply reply = {.status = MHD_HTTP_OK,
+    struct http_reply reply = {.status = MHD_HTTP_OK,
                           .type = "text/plain; version=0.0.4; charset=utf-8"};
-    json_t *status = make_status(relay);
+    json_t *status = report_status(service);
 
     (void)request;
     reply.data = metrics_write(status, &reply.size);
@@ -59,142 +30,166 @@ static struct reply get_metrics(void *relay, const struct request *request)
     return reply;
 }
 
-static struct reply get_health(void *relay, const struct request *request)
+static struct http_reply get_health(void *service, const struct http_request *request)
 {
-    (void)relay;
+    (void)service;
     (void)request;
     return reply_copy("text/plain", "ok\n", 3);
 }
 
-/* The name is only compared; no path from a caller is ever opened. */
-static struct catalog *find_catalog(const struct parts *parts, const char *wanted)
+/* A served domain goes by its absolute path, and by the path that the settings give. */
+static bool has_name(const struct serve *serve, const char *name)
+{
+    char given[DOMAIN_NAME_SIZE];
+
+    text_copy(given, sizeof given, text_of(serve->entry, "domain"));
+    return strcmp(name, serve->catalog->name) == 0 || strcmp(name, path_trim(given)) == 0;
+}
+
+/* The name is only compared. No path from a caller is ever opened. */
+static struct catalog *find_catalog(const struct service_parts *parts, const char *wanted)
 {
     char name[DOMAIN_NAME_SIZE], known[768] = "";
 
     text_copy(name, sizeof name, wanted);
     path_trim(name);
-    for (size_t i = 0; i < parts->catalog_count; i++) {
-        if (*name ? catalog_is_called(parts->catalogs[i], name) : parts->catalog_count == 1)
-            return parts->catalogs[i];
+    for (size_t i = 0; i < parts->serve_count; i++) {
+        if (*name ? has_name(&parts->serves[i], name) : parts->serve_count == 1)
+            return parts->serves[i].catalog;
         const size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "",
-                 parts->catalogs[i]->name);
+                 parts->serves[i].catalog->name);
     }
-    if (parts->catalog_count == 0)
+    if (parts->serve_count == 0)
         return FAIL(NULL, "it serves no domain");
     if (!*name)
         return FAIL(NULL, "it serves several domains; end the address with one of %s", known);
     return FAIL(NULL, "it does not serve %s, but %s", name, known);
 }
 
-static struct reply get_flows(void *context, const struct request *request)
+static struct http_reply get_flows(void *context, const struct http_request *request)
 {
-    const struct relay *relay = context;
+    const struct service *service = context;
     const struct catalog *catalog =
-        find_catalog(&relay->parts, request_parameter(request, "domain"));
+        find_catalog(&service->parts, request_parameter(request, "domain"));
+    struct flow_listing listing;
 
     if (!catalog)
         return reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
+    if (!catalog_list(catalog, &listing))
+        return reply_json(NULL);
+    json_t *flows = encode_listing(&listing);
+    free(listing.items);
     return reply_json(json_pack("{ss ss so so}", "domain", catalog->name, "trouble",
-                                catalog->trouble, "revision", count_json(catalog->revision),
-                                "flows", catalog_listing(catalog)));
+                                catalog->trouble, "revision", count_json(catalog->revision), "flows", flows));
 }
 
-static struct reply post_subscription(void *context, const struct request *request)
+static struct http_reply renew_subscription(struct service *service, const struct http_request *request,
+                                            struct subscription_request *message)
 {
-    struct relay *relay = context;
+    const bool is_decoded = decode_request(message, request->body);
+    struct catalog *catalog = find_catalog(&service->parts, message->domain);
+    struct subscription_reply reply = {0};
     char id[FLOW_ID_SIZE];
-    const struct call call = {id, request->peer,
-                              find_catalog(&relay->parts, text_of(request->body, "domain")),
-                              request->body};
-    json_t *answer;
 
-    if (!call.catalog)
+    if (!catalog)
         return reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
     if (!id_read(id, request->rest))
         return reply_error(MHD_HTTP_BAD_REQUEST, "a subscription's id is a UUID");
+    if (!is_decoded)
+        return reply_error(MHD_HTTP_BAD_REQUEST, "%s", weft_last_error());
 
-    const enum call_result result =
-        subscriptions_hear(&relay->subscriptions, &relay->loop, &call, &answer);
-    if (result == CALL_ANSWERED)
-        return reply_json(answer);
-    return reply_error(result == CALL_WRONG ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_TOO_MANY_REQUESTS,
-                       "%s", weft_last_error());
+    const struct subscription *subscription =
+        subscriptions_renew(&service->subscriptions, id, request->peer, catalog, message, &service->loop);
+    if (!subscription)
+        return reply_error(MHD_HTTP_TOO_MANY_REQUESTS, "%s", weft_last_error());
+    json_t *body = subscription_make_reply(subscription, message, &reply) ? encode_reply(&reply) : NULL;
+    subscription_reply_free(&reply);
+    return reply_json(body);
 }
 
-static struct reply delete_subscription(void *context, const struct request *request)
+static struct http_reply post_subscription(void *service, const struct http_request *request)
 {
-    struct relay *relay = context;
+    struct subscription_request message;
+    const struct http_reply reply = renew_subscription(service, request, &message);
+
+    subscription_request_free(&message);
+    return reply;
+}
+
+static struct http_reply delete_subscription(void *context, const struct http_request *request)
+{
+    struct service *service = context;
     char id[FLOW_ID_SIZE];
 
-    if (!id_read(id, request->rest) || !subscriptions_end(&relay->subscriptions, &relay->loop, id))
+    if (!id_read(id, request->rest) || !subscriptions_end(&service->subscriptions, &service->loop, id))
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such subscription");
     return reply_json(json_object());
 }
 
-/* A flow that is served or mirrored here. */
-struct subject {
+/* A served or mirrored flow that the page asks about. */
+struct shown_flow {
     char id[FLOW_ID_SIZE];
     mxlInstance domain; /* NULL if it has no media to show */
     const struct history *history;
 };
 
-static bool find_mirror(const struct parts *parts, const char *domain, struct subject *subject)
+static bool find_mirror(const struct service_parts *parts, const char *domain, struct shown_flow *flow)
 {
-    for (size_t i = 0; i < parts->pull_count && !subject->domain; i++) {
-        const struct pull *pull = parts->pulls[i];
-        const struct replica *replica = roster_find(&pull->replicas, subject->id);
-        if (!replica || (*domain && strcmp(domain, pull->site.name) != 0))
+    for (size_t i = 0; i < parts->pull_count && !flow->domain; i++) {
+        const struct puller *puller = &parts->pulls[i]->puller;
+        const struct replica *replica = sorted_map_find(&puller->replicas, flow->id);
+        if (!replica || (*domain && strcmp(domain, puller->local.name) != 0))
             continue;
-        subject->domain = replica->flow.writer ? pull->site.domain.instance : NULL;
-        subject->history = &replica->history;
+        flow->domain = replica->flow.writer ? puller->local.domain.instance : NULL;
+        flow->history = &replica->history;
     }
-    return subject->history != NULL;
+    return flow->history != NULL;
 }
 
-static bool find_subject(const struct parts *parts, const struct request *request,
-                         struct subject *subject)
+static bool find_flow(const struct service_parts *parts, const struct http_request *request,
+                         struct shown_flow *flow)
 {
     const char *domain = request_parameter(request, "domain");
 
-    *subject = (struct subject){0};
-    if (!id_read(subject->id, request->rest))
+    *flow = (struct shown_flow){0};
+    if (!id_read(flow->id, request->rest))
         return false;
     if (strcmp(request_parameter(request, "role"), "source") != 0 &&
-        find_mirror(parts, domain, subject))
+        find_mirror(parts, domain, flow))
         return true;
 
     const struct catalog *catalog = find_catalog(parts, domain);
-    const struct offer *offer = catalog ? roster_find(&catalog->offers, subject->id) : NULL;
-    if (!offer)
+    const struct served_flow *served = catalog ? sorted_map_find(&catalog->flows, flow->id) : NULL;
+    if (!served)
         return false;
-    subject->domain = offer->flow.reader ? catalog->domain.instance : NULL;
-    subject->history = &offer->history;
+    flow->domain = served->flow.reader ? catalog->domain.instance : NULL;
+    flow->history = &served->history;
     return true;
 }
 
-static struct reply get_meters(void *context, const struct request *request)
+static struct http_reply get_meters(void *context, const struct http_request *request)
 {
-    struct subject subject;
+    struct shown_flow flow;
 
-    if (!find_subject(&((struct relay *)context)->parts, request, &subject))
+    if (!find_flow(&((struct service *)context)->parts, request, &flow))
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
-    return reply_json(json_pack("{so so?}", "history", history_json(subject.history), "peaks_dbfs",
-                                subject.domain ? preview_peaks(subject.domain, subject.id) : NULL));
+    return reply_json(json_pack("{so so?}", "history", report_history(flow.history), "peaks_dbfs",
+                                flow.domain ? preview_peaks(flow.domain, flow.id) : NULL));
 }
 
-static struct reply get_thumbnail(void *context, const struct request *request)
+static struct http_reply get_thumbnail(void *context, const struct http_request *request)
 {
-    struct reply reply = {.status = MHD_HTTP_OK, .type = "image/jpeg"};
-    struct subject subject;
+    struct http_reply reply = {.status = MHD_HTTP_OK, .type = "image/jpeg"};
+    struct shown_flow flow;
 
-    if (!find_subject(&((struct relay *)context)->parts, request, &subject) || !subject.domain)
+    if (!find_flow(&((struct service *)context)->parts, request, &flow) || !flow.domain)
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
-    reply.data = preview_thumbnail(subject.domain, subject.id, &reply.size);
+    reply.data = preview_thumbnail(flow.domain, flow.id, &reply.size);
     return reply.data ? reply : reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
 }
 
-const struct route relay_routes[] = {
+const struct http_route service_routes[] = {
     {"GET", "/", page_html, true},
     {"GET", "/page.css", page_css, true},
     {"GET", "/page.js", page_js, true},

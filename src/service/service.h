@@ -1,28 +1,38 @@
-/* The inside of a running service, for its routes. */
+/*
+ * The service behind `weft serve` and `weft pull`. It serves local domains, mirrors those of other
+ * hosts, or does both, as its settings say. The settings are the JSON of a configuration file. Call
+ * these functions from the main thread only.
+ */
 #ifndef WEFT_SERVICE_SERVICE_H
 #define WEFT_SERVICE_SERVICE_H
 
-#include "service/http.h"
-#include "service/pull.h"
-#include "service/subscriptions.h"
+#include <jansson.h>
+#include <stdbool.h>
 
-/* All that the settings decide. */
-struct parts {
-    struct http *http; /* NULL if it does not listen */
-    struct catalog *catalogs[LIMIT_ENTRIES];
-    struct pull *pulls[LIMIT_ENTRIES];
-    size_t catalog_count, pull_count;
-};
+#include "replicate/loop.h"
 
-struct relay {
-    struct loop loop;
-    struct parts parts;
-    struct subscriptions subscriptions;
-    uint64_t tick_at;
-    unsigned threads;
-};
+struct service;
 
-/* Their context is the relay. */
-extern const struct route relay_routes[];
+/* Checks the settings, but not the files that they name. */
+bool service_check(json_t *settings);
+
+/* Also raises the soft limit on open files. Failure gives NULL and the last error. */
+struct service *service_start(json_t *settings, log_function *log);
+
+/* Applies new settings, and rereads the files that they name. If it fails, nothing changes. */
+bool service_reload(struct service *service, json_t *settings);
+
+/* Returns the URL that the service listens at, or NULL. */
+const char *service_url(const struct service *service);
+
+/* Runs the main loop once. It sleeps for at most a tick, and a signal ends the sleep. */
+void service_step(struct service *service);
+
+/* The mirrors keep their files. */
+void service_stop(struct service *service);
+
+/* For `weft status`. `entry` names a running service, as an entry of "pull" does. */
+bool service_check_url(json_t *entry);
+json_t *service_fetch_status(json_t *entry);
 
 #endif

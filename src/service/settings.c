@@ -1,16 +1,19 @@
-/* The shape of the configuration, which flags are turned into as well. */
+/* The keys of the configuration, and their checks. Flags are turned into the same JSON. */
 #include "service/settings.h"
 
+#include <netinet/in.h>
+
+#include "base/address.h"
 #include "base/error.h"
 #include "base/members.h"
-#include "service/relay.h"
-#include "service/source.h"
+#include "service/service.h"
+#include "service/limits.h"
 
 enum {
     SETTINGS_VERSION = 1
 };
 
-enum kind {
+enum setting_type {
     TEXT,
     NEEDED_TEXT,
     FLAG,
@@ -19,12 +22,12 @@ enum kind {
     ENTRIES,
 };
 
-struct key {
+struct setting_key {
     const char *name;
-    enum kind kind;
+    enum setting_type kind;
 };
 
-static const struct key top_keys[] = {
+static const struct setting_key top_keys[] = {
     {"version", NUMBER},
     {"listen", TEXT},
     {"token_file", TEXT},
@@ -37,9 +40,9 @@ static const struct key top_keys[] = {
     {"pull", ENTRIES},
     {0},
 };
-static const struct key serve_keys[] = {
+static const struct setting_key serve_keys[] = {
     {"domain", NEEDED_TEXT}, {"provider", TEXT}, {"node", TEXT}, {0}};
-static const struct key pull_keys[] = {
+static const struct setting_key pull_keys[] = {
     {"url", NEEDED_TEXT}, {"domain", NEEDED_TEXT}, {"ids", TEXTS},      {"labels", TEXTS},
     {"groups", TEXTS},    {"token_file", TEXT},    {"tls", FLAG},       {"ca_file", TEXT},
     {"provider", TEXT},   {"node", TEXT},          {"advertise", TEXT}, {0},
@@ -53,7 +56,7 @@ static bool is_list_of(const json_t *list, json_type type, size_t most)
     return json_is_array(list) && json_array_size(list) <= most;
 }
 
-static bool check_value(const json_t *value, const struct key *key)
+static bool check_value(const json_t *value, const struct setting_key *key)
 {
     switch (key->kind) {
     case TEXT:
@@ -75,9 +78,9 @@ static bool check_value(const json_t *value, const struct key *key)
            FAIL(false, "\"%s\" must be an array of up to %d objects", key->name, LIMIT_ENTRIES);
 }
 
-static bool check_keys(json_t *object, const struct key *keys)
+static bool check_keys(json_t *object, const struct setting_key *keys)
 {
-    const struct key *key;
+    const struct setting_key *key;
     const char *name;
     json_t *value;
 
@@ -97,7 +100,7 @@ static bool check_keys(json_t *object, const struct key *keys)
 
 static bool check_pull(json_t *entry)
 {
-    return check_keys(entry, pull_keys) && relay_check_address(entry);
+    return check_keys(entry, pull_keys) && service_check_url(entry);
 }
 
 static bool check_served(json_t *entry)
@@ -105,7 +108,7 @@ static bool check_served(json_t *entry)
     return check_keys(entry, serve_keys);
 }
 
-static bool is_twin(const json_t *a, const json_t *b)
+static bool is_duplicate(const json_t *a, const json_t *b)
 {
     return strcmp(text_of(a, "domain"), text_of(b, "domain")) == 0 &&
            strcmp(text_of(a, "url"), text_of(b, "url")) == 0;
@@ -122,7 +125,7 @@ static bool check_entries(const json_t *settings, const char *name, bool (*check
             return json_array_size(entries) > 1 &&
                    FAIL_IN(false, "entry %zu of \"%s\"", i + 1, name);
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (is_twin(entry, json_array_get(entries, earlier)))
+            if (is_duplicate(entry, json_array_get(entries, earlier)))
                 return FAIL(false, "entries %zu and %zu of \"%s\" are for the same thing, in %s",
                             earlier + 1, i + 1, name, text_of(entry, "domain"));
     }
@@ -137,12 +140,40 @@ const char *settings_listen(const json_t *settings)
                                                                               : "127.0.0.1";
 }
 
+bool listen_address_resolve(struct listen_address *address, const char *text)
+{
+    char host[ADDRESS_SIZE];
+    uint16_t port;
+    struct addrinfo *found;
+
+    if (!*text || !address_read(text, DEFAULT_PORT, host, &port))
+        return FAIL(false, "cannot listen on '%s': it is not like HOST:PORT or [::1]:PORT", text);
+    const int error = address_resolve(*host ? host : "0.0.0.0", port, 0, &found);
+    if (error != 0)
+        return FAIL(false, "cannot listen on '%s': %s", text, gai_strerror(error));
+
+    *address = (struct listen_address){.size = found->ai_addrlen};
+    memcpy(&address->socket, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+bool listen_address_is_loopback(const struct listen_address *address)
+{
+    const struct sockaddr_in *v4 = (const struct sockaddr_in *)&address->socket;
+    const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&address->socket;
+
+    if (address->socket.ss_family == AF_INET)
+        return ntohl(v4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+}
+
 static bool check_listener(const json_t *settings)
 {
     const char *listen = settings_listen(settings);
     const bool has_token = text_or_null(settings, "token_file"),
                open = flag_of(settings, "no_token");
-    struct endpoint endpoint;
+    struct listen_address address;
 
     if (!text_or_null(settings, "tls_cert") != !text_or_null(settings, "tls_key"))
         return FAIL(false, "TLS needs both a certificate and its key");
@@ -150,16 +181,16 @@ static bool check_listener(const json_t *settings)
         return FAIL(false, "give a token file or go without a token, not both");
     if (!listen)
         return true;
-    if (!endpoint_parse(&endpoint, listen))
+    if (!listen_address_resolve(&address, listen))
         return false;
-    return has_token || open || endpoint_is_loopback(&endpoint) ||
+    return has_token || open || listen_address_is_loopback(&address) ||
            FAIL(false,
                 "other hosts can reach %s, so it needs --token-file (\"token_file\"); "
                 "--no-token (\"no_token\") lets them all in",
                 listen);
 }
 
-bool relay_check(json_t *settings)
+bool service_check(json_t *settings)
 {
     if (count_in(settings, "version") > SETTINGS_VERSION)
         return FAIL(false, "its \"version\" is past %d, so it is for a later release of Weft",

@@ -1,15 +1,25 @@
-/* Reads the settings, which relay_check() has passed. */
+/* Reads settings that service_check() has accepted. */
 #ifndef WEFT_SERVICE_SETTINGS_H
 #define WEFT_SERVICE_SETTINGS_H
 
 #include <jansson.h>
+#include <sys/socket.h>
 
 #include "replicate/transport.h"
 
-/* Where to listen, or NULL. */
+struct listen_address {
+    struct sockaddr_storage socket;
+    socklen_t size;
+};
+
+/* Returns the address to listen on, or NULL if the service does not listen. */
 const char *settings_listen(const json_t *settings);
 
-/* The fabric that an entry of "serve" or "pull" asks for. It borrows from the entry. */
+/* Resolves HOST:PORT, [IPV6]:PORT, :PORT for every IPv4 address, or HOST with the default port. */
+bool listen_address_resolve(struct listen_address *address, const char *text);
+bool listen_address_is_loopback(const struct listen_address *address);
+
+/* Returns the fabric that an entry of "serve" or "pull" asks for. It borrows from the entry. */
 struct transport settings_transport(const json_t *entry);
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/members.h"
 
-static bool take_token(const char *text, size_t size, char token[TOKEN_MOST + 1])
+static bool take_token(const char *text, size_t size, char token[TOKEN_MAX + 1])
 {
     static const char blanks[] = " \t\r\n";
     const char *end = text + size;
@@ -19,14 +19,14 @@ static bool take_token(const char *text, size_t size, char token[TOKEN_MOST + 1]
         length++;
     if (text + length + strspn(text + length, blanks) != end)
         return FAIL(false, "it must be one word of ASCII, saved as plain text");
-    if (length < TOKEN_LEAST || length > TOKEN_MOST)
+    if (length < TOKEN_MIN || length > TOKEN_MAX)
         return FAIL(false, "it has %zu characters, not %d to %d; 'openssl rand -hex 32' makes one",
-                    length, TOKEN_LEAST, TOKEN_MOST);
-    snprintf(token, TOKEN_MOST + 1, "%.*s", (int)length, text);
+                    length, TOKEN_MIN, TOKEN_MAX);
+    snprintf(token, TOKEN_MAX + 1, "%.*s", (int)length, text);
     return true;
 }
 
-bool token_read(const json_t *object, char token[TOKEN_MOST + 1])
+bool token_read(const json_t *object, char token[TOKEN_MAX + 1])
 {
     const char *path = text_or_null(object, "token_file");
     size_t size;
@@ -34,7 +34,7 @@ bool token_read(const json_t *object, char token[TOKEN_MOST + 1])
     token[0] = '\0';
     if (!path)
         return true;
-    char *text = file_read(path, 8 * (size_t)TOKEN_MOST, &size);
+    char *text = file_read(path, 8 * (size_t)TOKEN_MAX, &size);
     const bool taken = text && (take_token(text, size, token) ||
                                 FAIL_IN(false, "cannot use the token in %s", path));
     free(text);

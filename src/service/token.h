@@ -1,4 +1,4 @@
-/* The word that lets a caller in. */
+/* The bearer token that admits a caller to the API. */
 #ifndef WEFT_SERVICE_TOKEN_H
 #define WEFT_SERVICE_TOKEN_H
 
@@ -7,7 +7,7 @@
 
 #include "service/limits.h"
 
-/* The token in the file that "token_file" names, or "" if there is no such member. */
-bool token_read(const json_t *object, char token[TOKEN_MOST + 1]);
+/* Reads the file that the member "token_file" names. The token is "" if there is none. */
+bool token_read(const json_t *object, char token[TOKEN_MAX + 1]);
 
 #endif

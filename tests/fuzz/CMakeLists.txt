@@ -61,7 +61,7 @@ weft_fuzz_target(loader_cache LIBRARIES weft_inject)
 weft_fuzz_target(domain LIBRARIES weft_service)
 weft_fuzz_target(api JSON LIBRARIES weft_service)
 weft_fuzz_target(answers JSON LIBRARIES weft_service)
-weft_wrap(fuzz-answers client_finish mirror_open queues_start workers_have_room
+weft_wrap(fuzz-answers http_client_finish mirror_open queues_start workers_have_room
           task_start task_stop task_sample)
 weft_fuzz_target(listener LIBRARIES weft_fuzz_peer weft_link)
 weft_fuzz_target(dialer LIBRARIES weft_fuzz_peer weft_link)

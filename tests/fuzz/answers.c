@@ -9,11 +9,11 @@
 #include "base/tree.h"
 #include "fuzz/harness/fuzz.h"
 #include "service/metrics.h"
-#include "service/pull.h"
+#include "service/report.h"
 
 #define ID "5eed0000-0000-4000-8000-00000000000a"
 
-WRAPS(client_finish);
+WRAPS(http_client_finish);
 WRAPS(mirror_open);
 WRAPS(workers_have_room);
 WRAPS(queues_start);
@@ -24,7 +24,7 @@ WRAPS(task_sample);
 static struct pull *pull;
 static json_t *next_answer;
 
-json_t *__wrap_client_finish(struct client *client, CURLcode result, struct condition *why)
+json_t *__wrap_http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why)
 {
     json_t *answer = next_answer;
 
@@ -54,7 +54,7 @@ bool __wrap_task_start(struct task *task, struct workers *workers, task_step *st
                        mxlFlowReader reader, double load)
 {
     REQUIRE(!task->worker && load > 0);
-    task->worker = (struct worker *)task;
+    task->worker = (struct worker_thread *)task;
     return true;
 }
 
@@ -100,7 +100,7 @@ static void check_status(void)
 {
     json_t *status = json_pack("{s[] s[]}", "sources", "flows");
 
-    pull_report(pull, status);
+    report_puller(&pull->puller, status);
     REQUIRE(json_array_size(json_object_get(status, "sources")) == 1);
     REQUIRE(json_array_size(json_object_get(status, "flows")) == 1);
     const json_t *flow = json_array_get(json_object_get(status, "flows"), 0);
@@ -114,20 +114,20 @@ static void check_status(void)
 }
 
 /* Returns whether a mirror was made. */
-static bool hear_all(const json_t *answers, struct loop *loop)
+static bool receive_all(const json_t *answers, struct control_loop *loop)
 {
     bool mirrored = false;
 
     loop->now = clock_now_ns();
-    pull_tend(pull, loop);
+    pull_update(pull, loop);
     for (size_t i = 0; i < MIN(json_array_size(answers), 8); i++) {
         next_answer = json_incref(json_array_get(answers, i));
-        pulls_hear(loop);
+        pulls_receive(pull->transfers, loop);
         loop->now += RETRY_NS;
         loop->busy_since = 0;
-        pull_tend(pull, loop);
+        pull_update(pull, loop);
         check_status();
-        mirrored |= task_is_running(&((struct replica *)pull->replicas.items[0])->task);
+        mirrored |= task_is_running(&((struct replica *)pull->puller.replicas.items[0])->task);
     }
     return mirrored;
 }
@@ -135,12 +135,13 @@ static bool hear_all(const json_t *answers, struct loop *loop)
 bool fuzz_one(const char *data, size_t size)
 {
     static const char shortest[] = "{\"urn:x-mxl:option:history_duration/v1.0\": 1}";
-    static struct loop loop = {.say = say, .is_tick = true};
+    static struct control_loop loop = {.log = say, .is_tick = true};
+    static CURLM *transfers;
     json_t *input = json_loadb(data, size, 0, NULL);
     json_t *entry = json_pack("{ss ss}", "url", "mxl://server?id=" ID, "domain", fuzz_path("d"));
     struct rlimit files;
 
-    REQUIRE((pull = pull_open(entry, &loop)));
+    REQUIRE((pull = pull_open(entry, &transfers)));
     curl.multi_add_handle = curl.multi_remove_handle = add_or_remove;
     curl.multi_perform = perform_all;
     curl.multi_info_read = next_message;
@@ -150,10 +151,10 @@ bool fuzz_one(const char *data, size_t size)
     fuzz_file("d/options.json", shortest, strlen(shortest));
     REQUIRE(getrlimit(RLIMIT_FSIZE, &files) == 0);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 17, files.rlim_max});
-    const bool mirrored = hear_all(json_object_get(input, "answers"), &loop);
+    const bool mirrored = receive_all(json_object_get(input, "answers"), &loop);
     setrlimit(RLIMIT_FSIZE, &files);
 
-    pull_close(pull, &loop);
+    pull_close(pull);
     REQUIRE(tree_remove(fuzz_path("d")));
     json_decref(entry);
     json_decref(input);

@@ -1,6 +1,6 @@
 /*
  * Requests to the HTTP API of a server with two flows. An input is JSON that lists them, with %XX
- * for any byte. This file stands in for libmicrohttpd. Subscriptions are never tended, so no link
+ * for any byte. This file stands in for libmicrohttpd. Subscriptions are never updated, so no link
  * is made to a target that they name.
  */
 #include <netinet/in.h>
@@ -10,7 +10,7 @@
 
 #include "base/members.h"
 #include "service/exchange.h"
-#include "service/service.h"
+#include "service/internal.h"
 
 #define TOKEN "0123456789abcdef"
 #define VIDEO_ID "5eed0000-0000-4000-8000-00000000000a"
@@ -114,7 +114,7 @@ static void destroy_response(struct MHD_Response *response)
     free(response->data);
 }
 
-static void check_admission(const struct desk *desk, struct MHD_Connection *connection,
+static void check_admission(const struct http_router *router, struct MHD_Connection *connection,
                             const char *path)
 {
     const char *authorization = look_up(connection, MHD_HEADER_KIND, "Authorization");
@@ -122,11 +122,11 @@ static void check_admission(const struct desk *desk, struct MHD_Connection *conn
 
     if (strncmp(path, "/v1/", 4) != 0 && strcmp(path, "/metrics") != 0)
         return;
-    REQUIRE(!*desk->guard.token || (authorization && strstr(authorization, TOKEN)));
+    REQUIRE(!*router->policy.token || (authorization && strstr(authorization, TOKEN)));
     REQUIRE(!site || strcmp(site, "cross-site") != 0);
 }
 
-static bool exchange(struct desk *desk, const json_t *request)
+static bool exchange(struct http_router *router, const json_t *request)
 {
     struct MHD_Connection connection = {request, json_array()};
     const char *path = decoded(&connection, text_of(request, "path"));
@@ -138,13 +138,13 @@ static bool exchange(struct desk *desk, const json_t *request)
 
     if (size > 0)
         snprintf(connection.length, sizeof connection.length, "%zu", size);
-    REQUIRE(exchange_advance(desk, &connection, path, method, "", NULL, &none, &own) == MHD_YES);
-    if (own && (size == 0 || exchange_advance(desk, &connection, path, method, "", body, &size,
+    REQUIRE(exchange_advance(router, &connection, path, method, "", NULL, &none, &own) == MHD_YES);
+    if (own && (size == 0 || exchange_advance(router, &connection, path, method, "", body, &size,
                                               &own) == MHD_YES))
-        REQUIRE(exchange_advance(desk, &connection, path, method, "", NULL, &none, &own) ==
+        REQUIRE(exchange_advance(router, &connection, path, method, "", NULL, &none, &own) ==
                 MHD_YES);
     if (connection.status == MHD_HTTP_OK)
-        check_admission(desk, &connection, path);
+        check_admission(router, &connection, path);
     exchange_end(NULL, &connection, &own, MHD_REQUEST_TERMINATED_COMPLETED_OK);
     free(dumped);
     json_decref(connection.texts);
@@ -177,12 +177,12 @@ static void make_flows(void)
     REQUIRE(mxlFlowWriterCommitGrain(video, &grain) == MXL_STATUS_OK);
 }
 
-static struct relay *the_relay(void)
+static struct service *the_service(void)
 {
-    static struct relay relay = {.loop.say = say};
+    static struct service service = {.loop.log = say};
 
-    if (relay.parts.catalog_count > 0)
-        return &relay;
+    if (service.parts.serve_count > 0)
+        return &service;
     mhd = (struct mhd_calls){.lookup_connection_value = look_up,
                              .get_connection_info = get_info,
                              .create_response_from_buffer = create_response,
@@ -190,28 +190,28 @@ static struct relay *the_relay(void)
                              .queue_response = check_response,
                              .destroy_response = destroy_response};
     make_flows();
-    json_t *entry = json_pack("{ss}", "domain", fuzz_folder());
-    relay.parts.catalogs[relay.parts.catalog_count++] = catalog_open(entry);
-    REQUIRE(relay.parts.catalogs[0]);
-    catalog_tend(relay.parts.catalogs[0], &relay.loop);
-    json_decref(entry);
-    return &relay;
+    struct serve *serve = &service.parts.serves[service.parts.serve_count++];
+    *serve = (struct serve){json_pack("{ss}", "domain", fuzz_folder()),
+                            catalog_open(fuzz_folder(), &(struct transport){0})};
+    REQUIRE(serve->catalog);
+    catalog_update(serve->catalog, &service.loop);
+    return &service;
 }
 
 bool fuzz_one(const char *data, size_t size)
 {
-    struct relay *relay = the_relay();
+    struct service *service = the_service();
     json_t *input = json_loadb(data, size, 0, NULL), *request;
-    struct desk desk = {{TOKEN, json_pack("[s]", "localhost")}, relay_routes, relay};
+    struct http_router router = {{TOKEN, json_pack("[s]", "localhost")}, service_routes, service};
     bool answered = true;
     size_t i;
 
     if (flag_of(input, "no_token"))
-        desk.guard.token[0] = '\0';
+        router.policy.token[0] = '\0';
     json_array_foreach (json_object_get(input, "requests"), i, request)
-        answered &= i < 8 && exchange(&desk, request);
-    subscriptions_forget(&relay->subscriptions, relay->parts.catalogs[0]);
-    guard_free(&desk.guard);
+        answered &= i < 8 && exchange(&router, request);
+    subscriptions_forget(&service->subscriptions, service->parts.serves[0].catalog);
+    access_free(&router.policy);
     json_decref(input);
     return answered;
 }

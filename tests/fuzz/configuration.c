@@ -1,41 +1,42 @@
 /* The service's configuration. The files that it names are not opened; the text is also a token. */
 #include "base/members.h"
+#include "client/id.h"
 #include "fuzz/harness/fuzz.h"
-#include "service/relay.h"
+#include "service/service.h"
 #include "service/settings.h"
-#include "service/source.h"
+#include "service/pull_settings.h"
 
 static void check_source(json_t *entry)
 {
-    json_t *tokenless = json_copy(entry), *id;
+    json_t *tokenless = json_copy(entry);
     char again[FLOW_ID_SIZE];
-    struct source source;
-    size_t i;
+    struct pull_settings source;
 
     json_object_del(tokenless, "token_file");
-    REQUIRE(source_read(&source, tokenless));
-    const char *server = source.address.server;
+    REQUIRE(pull_settings_read(&source, tokenless));
+    const char *server = source.url.server;
     const bool tls = strncmp(server, "https://", 8) == 0;
     REQUIRE(tls || strncmp(server, "http://", 7) == 0);
     REQUIRE(tls || !(flag_of(entry, "tls") || text_or_null(entry, "ca_file")));
     REQUIRE(text_is_printable(server) && !strpbrk(server + 8, " /?#@"));
-    json_array_foreach (source.ids, i, id) {
-        REQUIRE(id_read(again, json_string_value(id)) && strcmp(again, json_string_value(id)) == 0);
-        REQUIRE(source_wants(&source, again, "Camera 1", "Studio:Video"));
+    for (size_t i = 0; i < source.selection.ids.count; i++) {
+        const char *id = source.selection.ids.items[i];
+        REQUIRE(id_read(again, id) && strcmp(again, id) == 0);
+        REQUIRE(selection_matches(&source.selection, again, "Camera 1", "Studio:Video"));
     }
-    source_free(&source);
+    pull_settings_free(&source);
     json_decref(tokenless);
 }
 
 static void check(const json_t *settings)
 {
     const char *listen = settings_listen(settings);
-    struct endpoint endpoint;
+    struct listen_address address;
     json_t *entry;
     size_t i;
 
-    REQUIRE(!listen || endpoint_parse(&endpoint, listen));
-    REQUIRE(!listen || endpoint_is_loopback(&endpoint) || text_or_null(settings, "token_file") ||
+    REQUIRE(!listen || listen_address_resolve(&address, listen));
+    REQUIRE(!listen || listen_address_is_loopback(&address) || text_or_null(settings, "token_file") ||
             flag_of(settings, "no_token"));
     REQUIRE(count_in(settings, "threads") <= LIMIT_THREADS);
     json_array_foreach (json_object_get(settings, "serve"), i, entry)
@@ -48,11 +49,11 @@ static void check(const json_t *settings)
 static bool as_token(const char *data, size_t size)
 {
     json_t *settings = json_pack("{ss}", "token_file", fuzz_file("token", data, size));
-    char token[TOKEN_MOST + 1];
+    char token[TOKEN_MAX + 1];
     const bool taken = token_read(settings, token) || fuzz_refused("token");
 
     json_decref(settings);
-    REQUIRE(!taken || (strlen(token) >= TOKEN_LEAST && memmem(data, size, token, strlen(token))));
+    REQUIRE(!taken || (strlen(token) >= TOKEN_MIN && memmem(data, size, token, strlen(token))));
     REQUIRE(!taken || (text_is_printable(token) && !strchr(token, ' ')));
     return taken;
 }
@@ -63,7 +64,7 @@ bool fuzz_one(const char *data, size_t size)
 
     if (!settings)
         return as_token(data, size);
-    const bool usable = relay_check(settings) || fuzz_refused("");
+    const bool usable = service_check(settings) || fuzz_refused("");
     if (usable)
         check(settings);
     json_decref(settings);

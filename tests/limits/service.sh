@@ -123,7 +123,7 @@ answers_with() {
 
 test_what_a_puller_is_told() {
     local revision=0
-    start mock "$WEFT_BUILD/test/relay-mock" answer.json 0
+    start mock "$WEFT_BUILD/test/mock-server" answer.json 0
     pull pull "${url[mock]}" b -p tcp
     tells_of_flow 17
     eventually is pull "$id" refused "over 16 domains"

@@ -1,1 +1,2 @@
 weft_c_tests(stepping LIBRARIES weft_client_fixture weft_replicate LABELS fabric)
+weft_c_tests(monitoring LIBRARIES weft_replicate)

@@ -1,8 +1,8 @@
-add_executable(relay-mock mock.c)
-target_link_libraries(relay-mock PRIVATE weft_service)
-set_target_properties(relay-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+add_executable(mock-server mock.c)
+target_link_libraries(mock-server PRIVATE weft_service)
+set_target_properties(mock-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
-weft_c_tests(judging LIBRARIES weft_service)
+weft_c_tests(encoding LIBRARIES weft_service)
 weft_c_tests(listening LIBRARIES weft_service)
 weft_shell_tests(settings)
 weft_shell_tests(api)

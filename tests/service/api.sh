@@ -87,7 +87,7 @@ test_a_puller_shows_skew_and_names_wrong_answers() {
     # shellcheck disable=SC2016 # jq's variables
     local flow='{flows: [{$id, generation: $n, state: "live", label: "a\u001b[2Jb"}]}' \
         described='{$id, generation: $n, via: [{id: "x"}], definition:'
-    start mock "$WEFT_BUILD/test/relay-mock" answer.json -37000
+    start mock "$WEFT_BUILD/test/mock-server" answer.json -37000
     pull pull "${url[mock]}" b -p tcp
     eventually shows pull '.sources[0].reason | contains("does not answer as Weft does")'
 

@@ -32,7 +32,7 @@ static int lowest_free_descriptor(void)
 
 static void test_a_wrong_certificate_closes_the_socket_once(void **state)
 {
-    static const struct route no_routes[] = {{0}};
+    static const struct http_route no_routes[] = {{0}};
     const int free_before = lowest_free_descriptor();
     char path[PATH_MAX];
 

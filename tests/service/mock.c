@@ -1,4 +1,4 @@
-/* relay-mock FILE SKEW_MS: a server that answers each puller with the file, by a skewed clock. */
+/* mock-server FILE SKEW_MS: a server that answers each puller with the file, by a skewed clock. */
 #include <mxl/time.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/members.h"
 #include "service/http.h"
 
-static struct reply answer(void *context, const struct request *request)
+static struct http_reply answer(void *context, const struct http_request *request)
 {
     char **argv = context;
     json_t *value = json_parse_file(argv[1]);
@@ -21,12 +21,12 @@ static struct reply answer(void *context, const struct request *request)
 
 int main(int argc, char **argv)
 {
-    static const struct route routes[] = {{"POST", "/v1/subscriptions/", answer, false}, {0}};
+    static const struct http_route routes[] = {{"POST", "/v1/subscriptions/", answer, false}, {0}};
     json_t *settings = json_pack("{ss}", "listen", "127.0.0.1:0");
     struct http *http = argc == 3 ? http_open(settings, NULL, routes, argv) : NULL;
 
     if (!http) {
-        fprintf(stderr, "usage: relay-mock FILE SKEW_MS. %s\n", weft_last_error());
+        fprintf(stderr, "usage: mock-server FILE SKEW_MS. %s\n", weft_last_error());
         return 2;
     }
     puts(http_url(http));

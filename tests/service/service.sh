@@ -82,7 +82,7 @@ answers() {
     [ "$status" = "$1" ] || fail "${*:2} gave $status, not $1: $(cat out)"
 }
 
-# answer JQ_OBJECT: what relay-mock says from now on.
+# answer JQ_OBJECT: what mock-server says from now on.
 answer() {
     jq -n --arg id "$id" --argjson n "$((++revision))" "{revision: \$n, has_links: true} + $1" >new
     mv new answer.json

@@ -1,0 +1,187 @@
+/* Keeps the list of served flows in step with the domain's folder. */
+#include "replicate/catalog.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/members.h"
+#include "base/random.h"
+
+enum {
+    /* Checking for a writer takes system calls, so each tick checks only this many flows. */
+    WRITERS_A_TICK = 2,
+    /* With more flows than this, the idle ones are checked only every IDLE_CHECK_NS. */
+    FLOWS_CHECKED_EACH_TICK = 100,
+};
+
+/* A folder's ctime is coarse, so it may not show a change that closely follows a scan. */
+#define FOLDER_TIME_STEP_NS (20 * NS_PER_MS)
+
+struct catalog *catalog_open(const char *path, const struct transport *transport)
+{
+    struct catalog *catalog = calloc(1, sizeof *catalog);
+
+    if (!catalog)
+        return FAIL(NULL, "no memory for a domain");
+    catalog->transport = *transport;
+    /* Six random bytes make two runs' revisions differ, and still fit exactly in a double. */
+    if (domain_open(&catalog->domain, path, true) &&
+        domain_name(&catalog->domain, catalog->name) && random_fill(&catalog->revision, 6) &&
+        domain_open_fabrics(&catalog->domain))
+        return catalog;
+    catalog_close(catalog);
+    return NULL;
+}
+
+static void drop_flow(struct catalog *catalog, struct served_flow *served)
+{
+    served_flow_close(served);
+    sorted_map_remove(&catalog->flows, served);
+    catalog->revision++;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    while (catalog->flows.count > 0)
+        drop_flow(catalog, catalog->flows.items[catalog->flows.count - 1]);
+    queues_stop(&catalog->queues);
+    domain_close(&catalog->domain, !catalog->has_scanned);
+    free(catalog);
+}
+
+static void note_trouble(struct catalog *catalog, const struct control_loop *loop, const char *trouble)
+{
+    if (strcmp(trouble, catalog->trouble) == 0)
+        return;
+    if (*trouble)
+        loop->log("%s: %s", catalog->name, trouble);
+    /* A puller removes stale mirrors only after a complete listing, so it needs a new one. */
+    catalog->revision++;
+    text_printable(catalog->trouble, sizeof catalog->trouble, trouble);
+}
+
+static void rescan_soon(struct catalog *catalog, uint64_t delay_ns)
+{
+    const uint64_t at = clock_deadline(delay_ns);
+
+    catalog->rescan_at = MIN(catalog->rescan_at, at);
+}
+
+/* Returns false if there is no room for the flow. */
+static bool scan_entry(struct catalog *catalog, DIR *folder, const char *name)
+{
+    char id[FLOW_ID_SIZE], path[FLOW_ID_SIZE + 16];
+    struct stat data = {0};
+
+    if (!domain_entry_is_flow(name, id))
+        return true;
+    snprintf(path, sizeof path, "%s/data", name);
+    fstatat(dirfd(folder), path, &data, 0);
+
+    struct served_flow *served = sorted_map_find(&catalog->flows, id);
+    if (!served && catalog->flows.count < LIMIT_FLOWS)
+        served = sorted_map_add(&catalog->flows, id, sizeof *served);
+    if (!served)
+        return false;
+
+    /* Our reader keeps the file open, so a new file cannot reuse its inode. */
+    const bool was_readable = served->flow.reader, is_same = served->inode == data.st_ino;
+    served->is_there = true;
+    if (was_readable && is_same)
+        return true;
+    served->is_there = served_flow_open(served, &catalog->domain, catalog->has_scanned);
+    served->inode = data.st_ino;
+    served->skip_until = 0;
+    if (served->flow.reader || !is_same || served->generation == 0)
+        served->generation = served->revision = ++catalog->revision;
+    if (!served->flow.reader)
+        rescan_soon(catalog, RETRY_NS);
+    return true;
+}
+
+static void scan(struct catalog *catalog, const struct control_loop *loop)
+{
+    DIR *folder = opendir(catalog->domain.path);
+    char trouble[sizeof catalog->trouble] = "";
+
+    /* A process that is out of descriptors must not conclude that all flows have gone. */
+    if (!folder && errno != ENOENT) {
+        snprintf(trouble, sizeof trouble, "cannot list it: %m");
+        note_trouble(catalog, loop, trouble);
+        rescan_soon(catalog, RETRY_NS);
+        return;
+    }
+    for (size_t i = 0; i < catalog->flows.count; i++)
+        ((struct served_flow *)catalog->flows.items[i])->is_there = false;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!scan_entry(catalog, folder, entry->d_name))
+            snprintf(trouble, sizeof trouble, "only %d of its flows are on offer", LIMIT_FLOWS);
+    for (size_t i = catalog->flows.count; i-- > 0;)
+        if (!((struct served_flow *)catalog->flows.items[i])->is_there)
+            drop_flow(catalog, catalog->flows.items[i]);
+
+    note_trouble(catalog, loop, folder ? trouble : "its folder has gone");
+    if (*trouble)
+        rescan_soon(catalog, RETRY_NS);
+    if (folder)
+        closedir(folder);
+    catalog->has_scanned = true;
+}
+
+void catalog_refresh(struct catalog *catalog, const struct control_loop *loop)
+{
+    struct stat folder = {0};
+
+    stat(catalog->domain.path, &folder);
+    const struct timespec changed = folder.st_ctim;
+    const bool has_changed = changed.tv_sec != catalog->folder_changed.tv_sec ||
+                             changed.tv_nsec != catalog->folder_changed.tv_nsec;
+    if (!has_changed && clock_now_ns() < catalog->rescan_at)
+        return;
+    catalog->folder_changed = changed;
+    catalog->rescan_at = has_changed ? clock_deadline(FOLDER_TIME_STEP_NS) : CLOCK_NEVER;
+    scan(catalog, loop);
+}
+
+void catalog_update(struct catalog *catalog, const struct control_loop *loop)
+{
+    catalog_refresh(catalog, loop);
+
+    const size_t count = catalog->flows.count;
+    const size_t first = count ? catalog->next_check % count : 0;
+    for (size_t i = 0; i < count; i++) {
+        struct served_flow *served = catalog->flows.items[i];
+        const bool checks_writer = loop->is_tick && (i + count - first) % count < WRITERS_A_TICK;
+        if (loop->now < served->skip_until && !checks_writer)
+            continue;
+
+        const enum served_flow_change change = served_flow_update(served, &catalog->domain, loop, checks_writer);
+        const bool skips = count > FLOWS_CHECKED_EACH_TICK && served->status.state != STATE_LIVE;
+        served->skip_until = skips ? loop->now + IDLE_CHECK_NS : 0;
+        if (change != SERVED_FLOW_SAME)
+            served->revision = ++catalog->revision;
+        if (change == SERVED_FLOW_NEW_PATH)
+            served->generation = served->revision;
+    }
+    catalog->next_check = first + (loop->is_tick ? WRITERS_A_TICK : 0);
+}
+
+bool catalog_list(const struct catalog *catalog, struct flow_listing *listing)
+{
+    if (!LIST_RESERVE(*listing, catalog->flows.count))
+        return FAIL(false, "no memory to list the flows");
+    for (listing->count = 0; listing->count < catalog->flows.count; listing->count++) {
+        const struct served_flow *served = catalog->flows.items[listing->count];
+        struct flow_summary *summary = &listing->items[listing->count];
+        *summary = (struct flow_summary){.generation = served->generation,
+                                         .label = served->flow.info.label,
+                                         .group = served->group,
+                                         .state = served->status.state,
+                                         .reason = served->status.reason};
+        memcpy(summary->id, served->id, FLOW_ID_SIZE);
+    }
+    return true;
+}

@@ -1,0 +1,41 @@
+/* A served domain, and the list of its flows as they come and go. */
+#ifndef WEFT_REPLICATE_CATALOG_H
+#define WEFT_REPLICATE_CATALOG_H
+
+#include <sys/stat.h>
+
+#include "replicate/queues.h"
+#include "replicate/served_flow.h"
+#include "replicate/sorted_map.h"
+#include "replicate/transport.h"
+
+struct catalog {
+    char name[DOMAIN_NAME_SIZE]; /* its absolute path */
+    struct domain domain;
+    struct transport transport;
+    struct queues queues;
+
+    struct sorted_map flows; /* of struct served_flow */
+    uint64_t revision;       /* starts at random, and grows with each change to the listing */
+    size_t next_check;       /* the position of the flow whose writer is checked next */
+
+    struct timespec folder_changed; /* the folder's ctime at the latest scan */
+    uint64_t rescan_at;             /* when to scan even if that time is unchanged */
+    bool has_scanned;
+    char trouble[256]; /* why the listing is incomplete, or "" */
+};
+
+/* Makes the domain's folder if it is missing. It borrows `path` and the strings of `transport`. */
+struct catalog *catalog_open(const char *path, const struct transport *transport);
+void catalog_close(struct catalog *catalog);
+
+/* Finds the flows that came or went. It costs one system call if none did. */
+void catalog_refresh(struct catalog *catalog, const struct control_loop *loop);
+
+/* Refreshes the catalog, and then updates the status of each flow. */
+void catalog_update(struct catalog *catalog, const struct control_loop *loop);
+
+/* The caller frees `listing->items`, which are valid until the catalog next changes. */
+bool catalog_list(const struct catalog *catalog, struct flow_listing *listing);
+
+#endif

@@ -1,0 +1,142 @@
+/* Runs a forwarder as a task, for as long as the flow is the one that the puller expects. */
+#include "replicate/feed.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/members.h"
+
+/* A flow this young is sent from its first media, as far as its ring still has that. */
+#define YOUNG_NS (2 * NS_PER_S)
+
+static bool step(struct task *task, struct step_result *outcome)
+{
+    struct forwarder *forwarder = CONTAINER_OF(task, struct feed, task)->forwarder;
+    const enum forward_result result = forwarder_step(forwarder, 0);
+
+    outcome->status = forwarder_status(forwarder, 0);
+    if (result == FORWARD_FAILED)
+        return false;
+    if (!forwarder_initiator(forwarder))
+        return FAIL(false, "the flow has left the server's domain");
+    if (weft_initiator_prepare_wait(forwarder_initiator(forwarder), &outcome->fd, &outcome->timeout_ms) !=
+        MXL_STATUS_OK)
+        return false;
+    if (forwarder_has_more(forwarder))
+        outcome->timeout_ms = 0;
+    return true;
+}
+
+static void stop(struct feed *feed)
+{
+    task_stop(&feed->task);
+    forwarder_destroy(feed->forwarder);
+    if (feed->info)
+        mxlFabricsFreeTargetInfo(feed->info);
+    feed->forwarder = NULL;
+    feed->info = NULL;
+}
+
+/* The forwarder's first step sets the initiator up. That is slow, so it runs on this thread. */
+static bool start(struct feed *feed, struct catalog *catalog, const struct served_flow *served,
+                  const struct control_loop *loop)
+{
+    const bool is_young = served->appeared_at != 0 && clock_now_ns() - served->appeared_at < YOUNG_NS;
+
+    if (!workers_have_room(loop->workers) ||
+        !queues_start(&catalog->queues, catalog->domain.fabrics, loop->workers) ||
+        mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
+        return false;
+    feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
+                                       &catalog->transport, is_young);
+    if (!feed->forwarder || !forwarder_add_target(feed->forwarder, feed->info) ||
+        forwarder_step(feed->forwarder, 0) != FORWARD_GOING)
+        return false;
+
+    const struct read_flow *flow = forwarder_flow(feed->forwarder);
+    return task_start(&feed->task, loop->workers, step, flow->reader,
+                      flow_byte_rate(&flow->info));
+}
+
+bool feed_set_target(struct feed *feed, const struct link_request *link)
+{
+    if (link->generation != feed->generation)
+        feed->retry_at = 0;
+    feed->generation = link->generation;
+    feed->skip_until = 0;
+    if (feed->target && strcmp(feed->target, link->target) == 0)
+        return true;
+    feed_close(feed);
+    feed->retry_at = 0;
+    feed->target = strdup(link->target);
+    return feed->target || FAIL(false, "no memory for a link");
+}
+
+static void update_stopped(struct feed *feed, struct catalog *catalog, const struct served_flow *served,
+                         struct control_loop *loop)
+{
+    if (!served || !served->flow.reader || served->generation != feed->generation) {
+        feed->has_error = false;
+        oper_status_set(&feed->status, STATE_CONNECTING, "the flow has gone or changed");
+        return;
+    }
+    if (loop->now < feed->retry_at)
+        return;
+    feed->has_error = false;
+    oper_status_set(&feed->status, STATE_CONNECTING, "the link is not up yet");
+    if (!loop_has_time(loop) || start(feed, catalog, served, loop))
+        return;
+    oper_status_set(&feed->status, STATE_FAILED, "the server cannot send it: %s",
+                  weft_last_error());
+    stop(feed);
+    feed->has_error = true;
+    feed->retry_at = loop->now + RETRY_NS;
+}
+
+static void update_running(struct feed *feed, struct served_flow *served, const struct control_loop *loop)
+{
+    const uint64_t revision = served ? served->revision : 0;
+    struct link_sample sample;
+
+    task_sample(&feed->task, &sample);
+    if (sample.ended) {
+        stop(feed);
+        oper_status_set(&feed->status, STATE_CONNECTING, "%s", sample.status.reason);
+        return;
+    }
+    /* Not every writer wakes readers for its last samples, or when it removes its flow. */
+    if (revision != feed->revision)
+        task_kick(&feed->task);
+    feed->revision = revision;
+    if (!served || !served->flow.reader)
+        return;
+    served->lost += sample.status.lost - MIN(feed->lost, sample.status.lost);
+    feed->lost = sample.status.lost;
+    oper_status_of_link(&feed->status, &sample, &served->flow.info, &served->status, NULL,
+                      loop->now);
+    feed->has_error = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
+}
+
+void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop *loop, const char *peer)
+{
+    if (loop->now < feed->skip_until && feed->skip_revision == catalog->revision)
+        return;
+
+    struct served_flow *served = sorted_map_find(&catalog->flows, feed->id);
+    if (task_is_running(&feed->task))
+        update_running(feed, served, loop);
+    if (!task_is_running(&feed->task))
+        update_stopped(feed, catalog, served, loop);
+    if (served)
+        state_log_flow(&feed->state_log, loop, feed->id, served->flow.info.label, "to", peer,
+                     &feed->status);
+    feed->skip_until = served && state_log_is_idle(&feed->state_log) ? loop->now + IDLE_CHECK_NS : 0;
+    feed->skip_revision = catalog->revision;
+}
+
+void feed_close(struct feed *feed)
+{
+    stop(feed);
+    free(feed->target);
+    feed->target = NULL;
+}

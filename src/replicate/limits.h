@@ -1,0 +1,44 @@
+/* The limits and intervals of replication. docs/replicating.md states them for users. */
+#ifndef WEFT_REPLICATE_LIMITS_H
+#define WEFT_REPLICATE_LIMITS_H
+
+#include "base/clock.h"
+#include "base/util.h"
+
+enum {
+    LIMIT_FLOWS = 2048,          /* in one domain */
+    LIMIT_DEFINITION = 64 << 10, /* bytes of a flow definition */
+    LIMIT_HOPS = 16,             /* domains that a flow may pass through */
+    LIMIT_SUBSCRIPTIONS = 256,
+    LIMIT_FEEDS = 8192, /* over all subscriptions */
+
+    DESCRIPTORS_A_LINK = 8, /* for a link and its flow, with some to spare */
+    DESCRIPTORS_KEPT = 64,  /* never given to links, so that requests are still answered */
+
+    SERVER_NAME_SIZE = 300,
+    DOMAIN_NAME_SIZE = 1024,
+};
+
+/* The control loop checks every flow this often, and a puller polls its server. */
+#define TICK_NS (200 * NS_PER_MS)
+
+/*
+ * An idle link or flow is checked only every fifth tick, unless the listing changes. Each check
+ * costs several cache misses, and for hundreds of flows that is most of an idle service's work.
+ */
+#define IDLE_CHECK_NS (NS_PER_S - TICK_NS / 2)
+
+/* A server keeps the links of a silent puller for this long. */
+#define LEASE_NS (15 * NS_PER_S)
+
+/* A flow, mirror or link that could not be set up is tried again after this long. */
+#define RETRY_NS NS_PER_S
+
+/*
+ * A source or a link stays live for this long, plus two commits, after its last media. The source's
+ * time is the shorter, so a puller has heard that the source is idle before its link times out.
+ */
+#define SOURCE_RECENT_NS (300 * NS_PER_MS)
+#define LINK_RECENT_NS NS_PER_S
+
+#endif

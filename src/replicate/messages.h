@@ -1,0 +1,96 @@
+/*
+ * The messages between a puller and a server, as C structs. service/codec.h turns them into JSON
+ * and back, and nothing in this folder knows how they travel.
+ *
+ * The puller sends a subscription_request every tick, and the server sends a subscription_reply. A
+ * new flow takes three such exchanges:
+ *
+ *     the puller sends                     the server replies
+ *     1. the revision that it last saw     a new listing, with a summary of the flow
+ *     2. "describe this flow"              the description, from which a mirror is made
+ *     3. a link to that mirror's target    that it has the links; it then dials the target
+ *
+ * A flow's generation is a number that changes whenever its description may have. A message borrows
+ * each `const char *` from whatever it was made of, and owns the rest.
+ */
+#ifndef WEFT_REPLICATE_MESSAGES_H
+#define WEFT_REPLICATE_MESSAGES_H
+
+#include <stdlib.h>
+
+#include "replicate/oper_status.h"
+#include "replicate/path_vector.h"
+
+/* `items` is NULL if the list is left out of the message, which differs from an empty list. */
+#define LIST_OF(type) struct { type *items; size_t count; }
+
+/* Makes an empty list with room for `most` items. It is false if there is no memory. */
+#define LIST_RESERVE(list, most) (((list).items = calloc((most) + 1, sizeof *(list).items)) != NULL)
+
+/* What a puller needs to choose a flow. */
+struct flow_summary {
+    char id[FLOW_ID_SIZE];
+    uint64_t generation;
+    const char *label, *group;
+    enum oper_state state;
+    const char *reason;
+};
+
+/* All the flows of a domain, in the order of their ids. */
+struct flow_listing {
+    struct flow_summary *items;
+    size_t count;
+};
+
+/* What a puller needs to make a mirror. */
+struct flow_description {
+    char id[FLOW_ID_SIZE];
+    uint64_t generation;
+    char *definition;                  /* the text of flow_def.json */
+    uint32_t commit_batch, sync_batch; /* the writer's batch hints */
+    struct path_vector via;            /* ends with the server's own domain */
+};
+
+/* Asks the server to send a flow to a target. */
+struct link_request {
+    char id[FLOW_ID_SIZE];
+    uint64_t generation; /* that the mirror was made for; no other is sent to it */
+    const char *target;  /* target info, as text */
+};
+
+/* Why the server cannot send a flow, where the puller could not see that from its own end. */
+struct remote_error {
+    const char *id;
+    enum oper_state state;
+    const char *reason;
+};
+
+struct subscription_request {
+    const char *name;                   /* of the puller */
+    const char *domain;                 /* its path on the server, or "" for the only one */
+    uint64_t revision;                  /* of the last listing that the puller saw, or 0 */
+    double skew_ms;                     /* how far the server's clock is ahead, or NAN */
+    LIST_OF(const char *) describe;     /* flow ids */
+    LIST_OF(struct link_request) links; /* all that are wanted; left out if they are unchanged */
+};
+
+struct subscription_reply {
+    const char *domain;
+    const char *trouble; /* why the listing is incomplete, or "" */
+    uint64_t revision;
+    uint64_t time_ns;          /* the server's media clock */
+    bool has_links;            /* if false, the puller must send its links again */
+    struct flow_listing flows; /* left out if the request had this revision */
+    LIST_OF(struct flow_description) descriptions;
+    LIST_OF(struct remote_error) errors;
+};
+
+void listing_sort(struct flow_listing *listing);
+const struct flow_summary *listing_find(const struct flow_listing *listing, const char *id);
+
+/* Each frees what the message owns, and takes a zeroed or half-built message too. */
+void flow_description_free(struct flow_description *description);
+void subscription_request_free(struct subscription_request *request);
+void subscription_reply_free(struct subscription_reply *reply);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * A local domain that holds mirrors, and the files that it keeps about them in .weft-mirrors.
+ *
+ * Each mirror has a record there, named by its flow id, with the URL of its source and its path
+ * vector. The record outlasts the puller, as the mirror does. A puller also claims each flow that
+ * it is filling, by locking one byte of the file `claims`. The kernel drops a claim when its
+ * process ends.
+ */
+#ifndef WEFT_REPLICATE_MIRROR_DOMAIN_H
+#define WEFT_REPLICATE_MIRROR_DOMAIN_H
+
+#include "client/domain.h"
+#include "replicate/messages.h"
+#include "replicate/queues.h"
+#include "replicate/transport.h"
+
+struct mirror_domain {
+    struct domain domain;
+    char name[DOMAIN_NAME_SIZE]; /* its absolute path */
+    struct hop hop;
+    int claims; /* the descriptor that holds our locks, or -1 */
+    struct transport transport;
+    struct queues queues;
+};
+
+/*
+ * Makes the domain and its domain_def.json if they are missing. It borrows `path` and the strings
+ * of `transport`. Call mirror_domain_close() even if it fails.
+ */
+bool mirror_domain_open(struct mirror_domain *local, const char *path,
+                        const struct transport *transport);
+void mirror_domain_close(struct mirror_domain *local);
+
+/* Makes the domain again if it was removed or moved away. If it returns true, all claims are lost. */
+bool mirror_domain_renew(struct mirror_domain *local);
+
+/* Returns false if another puller, in any process, has claimed the flow. */
+bool mirror_domain_claim(const struct mirror_domain *local, const char *id);
+void mirror_domain_unclaim(const struct mirror_domain *local, const char *id);
+
+/* These two need the claim. Removal takes the flow, its target's secret and its record. */
+bool mirror_domain_record(const struct mirror_domain *local, const char *id, const char *source,
+                          const struct path_vector *via);
+void mirror_domain_remove(const struct mirror_domain *local, const char *id);
+
+/* Removes a mirror that nobody has claimed, if its record says that it came from `source`. */
+void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const char *id,
+                                    const char *source);
+
+/* Does that for each mirror whose flow is not in the source's `listing`. */
+void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
+                         const struct flow_listing *listing);
+
+/* For a server: reads the path vector of any flow in any domain. It is empty for an original. */
+struct path_vector mirror_path_vector(const char *domain, const char *id, bool has_writer);
+
+#endif

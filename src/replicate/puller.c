@@ -1,0 +1,240 @@
+/* Turns the server's replies into changes of replicas, and the replicas' needs into requests. */
+#include "replicate/puller.h"
+
+#include <mxl/time.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    SKEW_TO_LOG_MS = 100
+};
+
+/* There may be a replica for each listed flow, and as many again for those selected by id. */
+static struct replica *add_replica(struct puller *puller, const char *id)
+{
+    struct replica *replica = puller->replicas.count < 2 * (size_t)LIMIT_FLOWS
+                                  ? sorted_map_add(&puller->replicas, id, sizeof *replica)
+                                  : NULL;
+
+    if (replica) {
+        replica->upstream = &puller->upstream;
+        replica->local = &puller->local;
+    }
+    return replica;
+}
+
+static void drop_replica(struct puller *puller, struct replica *replica)
+{
+    replica_close(replica);
+    sorted_map_remove(&puller->replicas, replica);
+}
+
+void puller_reselect(struct puller *puller)
+{
+    const struct sorted_map *ids = &puller->upstream.selection->ids;
+
+    puller->revision = 0;
+    puller->upstream.links_changed = true;
+    /* A flow that is selected by its id is shown even while the server lacks it. */
+    for (size_t i = 0; i < ids->count; i++)
+        if (!sorted_map_find(&puller->replicas, ids->items[i]))
+            add_replica(puller, ids->items[i]);
+}
+
+bool puller_open(struct puller *puller, const char *server, const char *remote_domain,
+                 const char *path, const struct transport *transport,
+                 const struct selection *selection)
+{
+    struct upstream *upstream = &puller->upstream;
+
+    text_copy(puller->server, sizeof puller->server, server);
+    text_copy(puller->remote_domain, sizeof puller->remote_domain, remote_domain);
+    snprintf(upstream->url, sizeof upstream->url, "%s%s", server, remote_domain);
+    oper_status_set(&upstream->contact, STATE_CONNECTING, "%s has not answered yet", server);
+    upstream->selection = selection;
+    puller->skew = SKEW_UNKNOWN;
+    puller_reselect(puller);
+    return mirror_domain_open(&puller->local, path, transport);
+}
+
+void puller_close(struct puller *puller)
+{
+    while (puller->replicas.count > 0)
+        drop_replica(puller, puller->replicas.items[puller->replicas.count - 1]);
+    mirror_domain_close(&puller->local);
+}
+
+static void log_contact(struct puller *puller, const struct control_loop *loop)
+{
+    const struct upstream *upstream = &puller->upstream;
+    const bool is_skewed = fabs(puller->skew.ms) > SKEW_TO_LOG_MS + puller->skew.round_trip_ms;
+
+    if (state_log_is_due(&puller->state_log, upstream->contact.state, loop->now)) {
+        if (puller_is_connected(puller))
+            loop->log("pulling from %s into %s", upstream->url, puller->local.name);
+        else
+            loop->log("%s; trying on", upstream->contact.reason);
+    }
+    if (is_skewed && !puller->has_logged_skew)
+        loop->log("the clock of %s is %.3f s %s this host's, so readers here will miss its media; "
+                  "check PTP or NTP, and the TAI offset (37 s), on both",
+                  puller->server, fabs(puller->skew.ms) / 1000,
+                  puller->skew.ms > 0 ? "ahead of" : "behind");
+    /* Hysteresis, so that a skew near the threshold is logged only once. */
+    if (is_skewed || 2 * fabs(puller->skew.ms) < SKEW_TO_LOG_MS)
+        puller->has_logged_skew = is_skewed;
+}
+
+void puller_update(struct puller *puller, struct control_loop *loop)
+{
+    if (loop->is_tick && mirror_domain_renew(&puller->local))
+        for (size_t i = 0; i < puller->replicas.count; i++)
+            replica_release(puller->replicas.items[i]);
+    for (size_t i = 0; i < puller->replicas.count;) {
+        if (replica_update(puller->replicas.items[i], loop))
+            i++;
+        else
+            drop_replica(puller, puller->replicas.items[i]);
+    }
+    log_contact(puller, loop);
+}
+
+/* ---- Requests ---- */
+
+static bool must_send_links(const struct puller *puller)
+{
+    return puller->upstream.links_changed && puller_is_connected(puller);
+}
+
+bool puller_is_urgent(const struct puller *puller)
+{
+    return puller->has_follow_up || must_send_links(puller);
+}
+
+/* A list for which there is no memory is left out, and goes with a later request. */
+void puller_make_request(struct puller *puller, struct subscription_request *request)
+{
+    const size_t count = puller->replicas.count;
+
+    *request = (struct subscription_request){.name = puller->local.hop.name,
+                                             .domain = puller->remote_domain,
+                                             .revision = puller->revision,
+                                             .skew_ms = puller->skew.ms};
+    const bool describes = LIST_RESERVE(request->describe, count);
+    const bool sends_links = must_send_links(puller) && LIST_RESERVE(request->links, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct replica *replica = puller->replicas.items[i];
+        if (describes && replica_needs_description(replica))
+            request->describe.items[request->describe.count++] = replica->id;
+        if (sends_links && task_is_running(&replica->task))
+            request->links.items[request->links.count++] = replica->link;
+    }
+    puller->upstream.links_changed &= !sends_links;
+    puller->has_follow_up = false;
+}
+
+void puller_reply_is_late(struct puller *puller)
+{
+    if (puller_is_connected(puller))
+        oper_status_set(&puller->upstream.contact, STATE_CONNECTING, "%s does not answer",
+                        puller->server);
+}
+
+void puller_request_failed(struct puller *puller, const struct oper_status *why)
+{
+    puller->upstream.contact = *why;
+    puller->upstream.links_changed = true; /* the request may have carried them */
+}
+
+/* ---- Replies ---- */
+
+/* A server cannot give the label or group of a flow that it cannot read, so the last ones count. */
+static bool is_selected(const struct puller *puller, const struct flow_summary *summary,
+                        const struct replica *known)
+{
+    const bool uses_last = known && summary->state == STATE_FAILED;
+
+    return selection_matches(puller->upstream.selection, summary->id,
+                             uses_last ? known->label : summary->label,
+                             uses_last ? known->group : summary->group);
+}
+
+static void take_listing(struct puller *puller, const struct flow_listing *listing, uint64_t now)
+{
+    /* Flows may have gone while no puller was running. Only a complete listing can show that. */
+    if (!puller->has_swept && !*puller->trouble) {
+        mirror_domain_sweep(&puller->local, puller->upstream.url, listing);
+        puller->has_swept = true;
+    }
+    for (size_t i = 0; i < puller->replicas.count; i++) {
+        struct replica *replica = puller->replicas.items[i];
+        const struct flow_summary *summary = listing_find(listing, replica->id);
+        replica_take_summary(replica, summary && is_selected(puller, summary, replica) ? summary : NULL, now);
+    }
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct flow_summary *summary = &listing->items[i];
+        if (sorted_map_find(&puller->replicas, summary->id) || !is_selected(puller, summary, NULL))
+            continue;
+        struct replica *replica = add_replica(puller, summary->id);
+        if (replica)
+            replica_take_summary(replica, summary, now);
+    }
+}
+
+static void take_remote_errors(struct puller *puller, const struct subscription_reply *reply)
+{
+    for (size_t i = 0; puller->has_remote_errors && i < puller->replicas.count; i++)
+        ((struct replica *)puller->replicas.items[i])->remote_error.state = STATE_NONE;
+    puller->has_remote_errors = reply->errors.count > 0;
+    for (size_t i = 0; i < reply->errors.count; i++) {
+        const struct remote_error *error = &reply->errors.items[i];
+        struct replica *replica = sorted_map_find(&puller->replicas, error->id);
+        /* Only media that arrives here can make a flow live, whatever the server says. */
+        if (replica && error->state != STATE_LIVE)
+            oper_status_set(&replica->remote_error, error->state, "%s", error->reason);
+    }
+}
+
+/* Unless the user gave a node, media arrives at the address from which we reach the server. */
+static void take_node(struct puller *puller, const char *node)
+{
+    struct transport *transport = &puller->local.transport;
+    const bool is_users = transport->node && transport->node != puller->node;
+
+    if (is_users || !node || !*node || strcmp(node, puller->node) == 0)
+        return;
+    for (size_t i = 0; i < puller->replicas.count; i++)
+        replica_stop_listening(puller->replicas.items[i]);
+    text_copy(puller->node, sizeof puller->node, node);
+    transport->node = puller->node;
+}
+
+void puller_take_reply(struct puller *puller, struct subscription_reply *reply, uint64_t sent_at,
+                       const char *node, struct control_loop *loop)
+{
+    const uint64_t now = clock_now_ns();
+    const bool has_new_listing = reply->revision != puller->revision;
+
+    skew_record(&puller->skew, reply->time_ns, mxlGetTime(), now - sent_at, now);
+    take_node(puller, node);
+    if (*reply->trouble && !*puller->trouble)
+        loop->log("%s: %s", puller->upstream.url, reply->trouble);
+    text_printable(puller->trouble, sizeof puller->trouble, reply->trouble);
+    if (has_new_listing)
+        take_listing(puller, &reply->flows, now);
+    for (size_t i = 0; i < reply->descriptions.count; i++) {
+        struct flow_description *description = &reply->descriptions.items[i];
+        struct replica *replica = sorted_map_find(&puller->replicas, description->id);
+        if (replica)
+            replica_take_description(replica, description);
+    }
+    take_remote_errors(puller, reply);
+
+    puller->upstream.contact = (struct oper_status){.state = STATE_CONNECTED};
+    puller->upstream.links_changed |= !reply->has_links;
+    puller->revision = reply->revision;
+    puller->has_follow_up = has_new_listing || reply->descriptions.count > 0;
+    loop->run_again |= puller_is_urgent(puller);
+}

@@ -1,0 +1,73 @@
+/*
+ * The puller's side of replication: it mirrors the selected flows of one server's domain into a
+ * local domain, with a replica for each.
+ *
+ * A puller does no network I/O of its own. Its owner asks it for a request, sends that to the
+ * server, and hands it the reply.
+ */
+#ifndef WEFT_REPLICATE_PULLER_H
+#define WEFT_REPLICATE_PULLER_H
+
+#include "replicate/replica.h"
+#include "replicate/skew.h"
+
+/* It must not move while it is open. */
+struct puller {
+    char server[SERVER_NAME_SIZE];        /* such as "http://studio:7460" */
+    char remote_domain[DOMAIN_NAME_SIZE]; /* the domain's path on the server, or "" */
+    struct upstream upstream;
+    struct mirror_domain local;
+    char node[SERVER_NAME_SIZE]; /* the local address for media, if the user gave none */
+    struct sorted_map replicas;
+
+    uint64_t revision; /* of the latest listing, or 0 */
+    char trouble[256]; /* why that listing is incomplete, or "" */
+    bool has_swept;    /* stale mirrors of earlier runs have been removed */
+    bool has_remote_errors;
+    bool has_follow_up; /* the latest reply gave it more to ask */
+
+    struct skew skew;
+    bool has_logged_skew;
+    struct state_log state_log;
+};
+
+/*
+ * Opens a zeroed puller, and makes the domain at `path` if it is missing. It borrows `path`,
+ * `selection` and the strings of `transport`. Call puller_close() even if it fails.
+ */
+bool puller_open(struct puller *puller, const char *server, const char *remote_domain,
+                 const char *path, const struct transport *transport,
+                 const struct selection *selection);
+
+/* The mirrors keep their files. */
+void puller_close(struct puller *puller);
+
+/* Call this after changing the selection. It takes effect with the next reply. */
+void puller_reselect(struct puller *puller);
+
+/* Updates every replica, and logs changes in the contact with the server. */
+void puller_update(struct puller *puller, struct control_loop *loop);
+
+static inline bool puller_is_connected(const struct puller *puller)
+{
+    return puller->upstream.contact.state == STATE_CONNECTED;
+}
+
+/* Whether the next request should go at once, without waiting for the tick. */
+bool puller_is_urgent(const struct puller *puller);
+
+/* The caller frees the request, which is valid until the next update. */
+void puller_make_request(struct puller *puller, struct subscription_request *request);
+
+/*
+ * Takes the reply to a request that was sent at `sent_at` from the local address `node`, which may
+ * be NULL. It may move the descriptions out of the reply.
+ */
+void puller_take_reply(struct puller *puller, struct subscription_reply *reply, uint64_t sent_at,
+                       const char *node, struct control_loop *loop);
+
+/* Call the first while a reply is overdue, and the second when a request has failed. */
+void puller_reply_is_late(struct puller *puller);
+void puller_request_failed(struct puller *puller, const struct oper_status *why);
+
+#endif

@@ -1,0 +1,19 @@
+/* The libfabric completion queues that one domain's links share, and the task that polls them. */
+#ifndef WEFT_REPLICATE_QUEUES_H
+#define WEFT_REPLICATE_QUEUES_H
+
+#include "replicate/workers.h"
+
+/* Start it zeroed. */
+struct queues {
+    mxlFabricsInstance fabrics;
+    struct task task;
+};
+
+/* Call this before setting up each link of `fabrics`. Only the first call does anything. */
+bool queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct workers *workers);
+
+/* Call this before destroying the fabrics instance. */
+void queues_stop(struct queues *queues);
+
+#endif

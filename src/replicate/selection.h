@@ -1,0 +1,20 @@
+/* Which of a server's flows the user wants: those that match any id, label or group given. */
+#ifndef WEFT_REPLICATE_SELECTION_H
+#define WEFT_REPLICATE_SELECTION_H
+
+#include "replicate/sorted_map.h"
+
+/* Each map is a set of strings. A zeroed selection selects every flow. */
+struct selection {
+    struct sorted_map ids;            /* UUIDs in lower case */
+    struct sorted_map labels, groups; /* each is compared as text, and as a shell pattern */
+};
+
+/* Adds a copy of `text` to one of the three sets. Returns false if out of memory. */
+bool selection_add(struct sorted_map *set, const char *text);
+void selection_free(struct selection *selection);
+
+bool selection_matches(const struct selection *selection, const char *id, const char *label,
+                       const char *group_hint);
+
+#endif

@@ -1,0 +1,171 @@
+/* Watches a flow's head and its writer. */
+#include "replicate/served_flow.h"
+
+#include <mxl/time.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/members.h"
+#include "client/definition.h"
+#include "replicate/mirror_domain.h"
+
+/* Returns text for the caller to free, or NULL. */
+static char *read_definition(const struct served_flow *served)
+{
+    char *text = definition_stored_text(served->flow.domain, served->id);
+    const size_t size = text ? strlen(text) : 0;
+
+    if (size <= LIMIT_DEFINITION)
+        return text;
+    free(text);
+    return FAIL(NULL, "its definition has %zu bytes; the limit is %d", size, LIMIT_DEFINITION);
+}
+
+static bool read_group(struct served_flow *served)
+{
+    char *text = read_definition(served);
+    json_t *definition = text ? json_parse_string(text, "flow_def.json") : NULL;
+    const char *hint = definition_group_hint(definition);
+    const bool usable = definition != NULL;
+
+    text_printable(served->group, sizeof served->group, hint ? hint : "");
+    json_decref(definition);
+    free(text);
+    return usable;
+}
+
+/* Returns whether the path vector changed, as it may when a writer comes or goes. */
+static bool check_writer(struct served_flow *served, const struct domain *domain, bool reads_path)
+{
+    const bool had_writer = served->has_writer;
+
+    mxlIsFlowActive(domain->instance, served->id, &served->has_writer);
+    if (!reads_path && had_writer == served->has_writer)
+        return false;
+
+    const struct path_vector via = mirror_path_vector(domain->path, served->id, served->has_writer);
+    const bool changed = !path_vector_equal(&via, &served->via);
+    path_vector_free(&served->via);
+    served->via = via;
+    return changed;
+}
+
+static void assess(struct served_flow *served, bool is_live)
+{
+    const bool is_mirror = served->via.count > 0;
+    const char *reason =
+        is_mirror ? "it is a mirror, and nothing reaches it" : "its writer commits nothing";
+
+    if (!served->has_writer)
+        reason = is_mirror ? "it is a mirror, and its puller has gone" : "its writer has gone";
+    oper_status_set(&served->status, is_live ? STATE_LIVE : STATE_IDLE, "%s",
+                  is_live ? "" : reason);
+}
+
+/* The MXL SDK's audio writers do not set lastWriteTime, so their lag is measured now. */
+static double lag_of(const struct served_flow *served, const mxlFlowRuntimeInfo *runtime, bool is_stamped)
+{
+    const uint64_t now = mxlGetTime(), written = MIN(runtime->lastWriteTime, now);
+
+    return flow_lag_ms(&served->flow.info, runtime->headIndex) -
+           (is_stamped ? (double)(now - written) / NS_PER_MS : 0);
+}
+
+bool served_flow_open(struct served_flow *served, const struct domain *domain, bool is_new)
+{
+    mxlFlowRuntimeInfo runtime = {0};
+
+    served_flow_close(served);
+    const mxlStatus status = flow_open(&served->flow, domain->instance, served->id);
+    served->lag_ms = NAN;
+    if (status != MXL_STATUS_OK || !read_group(served)) {
+        oper_status_set(&served->status, STATE_FAILED, "%s", weft_last_error());
+        served_flow_close(served);
+        return status != MXL_ERR_FLOW_NOT_FOUND;
+    }
+    mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime);
+    served->head = runtime.headIndex;
+    served->written = runtime.lastWriteTime;
+    served->appeared_at = is_new ? clock_now_ns() : 0;
+
+    const bool is_live = served->head != 0 && mxlGetTime() - served->written < SOURCE_RECENT_NS;
+    served->moved_at = is_live ? clock_now_ns() : 0;
+    check_writer(served, domain, true);
+    assess(served, is_live);
+    return true;
+}
+
+void served_flow_close(struct served_flow *served)
+{
+    flow_close(&served->flow);
+    served->flow = (struct read_flow){0};
+    path_vector_free(&served->via);
+}
+
+/* Returns whether the flow is live. */
+static bool watch_head(struct served_flow *served, uint64_t now)
+{
+    const struct flow_info *info = &served->flow.info;
+    mxlFlowRuntimeInfo runtime = {0};
+
+    mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime);
+    const bool is_stamped = runtime.lastWriteTime != served->written;
+    if (is_stamped || runtime.headIndex != served->head) {
+        /* When an idle flow resumes, its head jumps over indices that had no media. */
+        if (served->status.state == STATE_LIVE && runtime.headIndex > served->head)
+            served->units += runtime.headIndex - served->head;
+        served->lag_ms = lag_of(served, &runtime, is_stamped);
+        served->moved_at = now;
+        served->head = runtime.headIndex;
+        served->written = runtime.lastWriteTime;
+    }
+    if (is_recent(served->moved_at, now, SOURCE_RECENT_NS, info))
+        return true;
+    served->moved_at = 0;
+    served->lag_ms = NAN;
+    return false;
+}
+
+enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,
+                             const struct control_loop *loop, bool checks_writer)
+{
+    if (!served->flow.reader)
+        return SERVED_FLOW_SAME;
+
+    const bool had_writer = served->has_writer, is_live = watch_head(served, loop->now);
+    const bool has_new_state = is_live != (served->status.state == STATE_LIVE);
+    history_record(&served->history, loop->now, served->units, served->lost, served->lag_ms);
+
+    const bool has_new_path =
+        (has_new_state || checks_writer) && check_writer(served, domain, has_new_state || is_live);
+    if (!has_new_state && !has_new_path && had_writer == served->has_writer)
+        return SERVED_FLOW_SAME;
+    assess(served, is_live);
+    return has_new_path ? SERVED_FLOW_NEW_PATH : SERVED_FLOW_NEW_STATUS;
+}
+
+bool served_flow_describe(const struct served_flow *served, const struct hop *hop,
+                          struct flow_description *description)
+{
+    mxlFlowConfigInfo config = {0};
+
+    if (!served->flow.reader)
+        return false;
+    mxlFlowReaderGetConfigInfo(served->flow.reader, &config);
+    *description = (struct flow_description){
+        .generation = served->generation,
+        .definition = read_definition(served),
+        .commit_batch = config.common.maxCommitBatchSizeHint,
+        .sync_batch = config.common.maxSyncBatchSizeHint,
+    };
+    memcpy(description->id, served->id, FLOW_ID_SIZE);
+
+    bool is_whole = description->definition != NULL;
+    for (size_t i = 0; is_whole && i < served->via.count; i++)
+        is_whole = path_vector_append(&description->via, &served->via.hops[i]);
+    if (is_whole && path_vector_append(&description->via, hop))
+        return true;
+    flow_description_free(description);
+    return false;
+}

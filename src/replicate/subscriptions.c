@@ -1,0 +1,200 @@
+/* Keeps each puller's feeds as it last asked for them, and makes the replies to its requests. */
+#include "replicate/subscriptions.h"
+
+#include <math.h>
+#include <mxl/time.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* A reply describes no more flows after this many bytes. The puller asks again for the rest. */
+enum {
+    DESCRIPTION_BYTES_A_REPLY = 512 << 10
+};
+
+static void drop_feed(struct subscription *subscription, struct feed *feed)
+{
+    feed_close(feed);
+    sorted_map_remove(&subscription->feeds, feed);
+}
+
+static void drop_feeds(struct subscription *subscription)
+{
+    while (subscription->feeds.count > 0)
+        drop_feed(subscription, subscription->feeds.items[subscription->feeds.count - 1]);
+    subscription->has_links = false;
+}
+
+static void drop(struct subscriptions *subscriptions, struct subscription *subscription)
+{
+    drop_feeds(subscription);
+    sorted_map_remove(&subscriptions->all, subscription);
+}
+
+static bool has_room(const struct subscriptions *subscriptions, const struct subscription *caller,
+                     size_t links)
+{
+    if (!caller && subscriptions->all.count >= LIMIT_SUBSCRIPTIONS)
+        return FAIL(false, "the server has its limit of %d pullers", LIMIT_SUBSCRIPTIONS);
+    for (size_t i = 0; i < subscriptions->all.count; i++) {
+        const struct subscription *other = subscriptions->all.items[i];
+        links += other == caller ? 0 : other->feeds.count;
+    }
+    return links <= LIMIT_FEEDS || FAIL(false, "the server's limit is %d links", LIMIT_FEEDS);
+}
+
+/*
+ * A puller that restarts asks for the same targets under a new subscription. A target takes only
+ * one link, so the old subscription's feed must go.
+ */
+static void drop_duplicates(const struct subscriptions *subscriptions, const struct feed *new_feed)
+{
+    for (size_t i = 0; i < subscriptions->all.count; i++) {
+        struct subscription *other = subscriptions->all.items[i];
+        struct feed *feed = sorted_map_find(&other->feeds, new_feed->id);
+        if (!feed || feed == new_feed || !feed->target || strcmp(feed->target, new_feed->target) != 0)
+            continue;
+        drop_feed(other, feed);
+        other->has_links = false;
+    }
+}
+
+static void set_links(const struct subscriptions *subscriptions, struct subscription *subscription,
+                      const struct subscription_request *request)
+{
+    struct sorted_map *feeds = &subscription->feeds;
+
+    subscription->has_links = true;
+    for (size_t i = 0; i < feeds->count; i++)
+        ((struct feed *)feeds->items[i])->is_wanted = false;
+    for (size_t i = 0; i < request->links.count; i++) {
+        const struct link_request *link = &request->links.items[i];
+        struct feed *feed = sorted_map_find(feeds, link->id);
+        const bool is_new = !feed;
+        if (is_new)
+            feed = sorted_map_add(feeds, link->id, sizeof *feed);
+        if (!feed || !feed_set_target(feed, link)) {
+            subscription->has_links = false;
+            continue;
+        }
+        feed->is_wanted = true;
+        if (is_new) {
+            oper_status_set(&feed->status, STATE_CONNECTING, "the link is not up yet");
+            drop_duplicates(subscriptions, feed);
+        }
+    }
+    for (size_t i = feeds->count; i-- > 0;)
+        if (!((struct feed *)feeds->items[i])->is_wanted)
+            drop_feed(subscription, feeds->items[i]);
+}
+
+struct subscription *subscriptions_renew(struct subscriptions *subscriptions, const char *id,
+                                         const char *address, struct catalog *catalog,
+                                         const struct subscription_request *request,
+                                         struct control_loop *loop)
+{
+    struct subscription *subscription = sorted_map_find(&subscriptions->all, id);
+    const bool is_new = !subscription;
+
+    if (!has_room(subscriptions, subscription, request->links.count))
+        return NULL;
+    if (is_new && !(subscription = sorted_map_add(&subscriptions->all, id, sizeof *subscription)))
+        return NULL;
+    if (subscription->catalog != catalog)
+        drop_feeds(subscription);
+    subscription->catalog = catalog;
+    subscription->renewed_at = clock_now_ns();
+    subscription->skew_ms = -request->skew_ms;
+    text_copy(subscription->address, sizeof subscription->address, address);
+    text_printable(subscription->name, sizeof subscription->name,
+                   *request->name ? request->name : address);
+    if (is_new)
+        loop->log("%s (%s) pulls from %s", subscription->name, address, catalog->name);
+
+    catalog_refresh(catalog, loop);
+    if (request->links.items) {
+        set_links(subscriptions, subscription, request);
+        loop->run_again = true;
+    }
+    return subscription;
+}
+
+static void describe(const struct catalog *catalog, const struct subscription_request *request,
+                     struct subscription_reply *reply)
+{
+    char id[FLOW_ID_SIZE];
+    struct hop hop;
+
+    if (request->describe.count == 0 || !hop_of_domain(&hop, catalog->domain.path))
+        return;
+    for (size_t i = 0, size = 0; i < request->describe.count && size < DESCRIPTION_BYTES_A_REPLY; i++) {
+        struct flow_description *next = &reply->descriptions.items[reply->descriptions.count];
+        const struct served_flow *served =
+            id_read(id, request->describe.items[i]) ? sorted_map_find(&catalog->flows, id) : NULL;
+        if (!served || !served_flow_describe(served, &hop, next))
+            continue;
+        size += sizeof *next + strlen(next->definition) + next->via.count * sizeof hop;
+        reply->descriptions.count++;
+    }
+}
+
+bool subscription_make_reply(const struct subscription *subscription,
+                             const struct subscription_request *request,
+                             struct subscription_reply *reply)
+{
+    const struct catalog *catalog = subscription->catalog;
+
+    if ((request->revision != catalog->revision && !catalog_list(catalog, &reply->flows)) ||
+        !LIST_RESERVE(reply->descriptions, request->describe.count) ||
+        !LIST_RESERVE(reply->errors, subscription->feeds.count))
+        return FAIL(false, "no memory for the answer");
+    describe(catalog, request, reply);
+    for (size_t i = 0; i < subscription->feeds.count; i++) {
+        const struct feed *feed = subscription->feeds.items[i];
+        if (feed->has_error)
+            reply->errors.items[reply->errors.count++] =
+                (struct remote_error){feed->id, feed->status.state, feed->status.reason};
+    }
+    reply->domain = catalog->name;
+    reply->trouble = catalog->trouble;
+    reply->revision = catalog->revision;
+    reply->has_links = subscription->has_links;
+    reply->time_ns = mxlGetTime();
+    return true;
+}
+
+bool subscriptions_end(struct subscriptions *subscriptions, const struct control_loop *loop, const char *id)
+{
+    struct subscription *subscription = sorted_map_find(&subscriptions->all, id);
+
+    if (!subscription)
+        return false;
+    loop->log("%s has stopped pulling", subscription->name);
+    drop(subscriptions, subscription);
+    return true;
+}
+
+void subscriptions_forget(struct subscriptions *subscriptions, const struct catalog *catalog)
+{
+    for (size_t i = subscriptions->all.count; i-- > 0;)
+        if (((struct subscription *)subscriptions->all.items[i])->catalog == catalog)
+            drop(subscriptions, subscriptions->all.items[i]);
+}
+
+void subscriptions_update(struct subscriptions *subscriptions, struct control_loop *loop)
+{
+    for (size_t i = subscriptions->all.count; i-- > 0;) {
+        struct subscription *subscription = subscriptions->all.items[i];
+        if (loop->now > subscription->renewed_at + LEASE_NS) {
+            if (subscription->feeds.count > 0)
+                loop->log("%s has gone silent; its links are closed", subscription->name);
+            drop(subscriptions, subscription);
+            continue;
+        }
+        for (size_t j = 0; j < subscription->feeds.count; j++)
+            feed_update(subscription->feeds.items[j], subscription->catalog, loop,
+                      subscription->name);
+    }
+}

@@ -1,0 +1,74 @@
+/*
+ * The worker threads, which move all media.
+ *
+ * A task is something that a worker steps: a forwarder, a mirror, or a domain's shared queues. Each
+ * worker sleeps on the links and flows of many tasks, and steps those that have an event. Between
+ * task_start() and task_stop(), only the worker may touch what a task steps. The main thread reads
+ * a copy of the link's status, so neither thread waits for the other.
+ */
+#ifndef WEFT_REPLICATE_WORKERS_H
+#define WEFT_REPLICATE_WORKERS_H
+
+#include <sys/queue.h>
+#include <weft/fabrics.h>
+
+/* A link's status after its task's latest step. */
+struct link_sample {
+    weft_link_status status;
+    uint64_t media_at;   /* when good media last crossed, or 0 */
+    uint64_t flagged_at; /* when media that was flagged invalid last crossed, or 0 */
+    bool ended;          /* the task is no longer stepped, and status.reason says why */
+};
+
+/* What a step reports: the link's status, and what to wait on before the next step. */
+struct step_result {
+    weft_link_status status;
+    int fd, timeout_ms; /* as from weft_target_prepare_wait() */
+};
+
+struct task;
+
+/* A step must not sleep. It ends the task by returning false, with the last error. */
+typedef bool task_step(struct task *task, struct step_result *outcome);
+
+/* Embed it, zeroed, in the struct that it steps. Its members are private. */
+struct task {
+    struct worker_thread *worker;
+    task_step *step;
+    double load;
+    int fd;
+    uint64_t due; /* CLOCK_NEVER unless it is in its worker's list of timed tasks */
+    LIST_ENTRY(task) among_timed;
+    TAILQ_ENTRY(task) among_ready;
+    bool is_ready, is_stopping;
+    struct link_sample sample;
+};
+
+struct workers *workers_start(unsigned count);
+void workers_stop(struct workers *workers); /* stop all tasks first; takes NULL */
+
+/* Call this before setting a link up. It fails, with the last error, if descriptors are short. */
+bool workers_have_room(const struct workers *workers);
+
+/*
+ * Gives the task to the worker with the least load. `load` is in bytes a second, or 0 for a task
+ * that is not a link. The task is stepped at once, then on each event of its link, and also on each
+ * commit to the flow of `reader` unless that is NULL.
+ */
+bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
+                double load);
+
+/* Does nothing to a task that is not running. The last sample can still be read. */
+void task_stop(struct task *task);
+
+/* Has the task stepped soon, for a change that raises no event. */
+void task_kick(struct task *task);
+
+static inline bool task_is_running(const struct task *task)
+{
+    return task->worker != NULL;
+}
+
+void task_sample(const struct task *task, struct link_sample *sample);
+
+#endif

@@ -1,0 +1,85 @@
+/* Checks the token, and refuses requests from web pages of other origins even if there is none. */
+#include "service/access.h"
+
+#include <arpa/inet.h>
+#include <limits.h>
+#include <microhttpd.h>
+#include <sodium.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/address.h"
+#include "base/error.h"
+#include "base/members.h"
+#include "service/token.h"
+
+bool access_read(struct access_policy *policy, const json_t *settings)
+{
+    char own[HOST_NAME_MAX + 1] = "", bound[ADDRESS_SIZE] = "";
+
+    gethostname(own, sizeof own - 1);
+    address_split(text_of(settings, "listen"), bound);
+    policy->hosts = json_pack("[s o o]", "localhost", text_json(own), text_json(bound));
+    json_array_extend(policy->hosts, json_object_get(settings, "allow_hosts"));
+    return token_read(settings, policy->token);
+}
+
+void access_free(struct access_policy *policy)
+{
+    json_decref(policy->hosts);
+    *policy = (struct access_policy){0};
+}
+
+/* Compares digests, so that the time taken reveals nothing, not even the token's length. */
+static bool has_token(const struct access_policy *policy, const char *authorization)
+{
+    static const char scheme[] = "Bearer ";
+    uint8_t given[crypto_hash_sha256_BYTES], wanted[sizeof given];
+
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *token = authorization + strlen(scheme);
+    crypto_hash_sha256(given, (const uint8_t *)token, strlen(token));
+    crypto_hash_sha256(wanted, (const uint8_t *)policy->token, strlen(policy->token));
+    return sodium_memcmp(given, wanted, sizeof given) == 0;
+}
+
+/* Stops DNS rebinding, in which a web page points its own name at this server. */
+static bool is_own_name(const struct access_policy *policy, const char *authority)
+{
+    char host[ADDRESS_SIZE];
+    struct in6_addr address;
+
+    if (!authority || !address_split(authority, host) || !*host)
+        return false;
+    for (size_t i = 0; i < json_array_size(policy->hosts); i++)
+        if (strcasecmp(host, json_string_value(json_array_get(policy->hosts, i))) == 0)
+            return true;
+    return inet_pton(AF_INET, host, &address) == 1 || inet_pton(AF_INET6, host, &address) == 1;
+}
+
+static bool is_cross_origin(const struct access_headers *headers)
+{
+    const char *site = headers->fetch_site, *origin = headers->origin;
+    const char *authority = origin ? strstr(origin, "://") : NULL;
+
+    if (site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0)
+        return true;
+    return origin &&
+           (!authority || !headers->host || strcasecmp(authority + 3, headers->host) != 0);
+}
+
+unsigned access_check(const struct access_policy *policy, const struct access_headers *headers)
+{
+    if (is_cross_origin(headers))
+        return FAIL(MHD_HTTP_FORBIDDEN, "pages of other origins may not use this server");
+    if (*policy->token && !has_token(policy, headers->authorization))
+        return FAIL(MHD_HTTP_UNAUTHORIZED, "%s",
+                    headers->authorization ? "the token is wrong"
+                                               : "it needs a token; see --token-file");
+    if (!*policy->token && !is_own_name(policy, headers->host))
+        return FAIL(MHD_HTTP_FORBIDDEN,
+                    "without a token it answers only to its addresses and its host's name; "
+                    "--allow-host adds a name");
+    return 0;
+}

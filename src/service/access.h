@@ -1,0 +1,27 @@
+/* The access policy, which decides who may use the API. */
+#ifndef WEFT_SERVICE_ACCESS_H
+#define WEFT_SERVICE_ACCESS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "service/limits.h"
+
+struct access_policy {
+    char token[TOKEN_MAX + 1]; /* or "" */
+    json_t *hosts;              /* the names in a Host header that are accepted when there is no token */
+};
+
+/* The headers of a request, each NULL if it was not sent. */
+struct access_headers {
+    const char *host, *origin, *fetch_site, *authorization;
+};
+
+/* Also reads the token's file. Call access_free() even if it fails. */
+bool access_read(struct access_policy *policy, const json_t *settings);
+void access_free(struct access_policy *policy);
+
+/* Returns 0 to admit the request, or else an HTTP status and the last error. */
+unsigned access_check(const struct access_policy *policy, const struct access_headers *headers);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * Encodes the messages of replicate/messages.h as the JSON of the HTTP API, and decodes them. This
+ * is the only place that knows their members' names. docs/replicating.md lists them.
+ *
+ * A decoded message borrows its strings from the JSON. Free it even if decoding fails.
+ */
+#ifndef WEFT_SERVICE_CODEC_H
+#define WEFT_SERVICE_CODEC_H
+
+#include "replicate/messages.h"
+
+json_t *encode_request(const struct subscription_request *request);
+json_t *encode_reply(const struct subscription_reply *reply);
+json_t *encode_listing(const struct flow_listing *listing);
+
+/* If it fails, the last error says why, and `request->domain` is still set. */
+bool decode_request(struct subscription_request *request, const json_t *body);
+
+/* `revision` is that of the request. Fails if the JSON is no reply to such a request. */
+bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revision);
+
+#endif

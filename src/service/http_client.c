@@ -1,0 +1,179 @@
+/* Sets up a libcurl handle that notices a cut network quickly, and never uses a proxy. */
+#include "service/http_client.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/members.h"
+#include "service/service.h"
+
+enum {
+    /* After a cut, a new connection recovers sooner than TCP's exponential back-off. */
+    UNACKNOWLEDGED_MS = 900,
+    STATUS_TIMEOUT_MS = 5000,
+    STATUS_LIMIT = 64 << 20,
+};
+
+static int tune_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)context;
+    (void)purpose;
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){UNACKNOWLEDGED_MS}, sizeof(int));
+    return CURL_SOCKOPT_OK;
+}
+
+static size_t gather(char *data, size_t one, size_t size, void *context)
+{
+    struct http_client *client = context;
+    char *answer = size <= client->limit - client->size
+                       ? realloc(client->answer, client->size + size + 1)
+                       : NULL;
+
+    (void)one;
+    if (!answer)
+        return 0;
+    memcpy(answer + client->size, data, size);
+    client->answer = answer;
+    client->size += size;
+    return size;
+}
+
+static bool add_header(struct http_client *client, const char *header)
+{
+    struct curl_slist *headers = curl.slist_append(client->headers, header);
+
+    client->headers = headers ? headers : client->headers;
+    return headers != NULL;
+}
+
+bool http_client_open(struct http_client *client, const struct pull_settings *settings, size_t limit)
+{
+    const char *ca_file = text_or_null(settings->entry, "ca_file");
+    char authorization[TOKEN_MAX + 32];
+
+    *client = (struct http_client){.easy = curl.easy_init(), .limit = limit};
+    if (ca_file && access(ca_file, R_OK) != 0)
+        return FAIL(false, "cannot read %s: %m", ca_file);
+    snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", settings->token);
+    if (!client->easy || !add_header(client, "Content-Type: application/json") ||
+        !add_header(client, "Expect:") || (*settings->token && !add_header(client, authorization)))
+        return FAIL(false, "no memory for a connection");
+
+    CURL *easy = client->easy;
+    text_copy(client->server, sizeof client->server, settings->url.server);
+    curl.easy_setopt(easy, CURLOPT_HTTPHEADER, client->headers);
+    curl.easy_setopt(easy, CURLOPT_USERAGENT, "weft/" WEFT_VERSION);
+    curl.easy_setopt(easy, CURLOPT_PROXY, ""); /* media could not pass through a proxy */
+    curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, tune_socket);
+    curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, gather);
+    curl.easy_setopt(easy, CURLOPT_WRITEDATA, client);
+    curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->error);
+    if (ca_file) {
+        curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+        curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+#if LIBCURL_VERSION_NUM >= 0x075700
+    curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name server that hangs */
+#endif
+    return true;
+}
+
+void http_client_close(struct http_client *client)
+{
+    if (client->easy)
+        curl.easy_cleanup(client->easy);
+    if (client->headers)
+        curl.slist_free_all(client->headers);
+    free(client->answer);
+    *client = (struct http_client){0};
+}
+
+void http_client_prepare(struct http_client *client, const char *method, const char *path, json_t *body,
+                    long timeout_ms)
+{
+    char *text = json_dumps(body, JSON_COMPACT), url[2 * SERVER_NAME_SIZE];
+
+    snprintf(url, sizeof url, "%s%s", client->server, path);
+    curl.easy_setopt(client->easy, CURLOPT_URL, url);
+    curl.easy_setopt(client->easy, CURLOPT_TIMEOUT_MS, timeout_ms);
+    curl.easy_setopt(client->easy, CURLOPT_CUSTOMREQUEST, method);
+    if (text)
+        curl.easy_setopt(client->easy, CURLOPT_COPYPOSTFIELDS, text);
+    else
+        curl.easy_setopt(client->easy, CURLOPT_HTTPGET, 1L);
+    client->error[0] = '\0';
+    client->size = 0;
+    free(text);
+    json_decref(body);
+}
+
+static void explain_failure(const struct http_client *client, CURLcode result, struct oper_status *why)
+{
+    const char *error = *client->error ? client->error : curl.easy_strerror(result);
+    long os_error = 0;
+
+    curl.easy_getinfo(client->easy, CURLINFO_OS_ERRNO, &os_error);
+    if (result == CURLE_WRITE_ERROR)
+        oper_status_set(why, STATE_FAILED, "%s answers with over %zu bytes", client->server,
+                      client->limit);
+    else if (result == CURLE_PEER_FAILED_VERIFICATION)
+        oper_status_set(why, STATE_REFUSED, "cannot trust %s: %s; see --ca-file", client->server,
+                      error);
+    else
+        oper_status_set(why, STATE_CONNECTING, "cannot reach %s: %s", client->server,
+                      result == CURLE_COULDNT_CONNECT && os_error ? strerror((int)os_error)
+                                                                  : error);
+}
+
+json_t *http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why)
+{
+    json_t *answer = NULL;
+    long status = 0;
+
+    curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
+    /* Only a status may be larger than json_parse_object() accepts. */
+    if (result == CURLE_OK && client->size > 0)
+        answer = client->limit > JSON_SIZE_LIMIT
+                     ? json_loadb(client->answer, client->size, 0, NULL)
+                     : json_parse_object(client->answer, client->size, "the answer");
+    free(client->answer);
+    client->answer = NULL;
+    if (status == MHD_HTTP_OK && json_is_object(answer))
+        return answer;
+
+    if (result != CURLE_OK)
+        explain_failure(client, result, why);
+    else if (text_or_null(answer, "error"))
+        oper_status_set(why, STATE_REFUSED, "%s says: %s", client->server, text_of(answer, "error"));
+    else
+        oper_status_set(why, STATE_FAILED, "%s does not answer as Weft does (HTTP status %ld)",
+                      client->server, status);
+    json_decref(answer);
+    return NULL;
+}
+
+json_t *service_fetch_status(json_t *entry)
+{
+    struct pull_settings settings;
+    struct http_client client = {0};
+    struct oper_status why;
+    json_t *status = NULL;
+
+    if (pull_settings_read(&settings, entry) && http_client_open(&client, &settings, STATUS_LIMIT)) {
+        http_client_prepare(&client, "GET", "/v1/status", NULL, STATUS_TIMEOUT_MS);
+        status = http_client_finish(&client, curl.easy_perform(client.easy), &why);
+        if (!status)
+            weft_error_set("%s", why.reason);
+    }
+    if (status && !json_is_array(json_object_get(status, "flows"))) {
+        json_decref(status);
+        status = FAIL(NULL, "%s does not answer as Weft does", client.server);
+    }
+    http_client_close(&client);
+    pull_settings_free(&settings);
+    return status;
+}

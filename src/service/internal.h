@@ -1,0 +1,35 @@
+/* The state of a running service, which its routes and its status read. */
+#ifndef WEFT_SERVICE_INTERNAL_H
+#define WEFT_SERVICE_INTERNAL_H
+
+#include "replicate/subscriptions.h"
+#include "service/http.h"
+#include "service/pull.h"
+
+/* One entry of "serve". The catalog borrows the entry's strings. */
+struct serve {
+    json_t *entry;
+    struct catalog *catalog;
+};
+
+/* Everything that is built from the settings, and replaced by a reload. */
+struct service_parts {
+    struct http *http; /* NULL if the service does not listen */
+    struct serve serves[LIMIT_ENTRIES];
+    struct pull *pulls[LIMIT_ENTRIES];
+    size_t serve_count, pull_count;
+};
+
+struct service {
+    struct control_loop loop;
+    struct service_parts parts;
+    struct subscriptions subscriptions;
+    CURLM *transfers; /* NULL until there is a pull */
+    uint64_t tick_at;
+    unsigned threads;
+};
+
+/* The table of the HTTP API, in routes.c. Each handler's context is the service. */
+extern const struct http_route service_routes[];
+
+#endif

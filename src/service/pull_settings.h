@@ -1,0 +1,20 @@
+/* One entry of "pull" in the settings: which server to call, and which of its flows to take. */
+#ifndef WEFT_SERVICE_PULL_SETTINGS_H
+#define WEFT_SERVICE_PULL_SETTINGS_H
+
+#include "replicate/selection.h"
+#include "service/token.h"
+#include "service/url.h"
+
+struct pull_settings {
+    json_t *entry;
+    struct server_url url;
+    char token[TOKEN_MAX + 1];
+    struct selection selection; /* its ids come from the URL and from "ids" */
+};
+
+/* Also reads the token's file. Call pull_settings_free() even if it fails. */
+bool pull_settings_read(struct pull_settings *settings, json_t *entry);
+void pull_settings_free(struct pull_settings *settings);
+
+#endif
