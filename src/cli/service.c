@@ -78,7 +78,7 @@ bool service_flags_take(struct service_call *call, int option, const char *value
     }
 }
 
-/* A new reference to settings that make sense, or NULL. */
+/* Returns a new reference to the checked settings, or NULL. */
 static json_t *load(const struct service_call *call)
 {
     json_t *settings = call->config ? json_parse_file(call->config) : json_incref(call->settings);

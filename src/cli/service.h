@@ -1,4 +1,7 @@
-/* What `serve`, `pull` and `status` share. Their flags become the JSON of a configuration file. */
+/*
+ * The code that `serve`, `pull` and `status` share. It turns their flags into the JSON of a
+ * configuration file, so that flags and files are checked and run in the same way.
+ */
 #ifndef WEFT_CLI_SERVICE_H
 #define WEFT_CLI_SERVICE_H
 
@@ -50,14 +53,14 @@ struct service_call {
     bool only_checks;
 };
 
-/* These say so, and return false, if the text is wrong. */
+/* If the text is not UTF-8, these print a usage error and return false. */
 bool service_set(json_t *object, const char *key, const char *text);
 bool service_append(json_t *object, const char *key, const char *text);
 
-/* Takes one of SERVICE_FLAGS. False, for CLI_USAGE, if it is wrong or is some other option. */
+/* Takes one of SERVICE_FLAGS. Returns false if its value is wrong, or it is another option. */
 bool service_flags_take(struct service_call *call, int option, const char *value);
 
-/* Makes the entry one for each of `values`, which go under `key`. `list` is "serve" or "pull". */
+/* Repeats the entry in `list` ("serve" or "pull"), with each of `values` under `key`. */
 bool service_spread(struct service_call *call, const char *list, const char *key, char **values,
                     int count);
 

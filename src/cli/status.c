@@ -43,7 +43,7 @@ struct status_call {
     bool watch, json;
 };
 
-/* All of a status is another program's text. */
+/* A status comes from another program, so its text is cleaned before it is printed. */
 struct printable_text {
     char text[1024];
 };
@@ -56,7 +56,7 @@ static struct printable_text show(const json_t *object, const char *key)
     return shown;
 }
 
-/* In characters, which is right for most scripts. */
+/* Counts characters, which equals the columns for most scripts. */
 static int width_of(const char *text)
 {
     int width = 0;
@@ -76,8 +76,8 @@ static bool has_trouble(const json_t *object)
     return *text_of(object, "trouble");
 }
 
-/* A domain has no state. */
-static bool is_well(const json_t *object)
+/* An entry of "domains" has no state, and is healthy unless it has trouble. */
+static bool is_healthy(const json_t *object)
 {
     const char *state = text_or_null(object, "state");
 
@@ -92,7 +92,7 @@ static void print_state(const json_t *object, int width)
     const bool colours = isatty(STDOUT_FILENO) && !getenv("NO_COLOR");
 
     if (colours)
-        printf("\033[%dm", is_idle ? 33 : is_well(object) ? 32 : 31);
+        printf("\033[%dm", is_idle ? 33 : is_healthy(object) ? 32 : 31);
     printf("%-*s%s", width, show(object, "state").text, colours ? "\033[m" : "");
 }
 
@@ -106,7 +106,7 @@ static void print_measure(const json_t *object, const char *key, const char *bef
         printf("%s%.1f%s", before, round(json_number_value(value) * 10) / 10 + 0.0, after);
 }
 
-/* Ends the line. Nothing has both a reason and trouble. */
+/* Ends the line. No entry has both a reason and trouble. */
 static void print_reason(const json_t *object)
 {
     const char *key = has_trouble(object) ? "trouble" : "reason";
@@ -184,23 +184,23 @@ static void print_flows(const json_t *flows)
     }
 }
 
-static bool all_are_well(const json_t *list)
+static bool all_are_healthy(const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (!is_well(json_array_get(list, i)))
+        if (!is_healthy(json_array_get(list, i)))
             return false;
     return true;
 }
 
-static bool is_all_well(const json_t *status)
+static bool status_is_healthy(const json_t *status)
 {
     const json_t *flows = json_object_get(status, "flows");
 
     for (size_t i = 0; i < json_array_size(flows); i++)
-        if (!all_are_well(json_object_get(json_array_get(flows, i), "links")))
+        if (!all_are_healthy(json_object_get(json_array_get(flows, i), "links")))
             return false;
-    return all_are_well(flows) && all_are_well(json_object_get(status, "domains")) &&
-           all_are_well(json_object_get(status, "sources"));
+    return all_are_healthy(flows) && all_are_healthy(json_object_get(status, "domains")) &&
+           all_are_healthy(json_object_get(status, "sources"));
 }
 
 static int print_once(const struct status_call *call)
@@ -214,7 +214,7 @@ static int print_once(const struct status_call *call)
     if (!status)
         return cli_fail("%s", weft_last_error());
 
-    const int result = is_all_well(status) ? CLI_OK : CLI_FAILED;
+    const int result = status_is_healthy(status) ? CLI_OK : CLI_FAILED;
     if (call->json) {
         cli_print_json(status);
         return result;

@@ -28,9 +28,8 @@ struct catalog *catalog_open(const char *path, const struct transport *transport
         return FAIL(NULL, "no memory for a domain");
     catalog->transport = *transport;
     /* Six random bytes make two runs' revisions differ, and still fit exactly in a double. */
-    if (domain_open(&catalog->domain, path, true) &&
-        domain_name(&catalog->domain, catalog->name) && random_fill(&catalog->revision, 6) &&
-        domain_open_fabrics(&catalog->domain))
+    if (domain_open(&catalog->domain, path, true) && domain_name(&catalog->domain, catalog->name) &&
+        random_fill(&catalog->revision, 6) && domain_open_fabrics(&catalog->domain))
         return catalog;
     catalog_close(catalog);
     return NULL;
@@ -52,7 +51,8 @@ void catalog_close(struct catalog *catalog)
     free(catalog);
 }
 
-static void note_trouble(struct catalog *catalog, const struct control_loop *loop, const char *trouble)
+static void note_trouble(struct catalog *catalog, const struct control_loop *loop,
+                         const char *trouble)
 {
     if (strcmp(trouble, catalog->trouble) == 0)
         return;
@@ -158,7 +158,8 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
         if (loop->now < served->skip_until && !checks_writer)
             continue;
 
-        const enum served_flow_change change = served_flow_update(served, &catalog->domain, loop, checks_writer);
+        const enum served_flow_change change =
+            served_flow_update(served, &catalog->domain, loop, checks_writer);
         const bool skips = count > FLOWS_CHECKED_EACH_TICK && served->status.state != STATE_LIVE;
         served->skip_until = skips ? loop->now + IDLE_CHECK_NS : 0;
         if (change != SERVED_FLOW_SAME)

@@ -19,8 +19,8 @@ static bool step(struct task *task, struct step_result *outcome)
         return false;
     if (!forwarder_initiator(forwarder))
         return FAIL(false, "the flow has left the server's domain");
-    if (weft_initiator_prepare_wait(forwarder_initiator(forwarder), &outcome->fd, &outcome->timeout_ms) !=
-        MXL_STATUS_OK)
+    if (weft_initiator_prepare_wait(forwarder_initiator(forwarder), &outcome->fd,
+                                    &outcome->timeout_ms) != MXL_STATUS_OK)
         return false;
     if (forwarder_has_more(forwarder))
         outcome->timeout_ms = 0;
@@ -41,7 +41,8 @@ static void stop(struct feed *feed)
 static bool start(struct feed *feed, struct catalog *catalog, const struct served_flow *served,
                   const struct control_loop *loop)
 {
-    const bool is_young = served->appeared_at != 0 && clock_now_ns() - served->appeared_at < YOUNG_NS;
+    const bool is_young =
+        served->appeared_at != 0 && clock_now_ns() - served->appeared_at < YOUNG_NS;
 
     if (!workers_have_room(loop->workers) ||
         !queues_start(&catalog->queues, catalog->domain.fabrics, loop->workers) ||
@@ -54,8 +55,7 @@ static bool start(struct feed *feed, struct catalog *catalog, const struct serve
         return false;
 
     const struct read_flow *flow = forwarder_flow(feed->forwarder);
-    return task_start(&feed->task, loop->workers, step, flow->reader,
-                      flow_byte_rate(&flow->info));
+    return task_start(&feed->task, loop->workers, step, flow->reader, flow_byte_rate(&flow->info));
 }
 
 bool feed_set_target(struct feed *feed, const struct link_request *link)
@@ -72,8 +72,8 @@ bool feed_set_target(struct feed *feed, const struct link_request *link)
     return feed->target || FAIL(false, "no memory for a link");
 }
 
-static void update_stopped(struct feed *feed, struct catalog *catalog, const struct served_flow *served,
-                         struct control_loop *loop)
+static void update_stopped(struct feed *feed, struct catalog *catalog,
+                           const struct served_flow *served, struct control_loop *loop)
 {
     if (!served || !served->flow.reader || served->generation != feed->generation) {
         feed->has_error = false;
@@ -87,13 +87,14 @@ static void update_stopped(struct feed *feed, struct catalog *catalog, const str
     if (!loop_has_time(loop) || start(feed, catalog, served, loop))
         return;
     oper_status_set(&feed->status, STATE_FAILED, "the server cannot send it: %s",
-                  weft_last_error());
+                    weft_last_error());
     stop(feed);
     feed->has_error = true;
     feed->retry_at = loop->now + RETRY_NS;
 }
 
-static void update_running(struct feed *feed, struct served_flow *served, const struct control_loop *loop)
+static void update_running(struct feed *feed, struct served_flow *served,
+                           const struct control_loop *loop)
 {
     const uint64_t revision = served ? served->revision : 0;
     struct link_sample sample;
@@ -113,11 +114,12 @@ static void update_running(struct feed *feed, struct served_flow *served, const 
     served->lost += sample.status.lost - MIN(feed->lost, sample.status.lost);
     feed->lost = sample.status.lost;
     oper_status_of_link(&feed->status, &sample, &served->flow.info, &served->status, NULL,
-                      loop->now);
+                        loop->now);
     feed->has_error = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
 }
 
-void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop *loop, const char *peer)
+void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop *loop,
+                 const char *peer)
 {
     if (loop->now < feed->skip_until && feed->skip_revision == catalog->revision)
         return;
@@ -129,8 +131,9 @@ void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop
         update_stopped(feed, catalog, served, loop);
     if (served)
         state_log_flow(&feed->state_log, loop, feed->id, served->flow.info.label, "to", peer,
-                     &feed->status);
-    feed->skip_until = served && state_log_is_idle(&feed->state_log) ? loop->now + IDLE_CHECK_NS : 0;
+                       &feed->status);
+    feed->skip_until =
+        served && state_log_is_idle(&feed->state_log) ? loop->now + IDLE_CHECK_NS : 0;
     feed->skip_revision = catalog->revision;
 }
 

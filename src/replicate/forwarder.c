@@ -1,4 +1,4 @@
-/* Hands what a follower yields to an initiator. */
+/* Passes each range of media that a follower finds on to an initiator. */
 #include "replicate/forwarder.h"
 
 #include <poll.h>
@@ -11,19 +11,19 @@
 #include "client/follower.h"
 
 /*
- * A flow wakes its readers by a futex and a link by a descriptor, and a thread can sleep on only
- * one of them. These say how long the other may go unheard.
+ * A flow wakes its readers with a futex, and a link wakes its user with a descriptor. A thread can
+ * sleep on only one of the two, so these limit how long the other goes unchecked.
  */
 enum {
-    FLOW_UNHEARD_MS = 2,   /* while a transfer is under way */
+    FLOW_CHECK_MS = 2,     /* the flow, while a transfer is under way */
     TROUBLE_CHECK_MS = 20, /* either, while a link is not up */
 };
 
 enum {
-    PIECES_A_STEP = 64
+    RANGES_A_STEP = 64
 };
 
-/* How long a slow link may take over the last media of a flow. */
+/* After a flow has ended, a slow link has this long to deliver its last media. */
 #define DRAIN_LIMIT_NS (5 * NS_PER_S)
 
 enum forwarder_phase {
@@ -34,7 +34,7 @@ enum forwarder_phase {
 
 struct forwarder_target {
     mxlFabricsTargetInfo info;
-    weft_link_status past; /* as earlier initiators left it, with what none was given as lost */
+    weft_link_status past; /* the totals of earlier initiators, plus media that none was given */
 };
 
 struct forwarder {
@@ -46,16 +46,16 @@ struct forwarder {
     size_t target_count;
 
     enum forwarder_phase phase;
-    bool is_new;       /* the next source began after we did */
-    uint64_t deadline; /* of the next look for a source, or of draining */
+    bool is_new;       /* the next flow that it opens was created after the forwarder */
+    uint64_t deadline; /* when to look for the flow again, or to give up draining */
     struct read_flow flow;
-    struct flow_info format; /* outlasts the flow */
+    struct flow_info info; /* of the latest flow, even after that has gone */
     struct follower follower;
     mxlFabricsInitiator initiator;
-    bool link_is_busy; /* progress was not ready */
-    bool holds_piece;  /* that the initiator had no room for */
+    bool link_is_busy; /* the latest MakeProgress call returned MXL_ERR_NOT_READY */
+    bool holds_range;  /* the initiator had no room for `range`, so it is offered again */
     bool has_more;
-    struct flow_range piece;
+    struct flow_range range;
 };
 
 struct forwarder *forwarder_create(mxlInstance domain, mxlFabricsInstance fabrics, const char *id,
@@ -88,7 +88,7 @@ static void drop_source(struct forwarder *forwarder)
     forwarder->initiator = NULL;
     forwarder->phase = SEEKING;
     forwarder->deadline = 0;
-    forwarder->holds_piece = false;
+    forwarder->holds_range = false;
 }
 
 void forwarder_destroy(struct forwarder *forwarder)
@@ -151,9 +151,9 @@ static enum forward_result seek(struct forwarder *forwarder, unsigned timeout_ms
         return FORWARD_NO_SOURCE;
     if (status != MXL_STATUS_OK || !set_up_initiator(forwarder))
         return FORWARD_FAILED;
-    /* Only now, since setting up can take longer than the ring lasts. */
+    /* The follower starts last, because setting up can take longer than the ring lasts. */
     follower_start(&forwarder->follower, &forwarder->flow, is_new);
-    forwarder->format = forwarder->flow.info;
+    forwarder->info = forwarder->flow.info;
     forwarder->phase = FORWARDING;
     forwarder->link_is_busy = true;
     return FORWARD_GOING;
@@ -182,43 +182,50 @@ static uint64_t time_to_wait_on_flow(const struct forwarder *forwarder, unsigned
     return timeout_ms * NS_PER_MS;
 }
 
-static mxlStatus transfer(const struct forwarder *forwarder)
+static mxlStatus transfer_grain(mxlFabricsInitiator initiator, const struct flow_range *range)
 {
-    const struct flow_range *piece = &forwarder->piece;
-
-    if (format_storage(&forwarder->flow.info.format) == STORAGE_CONTINUOUS)
-        return mxlFabricsInitiatorTransferSamples(forwarder->initiator, piece->index + piece->count,
-                                                  piece->count);
-    return mxlFabricsInitiatorTransferGrain(forwarder->initiator, piece->index, piece->from_slice,
-                                            piece->to_slice);
+    return mxlFabricsInitiatorTransferGrain(initiator, range->index, range->from_slice,
+                                            range->to_slice);
 }
 
-/* The initiator counts only what it is given. */
+static mxlStatus transfer_samples(mxlFabricsInitiator initiator, const struct flow_range *range)
+{
+    return mxlFabricsInitiatorTransferSamples(initiator, range->index + range->count, range->count);
+}
+
+static mxlStatus (*const transfer[STORAGE_COUNT])(mxlFabricsInitiator,
+                                                  const struct flow_range *) = {
+    [STORAGE_DISCRETE] = transfer_grain,
+    [STORAGE_CONTINUOUS] = transfer_samples,
+};
+
+/* The initiator knows nothing of media that left the ring before it could be sent. */
 static void count_missed(struct forwarder *forwarder, uint64_t units)
 {
     for (size_t i = 0; i < forwarder->target_count; i++)
         forwarder->targets[i].past.lost += units;
 }
 
-static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
+static bool forward_ranges(struct forwarder *forwarder, uint64_t wait_ns)
 {
-    struct flow_range *piece = &forwarder->piece;
+    const enum flow_storage storage = format_storage(&forwarder->flow.info.format);
+    struct flow_range *range = &forwarder->range;
 
-    for (unsigned i = 0; i < PIECES_A_STEP; i++, wait_ns = 0) {
-        switch (forwarder->holds_piece ? FOLLOW_MEDIA
-                                       : follower_next(&forwarder->follower, wait_ns, piece)) {
+    for (unsigned i = 0; i < RANGES_A_STEP; i++, wait_ns = 0) {
+        switch (forwarder->holds_range ? FOLLOW_MEDIA
+                                       : follower_next(&forwarder->follower, wait_ns, range)) {
         case FOLLOW_INVALID:
-            piece->from_slice = piece->to_slice = 0;
+            range->from_slice = range->to_slice = 0;
             break;
         case FOLLOW_MEDIA:
             break;
         case FOLLOW_GAP:
-            count_missed(forwarder, forwarder->follower.started ? piece->count : 0);
+            count_missed(forwarder, forwarder->follower.started ? range->count : 0);
             continue;
-        case FOLLOW_DISCONTINUITY: /* which the initiator sees for itself */
+        case FOLLOW_DISCONTINUITY: /* the initiator detects this from the indices */
             continue;
         case FOLLOW_NOTHING:
-            forwarder->has_more = forwarder->follower.next != piece->index;
+            forwarder->has_more = forwarder->follower.next != range->index;
             return true;
         case FOLLOW_ENDED:
             forwarder->phase = DRAINING;
@@ -228,10 +235,10 @@ static bool forward_pieces(struct forwarder *forwarder, uint64_t wait_ns)
         case FOLLOW_FAILED:
             return false;
         }
-        const mxlStatus status = transfer(forwarder);
-        forwarder->holds_piece = status == MXL_ERR_NOT_READY;
+        const mxlStatus status = transfer[storage](forwarder->initiator, range);
+        forwarder->holds_range = status == MXL_ERR_NOT_READY;
         if (status != MXL_STATUS_OK)
-            return forwarder->holds_piece;
+            return forwarder->holds_range;
     }
     forwarder->has_more = true;
     return true;
@@ -242,7 +249,7 @@ static enum forward_result make_progress(struct forwarder *forwarder, unsigned t
     mxlStatus status = mxlFabricsInitiatorMakeProgressNonBlocking(forwarder->initiator);
 
     if (status == MXL_ERR_NOT_READY && timeout_ms > 0) {
-        const unsigned limit = count_connected(forwarder) > 0 ? FLOW_UNHEARD_MS : TROUBLE_CHECK_MS;
+        const unsigned limit = count_connected(forwarder) > 0 ? FLOW_CHECK_MS : TROUBLE_CHECK_MS;
         status = mxlFabricsInitiatorMakeProgressBlocking(forwarder->initiator,
                                                          (uint16_t)MIN(timeout_ms, limit));
     }
@@ -269,7 +276,7 @@ static enum forward_result drain(struct forwarder *forwarder, unsigned timeout_m
         drop_source(forwarder);
         return FORWARD_ENDED;
     }
-    /* Progress does not wait for a stalled target. */
+    /* MakeProgress does not wait for a stalled target, so this avoids spinning. */
     if (!forwarder->link_is_busy && timeout_ms > 0)
         poll(NULL, 0, 1);
     return FORWARD_GOING;
@@ -282,7 +289,7 @@ enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout
     case SEEKING:
         return seek(forwarder, timeout_ms);
     case FORWARDING:
-        if (!forward_pieces(forwarder, time_to_wait_on_flow(forwarder, timeout_ms)))
+        if (!forward_ranges(forwarder, time_to_wait_on_flow(forwarder, timeout_ms)))
             return FORWARD_FAILED;
         return make_progress(forwarder, timeout_ms);
     case DRAINING:
@@ -293,8 +300,8 @@ enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout
 
 bool forwarder_has_more(const struct forwarder *forwarder)
 {
-    /* A piece that is held can go once the queue has emptied. */
-    return forwarder->has_more || (forwarder->holds_piece && !forwarder->link_is_busy);
+    /* A range that is held can go once the queue has emptied. */
+    return forwarder->has_more || (forwarder->holds_range && !forwarder->link_is_busy);
 }
 
 const struct read_flow *forwarder_flow(const struct forwarder *forwarder)
@@ -309,7 +316,7 @@ mxlFabricsInitiator forwarder_initiator(const struct forwarder *forwarder)
 
 const struct flow_info *forwarder_format(const struct forwarder *forwarder)
 {
-    return forwarder->format.format.kind ? &forwarder->format : NULL;
+    return forwarder->info.format.kind ? &forwarder->info : NULL;
 }
 
 bool forwarder_lost_start(const struct forwarder *forwarder)

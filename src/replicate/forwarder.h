@@ -1,6 +1,7 @@
 /*
- * Sends a flow to its targets as it is committed. It waits for a flow that is not there, and takes
- * up one that is made again. One thread at a time may use a forwarder.
+ * A forwarder sends a local flow to one or more targets as the flow is committed. It waits for a
+ * flow that does not exist yet, and resumes when a flow is created again. Only one thread at a time
+ * may use a forwarder.
  */
 #ifndef WEFT_REPLICATE_FORWARDER_H
 #define WEFT_REPLICATE_FORWARDER_H
@@ -15,9 +16,9 @@ struct forwarder;
 enum forward_result {
     FORWARD_GOING,
     FORWARD_NO_SOURCE, /* the flow is not there; later steps look again */
-    FORWARD_ENDED,     /* the flow was removed, and what was left of it has been sent; once */
-    FORWARD_REFUSED,   /* by every target, as the last error says; later steps keep trying */
-    FORWARD_FAILED,    /* for good, as the last error says */
+    FORWARD_ENDED,     /* returned once, after a removed flow's last media has been sent */
+    FORWARD_REFUSED,   /* every target refused (see the last error); later steps retry */
+    FORWARD_FAILED,    /* it cannot go on; see the last error */
 };
 
 /* Borrows all its arguments. With `is_new`, the flow is sent from its first media. */
@@ -29,26 +30,26 @@ void forwarder_destroy(struct forwarder *forwarder); /* takes NULL */
 bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info);
 
 /*
- * Does what there is to do, sleeping for at most `timeout_ms` until there is something. With 0 it
- * never sleeps, so that one thread can step many: each when its flow or its initiator has news, and
- * at least every STOP_CHECK_MS.
+ * Sends what has been committed, and sleeps for at most `timeout_ms` if there is nothing. With 0 it
+ * never sleeps, so one thread can step many forwarders. That thread must step each one when its
+ * flow or its initiator has an event, and at least every STOP_CHECK_MS.
  */
 enum forward_result forwarder_step(struct forwarder *forwarder, unsigned timeout_ms);
 
-/* Whether the latest step left work that no news will announce: step again at once. */
+/* Whether the latest step left work that raises no event. If so, step again at once. */
 bool forwarder_has_more(const struct forwarder *forwarder);
 
-/* What to wait on between steps. Both are NULL while there is no source, and change with it. */
+/* What to wait on between steps. Both are NULL while the flow is missing, and change with it. */
 const struct read_flow *forwarder_flow(const struct forwarder *forwarder);
 mxlFabricsInitiator forwarder_initiator(const struct forwarder *forwarder);
 
-/* The format of the latest source, or NULL before the first. */
+/* The format of the latest flow, or NULL before the first. */
 const struct flow_info *forwarder_format(const struct forwarder *forwarder);
 
-/* Whether the latest source was new, and yet its first media left the ring before it was sent. */
+/* Whether the latest flow was new, but its first media left the ring before it could be sent. */
 bool forwarder_lost_start(const struct forwarder *forwarder);
 
-/* A target's link, with counters that run on when the flow is made again. */
+/* The status of a target's link. Its counters carry on when the flow is created again. */
 weft_link_status forwarder_status(const struct forwarder *forwarder, size_t target);
 
 #endif

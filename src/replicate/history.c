@@ -11,7 +11,7 @@ static double growth(uint64_t before, uint64_t after)
 }
 
 void history_record(struct history *history, uint64_t now, uint64_t units, uint64_t lost,
-                  double lag_ms)
+                    double lag_ms)
 {
     const uint64_t elapsed = now - history->recorded_at;
 

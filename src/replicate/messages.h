@@ -22,7 +22,11 @@
 #include "replicate/path_vector.h"
 
 /* `items` is NULL if the list is left out of the message, which differs from an empty list. */
-#define LIST_OF(type) struct { type *items; size_t count; }
+#define LIST_OF(type)                                                                              \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+    }
 
 /* Makes an empty list with room for `most` items. It is false if there is no memory. */
 #define LIST_RESERVE(list, most) (((list).items = calloc((most) + 1, sizeof *(list).items)) != NULL)

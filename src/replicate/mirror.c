@@ -1,4 +1,4 @@
-/* The target's loop: read an arrival, open it, commit it. */
+/* Reads each arrival from the target, opens it in the local flow, and commits it. */
 #include "replicate/mirror.h"
 #include "replicate/target_info.h"
 
@@ -66,17 +66,21 @@ static mxlStatus take_samples(const struct mirror *mirror, uint16_t timeout_ms)
     return status == MXL_STATUS_OK ? mxlFlowWriterCommitSamples(writer) : status;
 }
 
+static mxlStatus (*const take[STORAGE_COUNT])(const struct mirror *, uint16_t) = {
+    [STORAGE_DISCRETE] = take_grain,
+    [STORAGE_CONTINUOUS] = take_samples,
+};
+
 int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
 {
-    const bool is_audio = format_storage(&mirror->flow->info.format) == STORAGE_CONTINUOUS;
+    const enum flow_storage storage = format_storage(&mirror->flow->info.format);
     int taken = 0;
 
     for (; taken < ARRIVALS_A_STEP; taken++, timeout_ms = 0) {
-        const mxlStatus status =
-            is_audio ? take_samples(mirror, timeout_ms) : take_grain(mirror, timeout_ms);
+        const mxlStatus status = take[storage](mirror, timeout_ms);
         if (status == MXL_ERR_NOT_READY || status == MXL_ERR_INTERRUPTED)
             break;
-        /* An arrival that later ones have pushed out of the ring is past showing. */
+        /* It is no error if later arrivals have already pushed this one out of the ring. */
         if (status != MXL_STATUS_OK && status != MXL_ERR_OUT_OF_RANGE_TOO_LATE)
             return -1;
     }

@@ -1,4 +1,7 @@
-/* Commits to a local flow what arrives at a target. One thread at a time may use a mirror. */
+/*
+ * A mirror is a Fabrics API target that commits whatever arrives to a local flow. Only one thread
+ * at a time may use a mirror.
+ */
 #ifndef WEFT_REPLICATE_MIRROR_H
 #define WEFT_REPLICATE_MIRROR_H
 
@@ -20,8 +23,8 @@ bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabr
 void mirror_close(struct mirror *mirror);
 
 /*
- * Commits what has arrived, up to a limit that lets other work have its turn, and returns how many
- * arrivals that was, or -1. Sleeps for at most `timeout_ms` until the first; with 0, not at all.
+ * Commits what has arrived, up to a limit so that other work is not starved. Returns the number of
+ * arrivals, or -1 on failure. It sleeps for at most `timeout_ms` until the first one.
  */
 int mirror_step(struct mirror *mirror, uint16_t timeout_ms);
 

@@ -31,7 +31,8 @@ bool mirror_domain_open(struct mirror_domain *local, const char *path,
                         const struct transport *transport);
 void mirror_domain_close(struct mirror_domain *local);
 
-/* Makes the domain again if it was removed or moved away. If it returns true, all claims are lost. */
+/* Makes the domain again if it was removed or moved away. If it returns true, all claims are lost.
+ */
 bool mirror_domain_renew(struct mirror_domain *local);
 
 /* Returns false if another puller, in any process, has claimed the flow. */

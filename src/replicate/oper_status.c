@@ -57,8 +57,8 @@ bool is_recent(uint64_t then, uint64_t now, uint64_t recent_ns, const struct flo
 }
 
 void oper_status_of_link(struct oper_status *status, const struct link_sample *sample,
-                       const struct flow_info *info, const struct oper_status *source,
-                       const struct oper_status *remote_error, uint64_t now)
+                         const struct flow_info *info, const struct oper_status *source,
+                         const struct oper_status *remote_error, uint64_t now)
 {
     const weft_link_status *link = &sample->status;
     const bool is_up = link->state == WEFT_LINK_CONNECTED;
@@ -72,7 +72,7 @@ void oper_status_of_link(struct oper_status *status, const struct link_sample *s
         *status = *remote_error;
     else if (!is_up)
         oper_status_set(status, STATE_CONNECTING, "%s",
-                      *link->reason ? link->reason : "the link is not up yet");
+                        *link->reason ? link->reason : "the link is not up yet");
     else if (source->state != STATE_LIVE)
         *status = *source;
     else if (is_recent(sample->flagged_at, now, recent_ns, info))
@@ -81,7 +81,8 @@ void oper_status_of_link(struct oper_status *status, const struct link_sample *s
         oper_status_set(status, STATE_CONNECTING, "the source is live, but no media gets across");
 }
 
-double link_lag_ms(const struct link_sample *sample, enum oper_state state, const struct flow_info *info)
+double link_lag_ms(const struct link_sample *sample, enum oper_state state,
+                   const struct flow_info *info)
 {
     if (state != STATE_LIVE)
         return NAN;
@@ -102,7 +103,8 @@ bool state_log_is_due(struct state_log *state_log, enum oper_state state, uint64
 }
 
 void state_log_flow(struct state_log *state_log, const struct control_loop *loop, const char *id,
-                  const char *label, const char *direction, const char *peer, const struct oper_status *status)
+                    const char *label, const char *direction, const char *peer,
+                    const struct oper_status *status)
 {
     if (state_log_is_due(state_log, status->state, loop->now))
         loop->log("flow %s (%s) %s %s: %s%s%s", id, label, direction, peer, names[status->state],

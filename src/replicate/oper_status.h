@@ -40,8 +40,9 @@ bool oper_status_set(struct oper_status *status, enum oper_state state, const ch
 bool is_recent(uint64_t then, uint64_t now, uint64_t recent_ns, const struct flow_info *info);
 
 /*
- * Works out a link's status. It is live if media crossed it recently. Otherwise the cause comes from
- * the link itself, from `remote_error` (which may be NULL), or from the status of the `source` flow.
+ * Works out a link's status. It is live if media crossed it recently. Otherwise the cause comes
+ * from the link itself, from `remote_error` (which may be NULL), or from the status of the `source`
+ * flow.
  */
 void oper_status_of_link(struct oper_status *status, const struct link_sample *sample,
                          const struct flow_info *info, const struct oper_status *source,

@@ -171,7 +171,8 @@ static void take_listing(struct puller *puller, const struct flow_listing *listi
     for (size_t i = 0; i < puller->replicas.count; i++) {
         struct replica *replica = puller->replicas.items[i];
         const struct flow_summary *summary = listing_find(listing, replica->id);
-        replica_take_summary(replica, summary && is_selected(puller, summary, replica) ? summary : NULL, now);
+        replica_take_summary(
+            replica, summary && is_selected(puller, summary, replica) ? summary : NULL, now);
     }
     for (size_t i = 0; i < listing->count; i++) {
         const struct flow_summary *summary = &listing->items[i];

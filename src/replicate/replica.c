@@ -110,7 +110,8 @@ static bool check_description(struct replica *replica)
 {
     const struct path_vector *via = &replica->description.via;
     const struct hop *own_hop = path_vector_find(via, &replica->local->hop);
-    json_t *definition = json_parse_string(replica->description.definition, "the flow's definition");
+    json_t *definition =
+        json_parse_string(replica->description.definition, "the flow's definition");
     char id[FLOW_ID_SIZE];
 
     if (!definition)
@@ -204,9 +205,9 @@ static bool make_flow(struct replica *replica)
 static bool step(struct task *task, struct step_result *outcome)
 {
     struct mirror *mirror = &CONTAINER_OF(task, struct replica, task)->mirror;
-    const bool goes_on =
-        mirror_step(mirror, 0) >= 0 &&
-        weft_target_prepare_wait(mirror->target, &outcome->fd, &outcome->timeout_ms) == MXL_STATUS_OK;
+    const bool goes_on = mirror_step(mirror, 0) >= 0 &&
+                         weft_target_prepare_wait(mirror->target, &outcome->fd,
+                                                  &outcome->timeout_ms) == MXL_STATUS_OK;
 
     outcome->status = mirror_status(mirror);
     return goes_on;
@@ -217,7 +218,8 @@ static bool listen_for_media(struct replica *replica, const struct control_loop 
     struct mirror_domain *local = replica->local;
 
     return (queues_start(&local->queues, local->domain.fabrics, loop->workers) &&
-            mirror_open(&replica->mirror, &replica->flow, local->domain.fabrics, &local->transport) &&
+            mirror_open(&replica->mirror, &replica->flow, local->domain.fabrics,
+                        &local->transport) &&
             task_start(&replica->task, loop->workers, step, NULL,
                        flow_byte_rate(&replica->flow.info))) ||
            fail(replica);
@@ -272,7 +274,8 @@ static void start(struct replica *replica, const struct control_loop *loop)
         back_off(replica, loop);
         return;
     }
-    replica->link = (struct link_request){.generation = replica->generation, .target = replica->mirror.info};
+    replica->link =
+        (struct link_request){.generation = replica->generation, .target = replica->mirror.info};
     memcpy(replica->link.id, replica->id, FLOW_ID_SIZE);
     replica->upstream->links_changed = true;
     replica->checked_at = loop->now;

@@ -64,7 +64,8 @@ struct replica {
 };
 
 /* Takes the flow's entry in a new listing, or NULL if it is not listed or not selected. */
-void replica_take_summary(struct replica *replica, const struct flow_summary *summary, uint64_t now);
+void replica_take_summary(struct replica *replica, const struct flow_summary *summary,
+                          uint64_t now);
 
 /* Moves the description into the replica, if it is of the listed generation. */
 void replica_take_description(struct replica *replica, struct flow_description *description);

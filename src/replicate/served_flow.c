@@ -60,11 +60,12 @@ static void assess(struct served_flow *served, bool is_live)
     if (!served->has_writer)
         reason = is_mirror ? "it is a mirror, and its puller has gone" : "its writer has gone";
     oper_status_set(&served->status, is_live ? STATE_LIVE : STATE_IDLE, "%s",
-                  is_live ? "" : reason);
+                    is_live ? "" : reason);
 }
 
 /* The MXL SDK's audio writers do not set lastWriteTime, so their lag is measured now. */
-static double lag_of(const struct served_flow *served, const mxlFlowRuntimeInfo *runtime, bool is_stamped)
+static double lag_of(const struct served_flow *served, const mxlFlowRuntimeInfo *runtime,
+                     bool is_stamped)
 {
     const uint64_t now = mxlGetTime(), written = MIN(runtime->lastWriteTime, now);
 
@@ -128,7 +129,7 @@ static bool watch_head(struct served_flow *served, uint64_t now)
 }
 
 enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,
-                             const struct control_loop *loop, bool checks_writer)
+                                           const struct control_loop *loop, bool checks_writer)
 {
     if (!served->flow.reader)
         return SERVED_FLOW_SAME;

@@ -19,7 +19,7 @@ struct skew {
 
 /* A request took `took_ns`. Its reply said `stamp`, and came when our media clock read `ours`. */
 static inline void skew_record(struct skew *skew, uint64_t stamp, uint64_t ours, uint64_t took_ns,
-                             uint64_t now)
+                               uint64_t now)
 {
     const double round_trip_ms = (double)took_ns / NS_PER_MS;
 

@@ -25,8 +25,7 @@ void *sorted_map_find(const struct sorted_map *map, const char *key)
 {
     const size_t place = place_of(map, key);
 
-    return place < map->count && strcmp(map->items[place], key) == 0 ? map->items[place]
-                                                                          : NULL;
+    return place < map->count && strcmp(map->items[place], key) == 0 ? map->items[place] : NULL;
 }
 
 void *sorted_map_add(struct sorted_map *map, const char *key, size_t size)

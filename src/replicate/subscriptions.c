@@ -54,7 +54,8 @@ static void drop_duplicates(const struct subscriptions *subscriptions, const str
     for (size_t i = 0; i < subscriptions->all.count; i++) {
         struct subscription *other = subscriptions->all.items[i];
         struct feed *feed = sorted_map_find(&other->feeds, new_feed->id);
-        if (!feed || feed == new_feed || !feed->target || strcmp(feed->target, new_feed->target) != 0)
+        if (!feed || feed == new_feed || !feed->target ||
+            strcmp(feed->target, new_feed->target) != 0)
             continue;
         drop_feed(other, feed);
         other->has_links = false;
@@ -129,7 +130,8 @@ static void describe(const struct catalog *catalog, const struct subscription_re
 
     if (request->describe.count == 0 || !hop_of_domain(&hop, catalog->domain.path))
         return;
-    for (size_t i = 0, size = 0; i < request->describe.count && size < DESCRIPTION_BYTES_A_REPLY; i++) {
+    for (size_t i = 0, size = 0; i < request->describe.count && size < DESCRIPTION_BYTES_A_REPLY;
+         i++) {
         struct flow_description *next = &reply->descriptions.items[reply->descriptions.count];
         const struct served_flow *served =
             id_read(id, request->describe.items[i]) ? sorted_map_find(&catalog->flows, id) : NULL;
@@ -165,7 +167,8 @@ bool subscription_make_reply(const struct subscription *subscription,
     return true;
 }
 
-bool subscriptions_end(struct subscriptions *subscriptions, const struct control_loop *loop, const char *id)
+bool subscriptions_end(struct subscriptions *subscriptions, const struct control_loop *loop,
+                       const char *id)
 {
     struct subscription *subscription = sorted_map_find(&subscriptions->all, id);
 
@@ -195,6 +198,6 @@ void subscriptions_update(struct subscriptions *subscriptions, struct control_lo
         }
         for (size_t j = 0; j < subscription->feeds.count; j++)
             feed_update(subscription->feeds.items[j], subscription->catalog, loop,
-                      subscription->name);
+                        subscription->name);
     }
 }

@@ -1,4 +1,6 @@
-/* Target info in the forms that the MXL SDK's demo uses. */
+/*
+ * Reads and writes target info in the forms that the MXL SDK's demo uses: JSON, or JSON in base64.
+ */
 #include "replicate/target_info.h"
 
 #include <fcntl.h>
@@ -14,7 +16,7 @@
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
 
-/* Base64 has no braces, so one tells the two forms apart. */
+/* Base64 has no braces, so a brace tells the two forms apart. */
 static bool parse(const char *text, size_t size, mxlFabricsTargetInfo *info)
 {
     if (strlen(text) != size)

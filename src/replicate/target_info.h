@@ -1,4 +1,4 @@
-/* How target info travels as text. */
+/* Target info is what an initiator needs to reach a target. These pass it around as text. */
 #ifndef WEFT_REPLICATE_TARGET_INFO_H
 #define WEFT_REPLICATE_TARGET_INFO_H
 
@@ -11,11 +11,11 @@ enum {
 /* Reads target info given as base64 or as JSON, or as "@FILE" with either in it. */
 bool target_info_load(const char *argument, mxlFabricsTargetInfo *info);
 
-/* The caller frees both: the JSON, and that as base64. */
+/* The first returns JSON, and the second turns that into base64. The caller frees both. */
 char *target_info_text(mxlFabricsTargetInfo info);
 char *target_info_encode(const char *text);
 
-/* Writes a file that only its owner can read, and that others see whole or not at all. */
+/* Writes a file that only its owner can read, and replaces any old one atomically. */
 bool target_info_save(const char *path, const char *text);
 
 #endif

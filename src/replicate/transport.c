@@ -1,4 +1,4 @@
-/* Turns a choice of fabric into the arguments of the set-up calls. */
+/* Turns the user's choice into the arguments of the Fabrics API's Setup calls. */
 #include "replicate/transport.h"
 
 #include <jansson.h>
@@ -36,7 +36,7 @@ char *transport_options(const struct transport *transport)
                   "cqDepth", number_unless_zero(transport->cq_depth), "remoteWrite",
                   !transport->no_remote_write, "sdkProtocol", !transport->no_sdk_protocol);
 
-    /* Left out otherwise, so that WEFT_DIRECT has its say. */
+    /* Otherwise the option is left out, so that the variable WEFT_DIRECT decides. */
     if (transport->no_direct)
         json_object_set_new(options, "direct", json_false());
     char *text = json_dumps(options, JSON_COMPACT);

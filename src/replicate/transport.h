@@ -1,10 +1,10 @@
-/* How a user chooses the fabric. */
+/* The user's choice of provider, addresses and options for a link. */
 #ifndef WEFT_REPLICATE_TRANSPORT_H
 #define WEFT_REPLICATE_TRANSPORT_H
 
 #include <mxl/fabrics.h>
 
-/* See weft/fabrics.h. What is left 0 is the library's choice. */
+/* weft/fabrics.h explains each member. The library chooses any that is left 0. */
 struct transport {
     const char *provider, *node, *service, *advertise;
     uint64_t control_port, cq_depth;
@@ -17,7 +17,7 @@ struct transport {
  */
 void transport_prepare_to_send(void);
 
-/* The two arguments of a set-up call. The caller frees the options, which are NULL on failure. */
+/* Make two arguments of a Setup call. The caller frees the options, which are NULL on failure. */
 mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
 char *transport_options(const struct transport *transport);
 

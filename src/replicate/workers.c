@@ -28,7 +28,8 @@ struct worker_thread {
     double load; /* only the main thread uses these two */
     size_t link_count;
 
-    /* Guards the members below, and the tasks. It is released during a step, so that nobody waits long. */
+    /* Guards the members below, and the tasks. It is released during a step, so that nobody waits
+     * long. */
     pthread_mutex_t lock;
     pthread_cond_t step_ended;
     struct task *stepping;
@@ -100,7 +101,8 @@ static void run_step(struct worker_thread *worker, struct task *task)
     set_ready(task, false);
     worker->stepping = task;
     pthread_mutex_unlock(&worker->lock);
-    const bool goes_on = task->step(task, &outcome) && (task->fd >= 0 || watch(worker, outcome.fd, task));
+    const bool goes_on =
+        task->step(task, &outcome) && (task->fd >= 0 || watch(worker, outcome.fd, task));
     const uint64_t now = clock_now_ns();
     pthread_mutex_lock(&worker->lock);
     worker->stepping = NULL;
@@ -109,8 +111,8 @@ static void run_step(struct worker_thread *worker, struct task *task)
     publish(task, &outcome.status, !goes_on, now);
     if (goes_on) {
         task->fd = outcome.fd;
-        set_due(task,
-                outcome.timeout_ms < 0 ? CLOCK_NEVER : now + (uint64_t)outcome.timeout_ms * NS_PER_MS);
+        set_due(task, outcome.timeout_ms < 0 ? CLOCK_NEVER
+                                             : now + (uint64_t)outcome.timeout_ms * NS_PER_MS);
     }
     if (!goes_on || task->is_stopping)
         withdraw(task);

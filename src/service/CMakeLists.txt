@@ -1,4 +1,4 @@
-# The replication service. Of libcurl and libmicrohttpd it takes only the headers: see libraries.h.
+# The HTTP service. It needs only the headers of libcurl and libmicrohttpd: see libraries.h.
 pkg_check_modules(CURL REQUIRED libcurl>=7.67)
 pkg_check_modules(MHD REQUIRED libmicrohttpd>=0.9.74)
 pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)

@@ -76,7 +76,7 @@ unsigned access_check(const struct access_policy *policy, const struct access_he
     if (*policy->token && !has_token(policy, headers->authorization))
         return FAIL(MHD_HTTP_UNAUTHORIZED, "%s",
                     headers->authorization ? "the token is wrong"
-                                               : "it needs a token; see --token-file");
+                                           : "it needs a token; see --token-file");
     if (!*policy->token && !is_own_name(policy, headers->host))
         return FAIL(MHD_HTTP_FORBIDDEN,
                     "without a token it answers only to its addresses and its host's name; "

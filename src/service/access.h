@@ -9,7 +9,7 @@
 
 struct access_policy {
     char token[TOKEN_MAX + 1]; /* or "" */
-    json_t *hosts;              /* the names in a Host header that are accepted when there is no token */
+    json_t *hosts; /* the names in a Host header that are accepted when there is no token */
 };
 
 /* The headers of a request, each NULL if it was not sent. */

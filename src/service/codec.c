@@ -15,8 +15,9 @@ json_t *encode_request(const struct subscription_request *request)
         json_array_append_new(describe, json_string(request->describe.items[i]));
     for (size_t i = 0; i < request->links.count; i++) {
         const struct link_request *link = &request->links.items[i];
-        json_array_append_new(links, json_pack("{ss so ss}", "id", link->id, "generation",
-                                               count_json(link->generation), "target", link->target));
+        json_array_append_new(links,
+                              json_pack("{ss so ss}", "id", link->id, "generation",
+                                        count_json(link->generation), "target", link->target));
     }
     return json_pack("{ss ss so so so so*}", "name", request->name, "domain", request->domain,
                      "revision", count_json(request->revision), "skew_ms",
@@ -78,8 +79,8 @@ json_t *encode_listing(const struct flow_listing *listing)
         const struct flow_summary *flow = &listing->items[i];
         json_array_append_new(flows, json_pack("{ss so ss ss ss ss}", "id", flow->id, "generation",
                                                count_json(flow->generation), "label", flow->label,
-                                               "group", flow->group, "state", state_name(flow->state),
-                                               "reason", flow->reason));
+                                               "group", flow->group, "state",
+                                               state_name(flow->state), "reason", flow->reason));
     }
     return flows;
 }
@@ -110,10 +111,12 @@ static json_t *encode_descriptions(const struct subscription_reply *reply)
 
     for (size_t i = 0; i < reply->descriptions.count; i++) {
         const struct flow_description *flow = &reply->descriptions.items[i];
-        json_array_append_new(descriptions,
-            json_pack("{ss so ss so so so}", "id", flow->id, "generation", count_json(flow->generation),
-                      "definition", flow->definition, "commit_batch", count_json(flow->commit_batch),
-                      "sync_batch", count_json(flow->sync_batch), "via", path_vector_to_json(&flow->via)));
+        json_array_append_new(
+            descriptions,
+            json_pack("{ss so ss so so so}", "id", flow->id, "generation",
+                      count_json(flow->generation), "definition", flow->definition, "commit_batch",
+                      count_json(flow->commit_batch), "sync_batch", count_json(flow->sync_batch),
+                      "via", path_vector_to_json(&flow->via)));
     }
     return descriptions;
 }
@@ -146,7 +149,8 @@ static json_t *encode_errors(const struct subscription_reply *reply)
 
     for (size_t i = 0; i < reply->errors.count; i++) {
         const struct remote_error *error = &reply->errors.items[i];
-        json_object_set_new(errors, error->id,
+        json_object_set_new(
+            errors, error->id,
             json_pack("{ss ss}", "state", state_name(error->state), "reason", error->reason));
     }
     return errors;
@@ -160,15 +164,16 @@ static bool decode_errors(struct subscription_reply *reply, json_t *errors)
     if (!LIST_RESERVE(reply->errors, json_object_size(errors)))
         return false;
     json_object_foreach (errors, id, each)
-        reply->errors.items[reply->errors.count++] =
-            (struct remote_error){id, state_by_name(text_of(each, "state")), text_of(each, "reason")};
+        reply->errors.items[reply->errors.count++] = (struct remote_error){
+            id, state_by_name(text_of(each, "state")), text_of(each, "reason")};
     return true;
 }
 
 json_t *encode_reply(const struct subscription_reply *reply)
 {
-    return json_pack("{ss ss so sb so* so so so}", "domain", reply->domain, "trouble", reply->trouble,
-                     "revision", count_json(reply->revision), "has_links", reply->has_links, "flows",
+    return json_pack("{ss ss so sb so* so so so}", "domain", reply->domain, "trouble",
+                     reply->trouble, "revision", count_json(reply->revision), "has_links",
+                     reply->has_links, "flows",
                      reply->flows.items ? encode_listing(&reply->flows) : NULL, "descriptions",
                      encode_descriptions(reply), "hindrances", encode_errors(reply), "time_ns",
                      count_json(reply->time_ns));
@@ -187,7 +192,8 @@ bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revis
     };
     /* A reply may leave the listing out only if the puller already has that revision. */
     return reply->revision != 0 &&
-           (json_is_array(flows) ? decode_listing(&reply->flows, flows) : reply->revision == revision) &&
+           (json_is_array(flows) ? decode_listing(&reply->flows, flows)
+                                 : reply->revision == revision) &&
            decode_descriptions(reply, json_object_get(body, "descriptions")) &&
            decode_errors(reply, json_object_get(body, "hindrances"));
 }

@@ -116,11 +116,11 @@ static unsigned find_route(const struct http_router *router, const char *method,
 static unsigned check_access(const struct http_router *router, struct MHD_Connection *connection)
 {
     return access_check(&router->policy, &(struct access_headers){
-                                         .host = header(connection, "Host"),
-                                         .origin = header(connection, "Origin"),
-                                         .fetch_site = header(connection, "Sec-Fetch-Site"),
-                                         .authorization = header(connection, "Authorization"),
-                                     });
+                                             .host = header(connection, "Host"),
+                                             .origin = header(connection, "Origin"),
+                                             .fetch_site = header(connection, "Sec-Fetch-Site"),
+                                             .authorization = header(connection, "Authorization"),
+                                         });
 }
 
 static unsigned check_body(struct MHD_Connection *connection, bool is_post, uint64_t *size)
@@ -162,7 +162,7 @@ static enum MHD_Result begin(const struct http_router *router, struct MHD_Connec
 }
 
 static struct http_reply answer(const struct http_router *router, struct MHD_Connection *connection,
-                           const char *path, struct http_exchange *exchange)
+                                const char *path, struct http_exchange *exchange)
 {
     const struct http_route *route = exchange->route;
     struct http_request request = {.connection = connection, .rest = path + strlen(route->path)};

@@ -54,7 +54,8 @@ static bool open_socket(struct http *http, const struct http *earlier)
     if (!listens ||
         getsockname(http->socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound})) {
         const char *cause = strerror(errno);
-        return FAIL(false, "cannot listen on %s: %s", address_print(address, true, text, sizeof text), cause);
+        return FAIL(false, "cannot listen on %s: %s",
+                    address_print(address, true, text, sizeof text), cause);
     }
     snprintf(http->url, sizeof http->url, "%s://%s", http->key ? "https" : "http",
              address_print((struct sockaddr *)&bound, true, text, sizeof text));

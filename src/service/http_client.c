@@ -49,7 +49,8 @@ static bool add_header(struct http_client *client, const char *header)
     return headers != NULL;
 }
 
-bool http_client_open(struct http_client *client, const struct pull_settings *settings, size_t limit)
+bool http_client_open(struct http_client *client, const struct pull_settings *settings,
+                      size_t limit)
 {
     const char *ca_file = text_or_null(settings->entry, "ca_file");
     char authorization[TOKEN_MAX + 32];
@@ -92,8 +93,8 @@ void http_client_close(struct http_client *client)
     *client = (struct http_client){0};
 }
 
-void http_client_prepare(struct http_client *client, const char *method, const char *path, json_t *body,
-                    long timeout_ms)
+void http_client_prepare(struct http_client *client, const char *method, const char *path,
+                         json_t *body, long timeout_ms)
 {
     char *text = json_dumps(body, JSON_COMPACT), url[2 * SERVER_NAME_SIZE];
 
@@ -111,7 +112,8 @@ void http_client_prepare(struct http_client *client, const char *method, const c
     json_decref(body);
 }
 
-static void explain_failure(const struct http_client *client, CURLcode result, struct oper_status *why)
+static void explain_failure(const struct http_client *client, CURLcode result,
+                            struct oper_status *why)
 {
     const char *error = *client->error ? client->error : curl.easy_strerror(result);
     long os_error = 0;
@@ -119,14 +121,14 @@ static void explain_failure(const struct http_client *client, CURLcode result, s
     curl.easy_getinfo(client->easy, CURLINFO_OS_ERRNO, &os_error);
     if (result == CURLE_WRITE_ERROR)
         oper_status_set(why, STATE_FAILED, "%s answers with over %zu bytes", client->server,
-                      client->limit);
+                        client->limit);
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
         oper_status_set(why, STATE_REFUSED, "cannot trust %s: %s; see --ca-file", client->server,
-                      error);
+                        error);
     else
         oper_status_set(why, STATE_CONNECTING, "cannot reach %s: %s", client->server,
-                      result == CURLE_COULDNT_CONNECT && os_error ? strerror((int)os_error)
-                                                                  : error);
+                        result == CURLE_COULDNT_CONNECT && os_error ? strerror((int)os_error)
+                                                                    : error);
 }
 
 json_t *http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why)
@@ -148,10 +150,11 @@ json_t *http_client_finish(struct http_client *client, CURLcode result, struct o
     if (result != CURLE_OK)
         explain_failure(client, result, why);
     else if (text_or_null(answer, "error"))
-        oper_status_set(why, STATE_REFUSED, "%s says: %s", client->server, text_of(answer, "error"));
+        oper_status_set(why, STATE_REFUSED, "%s says: %s", client->server,
+                        text_of(answer, "error"));
     else
         oper_status_set(why, STATE_FAILED, "%s does not answer as Weft does (HTTP status %ld)",
-                      client->server, status);
+                        client->server, status);
     json_decref(answer);
     return NULL;
 }
@@ -163,7 +166,8 @@ json_t *service_fetch_status(json_t *entry)
     struct oper_status why;
     json_t *status = NULL;
 
-    if (pull_settings_read(&settings, entry) && http_client_open(&client, &settings, STATUS_LIMIT)) {
+    if (pull_settings_read(&settings, entry) &&
+        http_client_open(&client, &settings, STATUS_LIMIT)) {
         http_client_prepare(&client, "GET", "/v1/status", NULL, STATUS_TIMEOUT_MS);
         status = http_client_finish(&client, curl.easy_perform(client.easy), &why);
         if (!status)

@@ -17,14 +17,16 @@ struct http_client {
 };
 
 /* An answer of over `limit` bytes will fail. Call http_client_close() even if this fails. */
-bool http_client_open(struct http_client *client, const struct pull_settings *settings, size_t limit);
+bool http_client_open(struct http_client *client, const struct pull_settings *settings,
+                      size_t limit);
 void http_client_close(struct http_client *client);
 
 /* Sets `easy` up for the caller to perform. It takes the reference to `body`, which may be NULL. */
 void http_client_prepare(struct http_client *client, const char *method, const char *path,
                          json_t *body, long timeout_ms);
 
-/* Returns the JSON answer to a request that ended with `result`, or NULL with the cause in `why`. */
+/* Returns the JSON answer to a request that ended with `result`, or NULL with the cause in `why`.
+ */
 json_t *http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why);
 
 #endif

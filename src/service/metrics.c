@@ -36,10 +36,18 @@ static double number_of(const json_t *object, const char *member)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+/* A link counts samples as its units, but this metric counts blocks of them. */
 static double grains(struct metric_subject subject)
 {
-    const bool is_audio = strcmp(text_of(subject.entry, "kind"), "audio") == 0;
-    return number_of(subject.link, is_audio ? "transfers" : "units");
+    static const char *const members[STORAGE_COUNT] = {
+        [STORAGE_DISCRETE] = "units",
+        [STORAGE_CONTINUOUS] = "transfers",
+    };
+    char urn[64];
+
+    snprintf(urn, sizeof urn, "urn:x-nmos:format:%s", text_of(subject.entry, "kind"));
+    const struct flow_kind *kind = kind_by_urn(urn);
+    return number_of(subject.link, members[kind ? kind->storage : STORAGE_DISCRETE]);
 }
 
 static double link_is_live(struct metric_subject subject)
@@ -121,7 +129,8 @@ static void write_labels(FILE *file, enum metric_scope scope, struct metric_subj
 
 /* `key` names one more label, or is NULL. */
 static void write_series(const struct metrics_output *out, const struct metric *metric,
-                         struct metric_subject subject, const char *key, const char *text, double value)
+                         struct metric_subject subject, const char *key, const char *text,
+                         double value)
 {
     char *labels = NULL;
     size_t size;
@@ -163,9 +172,10 @@ static void write_provider(const struct metrics_output *out, const struct metric
     write_series(out, metric, subject, "provider", text_of(subject.link, "provider"), 1);
 }
 
-static void
-write_metric(const struct metrics_output *out, const json_t *status, const struct metric *metric,
-             void (*write)(const struct metrics_output *, const struct metric *, struct metric_subject))
+static void write_metric(const struct metrics_output *out, const json_t *status,
+                         const struct metric *metric,
+                         void (*write)(const struct metrics_output *, const struct metric *,
+                                       struct metric_subject))
 {
     static const char *const lists[] = {"flows", "flows", "sources", "pullers"};
     const json_t *entry, *link;

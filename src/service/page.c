@@ -8,7 +8,7 @@
             ".byte 0\n.popsection");                                                               \
     extern const char route##_text[] __attribute__((visibility("hidden")));                        \
                                                                                                    \
-    struct http_reply route(void *context, const struct http_request *request)                               \
+    struct http_reply route(void *context, const struct http_request *request)                     \
     {                                                                                              \
         (void)context;                                                                             \
         (void)request;                                                                             \

@@ -1,4 +1,4 @@
-/* Shrinks v210 into JPEG, and meters audio. Both read the ring in place, and little of it. */
+/* Scales v210 down into a JPEG, and measures audio peaks. Both read the ring in place. */
 #include "service/preview.h"
 
 #include <setjmp.h>
@@ -43,7 +43,7 @@ static uint8_t to_byte(double level)
     return (uint8_t)(fmin(fmax(level, 0), 1) * 255 + 0.5);
 }
 
-/* By BT.709, whatever the flow's colour space. */
+/* Uses the BT.709 matrix, whatever the flow's colour space. */
 static void convert_pixel(const uint8_t *line, uint32_t x, uint8_t rgb[3])
 {
     const double y = (v210_value(line, 2 * x + 1) - V210_BLACK) / (V210_WHITE - V210_BLACK);
@@ -78,7 +78,7 @@ static bool shrink(const struct read_flow *flow, uint64_t index, const struct th
             convert_pixel(payload + line * info->format.slice_sizes[0],
                           x * info->format.frame_width / picture->width, rgb);
     }
-    /* Orders the reads above before this check that the writer has not come round. */
+    /* Orders the reads above before this check that the grain has not been overwritten. */
     atomic_thread_fence(memory_order_acquire);
     return is_good(flow, index, &payload);
 }
@@ -135,7 +135,7 @@ static void *make_thumbnail(const struct read_flow *flow, size_t *size)
                    height = flow->info.format.total_slices * format_fields(&flow->info.format);
     const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MAX);
     struct thumbnail picture = {MAX(width * THUMBNAIL_MAX / longest, 1),
-                              MAX(height * THUMBNAIL_MAX / longest, 1), NULL};
+                                MAX(height * THUMBNAIL_MAX / longest, 1), NULL};
     const uint64_t head = flow_head(flow);
     void *jpeg;
 
@@ -147,19 +147,6 @@ static void *make_thumbnail(const struct read_flow *flow, size_t *size)
     else
         jpeg = FAIL(NULL, "the flow has no whole picture just now");
     free(picture.rgb);
-    return jpeg;
-}
-
-void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
-{
-    struct read_flow flow;
-
-    if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
-        return NULL;
-    void *jpeg = flow.info.format.kind == MXL_DATA_FORMAT_VIDEO
-                     ? make_thumbnail(&flow, size)
-                     : FAIL(NULL, "the flow is not video");
-    flow_close(&flow);
     return jpeg;
 }
 
@@ -195,14 +182,46 @@ static json_t *measure_peaks(const struct read_flow *flow)
     return peaks;
 }
 
+/* What the page shows of each kind of flow. A kind with no entry shows neither. */
+struct preview_ops {
+    mxlDataFormat kind;
+    void *(*thumbnail)(const struct read_flow *flow, size_t *size);
+    json_t *(*peaks)(const struct read_flow *flow);
+};
+
+static const struct preview_ops previews[] = {
+    {MXL_DATA_FORMAT_VIDEO, .thumbnail = make_thumbnail},
+    {MXL_DATA_FORMAT_AUDIO, .peaks = measure_peaks},
+};
+
+static struct preview_ops ops_of(const struct read_flow *flow)
+{
+    for (size_t i = 0; i < COUNT_OF(previews); i++)
+        if (previews[i].kind == flow->info.format.kind)
+            return previews[i];
+    return (struct preview_ops){0};
+}
+
+void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
+{
+    struct read_flow flow;
+
+    if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
+        return NULL;
+    const struct preview_ops ops = ops_of(&flow);
+    void *jpeg = ops.thumbnail ? ops.thumbnail(&flow, size) : FAIL(NULL, "the flow is not video");
+    flow_close(&flow);
+    return jpeg;
+}
+
 json_t *preview_peaks(mxlInstance domain, const char *id)
 {
     struct read_flow flow;
 
     if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
         return NULL;
-    json_t *peaks =
-        format_storage(&flow.info.format) == STORAGE_CONTINUOUS ? measure_peaks(&flow) : NULL;
+    const struct preview_ops ops = ops_of(&flow);
+    json_t *peaks = ops.peaks ? ops.peaks(&flow) : NULL;
     flow_close(&flow);
     return peaks;
 }

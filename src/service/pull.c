@@ -99,7 +99,8 @@ static void send_request(struct pull *pull)
     struct subscription_request request;
 
     puller_make_request(&pull->puller, &request);
-    http_client_prepare(pull->client, "POST", pull->path, encode_request(&request), REQUEST_TIMEOUT_MS);
+    http_client_prepare(pull->client, "POST", pull->path, encode_request(&request),
+                        REQUEST_TIMEOUT_MS);
     subscription_request_free(&request);
     curl.easy_setopt(pull->client->easy, CURLOPT_PRIVATE, pull);
     pull->is_waiting = curl.multi_add_handle(pull->transfers, pull->client->easy) == CURLM_OK;
@@ -116,7 +117,8 @@ void pull_update(struct pull *pull, struct control_loop *loop)
     /* The limit keeps a server whose every reply needs a follow-up from making this spin. */
     if (loop->is_tick)
         pull->requests_left = REQUESTS_A_TICK;
-    if (!pull->is_waiting && pull->requests_left > 0 && (loop->is_tick || puller_is_urgent(&pull->puller)))
+    if (!pull->is_waiting && pull->requests_left > 0 &&
+        (loop->is_tick || puller_is_urgent(&pull->puller)))
         send_request(pull);
 }
 
@@ -130,7 +132,8 @@ static void receive_reply(struct pull *pull, CURLcode result, struct control_loo
     json_t *body = http_client_finish(pull->client, result, &why);
     curl.easy_getinfo(pull->client->easy, CURLINFO_LOCAL_IP, &node);
     if (body && (decode_reply(&reply, body, pull->puller.revision) ||
-                 oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does", pull->puller.server)))
+                 oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does",
+                                 pull->puller.server)))
         puller_take_reply(&pull->puller, &reply, pull->sent_at, node, loop);
     else
         puller_request_failed(&pull->puller, &why);

@@ -57,8 +57,9 @@ static json_t *report_flow(const struct flow_report *flow)
     return entry;
 }
 
-static json_t *report_link(const char *direction, const char *peer, const struct link_sample *sample,
-                    const struct oper_status *oper_status, const struct flow_info *info)
+static json_t *report_link(const char *direction, const char *peer,
+                           const struct link_sample *sample, const struct oper_status *oper_status,
+                           const struct flow_info *info)
 {
     const weft_link_status *status = &sample->status;
     json_t *link = json_pack("{ss so sb}", "direction", direction, "peer", text_json(peer),
@@ -95,11 +96,13 @@ static json_t *report_served_flow(const struct subscriptions *subscriptions,
 
     for (size_t i = 0; i < subscriptions->all.count; i++) {
         const struct subscription *each = subscriptions->all.items[i];
-        const struct feed *feed = each->catalog == catalog ? sorted_map_find(&each->feeds, served->id) : NULL;
+        const struct feed *feed =
+            each->catalog == catalog ? sorted_map_find(&each->feeds, served->id) : NULL;
         if (!feed)
             continue;
         task_sample(&feed->task, &sample);
-        append(flow, "links", report_link("initiator", each->name, &sample, &feed->status, &served->flow.info));
+        append(flow, "links",
+               report_link("initiator", each->name, &sample, &feed->status, &served->flow.info));
     }
     return flow;
 }
@@ -108,9 +111,10 @@ static json_t *report_subscription(const struct subscription *subscription)
 {
     const double silent_ms = (double)(clock_now_ns() - subscription->renewed_at) / NS_PER_MS;
 
-    return json_pack("{ss ss ss so so so}", "name", subscription->name, "address", subscription->address,
-                     "domain", subscription->catalog->name, "links", count_json(subscription->feeds.count),
-                     "skew_ms", measure_json(subscription->skew_ms), "silent_ms", measure_json(silent_ms));
+    return json_pack("{ss ss ss so so so}", "name", subscription->name, "address",
+                     subscription->address, "domain", subscription->catalog->name, "links",
+                     count_json(subscription->feeds.count), "skew_ms",
+                     measure_json(subscription->skew_ms), "silent_ms", measure_json(silent_ms));
 }
 
 static json_t *report_replica(struct replica *replica)
@@ -131,7 +135,9 @@ static json_t *report_replica(struct replica *replica)
         .lag_ms = link_lag_ms(&sample, replica->status.state, &replica->flow.info),
         .via = &replica->description.via,
     });
-    append(flow, "links", report_link("target", replica->upstream->url, &sample, &replica->status, &replica->flow.info));
+    append(flow, "links",
+           report_link("target", replica->upstream->url, &sample, &replica->status,
+                       &replica->flow.info));
     return flow;
 }
 
@@ -141,10 +147,11 @@ void report_puller(struct puller *puller, json_t *status)
     const bool is_up = puller_is_connected(puller);
 
     append(status, "sources",
-           json_pack("{ss ss ss ss ss so so}", "url", upstream->url, "trouble", is_up ? puller->trouble : "",
-                     "domain", puller->local.name, "state", state_name(upstream->contact.state), "reason",
-                     upstream->contact.reason, "skew_ms", measure_json(is_up ? puller->skew.ms : NAN),
-                     "round_trip_ms", measure_json(is_up ? puller->skew.round_trip_ms : NAN)));
+           json_pack("{ss ss ss ss ss so so}", "url", upstream->url, "trouble",
+                     is_up ? puller->trouble : "", "domain", puller->local.name, "state",
+                     state_name(upstream->contact.state), "reason", upstream->contact.reason,
+                     "skew_ms", measure_json(is_up ? puller->skew.ms : NAN), "round_trip_ms",
+                     measure_json(is_up ? puller->skew.round_trip_ms : NAN)));
     for (size_t i = 0; i < puller->replicas.count; i++)
         append(status, "flows", report_replica(puller->replicas.items[i]));
 }
@@ -160,10 +167,12 @@ json_t *report_status(const struct service *service)
                   "time_ns", count_json(mxlGetTime()), "domains", "pullers", "sources", "flows");
     for (size_t i = 0; i < service->parts.serve_count; i++) {
         const struct catalog *catalog = service->parts.serves[i].catalog;
-        append(status, "domains", json_pack("{ss so ss}", "domain", catalog->name, "flows",
-                                            count_json(catalog->flows.count), "trouble", catalog->trouble));
+        append(status, "domains",
+               json_pack("{ss so ss}", "domain", catalog->name, "flows",
+                         count_json(catalog->flows.count), "trouble", catalog->trouble));
         for (size_t j = 0; j < catalog->flows.count; j++)
-            append(status, "flows", report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
+            append(status, "flows",
+                   report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
     }
     for (size_t i = 0; i < subscriptions->all.count; i++)
         append(status, "pullers", report_subscription(subscriptions->all.items[i]));
@@ -176,7 +185,8 @@ json_t *report_history(const struct history *history)
 {
     json_t *series = json_pack("{s[] s[] s[]}", "rate", "lag_ms", "lost");
 
-    for (uint64_t i = history->count - MIN(history->count, HISTORY_SECONDS); i < history->count; i++) {
+    for (uint64_t i = history->count - MIN(history->count, HISTORY_SECONDS); i < history->count;
+         i++) {
         const struct history_point *point = &history->points[i % HISTORY_SECONDS];
         append(series, "rate", measure_json(point->rate));
         append(series, "lag_ms", measure_json(point->lag_ms));

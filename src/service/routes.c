@@ -21,7 +21,7 @@ static struct http_reply get_status(void *service, const struct http_request *re
 static struct http_reply get_metrics(void *service, const struct http_request *request)
 {
     struct http_reply reply = {.status = MHD_HTTP_OK,
-                          .type = "text/plain; version=0.0.4; charset=utf-8"};
+                               .type = "text/plain; version=0.0.4; charset=utf-8"};
     json_t *status = report_status(service);
 
     (void)request;
@@ -81,10 +81,12 @@ static struct http_reply get_flows(void *context, const struct http_request *req
     json_t *flows = encode_listing(&listing);
     free(listing.items);
     return reply_json(json_pack("{ss ss so so}", "domain", catalog->name, "trouble",
-                                catalog->trouble, "revision", count_json(catalog->revision), "flows", flows));
+                                catalog->trouble, "revision", count_json(catalog->revision),
+                                "flows", flows));
 }
 
-static struct http_reply renew_subscription(struct service *service, const struct http_request *request,
+static struct http_reply renew_subscription(struct service *service,
+                                            const struct http_request *request,
                                             struct subscription_request *message)
 {
     const bool is_decoded = decode_request(message, request->body);
@@ -99,11 +101,12 @@ static struct http_reply renew_subscription(struct service *service, const struc
     if (!is_decoded)
         return reply_error(MHD_HTTP_BAD_REQUEST, "%s", weft_last_error());
 
-    const struct subscription *subscription =
-        subscriptions_renew(&service->subscriptions, id, request->peer, catalog, message, &service->loop);
+    const struct subscription *subscription = subscriptions_renew(
+        &service->subscriptions, id, request->peer, catalog, message, &service->loop);
     if (!subscription)
         return reply_error(MHD_HTTP_TOO_MANY_REQUESTS, "%s", weft_last_error());
-    json_t *body = subscription_make_reply(subscription, message, &reply) ? encode_reply(&reply) : NULL;
+    json_t *body =
+        subscription_make_reply(subscription, message, &reply) ? encode_reply(&reply) : NULL;
     subscription_reply_free(&reply);
     return reply_json(body);
 }
@@ -122,7 +125,8 @@ static struct http_reply delete_subscription(void *context, const struct http_re
     struct service *service = context;
     char id[FLOW_ID_SIZE];
 
-    if (!id_read(id, request->rest) || !subscriptions_end(&service->subscriptions, &service->loop, id))
+    if (!id_read(id, request->rest) ||
+        !subscriptions_end(&service->subscriptions, &service->loop, id))
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such subscription");
     return reply_json(json_object());
 }
@@ -134,7 +138,8 @@ struct shown_flow {
     const struct history *history;
 };
 
-static bool find_mirror(const struct service_parts *parts, const char *domain, struct shown_flow *flow)
+static bool find_mirror(const struct service_parts *parts, const char *domain,
+                        struct shown_flow *flow)
 {
     for (size_t i = 0; i < parts->pull_count && !flow->domain; i++) {
         const struct puller *puller = &parts->pulls[i]->puller;
@@ -148,7 +153,7 @@ static bool find_mirror(const struct service_parts *parts, const char *domain, s
 }
 
 static bool find_flow(const struct service_parts *parts, const struct http_request *request,
-                         struct shown_flow *flow)
+                      struct shown_flow *flow)
 {
     const char *domain = request_parameter(request, "domain");
 

@@ -70,7 +70,7 @@ static void close_parts(struct service *service, const struct service_parts *par
     } while (0)
 
 /* Swaps each new part for a running one that does the same job, so that its media keeps flowing. */
-static void keep_running(struct service *service, struct service_parts *old, struct service_parts *new)
+static void keep_running(struct service_parts *old, struct service_parts *new)
 {
     if (old->http && new->http && http_adopt(old->http, new->http))
         SWAP(old->http, new->http);
@@ -96,8 +96,8 @@ static void announce(const struct service *service)
         const struct catalog *catalog = service->parts.serves[i].catalog;
         if (!catalog->has_scanned)
             service->loop.log("serving %s%s at %s", catalog->name,
-                            catalog->domain.made ? ", a new and empty domain," : "",
-                            service_url(service));
+                              catalog->domain.made ? ", a new and empty domain," : "",
+                              service_url(service));
     }
 }
 
@@ -115,7 +115,7 @@ bool service_reload(struct service *service, json_t *settings)
     }
     if (threads_wanted(settings) != service->threads)
         service->loop.log("the number of threads stays %u until a restart", service->threads);
-    keep_running(service, &service->parts, &parts);
+    keep_running(&service->parts, &parts);
     SWAP(service->parts, parts);
     close_parts(service, &parts);
     announce(service);
@@ -165,9 +165,11 @@ struct service *service_start(json_t *settings, log_function *log)
         return NULL;
     }
     for (size_t i = 0; i < service->parts.serve_count; i++)
-        warm_up(service->parts.serves[i].catalog->domain.fabrics, &service->parts.serves[i].catalog->transport);
+        warm_up(service->parts.serves[i].catalog->domain.fabrics,
+                &service->parts.serves[i].catalog->transport);
     for (size_t i = 0; i < service->parts.pull_count; i++)
-        warm_up(service->parts.pulls[i]->puller.local.domain.fabrics, &service->parts.pulls[i]->puller.local.transport);
+        warm_up(service->parts.pulls[i]->puller.local.domain.fabrics,
+                &service->parts.pulls[i]->puller.local.transport);
     return service;
 }
 
@@ -215,8 +217,8 @@ static void wait_for_events(const struct service *service)
     const int fd = service->parts.http ? http_prepare_wait(service->parts.http, &timeout_ms) : -1;
 
     if (service->transfers)
-        curl.multi_poll(service->transfers, &(struct curl_waitfd){fd, CURL_WAIT_POLLIN, 0},
-                        fd >= 0, timeout_ms, NULL);
+        curl.multi_poll(service->transfers, &(struct curl_waitfd){fd, CURL_WAIT_POLLIN, 0}, fd >= 0,
+                        timeout_ms, NULL);
     else
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
 }

@@ -6,8 +6,8 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/members.h"
-#include "service/service.h"
 #include "service/limits.h"
+#include "service/service.h"
 
 enum {
     SETTINGS_VERSION = 1

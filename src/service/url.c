@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/members.h"
+#include "client/id.h"
 #include "service/libraries.h"
 #include "service/limits.h"
 

@@ -24,7 +24,8 @@ WRAPS(task_sample);
 static struct pull *pull;
 static json_t *next_answer;
 
-json_t *__wrap_http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why)
+json_t *__wrap_http_client_finish(struct http_client *client, CURLcode result,
+                                  struct oper_status *why)
 {
     json_t *answer = next_answer;
 

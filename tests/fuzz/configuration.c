@@ -2,9 +2,9 @@
 #include "base/members.h"
 #include "client/id.h"
 #include "fuzz/harness/fuzz.h"
+#include "service/pull_settings.h"
 #include "service/service.h"
 #include "service/settings.h"
-#include "service/pull_settings.h"
 
 static void check_source(json_t *entry)
 {
@@ -36,8 +36,8 @@ static void check(const json_t *settings)
     size_t i;
 
     REQUIRE(!listen || listen_address_resolve(&address, listen));
-    REQUIRE(!listen || listen_address_is_loopback(&address) || text_or_null(settings, "token_file") ||
-            flag_of(settings, "no_token"));
+    REQUIRE(!listen || listen_address_is_loopback(&address) ||
+            text_or_null(settings, "token_file") || flag_of(settings, "no_token"));
     REQUIRE(count_in(settings, "threads") <= LIMIT_THREADS);
     json_array_foreach (json_object_get(settings, "serve"), i, entry)
         REQUIRE(*text_of(entry, "domain") && i < LIMIT_ENTRIES);

@@ -5,8 +5,10 @@
 
 #define NOW (100 * NS_PER_S)
 
-static const struct flow_info video = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {50, 1}}, .batch_units = 1};
-static const struct flow_info slides = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}}, .batch_units = 1};
+static const struct flow_info video = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {50, 1}},
+                                       .batch_units = 1};
+static const struct flow_info slides = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}},
+                                        .batch_units = 1};
 static const struct oper_status live = {STATE_LIVE, ""}, idle = {STATE_IDLE, "paused"};
 static const struct oper_status unreachable = {STATE_CONNECTING, "no answer"};
 
@@ -44,7 +46,7 @@ static void test_only_recent_media_makes_a_link_live(void **state)
                                            .flagged_at = ago(cases[i].flagged_ms)};
         struct oper_status got;
         oper_status_of_link(&got, &sample, cases[i].format, cases[i].source, cases[i].remote_error,
-                          NOW);
+                            NOW);
         if (got.state != cases[i].expected)
             fail_msg("case %zu is %s: %s", i, state_name(got.state), got.reason);
     }
@@ -59,7 +61,7 @@ static void test_only_states_that_last_are_logged(void **state)
     for (unsigned tick = 0; tick < 120; tick++) {
         const enum oper_state outage = tick % 5 == 4 ? STATE_REFUSED : STATE_CONNECTING;
         lines += state_log_is_due(&state_log, tick < 10 || tick >= 110 ? STATE_LIVE : outage,
-                                NOW + tick * TICK_NS);
+                                  NOW + tick * TICK_NS);
     }
     assert_int_equal(lines, 3);
 }
