@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "cli/cli.h"
 #include "cli/inject_text.h"
 #include "inject/inject.h"

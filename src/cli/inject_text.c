@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "inject/common/arena.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/flow.h"
 
 /* During an outage, each retry may fail for a new reason. Print at most one in this time. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "cli/cli.h"
 #include "diagnose/probe/capture.h"
 #include "diagnose/probe/discovery.h"

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/kind.h"
 #include "format/definition.h"
 

@@ -4,7 +4,7 @@
 #include <mxl/time.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/kind.h"
 
 const struct client_kind *client_kind(mxlDataFormat id)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "base/random.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 
 /* A flow this young is sent from its first media, as far as its ring still has that. */
 #define YOUNG_NS (2 * NS_PER_S)

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 
 #define CLAIMS "claims"
 

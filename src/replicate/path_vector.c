@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 
 bool domain_name(const struct domain *domain, char name[DOMAIN_NAME_SIZE])
 {

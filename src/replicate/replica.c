@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/definition.h"
 
 /* After a flow has gone or changed, its link has this long to deliver the last media. */

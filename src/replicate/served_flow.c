@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/definition.h"
 #include "replicate/mirror_domain.h"
 

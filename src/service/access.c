@@ -10,7 +10,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/token.h"
 
 bool access_read(struct access_policy *policy, const json_t *settings)

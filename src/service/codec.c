@@ -2,7 +2,7 @@
 #include "service/codec.h"
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/limits.h"
 
 /* ---- Requests ---- */

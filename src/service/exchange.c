@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 
 #define JSON_TYPE "application/json"
 

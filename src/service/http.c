@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/exchange.h"
 #include "service/settings.h"
 

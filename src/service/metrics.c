@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "replicate/oper_status.h"
 
 /* What a series is about: an entry of the status, and perhaps one of its links. */

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/flow.h"
 #include "client/layout.h"
 

@@ -2,7 +2,7 @@
 #include "service/pull_settings.h"
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/id.h"
 #include "service/service.h"
 

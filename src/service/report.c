@@ -5,7 +5,7 @@
 #include <mxl/time.h>
 #include <unistd.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 
 /* What the status says of a served flow and of a mirror alike. */
 struct flow_report {

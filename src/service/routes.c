@@ -5,7 +5,7 @@
  * reads that table, and fails until it has seen each route answer.
  */
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/codec.h"
 #include "service/metrics.h"
 #include "service/page.h"

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/internal.h"
 #include "service/settings.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/limits.h"
 #include "service/service.h"
 

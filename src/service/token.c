@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 
 static bool take_token(const char *text, size_t size, char token[TOKEN_MAX + 1])
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/id.h"
 #include "service/libraries.h"
 #include "service/limits.h"

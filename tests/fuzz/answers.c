@@ -5,7 +5,7 @@
  */
 #include <sys/resource.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "base/tree.h"
 #include "fuzz/harness/fuzz.h"
 #include "service/metrics.h"

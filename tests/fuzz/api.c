@@ -8,7 +8,7 @@
 
 #include "fuzz/harness/fuzz.h"
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/exchange.h"
 #include "service/internal.h"
 

@@ -1,5 +1,5 @@
 /* The service's configuration. The files that it names are not opened; the text is also a token. */
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "client/id.h"
 #include "fuzz/harness/fuzz.h"
 #include "service/pull_settings.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "diagnose/probe/probe.h"
 #include "diagnose/trial/message.h"
 #include "diagnose/trial/sandbox.h"

@@ -1,5 +1,5 @@
 /* The service's text formats: URLs, the history in JSON, and the messages of a subscription. */
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/codec.h"
 #include "service/report.h"
 #include "service/url.h"

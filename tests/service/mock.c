@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "service/http.h"
 
 static struct http_reply answer(void *context, const struct http_request *request)

@@ -1,7 +1,7 @@
 /* Merges the reports of a job's ranks into the majority's verdicts, and the nodes that differ. */
 #include <string.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "base/util.h"
 #include "diagnose/probe/report.h"
 

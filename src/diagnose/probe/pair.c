@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "base/text.h"
 #include "diagnose/probe/probe.h"
 #include "diagnose/trial/message.h"

@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "diagnose/probe/discovery.h"
 #include "diagnose/probe/remedy.h"
 

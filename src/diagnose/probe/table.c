@@ -1,7 +1,7 @@
 /* Prints a report as text: a line for each provider, followed by its faults and remarks. */
 #include <string.h>
 
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "base/util.h"
 #include "diagnose/probe/report.h"
 

@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/members.h"
+#include "base/json_fields.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 

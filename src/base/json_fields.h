@@ -1,9 +1,9 @@
 /*
- * Reads the members of JSON objects, and makes JSON values. A member that is missing, or has the
+ * Reads the fields of JSON objects, and makes JSON values. A field that is missing, or has the
  * wrong type, reads as "", 0 or false.
  */
-#ifndef WEFT_BASE_MEMBERS_H
-#define WEFT_BASE_MEMBERS_H
+#ifndef WEFT_BASE_JSON_FIELDS_H
+#define WEFT_BASE_JSON_FIELDS_H
 
 #include <jansson.h>
 #include <math.h>
