@@ -1,6 +1,7 @@
 /*
- * Encodes the messages of replicate/messages.h as the JSON of the HTTP API, and decodes them. This
- * is the only place that knows their members' names. docs/replicating.md lists them.
+ * Encodes the messages of replicate/messages.h as the JSON of the HTTP API, and decodes them.
+ * docs/replicating.md lists their members. A path vector has the same form here as in a mirror's
+ * record.
  *
  * A decoded message borrows its strings from the JSON. Free it even if decoding fails.
  */

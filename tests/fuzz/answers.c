@@ -1,7 +1,7 @@
 /*
- * A server's answers, at a puller of one flow whose id is fixed here, so that no path comes from
- * them. An input is JSON that lists them. This file stands in for libcurl's calls, the mirror's
- * target and the workers.
+ * Fuzzes a puller with a server's answers. An input is JSON that lists them. The puller takes only
+ * one flow, whose id is fixed here, so no path comes from the input. This file stands in for
+ * libcurl's calls, the mirror's target and the workers.
  */
 #include <sys/resource.h>
 
@@ -92,7 +92,7 @@ static CURLMsg *next_message(CURLM *transfers, int *count)
     return next_answer ? &message : NULL;
 }
 
-PRINTF_LIKE(1, 2) static void say(const char *format, ...)
+PRINTF_LIKE(1, 2) static void ignore_line(const char *format, ...)
 {
 }
 
@@ -136,7 +136,7 @@ static bool receive_all(const json_t *answers, struct control_loop *loop)
 bool fuzz_one(const char *data, size_t size)
 {
     static const char shortest[] = "{\"urn:x-mxl:option:history_duration/v1.0\": 1}";
-    static struct control_loop loop = {.log = say, .is_tick = true};
+    static struct control_loop loop = {.log = ignore_line, .is_tick = true};
     static CURLM *transfers;
     json_t *input = json_loadb(data, size, 0, NULL);
     json_t *entry = json_pack("{ss ss}", "url", "mxl://server?id=" ID, "domain", fuzz_path("d"));

@@ -151,7 +151,7 @@ static bool exchange(struct http_router *router, const json_t *request)
     return connection.status == MHD_HTTP_OK;
 }
 
-PRINTF_LIKE(1, 2) static void say(const char *format, ...)
+PRINTF_LIKE(1, 2) static void ignore_line(const char *format, ...)
 {
 }
 
@@ -179,7 +179,7 @@ static void make_flows(void)
 
 static struct service *the_service(void)
 {
-    static struct service service = {.loop.log = say};
+    static struct service service = {.loop.log = ignore_line};
 
     if (service.parts.serve_count > 0)
         return &service;

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Who is let in, what is refused, and what a puller makes of wrong answers.
+# Access to the HTTP API, the requests that it refuses, and how a puller treats wrong answers.
 source "$(dirname "$0")/service.sh"
 need curl jq
 
-test_without_the_token_nothing_is_told_or_done() {
+test_without_the_token_nothing_is_revealed_or_changed() {
     local path
     make_token secret
     start play weft play a --id "$id" "${small[@]}" --label Private
@@ -100,7 +100,7 @@ test_a_puller_shows_skew_and_names_wrong_answers() {
     eventually is pull "$id" failed '\"format\"'
     lacks_flow b || fail "a mirror was made"
 
-    # However live the server calls it, nothing has arrived.
+    # The server calls the flow live, but no media has arrived.
     video_flow | jq --arg id "$id" '.id = $id | .tags["urn:x-nmos:tag:grouphint/v1.0"] = ["a:b"]' >f
     answer "$flow + {descriptions: [$described $(jq -Rs . f)}], hindrances: {(\$id): {state: \"live\"}}}"
     eventually is pull "$id" connecting "the link is not up"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A puller follows a domain through changes and crashes, and says truly what it has.
+# A puller follows a domain through changes and crashes, and reports its true status.
 source "$(dirname "$0")/service.sh"
 need curl jq
 
@@ -87,7 +87,7 @@ test_loops_and_clashes_are_refused_by_name() {
     eventually is back "$id" live
 }
 
-test_a_mirror_is_mended_or_given_up() {
+test_a_mirror_is_repaired_or_given_up() {
     play play "${small[@]}"
     serve serve a -p tcp
     pull pull "${url[serve]}" b -p tcp
@@ -115,7 +115,7 @@ test_a_mirror_that_cannot_be_made_leaves_nothing() {
     eventually keeps_nothing
 }
 
-test_a_listing_that_is_not_whole_is_told_and_removes_no_kept_mirror() {
+test_an_incomplete_listing_is_reported_and_removes_no_kept_mirror() {
     play play "${small[@]}"
     serve serve a -p tcp
     pull pull "${url[serve]}" b -p tcp

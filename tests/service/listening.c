@@ -1,4 +1,6 @@
-/* A listener that cannot start closes nothing twice: the number may be another thread's by then. */
+/*
+ * An HTTP server that fails to start closes no descriptor twice: another thread may have reused it.
+ */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* mock-server FILE SKEW_MS: a server that answers each puller with the file, by a skewed clock. */
+/*
+ * mock-server FILE SKEW_MS: answers every puller with the JSON in FILE, and a clock that is off by
+ * SKEW_MS.
+ */
 #include <mxl/time.h>
 #include <poll.h>
 #include <stdlib.h>

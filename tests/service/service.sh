@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2034 # its variables are for the tests that source it
-# What the tests and benchmarks of the replication service share.
+# Helpers for the tests and benchmarks of `weft serve` and `weft pull`.
 # shellcheck source=../cli/media.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../cli/media.sh"
 
@@ -37,12 +37,12 @@ launch() {
     pid[$1]=$!
 }
 
-has_spoken() { [ -s "$1.out" ] || ! kill -0 "${pid[$1]}" 2>/dev/null; }
+has_printed() { [ -s "$1.out" ] || ! kill -0 "${pid[$1]}" 2>/dev/null; }
 
-# start NAME COMMAND...: launches one that prints a line when it is ready. That is then url[NAME].
+# start NAME COMMAND...: launches a program, and waits for its first line, kept as url[NAME].
 start() {
     launch "$@"
-    eventually has_spoken "$1"
+    eventually has_printed "$1"
     url[$1]=$(head -n 1 "$1.out")
     [ -n "${url[$1]}" ] || fail "$1 did not start: $(cat "$1.log")"
 }
@@ -75,7 +75,7 @@ get() {
 subscription=/v1/subscriptions/$data_id
 json=(-H 'Content-Type: application/json')
 
-# answers STATUS PATH [CURL_OPTION]...: of the one called `serve`. The body is left in `out`.
+# answers STATUS PATH [CURL_OPTION]...: checks the HTTP status from `serve`; the body goes to `out`.
 answers() {
     local status
     status=$(get serve "$2" -o out -w '%{http_code}' "${@:3}")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Flags and configuration files that are wrong, and those that ship.
+# Wrong flags and configuration files are refused, and the example files are accepted.
 source "$(dirname "$0")/service.sh"
 
 refuses_file() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What happens to a host's folders under a running service costs no mirror that it need not.
+# Mirrors survive, or are made again, when folders are moved or damaged under a running service.
 source "$(dirname "$0")/service.sh"
 need curl jq
 
@@ -35,7 +35,7 @@ test_a_flow_chosen_by_label_stays_chosen_while_its_server_cannot_read_it() {
     [ "$(inode_of b)" = "$inode" ] || fail "the mirror was made again"
 }
 
-test_a_kept_mirror_goes_once_the_listing_is_whole_again() {
+test_a_kept_mirror_goes_once_the_listing_is_complete_again() {
     play
     serve serve a -p tcp
     pull pull "${url[serve]}" b -p tcp
