@@ -170,7 +170,7 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
     catalog->next_check = first + (loop->is_tick ? WRITERS_A_TICK : 0);
 }
 
-bool catalog_list(const struct catalog *catalog, struct flow_listing *listing)
+bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
 {
     if (!LIST_RESERVE(*listing, catalog->flows.count))
         return FAIL(false, "no memory to list the flows");

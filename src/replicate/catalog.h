@@ -36,6 +36,6 @@ void catalog_refresh(struct catalog *catalog, const struct control_loop *loop);
 void catalog_update(struct catalog *catalog, const struct control_loop *loop);
 
 /* The caller frees `listing->items`, which are valid until the catalog next changes. */
-bool catalog_list(const struct catalog *catalog, struct flow_listing *listing);
+bool catalog_list(const struct catalog *catalog, struct summary_list *listing);
 
 #endif

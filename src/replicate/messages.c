@@ -9,12 +9,12 @@ static int compare_ids(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-void listing_sort(struct flow_listing *listing)
+void summary_list_sort(struct summary_list *listing)
 {
     qsort(listing->items, listing->count, sizeof *listing->items, compare_ids);
 }
 
-const struct flow_summary *listing_find(const struct flow_listing *listing, const char *id)
+const struct flow_summary *summary_list_find(const struct summary_list *listing, const char *id)
 {
     return bsearch(id, listing->items, listing->count, sizeof *listing->items, compare_ids);
 }

@@ -41,7 +41,7 @@ struct flow_summary {
 };
 
 /* All the flows of a domain, in the order of their ids. */
-struct flow_listing {
+struct summary_list {
     struct flow_summary *items;
     size_t count;
 };
@@ -84,13 +84,13 @@ struct subscription_reply {
     uint64_t revision;
     uint64_t time_ns;          /* the server's media clock */
     bool has_links;            /* if false, the puller must send its links again */
-    struct flow_listing flows; /* left out if the request had this revision */
+    struct summary_list flows; /* left out if the request had this revision */
     LIST_OF(struct flow_description) descriptions;
     LIST_OF(struct remote_error) errors;
 };
 
-void listing_sort(struct flow_listing *listing);
-const struct flow_summary *listing_find(const struct flow_listing *listing, const char *id);
+void summary_list_sort(struct summary_list *listing);
+const struct flow_summary *summary_list_find(const struct summary_list *listing, const char *id);
 
 /* Each frees what the message owns, and takes a zeroed or half-built message too. */
 void flow_description_free(struct flow_description *description);

@@ -207,7 +207,7 @@ void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const cha
 }
 
 void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
-                         const struct flow_listing *listing)
+                         const struct summary_list *listing)
 {
     char path[PATH_MAX], id[FLOW_ID_SIZE];
     DIR *folder = opendir(path_of(path, local->domain.path, ""));
@@ -216,7 +216,8 @@ void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
         return;
     /* Checking the source first avoids claiming, even briefly, a flow of another puller. */
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (id_read(id, entry->d_name) && !listing_find(listing, id) && is_from(local, id, source))
+        if (id_read(id, entry->d_name) && !summary_list_find(listing, id) &&
+            is_from(local, id, source))
             mirror_domain_remove_unclaimed(local, id, source);
     closedir(folder);
 }

@@ -50,7 +50,7 @@ void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const cha
 
 /* Does that for each mirror whose flow is not in the source's `listing`. */
 void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
-                         const struct flow_listing *listing);
+                         const struct summary_list *listing);
 
 /* For a server: reads the path vector of any flow in any domain. It is empty for an original. */
 struct path_vector mirror_path_vector(const char *domain, const char *id, bool has_writer);

@@ -161,7 +161,7 @@ static bool is_selected(const struct puller *puller, const struct flow_summary *
                              uses_last ? known->group : summary->group);
 }
 
-static void take_listing(struct puller *puller, const struct flow_listing *listing, uint64_t now)
+static void take_listing(struct puller *puller, const struct summary_list *listing, uint64_t now)
 {
     /* Flows may have gone while no puller was running. Only a complete listing can show that. */
     if (!puller->has_swept && !*puller->trouble) {
@@ -170,7 +170,7 @@ static void take_listing(struct puller *puller, const struct flow_listing *listi
     }
     for (size_t i = 0; i < puller->replicas.count; i++) {
         struct replica *replica = puller->replicas.items[i];
-        const struct flow_summary *summary = listing_find(listing, replica->id);
+        const struct flow_summary *summary = summary_list_find(listing, replica->id);
         replica_take_summary(
             replica, summary && is_selected(puller, summary, replica) ? summary : NULL, now);
     }

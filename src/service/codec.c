@@ -13,7 +13,7 @@ json_t *encode_request(const struct subscription_request *request)
 
     for (size_t i = 0; i < request->describe.count; i++)
         json_array_append_new(describe, json_string(request->describe.items[i]));
-    for (size_t i = 0; i < request->links.count; i++) {
+    for (size_t i = 0; links && i < request->links.count; i++) {
         const struct link_request *link = &request->links.items[i];
         json_array_append_new(links,
                               json_pack("{ss so ss}", "id", link->id, "generation",
@@ -71,7 +71,7 @@ bool decode_request(struct subscription_request *request, const json_t *body)
 
 /* ---- Replies. An entry whose id is not a UUID is skipped. ---- */
 
-json_t *encode_listing(const struct flow_listing *listing)
+json_t *encode_listing(const struct summary_list *listing)
 {
     json_t *flows = json_array();
 
@@ -85,7 +85,7 @@ json_t *encode_listing(const struct flow_listing *listing)
     return flows;
 }
 
-static bool decode_listing(struct flow_listing *listing, const json_t *flows)
+static bool decode_listing(struct summary_list *listing, const json_t *flows)
 {
     const json_t *each;
     size_t i;
@@ -101,7 +101,7 @@ static bool decode_listing(struct flow_listing *listing, const json_t *flows)
                                       .reason = text_of(each, "reason")};
         listing->count += id_read(flow->id, text_or_null(each, "id"));
     }
-    listing_sort(listing);
+    summary_list_sort(listing);
     return true;
 }
 

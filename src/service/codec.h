@@ -12,7 +12,7 @@
 
 json_t *encode_request(const struct subscription_request *request);
 json_t *encode_reply(const struct subscription_reply *reply);
-json_t *encode_listing(const struct flow_listing *listing);
+json_t *encode_listing(const struct summary_list *listing);
 
 /* If it fails, the last error says why, and `request->domain` is still set. */
 bool decode_request(struct subscription_request *request, const json_t *body);

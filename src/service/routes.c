@@ -72,7 +72,7 @@ static struct http_reply get_flows(void *context, const struct http_request *req
     const struct service *service = context;
     const struct catalog *catalog =
         find_catalog(&service->parts, request_parameter(request, "domain"));
-    struct flow_listing listing;
+    struct summary_list listing;
 
     if (!catalog)
         return reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
