@@ -48,11 +48,6 @@ static void list_providers(struct listening_endpoints *endpoints, const struct s
     memcpy(endpoints->names, available, sizeof available);
 }
 
-static const char *main_provider(const struct settings *settings)
-{
-    return *settings->provider ? settings->provider : "tcp";
-}
-
 static bool is_on_host(const struct settings *settings)
 {
     return strcmp(settings->provider, "shm") == 0;
@@ -61,10 +56,11 @@ static bool is_on_host(const struct settings *settings)
 static bool open_provider(struct listening_endpoints *endpoints, const struct settings *settings)
 {
     struct ofi_provider *provider =
-        ofi_providers_get(&endpoints->providers, main_provider(settings), settings->node);
+        ofi_providers_get(&endpoints->providers, settings_main_provider(settings), settings->node);
 
     if (provider && !*settings->node && provider->connected && provider->uses_ip)
-        provider = ofi_providers_get(&endpoints->providers, main_provider(settings), "0.0.0.0");
+        provider =
+            ofi_providers_get(&endpoints->providers, settings_main_provider(settings), "0.0.0.0");
     endpoints->provider = provider;
     return provider != NULL;
 }
@@ -192,7 +188,7 @@ void endpoints_describe(const struct listening_endpoints *endpoints,
     info->has_weft = true;
     info->port = net_port(&endpoints->control);
     memcpy(info->secret, endpoints->identity.secret, sizeof info->secret);
-    text_copy(info->provider, sizeof info->provider, main_provider(settings));
+    text_copy(info->provider, sizeof info->provider, settings_main_provider(settings));
     if (!net_is_ip(&host)) {
         text_copy(info->host, sizeof info->host, host.local.sun_path);
         return;

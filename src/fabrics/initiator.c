@@ -83,8 +83,7 @@ static bool check_interface(struct initiator *initiator)
     if (net_is_local(settings->node, &node) && net_is_wildcard(&node))
         settings->node[0] = '\0';
     return settings_need_no_fabric(settings) ||
-           ofi_providers_get(&initiator->providers,
-                             *settings->provider ? settings->provider : "tcp",
+           ofi_providers_get(&initiator->providers, settings_main_provider(settings),
                              settings->node) != NULL;
 }
 
@@ -177,16 +176,17 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
     const bool written = initiator->shape->format.kind == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
     const struct dialer_config config = {
         .provider = initiator->settings.provider,
-        .node = initiator->settings.node,
+
         .writes = initiator->settings.writes,
         .direct = initiator->settings.direct,
         .message_size = message_size_for(initiator->shape),
         .description = initiator->format,
         .description_size = sizeof initiator->format,
         .sources = written ? &initiator->slots : &initiator->no_slots,
-        .providers = &initiator->providers,
-        .pool = initiator->pool,
-        .poller = &initiator->poller,
+        .resources = {.node = initiator->settings.node,
+                      .poller = &initiator->poller,
+                      .providers = &initiator->providers,
+                      .pool = initiator->pool},
     };
     struct target_route *route;
 

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "fabrics/info.h"
-#include "link/direct/direct.h"
+#include "link/backend.h"
 
 enum {
     QUEUE_DEPTH_MAX = 1 << 20
@@ -123,11 +123,8 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
 
 bool settings_need_no_fabric(const struct settings *settings)
 {
-    const enum direct_kind kind =
-        *settings->provider ? direct_kind_of(settings->provider) : DIRECT_STREAM;
+    const uint32_t flags = settings->direct ? backend_flags(NULL) : 0;
 
-    return settings->direct &&
-           (kind == DIRECT_SHARED ||
-            (kind == DIRECT_STREAM &&
-             (!*settings->node || net_is_local(settings->node, &(struct net_address){0}))));
+    return !backend_choose(settings_main_provider(settings), flags)
+                ->needs_libfabric(settings->node);
 }

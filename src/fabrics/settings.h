@@ -19,6 +19,12 @@ struct settings {
 mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *options,
                         struct settings *settings);
 
+/* The provider that was named, or else tcp. */
+static inline const char *settings_main_provider(const struct settings *settings)
+{
+    return *settings->provider ? settings->provider : "tcp";
+}
+
 /* Whether links can be had with these settings and no libfabric, which is then left unloaded. */
 bool settings_need_no_fabric(const struct settings *settings);
 

@@ -122,24 +122,25 @@ static bool start_listener(struct fabrics_target *target)
     struct listener_config config = {
         .socket = target->endpoints.socket,
         .provider_names = target->endpoints.names,
-        .node = target->settings.node,
-        .passive = &target->endpoints.passive,
+
         .port = target->endpoints.port,
         .writes = target->settings.writes,
         .direct = target->settings.direct,
         .message_size = message_size_for(target->mirror.shape),
-        .queue_depth = target->settings.queue_depth,
         .memory = &target->payloads,
-        .providers = &target->endpoints.providers,
-        .pool = target->pool,
-        .poller = &target->poller,
+        .resources = {.node = target->settings.node,
+                      .poller = &target->poller,
+                      .providers = &target->endpoints.providers,
+                      .pool = target->pool,
+                      .passive = &target->endpoints.passive,
+                      .queue_depth = target->settings.queue_depth},
         .hooks = &hooks,
         .context = target,
     };
     struct net_address node;
 
-    if (net_is_local(config.node, &node) && net_is_wildcard(&node))
-        config.node = "";
+    if (net_is_local(config.resources.node, &node) && net_is_wildcard(&node))
+        config.resources.node = "";
     memcpy(config.secret, target->endpoints.identity.secret, sizeof config.secret);
     target->listener = listener_open(&config);
     return target->listener != NULL;
@@ -241,10 +242,9 @@ static void sweep(struct fabrics_target *target, uint64_t now)
 {
     struct ofi_request request;
 
+    /* The listener has reserved its own requests. One with no token is of the SDK's protocol. */
     while (ofi_passive_next(&target->endpoints.passive, &request)) {
-        if (request.token != 0)
-            listener_take_request(target->listener, &request);
-        else
+        if (request.token == 0)
             sdk_receiver_take_request(target->sdk, &request, now);
         ofi_request_finish(&request);
     }

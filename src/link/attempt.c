@@ -7,8 +7,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "link/direct/direct.h"
-#include "link/ofi/channel.h"
 
 static void append(char text[LINK_TEXT_MAX], const char *more)
 {
@@ -18,7 +16,7 @@ static void append(char text[LINK_TEXT_MAX], const char *more)
         snprintf(text + used, LINK_TEXT_MAX - used, "%s%s", used ? "; " : "", more);
 }
 
-void attempt_note(struct link_attempt *attempt, const char *note)
+static void attempt_note(struct link_attempt *attempt, const char *note)
 {
     if (!*note || strstr(attempt->plan->notes, note) ||
         strlen(attempt->plan->notes) == LINK_TEXT_MAX - 1)
@@ -45,7 +43,10 @@ enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dia
     FRAME(hello, FRAME_HELLO);
 
     *attempt = (struct link_attempt){.config = config, .plan = plan};
-    control_open(&attempt->control, fd, config->poller);
+    attempt->setup = (struct channel_setup){
+        .resources = &config->resources, .provider = attempt->params.provider, .peer = config->to};
+    net_local_address(fd, &attempt->setup.local);
+    control_open(&attempt->control, fd, config->resources.poller);
     net_text(&config->to, attempt->params.peer);
     if (!random_fill(attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE))
         return ATTEMPT_BROKEN;
@@ -65,7 +66,37 @@ void attempt_close(struct link_attempt *attempt)
     control_close(&attempt->control);
 }
 
-/* ---- CHALLENGE: choosing a provider ---- */
+/* ---- Falling back ---- */
+
+/* The offer flags to do without after a failure, or 0 to go on to the next provider. */
+static uint32_t flags_to_exclude(const struct link_attempt *attempt)
+{
+    const struct backend *backend = attempt->setup.backend;
+
+    if (backend && !backend_is_default(backend))
+        return attempt->plan->excluded | backend->flag;
+    return attempt->state >= ATTEMPT_TRIAL_WRITING ? backend_flags(NULL) | OFFER_WRITES : 0;
+}
+
+bool attempt_is_last_resort(const struct link_attempt *attempt)
+{
+    return !flags_to_exclude(attempt) &&
+           attempt->plan->candidate + 1 >= attempt->plan->candidate_count;
+}
+
+bool attempt_fall_back(struct link_attempt *attempt, const char *reason)
+{
+    const bool is_last = attempt_is_last_resort(attempt);
+
+    attempt->plan->excluded = flags_to_exclude(attempt);
+    if (!attempt->plan->excluded)
+        attempt->plan->candidate++;
+    if (!is_last)
+        attempt_note(attempt, reason);
+    return !is_last;
+}
+
+/* ---- CHALLENGE: choosing a provider and a back end ---- */
 
 struct candidates {
     char names[HANDSHAKE_PROVIDERS_MAX][LINK_NAME_MAX];
@@ -90,59 +121,40 @@ static void read_candidates(const struct link_attempt *attempt, struct wire_in *
     }
 }
 
-static bool open_provider(struct link_attempt *attempt)
+/* Picks the back end that `flags` allow, and finds its limits. Fails if this host cannot use it. */
+static bool choose_backend(struct link_attempt *attempt, uint32_t flags,
+                           struct channel_limits *limits)
+{
+    struct channel_setup *setup = &attempt->setup;
+
+    setup->backend = backend_choose(setup->provider, flags);
+    attempt->params.direct = !backend_is_default(setup->backend);
+    return setup->backend->limits(setup, attempt->config->message_size + MESSAGE_HEADER_SIZE,
+                                  limits);
+}
+
+static bool send_offer(struct link_attempt *attempt, const char *provider)
 {
     const struct dialer_config *config = attempt->config;
-    struct net_address local;
-    char node[NET_TEXT_MAX];
-
-    net_local_address(attempt->control.fd, &local);
-    attempt->provider =
-        ofi_providers_get(config->providers, attempt->params.provider,
-                          *config->node ? config->node : net_host_text(&local, node));
-    return attempt->provider != NULL;
-}
-
-/* A direct link needs nothing of libfabric, which is then not even loaded. */
-static bool choose(struct link_attempt *attempt, const char *name)
-{
-    text_copy(attempt->params.provider, LINK_NAME_MAX, name);
-    attempt->params.direct = attempt->config->direct && !attempt->plan->without_direct &&
-                             direct_kind_of(name) != DIRECT_NONE;
-    return attempt->params.direct || open_provider(attempt);
-}
-
-static struct channel_limits own_limits(const struct link_attempt *attempt)
-{
-    const size_t wanted = attempt->config->message_size + MESSAGE_HEADER_SIZE;
-
-    return attempt->params.direct ? direct_limits(wanted)
-                                  : ofi_provider_limits(attempt->provider, wanted);
-}
-
-static bool wants_writes(const struct link_attempt *attempt)
-{
-    const struct dialer_config *config = attempt->config;
-
-    return config->writes && config->sources->count > 0 && !attempt->plan->without_writes;
-}
-
-static void send_offer(struct link_attempt *attempt)
-{
-    const struct dialer_config *config = attempt->config;
-    const struct channel_limits limits = own_limits(attempt);
-    const bool writes = wants_writes(attempt);
+    const uint32_t wanted = (config->writes && config->sources->count > 0 ? OFFER_WRITES : 0) |
+                            (config->direct ? backend_flags(provider) : 0);
+    struct channel_limits limits;
     FRAME(offer, FRAME_OFFER);
+
+    text_copy(attempt->params.provider, LINK_NAME_MAX, provider);
+    attempt->offered = wanted & ~attempt->plan->excluded;
+    if (!choose_backend(attempt, attempt->offered, &limits))
+        return false;
 
     handshake_put_mac(&offer, config->secret, &attempt->nonces);
     wire_put_u64(&offer.body, attempt->plan->dialer_id);
-    wire_put_u32(&offer.body,
-                 (writes ? OFFER_WRITES : 0) | (attempt->params.direct ? OFFER_DIRECT : 0));
-    wire_put_text(&offer.body, attempt->params.provider);
+    wire_put_u32(&offer.body, attempt->offered);
+    wire_put_text(&offer.body, provider);
     handshake_put_limits(&offer.body, &limits);
     wire_put_blob(&offer.body, config->description, config->description_size);
     control_queue(&attempt->control, &offer);
     attempt->state = ATTEMPT_OFFER_SENT;
+    return true;
 }
 
 static enum attempt_result on_challenge(struct link_attempt *attempt, struct wire_in *body)
@@ -167,67 +179,40 @@ static enum attempt_result on_challenge(struct link_attempt *attempt, struct wir
     plan->candidate_count = candidates.count;
     if (plan->candidate >= candidates.count)
         plan->candidate = 0;
-    /* That this host lacks one of several providers is no news. */
-    while (!choose(attempt, candidates.names[plan->candidate]))
+    /* A provider that this host lacks is skipped without a warning. */
+    while (!send_offer(attempt, candidates.names[plan->candidate]))
         if (++plan->candidate == candidates.count)
             return refuse(attempt, LINK_REFUSED_PROVIDER);
-    send_offer(attempt);
     return ATTEMPT_OK;
 }
 
 /* ---- ACCEPT, KEY and PROVE: joining ---- */
 
-static struct channel *dial_channel(const struct link_attempt *attempt,
-                                    struct channel_address *address, uint64_t token,
-                                    struct channel_limits limits)
-{
-    const struct dialer_config *config = attempt->config;
-    struct net_address local;
-
-    if (attempt->params.direct && direct_kind_of(attempt->params.provider) == DIRECT_SHARED)
-        return shared_dial(address, token, limits, config->poller);
-    if (attempt->params.direct) {
-        net_local_address(attempt->control.fd, &local);
-        net_set_port(&local, 0);
-        return stream_dial(&config->to, &local, token, limits, config->poller);
-    }
-
-    /* A connected endpoint is on the host that we dialled, by whatever address it knows itself. */
-    if (attempt->provider->connected)
-        ofi_address_set_host(address, &config->to);
-    return ofi_channel_dial(
-        &(struct ofi_channel_config){.provider = attempt->provider,
-                                     .poller = config->poller,
-                                     .limits = limits,
-                                     .pool = wants_writes(attempt) ? NULL : config->pool},
-        address, token);
-}
-
 static enum attempt_result on_accept(struct link_attempt *attempt, struct wire_in *body)
 {
-    struct channel_limits limits;
+    struct channel_setup *setup = &attempt->setup;
+    struct channel_limits most;
     struct channel_address address;
-    const uint64_t token = wire_get_u64(body);
-    const bool direct = wire_get_u32(body) & OFFER_DIRECT,
-               sane = handshake_get_limits(body, &limits);
 
+    setup->token = wire_get_u64(body);
+    const uint32_t flags = wire_get_u32(body) & backend_flags(NULL);
+    const bool sane = handshake_get_limits(body, &setup->limits);
     handshake_get_address(body, &address);
-    if (body->overrun || !sane || direct > attempt->params.direct)
+    if (body->overrun || !sane || (flags & ~attempt->offered))
         return malformed("ACCEPT");
 
     attempt->state = ATTEMPT_JOINING;
-    attempt->params.direct = direct;
-    if (!direct && !open_provider(attempt))
+    setup->writes = attempt->offered & OFFER_WRITES;
+    if (!choose_backend(attempt, flags, &most))
         return ATTEMPT_PATH_FAILED;
-    const struct channel_limits most = own_limits(attempt);
-    if (limits.buffer_size > most.buffer_size || limits.window > most.window)
+    if (setup->limits.buffer_size > most.buffer_size || setup->limits.window > most.window)
         return FAIL(ATTEMPT_PATH_FAILED, "%s cannot take the buffers that the target wants",
-                    attempt->params.provider);
-
-    struct channel *channel = dial_channel(attempt, &address, token, limits);
-    if (!channel)
+                    setup->provider);
+    if (!setup->backend->dial(setup, &address))
         return ATTEMPT_PATH_FAILED;
-    outbound_open(&attempt->out, channel, &attempt->control, token);
+
+    struct channel *channel = setup->channel;
+    outbound_open(&attempt->out, channel, &attempt->control, setup->token);
 
     FRAME(join, FRAME_JOIN);
     address = (struct channel_address){0};
@@ -313,7 +298,7 @@ static void finish(struct link_attempt *attempt, bool writes)
              : config->sources->count == 0 ? "transfers are small, so they go as messages"
              : config->writes              ? "remote write cannot be used"
                                            : "remote write is turned off");
-    append(params->choice, params->direct ? "Weft's direct path stands in for libfabric's" : "");
+    append(params->choice, attempt->setup.backend->remark);
     append(params->choice, attempt->plan->notes);
 
     FRAME(ready, FRAME_READY);

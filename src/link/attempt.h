@@ -25,12 +25,16 @@ enum attempt_result {
     ATTEMPT_STALLED,     /* the same, unless packets were lost */
 };
 
-/* What one attempt learns for the next. */
+/*
+ * Where the next attempt starts. A failed path moves it one place along this order: the provider's
+ * back ends as backend.c lists them; then the last of those without remote write, if it was the
+ * write that failed; then the next provider.
+ */
 struct attempt_plan {
     uint64_t dialer_id;
-    uint32_t candidate, candidate_count; /* among the listener's providers */
-    bool without_direct, without_writes;
-    char notes[LINK_TEXT_MAX]; /* what did not work */
+    uint32_t candidate, candidate_count; /* an index into the listener's providers */
+    uint32_t excluded;                   /* the offer flags that have failed on that provider */
+    char notes[LINK_TEXT_MAX];           /* what did not work, for the link's status */
 };
 
 struct link_attempt {
@@ -41,7 +45,8 @@ struct link_attempt {
     struct control control;
     struct outbound out;
     struct nonces nonces;
-    struct ofi_provider *provider;
+    uint32_t offered; /* flags */
+    struct channel_setup setup;
     struct link_params params;
     uint32_t keys_due;
     bool has_keys;
@@ -55,7 +60,10 @@ enum attempt_result attempt_on_frame(struct link_attempt *attempt, unsigned type
 void attempt_step(struct link_attempt *attempt);
 void attempt_close(struct link_attempt *attempt);
 
-/* Adds to the plan's notes, and to the log. */
-void attempt_note(struct link_attempt *attempt, const char *note);
+/* Whether a failure of this attempt's path would leave nothing else to try. */
+bool attempt_is_last_resort(const struct link_attempt *attempt);
+
+/* Moves the plan on to the next path, and logs `reason`. Returns false if there is none left. */
+bool attempt_fall_back(struct link_attempt *attempt, const char *reason);
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef WEFT_LINK_CONTROL_H
 #define WEFT_LINK_CONTROL_H
 
+#include "base/frame.h"
 #include "link/poller.h"
 #include "link/wire.h"
 
@@ -48,13 +49,10 @@ struct control_frame {
 struct control {
     struct poller *poller;
     int fd;
-    int error;    /* an errno, once the line is dead; ESHUTDOWN if the peer closed it */
-    bool blocked; /* the socket is full, and is watched for room */
-    bool drained; /* the last read emptied the socket */
-    uint8_t in[FRAME_HEADER_SIZE + FRAME_BODY_MAX];
-    size_t in_start, in_end;
-    uint8_t *out;
-    size_t out_size, out_used;
+    int error;    /* an errno once the connection has failed; ESHUTDOWN if the peer closed it */
+    bool blocked; /* the socket is full, and the poller waits for room in it */
+    struct frame_reader in;
+    struct frame_queue out;
 };
 
 #define CONTROL_CLOSED ((struct control){.fd = -1})

@@ -7,33 +7,19 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "link/attempt.h"
-#include "link/ofi/provider.h"
+#include "link/liveness.h"
 #include "link/redial.h"
 
-#define PING_INTERVAL (100 * NS_PER_MS)
-
-/*
- * Patience is counted in pings, not in time, so that it runs only while this end is being stepped.
- * A cut is noticed sooner than any of these, by the kernel: see net.c.
- */
+/* A byte stream stalls when it loses a packet or two, so it gets more tries before a fall-back. */
 enum {
-    PINGS_UNTIL_UNANSWERED = 3,
-    PINGS_OF_SILENCE = 50, /* the peer's host answers, and its process does not */
-    PONGS_ON_A_STREAM = 4, /* both ends run, and yet nothing moves */
-    PONGS_ON_A_FABRIC = 15,
-    PONGS_BEFORE_A_REFUSAL = 50, /* a fabric's first connection can be slow on a busy host */
-};
-
-/* A byte stream stalls when it loses a packet or two. That must not cost the link its best path. */
-enum {
-    STALLS_FORGIVEN = 3
+    RETRIES_AFTER_A_STALL = 3
 };
 
 enum dialer_state {
     DIALER_DIALLING,
     DIALER_HANDSHAKE,
-    DIALER_DOUBTING, /* the channel failed in the handshake: is it the provider, or the peer gone?
-                      */
+    /* The channel failed during the handshake. A PONG will show that the path is at fault. */
+    DIALER_CHECKING_PEER,
     DIALER_UP,
 };
 
@@ -43,17 +29,11 @@ struct dialer {
     struct redial redial;
     struct attempt_plan plan;
     struct link_attempt attempt;
+    struct liveness liveness;
     bool has_been_up;
-    unsigned stalls; /* of handshakes in a row, on the same plan */
+    unsigned stalls; /* consecutive handshakes that stalled on the same path */
     uint64_t replies;
-
-    uint64_t progress, progress_at;
-
-    /* Since the last sign of life. */
-    uint64_t life, pinged_at;
-    unsigned silent_pings, pongs;
-    bool awaits_pong;
-    unsigned silence; /* in pings, if one has ended in this step */
+    uint64_t progress, progress_at; /* the last dialer_progress, and when it changed */
 };
 
 struct dialer *dialer_open(const struct dialer_config *config)
@@ -68,7 +48,7 @@ struct dialer *dialer_open(const struct dialer_config *config)
     }
     dialer->config = *config;
     dialer->attempt.control = CONTROL_CLOSED;
-    redial_init(&dialer->redial, &config->to, config->node, config->poller);
+    redial_init(&dialer->redial, &config->to, config->resources.node, config->resources.poller);
     return dialer;
 }
 
@@ -99,24 +79,23 @@ bool dialer_busy(const struct dialer *dialer)
     return dialer->attempt.out.channel && channel_busy(dialer->attempt.out.channel);
 }
 
+/* Grows with each step of the handshake and each reply. */
+static uint64_t control_progress(const struct dialer *dialer)
+{
+    return dialer->attempt.state + dialer->attempt.out.key_count + dialer->replies;
+}
+
 uint64_t dialer_progress(const struct dialer *dialer)
 {
     const struct outbound *out = &dialer->attempt.out;
 
-    return dialer->attempt.state + out->key_count + out->credited + dialer->replies +
+    return control_progress(dialer) + out->credited +
            (out->channel ? out->channel->completed + out->channel->moved : 0);
-}
-
-static uint64_t signs_of_life(const struct dialer *dialer)
-{
-    const struct outbound *out = &dialer->attempt.out;
-
-    return dialer->attempt.state + out->key_count + dialer->replies + outbound_signs_of_life(out);
 }
 
 bool dialer_unanswered(const struct dialer *dialer)
 {
-    return dialer->silent_pings >= PINGS_UNTIL_UNANSWERED;
+    return liveness_is_unresponsive(&dialer->liveness);
 }
 
 static void give_up(struct dialer *dialer, enum link_refusal refusal, const char *why)
@@ -134,37 +113,28 @@ static void dial_again(struct dialer *dialer)
     dialer->redial.next_at = 0;
 }
 
-/* Tries the next best thing at once: libfabric itself, no writes, or the next provider. */
 static void fall_back(struct dialer *dialer, const char *why)
 {
-    struct link_attempt *attempt = &dialer->attempt;
-    struct attempt_plan *plan = &dialer->plan;
     char reason[LINK_TEXT_MAX];
 
     text_copy(reason, sizeof reason, why);
     dialer->stalls = 0;
-    plan->without_writes = !attempt->params.direct && attempt->state >= ATTEMPT_TRIAL_WRITING;
-    plan->without_direct = attempt->params.direct || plan->without_writes;
-    if (plan->without_direct || ++plan->candidate < plan->candidate_count) {
-        attempt_note(attempt, reason);
+    if (attempt_fall_back(&dialer->attempt, reason)) {
         dial_again(dialer);
-        return;
-    }
-
-    /* What has worked before is out for now, not unable. */
-    if (dialer->has_been_up) {
+    } else if (dialer->has_been_up) {
+        /* The path has worked before, so this is an outage and not a refusal. */
         give_up(dialer, LINK_NOT_REFUSED, reason);
-        return;
+    } else {
+        handshake_refuse(&dialer->attempt.control, LINK_REFUSED_PROVIDER, reason);
+        give_up(dialer, LINK_REFUSED_PROVIDER, reason);
     }
-    handshake_refuse(&attempt->control, LINK_REFUSED_PROVIDER, reason);
-    give_up(dialer, LINK_REFUSED_PROVIDER, reason);
 }
 
 /* Returns whether the line is still there. */
 static bool act_on(struct dialer *dialer, enum attempt_result result)
 {
     if (result == ATTEMPT_STALLED && dialer->state != DIALER_UP &&
-        dialer->stalls++ < STALLS_FORGIVEN)
+        dialer->stalls++ < RETRIES_AFTER_A_STALL)
         dial_again(dialer);
     else if (result >= ATTEMPT_PATH_FAILED && dialer->state != DIALER_UP)
         fall_back(dialer, weft_last_error());
@@ -179,7 +149,7 @@ static void come_up(struct dialer *dialer)
     struct link_attempt *attempt = &dialer->attempt;
 
     dialer->state = DIALER_UP;
-    dialer->plan.without_direct = dialer->plan.without_writes = false;
+    dialer->plan.excluded = 0;
     dialer->plan.notes[0] = '\0';
     dialer->has_been_up = true;
     dialer->stalls = 0;
@@ -188,34 +158,17 @@ static void come_up(struct dialer *dialer)
                              &attempt->params);
 }
 
-static unsigned pongs_allowed(const struct dialer *dialer)
-{
-    const struct link_attempt *attempt = &dialer->attempt;
-    const bool is_last_resort = !dialer->has_been_up && !attempt->params.direct &&
-                                attempt->state < ATTEMPT_TRIAL_WRITING &&
-                                dialer->plan.candidate + 1 >= dialer->plan.candidate_count;
-
-    if (is_last_resort)
-        return PONGS_BEFORE_A_REFUSAL;
-    return attempt->out.channel->one_stream ? PONGS_ON_A_STREAM : PONGS_ON_A_FABRIC;
-}
-
 static enum attempt_result on_frame(struct dialer *dialer, unsigned type, struct wire_in *body)
 {
     struct link_attempt *attempt = &dialer->attempt;
 
-    /* A peer that was away answers all its pings at once, and that is one answer. */
-    dialer->pongs += type == FRAME_PONG && dialer->awaits_pong;
-    dialer->awaits_pong &= type != FRAME_PONG;
-    dialer->silence = MAX(dialer->silence, dialer->silent_pings);
     dialer->replies += type == FRAME_REPLY;
-    dialer->silent_pings = 0;
     if (type == FRAME_PING) {
         control_queue_empty(&attempt->control, FRAME_PONG);
         return ATTEMPT_OK;
     }
     if (type == FRAME_PONG) {
-        return dialer->state == DIALER_DOUBTING
+        return dialer->state == DIALER_CHECKING_PEER
                    ? FAIL(ATTEMPT_PATH_FAILED, "%s", attempt->out.channel->failure)
                    : ATTEMPT_OK;
     }
@@ -231,12 +184,14 @@ static enum attempt_result on_frame(struct dialer *dialer, unsigned type, struct
     return result;
 }
 
-static enum attempt_result read_control(struct dialer *dialer)
+static enum attempt_result read_control(struct dialer *dialer, enum liveness_received *received)
 {
     struct control *control = &dialer->attempt.control;
     struct wire_in body;
 
     for (unsigned type; (type = control_read(control, &body)) != 0;) {
+        if (*received != LIVENESS_PONG)
+            *received = type == FRAME_PONG ? LIVENESS_PONG : LIVENESS_FRAME;
         const enum attempt_result result = on_frame(dialer, type, &body);
         if (result != ATTEMPT_OK)
             return result;
@@ -250,51 +205,42 @@ static bool awaits_peer(const struct dialer *dialer)
            dialer->attempt.out.credited < dialer->attempt.out.sent;
 }
 
-/*
- * After a cut a byte stream waits out TCP's back-off, and a new one is quicker. So the pings of a
- * silence count against it, whatever old news ends that; but it gets one more in which to move.
- */
-static void hold_silence_against(struct dialer *dialer)
+static enum liveness_channel kind_of_channel(const struct dialer *dialer)
 {
-    if (dialer->silence > 1 && dialer->attempt.out.channel &&
-        pongs_allowed(dialer) == PONGS_ON_A_STREAM) {
-        dialer->pongs = MIN(dialer->pongs + dialer->silence, PONGS_ON_A_STREAM - 1);
-        dialer->awaits_pong = false;
-    }
+    const struct channel *channel = dialer->attempt.out.channel;
+
+    if (!channel)
+        return LIVENESS_NO_CHANNEL;
+    if (!dialer->has_been_up && attempt_is_last_resort(&dialer->attempt))
+        return LIVENESS_LAST_RESORT;
+    return channel->one_stream ? LIVENESS_STREAM : LIVENESS_FABRIC;
 }
 
-static enum attempt_result watch(struct dialer *dialer, uint64_t now, bool expecting)
+static enum attempt_result check_liveness(struct dialer *dialer, uint64_t now, bool expecting,
+                                          enum liveness_received received)
 {
     struct link_attempt *attempt = &dialer->attempt;
-    const struct channel *channel = attempt->out.channel;
-    const bool idle = !(expecting || awaits_peer(dialer));
+    const uint64_t progress = dialer_progress(dialer);
+    const struct liveness_input input = {
+        .waiting = expecting || awaits_peer(dialer),
+        .progress = control_progress(dialer) + outbound_peer_progress(&attempt->out),
+        .received = received,
+        .channel = kind_of_channel(dialer),
+    };
 
-    if (idle || dialer_progress(dialer) != dialer->progress) {
-        dialer->progress = dialer_progress(dialer);
+    if (!input.waiting || progress != dialer->progress) {
+        dialer->progress = progress;
         dialer->progress_at = now;
     }
-    if (idle || signs_of_life(dialer) != dialer->life) {
-        dialer->life = signs_of_life(dialer);
-        dialer->pinged_at = now;
-        dialer->silent_pings = dialer->pongs = 0;
-    }
-    if (!idle)
-        hold_silence_against(dialer);
-    dialer->silence = 0;
-    if (dialer->silent_pings >= PINGS_OF_SILENCE)
+    if (liveness_step(&dialer->liveness, &input, now))
+        control_queue_empty(&attempt->control, FRAME_PING);
+
+    if (dialer->liveness.state == LIVENESS_PEER_STOPPED)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
-    if (channel && dialer->pongs >= pongs_allowed(dialer))
-        return FAIL(pongs_allowed(dialer) == PONGS_ON_A_STREAM ? ATTEMPT_STALLED
-                                                               : ATTEMPT_PATH_FAILED,
+    if (dialer->liveness.state == LIVENESS_CHANNEL_BLOCKED)
+        return FAIL(input.channel == LIVENESS_STREAM ? ATTEMPT_STALLED : ATTEMPT_PATH_FAILED,
                     "%s: the target answers, but %s gets through to it", attempt->params.provider,
                     attempt->state == ATTEMPT_TRIAL_WRITING ? "no write" : "nothing");
-
-    if (now - dialer->pinged_at >= PING_INTERVAL) {
-        control_queue_empty(&attempt->control, FRAME_PING);
-        dialer->pinged_at = now;
-        dialer->silent_pings++;
-        dialer->awaits_pong = true;
-    }
     return ATTEMPT_OK;
 }
 
@@ -308,7 +254,7 @@ static enum attempt_result check_channel(struct dialer *dialer)
         return FAIL(ATTEMPT_BROKEN, "%s", channel->failure);
     if (dialer->state == DIALER_HANDSHAKE)
         control_queue_empty(&dialer->attempt.control, FRAME_PING);
-    dialer->state = DIALER_DOUBTING;
+    dialer->state = DIALER_CHECKING_PEER;
     return ATTEMPT_OK;
 }
 
@@ -321,8 +267,8 @@ static void dial(struct dialer *dialer, uint64_t now)
     if (fd < 0)
         return;
     dialer->state = DIALER_HANDSHAKE;
-    dialer->progress = dialer->life = UINT64_MAX;
-    dialer->silence = dialer->silent_pings = 0;
+    dialer->progress = UINT64_MAX;
+    dialer->liveness = LIVENESS_START;
     act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd));
 }
 
@@ -339,12 +285,13 @@ void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting
 
     const bool listens = sweep || expecting || dialer->state != DIALER_UP || dialer_busy(dialer) ||
                          (channel && channel_failed(channel));
-    if (listens && !act_on(dialer, read_control(dialer)))
+    enum liveness_received received = LIVENESS_NOTHING;
+    if (listens && !act_on(dialer, read_control(dialer, &received)))
         return;
     if (dialer->state == DIALER_HANDSHAKE)
         attempt_step(&dialer->attempt);
     if (act_on(dialer, check_channel(dialer)))
-        act_on(dialer, watch(dialer, now, expecting));
+        act_on(dialer, check_liveness(dialer, now, expecting, received));
 }
 
 void dialer_flush(struct dialer *dialer)
@@ -365,12 +312,12 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
         outbound_ring(out, true);
     control_flush(&dialer->attempt.control);
     if (dialer->attempt.control.error || dialer_progress(dialer) != dialer->progress ||
-        (channel && channel_failed(channel) && dialer->state != DIALER_DOUBTING) ||
+        (channel && channel_failed(channel) && dialer->state != DIALER_CHECKING_PEER) ||
         (channel && !channel->ops->may_sleep(channel)))
         return now;
 
     const uint64_t ping_at =
-        expecting || awaits_peer(dialer) ? dialer->pinged_at + PING_INTERVAL : CLOCK_NEVER;
+        expecting || awaits_peer(dialer) ? dialer->liveness.ping_at : CLOCK_NEVER;
     if (!channel || (channel->up && !channel_busy(channel)))
         return ping_at;
     /* Providers retransmit, and take what they had no room for, only when they are called. */

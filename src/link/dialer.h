@@ -2,13 +2,9 @@
 #ifndef WEFT_LINK_DIALER_H
 #define WEFT_LINK_DIALER_H
 
-#include "link/link.h"
-#include "link/net.h"
-#include "link/poller.h"
+#include "link/backend.h"
 
 struct dialer;
-struct ofi_pool;
-struct ofi_providers;
 
 struct dialer_hooks {
     /* `link` is good until `down`. If it writes, the peer has `region_count` regions. */
@@ -25,15 +21,13 @@ struct dialer_config {
     struct net_address to;
     uint8_t secret[LINK_SECRET_SIZE];
     const char *provider; /* "": the first of the listener's that works */
-    const char *node;     /* local, or "" */
-    bool writes, direct;  /* whether they may be used */
-    size_t message_size;  /* wished for */
+
+    bool writes, direct; /* whether they may be used */
+    size_t message_size; /* wished for */
     const uint8_t *description;
     size_t description_size;
     const struct link_memory *sources;
-    struct ofi_providers *providers;
-    struct ofi_pool *pool; /* or NULL; a link that does not write shares its queues */
-    struct poller *poller;
+    struct link_resources resources;
     const struct dialer_hooks *hooks;
     void *context;
 };

@@ -17,9 +17,10 @@ enum {
     MESSAGE_SIZE_MIN = 128,
 };
 
-enum {
+/* The flags of OFFER and ACCEPT. Back ends that replace different providers may share a bit. */
+enum offer_flag {
     OFFER_WRITES = 1,
-    OFFER_DIRECT = 2,
+    OFFER_DIRECT = 2, /* the direct stream for tcp, and direct shared memory for shm */
 };
 
 struct nonces {

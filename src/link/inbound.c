@@ -96,7 +96,7 @@ void inbound_step(struct inbound *in, bool thorough)
 void inbound_credit(struct inbound *in, uint64_t now)
 {
     const uint64_t owed = in->consumed - in->credited;
-    const bool rides_along = in->control->out_used > 0;
+    const bool rides_along = in->control->out.used > 0;
 
     if (owed == 0 || (!rides_along && owed < in->channel->limits.window / 2 &&
                       now < in->credited_at + CREDIT_DELAY))

@@ -50,7 +50,7 @@ struct listener *listener_open(const struct listener_config *config)
         return FAIL(NULL, "out of memory");
 
     listener->config = *config;
-    if (poller_watch(config->poller, config->socket, EPOLLIN))
+    if (poller_watch(config->resources.poller, config->socket, EPOLLIN))
         return listener;
     free(listener);
     return NULL;
@@ -71,7 +71,7 @@ void listener_close(struct listener *listener)
     session_end(&listener->session, "the target is closing");
     for (size_t i = 0; i < PENDING_MAX; i++)
         close_pending(&listener->pending[i]);
-    poller_forget(listener->config.poller, listener->config.socket);
+    poller_forget(listener->config.resources.poller, listener->config.socket);
     free(listener);
 }
 
@@ -191,7 +191,7 @@ static bool on_frame(struct listener *listener, struct pending_connection *pendi
     char reason[LINK_TEXT_MAX];
 
     if (pending->state == PENDING_NEW && type == FRAME_STREAM)
-        session_take_stream(&listener->session, wire_get_u64(body), &pending->control);
+        session_offer_connection(&listener->session, wire_get_u64(body), &pending->control);
     if (pending->state == PENDING_NEW)
         return type == FRAME_HELLO && on_hello(listener, pending, body);
     if (pending->state == PENDING_CHALLENGED && type == FRAME_OFFER)
@@ -269,7 +269,7 @@ static void pause_accepting(struct listener *listener, uint64_t now)
 {
     if (listener->paused_until == 0)
         weft_log(WEFT_LOG_WARNING, "%s; trying again", weft_last_error());
-    poller_forget(listener->config.poller, listener->config.socket);
+    poller_forget(listener->config.resources.poller, listener->config.socket);
     listener->paused_until = now + ACCEPT_PAUSE;
 }
 
@@ -283,14 +283,15 @@ static void accept_connections(struct listener *listener, uint64_t now)
             pause_accepting(listener, now);
             return;
         }
-        if (listener->paused_until && poller_watch(config->poller, config->socket, EPOLLIN))
+        if (listener->paused_until &&
+            poller_watch(config->resources.poller, config->socket, EPOLLIN))
             listener->paused_until = 0;
         if (fd < 0)
             return;
 
         struct pending_connection arrived = {.deadline = now + HANDSHAKE_TIMEOUT},
                                   **place = free_place(listener);
-        control_open(&arrived.control, fd, config->poller);
+        control_open(&arrived.control, fd, config->resources.poller);
         *place = malloc(sizeof arrived);
         if (!*place) {
             control_close(&arrived.control);
@@ -316,11 +317,6 @@ void listener_poll(struct listener *listener)
 
     if (session->state >= SESSION_UP && !inbound_has_message(&session->in))
         inbound_step(&session->in, false);
-}
-
-void listener_take_request(struct listener *listener, struct ofi_request *request)
-{
-    session_take_request(&listener->session, request);
 }
 
 void listener_flush(struct listener *listener, uint64_t now)

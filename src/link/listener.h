@@ -5,10 +5,7 @@
 #ifndef WEFT_LINK_LISTENER_H
 #define WEFT_LINK_LISTENER_H
 
-#include "link/link.h"
-#include "link/net.h"
-#include "link/ofi/passive.h"
-#include "link/ofi/shared_cq.h"
+#include "link/backend.h"
 
 struct listener;
 
@@ -31,16 +28,11 @@ struct listener_config {
     int socket; /* listening; the caller closes it */
     uint8_t secret[LINK_SECRET_SIZE];
     const char *const *provider_names; /* the best first; ends with NULL */
-    const char *node;                  /* local, or "" for whichever is dialled */
-    struct ofi_passive *passive;       /* for its provider, if open; see listener_take_request */
-    uint16_t port;       /* for the last provider, if that needs a gate and has none; or 0 */
-    bool writes, direct; /* whether they may be used */
-    size_t message_size; /* wished for */
-    size_t queue_depth;
+    uint16_t port;       /* for the last provider to listen on, if it needs one; 0 is any */
+    bool writes, direct; /* whether remote writes and direct paths are allowed */
+    size_t message_size; /* the preferred size of a message */
     const struct link_memory *memory;
-    struct ofi_providers *providers;
-    struct ofi_pool *pool; /* or NULL; a link that does not write shares its queues */
-    struct poller *poller;
+    struct link_resources resources;
     const struct listener_hooks *hooks;
     void *context;
 };
@@ -54,9 +46,6 @@ void listener_poll(struct listener *listener);
 
 /* Looks after the sockets, and calls the hooks. */
 void listener_sweep(struct listener *listener, uint64_t now);
-
-/* Offers it a request from the configuration's gate, which the caller reads. */
-void listener_take_request(struct listener *listener, struct ofi_request *request);
 
 /* Sends replies and credit. */
 void listener_flush(struct listener *listener, uint64_t now);

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -25,23 +26,17 @@ enum {
 
 bool net_resolve(const char *host, uint16_t port, bool names, struct net_address *address)
 {
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM,
-                                   .ai_flags = names ? 0 : AI_NUMERICHOST};
     struct addrinfo *found;
-    char bare[NI_MAXHOST];
+    /* To address_resolve an empty host means loopback. */
+    const int error =
+        *host ? address_resolve(host, port, names ? 0 : AI_NUMERICHOST, &found) : EAI_NONAME;
 
-    text_copy(bare, sizeof bare, host + (host[0] == '['));
-    if (host[0] == '[')
-        bare[strcspn(bare, "]")] = '\0';
-    const int error = getaddrinfo(bare, NULL, &hints, &found);
     if (error != 0)
         return FAIL(false, "'%s' is no %s: %s", host, names ? "known host" : "IP address",
                     gai_strerror(error));
 
     const bool taken = net_from_bytes(found->ai_addr, found->ai_addrlen, address);
     freeaddrinfo(found);
-    if (taken)
-        net_set_port(address, port);
     return taken;
 }
 
@@ -92,20 +87,13 @@ void net_set_port(struct net_address *address, uint16_t port)
 
 char *net_host_text(const struct net_address *address, char text[NET_TEXT_MAX])
 {
-    if (!net_is_ip(address) ||
-        getnameinfo(&address->any, address->size, text, NET_TEXT_MAX, NULL, 0, NI_NUMERICHOST) != 0)
-        text[0] = '\0';
-    return text;
+    return address_print(&address->any, false, text, NET_TEXT_MAX);
 }
 
 char *net_text(const struct net_address *address, char text[NET_TEXT_MAX])
 {
-    char host[NET_TEXT_MAX];
-
-    if (address->any.sa_family == AF_INET6)
-        snprintf(text, NET_TEXT_MAX, "[%s]:%u", net_host_text(address, host), net_port(address));
-    else if (address->any.sa_family == AF_INET)
-        snprintf(text, NET_TEXT_MAX, "%s:%u", net_host_text(address, host), net_port(address));
+    if (net_is_ip(address))
+        address_print(&address->any, true, text, NET_TEXT_MAX);
     else if (address->local.sun_path[0])
         snprintf(text, NET_TEXT_MAX, "%.*s", (int)sizeof address->local.sun_path,
                  address->local.sun_path);

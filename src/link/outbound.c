@@ -80,7 +80,7 @@ void outbound_close(struct outbound *out)
     *out = (struct outbound){0};
 }
 
-uint64_t outbound_signs_of_life(const struct outbound *out)
+uint64_t outbound_peer_progress(const struct outbound *out)
 {
     const struct channel *channel = out->channel;
 

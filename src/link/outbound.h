@@ -38,6 +38,6 @@ void outbound_ring(struct outbound *out, bool will_sleep);
  * A number that changes while the peer takes things in. That a short message has completed is no
  * sign, since a socket's buffer takes dozens of them across a cut.
  */
-uint64_t outbound_signs_of_life(const struct outbound *out);
+uint64_t outbound_peer_progress(const struct outbound *out);
 
 #endif

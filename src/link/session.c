@@ -6,8 +6,6 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "link/direct/direct.h"
-#include "link/ofi/channel.h"
 
 /* How long messages may trail the closing of the line. */
 #define DRAIN_TIME (1 * NS_PER_S)
@@ -22,7 +20,8 @@ void session_end(struct session *session, const char *reason)
     text_copy(kept, sizeof kept, reason);
     control_close(&session->control);
     inbound_close(&session->in);
-    ofi_passive_close(&session->own_passive);
+    if (session->setup.listening)
+        session->setup.backend->stop_listening(&session->setup);
     free(session->trial);
     session->state = SESSION_NONE;
     config->hooks->down(config->context, kept);
@@ -43,149 +42,93 @@ static void fail_path(struct session *session)
         session->config->hooks->refused(session->config->context, session->params.peer, reason);
 }
 
-static bool adopt(struct session *session, struct channel *channel)
+/* Takes over the channel, once the back end has created it. */
+static void adopt_channel(struct session *session)
 {
-    if (channel)
-        inbound_open(&session->in, channel, &session->control, session->token);
-    return channel != NULL;
-}
-
-static bool wants_writes(const struct session *session)
-{
-    return (session->offer.flags & OFFER_WRITES) && session->config->memory->count > 0;
-}
-
-static bool open_channel(struct session *session, struct ofi_request *request)
-{
-    const struct ofi_channel_config config = {
-        .provider = session->provider,
-        .poller = session->config->poller,
-        .limits = session->offer.limits,
-        .queue_depth = session->config->queue_depth,
-        .pool = wants_writes(session) ? NULL : session->config->pool};
-
-    return adopt(session, ofi_channel_accept(&config, request));
-}
-
-static uint16_t own_passive_port(const struct session *session)
-{
-    const char *const *last = session->config->provider_names;
-
-    while (last[1])
-        last++;
-    return strcmp(*last, session->offer.provider) == 0 ? session->config->port : 0;
-}
-
-/* Finds the provider, and if that is a connected one, the address of its gate. */
-static bool open_provider(struct session *session, struct channel_address *address)
-{
-    const struct listener_config *config = session->config;
-    struct net_address local;
-    char node[NET_TEXT_MAX];
-
-    if (config->passive->pep &&
-        strcmp(config->passive->events.provider->name, session->offer.provider) == 0) {
-        session->provider = config->passive->events.provider;
-        *address = config->passive->address;
-        return true;
-    }
-
-    net_local_address(session->control.fd, &local);
-    session->provider =
-        ofi_providers_get(config->providers, session->offer.provider,
-                          *config->node ? config->node : net_host_text(&local, node));
-    if (!session->provider || !session->provider->connected)
-        return session->provider != NULL;
-    if (!ofi_passive_open(&session->own_passive, session->provider, own_passive_port(session),
-                          config->poller))
-        return false;
-    *address = session->own_passive.address;
-    return true;
-}
-
-/* A channel that needs no connection is there from the start, and has an address. */
-static bool open_way_in(struct session *session, struct channel_address *address)
-{
-    const struct listener_config *config = session->config;
-    const size_t wanted = config->message_size + MESSAGE_HEADER_SIZE;
-    const bool direct = session->params.direct;
-    struct channel_limits *limits = &session->offer.limits;
-
-    if (!direct && !open_provider(session, address))
-        return false;
-    const struct channel_limits own =
-        direct ? direct_limits(wanted) : ofi_provider_limits(session->provider, wanted);
-    limits->buffer_size = MIN(limits->buffer_size, own.buffer_size);
-    limits->window = MIN(limits->window, own.window);
-
-    if (direct ? direct_kind_of(session->offer.provider) == DIRECT_STREAM
-               : session->provider->connected)
-        return true;
-    if (!(direct ? adopt(session, shared_accept(session->token, *limits, config->poller))
-                 : open_channel(session, NULL)))
-        return false;
-    session->in.channel->ops->address(session->in.channel, address);
-    return true;
+    if (session->setup.channel && !session->in.channel)
+        inbound_open(&session->in, session->setup.channel, &session->control, session->setup.token);
 }
 
 static bool accept_offer(struct session *session)
 {
+    const struct listener_config *config = session->config;
+    const struct handshake_offer *offer = &session->offer;
+    struct channel_setup *setup = &session->setup;
     struct channel_address address = {0};
+    struct channel_limits most;
 
-    if (!random_fill(&session->token, sizeof session->token))
+    if (!random_fill(&setup->token, sizeof setup->token))
         return false;
-    session->token |= 1; /* 0 is a stranger's */
-    session->params.direct = session->config->direct && (session->offer.flags & OFFER_DIRECT) &&
-                             direct_kind_of(session->offer.provider) != DIRECT_NONE;
-    if (!open_way_in(session, &address))
+    setup->token |= 1; /* 0 means no token */
+    setup->backend = backend_choose(offer->provider, config->direct ? offer->flags : 0);
+    session->params.direct = !backend_is_default(setup->backend);
+    if (!setup->backend->limits(setup, config->message_size + MESSAGE_HEADER_SIZE, &most))
         return false;
+    setup->limits.buffer_size = MIN(offer->limits.buffer_size, most.buffer_size);
+    setup->limits.window = MIN(offer->limits.window, most.window);
+    if (!setup->backend->listen(setup, &address))
+        return false;
+    adopt_channel(session);
 
     FRAME(accept, FRAME_ACCEPT);
-    wire_put_u64(&accept.body, session->token);
-    wire_put_u32(&accept.body, session->params.direct ? OFFER_DIRECT : 0);
-    handshake_put_limits(&accept.body, &session->offer.limits);
+    wire_put_u64(&accept.body, setup->token);
+    wire_put_u32(&accept.body, setup->backend->flag);
+    handshake_put_limits(&accept.body, &setup->limits);
     handshake_put_address(&accept.body, &address);
     control_queue(&session->control, &accept);
     return true;
 }
 
+/* The configured port is for the last of the listener's providers. */
+static uint16_t port_for(const struct listener_config *config, const char *provider)
+{
+    const char *const *last = config->provider_names;
+
+    while (last[1])
+        last++;
+    return strcmp(*last, provider) == 0 ? config->port : 0;
+}
+
 void session_begin(struct session *session, const struct listener_config *config,
                    struct control *control, const struct handshake_offer *offer, uint64_t now)
 {
-    struct net_address peer;
-
-    *session = (struct session){.config = config,
-                                .state = SESSION_JOINING,
-                                .offer = *offer,
-                                .control = *control,
-                                .active_at = now};
+    *session = (struct session){
+        .config = config,
+        .state = SESSION_JOINING,
+        .offer = *offer,
+        .control = *control,
+        .setup = {.resources = &config->resources,
+                  .provider = session->offer.provider,
+                  .port = port_for(config, offer->provider),
+                  .writes = (offer->flags & OFFER_WRITES) && config->memory->count > 0},
+        .active_at = now,
+    };
     *control = CONTROL_CLOSED;
-    net_peer_address(session->control.fd, &peer);
-    net_text(&peer, session->params.peer);
+    net_local_address(session->control.fd, &session->setup.local);
+    net_peer_address(session->control.fd, &session->setup.peer);
+    net_text(&session->setup.peer, session->params.peer);
     text_copy(session->params.provider, LINK_NAME_MAX, offer->provider);
 
     if (!accept_offer(session))
         fail_path(session);
 }
 
-static bool awaits_channel(const struct session *session, bool direct, uint64_t token)
+static void accept_channel(struct session *session, struct control *offered)
 {
-    return session->state == SESSION_JOINING && !session->in.channel &&
-           session->params.direct == direct && token == session->token;
-}
+    struct channel_setup *setup = &session->setup;
 
-void session_take_request(struct session *session, struct ofi_request *request)
-{
-    if (awaits_channel(session, false, request->token) && !open_channel(session, request))
+    if (session->state == SESSION_NONE || !setup->backend->accept)
+        return;
+    if (setup->backend->accept(setup, offered))
+        adopt_channel(session);
+    else
         fail_path(session);
 }
 
-void session_take_stream(struct session *session, uint64_t token, struct control *control)
+void session_offer_connection(struct session *session, uint64_t token, struct control *connection)
 {
-    if (awaits_channel(session, true, token) &&
-        !adopt(session, stream_accept(control_detach(control), session->offer.limits,
-                                      session->config->poller)))
-        fail_path(session);
+    if (token == session->setup.token)
+        accept_channel(session, connection);
 }
 
 /* Returns the keys of the proof's region and of the memory, or NULL with a last error. */
@@ -218,7 +161,7 @@ static struct channel_key *expose(struct session *session)
 
 static void send_keys(struct session *session)
 {
-    const bool wanted = wants_writes(session);
+    const bool wanted = session->setup.writes;
     struct channel_key *keys = wanted ? expose(session) : NULL;
     const uint32_t count = keys ? session->config->memory->count + 1 : 0;
     char why_none[LINK_TEXT_MAX] = "";
@@ -243,13 +186,13 @@ static void send_keys(struct session *session)
 static void check_trials(struct session *session)
 {
     struct link_in *link = &session->in.link;
-    const size_t wanted = handshake_trial_size(&session->offer.limits);
+    const size_t wanted = handshake_trial_size(&session->setup.limits);
     size_t size;
 
     for (const uint8_t *message; (message = link->ops->next(link, &size)) != NULL;) {
         const uint8_t *trial = session->in.consumed == 0 ? message : session->trial;
         const bool whole = trial && (trial != message || size == wanted) &&
-                           handshake_trial_matches(trial, wanted, session->token);
+                           handshake_trial_matches(trial, wanted, session->setup.token);
         FRAME(proved, FRAME_PROVED);
 
         wire_put_u8(&proved.body, whole);
@@ -260,11 +203,12 @@ static void check_trials(struct session *session)
 
 static void on_join(struct session *session, struct wire_in *body)
 {
+    struct channel *channel = session->in.channel;
     struct channel_address address;
 
     handshake_get_address(body, &address);
-    if (!session->joined && session->provider && !session->provider->connected)
-        session->in.channel->ops->set_peer(session->in.channel, &address);
+    if (!session->joined && channel && channel->ops->set_peer)
+        channel->ops->set_peer(channel, &address);
     session->joined = true;
 }
 
@@ -334,16 +278,7 @@ static void read_control(struct session *session, uint64_t now)
 
 void session_sweep(struct session *session, uint64_t now)
 {
-    struct ofi_request request;
-
-    /* A failure closes the gate, so it must wait until the request is finished. */
-    while (session->state != SESSION_NONE && ofi_passive_next(&session->own_passive, &request)) {
-        const bool is_guest = awaits_channel(session, false, request.token);
-        const bool failed = is_guest && !open_channel(session, &request);
-        ofi_request_finish(&request);
-        if (failed)
-            fail_path(session);
-    }
+    accept_channel(session, NULL);
     read_control(session, now);
     if (session->state == SESSION_NONE || !session->in.channel)
         return;
@@ -371,7 +306,9 @@ uint64_t session_deadline(struct session *session, uint64_t now)
         return CLOCK_NEVER;
 
     const struct channel *channel = session->in.channel;
-    uint64_t deadline = ofi_passive_deadline(&session->own_passive, now);
+    uint64_t deadline = session->setup.listening
+                            ? session->setup.backend->accept_deadline(&session->setup, now)
+                            : CLOCK_NEVER;
     if (channel) {
         const uint64_t inbound = inbound_deadline(&session->in, now);
         deadline = MIN(deadline, inbound);

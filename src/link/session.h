@@ -27,10 +27,9 @@ struct session {
     struct handshake_offer offer;
     struct control control;
     struct inbound in;
-    struct ofi_provider *provider;  /* NULL on a direct link */
-    struct ofi_passive own_passive; /* if the listener's is of another provider */
+    struct channel_setup setup;
     struct link_params params;
-    uint64_t token;
+
     bool joined;
     uint8_t *trial;
     uint64_t pongs;
@@ -43,9 +42,8 @@ void session_begin(struct session *session, const struct listener_config *config
                    struct control *control, const struct handshake_offer *offer, uint64_t now);
 void session_end(struct session *session, const char *reason);
 
-void session_take_request(struct session *session, struct ofi_request *request);
-/* Takes the line's socket if `token` shows it to be the guest's direct stream. */
-void session_take_stream(struct session *session, uint64_t token, struct control *control);
+/* Lets the back end take the socket of a second connection, if `token` is the session's. */
+void session_offer_connection(struct session *session, uint64_t token, struct control *connection);
 void session_sweep(struct session *session, uint64_t now);
 uint64_t session_deadline(struct session *session, uint64_t now);
 

@@ -81,6 +81,17 @@ void oracle_check_health(struct world *world, bool pending)
         oracle_breach(world, "a stalled target is waited for");
 }
 
+/* The link has just been given up. No timeout in docs/protocol.md is shorter than these. */
+void oracle_check_timeout(const struct world *world, enum liveness_state end)
+{
+    const uint64_t least_ms = end == LIVENESS_PEER_STOPPED        ? 5000
+                              : world->channel == LIVENESS_STREAM ? 100
+                                                                  : 1400;
+
+    if (world->now - world->moved_at < least_ms * NS_PER_MS)
+        oracle_breach(world, "a link is given up too soon");
+}
+
 bool oracle_is_live(const struct world *world)
 {
     mxlGrainInfo grain;

@@ -88,8 +88,46 @@ static void act_writer(void)
 
 /* ---- The initiator, and the program that calls it ---- */
 
+static void drop_at_initiator(void)
+{
+    sender_detach(&world.sender);
+    health_set(&world.health, HEALTH_DOWN);
+}
+
+static uint64_t link_progress(void)
+{
+    return world.link.landed + world.link.messages.taken + world.link.replies.taken;
+}
+
+/* As the dialer does. */
+static void check_liveness(bool replied)
+{
+    const struct liveness_input input = {
+        .waiting = !world.sender.ready || world.outbox.count > 0 ||
+                   world.link.messages.taken < world.link.messages.sent,
+        .progress = link_progress(),
+        .received = world.pong_sent ? LIVENESS_PONG
+                    : replied       ? LIVENESS_FRAME
+                                    : LIVENESS_NOTHING,
+        .channel = world.channel,
+    };
+
+    if (!input.waiting || input.progress != world.liveness.progress)
+        world.moved_at = world.now;
+    world.pong_sent = false;
+    world.ping_sent |= liveness_step(&world.liveness, &input, world.now);
+
+    const enum liveness_state state = world.liveness.state;
+    if (state == LIVENESS_PEER_STOPPED || state == LIVENESS_CHANNEL_BLOCKED) {
+        oracle_check_timeout(&world, state);
+        drop_at_initiator();
+    }
+}
+
 static void step_initiator(void)
 {
+    const uint64_t replies = world.link.replies.taken;
+
     for (const struct script_message *reply;
          world.sender.link && (reply = script_take(&world.link.replies));) {
         if (!world.sender.ready)
@@ -97,11 +135,11 @@ static void step_initiator(void)
         assert_true(sender_hear(&world.sender, reply->bytes, reply->size));
     }
     sender_pump(&world.sender);
+    if (world.sender.link)
+        check_liveness(world.link.replies.taken != replies);
 
     const bool pending = world.outbox.count > 0;
-    health_update(&world.health, pending,
-                  world.link.landed + world.link.messages.taken + world.link.replies.taken,
-                  world.now);
+    health_update(&world.health, pending, link_progress(), world.now);
     oracle_check_health(&world, pending);
     if (!health_takes_work(&world.health))
         outbox_lose_all(&world.outbox);
@@ -203,6 +241,9 @@ static void read_arrival(enum commitment commitment)
 {
     struct arrival arrival;
 
+    world.pong_sent |= world.ping_sent && world.receiver.link;
+    world.ping_sent = false;
+
     const enum receiver_result result = receiver_next(&world.receiver, &arrival);
     if (result == RECEIVER_FAULT)
         oracle_breach(&world, weft_last_error());
@@ -238,12 +279,6 @@ static void act_network(void)
         script_advance(&world.link.replies);
 }
 
-static void drop_at_initiator(void)
-{
-    sender_detach(&world.sender);
-    health_set(&world.health, HEALTH_DOWN);
-}
-
 static void drop_at_target(void)
 {
     world.link.to = NULL;
@@ -259,7 +294,8 @@ static void connect_ends(void)
     drop_at_target();
     script_open(&world.link, world.source.ring, world.target.ring, 200 + below(800),
                 writes ? 100 + below(2000) : 0, 2 + below(SCRIPT_DEPTH - 1));
-    world.is_cut = false;
+    world.is_cut = world.ping_sent = world.pong_sent = false;
+    world.liveness = LIVENESS_START;
     sender_attach(&world.sender, &world.outbox, &world.link.out,
                   writes ? world.target.config.discrete.grainCount : 0);
     receiver_attach(&world.receiver, &world.link.in, writes);
@@ -348,19 +384,24 @@ static void live_through_faults(void)
 static void settle(void)
 {
     for (int calm = 0; calm < 8; world.step++) {
-        const uint64_t before =
-            world.link.landed + world.link.messages.taken + world.link.replies.taken;
+        const uint64_t before = link_progress();
         script_copy(&world.link, 0, SIZE_MAX);
         script_advance(&world.link.messages);
         script_advance(&world.link.replies);
         read_arrival(COMMIT_NOW);
         step_initiator();
-        calm = before == world.link.landed + world.link.messages.taken + world.link.replies.taken
-                   ? calm + 1
-                   : 0;
+        calm = before == link_progress() ? calm + 1 : 0;
     }
     if (world.outbox.count > 0)
         oracle_breach(&world, "the link is wedged");
+}
+
+static void transfer_whole(void)
+{
+    write_next(0, true);
+    transfer(world.format.kind == AUDIO
+                 ? (struct transfer){.index = world.index, .count = 1}
+                 : (struct transfer){.index = world.index, .end = world.total});
 }
 
 static void recover(void)
@@ -369,14 +410,36 @@ static void recover(void)
     if (!world.sender.link || !world.receiver.link || world.is_cut)
         connect_ends();
     settle();
-    write_next(0, true);
-    transfer(world.format.kind == AUDIO
-                 ? (struct transfer){.index = world.index, .count = 1}
-                 : (struct transfer){.index = world.index, .end = world.total});
+    transfer_whole();
     settle();
     oracle_check_media(&world);
     if (!oracle_is_live(&world))
         oracle_breach(&world, "the mirror does not come back to live");
+}
+
+/*
+ * Cuts the channel or stops the target, with a transfer on its way. Liveness alone must end the
+ * link, for the right reason and in the time that docs/protocol.md gives.
+ */
+static void time_out(bool stops_target)
+{
+    const uint64_t tick = 20 * NS_PER_MS, began = world.now;
+    const uint64_t due = (stops_target                       ? 5000
+                          : world.channel == LIVENESS_STREAM ? 400
+                                                             : 1500) *
+                         NS_PER_MS;
+
+    world.is_cut = true;
+    transfer_whole();
+    while (world.sender.link && world.now - began <= due) {
+        world.now += tick;
+        if (!stops_target)
+            read_arrival(COMMIT_NOW);
+        step_initiator();
+    }
+    if (world.liveness.state != (stops_target ? LIVENESS_PEER_STOPPED : LIVENESS_CHANNEL_BLOCKED) ||
+        world.now - began < due)
+        oracle_breach(&world, "a dead link is not given up when it is due");
 }
 
 static void simulate(uint64_t seed)
@@ -385,6 +448,7 @@ static void simulate(uint64_t seed)
         .seed = seed, .random = {0x330e, seed, seed >> 16}, .now = NS_PER_S, .index = FIRST};
     world.format = (struct format){(enum kind[]){V210, V210, V210A, V210A, DATA, AUDIO}[seed % 6],
                                    48, 6, .channels = 2};
+    world.channel = seed / 6 % 2 ? LIVENESS_STREAM : LIVENESS_FABRIC;
     world.format.rate = world.format.kind == AUDIO ? 2000 : 50;
     open_host(&world.source, 0);
     open_host(&world.target, 1);
@@ -401,6 +465,9 @@ static void simulate(uint64_t seed)
     totals.flagged += world.format.kind == AUDIO ? 0 : world.target.status.flagged;
     totals.lost += world.format.kind == AUDIO ? 0 : world.source.status.lost;
     totals.new_runs += world.target.status.new_runs;
+
+    time_out(seed / 12 % 2);
+    recover();
     outbox_free(&world.outbox);
     receiver_free(&world.receiver);
     close_host(&world.source);

@@ -7,6 +7,7 @@
 #include "fabrics/script.h"
 #include "fabrics/weft/receiver.h"
 #include "fabrics/weft/sender.h"
+#include "link/liveness.h"
 
 enum {
     WORLD_TRANSFERS_MAX = 4096,
@@ -48,7 +49,12 @@ struct world {
     uint64_t progress, progress_at;
     struct mirror mirror;
     struct receiver receiver;
-    bool is_cut;
+    bool is_cut; /* the channel and the replies; pings still cross */
+
+    struct liveness liveness;
+    enum liveness_channel channel;
+    bool ping_sent, pong_sent; /* and not yet read */
+    uint64_t moved_at;         /* when the link last moved, or had nothing to do */
 
     /* The receiving program: what it has read, and is yet to commit. */
     struct arrival put_off[WORLD_PUT_OFF_MAX];
@@ -65,6 +71,7 @@ _Noreturn void oracle_breach(const struct world *world, const char *what);
 void oracle_check_media(const struct world *world);
 void oracle_check_arrival(struct world *world, uint64_t index);
 void oracle_check_health(struct world *world, bool pending);
+void oracle_check_timeout(const struct world *world, enum liveness_state end);
 bool oracle_is_live(const struct world *world);
 
 #endif

@@ -88,14 +88,14 @@ bool fuzz_one(const char *data, size_t size)
     struct dialer *dialer = dialer_open(
         &(struct dialer_config){.secret = PEER_SECRET,
                                 .provider = choices & 1 ? "tcp" : "",
-                                .node = "",
+
                                 .writes = !(choices & 2),
                                 .direct = !(choices & 4),
                                 .message_size = 1000,
                                 .description = (const uint8_t *)"v",
                                 .description_size = 1,
                                 .sources = &(struct link_memory){.count = !(choices & 8)},
-                                .poller = &poller,
+                                .resources = {.node = "", .poller = &poller},
                                 .hooks = &hooks});
 
     memset(&seen, 0, sizeof seen);

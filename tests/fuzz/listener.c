@@ -126,13 +126,12 @@ bool fuzz_one(const char *data, size_t size)
     const struct listener_config config = {.socket = eventfd(0, 0),
                                            .secret = PEER_SECRET,
                                            .provider_names = providers,
-                                           .node = "",
-                                           .passive = &(struct ofi_passive){0},
+
                                            .writes = true,
                                            .direct = true,
                                            .message_size = 1000,
                                            .memory = &(struct link_memory){&region, 1},
-                                           .poller = &poller,
+                                           .resources = {.node = "", .poller = &poller},
                                            .hooks = &hooks};
     struct listener *listener = listener_open(&config);
 

@@ -1,6 +1,9 @@
 # Formats are written as {V210, 1920, 1080}, with the rest left to their defaults.
 add_compile_options(-Wno-missing-field-initializers)
 
+weft_c_tests(backends LIBRARIES weft_link mxl)
+weft_c_tests(liveness LIBRARIES weft_link)
+
 # These drive real links through the Fabrics API, with the fixture of tests/fabrics.
 foreach(name authentication providers shared_cq)
   weft_c_tests(${name} LIBRARIES weft_fabrics_fixture weft_link weft_standin_support LABELS fabric)

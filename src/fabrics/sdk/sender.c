@@ -92,7 +92,7 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
                     "the initiator is set up for provider %s, and the target for %s", pinned,
                     info->provider);
 
-    sender->provider = ofi_providers_get(sender->config.providers, info->provider, node);
+    sender->provider = ofi_providers_get(sender->config.resources.providers, info->provider, node);
     /* That may be for want of descriptors, or of an interface that is not up yet. */
     sender->permanent = sender->provider != NULL;
     if (!sender->provider)
@@ -111,7 +111,7 @@ static void dial(struct sdk_sender *sender, uint64_t now)
     char node[NET_TEXT_MAX];
 
     sender->dial_at = now + REDIAL_INTERVAL;
-    text_copy(node, sizeof node, sender->config.node);
+    text_copy(node, sizeof node, sender->config.resources.node);
     if (!*node && ofi_address_to_ip(&info->address, &to)) {
         if (!net_route(&to, &from)) {
             give_up(sender, LINK_NOT_REFUSED);
@@ -124,7 +124,7 @@ static void dial(struct sdk_sender *sender, uint64_t now)
     if (!refusal) {
         const struct ofi_channel_config config = {
             .provider = sender->provider,
-            .poller = sender->config.poller,
+            .poller = sender->config.resources.poller,
             .limits = ofi_provider_limits(sender->provider, sender->config.message_size)};
         sender->writer.channel = ofi_channel_dial(&config, &info->address, 0);
     }

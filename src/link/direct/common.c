@@ -12,16 +12,12 @@
 
 #define MESSAGE_DUE (60 * NS_PER_US)
 
-enum direct_kind direct_kind_of(const char *provider)
+bool direct_find_limits(const struct channel_setup *setup, size_t wanted,
+                        struct channel_limits *limits)
 {
-    if (strcmp(provider, "tcp") == 0)
-        return DIRECT_STREAM;
-    return strcmp(provider, "shm") == 0 ? DIRECT_SHARED : DIRECT_NONE;
-}
-
-struct channel_limits direct_limits(size_t wanted)
-{
-    return (struct channel_limits){(uint32_t)MIN(wanted, 2 << 20), CHANNEL_WINDOW_MAX};
+    (void)setup;
+    *limits = (struct channel_limits){(uint32_t)MIN(wanted, 2 << 20), CHANNEL_WINDOW_MAX};
+    return true;
 }
 
 struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,

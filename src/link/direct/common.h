@@ -8,6 +8,12 @@
 #define DIRECT_TAIL ((size_t)256 << 10)
 #define DIRECT_WRITE_MAX ((size_t)1 << 30)
 
+#define DIRECT_REMARK "Weft's direct path stands in for libfabric's"
+
+/* The `limits` operation of both back ends. */
+bool direct_find_limits(const struct channel_setup *setup, size_t wanted,
+                        struct channel_limits *limits);
+
 /* The first member of each half. */
 struct direct {
     struct channel channel;

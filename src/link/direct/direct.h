@@ -9,19 +9,10 @@
 #ifndef WEFT_LINK_DIRECT_DIRECT_H
 #define WEFT_LINK_DIRECT_DIRECT_H
 
-#include "link/channel.h"
-#include "link/net.h"
-#include "link/poller.h"
+#include "link/backend.h"
 
-enum direct_kind {
-    DIRECT_NONE,
-    DIRECT_STREAM, /* a TCP connection to the control port, fed by sendfile */
-    DIRECT_SHARED, /* a queue in shared memory; the receiver copies from the source's files */
-};
-
-/* What stands in for a provider. */
-enum direct_kind direct_kind_of(const char *provider);
-struct channel_limits direct_limits(size_t wanted);
+extern const struct backend stream_backend; /* replaces tcp; sends with sendfile */
+extern const struct backend shared_backend; /* replaces shm; the receiver copies from the source */
 
 /* These return NULL with a last error. */
 struct channel *stream_dial(const struct net_address *to, const struct net_address *from,

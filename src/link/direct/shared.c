@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "link/handshake.h"
+
 _Static_assert(sizeof(struct shared_queue) <= SHARED_BUFFERS_OFFSET,
                "the buffers follow the queue");
 
@@ -67,3 +69,36 @@ bool shared_arm(struct shared_end *own, const struct shared_end *other, uint64_t
     atomic_store(&own->sleeps, 1);
     return atomic_load(&other->count) == seen;
 }
+
+/* ---- The back end ---- */
+
+static bool needs_libfabric(const char *node)
+{
+    (void)node;
+    return false;
+}
+
+static bool dial(struct channel_setup *setup, const struct channel_address *address)
+{
+    setup->channel = shared_dial(address, setup->token, setup->limits, setup->resources->poller);
+    return setup->channel != NULL;
+}
+
+/* The channel has a Unix socket of its own and accepts the peer there, so it needs no `accept`. */
+static bool start_listening(struct channel_setup *setup, struct channel_address *address)
+{
+    setup->channel = shared_accept(setup->token, setup->limits, setup->resources->poller);
+    if (setup->channel)
+        setup->channel->ops->address(setup->channel, address);
+    return setup->channel != NULL;
+}
+
+const struct backend shared_backend = {
+    .provider = "shm",
+    .flag = OFFER_DIRECT,
+    .remark = DIRECT_REMARK,
+    .needs_libfabric = needs_libfabric,
+    .limits = direct_find_limits,
+    .dial = dial,
+    .listen = start_listening,
+};

@@ -2,8 +2,11 @@
 #ifndef WEFT_LINK_OFI_CHANNEL_H
 #define WEFT_LINK_OFI_CHANNEL_H
 
+#include "link/backend.h"
 #include "link/ofi/passive.h"
 #include "link/ofi/shared_cq.h"
+
+extern const struct backend ofi_backend;
 
 struct ofi_channel_config {
     struct ofi_provider *provider;

@@ -25,11 +25,8 @@ bool ofi_passive_open(struct ofi_passive *passive, struct ofi_provider *provider
 
 void ofi_passive_close(struct ofi_passive *passive)
 {
-    struct ofi_request request;
-
-    /* A request still queued would keep its socket open for good. */
-    while (ofi_passive_next(passive, &request))
-        ofi_request_finish(&request);
+    /* A request that is still queued would keep its socket open for good. */
+    ofi_passive_reject_unreserved(passive);
     OFI_CLOSE(passive->pep);
     ofi_events_close(&passive->events);
     if (passive->info)
@@ -37,17 +34,44 @@ void ofi_passive_close(struct ofi_passive *passive)
     *passive = (struct ofi_passive){0};
 }
 
+void ofi_passive_reserve(struct ofi_passive *passive, struct ofi_reservation *reservation,
+                         uint64_t token)
+{
+    *reservation = (struct ofi_reservation){.token = token};
+    LIST_INSERT_HEAD(&passive->reservations, reservation, siblings);
+}
+
+void ofi_reservation_cancel(struct ofi_reservation *reservation)
+{
+    ofi_request_finish(&reservation->request);
+    LIST_REMOVE(reservation, siblings);
+}
+
 bool ofi_passive_next(struct ofi_passive *passive, struct ofi_request *request)
 {
+    struct ofi_reservation *reservation;
     struct ofi_event event;
 
     while (passive->pep && ofi_events_read(&passive->events, &event)) {
-        if (event.info) {
-            *request = (struct ofi_request){passive, event.info, event.token};
+        if (!event.info)
+            continue;
+        *request = (struct ofi_request){passive, event.info, event.token};
+        LIST_FOREACH (reservation, &passive->reservations, siblings)
+            if (reservation->token == event.token && !reservation->request.info)
+                break;
+        if (!reservation)
             return true;
-        }
+        reservation->request = *request;
     }
     return false;
+}
+
+void ofi_passive_reject_unreserved(struct ofi_passive *passive)
+{
+    struct ofi_request request;
+
+    while (ofi_passive_next(passive, &request))
+        ofi_request_finish(&request);
 }
 
 void ofi_request_finish(struct ofi_request *request)
