@@ -4,7 +4,7 @@ source "$(dirname "$0")/user.sh"
 
 install() { quietly apt-get install -y --no-install-recommends "$@"; }
 
-# Between them, these load each library that no tool sees Weft needs.
+# Together these commands load every library that Weft opens at run time.
 check_what_is_loaded() {
     quietly weft probe --local -p tcp -d lo -t rdm --require send --timeout 30
     mkdir domain

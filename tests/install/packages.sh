@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Debian packages, in new roots that have nothing but what they ask for.
+# Tests the Debian packages in new root file systems that hold only their dependencies.
 source "$(dirname "$0")/user.sh"
 source "$(dirname "$0")/debian.sh"
 
