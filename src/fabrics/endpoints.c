@@ -1,4 +1,6 @@
-/* Opens a target's provider, port and control socket. */
+/*
+ * Opens a target's provider, passive endpoint and control socket, and describes them in its info.
+ */
 #include "fabrics/endpoints.h"
 
 #include <errno.h>
@@ -11,7 +13,9 @@
 #include "base/log.h"
 #include "base/random.h"
 
-/* Above the ports that Linux gives to outgoing connections, which could take ours while it is down.
+/*
+ * Control ports lie above Linux's ephemeral range, so that no outgoing connection takes one while
+ * its target is down.
  */
 enum {
     FIRST_CONTROL_PORT = 61000,
@@ -92,8 +96,8 @@ static bool listen_on_host(struct listening_endpoints *endpoints)
 {
     char path[IDENTITY_SOCKET_SIZE];
 
-    unlink(
-        identity_socket(&endpoints->identity, path)); /* a killed target's: we hold its identity */
+    unlink(identity_socket(&endpoints->identity,
+                           path)); /* left by a killed target whose identity we now hold */
     endpoints->socket = net_unix(path, &endpoints->control) ? net_listen(&endpoints->control) : -1;
     return endpoints->socket >= 0;
 }
@@ -112,7 +116,7 @@ static void choose_host(struct listening_endpoints *endpoints, const char *node)
 {
     char of_device[NET_TEXT_MAX];
 
-    if (*node && !endpoints->provider) /* only an address does without one */
+    if (*node && !endpoints->provider) /* with no provider open, the node is an address */
         net_resolve(node, 0, false, &endpoints->control);
     else if (!net_is_local(node, &endpoints->control) &&
              !(*node && net_is_local(ofi_provider_node(endpoints->provider->info, of_device),
@@ -164,7 +168,9 @@ mxlStatus endpoints_open(struct listening_endpoints *endpoints, const struct set
 
 void endpoints_close(struct listening_endpoints *endpoints)
 {
-    /* Such a child's copies would keep the port and the identity from the next target. */
+    /*
+     * A forked child's copies would otherwise keep the next target from the port and the identity.
+     */
     if (endpoints->owner == getpid()) {
         if (endpoints->socket >= 0 && !net_is_ip(&endpoints->control))
             unlink(endpoints->control.local.sun_path);
@@ -197,8 +203,7 @@ void endpoints_describe(const struct listening_endpoints *endpoints,
     if (net_is_wildcard(&host))
         net_default_host(host.any.sa_family, &host);
     net_host_text(&host, info->host);
-    /* A name may mean something only to the initiators, and the SDK's then keep the real address.
-     */
+    /* A name may resolve only at the initiators. The SDK's initiators then get the real address. */
     if (*settings->advertise && net_resolve(settings->advertise, 0, true, &host))
         net_host_text(&host, info->host);
     if (*settings->advertise &&

@@ -1,4 +1,7 @@
-/* Where a target can be reached: its providers, its fabric port, and its control socket. */
+/*
+ * The listening endpoints of a target: its control socket, and the passive endpoint of its provider
+ * if that is a connected one. They also list the providers that the target offers.
+ */
 #ifndef WEFT_FABRICS_ENDPOINTS_H
 #define WEFT_FABRICS_ENDPOINTS_H
 
@@ -17,17 +20,20 @@ struct listening_endpoints {
     struct identity identity;
     struct net_address control;
     int socket;
-    pid_t owner; /* a child of fork has copies of the descriptors, and no say */
+    pid_t owner; /* a forked child has copies of the descriptors, but must not shut them down */
 };
 
 #define ENDPOINTS_CLOSED ((struct listening_endpoints){.identity.fd = -1, .socket = -1})
 
-/* `settings` must outlive them. Close them after a failure too. */
+/* `settings` must outlive the endpoints. Close them even if opening fails. */
 mxlStatus endpoints_open(struct listening_endpoints *endpoints, const struct settings *settings,
                          const struct weft_ring *ring, struct poller *poller);
 void endpoints_close(struct listening_endpoints *endpoints);
 
-/* Fills in all but the regions. The SDK's address, if there is one, is in `info` or the gate. */
+/*
+ * Fills in all of a target info but its regions. On a connectionless provider, the address for the
+ * SDK's protocol must be in `info` already.
+ */
 void endpoints_describe(const struct listening_endpoints *endpoints,
                         const struct settings *settings, struct mxlFabricsTargetInfo_t *info);
 

@@ -1,8 +1,10 @@
 /*
- * Whether an initiator's progress calls should wait for a target. It reads no clock of its own.
+ * Decides whether an initiator's progress calls should wait for a target, so that one slow target
+ * does not hold up the others. It reads no clock of its own, and never ends a link: link/liveness.h
+ * does that.
  *
- * A new target is healthy until its first attempt fails or a second has passed. A connected one is,
- * until it has had work pending and made no progress for a third of the ring's duration.
+ * A new target is healthy until its first attempt fails or a second has passed. A connected target
+ * is healthy until it has had work pending, without progress, for a third of the ring's duration.
  */
 #ifndef WEFT_FABRICS_HEALTH_H
 #define WEFT_FABRICS_HEALTH_H
@@ -22,7 +24,7 @@ struct health {
     enum health_state state;
     uint64_t stall_timeout; /* a third of the ring's duration */
     uint64_t progress;
-    uint64_t deadline; /* of a state that runs out; 0 until its time has begun */
+    uint64_t deadline; /* when the state times out; 0 if its timer is not running */
 };
 
 static inline bool health_is_good(const struct health *health)
@@ -30,7 +32,7 @@ static inline bool health_is_good(const struct health *health)
     return health->state == HEALTH_NEW || health->state == HEALTH_UP;
 }
 
-/* Whether transfers queue for it. */
+/* Whether transfers are queued for the target. If not, they are counted as lost. */
 static inline bool health_takes_work(const struct health *health)
 {
     return health->state != HEALTH_DOWN;
@@ -42,7 +44,7 @@ static inline void health_set(struct health *health, enum health_state state)
     health->deadline = 0;
 }
 
-/* `progress` is a number that changes whenever the link gets anywhere. */
+/* `progress` is a number that changes whenever the link makes progress. */
 static inline void health_update(struct health *health, bool pending, uint64_t progress,
                                  uint64_t now)
 {

@@ -64,7 +64,7 @@ static void make_stem(const struct weft_ring *ring, const struct settings *setti
     sodium_bin2hex(stem + 33, 17, digest, 8);
 }
 
-/* A file that was forgotten after we opened it would keep nothing. */
+/* Locks the file. Fails if weft_targets_forget has removed it since it was opened. */
 static bool take(int fd)
 {
     struct stat status;
@@ -166,7 +166,7 @@ char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET
     return path;
 }
 
-/* Leaves the file of a live target. */
+/* Removes one identity's file, unless its target is running. */
 static bool forget(int folder, const char *name, const char *path)
 {
     struct identity identity = {.fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC)};

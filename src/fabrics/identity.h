@@ -1,6 +1,7 @@
 /*
- * What makes a restarted target the same target: its secret and its control port. They are kept in
- * the domain, outside the flow's folder, under a name made from the flow, the node and the service.
+ * A target's identity: its secret and its control port. They are stored, so that a restarted target
+ * can still be reached with its old target info. The file is in the domain, outside the flow's
+ * folder, and is named after the flow, the node and the service.
  */
 #ifndef WEFT_FABRICS_IDENTITY_H
 #define WEFT_FABRICS_IDENTITY_H
@@ -9,9 +10,9 @@
 #include "flow/ring.h"
 
 struct identity {
-    int fd; /* locked while the target lives, so that a twin gets an identity of its own; or -1 */
+    int fd; /* locked, so that a second such target gets another file; or -1 */
     uint8_t secret[LINK_SECRET_SIZE];
-    uint64_t id;   /* public; follows from the secret */
+    uint64_t id;   /* public; derived from the secret */
     uint16_t port; /* 0 if there has been none */
 };
 
@@ -25,7 +26,7 @@ enum {
     IDENTITY_SOCKET_SIZE = 64
 };
 
-/* Where a target on shm listens. Returns `path`. */
+/* The path of the Unix socket on which a target on shm listens. Returns `path`. */
 char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET_SIZE]);
 
 #endif

@@ -89,7 +89,10 @@ static json_t *base64(const uint8_t *bytes, size_t size)
         sodium_bin2base64(text, sizeof text, bytes, size, sodium_base64_VARIANT_ORIGINAL));
 }
 
-/* Without these members the SDK refuses the info, which is better than what it does with none. */
+/*
+ * They are left out if there are no regions. The SDK then refuses the info, instead of mishandling
+ * an empty list.
+ */
 static bool add_sdk_members(json_t *root, const struct mxlFabricsTargetInfo_t *info)
 {
     json_t *regions = json_array();

@@ -1,4 +1,7 @@
-/* Target info: the MXL SDK's JSON, with a `weft` member from targets that speak our protocol. */
+/*
+ * Target info tells an initiator how to reach a target. As text it is the MXL SDK's JSON, to which
+ * a target that speaks Weft's protocol adds a `weft` member. docs/protocol.md has an example.
+ */
 #ifndef WEFT_FABRICS_INFO_H
 #define WEFT_FABRICS_INFO_H
 
@@ -12,13 +15,13 @@ struct mxlFabricsTargetInfo_t {
     char provider[LINK_NAME_MAX];
     char name[NET_TEXT_MAX]; /* for people; set when it is read or copied */
 
-    /* The SDK's protocol, if there are regions. */
+    /* For the SDK's protocol, which the target serves if it lists any regions. */
     struct channel_address address;
     struct channel_key *regions;
     uint32_t region_count;
     uint64_t entry_size; /* of the audio bounce ring, whose entries the regions are; else 0 */
 
-    /* Weft's protocol. The control line is at `host` and `port`, or with no port, a Unix socket. */
+    /* For Weft's protocol. With port 0, `host` is the path of a Unix socket. */
     bool has_weft;
     char host[256];
     uint16_t port;
@@ -33,10 +36,10 @@ void info_free(mxlFabricsTargetInfo info); /* takes NULL */
 bool info_is_same(const struct mxlFabricsTargetInfo_t *one,
                   const struct mxlFabricsTargetInfo_t *other);
 
-/* May ask a name server. Sets the last error. */
+/* The address of the target's control socket. It may query DNS. Sets the last error. */
 bool info_control_address(const struct mxlFabricsTargetInfo_t *info, struct net_address *address);
 
-/* What the API's ToString calls do with their text. */
+/* Copies text out as the API's ToString functions do. With `out` NULL it only sets `*size`. */
 mxlStatus export_text(const char *text, char *out, size_t *size);
 
 #endif

@@ -1,4 +1,4 @@
-/* An initiator: one flow, and a route to each of its targets. */
+/* The initiator's half of the Fabrics API. An initiator sends one flow to any number of targets. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -74,7 +74,7 @@ static bool list_slots(struct initiator *initiator)
     return true;
 }
 
-/* So that a provider or a node that this host lacks fails now, and not for each target. */
+/* Checks the provider and the node now, so that a wrong one fails Setup and not each link. */
 static bool check_interface(struct initiator *initiator)
 {
     struct settings *settings = &initiator->settings;
@@ -155,7 +155,10 @@ static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
                              : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
 }
 
-/* The route that was added with this very info; or else one to the same target, if it may be. */
+/*
+ * Finds the route that was added with this same info. Unless `exact` is set, a route with other
+ * info for the same target will do.
+ */
 static struct target_route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info,
                                        bool exact)
 {
@@ -265,7 +268,9 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
 
 static void step(struct initiator *initiator, uint64_t now)
 {
-    /* A dialer that is not up reads its line at every step. */
+    /*
+     * No handshake depends on sweeps here: a dialer that is not up reads its socket at every step.
+     */
     const bool sweep = poller_sweep_due(&initiator->poller, now, true);
 
     for (struct target_route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {

@@ -1,15 +1,18 @@
-/* An instance remembers its targets and initiators, so that it can destroy those that are left. */
+/*
+ * A Fabrics instance. It lists its targets and initiators, called its members, so that destroying
+ * the instance destroys any that are left.
+ */
 #ifndef WEFT_FABRICS_INSTANCE_H
 #define WEFT_FABRICS_INSTANCE_H
 
 #include <mxl/fabrics.h>
 #include <sys/queue.h>
 
-/* What the handle of a target or of an initiator is. */
+/* The handle of a target or of an initiator points to one of these. */
 struct instance_member {
     LIST_ENTRY(instance_member) siblings;
     mxlFabricsInstance instance;
-    void *set_up; /* or NULL */
+    void *set_up; /* the state that its Setup call created, or NULL */
     void (*close)(void *set_up);
 };
 

@@ -8,7 +8,7 @@
 #include "fabrics/settings.h"
 #include "link/ofi/provider.h"
 
-/* The strings of an entry are its own. */
+/* One item of the list, with the storage for its strings. */
 struct interface_entry {
     mxlFabricsInterfaceList item;
     char node[NET_TEXT_MAX];

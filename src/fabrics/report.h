@@ -1,4 +1,4 @@
-/* One link's state and counters, and the log of how its state changes. */
+/* Keeps the status of one link, as weft_link_status shows it, and logs changes of its state. */
 #ifndef WEFT_FABRICS_REPORT_H
 #define WEFT_FABRICS_REPORT_H
 
@@ -15,7 +15,7 @@ struct report {
     /* The time of the latest transfer is found by seeing the counter move. */
     uint64_t transfers_seen, active_at;
 
-    /* Peers retry several times a second, and strangers as often as they like. */
+    /* These limit the rate of the log, since a refused peer retries several times a second. */
     char logged_refusal[LINK_TEXT_MAX];
     uint64_t refusal_logged_at;
 };
@@ -26,10 +26,13 @@ void report_init(struct report *report, const char *role, const struct weft_ring
 
 void report_connected(struct report *report, weft_link_path path, const struct link_params *params);
 
-/* Any state but a new connection, or a refusal. Logs only a change. */
+/* Sets any state other than newly connected or refused. It logs only a change. */
 void report_state(struct report *report, weft_link_state state, const char *reason);
 
-/* Logs it unless it is old news. The state changes unless the link is serving somebody else. */
+/*
+ * Logs a refusal unless it repeats the last one. `is_state` is false while the link is serving
+ * another peer, and the state then stays as it is.
+ */
 void report_refusal(struct report *report, const char *peer, const char *reason, bool is_state);
 
 static inline void report_tick(struct report *report, uint64_t now)

@@ -1,4 +1,4 @@
-/* Drives one target's link, and keeps its status true. */
+/* Drives the link to one target, and keeps its health and status up to date. */
 #include "fabrics/route.h"
 
 #include <stdlib.h>

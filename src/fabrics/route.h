@@ -1,4 +1,7 @@
-/* An initiator's way to one target: its queue, its link on either protocol, and its health. */
+/*
+ * A route is what an initiator keeps for each of its targets: a queue of transfers, a link on
+ * Weft's protocol or the SDK's, and that link's health and status.
+ */
 #ifndef WEFT_FABRICS_ROUTE_H
 #define WEFT_FABRICS_ROUTE_H
 
@@ -18,10 +21,10 @@ struct target_route {
     enum link_refusal refusal; /* of the latest attempt */
     bool leaving;              /* removed, and finishing what is queued */
 
-    struct dialer *dialer; /* either this and `sender`, */
+    struct dialer *dialer; /* Weft's protocol uses this and `sender` */
     struct sender sender;
     struct link_params params;
-    struct sdk_sender *sdk; /* or this */
+    struct sdk_sender *sdk; /* the SDK's protocol uses this instead */
 };
 
 /* `config` has all but the target's address, its secret and the hooks. */
@@ -36,12 +39,12 @@ void route_step(struct target_route *route, uint64_t now, bool sweep);
 bool route_is_pending(const struct target_route *route);
 
 /*
- * Whether progress calls should wait for it. One that keeps moving is still too slow, once its
- * caller has fallen well behind the source by waiting.
+ * Whether progress calls should wait for this target. Even one that makes progress is not waited
+ * for, once waiting has left the caller well behind the source.
  */
 bool route_is_healthy(const struct target_route *route);
 
-/* Before sleeping: when to step again at the latest. */
+/* Call this before sleeping. Returns the time by which to step again. */
 uint64_t route_deadline(struct target_route *route, uint64_t now);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads the interface and the options of a set-up, and names providers. */
+/* Reads the interface and the options of a Setup call, and converts providers to and from text. */
 #include "fabrics/settings.h"
 
 #include <stdlib.h>

@@ -1,4 +1,6 @@
-/* What a set-up call asks for, in its interface and its options. */
+/*
+ * The settings of a target or an initiator, read from the interface and options of its Setup call.
+ */
 #ifndef WEFT_FABRICS_SETTINGS_H
 #define WEFT_FABRICS_SETTINGS_H
 
@@ -25,7 +27,7 @@ static inline const char *settings_main_provider(const struct settings *settings
     return *settings->provider ? settings->provider : "tcp";
 }
 
-/* Whether links can be had with these settings and no libfabric, which is then left unloaded. */
+/* Whether links with these settings can work without libfabric, which is then not loaded. */
 bool settings_need_no_fabric(const struct settings *settings);
 
 /* libfabric's name for one of MXL's providers; "any"; or NULL. */

@@ -1,4 +1,7 @@
-/* A target: one flow, fed by whichever of the two protocols has an initiator. */
+/*
+ * The target's half of the Fabrics API. A target receives one flow, from an initiator on either
+ * Weft's protocol or the MXL SDK's.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -146,7 +149,7 @@ static bool start_listener(struct fabrics_target *target)
     return target->listener != NULL;
 }
 
-/* A target that cannot serve it is still of use to Weft's initiators. */
+/* A target that cannot serve the SDK's protocol still works for Weft's initiators. */
 static void serve_sdk_protocol(struct fabrics_target *target, struct mxlFabricsTargetInfo_t *info)
 {
     char segment[32];
@@ -263,7 +266,7 @@ static bool take(struct fabrics_target *target, bool swept, uint64_t now, struct
     return result == RECEIVER_ARRIVAL || sdk_receiver_next(target->sdk, swept, now, arrival);
 }
 
-/* An arrival comes before the chores, though never twice in a row. */
+/* Looks for an arrival before it sweeps, for latency; but never twice in a row, so sweeps go on. */
 static bool step(struct fabrics_target *target, uint64_t now, struct arrival *arrival)
 {
     const bool looked = !target->just_delivered;

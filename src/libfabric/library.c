@@ -15,8 +15,8 @@ static struct ofi_library library;
 static char failure[512];
 
 /*
- * The PSM libraries, which Debian's libfabric links, take these signals as they load, and turn them
- * into exit(1). A program that never chose those providers keeps its own handling.
+ * Debian's libfabric links the PSM libraries. As they load, they install handlers that turn these
+ * signals into exit(1). This puts the program's own handlers back.
  */
 static void *open_keeping_signals(const char *path)
 {

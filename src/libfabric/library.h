@@ -1,6 +1,7 @@
 /*
- * libfabric, loaded on first use. Some builds take 200 ms to load, which commands that use no
- * fabric should not pay; and one binary then serves every version, from any path.
+ * Loads libfabric with dlopen on first use, instead of linking it. Some builds take 200 ms to load,
+ * which commands that use no fabric should not have to wait for. It also lets one binary work with
+ * every supported version of libfabric, at any path.
  */
 #ifndef WEFT_LIBFABRIC_LIBRARY_H
 #define WEFT_LIBFABRIC_LIBRARY_H
@@ -11,7 +12,7 @@
 struct ofi_library {
     __typeof__(fi_getinfo) *getinfo;
     __typeof__(fi_freeinfo) *freeinfo;
-    __typeof__(fi_dupinfo) *dupinfo; /* of NULL: fi_allocinfo */
+    __typeof__(fi_dupinfo) *dupinfo; /* with NULL, this is fi_allocinfo */
     __typeof__(fi_fabric) *fabric;
     __typeof__(fi_tostr_r) *tostr_r;
     const char *(*strerror)(int error);

@@ -1,4 +1,4 @@
-/* The dialling end's handshake. docs/protocol.md shows the exchange. */
+/* The handshake at the dialling end, and its fall-backs. docs/protocol.md shows the exchange. */
 #include "link/attempt.h"
 
 #include <stdio.h>

@@ -1,4 +1,8 @@
-/* The dialling end's handshake: from a connected line to a proven link, or a verdict. */
+/*
+ * One attempt to set up a link, at the dialling end. It starts with a connected control socket and
+ * runs the handshake. It ends with a link that has passed its trial transfers, or with the reason
+ * why there is none. session.h is its counterpart at the listening end.
+ */
 #ifndef WEFT_LINK_ATTEMPT_H
 #define WEFT_LINK_ATTEMPT_H
 
@@ -6,23 +10,23 @@
 #include "link/handshake.h"
 #include "link/outbound.h"
 
-/* In order. */
+/* The steps of the handshake, in order. */
 enum attempt_state {
-    ATTEMPT_HELLO_SENT,    /* HELLO sent */
-    ATTEMPT_OFFER_SENT,    /* OFFER sent */
+    ATTEMPT_HELLO_SENT,    /* waiting for CHALLENGE */
+    ATTEMPT_OFFER_SENT,    /* waiting for ACCEPT */
     ATTEMPT_JOINING,       /* the channel is connecting, and the keys are coming */
-    ATTEMPT_TRIAL_SENT,    /* a message is on trial */
-    ATTEMPT_TRIAL_WRITING, /* a write is on trial */
-    ATTEMPT_TRIAL_WRITTEN, /* and the peer is asked whether it is there */
+    ATTEMPT_TRIAL_SENT,    /* waiting for the result of the trial message */
+    ATTEMPT_TRIAL_WRITING, /* waiting for the trial write to complete */
+    ATTEMPT_TRIAL_WRITTEN, /* waiting for the result of the trial write */
     ATTEMPT_READY,
 };
 
 enum attempt_result {
     ATTEMPT_OK,
-    ATTEMPT_BROKEN,      /* by something that may pass */
+    ATTEMPT_BROKEN,      /* the cause may pass, so try the same path again */
     ATTEMPT_REFUSED,     /* see `refusal` */
-    ATTEMPT_PATH_FAILED, /* the provider, or what it was being tried for, does not work */
-    ATTEMPT_STALLED,     /* the same, unless packets were lost */
+    ATTEMPT_PATH_FAILED, /* this provider, back end or remote write does not work */
+    ATTEMPT_STALLED,     /* nothing crossed a byte stream, perhaps because of packet loss */
 };
 
 /*
@@ -52,7 +56,7 @@ struct link_attempt {
     bool has_keys;
 };
 
-/* Takes over `fd`. Results other than GOES_ON set the last error. */
+/* Takes over `fd`. Here and below, any result but ATTEMPT_OK sets the last error. */
 enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dialer_config *config,
                                   struct attempt_plan *plan, int fd);
 enum attempt_result attempt_on_frame(struct link_attempt *attempt, unsigned type,

@@ -1,9 +1,13 @@
 /*
- * A channel is one connection's way to copy: what a back end gives the link. It moves messages, in
- * any order, and writes, from the end that dialled to the other. It has no flow control: the sender
- * must never have more messages out than the receiver has buffers.
+ * A channel is the data connection of a link, which a back end creates (backend.h). It carries
+ * messages and remote writes from the end that dialled to the end that listened.
  *
- * Operations are numbered from 1, and count as completed in that order.
+ * A channel only copies. It may deliver messages out of order, and has no flow control, so the
+ * sender must never have more messages in flight than the receiver has buffers. outbound.c and
+ * inbound.c add order and flow control.
+ *
+ * Sends and writes are called operations. They are numbered from 1, and one counts as completed
+ * only when all those before it have completed.
  */
 #ifndef WEFT_LINK_CHANNEL_H
 #define WEFT_LINK_CHANNEL_H
@@ -17,11 +21,11 @@ enum {
     CHANNEL_WINDOW_MAX = 64,
 };
 
-/* As a write's source: the buffer that `buffer` returned. */
+/* In place of a source region: write from the buffer that the `buffer` operation returned. */
 #define CHANNEL_BUFFER UINT32_MAX
 
 struct channel_address {
-    uint32_t format; /* libfabric's */
+    uint32_t format; /* libfabric's address format, such as FI_SOCKADDR_IN */
     uint16_t size;
     uint8_t bytes[CHANNEL_ADDRESS_MAX];
 };
@@ -42,12 +46,12 @@ struct channel_write {
     const struct channel_key *to;
     uint32_t from; /* a source region, or CHANNEL_BUFFER */
     size_t from_offset, to_offset, size;
-    bool has_data; /* give the peer a completion, with `data` */
+    bool has_data; /* give the peer a completion that carries `data` */
     uint32_t data;
 };
 
 struct channel_message {
-    const uint8_t *bytes; /* NULL: a write with `data` has landed */
+    const uint8_t *bytes; /* NULL if this reports a write that carried `data` */
     size_t size;
     uint32_t data;
     uint32_t buffer;
@@ -56,41 +60,43 @@ struct channel_message {
 struct channel {
     const struct channel_ops *ops;
     struct channel_limits limits;
-    size_t write_size; /* the largest; 0 if the provider has no remote write */
-    bool one_stream;   /* nothing overtakes anything */
-    bool wakes; /* the poller hears of all that needs a step; else the caller must look in time */
+    size_t write_size; /* the largest write; 0 if the provider has no remote write */
+    bool one_stream;   /* all operations arrive in order, as on one TCP connection */
+    bool wakes;        /* it wakes the poller when it needs a step; if not, it must be polled */
     bool up;
-    char failure[LINK_TEXT_MAX]; /* "" until it fails, which is for good */
+    char failure[LINK_TEXT_MAX]; /* "" until the channel fails, which is final */
     uint64_t posted, completed;
-    uint64_t moved; /* may also count the progress within an operation */
+    uint64_t moved; /* changes with progress inside an operation, where that is known */
 };
 
 struct channel_ops {
-    /* Moves data. With `thorough`, or until it is up, also looks after the connection. */
+    /* Moves data. It also checks the connection if `thorough` is set or the channel is not up. */
     void (*step)(struct channel *channel, bool thorough);
     /* Whether it is safe to sleep on the poller. */
     bool (*may_sleep)(struct channel *channel);
     void (*close)(struct channel *channel);
 
-    /* For channels that need no connection, else NULL: their own address, and their peer's. */
+    /* These give the channel's own address and take its peer's. Either may be NULL. */
     void (*address)(struct channel *channel, struct channel_address *address);
     void (*set_peer)(struct channel *channel, const struct channel_address *address);
-    /* Data has crossed, so that neither end will look the other up again. May be NULL. */
+    /* Says that data has crossed, so the endpoints' names are no longer needed. May be NULL. */
     void (*settle)(struct channel *channel);
 
-    /* Sending. `buffer` returns NULL, and `write` false, when there is no room for now. */
+    /* Sending. When there is no room yet, `buffer` returns NULL and `write` returns false. */
     uint8_t *(*buffer)(struct channel *channel);
     void (*send)(struct channel *channel, size_t size);
     bool (*write)(struct channel *channel, const struct channel_write *write);
-    /* Makes regions fit to write from, at the cost of a copy if need be. Returns a remark or "". */
+    /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
-    /* Only for channels that have raw keys. */
+    /* Converts a peer's raw key (FI_MR_RAW) into one that `write` can use. May be NULL. */
     bool (*import_key)(struct channel *channel, struct channel_key *key);
 
-    /* Receiving. Each message received is released. */
+    /* Receiving. The caller must release the buffer of each message that it receives. */
     bool (*receive)(struct channel *channel, struct channel_message *message);
     void (*release)(struct channel *channel, uint32_t buffer);
-    /* Lets the peer write to regions, until the channel closes. Once only. Sets the last error. */
+    /*
+     * Lets the peer write to regions until the channel closes. Call it once. Sets the last error.
+     */
     bool (*expose)(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);
 };

@@ -1,4 +1,4 @@
-/* Frames over a non-blocking socket. */
+/* Queues and reads the frames of a control connection, and keeps its socket in the poller. */
 #include "link/control.h"
 
 #include <errno.h>
@@ -36,7 +36,8 @@ void control_close(struct control *control)
 {
     if (control->fd >= 0) {
         poller_forget(control->poller, control->fd);
-        /* Closing with input unread resets the connection, and could cost the peer our last words.
+        /*
+         * Closing with unread input resets the connection, and the peer could lose our last frames.
          */
         recv(control->fd, control->in.bytes, sizeof control->in.bytes, 0);
         close(control->fd);

@@ -1,6 +1,7 @@
 /*
- * A link's control line: typed frames over a kernel socket. It carries the handshake, liveness and
- * all that goes back to the sender. docs/protocol.md has each frame's fields.
+ * The control connection of a link: typed frames over a TCP or Unix socket. It carries the
+ * handshake, the pings, and everything that goes from the receiver back to the sender.
+ * docs/protocol.md lists each frame's fields.
  */
 #ifndef WEFT_LINK_CONTROL_H
 #define WEFT_LINK_CONTROL_H
@@ -61,7 +62,7 @@ struct control {
 void control_open(struct control *control, int fd, struct poller *poller);
 void control_close(struct control *control);
 
-/* Closes the line and not its socket, which is returned. */
+/* Closes the connection but keeps its socket open, and returns the socket. */
 int control_detach(struct control *control);
 
 void control_queue(struct control *control, const struct control_frame *frame);
@@ -69,12 +70,12 @@ void control_queue_empty(struct control *control, enum frame_type type);
 void control_flush(struct control *control);
 
 /*
- * Returns the next frame's type, or 0 if there is none for now or the line is dead. `body` lasts
- * until the next call.
+ * Returns the next frame's type, or 0 if none has arrived or the connection has failed. `body` is
+ * valid until the next call.
  */
 unsigned control_read(struct control *control, struct wire_in *body);
 
-/* Why the line is dead, in words. */
+/* Why the connection failed, in words. */
 const char *control_failure(const struct control *control);
 
 #endif

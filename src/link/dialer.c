@@ -1,4 +1,4 @@
-/* The life of a dialled link: attempts, fall-backs, pings and giving up. */
+/* Runs a dialer's attempts one after another, and watches the link that comes of them. */
 #include "link/dialer.h"
 
 #include <stdio.h>
@@ -54,7 +54,9 @@ struct dialer *dialer_open(const struct dialer_config *config)
 
 static void hang_up(struct dialer *dialer)
 {
-    /* The line may close before the last messages have crossed. This says how many to wait for. */
+    /*
+     * The peer may see the control connection close first. BYE says how many messages to wait for.
+     */
     if (dialer->state == DIALER_UP) {
         FRAME(bye, FRAME_BYE);
         wire_put_u64(&bye.body, dialer->attempt.out.sent);
@@ -130,7 +132,7 @@ static void fall_back(struct dialer *dialer, const char *why)
     }
 }
 
-/* Returns whether the line is still there. */
+/* Returns whether the attempt or link goes on. */
 static bool act_on(struct dialer *dialer, enum attempt_result result)
 {
     if (result == ATTEMPT_STALLED && dialer->state != DIALER_UP &&
@@ -320,7 +322,7 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
         expecting || awaits_peer(dialer) ? dialer->liveness.ping_at : CLOCK_NEVER;
     if (!channel || (channel->up && !channel_busy(channel)))
         return ping_at;
-    /* Providers retransmit, and take what they had no room for, only when they are called. */
+    /* Providers retransmit, and accept operations that they had no room for, only when polled. */
     const bool woken = channel->wakes || out->armed;
     return MIN(ping_at,
                poller_back_off(now, dialer->progress_at, woken ? 4 * NS_PER_MS : 50 * NS_PER_US));

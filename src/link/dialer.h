@@ -1,4 +1,8 @@
-/* A dialer keeps a link to one listener: it connects, proves the path, watches it, and redials. */
+/*
+ * A dialer maintains the sending end of a link to one listener. It connects, tests the path with
+ * trial transfers, falls back to another path if those fail, watches the link for liveness, and
+ * dials again when the link breaks. Only one thread may use a dialer at a time.
+ */
 #ifndef WEFT_LINK_DIALER_H
 #define WEFT_LINK_DIALER_H
 
@@ -7,23 +11,25 @@
 struct dialer;
 
 struct dialer_hooks {
-    /* `link` is good until `down`. If it writes, the peer has `region_count` regions. */
+    /*
+     * The link is up, and valid until `down`. If it can write, the peer has `region_count` regions.
+     */
     void (*up)(void *context, struct link_out *link, uint32_t region_count,
                const struct link_params *params);
-    /* False, with a last error, ends the link. */
+    /* A reply has come. To end the link, set the last error and return false. */
     bool (*reply)(void *context, const uint8_t *reply, size_t size);
     /* The link has ended, or an attempt has failed. */
     void (*down)(void *context, enum link_refusal refusal, const char *reason);
 };
 
-/* What the pointers point to must outlive the dialer. */
+/* Everything that this points to must outlive the dialer. */
 struct dialer_config {
     struct net_address to;
     uint8_t secret[LINK_SECRET_SIZE];
-    const char *provider; /* "": the first of the listener's that works */
+    const char *provider; /* "" takes the first of the listener's providers that works */
 
-    bool writes, direct; /* whether they may be used */
-    size_t message_size; /* wished for */
+    bool writes, direct; /* whether remote writes and direct paths are allowed */
+    size_t message_size; /* the preferred size of a message */
     const uint8_t *description;
     size_t description_size;
     const struct link_memory *sources;
@@ -37,24 +43,24 @@ struct dialer *dialer_open(const struct dialer_config *config);
 void dialer_close(struct dialer *dialer); /* takes NULL; calls no hook */
 
 /*
- * Takes in what has happened, and calls the hooks. `sweep` is from poller_sweep_due; `expecting`
- * says that the caller has work that waits for the peer.
+ * Handles what has arrived, and calls the hooks. `sweep` is the result of poller_sweep_due.
+ * `expecting` says that the caller has work that is waiting for the peer.
  */
 void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting);
 
-/* Call this after using the link. */
+/* Sends any control frames that are due. Call this after using the link. */
 void dialer_flush(struct dialer *dialer);
 
-/* Before sleeping: when to step again at the latest. */
+/* Call this before sleeping. Returns the time by which to step again. */
 uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting);
 
-/* Whether something sent still depends on this process. */
+/* Whether a send or a write still needs this process in order to complete. */
 bool dialer_busy(const struct dialer *dialer);
 
-/* A number that changes whenever the link gets anywhere. */
+/* A number that changes whenever the handshake or a transfer makes progress. */
 uint64_t dialer_progress(const struct dialer *dialer);
 
-/* Whether the peer has ignored several pings. */
+/* Whether three or more pings in a row are unanswered. */
 bool dialer_unanswered(const struct dialer *dialer);
 
 #endif

@@ -1,4 +1,4 @@
-/* Seals, proofs and shared fields of the handshake. */
+/* Computes the handshake's MACs and trial pattern, and encodes the fields that its frames share. */
 #include "link/handshake.h"
 
 #include <sodium.h>
@@ -57,7 +57,7 @@ uint64_t handshake_host(const struct nonces *nonces)
     return wire_get_u64(&((struct wire_in){.data = digest, .left = sizeof digest}));
 }
 
-/* Never 0, so that untouched memory is no proof. */
+/* No byte is 0, so that memory that was never written cannot pass the trial. */
 static uint8_t trial_byte(size_t position, uint64_t token)
 {
     return (uint8_t)((token % 251 + position) % 251 + 1);

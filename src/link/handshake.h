@@ -1,4 +1,7 @@
-/* What the two ends of a handshake share: its version, its proofs, and frames that both send. */
+/*
+ * The parts of the handshake that both ends use: its version, the MAC that authenticates a frame,
+ * the pattern of the trial transfers, and the fields that occur in several frames.
+ */
 #ifndef WEFT_LINK_HANDSHAKE_H
 #define WEFT_LINK_HANDSHAKE_H
 
@@ -12,7 +15,7 @@ enum {
     HANDSHAKE_NONCE_SIZE = 16,
     HANDSHAKE_MAC_SIZE = 32,
     HANDSHAKE_PROVIDERS_MAX = 8,
-    HANDSHAKE_TRIAL_SIZE = 8192, /* above what providers send inline */
+    HANDSHAKE_TRIAL_SIZE = 8192, /* more than providers send inline */
     MESSAGE_HEADER_SIZE = 16,    /* the token and the sequence number */
     MESSAGE_SIZE_MIN = 128,
 };
@@ -28,16 +31,19 @@ struct nonces {
     uint8_t listener[HANDSHAKE_NONCE_SIZE]; /* zeros in the HELLO */
 };
 
-/* A seal shows that a frame's sender has the secret, without giving it away. */
+/* The MAC shows that a frame's sender has the secret, without revealing the secret. */
 void handshake_put_mac(struct control_frame *frame, const uint8_t *secret,
                        const struct nonces *nonces);
 bool handshake_check_mac(struct wire_in *body, enum frame_type type, const uint8_t *secret,
                          const struct nonces *nonces);
 
-/* The same in two processes that can share memory; it means nothing without the nonces. */
+/*
+ * A value that is equal in two processes if they can share memory. It is hashed with the nonces, so
+ * it cannot be used to recognise a host.
+ */
 uint64_t handshake_host(const struct nonces *nonces);
 
-/* The bytes of the trial transfers. */
+/* The pattern that the trial message and the trial write carry. */
 void handshake_fill_trial(uint8_t *bytes, size_t size, uint64_t token);
 bool handshake_trial_matches(const uint8_t *bytes, size_t size, uint64_t token);
 size_t handshake_trial_size(const struct channel_limits *limits);
@@ -49,7 +55,7 @@ void handshake_get_address(struct wire_in *in, struct channel_address *address);
 void handshake_put_key(struct wire_out *out, const struct channel_key *key);
 void handshake_get_key(struct wire_in *in, struct channel_key *key);
 
-/* Sends a REFUSE at once; and reads one, whose kind is never LINK_NOT_REFUSED. */
+/* Send a REFUSE frame at once, and read one. The kind that is read is never LINK_NOT_REFUSED. */
 void handshake_refuse(struct control *control, enum link_refusal kind, const char *reason);
 enum link_refusal handshake_get_refusal(struct wire_in *body, char reason[LINK_TEXT_MAX]);
 

@@ -1,9 +1,11 @@
-/* The receiving end of an established link. */
+/* Orders the messages of an established link, and returns credit for them. */
 #include "link/inbound.h"
 
 #include "link/handshake.h"
 
-/* Well within the time after which the sender pings. */
+/*
+ * Credit is delayed so that it can be batched, but for much less than the sender's ping interval.
+ */
 #define CREDIT_DELAY (20 * NS_PER_MS)
 
 static struct inbound *inbound_of(struct link_in *link)
@@ -121,7 +123,9 @@ uint64_t inbound_deadline(struct inbound *in, uint64_t now)
     if (!in->armed)
         control_queue_empty(in->control, FRAME_ARM);
     in->armed = true;
-    /* Until the peer has heard that, no bell comes; and a bell can outrun its message. */
+    /*
+     * No doorbell rings until the peer has read ARM. A doorbell may also come before its message.
+     */
     if (in->announced_at == 0)
         deadline = MIN(deadline, now + 20 * NS_PER_MS);
     if (in->announced > in->consumed)

@@ -1,6 +1,7 @@
 /*
- * The receiving end of a link, made of a channel and a line: it puts messages in order, drops those
- * of strangers, and returns credit.
+ * The receiving end of a link, built on a channel and a control connection. It puts messages in
+ * order, and drops any that lack the link's token. It returns credit to the sender, which is the
+ * count of the messages that have been consumed.
  */
 #ifndef WEFT_LINK_INBOUND_H
 #define WEFT_LINK_INBOUND_H
@@ -28,14 +29,14 @@ void inbound_close(struct inbound *in);
 
 bool inbound_has_message(struct inbound *in);
 
-/* Takes in a BELL or a BYE. */
+/* Handles a DOORBELL or a BYE frame. */
 void inbound_on_frame(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now);
 void inbound_step(struct inbound *in, bool thorough);
 
-/* Queues credit, if it is due. */
+/* Queues a CREDIT frame, if one is due. */
 void inbound_credit(struct inbound *in, uint64_t now);
 
-/* Before sleeping: when to look again at the latest. */
+/* Call this before sleeping. Returns the time by which to step again. */
 uint64_t inbound_deadline(struct inbound *in, uint64_t now);
 
 #endif

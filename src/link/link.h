@@ -1,8 +1,13 @@
 /*
- * A link, as the protocol above it sees it: one way, reliable and in order. It carries messages,
- * writes into the peer's memory, and brings short replies back. It knows nothing of media.
+ * A link, as the media protocol above it sees it. A link runs one way, and is reliable and ordered.
+ * The sending end sends messages and writes into the receiver's memory, and the receiving end sends
+ * short replies back. A link knows nothing of media.
  *
- * No call blocks or fails. When the link breaks, its owner takes it away.
+ * A link is made of a control connection (control.h) and a channel (channel.h). A dialer creates
+ * the sending end, and a listener the receiving end.
+ *
+ * No call here blocks or fails. When a link breaks, its dialer or listener calls the `down` hook,
+ * and the link must not be used after that.
  */
 #ifndef WEFT_LINK_LINK_H
 #define WEFT_LINK_LINK_H
@@ -13,14 +18,14 @@
 
 enum {
     LINK_SECRET_SIZE = 32,
-    LINK_DESCRIPTION_MAX = 256, /* what the ends tell each other of their media */
+    LINK_DESCRIPTION_MAX = 256, /* bytes in which a dialer describes its media */
     LINK_REPLY_MAX = 256,
     LINK_TEXT_MAX = 384,
     LINK_NAME_MAX = 64,
     LINK_REGIONS_MAX = 65536,
 };
 
-/* Memory that is written from or to. */
+/* A range of memory that remote writes read from or write to. */
 struct link_region {
     uint8_t *base;
     size_t size;
@@ -29,13 +34,16 @@ struct link_region {
 struct link_memory {
     const struct link_region *regions;
     uint32_t count;
-    /* Of sources: opens the file that a region maps from its start, with open(2)'s flags; or -1. */
+    /*
+     * For sources only. Opens the file that a region maps from offset 0, with the flags of open(2).
+     * Returns a descriptor, or -1.
+     */
     int (*open)(void *context, uint32_t region, int flags);
     void *context;
 };
 
 struct link_write {
-    uint32_t from, to; /* regions */
+    uint32_t from, to; /* indices of a source and a target region */
     size_t from_offset, to_offset, size;
 };
 
@@ -43,14 +51,17 @@ struct link_write {
 struct link_out {
     const struct link_out_ops *ops;
     size_t message_size; /* the largest */
-    size_t write_size;   /* the largest; 0 if the link cannot write */
+    size_t write_size;   /* the largest write; 0 if the link cannot write */
 };
 
 struct link_out_ops {
-    /* Room for the next message, or NULL for now. Another call on the link takes it back. */
+    /*
+     * Returns a buffer for the next message, or NULL if there is no room yet. The buffer is valid
+     * until the next call on the link, which is usually `send`.
+     */
     uint8_t *(*buffer)(struct link_out *link);
     void (*send)(struct link_out *link, size_t size);
-    /* Returns a ticket, or 0 if there is no room for now. */
+    /* Starts a write. Returns a ticket for `landed`, or 0 if there is no room yet. */
     uint64_t (*write)(struct link_out *link, const struct link_write *write);
     /*
      * Whether the writes up to that ticket have finished reading their sources, and cannot be
@@ -65,13 +76,13 @@ struct link_in {
 };
 
 struct link_in_ops {
-    /* The next message, or NULL for now. It stays until it is consumed. */
+    /* Returns the next message, or NULL if none has come. It stays valid until `consume`. */
     const uint8_t *(*next)(struct link_in *link, size_t *size);
     void (*consume)(struct link_in *link);
     void (*reply)(struct link_in *link, const uint8_t *reply, size_t size);
 };
 
-/* Why one end turned the other down. These numbers are on the wire. */
+/* Why one end refused the other. These numbers are sent in REFUSE frames. */
 enum link_refusal {
     LINK_NOT_REFUSED = 0,
     LINK_REFUSED_VERSION = 1,
@@ -81,13 +92,13 @@ enum link_refusal {
     LINK_REFUSED_PROVIDER = 5,
 };
 
-/* What the two ends of a new link settled on. */
+/* The parameters that the two ends of a new link have agreed on. */
 struct link_params {
     char provider[LINK_NAME_MAX];
     char peer[128];
-    char choice[LINK_TEXT_MAX]; /* why */
+    char choice[LINK_TEXT_MAX]; /* why this path was chosen, in words */
     bool writes;
-    bool direct; /* see direct/direct.h */
+    bool direct; /* libfabric is bypassed: see direct/direct.h */
 };
 
 #endif

@@ -1,4 +1,7 @@
-/* The listening end's door: who has the secret, and who may have the one link. */
+/*
+ * Accepts control connections, authenticates them, and decides which one gets the link. A new
+ * dialer replaces the current one only if that fails to answer a ping.
+ */
 #include "link/listener.h"
 
 #include <errno.h>
@@ -20,11 +23,11 @@ enum {
     FRAMES_PER_SWEEP = 64,
 };
 
-/* In order of trust. */
+/* The states of a connection that has no link yet, from the least trusted to the most. */
 enum pending_state {
     PENDING_NEW,
-    PENDING_CHALLENGED, /* its HELLO was sealed, though it may be a recording */
-    PENDING_WAITING,    /* it has the secret, and the incumbent has been pinged */
+    PENDING_CHALLENGED, /* its HELLO had a valid MAC, but may be a replay */
+    PENDING_WAITING,    /* it has the secret, and the current dialer has been pinged */
 };
 
 struct pending_connection {
@@ -75,7 +78,7 @@ void listener_close(struct listener *listener)
     free(listener);
 }
 
-/* ---- One caller. These return whether it is still at the door. ---- */
+/* ---- One pending connection. These functions return whether it is still pending. ---- */
 
 static bool report_refusal(struct listener *listener, struct pending_connection *pending,
                            const char *reason)
@@ -84,7 +87,7 @@ static bool report_refusal(struct listener *listener, struct pending_connection 
     char peer[NET_TEXT_MAX];
 
     net_peer_address(pending->control.fd, &address);
-    /* The port differs with each try. */
+    /* The port is left out, because it differs with each try. */
     if (!*net_host_text(&address, peer))
         net_text(&address, peer);
     listener->config.hooks->refused(listener->config.context, peer, reason);
@@ -220,7 +223,7 @@ static bool decide(struct listener *listener, struct pending_connection *pending
         return refuse(listener, pending, LINK_REFUSED_BUSY);
     session_begin(session, &listener->config, &pending->control, &pending->offer, now);
 
-    /* To the others who wait, the newcomer has just shown that it is alive. */
+    /* The new dialer has just shown that it is alive, so the others that wait are refused. */
     for (size_t i = 0; i < PENDING_MAX; i++)
         if (listener->pending[i])
             listener->pending[i]->session_pongs = UINT64_MAX;
@@ -247,9 +250,11 @@ static void serve(struct listener *listener, struct pending_connection **place, 
         close_pending(place);
 }
 
-/* ---- The door ---- */
+/* ---- Accepting connections ---- */
 
-/* An empty place, or else that of the oldest of the least trusted. */
+/*
+ * Returns an empty place. If there is none, it closes the oldest of the least trusted connections.
+ */
 static struct pending_connection **free_place(struct listener *listener)
 {
     struct pending_connection **place = &listener->pending[0];

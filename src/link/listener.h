@@ -1,6 +1,7 @@
 /*
- * A listener keeps at most one link, from whichever dialer has the secret. Others wait at the door,
- * where they learn nothing and hold up nobody.
+ * A listener maintains the receiving end of at most one link, from any dialer that has the secret.
+ * Other connections stay pending until they authenticate or time out. They learn nothing and delay
+ * nobody. Only one thread may use a listener at a time.
  */
 #ifndef WEFT_LINK_LISTENER_H
 #define WEFT_LINK_LISTENER_H
@@ -10,20 +11,22 @@
 struct listener;
 
 struct listener_hooks {
-    /* Whether to take a dialer that describes itself so. If not, the last error is sent to it. */
+    /* Whether to accept a dialer with this description. If not, it is sent the last error. */
     bool (*check_format)(void *context, const uint8_t *description, size_t size);
-    /* The memory is about to be exposed, and `down` follows some time; unless this says it is busy.
+    /*
+     * The memory is about to be exposed to a dialer. Returning false refuses it as busy. Otherwise
+     * `down` is called later, whether or not the link comes up.
      */
     bool (*admit)(void *context);
-    /* `link` is good until `down`. */
+    /* The link is up, and valid until `down`. */
     void (*up)(void *context, struct link_in *link, const struct link_params *params);
-    /* The peer can no longer write. */
+    /* The link or its handshake has ended, and the peer can no longer write to the memory. */
     void (*down)(void *context, const char *reason);
-    /* One end has turned the other down. */
+    /* One end has refused the other. */
     void (*refused)(void *context, const char *peer, const char *reason);
 };
 
-/* What the pointers point to must outlive the listener. */
+/* Everything that this points to must outlive the listener. */
 struct listener_config {
     int socket; /* listening; the caller closes it */
     uint8_t secret[LINK_SECRET_SIZE];
@@ -41,19 +44,19 @@ struct listener_config {
 struct listener *listener_open(const struct listener_config *config);
 void listener_close(struct listener *listener); /* takes NULL; calls `down` if it is due */
 
-/* Looks for messages, and at nothing else. */
+/* Polls the channel for messages. It does not touch the control sockets. */
 void listener_poll(struct listener *listener);
 
-/* Looks after the sockets, and calls the hooks. */
+/* Accepts connections, reads control frames, and calls the hooks. */
 void listener_sweep(struct listener *listener, uint64_t now);
 
 /* Sends replies and credit. */
 void listener_flush(struct listener *listener, uint64_t now);
 
-/* Ends the link, for a fault of the peer's. */
+/* Ends the link because the peer has broken the protocol. */
 void listener_drop(struct listener *listener, const char *reason);
 
-/* Before sleeping: when to sweep again at the latest. */
+/* Call this before sleeping. Returns the time by which to sweep again. */
 uint64_t listener_deadline(struct listener *listener, uint64_t now);
 
 #endif

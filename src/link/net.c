@@ -1,4 +1,4 @@
-/* Addresses and non-blocking sockets. */
+/* Opens non-blocking sockets, with the options that a link depends on. */
 #include "link/net.h"
 
 #include <errno.h>
@@ -16,9 +16,9 @@
 #include "base/text.h"
 
 /*
- * How long sent bytes may go unacknowledged, from their first retransmission. The kernel answers
- * for a process that is slow or stopped, so this tells a cut from those; and after a cut a new
- * connection is quicker than TCP's ever longer pauses.
+ * TCP_USER_TIMEOUT: how long sent bytes may stay unacknowledged after their first retransmission.
+ * The peer's kernel acknowledges even if its process is slow or stopped, so this timeout means that
+ * the network is cut. After a cut, a new connection is quicker than TCP's exponential back-off.
  */
 enum {
     UNACKNOWLEDGED_MS = 100
@@ -170,7 +170,7 @@ bool net_is_local(const char *node, struct net_address *address)
         return false;
 
     const int fd = socket(found.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    /* A want of descriptors says nothing of the node, and the caller's own bind will. */
+    /* Running out of descriptors says nothing about the node. The caller's own bind will tell. */
     const bool local = fd >= 0 ? bind(fd, &found.any, found.size) == 0 : errno != EAFNOSUPPORT;
     if (fd >= 0)
         close(fd);
@@ -185,7 +185,9 @@ int net_listen(const struct net_address *address)
 
     if (fd < 0 || bind(fd, &address->any, address->size) != 0 || listen(fd, SOMAXCONN) != 0)
         return give_up(fd, "listen on", address);
-    /* A caller is then accepted with its first message, and cannot be crowded out before it. */
+    /*
+     * A connection is then accepted with its first frame, so others cannot displace it before that.
+     */
     if (net_is_ip(address))
         set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
     return fd;

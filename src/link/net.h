@@ -1,4 +1,4 @@
-/* Kernel sockets, TCP or Unix, none of which blocks. Failures set errno and the last error. */
+/* Addresses and non-blocking kernel sockets, TCP or Unix. Failures set errno and the last error. */
 #ifndef WEFT_LINK_NET_H
 #define WEFT_LINK_NET_H
 
@@ -24,7 +24,7 @@ struct net_address {
 /* `host` is an IP address, bare or in brackets, or with `names` also a host name. */
 bool net_resolve(const char *host, uint16_t port, bool names, struct net_address *address);
 bool net_unix(const char *path, struct net_address *address);
-/* Takes a struct sockaddr_in or sockaddr_in6 from outside. */
+/* Checks and copies a struct sockaddr_in or sockaddr_in6 that came from a peer or a library. */
 bool net_from_bytes(const void *bytes, size_t size, struct net_address *address);
 
 bool net_is_ip(const struct net_address *address);
@@ -32,7 +32,10 @@ bool net_is_wildcard(const struct net_address *address);
 uint16_t net_port(const struct net_address *address);
 void net_set_port(struct net_address *address, uint16_t port);
 
-/* "192.0.2.1" or "" if not IP; and "192.0.2.1:5000", "[::1]:5000" or a path. They return `text`. */
+/*
+ * The first gives "192.0.2.1", or "" for an address that is not IP. The second gives
+ * "192.0.2.1:5000", "[::1]:5000" or a socket's path. Both return `text`.
+ */
 char *net_host_text(const struct net_address *address, char text[NET_TEXT_MAX]);
 char *net_text(const struct net_address *address, char text[NET_TEXT_MAX]);
 
@@ -50,10 +53,13 @@ int net_listen(const struct net_address *address);
 int net_accept(int listener);
 int net_dial(const struct net_address *to, const struct net_address *from);
 
-/* For a socket of bursts, whose reader may be slow: the control line beside it notices a cut. */
+/*
+ * Tunes a socket for large bursts. It never times out, because its reader may be slow; the control
+ * connection beside it notices a cut.
+ */
 void net_carry_bulk(int fd);
 
-/* Of a socket being dialled: 0 once connected, EINPROGRESS, or why it failed. */
+/* For a socket that is being dialled: returns 0 once connected, EINPROGRESS, or another errno. */
 int net_dial_result(int fd);
 
 void net_local_address(int fd, struct net_address *address);

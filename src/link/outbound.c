@@ -1,4 +1,4 @@
-/* The sending end of an established link. */
+/* Numbers the messages of an established link, keeps within its credit, and rings its doorbell. */
 #include "link/outbound.h"
 
 #include <stdlib.h>
@@ -115,8 +115,8 @@ void outbound_ring(struct outbound *out, bool will_sleep)
         channel->ops->step(channel, false);
 
     /*
-     * An operation may need several turns of each end. The answer wakes us for ours, and the next
-     * bell wakes the peer for theirs.
+     * One operation may need each end to poll several times. POLLED wakes this end to poll, and the
+     * next DOORBELL wakes the peer.
      */
     const bool needs_poll = channel_busy(channel) && !out->awaits_polled &&
                             (out->armed || (will_sleep && !channel->wakes));

@@ -1,6 +1,9 @@
 /*
- * The sending end of a link, made of a channel and a line: it numbers messages, keeps within the
- * receiver's credit, and rings the bell for a receiver that its channel cannot wake.
+ * The sending end of a link, built on a channel and a control connection. It numbers messages, and
+ * keeps no more of them in flight than the receiver has given credit for.
+ *
+ * Some providers, such as shm, cannot wake a sleeping receiver. That receiver sends ARM, and from
+ * then on this end rings a doorbell on the control connection after it posts an operation.
  */
 #ifndef WEFT_LINK_OUTBOUND_H
 #define WEFT_LINK_OUTBOUND_H
@@ -13,13 +16,13 @@ struct outbound {
     struct channel *channel; /* NULL while closed */
     struct control *control;
     uint64_t token;
-    struct channel_key *keys; /* the proof's region, then the peer's own */
+    struct channel_key *keys; /* for the trial write's region, and then the peer's regions */
     uint32_t key_count;
     uint64_t sent, credited; /* messages */
 
     bool armed;
-    bool awaits_polled; /* a bell asked for an answer */
-    uint64_t rung;      /* operations that the bell has announced */
+    bool awaits_polled; /* a DOORBELL asked for a POLLED frame, which has not come yet */
+    uint64_t rung;      /* operations that the doorbell has announced */
     uint64_t last_long; /* the latest operation that was a write, or a long message */
 };
 
@@ -28,15 +31,15 @@ void outbound_open(struct outbound *out, struct channel *channel, struct control
                    uint64_t token);
 void outbound_close(struct outbound *out);
 
-/* Takes in CREDIT, SLEEPER and LOOKED, and ignores other frames. False if the frame is wrong. */
+/* Handles CREDIT, ARM and POLLED, and ignores other frames. Returns false for a malformed one. */
 bool outbound_on_frame(struct outbound *out, unsigned type, struct wire_in *body);
 
-/* After posting, and before sleeping: rings if the peer needs it, or if we need an answer. */
+/* Rings the doorbell if either end needs that. Call it after posting, and before sleeping. */
 void outbound_ring(struct outbound *out, bool will_sleep);
 
 /*
- * A number that changes while the peer takes things in. That a short message has completed is no
- * sign, since a socket's buffer takes dozens of them across a cut.
+ * A number that changes while the peer is taking data in. The completion of a short message does
+ * not count, because a socket's buffer accepts dozens of them even when the network is cut.
  */
 uint64_t outbound_peer_progress(const struct outbound *out);
 

@@ -1,4 +1,9 @@
-/* One descriptor that stands for all those of a target or an initiator. */
+/*
+ * An epoll instance that watches all the descriptors of one target or initiator.
+ *
+ * A step of a link polls only its channel. A sweep also reads its sockets and event queues, which
+ * costs system calls. The poller says when a sweep is due.
+ */
 #ifndef WEFT_LINK_POLLER_H
 #define WEFT_LINK_POLLER_H
 
@@ -9,34 +14,34 @@
 
 struct poller {
     int fd;
-    bool slept;        /* and woke for something that takes a sweep to see */
+    bool slept;        /* it woke for something that only a sweep handles */
     uint64_t swept_at; /* see poller_sweep_due */
 };
 
 /* These two set the last error. `events` are epoll's, and replace any that `fd` had. */
 bool poller_open(struct poller *poller);
 bool poller_watch(struct poller *poller, int fd, uint32_t events);
-/* For input that every step takes care of, so that it calls for no sweep. */
+/* Watches input that every step reads, so that waking for it does not cause a sweep. */
 bool poller_watch_data(struct poller *poller, int fd);
 void poller_forget(struct poller *poller, int fd);
 void poller_close(struct poller *poller);
 
 /*
- * Whether to look at the sockets now, and not only at the channel: after a sleep, and otherwise now
- * and then, so that a caller who spins, or goes round many links, pays for few system calls.
- * `settled` says that no handshake depends on it.
+ * Whether to sweep now. A sweep is due after a sleep, and otherwise every 10 ms, or every 1 ms if a
+ * handshake may be under way (`settled` is false). A caller that spins, or serves many links, thus
+ * makes few system calls.
  */
 bool poller_sweep_due(struct poller *poller, uint64_t now, bool settled);
 
 /* Sleeps until a descriptor is ready, a signal comes or the deadline passes. */
 void poller_sleep(struct poller *poller, uint64_t deadline);
 
-/* For a caller who sleeps on the descriptor themselves: the timeout for poll(2). */
+/* For a caller that sleeps on `fd` itself. Returns the timeout for poll(2). */
 int poller_lend(struct poller *poller, uint64_t deadline);
 
 /*
- * When to look again at something that cannot wake us, and was last active at `since`: soon while
- * it is busy, and seldom enough, once it is quiet, to cost next to nothing.
+ * When to poll something that cannot wake us, and that was last active at `since`. The pause is a
+ * sixteenth of the time for which it has been quiet, but at least `least` and at most 20 ms.
  */
 static inline uint64_t poller_back_off(uint64_t now, uint64_t since, uint64_t least)
 {

@@ -1,4 +1,4 @@
-/* Dials again and again. */
+/* Keeps several overlapping connects going until one succeeds. */
 #include "link/redial.h"
 
 #include <errno.h>

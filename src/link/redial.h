@@ -1,7 +1,7 @@
 /*
- * Gets a socket connected to an address that may be unreachable for a long time. It starts a new
- * dial every 200 ms, since TCP's own second try comes after a second; and keeps the last few alive,
- * so that a distant host is reached too.
+ * Connects a socket to an address that may be unreachable for a long time. It starts a new connect
+ * every 200 ms, because TCP's own first retry comes only after a second. It keeps the last four
+ * going, so that a host with a long round trip is reached too.
  */
 #ifndef WEFT_LINK_REDIAL_H
 #define WEFT_LINK_REDIAL_H
@@ -14,7 +14,7 @@
 enum {
     REDIAL_OVERLAP = 4,
     REDIAL_PENDING = -1,
-    REDIAL_FAILED = -2, /* one dial did, for the last error; more follow */
+    REDIAL_FAILED = -2, /* one connect failed, for the last error; more will follow */
 };
 
 struct redial {

@@ -1,4 +1,4 @@
-/* The listening end's handshake after the secret, and the end of its link. */
+/* The handshake at the listening end, from ACCEPT on, and the closing of its link. */
 #include "link/session.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 
-/* How long messages may trail the closing of the line. */
+/* How long to wait for messages that are still in flight when the control connection closes. */
 #define DRAIN_TIME (1 * NS_PER_S)
 
 void session_end(struct session *session, const char *reason)
@@ -27,14 +27,17 @@ void session_end(struct session *session, const char *reason)
     config->hooks->down(config->context, kept);
 }
 
-/* The last error says what the provider could not do. The dialer decides what follows. */
+/*
+ * Tells the dialer that this path failed, for the last error. The dialer decides what to try next.
+ */
 static void fail_path(struct session *session)
 {
     char reason[LINK_TEXT_MAX];
 
     snprintf(reason, sizeof reason, "at the target, %s", weft_last_error());
     handshake_refuse(&session->control, LINK_REFUSED_PROVIDER, reason);
-    /* The link can do without a direct path; and once the trials have begun, it may be the write.
+    /*
+     * It is no refusal yet if the dialer can fall back to another back end, or do without writes.
      */
     const bool is_refusal = session->state == SESSION_JOINING && !session->params.direct;
     session_end(session, reason);
@@ -131,7 +134,7 @@ void session_offer_connection(struct session *session, uint64_t token, struct co
         accept_channel(session, connection);
 }
 
-/* Returns the keys of the proof's region and of the memory, or NULL with a last error. */
+/* Returns the keys of the trial's region and of the memory, or NULL with a last error. */
 static struct channel_key *expose(struct session *session)
 {
     const struct link_memory *memory = session->config->memory;
@@ -182,7 +185,7 @@ static void send_keys(struct session *session)
     session->state = SESSION_TRIALS;
 }
 
-/* The first message is a proof itself. The second says that the write should be there. */
+/* The first message holds the trial pattern. The second says that the trial write has completed. */
 static void check_trials(struct session *session)
 {
     struct link_in *link = &session->in.link;
@@ -315,7 +318,7 @@ uint64_t session_deadline(struct session *session, uint64_t now)
     }
     control_flush(&session->control);
 
-    /* Providers that connect by themselves need calls at both ends, and may not say when. */
+    /* Connectionless providers set up their own connections only while both ends poll them. */
     if (session->state != SESSION_UP)
         return MIN(deadline, poller_back_off(now, session->active_at, NS_PER_MS));
     return session->control.error || (channel && channel_failed(channel)) ? now : deadline;

@@ -1,4 +1,8 @@
-/* The listening end's one guest: from its admission, through the trials, to its last message. */
+/*
+ * The listening end of one link. A session begins when the listener admits a dialer, runs the rest
+ * of the handshake and the trial transfers, and ends when the last message has been read. attempt.h
+ * is its counterpart at the dialling end.
+ */
 #ifndef WEFT_LINK_SESSION_H
 #define WEFT_LINK_SESSION_H
 
@@ -9,7 +13,7 @@
 enum session_state {
     SESSION_NONE,
     SESSION_JOINING, /* ACCEPT sent; the channel is connecting */
-    SESSION_TRIALS,  /* keys sent */
+    SESSION_TRIALS,  /* keys sent; the trial transfers are under way */
     SESSION_UP,
     SESSION_DRAINING, /* the peer has gone, and what it sent is still being read */
 };
@@ -37,7 +41,7 @@ struct session {
     char end_reason[LINK_TEXT_MAX];
 };
 
-/* Takes over `line`. */
+/* Takes over `control`. */
 void session_begin(struct session *session, const struct listener_config *config,
                    struct control *control, const struct handshake_offer *offer, uint64_t now);
 void session_end(struct session *session, const char *reason);

@@ -1,6 +1,7 @@
 /*
- * Reads and writes little-endian fields. A cursor that runs past its end stays there, yields zeros
- * and remembers it, so that a message is checked once, after its last field.
+ * Reads and writes little-endian fields in a buffer. Going past the end of the buffer sets
+ * `overrun`, and such reads give zeros. A caller therefore checks a message once, after its last
+ * field.
  */
 #ifndef WEFT_LINK_WIRE_H
 #define WEFT_LINK_WIRE_H
@@ -96,7 +97,7 @@ static inline uint16_t wire_get_blob(struct wire_in *in, void *bytes, size_t roo
     return size;
 }
 
-/* The result is printable, whatever the peer sent. */
+/* Reads text, and replaces any character that is not printable. */
 static inline void wire_get_text(struct wire_in *in, char *text, size_t room)
 {
     text[wire_get_blob(in, text, room - 1)] = '\0';

@@ -1,4 +1,4 @@
-/* What the calls say to wrong arguments and states; provider names; the list of interfaces. */
+/* How the Fabrics API answers wrong arguments and states, names providers and lists interfaces. */
 #include "fabrics/fixture.h"
 
 #include <jansson.h>

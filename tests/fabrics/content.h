@@ -1,4 +1,6 @@
-/* Media that tells where it belongs: each 32-bit word follows from its index and its place. */
+/*
+ * Test media in which each 32-bit word depends on its index and offset, so a misplaced one shows.
+ */
 #ifndef WEFT_TESTS_FABRICS_CONTENT_H
 #define WEFT_TESTS_FABRICS_CONTENT_H
 

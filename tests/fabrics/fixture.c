@@ -16,7 +16,9 @@ void fixture_check_time(uint64_t since, const char *awaited)
 
     if (clock_now_ns() - since > 60 * NS_PER_S)
         fail_msg("still not true after a minute: %s (%s)", awaited, weft_last_error());
-    /* On a busy machine a yield costs a round of all that runs, and a frame can take many turns. */
+    /*
+     * On a busy machine each yield waits for every other process, and a frame can take many steps.
+     */
     if (++turns % 128 == 0)
         sched_yield();
 }

@@ -1,4 +1,7 @@
-/* Both ends of a link in one thread, each with a domain of its own. A failure ends the test. */
+/*
+ * The test fixture: an initiator and a target in one thread, each with a domain of its own. Each is
+ * called a side. Any failure here ends the test.
+ */
 #ifndef WEFT_TESTS_FABRICS_FIXTURE_H
 #define WEFT_TESTS_FABRICS_FIXTURE_H
 
@@ -46,8 +49,10 @@ struct side *side_open(struct format format);
         "tcp", "shm", "ofi:tcp", "ofi:shm"                                                         \
     }
 
-/* `provider` may be "" or one of those, and `options` are members to add, such as "\"cqDepth\":8",
- * or "". */
+/*
+ * `provider` may be "" or one of those. `options` is JSON members to add, such as "\"cqDepth\":8",
+ * or "".
+ */
 mxlStatus side_try_listen(struct side *side, const char *provider, const char *options);
 mxlStatus side_try_dial(struct side *side, const char *provider, const char *options);
 void side_stop(struct side *side); /* destroys its target and initiator */

@@ -1,4 +1,4 @@
-/* What a domain keeps of its targets goes when they are forgotten, and only then. */
+/* weft_targets_forget removes the stored identities of stopped targets, and nothing else does. */
 #include "fabrics/fixture.h"
 
 #include <uuid/uuid.h>

@@ -1,4 +1,7 @@
-/* One bad target hurts no other, and links heal. A side that is not being called is "stopped". */
+/*
+ * Links recover from faults, and one bad target hurts no other. These tests "stop" an end by not
+ * calling it.
+ */
 #include "fabrics/fixture.h"
 
 #include <signal.h>
@@ -300,7 +303,9 @@ static void test_of_two_targets_of_a_flow_one_at_a_time_fills_it(void **state)
 
 static void test_a_target_that_is_merely_slow_holds_up_no_other(void **state)
 {
-    /* Its patience is minutes, so only the source's moving on can excuse the slow one. */
+    /*
+     * Its stall timeout is minutes, so only the source's advance can end the wait for the slow one.
+     */
     struct side *source =
         source_open((struct format){V210, .rate = 1, .history_ms = 300000}, "tcp", "");
     struct side *fast = target_open(source->format, "tcp", ""),

@@ -1,4 +1,4 @@
-/* Target info, as text. */
+/* Reading and writing target info as text. */
 #include "fabrics/fixture.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* A mirror's program that reads all that has come, and only then commits it. */
+/* A target whose program reads several arrivals before it commits any of them. */
 #include "fabrics/fixture.h"
 
 #define TOO_LATE MXL_ERR_OUT_OF_RANGE_TOO_LATE

@@ -1,4 +1,4 @@
-/* The guarantees, as checks on a simulated world. */
+/* Checks the guarantees of the Fabrics API against the state of the simulation. */
 #include "support/test.h"
 
 #include <inttypes.h>
@@ -15,9 +15,9 @@ void oracle_breach(const struct world *world, const char *what)
 static bool is_right(const struct world *world, const uint8_t *payload, uint64_t index,
                      uint16_t valid)
 {
-    for (unsigned run = world->run + 1; run-- > 0;)
-        if (content_matches(&world->target.config, world->total, payload, world_key(index, run), 0,
-                            valid))
+    for (unsigned epoch = world->epoch + 1; epoch-- > 0;)
+        if (content_matches(&world->target.config, world->total, payload, world_key(index, epoch),
+                            0, valid))
             return true;
     return false;
 }
@@ -103,5 +103,5 @@ bool oracle_is_live(const struct world *world)
                MXL_STATUS_OK &&
            grain.flags == 0 &&
            content_matches(&world->target.config, world->total, payload,
-                           world_key(world->index, world->run), 0, world->total);
+                           world_key(world->index, world->epoch), 0, world->total);
 }

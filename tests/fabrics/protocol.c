@@ -1,5 +1,4 @@
-/* Version 1 of Weft's protocol, byte for byte; and what a target makes of messages that break it.
- */
+/* The exact bytes of version 1 of Weft's protocol, and how a target treats invalid messages. */
 #include "fabrics/fixture.h"
 
 #include <sodium.h>

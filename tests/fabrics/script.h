@@ -1,6 +1,7 @@
 /*
- * A link that moves only when it is told to, one small step at a time, and otherwise does the worst
- * that link.h allows: it reads sources late and in pieces, and lets messages overtake writes.
+ * A scripted link for the simulation. It moves only when told to, one small step at a time, and
+ * behaves as badly as link.h allows: it reads sources late and in pieces, and lets messages
+ * overtake writes.
  */
 #ifndef WEFT_TESTS_FABRICS_SCRIPT_H
 #define WEFT_TESTS_FABRICS_SCRIPT_H

@@ -1,4 +1,4 @@
-/* A process that has no descriptor for a moment, as when another thread takes the last one. */
+/* A target's set-up when the process briefly runs out of file descriptors. */
 #include "fabrics/fixture.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 /*
- * Runs the protocol through seeded histories of stalls, laps, cuts and restarts, and checks the
- * guarantees after every step. WEFT_RUNS says how many, and WEFT_SEED repeats one.
+ * Runs the media protocol and the liveness state machine through seeded histories of stalls,
+ * overruns, cuts and restarts, and checks the guarantees after every step. WEFT_RUNS sets the
+ * number of histories, and WEFT_SEED repeats one.
  */
 #include "support/test.h"
 
@@ -40,8 +41,8 @@ static void write_slices(uint16_t count, uint32_t flags)
     grain.validSlices = MIN(world.committed + count, world.total);
     grain.flags = flags;
     if (flags == 0)
-        content_fill(&world.source.config, world.total, payload, world_key(world.index, world.run),
-                     world.committed, grain.validSlices);
+        content_fill(&world.source.config, world.total, payload,
+                     world_key(world.index, world.epoch), world.committed, grain.validSlices);
     assert_int_equal(mxlFlowWriterCommitGrain(world.source.writer, &grain), 0);
     world.committed = grain.validSlices;
 }
@@ -69,15 +70,14 @@ static void transfer_next(void);
 
 static void act_writer(void)
 {
-    if (one_in(150) && world.run < WORLD_RUNS_MAX) {
-        /* The initiator sees the head on each side of the step; one between looks leaves no trace.
-         */
+    if (one_in(150) && world.epoch < WORLD_EPOCHS_MAX) {
+        /* The initiator must see the head before and after the discontinuity, or it cannot know. */
         world.sent_index = 0;
         transfer_next();
         world.index -=
             (1 + below(one_in(2) ? 4 : 1000)) * (world.format.kind == AUDIO ? 2000 : 1) + 1;
         world.committed = world.total;
-        world.run++;
+        world.epoch++;
         weft_ring_start_run(world.source.ring, world.index + 1);
         write_next(0, true);
         transfer_next();
@@ -170,9 +170,9 @@ static void transfer_oddly(void)
 static void transfer_next(void)
 {
     const uint32_t span = weft_ring_shape(world.source.ring)->span;
-    const bool is_lost = world.sent_run != world.run || world.index - world.sent_index >= span;
+    const bool is_lost = world.sent_epoch != world.epoch || world.index - world.sent_index >= span;
 
-    world.sent_run = world.run;
+    world.sent_epoch = world.epoch;
     if (world.format.kind == AUDIO) {
         const uint32_t count = is_lost ? 1 : world.index - world.sent_index;
         world.sent_index = world.index;
@@ -318,16 +318,16 @@ static void start_target(void)
 }
 
 /* One end may notice long before the other, whose writes go on landing meanwhile. */
-static void act_fate(void)
+static void act_fault(void)
 {
-    static void (*const blows[])(void) = {drop_at_initiator, drop_at_target, start_initiator,
-                                          start_target};
+    static void (*const faults[])(void) = {drop_at_initiator, drop_at_target, start_initiator,
+                                           start_target};
     const bool is_whole = world.sender.link && world.receiver.link && !world.is_cut;
 
     if (!is_whole && one_in(4))
         connect_ends();
     else if (one_in(20))
-        blows[below(COUNT_OF(blows))]();
+        faults[below(COUNT_OF(faults))]();
     else if (one_in(60))
         world.is_cut = true;
 }
@@ -360,7 +360,7 @@ static void close_host(struct host *host)
 static void live_through_faults(void)
 {
     static void (*const actors[])(void) = {act_writer,  act_sender, step_initiator,
-                                           act_network, act_target, act_fate};
+                                           act_network, act_target, act_fault};
     uint64_t paces[COUNT_OF(actors)] = {0};
 
     for (world.step = 0; world.step < STEPS; world.step++) {
@@ -369,11 +369,12 @@ static void live_through_faults(void)
             paces[i] = one_in(6) ? 0 : 1 + below(actors[i] == act_network ? 8 : 3);
         world.now += below(2 * NS_PER_MS);
         for (size_t i = 0; i < COUNT_OF(actors); i++) {
-            for (uint64_t turn = below(paces[i] + 1); turn > 0 && (i > 0 || one_in(3)); turn--) {
+            for (uint64_t repeats = below(paces[i] + 1); repeats > 0 && (i > 0 || one_in(3));
+                 repeats--) {
                 const uint64_t taken = world.link.messages.taken;
                 const bool writing = world.link.landed < world.link.written;
                 actors[i]();
-                if (actors[i] == act_fate || (actors[i] == act_network && writing) ||
+                if (actors[i] == act_fault || (actors[i] == act_network && writing) ||
                     taken != world.link.messages.taken)
                     oracle_check_media(&world);
             }

@@ -1,4 +1,4 @@
-/* Grains past the head, whose slots say more or less than they have. */
+/* Grains past the flow's head, whose slot headers claim more or fewer slices than they hold. */
 #include "fabrics/fixture.h"
 
 /* It changes the slot's index, and leaves the count of the lap before. */

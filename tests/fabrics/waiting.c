@@ -61,7 +61,7 @@ static void test_blocking_calls_wake_for_their_work(void **state)
     }
 }
 
-/* Where a container forbids it, shm takes many turns of both ends for each write. */
+/* Where a container forbids cross-memory attach, each shm write takes many polls at both ends. */
 static void test_shm_works_without_cross_memory_attach(void **state)
 {
     setenv("FI_SHM_DISABLE_CMA", "1", 1);

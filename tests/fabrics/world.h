@@ -11,7 +11,7 @@
 
 enum {
     WORLD_TRANSFERS_MAX = 4096,
-    WORLD_RUNS_MAX = 8,
+    WORLD_EPOCHS_MAX = 8,
     WORLD_PUT_OFF_MAX = 16,
 };
 
@@ -34,12 +34,12 @@ struct world {
     /* The writer: its grain and how much of it is committed, or the end of its samples. */
     uint64_t index;
     uint16_t total, committed;
-    unsigned run; /* grains of different runs differ in content */
+    unsigned epoch; /* grains of different epochs differ in content */
 
     /* The sending program: how far it has got, and every index that it has transferred. */
     uint64_t sent_index;
     uint16_t sent_slices;
-    unsigned sent_run;
+    unsigned sent_epoch;
     uint64_t transfers[WORLD_TRANSFERS_MAX];
     size_t transfer_count, transfers_matched;
 
@@ -61,9 +61,9 @@ struct world {
     size_t put_off_count;
 };
 
-static inline uint64_t world_key(uint64_t index, unsigned run)
+static inline uint64_t world_key(uint64_t index, unsigned epoch)
 {
-    return index + ((uint64_t)run << 48);
+    return index + ((uint64_t)epoch << 48);
 }
 
 /* oracle.c. A breach prints the seed and ends the test. */

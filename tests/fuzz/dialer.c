@@ -1,4 +1,4 @@
-/* An initiator's link: a listener's frames, from its CHALLENGE on. No link comes up unsealed. */
+/* Fuzzes a dialer with a listener's frames. No link may come up without a valid MAC. */
 #include "link/dialer.h"
 #include "fuzz/harness/peer.h"
 

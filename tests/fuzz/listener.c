@@ -1,6 +1,6 @@
 /*
- * A target's door and its one link: frames from several callers, the handshake, and the records of
- * a direct stream. Nobody gets in, or changes its memory, without the secret.
+ * Fuzzes a listener with frames from several connections, and with the records of a direct stream.
+ * No peer may be admitted, or change the listener's memory, without the secret.
  */
 #include "link/listener.h"
 
@@ -16,7 +16,7 @@ enum {
     TRIAL_SIZE = MESSAGE_SIZE_MIN - MESSAGE_HEADER_SIZE
 };
 
-/* Each step's byte also names a line. */
+/* Each step's byte also selects a connection. */
 enum step {
     STEP_WAIT = CONNECTION_STEP_COUNT,
     STEP_DELIVER,

@@ -1,4 +1,4 @@
-/* One text as a writer's options, as a domain's options.json and as a fabric set-up's options. */
+/* Fuzzes one text as a writer's options, a domain's options.json and a Setup call's options. */
 #include "flow/options.h"
 #include "fabrics/settings.h"
 #include "flow/storage.h"

@@ -1,6 +1,7 @@
 /*
- * The receiving half of the direct shm path: a sender's packets, files and queue entries. It takes
- * only a queue that cannot shrink, reads only what was shared, and writes only what it exposed.
+ * Fuzzes the receiving half of direct shared memory with packets, files and queue entries. It must
+ * accept only a queue that cannot shrink, read only what was shared, and write only what it
+ * exposed.
  */
 #include <fcntl.h>
 #include <sys/eventfd.h>

@@ -1,4 +1,4 @@
-/* Target info, ours and the SDK's. What is read must be written so that it reads the same. */
+/* Fuzzes target info, Weft's and the SDK's. Any that is accepted must survive a round trip. */
 #include "fabrics/info.h"
 #include "fuzz/harness/fuzz.h"
 

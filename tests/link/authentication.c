@@ -1,4 +1,4 @@
-/* A peer without the secret learns no key, and displaces or blocks nobody. */
+/* A target's secret and keys. A peer without the secret learns no key, and disturbs no link. */
 #include "fabrics/fixture.h"
 
 #include <glob.h>
@@ -39,7 +39,7 @@ static int call(const struct side *target)
     return fd;
 }
 
-/* Says something, and returns the length of all that the target answers before it hangs up. */
+/* Sends bytes, and returns the length of all that the target answers before it hangs up. */
 static size_t converse(struct side *target, const void *said, size_t size, uint8_t answer[1024])
 {
     const int fd = call(target);

@@ -1,5 +1,4 @@
-/* What is particular to the direct paths: agreeing on them, falling back, and peers that misbehave.
- */
+/* The direct paths: how two ends agree on one, how they fall back, and peers that misbehave. */
 #include "fabrics/fixture.h"
 
 #include <dlfcn.h>

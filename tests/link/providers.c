@@ -1,5 +1,4 @@
-/* Other providers, real and stand-in; and what the ends settle on when an operation does not work.
- */
+/* Links on real and stand-in providers, and the fall-back when an operation does not work. */
 #include "fabrics/fixture.h"
 
 #include <sys/resource.h>

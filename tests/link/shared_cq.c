@@ -95,7 +95,7 @@ static void test_one_more_link_opens_no_queue(void **state)
     const size_t before = descriptors();
 
     join(source, target);
-    /* A line, a socket and a bell at each end, once any spare dial is hung up. */
+    /* Each end has a control socket, a data socket and a doorbell, once spare dials are closed. */
     UNTIL (descriptors() - before == 6)
         try_receive(target, &(struct arrived){0});
     finish();

@@ -22,7 +22,7 @@ enum sender_state {
     SENDER_WAITING,
     SENDER_CONNECTING,
     SENDER_UP,
-    SENDER_REFUSED, /* for good: nothing that it was refused for can change */
+    SENDER_REFUSED, /* final, since the cause of the refusal cannot change */
 };
 
 struct sdk_sender {
@@ -93,7 +93,9 @@ static enum link_refusal prepare(struct sdk_sender *sender, const char *node)
                     info->provider);
 
     sender->provider = ofi_providers_get(sender->config.resources.providers, info->provider, node);
-    /* That may be for want of descriptors, or of an interface that is not up yet. */
+    /*
+     * A missing provider is not final: descriptors may have run out, or an interface may be down.
+     */
     sender->permanent = sender->provider != NULL;
     if (!sender->provider)
         return LINK_REFUSED_PROVIDER;

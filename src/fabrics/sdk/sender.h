@@ -1,4 +1,7 @@
-/* The initiator's half of the MXL SDK's protocol, for one target: connecting, and sending. */
+/*
+ * Connects to one target that speaks the MXL SDK's protocol, and sends to it. It takes the place of
+ * a dialer, which needs Weft's handshake.
+ */
 #ifndef WEFT_FABRICS_SDK_SENDER_H
 #define WEFT_FABRICS_SDK_SENDER_H
 
@@ -9,8 +12,8 @@
 struct sdk_sender;
 
 /*
- * Of `config` it uses the provider, node, sources, providers, poller and context, and the hooks
- * `up`, with no link, and `down`. All must outlive it. Returns NULL with a last error.
+ * It uses the provider, sources, message size, resources and context of `config`. It calls the
+ * hooks `up`, with no link, and `down`. All these must outlive it. Returns NULL with a last error.
  */
 struct sdk_sender *sdk_sender_open(const struct dialer_config *config,
                                    const struct mxlFabricsTargetInfo_t *info,

@@ -1,4 +1,4 @@
-/* The life, failure and exposed memory of a direct channel. */
+/* Creates, fails and destroys a direct channel, and checks writes against its exposed memory. */
 #include "link/direct/common.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
-/* What the four halves of the direct channels share. */
+/* What the sending and the receiving halves of both direct paths have in common. */
 #ifndef WEFT_LINK_DIRECT_COMMON_H
 #define WEFT_LINK_DIRECT_COMMON_H
 
 #include "link/direct/direct.h"
 
-/* Takes the receiver about as long to copy as the sender takes to wake and answer. */
+/* The tail of a write. Copying it takes about as long as the sender needs to wake and respond. */
 #define DIRECT_TAIL ((size_t)256 << 10)
 #define DIRECT_WRITE_MAX ((size_t)1 << 30)
 
@@ -31,20 +31,22 @@ struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
                              struct channel_limits limits, struct poller *poller);
 void direct_destroy(struct direct *direct);
 
-/* For the last error; and for errno, or the peer's closing if that is 0. */
+/*
+ * These fail the channel: for the last error, or for an errno, where 0 means that the peer closed.
+ */
 void direct_fail(struct direct *direct);
 void direct_fail_io(struct direct *direct, int error);
 
 bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);
 
-/* Where a write goes. If that is not exposed, the channel fails and this is NULL. */
+/* Returns a write's destination. If that is not exposed, it fails the channel and returns NULL. */
 uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size);
 
-/* A write is announced within microseconds, which is less than a sleep would cost. */
+/* Whether a write has just landed. Its message follows within microseconds, so do not sleep. */
 bool direct_expects_message(const struct direct *direct);
 
-/* A sender's buffers, which are taken and given back in turn. */
+/* A sender's buffers, which are taken and given back in the same order. */
 struct buffer_ring {
     uint32_t next, in_use;
 };

@@ -1,4 +1,6 @@
-/* Copies frames without dragging the destination through the cache. */
+/*
+ * Copies video frames with non-temporal stores, which keep the destination out of the CPU's cache.
+ */
 #ifndef WEFT_LINK_DIRECT_COPY_H
 #define WEFT_LINK_DIRECT_COPY_H
 

@@ -1,10 +1,11 @@
 /*
- * Direct channels: what two Weft ends use in place of libfabric's tcp and shm providers, which copy
- * more and wake more than they must.
+ * The direct paths: two back ends that Weft uses in place of libfabric's tcp and shm providers,
+ * when both ends are Weft. They make fewer copies and cause fewer wake-ups.
  *
- * Both send the bulk of a write by reference, for the receiver to read from the source's own pages,
- * and so complete it only when the receiver says that it has. That round trip is hidden behind the
- * write's tail, which goes by value and keeps the receiver busy meanwhile.
+ * Both send most of a large write by reference, so that the receiver reads it from the source's own
+ * pages. The write is therefore complete only when the receiver says that it has read them. The
+ * last 256 KiB, the tail, are sent as a copy, and the receiver's answer travels back while it reads
+ * those.
  */
 #ifndef WEFT_LINK_DIRECT_DIRECT_H
 #define WEFT_LINK_DIRECT_DIRECT_H

@@ -1,4 +1,6 @@
-/* The packets and the wake-ups of a shared-memory channel. */
+/*
+ * The direct shared-memory back end: its table, and the packets and wake-ups that both halves use.
+ */
 #include "link/direct/shared.h"
 
 #include <errno.h>

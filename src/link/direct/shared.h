@@ -1,9 +1,11 @@
 /*
- * A direct channel between two processes of one host: a queue of entries and their buffers in
- * shared memory, and a Unix socket that carries descriptors and wakes whoever sleeps.
+ * The direct path between two processes of one host. The sender posts entries to a queue in shared
+ * memory, which also holds their buffers. A Unix socket passes file descriptors, and wakes an end
+ * that sleeps.
  *
- * The receiver does the copying, from a read-only mapping of the source. Were the sender to write
- * into the receiver's ring, nothing could stop one that had been replaced while it was suspended.
+ * The receiver does the copying, from a read-only mapping of the source. If the sender wrote into
+ * the receiver's ring instead, a sender that was suspended and then replaced could resume and
+ * overwrite newer media.
  */
 #ifndef WEFT_LINK_DIRECT_SHARED_H
 #define WEFT_LINK_DIRECT_SHARED_H
@@ -18,9 +20,9 @@ enum {
 };
 
 enum entry_type {
-    ENTRY_MESSAGE = 1, /* is in buffer `from` */
-    ENTRY_WRITE = 2,   /* from buffer `from` */
-    ENTRY_PULL = 3,    /* from source `from`, at `from_offset` */
+    ENTRY_MESSAGE = 1, /* a message, in buffer `from` */
+    ENTRY_WRITE = 2,   /* a write, from buffer `from` */
+    ENTRY_PULL = 3,    /* a write, from source region `from` at `from_offset` */
 };
 
 /* In the host's byte order. The receiver copies an entry before it checks it. */
@@ -29,7 +31,7 @@ struct shared_entry {
     uint32_t reserved[2];
 };
 
-/* One end's cache line. It sets `sleeps`; the other end clears that and sends a packet. */
+/* One end's state. An end sets its `sleeps`; the other clears that, and sends PACKET_WAKE. */
 struct shared_end {
     _Alignas(64) _Atomic uint64_t count; /* of entries: the sender's posted, the receiver's taken */
     _Alignas(64) _Atomic uint32_t sleeps;
@@ -70,8 +72,10 @@ static inline uint8_t *shared_buffer(struct shared_queue *queue,
 /* `file` is -1 for none. Sets errno. */
 bool packet_send(int socket, struct packet packet, int file);
 
-/* Returns false if there is none for now, or the channel has failed. `*file` is the caller's, or
- * -1. */
+/*
+ * Returns false if no packet has come or the channel has failed. `*file` is a descriptor for the
+ * caller to close, or -1.
+ */
 bool packet_receive(struct direct *direct, struct packet *packet, int *file);
 
 /* Stores our count, and wakes the other end if it sleeps. */

@@ -1,4 +1,4 @@
-/* The receiving half of a shared-memory channel. It trusts nothing that it reads there. */
+/* The receiving half of direct shared memory. It checks everything that it reads from the queue. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* The sending half of a shared-memory channel. */
+/* The sending half of direct shared memory. It creates the queue, and passes the source's files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "link/direct/shared.h"
 
-/* So that the receiver maps an ordinary ring before the first lap, and not during it. */
+/* This many files are passed at the start, so that a usual ring is mapped before media flows. */
 enum {
     SOURCES_SHARED_AT_ONCE = 32
 };
@@ -87,8 +87,7 @@ static size_t tail_size(const struct channel *channel)
     return MIN(DIRECT_TAIL, (size_t)channel->limits.buffer_size * MIN(channel->limits.window, 2));
 }
 
-/* If it fails, as when the file is gone, all writes from then on are small enough to go by value.
- */
+/* Passes a region's file. If that fails, as when the file is gone, later writes go as copies. */
 static bool share_source(struct shared_out *out, uint32_t region)
 {
     const struct link_memory *sources = out->direct.sources;
@@ -188,7 +187,7 @@ static void close_channel(struct channel *channel)
     direct_destroy(&out->direct);
 }
 
-/* It is sealed, so that the receiver cannot be made to fault on it. */
+/* The memfd is sealed against shrinking, so that the receiver cannot be made to fault on it. */
 static bool share_queue(struct shared_out *out, uint64_t token)
 {
     const size_t size = shared_size(&out->direct.channel.limits);

@@ -1,6 +1,6 @@
 /*
- * The records of a direct stream: a header, and `size` bytes. The receiver answers each that asks
- * for it with one byte, once it has read it.
+ * The records of a direct stream. Each is a 16-byte header and `size` bytes of data. When the
+ * receiver has read a RECORD_WRITE_AND_ANSWER, it sends one byte back.
  */
 #ifndef WEFT_LINK_DIRECT_STREAM_H
 #define WEFT_LINK_DIRECT_STREAM_H

@@ -1,4 +1,4 @@
-/* The receiving half of a direct stream. Writes are read straight into their place. */
+/* The receiving half of a direct stream. It reads a write from the socket into its destination. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/socket.h>

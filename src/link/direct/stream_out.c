@@ -1,8 +1,9 @@
 /*
  * The sending half of a direct stream.
  *
- * sendfile lends the kernel the source's pages. They are read until the receiving program has read
- * them, which no TCP acknowledgement shows; so such a write completes on the receiver's own answer.
+ * sendfile does not copy: the kernel refers to the source's pages until the receiving program has
+ * read them, and no TCP acknowledgement shows when that is. A write that uses sendfile therefore
+ * completes only when the receiver's answer comes.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -217,7 +218,7 @@ static void read_answers(struct stream_out *out)
         direct_fail_io(&out->direct, got == 0 ? 0 : errno);
 }
 
-/* To the listener it looks like any caller, until this frame. */
+/* Sends the STREAM frame, which tells the listener that this is no new control connection. */
 static void introduce(struct stream_out *out)
 {
     uint8_t frame[FRAME_HEADER_SIZE + 8];

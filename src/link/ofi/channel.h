@@ -1,4 +1,8 @@
-/* Channels over libfabric, on connected and connectionless endpoints. */
+/*
+ * Channels over libfabric, on connected (FI_EP_MSG) and connectionless (FI_EP_RDM) endpoints. A
+ * link gets them through `ofi_backend`. The MXL SDK's protocol, which has no handshake, opens them
+ * with the functions here.
+ */
 #ifndef WEFT_LINK_OFI_CHANNEL_H
 #define WEFT_LINK_OFI_CHANNEL_H
 
@@ -12,7 +16,7 @@ struct ofi_channel_config {
     struct ofi_provider *provider;
     struct poller *poller;
     struct channel_limits limits;
-    size_t queue_depth;    /* of completions, at least; may be 0 */
+    size_t queue_depth;    /* the least size of the completion queue; may be 0 */
     struct ofi_pool *pool; /* to share queues from, for a channel that will not write; or NULL */
     /* The rest is for receivers, and may be left out. */
     struct ofi_domain *domain; /* to use instead of a new one */
@@ -27,12 +31,12 @@ struct channel *ofi_channel_dial(const struct ofi_channel_config *config,
 struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
                                    struct ofi_request *request);
 
-/* Forgets the failure of a connectionless receiver, which one peer's bad write does not break. */
+/* Clears the failure of a connectionless receiver, whose endpoint survives one peer's bad write. */
 void ofi_channel_revive(struct channel *channel);
 
 bool ofi_channel_has_arrivals(struct channel *channel);
 
-/* For memory that must be exposed apart from the channel's own life. */
+/* The channel's endpoint, for binding memory that is exposed independently of the channel. */
 struct fid_ep *ofi_channel_endpoint(struct channel *channel);
 
 #endif

@@ -1,4 +1,4 @@
-/* A libfabric completion queue, whose failures are read in line with its successes. */
+/* Opens a libfabric completion queue, and reads its successes and its errors as one sequence. */
 #ifndef WEFT_LINK_OFI_COMPLETIONS_H
 #define WEFT_LINK_OFI_COMPLETIONS_H
 
@@ -16,7 +16,10 @@ struct ofi_completion {
     uint32_t data;
 };
 
-/* With a descriptor to wait on, where the provider has one. NULL with a last error. */
+/*
+ * The queue has a descriptor to wait on, if the provider offers one. Returns NULL with a last
+ * error.
+ */
 struct fid_cq *ofi_completions_open(struct ofi_domain *domain, size_t depth);
 
 /* Returns how many it has read, or a negative libfabric error if the queue itself has failed. */

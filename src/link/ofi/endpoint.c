@@ -13,7 +13,9 @@
 /* Larger writes are no faster, and their completions would say too seldom that a link is alive. */
 #define WRITE_SIZE ((size_t)2 << 20)
 
-/* More than a link can have under way. A peer with no handshake could keep a queue full for ever.
+/*
+ * The most reads with which to empty a queue before closing. A link cannot have this much in
+ * flight, but a peer on the SDK's protocol could keep the queue full for ever.
  */
 #define CLOSING_READS_MAX 256
 
@@ -244,7 +246,7 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
     return endpoint;
 }
 
-/* The domain is then the seat's. A request may have come by a device that is not the hub's. */
+/* Uses a shared queue and its domain, unless the request came in on a different device. */
 static bool use_shared_cq(struct ofi_endpoint *endpoint, struct ofi_pool *pool)
 {
     const struct ofi_provider *provider = endpoint->provider;
@@ -404,11 +406,13 @@ static struct channel *answer(const struct ofi_channel_config *config, struct of
     else if (!use_shared_cq(endpoint, config->pool))
         endpoint->domain = ofi_domain_open(config->provider, endpoint->info);
 
-    /* The request is the endpoint's from the moment that it exists, and else the caller's. */
+    /* Once the endpoint exists it owns the request. Until then the caller must reject it. */
     const bool exists = open_endpoint(endpoint);
     if (request)
         *(exists ? &request->info : &endpoint->info) = NULL;
-    /* A segment that is given a name is for the MXL SDK's initiators, who take no turns. */
+    /*
+     * A segment with a given name is for the MXL SDK's initiators, which do not use the try-lock.
+     */
     if (!exists || !enable(endpoint, config) ||
         (config->provider->is_shm && !config->segment && !ofi_segment_share_trylock(endpoint)))
         return finish(endpoint, false);

@@ -1,4 +1,4 @@
-/* The inside of a libfabric channel, for the files that make it up. */
+/* The state of a libfabric channel. Only endpoint.c, transfer.c and segments.c include this. */
 #ifndef WEFT_LINK_OFI_ENDPOINT_H
 #define WEFT_LINK_OFI_ENDPOINT_H
 
@@ -29,14 +29,14 @@ struct ofi_endpoint {
     struct ofi_domain *domain;
     struct fi_info *info;
     struct fid_ep *ep;
-    /* Its queues: those of a seat, which is used under the pool's lock; or else its own. */
+    /* It has either `queue`, a share of queues that are used under the pool's lock, or `cq`. */
     struct ofi_pool *pool;
     struct ofi_queue *queue;
     struct fid_cq *cq;
     int cq_fd;
-    struct ofi_events events; /* connected */
+    struct ofi_events events; /* of a connected endpoint */
     bool settled;
-    struct fid_av *av; /* connectionless */
+    struct fid_av *av; /* of a connectionless endpoint */
     fi_addr_t peer;
     struct channel_address own_address, peer_address;
     struct ofi_exposure exposure;
@@ -50,8 +50,7 @@ struct ofi_endpoint {
     struct fid_mr *buffers_mr;
     void *buffers_descriptor;
 
-    /* Operation n is at (n - 1) % OFI_OPERATIONS_MAX. The provider has those up to `handed_over`.
-     */
+    /* Operation n is at (n - 1) % OFI_OPERATIONS_MAX. The provider has the first `handed_over`. */
     struct ofi_operation operations[OFI_OPERATIONS_MAX];
     uint64_t handed_over;
     uint32_t operation_limit, next_buffer, buffers_in_use;

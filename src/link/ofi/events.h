@@ -1,4 +1,4 @@
-/* A libfabric event queue, which tells of connections, watched by a poller. */
+/* A libfabric event queue, which reports connections and disconnections. A poller watches it. */
 #ifndef WEFT_LINK_OFI_EVENTS_H
 #define WEFT_LINK_OFI_EVENTS_H
 
@@ -17,7 +17,7 @@ struct ofi_events {
 struct ofi_event {
     uint32_t type; /* FI_CONNREQ, FI_CONNECTED, FI_SHUTDOWN, ... */
     const struct fid *about;
-    int error;            /* if not 0, there is nothing else */
+    int error;            /* if not 0, only `about` is valid */
     struct fi_info *info; /* of a request; the caller frees it */
     uint64_t token;       /* that came with a request, or 0 */
 };
@@ -27,7 +27,7 @@ bool ofi_events_open(struct ofi_events *events, struct ofi_provider *provider,
 void ofi_events_close(struct ofi_events *events);
 bool ofi_events_read(struct ofi_events *events, struct ofi_event *event);
 
-/* What goes with a connection request to carry `token`. */
+/* The private data of a connection request: a magic number and the token. */
 enum {
     OFI_TOKEN_SIZE = 12
 };

@@ -1,4 +1,4 @@
-/* libfabric domains, and the memory registered with them. Failures set the last error. */
+/* Opens libfabric domains and registers memory with them. Failures set the last error. */
 #ifndef WEFT_LINK_OFI_MEMORY_H
 #define WEFT_LINK_OFI_MEMORY_H
 
@@ -31,10 +31,10 @@ struct ofi_exposure {
     uint32_t count;
 };
 
-/* A domain of its own, so that no other peer's keys reach it. `info` may be NULL. */
+/* Opens a new domain, in which no other peer's keys are valid. `info` may be NULL. */
 struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info *info);
 
-/* Shared by a provider's senders where that spares locking the sources once for each. */
+/* A domain for a sender. Senders share one if that avoids locking the sources once for each. */
 struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider);
 void ofi_domain_release(struct ofi_domain *domain); /* takes NULL */
 
@@ -43,14 +43,18 @@ bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base
                         uint64_t access, struct fid_mr **mr);
 
 /*
- * Fills in `sources`, once: as they are; else through a mapping that was writable when it was
- * registered; else `staged`. Fails only for want of memory.
+ * Fills in `sources`, once for the domain. It registers the regions as they are if it can, and else
+ * through a second mapping that is writable during registration. If both fail it sets `staged`. It
+ * returns false only when out of memory.
  */
 bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep,
                      const struct link_memory *memory);
 void ofi_drop_sources(struct ofi_domain *domain);
 
-/* A key that is not 0 on entry is asked for again; others are random, or the provider's. */
+/*
+ * Registers regions for remote write. A key that is not 0 on entry is requested again. The others
+ * are random, or chosen by the provider.
+ */
 bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
                 const struct link_region *regions, uint32_t count, struct channel_key *keys);
 void ofi_revoke(struct ofi_exposure *exposure);

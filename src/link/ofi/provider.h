@@ -1,4 +1,4 @@
-/* One libfabric provider on one local address: what it offers, and its open fabric. */
+/* One libfabric provider on one local address, with its capabilities and its open fabric. */
 #ifndef WEFT_LINK_OFI_PROVIDER_H
 #define WEFT_LINK_OFI_PROVIDER_H
 
@@ -49,7 +49,10 @@ struct fi_info *ofi_provider_query(const struct ofi_library *library, const char
 /* How `info`'s interface is named in a set-up. Returns `node`. */
 char *ofi_provider_node(const struct fi_info *info, char node[NET_TEXT_MAX]);
 
-/* Buffers for messages of `wanted` bytes, or as near as the provider allows. */
+/*
+ * The size and number of buffers for messages of `wanted` bytes, or the most that the provider
+ * allows.
+ */
 struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, size_t wanted);
 
 /* A copy of the provider's info that binds `port`, where it has ports. NULL with a last error. */
@@ -66,13 +69,13 @@ bool ofi_check(const struct ofi_provider *provider, const char *call, ssize_t re
 bool ofi_get_address(const struct ofi_provider *provider, struct fid *endpoint,
                      struct channel_address *address);
 
-/* Whether it is a socket address, and if so, that. */
+/* Converts a socket address. Returns false for an address of any other format. */
 bool ofi_address_to_ip(const struct channel_address *address, struct net_address *ip);
 
 /* Keeps the port of a socket address, and takes the rest from `host`. Leaves others alone. */
 void ofi_address_set_host(struct channel_address *address, const struct net_address *host);
 
-/* Whether a peer's address is whole, since providers read as many bytes as they expect. */
+/* Whether a peer's address is complete. Providers read as many bytes as its format implies. */
 bool ofi_check_address(const struct channel_address *address);
 
 #endif

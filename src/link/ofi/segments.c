@@ -1,12 +1,12 @@
 /*
- * Works around two habits of the shm provider.
+ * Works around two faults in how libfabric's shm provider handles its segments, the files in
+ * /dev/shm that hold its endpoints' queues.
  *
- * It leaves an endpoint's segment in /dev/shm when the process is killed, and a newcomer of the
- * same name can hang on it. So each gets a name of its own, which is unlinked once both ends have
- * it mapped.
+ * A killed process leaves its segment behind, and a new endpoint of the same name can hang on it.
+ * So each segment gets a unique name, which is unlinked once both ends have mapped it.
  *
- * Two endpoints of one process use the same mapping of a segment, and closing one unmaps it under
- * the other. So an endpoint is destroyed only once no open one in this process is its peer.
+ * Two endpoints of one process use the same mapping of a segment, and closing one unmaps it for the
+ * other too. So an endpoint is destroyed only when it has no open peer in this process.
  */
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* Seats channels at hubs, and hands each what the hub's queues hold for it. */
+/* Opens shared completion queues, and sorts their entries into the queues of their endpoints. */
 #include "link/ofi/shared_cq.h"
 
 #include <pthread.h>
@@ -13,12 +13,17 @@
 #include "base/error.h"
 #include "base/log.h"
 
-/* A channel has at most a window of operations out, so that the queue can hold them all. */
+/*
+ * Endpoints for each shared queue. Each has at most a window in flight, so the queue cannot fill.
+ */
 enum {
     QUEUES_MAX = 64
 };
 
-/* A channel whose peer pings it must not look dead because the pool's thread is kept waiting. */
+/*
+ * After this long a channel reads the shared queues itself, so that its peer does not take it for
+ * dead just because the pool's thread is held up.
+ */
 #define OVERDUE (50 * NS_PER_MS)
 
 struct endpoint_queue {
@@ -55,7 +60,9 @@ struct shared_cq {
 struct ofi_pool {
     pthread_mutex_t lock;
     struct poller poller;
-    /* Its own, since reading any event queue of a tcp fabric moves all of that fabric's domains. */
+    /*
+     * The pool opens its own fabrics, since reading an event queue of tcp drives the whole fabric.
+     */
     struct ofi_providers providers;
     LIST_HEAD(, shared_cq) cqs;
 };
@@ -65,7 +72,7 @@ static struct endpoint_queue *queue_of(struct ofi_queue *handle)
     return CONTAINER_OF(handle, struct endpoint_queue, handle);
 }
 
-/* ---- Handing out. `awake` is the seat of whoever is reading, or NULL. ---- */
+/* ---- Dispatching. `awake` is the queue of the channel that is reading, or NULL. ---- */
 
 static void ring(struct endpoint_queue *queue, const struct endpoint_queue *awake)
 {
@@ -75,7 +82,7 @@ static void ring(struct endpoint_queue *queue, const struct endpoint_queue *awak
     queue->rung = true;
 }
 
-/* One that has no context is for a stranger's write, and is nobody's. */
+/* A completion with no context is for a write that no link asked for, and is dropped. */
 static void dispatch(struct shared_cq *shared, const struct ofi_completion *completion,
                      const struct endpoint_queue *awake)
 {
@@ -126,7 +133,7 @@ static void fetch_events(struct shared_cq *shared, const struct endpoint_queue *
     }
 }
 
-/* In this order, so that a seat that learns of a shutdown has all that came before it. */
+/* Events are read first, so that a queue that gets a shutdown has every completion before it. */
 static void fetch_all(struct shared_cq *shared, const struct endpoint_queue *awake)
 {
     fetch_events(shared, awake);
@@ -134,7 +141,7 @@ static void fetch_all(struct shared_cq *shared, const struct endpoint_queue *awa
     shared->fetched_at = clock_now_ns();
 }
 
-/* ---- Hubs ---- */
+/* ---- Shared queues ---- */
 
 static void close_shared(struct shared_cq *shared)
 {
@@ -146,7 +153,7 @@ static void close_shared(struct shared_cq *shared)
     free(shared);
 }
 
-/* Some providers' descriptors tell nothing until this has been asked. */
+/* On some providers a descriptor signals nothing until fi_trywait has been called. */
 static bool shared_may_sleep(struct shared_cq *shared)
 {
     const struct ofi_provider *provider = shared->domain->provider;
@@ -195,7 +202,7 @@ static struct shared_cq *find_shared(struct ofi_pool *pool, const struct ofi_pro
     return NULL;
 }
 
-/* ---- Seats ---- */
+/* ---- The endpoints' queues ---- */
 
 static void free_queue(struct endpoint_queue *queue)
 {
@@ -236,7 +243,9 @@ void ofi_queue_close(struct ofi_queue *handle)
     if (!handle)
         return;
 
-    /* What the queues still hold for it must not reach one that comes to have the same address. */
+    /*
+     * Drain the shared queues, or an old completion could reach a new endpoint at the same address.
+     */
     struct endpoint_queue *queue = queue_of(handle);
     struct shared_cq *shared = queue->shared;
     fetch_all(shared, queue);

@@ -1,12 +1,15 @@
 /*
- * Domains and queues that many channels share, so that a link costs little more than its endpoint.
+ * Lets many channels share a libfabric domain and its queues, so that one more link costs little
+ * more than its endpoint.
  *
- * A hub is one domain, completion queue and event queue, with a seat for each channel. Whoever
- * reads the queues puts what they find at its seat, and rings that seat's bell. Only the pool waits
- * on the queues themselves; were each channel to, every completion would wake them all.
+ * A pool has one shared completion queue, with a domain and an event queue, for up to 64 endpoints
+ * of a provider, and opens more as needed. Each endpoint has a queue of its own in memory.
+ * Whichever thread reads the shared queues moves each entry to its endpoint's queue, and rings that
+ * queue's doorbell, an eventfd. Only the pool waits on the shared queues, since otherwise every
+ * completion would wake every channel.
  *
- * A seated channel carries messages only. Memory that is exposed in a domain is exposed to all its
- * endpoints, and nothing but closing the domain is sure to stop an old peer's write.
+ * A channel that shares carries only messages. Memory that is exposed in a domain is exposed to all
+ * its endpoints, and only closing the domain is sure to stop an old peer's write.
  */
 #ifndef WEFT_LINK_OFI_SHARED_CQ_H
 #define WEFT_LINK_OFI_SHARED_CQ_H
@@ -15,45 +18,47 @@
 #include "link/ofi/events.h"
 #include "link/ofi/memory.h"
 
-/* The hubs of one program, or of one part of it. Thread-safe. */
+/* The shared queues of one Fabrics instance. Thread-safe. */
 struct ofi_pool;
 
 struct ofi_pool *ofi_pool_open(void);       /* NULL with a last error */
-void ofi_pool_close(struct ofi_pool *pool); /* once every seat is left; takes NULL */
+void ofi_pool_close(struct ofi_pool *pool); /* close every endpoint's queue first; takes NULL */
 
 /* Reads all queues. Returns the timeout for poll(2) on `*fd`, after which to call it again. */
 int ofi_pool_serve(struct ofi_pool *pool, int *fd);
 
-/* Hold the lock for all that follows, and for each call on a seated endpoint. It nests, and takes
- * NULL. */
+/*
+ * Hold the lock for all the functions below, and for each libfabric call on an endpoint that
+ * shares. The lock is recursive. Both functions take NULL.
+ */
 void ofi_pool_lock(struct ofi_pool *pool);
 void ofi_pool_unlock(struct ofi_pool *pool);
 
 struct ofi_queue {
-    /* What to open the endpoint with. They last as long as the seat. */
+    /* Open the endpoint with these. They last until the queue is closed. */
     struct ofi_domain *domain;
     struct fid_cq *cq;
     struct fid_eq *eq;
-    /* Whose events it gets. The caller sets this once the endpoint is open. */
+    /* The endpoint whose events go to this queue. The caller sets it once that is open. */
     const struct fid *endpoint;
 };
 
 /*
- * A seat for the completions whose contexts lie in `contexts`, with a bell that `poller` watches.
- * NULL if the provider cannot be shared, as when its queues have nothing to wait on.
+ * Opens a queue for the completions whose contexts lie within `contexts`. `poller` watches its
+ * doorbell. Returns NULL if the provider cannot share, as when its queues have no descriptor.
  */
 struct ofi_queue *ofi_queue_open(struct ofi_pool *pool, const struct ofi_provider *provider,
                                  struct link_region contexts, struct poller *poller);
-void ofi_queue_close(struct ofi_queue *queue); /* once its endpoint is closed; takes NULL */
+void ofi_queue_close(struct ofi_queue *queue); /* close its endpoint first; takes NULL */
 
 /* As ofi_completions_read and ofi_events_read. */
 ssize_t ofi_queue_read(struct ofi_queue *queue, struct ofi_completion batch[OFI_COMPLETION_BATCH]);
 bool ofi_queue_read_event(struct ofi_queue *queue, struct ofi_event *event);
 
-/* Reads the hub's queues, if that is `urgent` or the pool has not for a while. */
+/* Reads the shared queues, if that is `urgent` or nobody has read them for 50 ms. */
 void ofi_queue_fetch(struct ofi_queue *queue, bool urgent);
 
-/* Whether nothing waits at the seat, and its bell will ring when that changes. */
+/* Whether the queue is empty. If so, its doorbell will ring when that changes. */
 bool ofi_queue_may_sleep(struct ofi_queue *queue);
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "link/ofi/endpoint.h"
 
-/* Whether the provider may be called now. If so, `leave` follows. */
+/* Takes the locks for calling the provider. If it returns true, call `leave` afterwards. */
 static bool enter(struct ofi_endpoint *endpoint)
 {
     if (!ofi_trylock_acquire(&endpoint->trylock))
@@ -293,7 +293,7 @@ static void read_completions(struct ofi_endpoint *endpoint)
     struct ofi_completion batch[OFI_COMPLETION_BATCH];
     ssize_t count = OFI_COMPLETION_BATCH;
 
-    /* Providers connect, and retransmit, only while they are called. All else wakes the pool. */
+    /* Providers connect and retransmit only while polled. Anything else wakes the pool's thread. */
     if (endpoint->queue)
         ofi_queue_fetch(endpoint->queue, !endpoint->settled || channel_busy(&endpoint->channel));
     while (count == OFI_COMPLETION_BATCH &&

@@ -1,4 +1,4 @@
-/* Keeps a link's turn in a file beside the shm provider's segment. */
+/* Keeps the try-lock in a file beside the shm provider's segment, named SEGMENT.turn. */
 #include "link/ofi/trylock.h"
 
 #include <errno.h>
@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* Longer than a call that copies nothing, so that a peer who polls does not keep this end out. */
+/*
+ * Longer than a provider call that copies nothing, so that a polling peer cannot starve this end.
+ */
 #define SPIN_TIME (2 * NS_PER_US)
 
 static const char *name_for(const char *segment, char name[NAME_MAX])

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 enum {
-    RECEIVE_SIZE = 64, /* the receives are there only to be used up: FI_RX_CQ_DATA */
+    RECEIVE_SIZE = 64, /* with FI_RX_CQ_DATA each write uses up a receive, but puts nothing in it */
     TRIAL_STEPS = 1000,
 };
 

@@ -1,7 +1,8 @@
 /*
- * A bed is live video and audio between real processes: a player, initiators, targets, and a
- * checker behind each target. Each has a thread a flow. The first process only starts them and
- * makes faults. All share one `struct bed`; its times are TAI, like those of the media.
+ * The test bed sends live video and audio between real processes: a player, initiators, targets,
+ * and a checker behind each target. Each process has a thread for each flow. The first process only
+ * starts the others and injects faults. All share one `struct bed`, whose times are TAI like the
+ * media's.
  */
 #ifndef WEFT_TESTS_BEDS_BED_H
 #define WEFT_TESTS_BEDS_BED_H

@@ -1,4 +1,4 @@
-/* The two ends, with the loops that users of the Fabrics API write. */
+/* The test bed's initiators and targets, with the loops that users of the Fabrics API write. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -134,7 +134,7 @@ static uint64_t draw(uint64_t limit)
     return (uint64_t)rand_r(&bed->seed) % limit;
 }
 
-/* Most are near a ring's duration, where the cases differ. A few outlast all patience. */
+/* Most last about as long as the ring, where behaviour changes. A few outlast every timeout. */
 static uint64_t draw_duration(uint64_t longest)
 {
     const uint64_t kind = draw(20), most_ms = kind == 0 ? 7000 : kind < 8 ? 2000 : 400;

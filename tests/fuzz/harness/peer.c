@@ -1,5 +1,4 @@
-/* Plays the far end of a link. CMakeLists.txt sends the product's calls to the __wrap_ functions.
- */
+/* Plays the far end of a link. The linker sends the product's calls to the __wrap_ functions. */
 #include "fuzz/harness/peer.h"
 
 #include <errno.h>
@@ -26,7 +25,7 @@ WRAPS(stream_dial);
 
 const struct nonces peer_nonces = {ELEVENS, ELEVENS};
 
-/* ---- Lines ---- */
+/* ---- Control connections ---- */
 
 static int waiting = -1; /* the product's end of the newest */
 
@@ -274,7 +273,7 @@ void peer_finish(void)
     forget_waiting();
 }
 
-/* ---- The ways to a channel ---- */
+/* ---- What the back ends call to create a channel ---- */
 
 struct ofi_provider *__wrap_ofi_providers_get(struct ofi_providers *set, const char *name,
                                               const char *node)

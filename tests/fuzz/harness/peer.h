@@ -1,7 +1,7 @@
 /*
- * The far end of a link, for the targets of the handshake: a socket pair for each line, and a
- * stand-in for every channel but a listener's direct stream. Random bytes are all the same, so
- * that a seal in a seed stays good.
+ * Plays the far end of a link for the fuzz targets of the handshake. Each control connection is a
+ * socket pair, and every channel but a listener's direct stream is a stand-in. Random bytes are
+ * fixed, so that a MAC in a stored input stays valid.
  */
 #ifndef WEFT_TESTS_FUZZ_PEER_H
 #define WEFT_TESTS_FUZZ_PEER_H
@@ -28,10 +28,12 @@ enum connection_step {
     CONNECTION_STEP_COUNT
 };
 
-/* Replaces the line with a new one, whose other end the product accepts or dials next. */
+/* Replaces the connection with a new one, whose other end the product accepts or dials next. */
 void peer_connect(struct peer_connection *connection);
 
-/* Takes a step, with any blob from the script. Notes the right seal for a frame of type `sealed`.
+/*
+ * Takes a step, with any blob from the script. Sets `sent_mac` if the blob holds part of the valid
+ * MAC for a frame of type `authenticated`.
  */
 void peer_act(struct peer_connection *connection, enum connection_step step,
               struct fuzz_script *script, enum frame_type authenticated);
@@ -44,7 +46,9 @@ void peer_deliver(struct fuzz_script *script);
 void peer_fail_channel(void);
 void peer_toggle_channel(void);
 
-/* Requires that the product has closed every channel, and forgets lines that it has not taken. */
+/*
+ * Requires that the product has closed every channel. Closes any connection that it did not take.
+ */
 void peer_finish(void);
 
 /* For seeds. */
