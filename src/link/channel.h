@@ -117,4 +117,26 @@ static inline bool channel_busy(const struct channel *channel)
     return channel->completed < channel->posted;
 }
 
+/* A sender's buffers, which are taken and given back in the same order. */
+struct buffer_ring {
+    uint32_t next, in_use;
+};
+
+static inline uint32_t buffer_ring_peek(struct buffer_ring *ring)
+{
+    /* A link that keeps up uses the same buffer each time, and touches no more memory. */
+    if (ring->in_use == 0)
+        ring->next = 0;
+    return ring->next;
+}
+
+static inline uint32_t buffer_ring_take(struct buffer_ring *ring, uint32_t window)
+{
+    const uint32_t taken = ring->next;
+
+    ring->next = (taken + 1) % window;
+    ring->in_use++;
+    return taken;
+}
+
 #endif

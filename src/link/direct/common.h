@@ -46,26 +46,4 @@ uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint
 /* Whether a write has just landed. Its message follows within microseconds, so do not sleep. */
 bool direct_expects_message(const struct direct *direct);
 
-/* A sender's buffers, which are taken and given back in the same order. */
-struct buffer_ring {
-    uint32_t next, in_use;
-};
-
-static inline uint32_t buffer_ring_peek(struct buffer_ring *ring)
-{
-    /* A link that keeps up uses the same buffer each time, and touches no more memory. */
-    if (ring->in_use == 0)
-        ring->next = 0;
-    return ring->next;
-}
-
-static inline uint32_t buffer_ring_take(struct buffer_ring *ring, uint32_t window)
-{
-    const uint32_t taken = ring->next;
-
-    ring->next = (taken + 1) % window;
-    ring->in_use++;
-    return taken;
-}
-
 #endif

@@ -53,7 +53,8 @@ struct ofi_endpoint {
     /* Operation n is at (n - 1) % OFI_OPERATIONS_MAX. The provider has the first `handed_over`. */
     struct ofi_operation operations[OFI_OPERATIONS_MAX];
     uint64_t handed_over;
-    uint32_t operation_limit, next_buffer, buffers_in_use;
+    uint32_t operation_limit;
+    struct buffer_ring ring;
 
     struct fi_context2 receives[CHANNEL_WINDOW_MAX];
     uint64_t unposted; /* a bit for each receive that the provider has yet to take */

@@ -93,22 +93,18 @@ uint8_t *ofi_buffer(struct channel *channel)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
 
-    if (!has_room(endpoint) || endpoint->buffers_in_use == channel->limits.window)
+    if (!has_room(endpoint) || endpoint->ring.in_use == channel->limits.window)
         return NULL;
-    /* A link that keeps up uses the same buffer each time, which stays in the cache. */
-    if (endpoint->buffers_in_use == 0)
-        endpoint->next_buffer = 0;
-    return buffer_at(endpoint, endpoint->next_buffer);
+    return buffer_at(endpoint, buffer_ring_peek(&endpoint->ring));
 }
 
 static struct ofi_operation take_buffer(struct ofi_endpoint *endpoint, size_t size)
 {
-    uint8_t *buffer = buffer_at(endpoint, endpoint->next_buffer);
+    const uint32_t index = buffer_ring_take(&endpoint->ring, endpoint->channel.limits.window);
 
-    endpoint->next_buffer = (endpoint->next_buffer + 1) % endpoint->channel.limits.window;
-    endpoint->buffers_in_use++;
-    return (struct ofi_operation){
-        .local = {buffer, size}, .descriptor = endpoint->buffers_descriptor, .has_buffer = true};
+    return (struct ofi_operation){.local = {buffer_at(endpoint, index), size},
+                                  .descriptor = endpoint->buffers_descriptor,
+                                  .has_buffer = true};
 }
 
 static void submit(struct ofi_endpoint *endpoint, const struct ofi_operation *operation)
@@ -176,7 +172,7 @@ static void retire(struct ofi_endpoint *endpoint)
             &endpoint->operations[channel->completed % OFI_OPERATIONS_MAX];
         if (!operation->done)
             break;
-        endpoint->buffers_in_use -= operation->has_buffer;
+        endpoint->ring.in_use -= operation->has_buffer;
     }
 }
 
