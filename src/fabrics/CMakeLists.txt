@@ -1,6 +1,6 @@
 # Weft's protocol does no I/O, and the simulation links it without the rest.
 add_library(weft_protocol STATIC
-  geometry.c mirror.c outbox.c weft/messages.c weft/receiver.c weft/sender.c)
+  geometry.c inbox.c outbox.c weft/messages.c weft/receiver.c weft/sender.c)
 target_link_libraries(weft_protocol PUBLIC mxl weft_format)
 
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)

@@ -19,7 +19,7 @@ struct fabrics_target {
     struct settings settings;
     struct weft_ring *ring;
     struct report report;
-    struct mirror mirror;
+    struct inbox inbox;
     struct poller poller;
     struct ofi_pool *pool;
     struct listening_endpoints endpoints;
@@ -44,14 +44,14 @@ static struct fabrics_target *set_up_of(mxlFabricsTarget handle)
 
 static bool check_format(void *context, const uint8_t *description, size_t size)
 {
-    return format_matches(((struct fabrics_target *)context)->mirror.shape, description, size);
+    return format_matches(((struct fabrics_target *)context)->inbox.shape, description, size);
 }
 
 static bool admit(void *context)
 {
     struct fabrics_target *target = context;
 
-    if (!mirror_reserve(&target->mirror))
+    if (!inbox_reserve(&target->inbox))
         return false;
     sdk_receiver_shut(target->sdk);
     return true;
@@ -73,7 +73,7 @@ static void link_down(void *context, const char *reason)
     if (target->receiver.link)
         report_state(&target->report, WEFT_LINK_LISTENING, reason);
     receiver_detach(&target->receiver);
-    mirror_unreserve(&target->mirror);
+    inbox_unreserve(&target->inbox);
     sdk_receiver_reopen(target->sdk);
 }
 
@@ -105,7 +105,7 @@ static void close_target(void *set_up)
 /* Only video is written to, and only its payload. */
 static bool list_payloads(struct fabrics_target *target)
 {
-    const struct weft_ring_shape *shape = target->mirror.shape;
+    const struct weft_ring_shape *shape = target->inbox.shape;
     const uint32_t count = shape->format.kind == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
     struct link_region *regions = calloc(count + 1, sizeof *regions);
 
@@ -129,7 +129,7 @@ static bool start_listener(struct fabrics_target *target)
         .port = target->endpoints.port,
         .writes = target->settings.writes,
         .direct = target->settings.direct,
-        .message_size = message_size_for(target->mirror.shape),
+        .message_size = message_size_for(target->inbox.shape),
         .memory = &target->payloads,
         .resources = {.node = target->settings.node,
                       .poller = &target->poller,
@@ -160,7 +160,7 @@ static void serve_sdk_protocol(struct fabrics_target *target, struct mxlFabricsT
                                               .segment = segment};
 
     snprintf(segment, sizeof segment, "%016" PRIx64, target->endpoints.identity.id);
-    target->sdk = sdk_receiver_open(&config, &target->mirror, &target->report, info);
+    target->sdk = sdk_receiver_open(&config, &target->inbox, &target->report, info);
     if (!target->sdk)
         weft_log(WEFT_LOG_WARNING, "%s: only Weft's initiators can connect, not the MXL SDK's: %s",
                  target->report.name, weft_last_error());
@@ -177,15 +177,15 @@ static mxlStatus open_target(struct fabrics_target *target, const mxlFabricsTarg
     if (status != MXL_STATUS_OK)
         return status;
 
-    mirror_init(&target->mirror, target->ring, &target->report.status);
-    report_init(&target->report, "target", target->mirror.shape, WEFT_LINK_LISTENING,
+    inbox_init(&target->inbox, target->ring, &target->report.status);
+    report_init(&target->report, "target", target->inbox.shape, WEFT_LINK_LISTENING,
                 clock_now_ns());
     if (!poller_open(&target->poller))
         return MXL_ERR_INTERNAL;
     status = endpoints_open(&target->endpoints, &target->settings, target->ring, &target->poller);
     if (status != MXL_STATUS_OK)
         return status;
-    if (!receiver_init(&target->receiver, &target->mirror) || !list_payloads(target) ||
+    if (!receiver_init(&target->receiver, &target->inbox) || !list_payloads(target) ||
         !start_listener(target))
         return MXL_ERR_INTERNAL;
 
@@ -313,7 +313,7 @@ static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint
     if (status != MXL_STATUS_OK)
         return status;
     struct fabrics_target *target = set_up_of(handle);
-    if (target->mirror.shape->storage != (count ? STORAGE_CONTINUOUS : STORAGE_DISCRETE))
+    if (target->inbox.shape->storage != (count ? STORAGE_CONTINUOUS : STORAGE_DISCRETE))
         return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
                     count ? "grains, not samples" : "samples, not grains");
 

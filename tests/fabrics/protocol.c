@@ -70,7 +70,7 @@ static void test_macs_and_trial_patterns_keep_their_bytes(void **state)
 
 static struct script script;
 static struct side *side;
-static struct mirror mirror;
+static struct inbox inbox;
 static struct receiver receiver;
 static weft_link_status status;
 
@@ -80,8 +80,8 @@ static void open_receiver(enum kind kind)
 
     side = side_open((struct format){kind, .width = 48, .height = 4});
     assert_ok(weft_ring_of_writer(side->writer, &ring));
-    mirror_init(&mirror, ring, &status);
-    assert_true(receiver_init(&receiver, &mirror));
+    inbox_init(&inbox, ring, &status);
+    assert_true(receiver_init(&receiver, &inbox));
 }
 
 static void attach(void)
@@ -94,7 +94,7 @@ static void attach(void)
 static void close_receiver(void)
 {
     receiver_free(&receiver);
-    weft_ring_release(mirror.ring);
+    weft_ring_release(inbox.ring);
 }
 
 static enum receiver_result feed(const struct message *message, size_t size)
@@ -178,9 +178,9 @@ static void test_random_messages_set_nothing_but_media(void **state)
         }
         assert_true(status.transfers > 20);
         for (uint64_t slot = 0; kind != AUDIO && slot < 10; slot++) {
-            memcpy(&grain, weft_ring_slot(mirror.ring, slot), sizeof grain);
-            assert_int_equal(grain.grainSize, mirror.shape->format.grain_size);
-            assert_true(grain.validSlices <= mirror.shape->format.total_slices);
+            memcpy(&grain, weft_ring_slot(inbox.ring, slot), sizeof grain);
+            assert_int_equal(grain.grainSize, inbox.shape->format.grain_size);
+            assert_true(grain.validSlices <= inbox.shape->format.total_slices);
         }
         close_receiver();
     }

@@ -313,8 +313,8 @@ static void start_target(void)
 {
     drop_at_target();
     receiver_free(&world.receiver);
-    mirror_init(&world.mirror, world.target.ring, &world.target.status);
-    assert_true(receiver_init(&world.receiver, &world.mirror));
+    inbox_init(&world.inbox, world.target.ring, &world.target.status);
+    assert_true(receiver_init(&world.receiver, &world.inbox));
 }
 
 /* One end may notice long before the other, whose writes go on landing meanwhile. */

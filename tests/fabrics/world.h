@@ -47,7 +47,7 @@ struct world {
     struct sender sender;
     struct health health;
     uint64_t progress, progress_at;
-    struct mirror mirror;
+    struct inbox inbox;
     struct receiver receiver;
     bool is_cut; /* the channel and the replies; pings still cross */
 

@@ -16,7 +16,7 @@ enum step {
 
 static const struct fuzz_flow *flow;
 static struct script wire;
-static struct mirror mirror;
+static struct inbox inbox;
 static struct receiver receiver;
 
 static void attach(bool writes)
@@ -43,7 +43,7 @@ static void write_slices(const struct message *message)
 {
     uint8_t *slot = weft_ring_slot(flow->ring, message->index % flow->shape->grain_count);
 
-    if (receiver.has_grant && message->index - receiver.front <= mirror_slots_ahead(&mirror) &&
+    if (receiver.has_grant && message->index - receiver.front <= inbox_slots_ahead(&inbox) &&
         message->start <= message->end && message->end <= flow->shape->format.total_slices)
         content_fill(&flow->config, flow->shape->format.total_slices,
                      slot + WEFT_GRAIN_PAYLOAD_OFFSET, message->index, message->start,
@@ -133,8 +133,8 @@ bool fuzz_one(const char *data, size_t size)
     bool faultless = true;
 
     flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
-    mirror_init(&mirror, flow->ring, &status);
-    REQUIRE(receiver_init(&receiver, &mirror));
+    inbox_init(&inbox, flow->ring, &status);
+    REQUIRE(receiver_init(&receiver, &inbox));
     attach(true);
     while (script.left > 0) {
         const enum step step = fuzz_take(&script, 1) % STEP_COUNT;

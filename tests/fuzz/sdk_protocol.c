@@ -120,12 +120,12 @@ bool fuzz_one(const char *data, size_t size)
     const struct fuzz_flow *flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
     struct mxlFabricsTargetInfo_t info = {0};
     struct report report;
-    struct mirror mirror;
+    struct inbox inbox;
 
     report_init(&report, "target", flow->shape, WEFT_LINK_LISTENING, 0);
-    mirror_init(&mirror, flow->ring, &report.status);
+    inbox_init(&inbox, flow->ring, &report.status);
     struct sdk_receiver *receiver =
-        sdk_receiver_open(&(struct ofi_channel_config){&provider}, &mirror, &report, &info);
+        sdk_receiver_open(&(struct ofi_channel_config){&provider}, &inbox, &report, &info);
     REQUIRE(receiver);
     run(&script, flow, receiver, &info);
     REQUIRE(text_is_printable(report.status.reason));

@@ -15,7 +15,7 @@
 #define INCUMBENT_TIME (1 * NS_PER_S)
 
 struct sdk_receiver {
-    struct mirror *mirror;
+    struct inbox *inbox;
     struct report *report;
     struct sdk_regions regions;
     struct channel_key *keys;
@@ -48,18 +48,17 @@ static bool describe(const struct sdk_receiver *receiver, struct mxlFabricsTarge
     return true;
 }
 
-struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config,
-                                       struct mirror *mirror, struct report *report,
-                                       struct mxlFabricsTargetInfo_t *info)
+struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config, struct inbox *inbox,
+                                       struct report *report, struct mxlFabricsTargetInfo_t *info)
 {
     struct sdk_receiver *receiver = calloc(1, sizeof *receiver);
     if (!receiver)
         return FAIL(NULL, "out of memory");
 
     struct sdk_regions *regions = &receiver->regions;
-    receiver->mirror = mirror;
+    receiver->inbox = inbox;
     receiver->report = report;
-    if (sdk_regions_map(regions, mirror->ring, config->provider->locks_memory)) {
+    if (sdk_regions_map(regions, inbox->ring, config->provider->locks_memory)) {
         receiver->keys = calloc(regions->count, sizeof *receiver->keys);
         receiver->finished = calloc(regions->count, sizeof *receiver->finished);
         receiver->begun = calloc(regions->count, sizeof *receiver->begun);
@@ -80,7 +79,7 @@ void sdk_receiver_close(struct sdk_receiver *receiver)
         return;
     ofi_window_close(&receiver->window);
     if (receiver->has_peer)
-        weft_ring_drop_claims(receiver->mirror->ring);
+        weft_ring_drop_claims(receiver->inbox->ring);
     sdk_regions_unmap(&receiver->regions);
     free(receiver->keys);
     free(receiver->finished);
@@ -105,7 +104,7 @@ static void forget_peer(struct sdk_receiver *receiver, const char *reason)
     if (!receiver->has_peer)
         return;
     receiver->has_peer = false;
-    weft_ring_drop_claims(receiver->mirror->ring);
+    weft_ring_drop_claims(receiver->inbox->ring);
     /* The next one may start in the middle of a grain, and then writes no header. */
     for (uint32_t i = 0; receiver->regions.mapped && i < receiver->regions.count; i++) {
         memset(receiver->regions.list[i].base, 0, sizeof(struct sdk_samples_header));
@@ -163,10 +162,10 @@ static void invalidate(struct weft_ring *ring, uint64_t index)
 }
 
 /* The header has no count for a grain that waits to be committed, so this may claim the slot. */
-static bool has_slices(const struct mirror *mirror, uint32_t slot, struct weft_grain_state held)
+static bool has_slices(const struct inbox *inbox, uint32_t slot, struct weft_grain_state held)
 {
-    return held.valid_slices > 0 || (held.index % mirror->shape->grain_count == slot &&
-                                     weft_ring_claim(mirror->ring, held.index).valid_slices > 0);
+    return held.valid_slices > 0 || (held.index % inbox->shape->grain_count == slot &&
+                                     weft_ring_claim(inbox->ring, held.index).valid_slices > 0);
 }
 
 /*
@@ -176,19 +175,19 @@ static bool has_slices(const struct mirror *mirror, uint32_t slot, struct weft_g
  */
 static void invalidate_overwritten(struct sdk_receiver *receiver)
 {
-    struct weft_ring *ring = receiver->mirror->ring;
+    struct weft_ring *ring = receiver->inbox->ring;
     struct sdk_grain_header header;
 
     if (!receiver->regions.mapped)
         return;
-    for (uint32_t slot = 0; slot < receiver->mirror->shape->grain_count; slot++) {
+    for (uint32_t slot = 0; slot < receiver->inbox->shape->grain_count; slot++) {
         memcpy(&header, receiver->regions.list[slot].base, sizeof header);
         if (header.version == 0 || header.index + 1 == receiver->begun[slot])
             continue;
         receiver->begun[slot] = header.index + 1;
 
         const struct weft_grain_state held = weft_ring_peek(ring, slot);
-        if (held.index != header.index && has_slices(receiver->mirror, slot, held))
+        if (held.index != header.index && has_slices(receiver->inbox, slot, held))
             invalidate(ring, held.index);
     }
 }
@@ -196,48 +195,48 @@ static void invalidate_overwritten(struct sdk_receiver *receiver)
 /* Whatever was in the slot has been overwritten, by nobody knows what. */
 static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const char *reason)
 {
-    struct weft_ring *ring = receiver->mirror->ring;
+    struct weft_ring *ring = receiver->inbox->ring;
     const uint64_t head = weft_ring_head(ring), count = receiver->regions.count;
     const uint64_t age = (head % count + count - slot) % count;
     const struct weft_grain_state held = weft_ring_peek(ring, slot);
 
     if ((age <= head && held.index == head - age) ||
-        (held.index > head && has_slices(receiver->mirror, slot, held)))
+        (held.index > head && has_slices(receiver->inbox, slot, held)))
         invalidate(ring, held.index);
     return reject(receiver, reason);
 }
 
 static void land_grain(struct sdk_receiver *receiver, struct weft_grain_state grain, uint32_t slot)
 {
-    struct mirror *mirror = receiver->mirror;
-    const uint32_t ahead = mirror_slots_ahead(mirror);
+    struct inbox *inbox = receiver->inbox;
+    const uint32_t ahead = inbox_slots_ahead(inbox);
     const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
 
-    if (grain.index + mirror->shape->grain_count - ahead <= mirror_front(mirror)) {
-        mirror_start_run(mirror, grain.index);
+    if (grain.index + inbox->shape->grain_count - ahead <= inbox_front(inbox)) {
+        inbox_start_run(inbox, grain.index);
         memset(receiver->finished, 0, receiver->regions.count * sizeof *receiver->finished);
     }
 
-    const uint16_t had = weft_ring_claim(mirror->ring, grain.index).valid_slices;
-    weft_ring_land(mirror->ring, grain);
-    mirror_reach_grain(mirror, grain.index);
+    const uint16_t had = weft_ring_claim(inbox->ring, grain.index).valid_slices;
+    weft_ring_land(inbox->ring, grain);
+    inbox_reach_grain(inbox, grain.index);
     /* Nothing is granted here, but the slots that should come next can be withdrawn in time. */
-    for (uint32_t i = 1; grain.index == mirror->newest && i <= ahead; i++)
-        weft_ring_claim(mirror->ring, grain.index + i);
+    for (uint32_t i = 1; grain.index == inbox->newest && i <= ahead; i++)
+        weft_ring_claim(inbox->ring, grain.index + i);
 
-    mirror->status->bytes +=
-        slices_size(mirror->shape, MIN(had, grain.valid_slices), grain.valid_slices);
-    if ((flagged || grain.valid_slices == mirror->shape->format.total_slices) &&
+    inbox->status->bytes +=
+        slices_size(inbox->shape, MIN(had, grain.valid_slices), grain.valid_slices);
+    if ((flagged || grain.valid_slices == inbox->shape->format.total_slices) &&
         receiver->finished[slot] != grain.index + 1) {
-        *(flagged ? &mirror->status->flagged : &mirror->status->units) += 1;
+        *(flagged ? &inbox->status->flagged : &inbox->status->units) += 1;
         receiver->finished[slot] = grain.index + 1;
     }
 }
 
 static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arrival *arrival)
 {
-    const struct mirror *mirror = receiver->mirror;
-    const struct weft_ring_shape *shape = mirror->shape;
+    const struct inbox *inbox = receiver->inbox;
+    const struct weft_ring_shape *shape = inbox->shape;
     const uint32_t slot = data & UINT16_MAX;
     const uint16_t end = (uint16_t)(data >> 16);
     struct sdk_grain_header header;
@@ -247,12 +246,12 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
     memcpy(&header, receiver->regions.list[slot].base, sizeof header);
 
     /* The initiator has lapped this target: the header is of a grain that is announced later. */
-    if (mirror->has_newest && header.index > mirror->newest + shape->grain_count &&
+    if (inbox->has_newest && header.index > inbox->newest + shape->grain_count &&
         ofi_window_has_more(&receiver->window))
         return reject_grain(receiver, slot, "it has overwritten grains that were not read yet");
 
     const bool is_old =
-        receiver->finished[slot] == header.index + 1 && mirror->newest > header.index;
+        receiver->finished[slot] == header.index + 1 && inbox->newest > header.index;
     if (header.version == 0 || is_old || header.index % shape->grain_count != slot ||
         header.index > INDEX_LIMIT)
         return reject_grain(receiver, slot, "it sent slices without their grain's header");
@@ -273,7 +272,7 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
 
 static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct arrival *arrival)
 {
-    struct mirror *mirror = receiver->mirror;
+    struct inbox *inbox = receiver->inbox;
     const struct sdk_regions *regions = &receiver->regions;
     struct sdk_samples_header header;
 
@@ -286,20 +285,20 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
     if (header.count == 0)
         return false;
     if (header.count > (regions->entry_size - sizeof header) /
-                           format_sample_frame_size(&mirror->shape->format) ||
+                           format_sample_frame_size(&inbox->shape->format) ||
         header.index > INDEX_LIMIT)
         return reject(receiver, "it sent more samples than an entry holds");
 
     const uint32_t count = (uint32_t)header.count;
-    const uint64_t newest = mirror_front(mirror);
+    const uint64_t newest = inbox_front(inbox);
     *arrival = (struct arrival){header.index, count};
     /* There are no samples before index 0, so such a block only moves the front, over silence. */
     if (header.index < count)
-        return mirror_openable(mirror, header.index, count) == count &&
-               mirror_land_samples(mirror, header.index, 0, NULL);
-    if (header.index - count + mirror->shape->span < newest)
-        mirror_start_run(mirror, header.index - count);
-    return mirror_land_samples(mirror, header.index, count, bytes + sizeof header);
+        return inbox_openable(inbox, header.index, count) == count &&
+               inbox_land_samples(inbox, header.index, 0, NULL);
+    if (header.index - count + inbox->shape->span < newest)
+        inbox_start_run(inbox, header.index - count);
+    return inbox_land_samples(inbox, header.index, count, bytes + sizeof header);
 }
 
 bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
@@ -317,11 +316,11 @@ bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,
     while (!arrived && ofi_window_next(&receiver->window, sweep, now, &data)) {
         if (!receiver->has_peer)
             greet_peer(receiver);
-        arrived = take[receiver->mirror->shape->storage](receiver, data, arrival);
+        arrived = take[receiver->inbox->shape->storage](receiver, data, arrival);
     }
     invalidate_overwritten(receiver);
     if (arrived) {
-        mirror_count_arrival(receiver->mirror, arrival->index);
+        inbox_count_arrival(receiver->inbox, arrival->index);
         return true;
     }
 

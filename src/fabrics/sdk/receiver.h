@@ -2,8 +2,8 @@
 #ifndef WEFT_FABRICS_SDK_RECEIVER_H
 #define WEFT_FABRICS_SDK_RECEIVER_H
 
+#include "fabrics/inbox.h"
 #include "fabrics/info.h"
-#include "fabrics/mirror.h"
 #include "fabrics/report.h"
 #include "link/ofi/channel.h"
 
@@ -13,9 +13,8 @@ struct sdk_receiver;
  * Fills in the regions of `info`, and on a connectionless provider its address. `config` is as for
  * a landing. Returns NULL with a last error.
  */
-struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config,
-                                       struct mirror *mirror, struct report *report,
-                                       struct mxlFabricsTargetInfo_t *info);
+struct sdk_receiver *sdk_receiver_open(const struct ofi_channel_config *config, struct inbox *inbox,
+                                       struct report *report, struct mxlFabricsTargetInfo_t *info);
 
 /* All these take NULL. */
 void sdk_receiver_close(struct sdk_receiver *receiver);

@@ -8,12 +8,12 @@
 #include "fabrics/weft/messages.h"
 #include "fabrics/weft/slices.h"
 
-bool receiver_init(struct receiver *receiver, struct mirror *mirror)
+bool receiver_init(struct receiver *receiver, struct inbox *inbox)
 {
-    const uint32_t count = mirror->shape->grain_count;
-    const size_t words = slices_words(mirror->shape->format.total_slices);
+    const uint32_t count = inbox->shape->grain_count;
+    const size_t words = slices_words(inbox->shape->format.total_slices);
 
-    *receiver = (struct receiver){.mirror = mirror};
+    *receiver = (struct receiver){.inbox = inbox};
     if (count == 0)
         return true;
 
@@ -49,7 +49,7 @@ static void send_reply(const struct receiver *receiver, const struct reply *repl
 
 static struct grain_progress *slot_of(const struct receiver *receiver, uint64_t index)
 {
-    return &receiver->slots[index % receiver->mirror->shape->grain_count];
+    return &receiver->slots[index % receiver->inbox->shape->grain_count];
 }
 
 static bool holds(const struct grain_progress *slot, uint64_t index)
@@ -59,8 +59,8 @@ static bool holds(const struct grain_progress *slot, uint64_t index)
 
 static struct grain_progress *claim(struct receiver *receiver, uint64_t index)
 {
-    const struct weft_grain_state found = weft_ring_claim(receiver->mirror->ring, index);
-    const uint16_t total = receiver->mirror->shape->format.total_slices;
+    const struct weft_grain_state found = weft_ring_claim(receiver->inbox->ring, index);
+    const uint16_t total = receiver->inbox->shape->format.total_slices;
     struct grain_progress *slot = slot_of(receiver, index);
 
     /* The flow may have some of it from before this target. */
@@ -81,7 +81,7 @@ static struct grain_progress *claim(struct receiver *receiver, uint64_t index)
 
 static void land(struct receiver *receiver, struct grain_progress *slot)
 {
-    const uint16_t total = receiver->mirror->shape->format.total_slices;
+    const uint16_t total = receiver->inbox->shape->format.total_slices;
     const struct weft_grain_state grain = {
         .index = slot->index,
         .flags =
@@ -89,9 +89,9 @@ static void land(struct receiver *receiver, struct grain_progress *slot)
         .valid_slices = slices_unbroken_end(slot->have),
     };
     const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
-    weft_link_status *status = receiver->mirror->status;
+    weft_link_status *status = receiver->inbox->status;
 
-    weft_ring_land(receiver->mirror->ring, grain);
+    weft_ring_land(receiver->inbox->ring, grain);
     if (!slot->counted && (flagged || grain.valid_slices == total)) {
         *(flagged ? &status->flagged : &status->units) += 1;
         slot->counted = true;
@@ -100,12 +100,12 @@ static void land(struct receiver *receiver, struct grain_progress *slot)
 
 static uint32_t slots_ahead(const struct receiver *receiver)
 {
-    return receiver->writes ? mirror_slots_ahead(receiver->mirror) : 0;
+    return receiver->writes ? inbox_slots_ahead(receiver->inbox) : 0;
 }
 
 static uint32_t span(const struct receiver *receiver)
 {
-    return receiver->mirror->shape->span - slots_ahead(receiver);
+    return receiver->inbox->shape->span - slots_ahead(receiver);
 }
 
 /*
@@ -131,7 +131,7 @@ static void advance(struct receiver *receiver, uint64_t index)
 /* Its other slices will not come, and readers should not wait for them. */
 static void give_up_on(struct receiver *receiver, uint64_t index)
 {
-    const uint16_t total = receiver->mirror->shape->format.total_slices;
+    const uint16_t total = receiver->inbox->shape->format.total_slices;
     if (!holds(slot_of(receiver, index), index))
         return;
 
@@ -147,7 +147,7 @@ static void give_up_on(struct receiver *receiver, uint64_t index)
 
 static enum receiver_result finish_grain(struct receiver *receiver, const struct message *message)
 {
-    struct mirror *mirror = receiver->mirror;
+    struct inbox *inbox = receiver->inbox;
     struct grain_progress *slot = claim(receiver, message->index);
 
     /* After a loss, the slices before these are missing, or so old that they may be another
@@ -156,7 +156,7 @@ static enum receiver_result finish_grain(struct receiver *receiver, const struct
         slices_any(slot->have, 0, message->start) && slot->losses != receiver->losses;
     if (has_older || (message->marks & MESSAGE_AFTER_LOSS))
         slices_put(slot->unverified, 0, message->start, true);
-    if (message->end >= slices_reach(slot->have, mirror->shape->format.total_slices))
+    if (message->end >= slices_reach(slot->have, inbox->shape->format.total_slices))
         slot->losses = receiver->losses;
     slot->flags = message->grain_flags;
     slices_put(slot->have, message->start, message->end, true);
@@ -164,14 +164,14 @@ static enum receiver_result finish_grain(struct receiver *receiver, const struct
     slices_put(slot->unverified, message->good_end, message->end, true);
     land(receiver, slot);
 
-    mirror_reach_grain(mirror, message->index);
-    mirror->status->bytes += slices_size(mirror->shape, message->start, message->end);
+    inbox_reach_grain(inbox, message->index);
+    inbox->status->bytes += slices_size(inbox->shape, message->start, message->end);
     return RECEIVER_ARRIVAL;
 }
 
 static bool is_next_part(struct receiver *receiver, const struct message *message, size_t size)
 {
-    const struct weft_ring_shape *shape = receiver->mirror->shape;
+    const struct weft_ring_shape *shape = receiver->inbox->shape;
     const size_t whole = slices_size(shape, message->start, message->end);
     const bool follows =
         message->offset == 0 ||
@@ -190,10 +190,10 @@ static bool is_next_part(struct receiver *receiver, const struct message *messag
 static void copy_part(struct receiver *receiver, const struct message *message,
                       const uint8_t *payload, size_t size)
 {
-    const struct weft_ring_shape *shape = receiver->mirror->shape;
+    const struct weft_ring_shape *shape = receiver->inbox->shape;
     struct grain_progress *slot = claim(receiver, message->index);
     uint8_t *place =
-        weft_ring_slot(receiver->mirror->ring, (uint32_t)(message->index % shape->grain_count)) +
+        weft_ring_slot(receiver->inbox->ring, (uint32_t)(message->index % shape->grain_count)) +
         WEFT_GRAIN_PAYLOAD_OFFSET +
         slices_piece(shape, message->start, message->end, message->offset).offset;
 
@@ -216,11 +216,11 @@ static void copy_part(struct receiver *receiver, const struct message *message,
 static enum receiver_result take_grain(struct receiver *receiver, const struct message *message,
                                        const uint8_t *payload, size_t size)
 {
-    struct mirror *mirror = receiver->mirror;
+    struct inbox *inbox = receiver->inbox;
     const bool more = message->marks & MESSAGE_MORE;
 
     if (message->start > message->good_end || message->good_end > message->end ||
-        message->end > mirror->shape->format.total_slices)
+        message->end > inbox->shape->format.total_slices)
         return fault("slices outside the grain");
     if (message->type == MESSAGE_WRITTEN &&
         (more || !receiver->has_grant || message->index - receiver->front > slots_ahead(receiver)))
@@ -231,7 +231,7 @@ static enum receiver_result take_grain(struct receiver *receiver, const struct m
     receiver->losses += (message->marks & MESSAGE_AFTER_LOSS) != 0;
     /* Its slot belongs to a later grain. */
     if (message->index + span(receiver) <= receiver->front) {
-        mirror->status->lost += !more;
+        inbox->status->lost += !more;
         return RECEIVER_EMPTY;
     }
     if ((message->marks & MESSAGE_AFTER_LOSS) && receiver->latest != message->index)
@@ -249,18 +249,18 @@ static enum receiver_result take_grain(struct receiver *receiver, const struct m
 static enum receiver_result take_samples(struct receiver *receiver, const struct message *message,
                                          const uint8_t *payload, size_t size)
 {
-    struct mirror *mirror = receiver->mirror;
+    struct inbox *inbox = receiver->inbox;
     const bool silent = message->marks & MESSAGE_SILENT, more = message->marks & MESSAGE_MORE;
     const uint64_t reach = (uint64_t)message->offset + message->part_count;
 
     if (message->count == 0 || reach > message->count || reach > message->index ||
         message->part_count > span(receiver) || more != (message->offset > 0) ||
         size !=
-            (silent ? 0 : message->part_count * format_sample_frame_size(&mirror->shape->format)))
+            (silent ? 0 : message->part_count * format_sample_frame_size(&inbox->shape->format)))
         return fault("samples that do not fit their block");
 
-    const bool landed = mirror_land_samples(mirror, message->index - message->offset,
-                                            message->part_count, silent ? NULL : payload);
+    const bool landed = inbox_land_samples(inbox, message->index - message->offset,
+                                           message->part_count, silent ? NULL : payload);
     return landed && !more ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
 }
 
@@ -268,8 +268,8 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
 
 static void start_epoch(struct receiver *receiver, uint64_t index)
 {
-    mirror_start_run(receiver->mirror, index);
-    for (uint32_t i = 0; receiver->slots && i < receiver->mirror->shape->grain_count; i++)
+    inbox_start_run(receiver->inbox, index);
+    for (uint32_t i = 0; receiver->slots && i < receiver->inbox->shape->grain_count; i++)
         receiver->slots[i].known = false;
     receiver->epochs++;
     receiver->front = index;
@@ -279,7 +279,7 @@ static void start_epoch(struct receiver *receiver, uint64_t index)
 static enum receiver_result take(struct receiver *receiver, const struct message *message,
                                  const uint8_t *payload, size_t size)
 {
-    const enum flow_storage storage = receiver->mirror->shape->storage;
+    const enum flow_storage storage = receiver->inbox->shape->storage;
 
     if (message->index > INDEX_LIMIT)
         return fault("an index past the limit");
@@ -308,7 +308,7 @@ static enum receiver_result take(struct receiver *receiver, const struct message
 
 enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival)
 {
-    struct mirror *mirror = receiver->mirror;
+    struct inbox *inbox = receiver->inbox;
     struct link_in *link = receiver->link;
     enum receiver_result result = RECEIVER_EMPTY;
     struct message message = {0};
@@ -326,15 +326,15 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
 
     /* A block may be longer than this ring lets the writer open. The head passes the rest too. */
     *arrival = (struct arrival){
-        message.index, message.count ? mirror_openable(mirror, message.index, message.count) : 0};
-    mirror_count_arrival(mirror, message.index);
-    mirror->status->lag = message.source_head - MIN(message.source_head, mirror->newest);
+        message.index, message.count ? inbox_openable(inbox, message.index, message.count) : 0};
+    inbox_count_arrival(inbox, message.index);
+    inbox->status->lag = message.source_head - MIN(message.source_head, inbox->newest);
     return RECEIVER_ARRIVAL;
 }
 
 void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes)
 {
-    const struct mirror *mirror = receiver->mirror;
+    const struct inbox *inbox = receiver->inbox;
     struct reply state = {.type = REPLY_STATE, .source_head = receiver->source_head};
 
     receiver->link = link;
@@ -342,18 +342,18 @@ void receiver_attach(struct receiver *receiver, struct link_in *link, bool write
     receiver->epochs = 0;
     receiver->has_grant = false;
     receiver->part_offset = 0;
-    receiver->front = state.index = mirror_front(mirror);
+    receiver->front = state.index = inbox_front(inbox);
     receiver->latest = state.index;
     state.span = span(receiver);
-    if (receiver->slots && weft_ring_peek(mirror->ring, state.index).index == state.index)
+    if (receiver->slots && weft_ring_peek(inbox->ring, state.index).index == state.index)
         state.reach =
-            slices_reach(claim(receiver, state.index)->have, mirror->shape->format.total_slices);
+            slices_reach(claim(receiver, state.index)->have, inbox->shape->format.total_slices);
     send_reply(receiver, &state);
 }
 
 void receiver_detach(struct receiver *receiver)
 {
     if (receiver->link)
-        weft_ring_drop_claims(receiver->mirror->ring);
+        weft_ring_drop_claims(receiver->inbox->ring);
     receiver->link = NULL;
 }

@@ -5,7 +5,7 @@
 #ifndef WEFT_FABRICS_WEFT_RECEIVER_H
 #define WEFT_FABRICS_WEFT_RECEIVER_H
 
-#include "fabrics/mirror.h"
+#include "fabrics/inbox.h"
 #include "link/link.h"
 
 /* What has come of the grain in one slot. */
@@ -20,7 +20,7 @@ struct grain_progress {
 };
 
 struct receiver {
-    struct mirror *mirror;
+    struct inbox *inbox;
     struct grain_progress *slots;
     uint64_t source_head;
     uint64_t losses; /* messages that came after a loss */
@@ -44,7 +44,7 @@ enum receiver_result {
     RECEIVER_FAULT, /* the peer broke the protocol, as the last error says: drop the link */
 };
 
-bool receiver_init(struct receiver *receiver, struct mirror *mirror);
+bool receiver_init(struct receiver *receiver, struct inbox *inbox);
 void receiver_free(struct receiver *receiver);
 
 void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes);

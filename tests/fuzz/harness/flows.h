@@ -3,7 +3,7 @@
 #define WEFT_TESTS_FUZZ_FLOWS_H
 
 #include "fabrics/content.h"
-#include "fabrics/mirror.h"
+#include "fabrics/inbox.h"
 #include "fuzz/harness/fuzz.h"
 
 struct fuzz_flow {

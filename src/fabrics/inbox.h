@@ -1,6 +1,6 @@
 /* The flow that a target fills, as both protocols need it. */
-#ifndef WEFT_FABRICS_MIRROR_H
-#define WEFT_FABRICS_MIRROR_H
+#ifndef WEFT_FABRICS_INBOX_H
+#define WEFT_FABRICS_INBOX_H
 
 #include <sys/queue.h>
 #include <weft/fabrics.h>
@@ -14,8 +14,8 @@ struct arrival {
 };
 
 /* The receiving flow, and how far it has got. */
-struct mirror {
-    LIST_ENTRY(mirror) reserved;
+struct inbox {
+    LIST_ENTRY(inbox) reserved;
     struct weft_ring *ring;
     const struct weft_ring_shape *shape;
     weft_link_status *status;
@@ -23,35 +23,35 @@ struct mirror {
     uint64_t newest; /* grain, or just past the newest sample */
 };
 
-void mirror_init(struct mirror *mirror, struct weft_ring *ring, weft_link_status *status);
+void inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status);
 
 /*
  * Of the targets of one writer, only one at a time may have a link: each would grant the slots that
  * the other shows. Fails, with a last error, if another has. Thread-safe.
  */
-bool mirror_reserve(struct mirror *mirror);
-void mirror_unreserve(struct mirror *mirror);
+bool inbox_reserve(struct inbox *inbox);
+void inbox_unreserve(struct inbox *inbox);
 
 /* How many slots past the newest grain are withdrawn from readers, ready to be written. */
-uint32_t mirror_slots_ahead(const struct mirror *mirror);
+uint32_t inbox_slots_ahead(const struct inbox *inbox);
 
 /* The newest that the flow has, committed or not, from this target or from before it. */
-uint64_t mirror_front(const struct mirror *mirror);
+uint64_t inbox_front(const struct inbox *inbox);
 
-void mirror_start_run(struct mirror *mirror, uint64_t index);
+void inbox_start_run(struct inbox *inbox, uint64_t index);
 
 /* Notes that something of a grain has come. Those skipped to get there count as lost. */
-void mirror_reach_grain(struct mirror *mirror, uint64_t index);
+void inbox_reach_grain(struct inbox *inbox, uint64_t index);
 
 /*
  * Puts the samples [end - count, end) in the ring; a NULL `block` is silence, and replaces nothing.
  * Returns false, and counts them lost, if they are too old for it.
  */
-bool mirror_land_samples(struct mirror *mirror, uint64_t end, uint32_t count, const uint8_t *block);
+bool inbox_land_samples(struct inbox *inbox, uint64_t end, uint32_t count, const uint8_t *block);
 
 /* How many of those samples, from the end, the flow's writer can open. */
-uint32_t mirror_openable(const struct mirror *mirror, uint64_t end, uint32_t count);
+uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count);
 
-void mirror_count_arrival(struct mirror *mirror, uint64_t index);
+void inbox_count_arrival(struct inbox *inbox, uint64_t index);
 
 #endif

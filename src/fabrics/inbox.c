@@ -1,0 +1,107 @@
+/* Lands samples in a target's flow, and counts what comes and what does not. */
+#include "fabrics/inbox.h"
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, inbox) reservations;
+
+void inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status)
+{
+    *inbox = (struct inbox){.ring = ring, .shape = weft_ring_shape(ring), .status = status};
+}
+
+bool inbox_reserve(struct inbox *inbox)
+{
+    const struct inbox *other;
+
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (other, &reservations, reserved)
+        if (other->ring == inbox->ring)
+            break;
+    if (!other)
+        LIST_INSERT_HEAD(&reservations, inbox, reserved);
+    pthread_mutex_unlock(&lock);
+    return !other || FAIL(false, "another target of the same flow already has an initiator");
+}
+
+void inbox_unreserve(struct inbox *inbox)
+{
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(inbox, reserved);
+    pthread_mutex_unlock(&lock);
+}
+
+uint32_t inbox_slots_ahead(const struct inbox *inbox)
+{
+    return MIN(inbox->shape->grain_count / 4, 2);
+}
+
+uint64_t inbox_front(const struct inbox *inbox)
+{
+    const uint64_t front = weft_ring_front(inbox->ring);
+
+    return inbox->has_newest ? MAX(inbox->newest, front) : front;
+}
+
+void inbox_start_run(struct inbox *inbox, uint64_t index)
+{
+    weft_ring_start_run(inbox->ring, index);
+    inbox->has_newest = false;
+    inbox->status->new_runs++;
+}
+
+static void reach(struct inbox *inbox, uint64_t expected, uint64_t start, uint64_t end)
+{
+    if (inbox->has_newest && start > expected)
+        inbox->status->lost += start - expected;
+    if (!inbox->has_newest || end > inbox->newest)
+        inbox->newest = end;
+    inbox->has_newest = true;
+}
+
+void inbox_reach_grain(struct inbox *inbox, uint64_t index)
+{
+    reach(inbox, inbox->newest + 1, index, index);
+}
+
+uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count)
+{
+    /* Samples that have landed push the head up, though one that is still 0 does not show it. */
+    const uint64_t span = inbox->shape->span, front = weft_ring_front(inbox->ring);
+    const uint64_t shown = weft_ring_head(inbox->ring), head = MAX(shown, front - MIN(front, span));
+
+    return (uint32_t)MIN(count, span - MIN(span, head - MIN(head, end)));
+}
+
+bool inbox_land_samples(struct inbox *inbox, uint64_t end, uint32_t count, const uint8_t *block)
+{
+    weft_link_status *status = inbox->status;
+    mxlMutableWrappedMultiBufferSlice window;
+    uint32_t fresh = count;
+
+    if (!block) {
+        const uint64_t filled = inbox_front(inbox);
+        fresh = (uint32_t)MIN(count, end - MIN(end, filled));
+    }
+    /* An empty part can be too late as well, and what it leaps over must be silenced. */
+    if (inbox_openable(inbox, end, MAX(count, 1)) < MAX(count, 1) ||
+        weft_ring_land_samples(inbox->ring, end, fresh, &window) != MXL_STATUS_OK) {
+        status->lost += count;
+        return false;
+    }
+    samples_scatter(&window, block);
+
+    reach(inbox, inbox->newest, end - count, end);
+    status->bytes += block ? count * format_sample_frame_size(&inbox->shape->format) : 0;
+    *(block ? &status->units : &status->flagged) += count;
+    return true;
+}
+
+void inbox_count_arrival(struct inbox *inbox, uint64_t index)
+{
+    inbox->status->transfers++;
+    inbox->status->last_index = index;
+}
