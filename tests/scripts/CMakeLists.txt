@@ -1,0 +1,1 @@
+weft_shell_tests(includes LABELS once)
