@@ -1,0 +1,1 @@
+weft_shell_tests(pages LABELS once)
