@@ -2,8 +2,7 @@
  * Parses, resolves and prints network addresses of the form HOST:PORT, such as "studio:7460" or
  * "[::1]:7460". Nothing here sets the last error, so that each caller can word its own.
  */
-#ifndef WEFT_BASE_ADDRESS_H
-#define WEFT_BASE_ADDRESS_H
+#pragma once
 
 #include <netdb.h>
 #include <stdbool.h>
@@ -43,5 +42,3 @@ int address_resolve(const char *host, uint16_t port, int flags, struct addrinfo 
  * any other family gives "". Returns `out`.
  */
 char *address_print(const struct sockaddr *address, bool with_port, char *out, size_t size);
-
-#endif

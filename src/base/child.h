@@ -2,8 +2,7 @@
  * Starts child processes, waits for them and ends them. A function that starts one returns its id,
  * or -1 with errno set. Nothing here sets the last error, so that it also works without libmxl.
  */
-#ifndef WEFT_BASE_CHILD_H
-#define WEFT_BASE_CHILD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -48,5 +47,3 @@ int child_reap(pid_t child);
 
 /* Like child_reap, but returns false at once if the child is still running. */
 bool child_try_reap(pid_t child, int *status);
-
-#endif

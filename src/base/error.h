@@ -1,6 +1,5 @@
 /* Sets the message that weft_last_error() returns. Nothing here changes errno. */
-#ifndef WEFT_BASE_ERROR_H
-#define WEFT_BASE_ERROR_H
+#pragma once
 
 #include <weft/diagnostics.h>
 
@@ -14,5 +13,3 @@ void weft_error_set(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Like FAIL, but puts a context before the error that is already set: "context: cause". */
 #define FAIL_IN(result, format, ...) FAIL(result, format ": %s", ##__VA_ARGS__, weft_last_error())
-
-#endif

@@ -2,8 +2,7 @@
  * Reads and replaces small files as a whole. On failure, a function sets errno, and a last error
  * that names the file.
  */
-#ifndef WEFT_BASE_FILE_H
-#define WEFT_BASE_FILE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ bool file_write_all(int fd, const void *data, size_t size);
 
 /* Replaces the file at `path` atomically, and gives it exactly `mode`, whatever the umask. */
 bool file_replace(const char *path, const void *data, size_t size, mode_t mode);
-
-#endif

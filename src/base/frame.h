@@ -9,8 +9,7 @@
  *     ESHUTDOWN   the peer closed the connection
  *     EPROTO      the format refused the header
  */
-#ifndef WEFT_BASE_FRAME_H
-#define WEFT_BASE_FRAME_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -74,5 +73,3 @@ uint8_t *frame_queue_add(struct frame_queue *queue, size_t size);
 
 /* Sends what the socket takes. If `used` is not 0 afterwards, call again once it is writable. */
 int frame_queue_flush(struct frame_queue *queue, int fd);
-
-#endif

@@ -2,8 +2,7 @@
  * The FNV-1a hash, for names and checksums that must be the same in every release. It detects
  * accidental changes, but is no protection against deliberate ones.
  */
-#ifndef WEFT_BASE_HASH_H
-#define WEFT_BASE_HASH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -16,5 +15,3 @@ static inline uint64_t hash_more(uint64_t hash, const void *bytes, size_t size)
         hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
-
-#endif

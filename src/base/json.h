@@ -1,6 +1,5 @@
 /* Parses JSON from users, files and peers, within the limits below. */
-#ifndef WEFT_BASE_JSON_H
-#define WEFT_BASE_JSON_H
+#pragma once
 
 #include <jansson.h>
 #include <stddef.h>
@@ -21,5 +20,3 @@ json_t *json_parse_object(const char *text, size_t size, const char *what);
 /* The same for a string, and for a file. */
 json_t *json_parse_string(const char *text, const char *what);
 json_t *json_parse_file(const char *path);
-
-#endif

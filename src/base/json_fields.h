@@ -2,8 +2,7 @@
  * Reads the fields of JSON objects, and makes JSON values. A field that is missing, or has the
  * wrong type, reads as "", 0 or false.
  */
-#ifndef WEFT_BASE_JSON_FIELDS_H
-#define WEFT_BASE_JSON_FIELDS_H
+#pragma once
 
 #include <jansson.h>
 #include <math.h>
@@ -52,5 +51,3 @@ static inline json_t *text_json(const char *text)
     char clean[4096];
     return json_string(text_printable(clean, sizeof clean, text));
 }
-
-#endif

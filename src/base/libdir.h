@@ -2,8 +2,7 @@
  * Finds the libraries that `weft` makes other programs load, such as the shim. They are in the
  * library folder of the build tree or installation that the running `weft` belongs to.
  */
-#ifndef WEFT_BASE_LIBDIR_H
-#define WEFT_BASE_LIBDIR_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -16,5 +15,3 @@
 
 /* Stores the library's absolute path in `path`. Sets the last error on failure. */
 bool libdir_find(const char *name, char path[PATH_MAX]);
-
-#endif

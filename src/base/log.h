@@ -1,11 +1,8 @@
 /* Writes a line to the log, whose destination weft_set_log() chooses. errno is preserved. */
-#ifndef WEFT_BASE_LOG_H
-#define WEFT_BASE_LOG_H
+#pragma once
 
 #include <weft/diagnostics.h>
 
 #include "base/util.h"
 
 void weft_log(weft_log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocates large buffers of which most may never be used. */
-#ifndef WEFT_BASE_MEMORY_H
-#define WEFT_BASE_MEMORY_H
+#pragma once
 
 #include <sys/mman.h>
 
@@ -20,5 +19,3 @@ static inline void *memory_reserve(size_t size)
     madvise(base, size, MADV_NOHUGEPAGE); /* or one touch would cost 2 MiB */
     return base;
 }
-
-#endif

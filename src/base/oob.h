@@ -4,8 +4,7 @@
  * a host takes connections on every address. Each function returns a socket, or -1 with a last
  * error.
  */
-#ifndef WEFT_BASE_OOB_H
-#define WEFT_BASE_OOB_H
+#pragma once
 
 #include <stdint.h>
 
@@ -17,5 +16,3 @@ int oob_accept(int listener, uint64_t wait_ns);
 
 /* Tries at least once, and again until `wait_ns` have passed. */
 int oob_connect(const char *address, uint64_t wait_ns);
-
-#endif

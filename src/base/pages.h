@@ -1,6 +1,5 @@
 /* Maps files as shared memory, in huge pages where the kernel can provide them. */
-#ifndef WEFT_BASE_PAGES_H
-#define WEFT_BASE_PAGES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -13,5 +12,3 @@ void *pages_map(int fd, size_t size, int protection, int flags);
  * or when no huge page is free.
  */
 void pages_enlarge(void *mapping, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* A callback through which long-running work learns that it should stop, as after Ctrl-C. */
-#ifndef WEFT_BASE_STOP_H
-#define WEFT_BASE_STOP_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -10,5 +9,3 @@ typedef bool (*stop_check)(void);
 enum {
     STOP_CHECK_MS = 100
 };
-
-#endif

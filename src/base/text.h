@@ -1,6 +1,5 @@
 /* Copies, cleans and parses text that comes from users and peers. */
-#ifndef WEFT_BASE_TEXT_H
-#define WEFT_BASE_TEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ bool text_copy(char *out, size_t size, const char *text);
 
 /* Reads a decimal number from `min` to `max` that makes up the whole of `text`. */
 bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starts a thread with all signals blocked, so that the main thread receives them. */
-#ifndef WEFT_BASE_THREAD_H
-#define WEFT_BASE_THREAD_H
+#pragma once
 
 #include <errno.h>
 #include <pthread.h>
@@ -24,5 +23,3 @@ static inline bool thread_start(pthread_t *thread, const char *name, void *(*run
     pthread_setname_np(*thread, name);
     return true;
 }
-
-#endif

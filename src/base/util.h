@@ -1,6 +1,5 @@
 /* Small macros that C lacks. */
-#ifndef WEFT_BASE_UTIL_H
-#define WEFT_BASE_UTIL_H
+#pragma once
 
 #include <stddef.h>
 #include <sys/param.h> /* MIN, MAX */
@@ -8,5 +7,3 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
-
-#endif

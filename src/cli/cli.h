@@ -1,6 +1,5 @@
 /* What all `weft` commands share: the command table, option parsing, messages and signals. */
-#ifndef WEFT_CLI_H
-#define WEFT_CLI_H
+#pragma once
 
 #include <getopt.h>
 #include <jansson.h>
@@ -57,5 +56,3 @@ bool cli_stopping(void);
 
 /* Also catches SIGHUP and ignores SIGPIPE, for a command that must always clean up. */
 void cli_catch_signals_and_hangup(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The flags that describe the flow which `weft play` or `weft receive` creates. */
-#ifndef WEFT_CLI_FLOW_FLAGS_H
-#define WEFT_CLI_FLOW_FLAGS_H
+#pragma once
 
 #include "cli/cli.h"
 #include "client/definition.h"
@@ -72,5 +71,3 @@ json_t *flow_flags_definition(const struct flow_flags *flags);
  */
 bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
                        const char *path, struct domain *domain, struct written_flow *flow);
-
-#endif

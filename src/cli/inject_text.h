@@ -1,6 +1,5 @@
 /* The reports of `weft inject`, as text. */
-#ifndef WEFT_CLI_INJECT_TEXT_H
-#define WEFT_CLI_INJECT_TEXT_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -10,5 +9,3 @@ void inject_print_plan(const json_t *report, bool all);
 
 /* Prints findings and remedies to stderr, except those in the report `printed`, if not NULL. */
 void inject_print_findings(const json_t *report, const json_t *printed);
-
-#endif

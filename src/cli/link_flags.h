@@ -1,6 +1,5 @@
 /* The flags that `send` and `receive` share. The short ones are those of the MXL SDK's demo. */
-#ifndef WEFT_CLI_LINK_FLAGS_H
-#define WEFT_CLI_LINK_FLAGS_H
+#pragma once
 
 #include "cli/cli.h"
 #include "replicate/transport.h"
@@ -49,5 +48,3 @@ struct link_flags {
 
 /* Parses one of LINK_FLAGS. Returns false if its value is wrong, or it is not one of them. */
 bool link_flags_take(struct link_flags *flags, int option, const char *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Prints a link's status: each change of state, figures at intervals, and totals at the end. */
-#ifndef WEFT_CLI_LINK_REPORT_H
-#define WEFT_CLI_LINK_REPORT_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -35,5 +34,3 @@ void link_print_choice(const weft_link_status *link);
 
 /* Returns a link's state and counters, in the form that every command's JSON uses. */
 json_t *link_status_json(const weft_link_status *status);
-
-#endif

@@ -2,8 +2,7 @@
  * The code that `serve`, `pull` and `status` share. It turns their flags into the JSON of a
  * configuration file, so that flags and files are checked and run in the same way.
  */
-#ifndef WEFT_CLI_SERVICE_H
-#define WEFT_CLI_SERVICE_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -67,5 +66,3 @@ bool service_spread(struct service_call *call, const char *list, const char *key
 /* Has `parse` fill in a call, and runs the service until a signal. Returns the exit status. */
 int service_command(const char *list, int (*parse)(int, char **, struct service_call *), int argc,
                     char **argv);
-
-#endif

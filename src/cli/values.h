@@ -2,8 +2,7 @@
  * Parses the values of the media commands' flags. If the text is wrong, each function prints why
  * and returns false.
  */
-#ifndef WEFT_CLI_VALUES_H
-#define WEFT_CLI_VALUES_H
+#pragma once
 
 #include <mxl/rational.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ bool cli_seconds(const char *flag, const char *text, uint64_t *ns);
 
 /* A UUID, in either case. */
 bool cli_flow_id(const char *text);
-
-#endif

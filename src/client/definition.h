@@ -1,6 +1,5 @@
 /* Creates a flow definition from a few parameters, completes a user's, or reads a flow's back. */
-#ifndef WEFT_CLIENT_DEFINITION_H
-#define WEFT_CLIENT_DEFINITION_H
+#pragma once
 
 #include <jansson.h>
 #include <mxl/flow.h>
@@ -32,5 +31,3 @@ bool definition_supply_group_hint(json_t *definition, const char *group);
 /* These return NULL if the definition has none. */
 const char *definition_id(const json_t *definition);
 const char *definition_group_hint(const json_t *definition);
-
-#endif

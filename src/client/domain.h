@@ -1,6 +1,5 @@
 /* Opens an MXL domain, and waits for a domain or a flow that does not exist yet. */
-#ifndef WEFT_CLIENT_DOMAIN_H
-#define WEFT_CLIENT_DOMAIN_H
+#pragma once
 
 #include <mxl/fabrics.h>
 
@@ -44,5 +43,3 @@ bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping);
 bool domain_await_flow(struct domain *domain, const char *path, const char *id,
                        uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,
                        bool *waited);
-
-#endif

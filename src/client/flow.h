@@ -1,6 +1,5 @@
 /* Opens a flow for writing or reading, and reads its format. */
-#ifndef WEFT_CLIENT_FLOW_H
-#define WEFT_CLIENT_FLOW_H
+#pragma once
 
 #include <jansson.h>
 
@@ -45,5 +44,3 @@ uint64_t flow_head(const struct read_flow *flow);
 
 /* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
 double flow_lag_ms(const struct flow_info *info, uint64_t index);
-
-#endif

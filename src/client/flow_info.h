@@ -1,6 +1,5 @@
 /* What a command knows about an open flow: its id, its label, its format and its batch size. */
-#ifndef WEFT_CLIENT_FLOW_INFO_H
-#define WEFT_CLIENT_FLOW_INFO_H
+#pragma once
 
 #include "client/id.h"
 #include "format/format.h"
@@ -63,5 +62,3 @@ static inline char *flow_describe(const struct flow_info *info, char out[FORMAT_
 {
     return format_describe(&info->format, FORMAT_BRIEF, out);
 }
-
-#endif

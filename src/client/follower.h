@@ -3,8 +3,7 @@
  * samples once, as soon as that is committed, and reports any indices that it missed. It goes by
  * the flow's indices and never by a clock. Only one thread at a time may use a follower.
  */
-#ifndef WEFT_CLIENT_FOLLOWER_H
-#define WEFT_CLIENT_FOLLOWER_H
+#pragma once
 
 #include "client/flow.h"
 
@@ -60,5 +59,3 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
  * nothing was overwritten during the read.
  */
 bool follower_still_holds(const struct follower *follower, const struct flow_range *range);
-
-#endif

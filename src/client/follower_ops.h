@@ -1,6 +1,5 @@
 /* The part of a follower that depends on how the flow is stored: as grains or as samples. */
-#ifndef WEFT_CLIENT_FOLLOWER_OPS_H
-#define WEFT_CLIENT_FOLLOWER_OPS_H
+#pragma once
 
 #include "client/follower.h"
 
@@ -31,5 +30,3 @@ struct follower_ops {
 };
 
 extern const struct follower_ops follower_grains, follower_samples;
-
-#endif

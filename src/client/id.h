@@ -1,6 +1,5 @@
 /* Parses and generates the UUIDs that identify flows and other resources. */
-#ifndef WEFT_CLIENT_ID_H
-#define WEFT_CLIENT_ID_H
+#pragma once
 
 #include <stdbool.h>
 #include <uuid/uuid.h>
@@ -28,5 +27,3 @@ static inline char *id_make(char id[FLOW_ID_SIZE])
     uuid_unparse_lower(bytes, id);
     return id;
 }
-
-#endif

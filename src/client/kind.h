@@ -2,8 +2,7 @@
  * What the commands do differently for each kind of flow. Each kind has a file of its own, such as
  * video.c, and an entry in client_kind().
  */
-#ifndef WEFT_CLIENT_KIND_H
-#define WEFT_CLIENT_KIND_H
+#pragma once
 
 #include "client/definition.h"
 #include "client/flow_info.h"
@@ -32,5 +31,3 @@ extern const struct client_kind client_video, client_audio, client_data;
 
 /* Returns NULL if there is no such kind. The kind of an open flow always exists. */
 const struct client_kind *client_kind(mxlDataFormat id);
-
-#endif

@@ -5,8 +5,7 @@
  * laid out as ffmpeg does it, with its two fields woven together. In v210a, the key plane follows
  * the fill. Audio is interleaved, in floats of the flow's own size.
  */
-#ifndef WEFT_CLIENT_LAYOUT_H
-#define WEFT_CLIENT_LAYOUT_H
+#pragma once
 
 #include "client/flow_info.h"
 
@@ -55,5 +54,3 @@ enum {
     V210_WHITE = 940,
     V210_NO_COLOUR = 512
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Lists the flows of a domain with their formats and states, for `weft ls`. */
-#ifndef WEFT_CLIENT_LISTING_H
-#define WEFT_CLIENT_LISTING_H
+#pragma once
 
 #include "client/domain.h"
 
@@ -26,5 +25,3 @@ const char *flow_state_name(enum flow_state state);
  * writers do not record the time of their commits, and their flows must be watched for movement.
  */
 bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count);
-
-#endif

@@ -2,8 +2,7 @@
  * Decides when a player commits. Media is normally committed at the time of its index. After a
  * delay, the player catches up at no more than twice the normal speed.
  */
-#ifndef WEFT_CLIENT_PACER_H
-#define WEFT_CLIENT_PACER_H
+#pragma once
 
 #include <stdint.h>
 
@@ -43,5 +42,3 @@ static inline uint64_t pacer_release_time(struct pacer *pacer, uint64_t due, uin
     *pacer = (struct pacer){.last_due = due, .last_release = release};
     return release;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * The listening endpoints of a target: its control socket, and the passive endpoint of its provider
  * if that is a connected one. They also list the providers that the target offers.
  */
-#ifndef WEFT_FABRICS_ENDPOINTS_H
-#define WEFT_FABRICS_ENDPOINTS_H
+#pragma once
 
 #include "fabrics/identity.h"
 #include "fabrics/info.h"
@@ -36,5 +35,3 @@ void endpoints_close(struct listening_endpoints *endpoints);
  */
 void endpoints_describe(const struct listening_endpoints *endpoints,
                         const struct settings *settings, struct mxlFabricsTargetInfo_t *info);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where a flow's slices and samples lie in its ring, and its format as the handshake sends it. */
-#ifndef WEFT_FABRICS_GEOMETRY_H
-#define WEFT_FABRICS_GEOMETRY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -37,5 +36,3 @@ void format_encode(const struct weft_ring_shape *shape, uint8_t wire[FORMAT_WIRE
 
 /* If the initiator's format is not the target's, the last error names both. */
 bool format_matches(const struct weft_ring_shape *target, const uint8_t *wire, size_t size);
-
-#endif

@@ -6,8 +6,7 @@
  * A new target is healthy until its first attempt fails or a second has passed. A connected target
  * is healthy until it has had work pending, without progress, for a third of the ring's duration.
  */
-#ifndef WEFT_FABRICS_HEALTH_H
-#define WEFT_FABRICS_HEALTH_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -61,5 +60,3 @@ static inline void health_update(struct health *health, bool pending, uint64_t p
     else if (health->deadline != 0 && now >= health->deadline)
         health_set(health, connected ? HEALTH_STALLED : HEALTH_DOWN);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * can still be reached with its old target info. The file is in the domain, outside the flow's
  * folder, and is named after the flow, the node and the service.
  */
-#ifndef WEFT_FABRICS_IDENTITY_H
-#define WEFT_FABRICS_IDENTITY_H
+#pragma once
 
 #include "fabrics/settings.h"
 #include "flow/ring.h"
@@ -28,5 +27,3 @@ enum {
 
 /* The path of the Unix socket on which a target on shm listens. Returns `path`. */
 char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET_SIZE]);
-
-#endif

@@ -1,6 +1,5 @@
 /* The flow that a target fills, as both protocols need it. */
-#ifndef WEFT_FABRICS_INBOX_H
-#define WEFT_FABRICS_INBOX_H
+#pragma once
 
 #include <sys/queue.h>
 #include <weft/fabrics.h>
@@ -53,5 +52,3 @@ bool inbox_land_samples(struct inbox *inbox, uint64_t end, uint32_t count, const
 uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count);
 
 void inbox_count_arrival(struct inbox *inbox, uint64_t index);
-
-#endif

@@ -2,8 +2,7 @@
  * Target info tells an initiator how to reach a target. As text it is the MXL SDK's JSON, to which
  * a target that speaks Weft's protocol adds a `weft` member. docs/protocol.md has an example.
  */
-#ifndef WEFT_FABRICS_INFO_H
-#define WEFT_FABRICS_INFO_H
+#pragma once
 
 #include <mxl/fabrics.h>
 
@@ -41,5 +40,3 @@ bool info_control_address(const struct mxlFabricsTargetInfo_t *info, struct net_
 
 /* Copies text out as the API's ToString functions do. With `out` NULL it only sets `*size`. */
 mxlStatus export_text(const char *text, char *out, size_t *size);
-
-#endif

@@ -2,8 +2,7 @@
  * A Fabrics instance. It lists its targets and initiators, called its members, so that destroying
  * the instance destroys any that are left.
  */
-#ifndef WEFT_FABRICS_INSTANCE_H
-#define WEFT_FABRICS_INSTANCE_H
+#pragma once
 
 #include <mxl/fabrics.h>
 #include <sys/queue.h>
@@ -25,5 +24,3 @@ void member_undo(struct instance_member *member);
 
 /* The queues that its links may share, or NULL. */
 struct ofi_pool *instance_pool(mxlFabricsInstance instance);
-
-#endif

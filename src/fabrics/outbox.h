@@ -4,8 +4,7 @@
  * ring before it has been sent. The oldest `started` transfers are being sent; the rest may be
  * dropped.
  */
-#ifndef WEFT_FABRICS_OUTBOX_H
-#define WEFT_FABRICS_OUTBOX_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -110,5 +109,3 @@ static inline bool transfer_is_good(const struct transfer *transfer)
  */
 bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
                          uint8_t *block, struct sample_part *part);
-
-#endif

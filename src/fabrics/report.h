@@ -1,6 +1,5 @@
 /* Keeps the status of one link, as weft_link_status shows it, and logs changes of its state. */
-#ifndef WEFT_FABRICS_REPORT_H
-#define WEFT_FABRICS_REPORT_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -43,5 +42,3 @@ static inline void report_tick(struct report *report, uint64_t now)
 }
 
 mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size);
-
-#endif

@@ -2,8 +2,7 @@
  * A route is what an initiator keeps for each of its targets: a queue of transfers, a link on
  * Weft's protocol or the SDK's, and that link's health and status.
  */
-#ifndef WEFT_FABRICS_ROUTE_H
-#define WEFT_FABRICS_ROUTE_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -46,5 +45,3 @@ bool route_is_healthy(const struct target_route *route);
 
 /* Call this before sleeping. Returns the time by which to step again. */
 uint64_t route_deadline(struct target_route *route, uint64_t now);
-
-#endif

@@ -1,8 +1,7 @@
 /*
  * The settings of a target or an initiator, read from the interface and options of its Setup call.
  */
-#ifndef WEFT_FABRICS_SETTINGS_H
-#define WEFT_FABRICS_SETTINGS_H
+#pragma once
 
 #include <mxl/fabrics.h>
 
@@ -32,5 +31,3 @@ bool settings_need_no_fabric(const struct settings *settings);
 
 /* libfabric's name for one of MXL's providers; "any"; or NULL. */
 const char *provider_name(mxlFabricsProvider provider);
-
-#endif

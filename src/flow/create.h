@@ -1,6 +1,5 @@
 /* Makes a new flow's files. */
-#ifndef WEFT_FLOW_CREATE_H
-#define WEFT_FLOW_CREATE_H
+#pragma once
 
 #include "flow/options.h"
 
@@ -17,5 +16,3 @@ struct flow_request {
  */
 mxlStatus create_flow(const char *domain, const struct flow_request *request,
                       struct weft_ring **ring, int *lock);
-
-#endif

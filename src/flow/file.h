@@ -1,6 +1,5 @@
 /* Makes, checks and maps one of a flow's files. Each failure sets a last error that names it. */
-#ifndef WEFT_FLOW_FILE_H
-#define WEFT_FLOW_FILE_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -49,5 +48,3 @@ mxlStatus flow_file_make(const char *path, mode_t mode, const void *start, size_
 mxlStatus flow_file_open(struct flow_file *file, size_t least_size);
 mxlStatus flow_file_map(const struct flow_file *file, size_t size, void **mapping);
 void flow_file_close(struct flow_file *file);
-
-#endif

@@ -6,8 +6,7 @@
  * take each other for writers. Weft prevents that by locking the folder while it asks. The MXL SDK
  * does not.
  */
-#ifndef WEFT_FLOW_FOLDER_H
-#define WEFT_FLOW_FOLDER_H
+#pragma once
 
 #include <limits.h>
 #include <stddef.h>
@@ -59,5 +58,3 @@ mxlStatus folder_remove(const char *domain, const char *folder);
 
 /* A flow's stored definition, for the caller to free; or NULL, errno and a last error. */
 char *folder_read_definition(const char *folder, size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The ring of a video or data flow. Statuses are those of the calls in mxl/flow.h. */
-#ifndef WEFT_FLOW_GRAINS_H
-#define WEFT_FLOW_GRAINS_H
+#pragma once
 
 #include "flow/wait.h"
 
@@ -27,5 +26,3 @@ void grains_get_info(const struct weft_ring *ring, uint64_t index, mxlGrainInfo 
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info);
 mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info);
 void grains_start_epoch(struct weft_ring *ring, uint64_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* An mxlInstance, and the readers, writers and synchronization groups that it owns. */
-#ifndef WEFT_FLOW_INSTANCE_H
-#define WEFT_FLOW_INSTANCE_H
+#pragma once
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -38,5 +37,3 @@ mxlStatus instance_fail_no_flow(mxlInstance instance, const char *id);
 
 /* Takes a reader's ring out of all the instance's groups. Needs the lock. */
 void group_forget(mxlInstance instance, const struct weft_ring *ring);
-
-#endif

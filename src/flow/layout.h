@@ -1,6 +1,5 @@
 /* A domain on disk, as the MXL SDK lays it out, and how its shared words are read and written. */
-#ifndef WEFT_FLOW_LAYOUT_H
-#define WEFT_FLOW_LAYOUT_H
+#pragma once
 
 #include <mxl/flow.h>
 
@@ -46,5 +45,3 @@ static inline void shared_after_reading(void)
 {
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
 }
-
-#endif

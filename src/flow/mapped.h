@@ -1,6 +1,5 @@
 /* The inside of a ring: the mappings of a flow's files, and the state that its writer keeps. */
-#ifndef WEFT_FLOW_MAPPED_H
-#define WEFT_FLOW_MAPPED_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -69,5 +68,3 @@ static inline uint64_t ring_head(const struct weft_ring *ring)
 {
     return SHARED_LOAD(ring->data->info.runtime.headIndex);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The options of a writer and of a domain. */
-#ifndef WEFT_FLOW_OPTIONS_H
-#define WEFT_FLOW_OPTIONS_H
+#pragma once
 
 #include "flow/ring.h"
 
@@ -16,5 +15,3 @@ bool options_parse_writer(const char *text, struct writer_options *options);
 
 /* Sets the length of a new ring from the history that the domain's options.json asks for. */
 bool options_size_ring(const char *domain, struct weft_ring_shape *shape);
-
-#endif

@@ -5,8 +5,7 @@
  * A ring is a counted reference to the mappings of a flow's files. It outlives the reader, writer
  * and instance that it came from, and does not count as a live writer. All calls are thread-safe.
  */
-#ifndef WEFT_FLOW_RING_H
-#define WEFT_FLOW_RING_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -101,5 +100,3 @@ uint64_t weft_ring_front(struct weft_ring *ring);
  * What had landed and was not committed can then no longer be opened, until the new epoch is there.
  */
 void weft_ring_start_run(struct weft_ring *ring, uint64_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* The ring of an audio flow. Statuses are those of the calls in mxl/flow.h. */
-#ifndef WEFT_FLOW_SAMPLES_H
-#define WEFT_FLOW_SAMPLES_H
+#pragma once
 
 #include "flow/wait.h"
 
@@ -28,5 +27,3 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
                        mxlMutableWrappedMultiBufferSlice *window);
 void samples_commit(struct weft_ring *ring, uint64_t index);
 void samples_start_epoch(struct weft_ring *ring, uint64_t index);
-
-#endif

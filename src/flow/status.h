@@ -1,6 +1,5 @@
 /* Turns failures into a status and a last error. */
-#ifndef WEFT_FLOW_STATUS_H
-#define WEFT_FLOW_STATUS_H
+#pragma once
 
 #include <mxl/mxl.h>
 
@@ -14,5 +13,3 @@ mxlStatus status_for_errno(void);
 
 #define FAIL_NULL(name) FAIL(MXL_ERR_INVALID_ARG, "%s is NULL", name)
 #define FAIL_NO_MEMORY() FAIL(MXL_ERR_UNKNOWN, "out of memory")
-
-#endif

@@ -2,8 +2,7 @@
  * What differs between the two ways in which MXL stores a flow: a ring of grains (discrete.c) and a
  * ring of samples (continuous.c). The rest of libmxl reaches either through this table.
  */
-#ifndef WEFT_FLOW_STORAGE_H
-#define WEFT_FLOW_STORAGE_H
+#pragma once
 
 #include "flow/file.h"
 #include "flow/wait.h"
@@ -57,5 +56,3 @@ static inline uint64_t storage_periods(uint64_t ns, mxlRational rate)
     return (uint64_t)((unsigned __int128)ns * (uint64_t)rate.numerator /
                       ((unsigned __int128)rate.denominator * NS_PER_S));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* How a reader sleeps until a writer, in any process, has committed what the reader wants. */
-#ifndef WEFT_FLOW_WAIT_H
-#define WEFT_FLOW_WAIT_H
+#pragma once
 
 #include "base/clock.h"
 #include "flow/mapped.h"
@@ -31,5 +30,3 @@ mxlStatus wait_for(const struct weft_ring *ring, struct wait *wait, wait_look *l
 
 /* Returns MXL_ERR_FLOW_INVALID, and says what became of the flow. */
 mxlStatus wait_fail_gone(const struct weft_ring *ring, enum ring_presence presence);
-
-#endif

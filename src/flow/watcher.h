@@ -3,8 +3,7 @@
  * file instead. One thread in the writer's process watches those files, and copies the time into
  * the header. The thread runs only while the process writes a flow that has such a file.
  */
-#ifndef WEFT_FLOW_WATCHER_H
-#define WEFT_FLOW_WATCHER_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -21,5 +20,3 @@ void watcher_add(struct watch *watch, struct weft_ring *ring);
 
 /* Takes a zeroed watch too. */
 void watcher_remove(struct watch *watch);
-
-#endif

@@ -1,6 +1,5 @@
 /* The lock by which a writer holds its flow, from making or joining the flow until leaving it. */
-#ifndef WEFT_FLOW_WRITER_LOCK_H
-#define WEFT_FLOW_WRITER_LOCK_H
+#pragma once
 
 #include "flow/create.h"
 
@@ -23,5 +22,3 @@ bool writer_lock_is_sole(const struct writer_lock *lock);
 /* MXL_ERR_CONFLICT, naming both formats, unless the ring has the format of `wanted`. */
 mxlStatus writer_lock_check_format(const struct weft_ring *ring,
                                    const struct weft_ring_shape *wanted);
-
-#endif

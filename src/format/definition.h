@@ -2,8 +2,7 @@
  * Reads a flow definition, which is the JSON of an NMOS IS-04 flow. Each failure sets a last error
  * that names the key at fault.
  */
-#ifndef WEFT_FORMAT_DEFINITION_H
-#define WEFT_FORMAT_DEFINITION_H
+#pragma once
 
 #include "format/format.h"
 
@@ -30,5 +29,3 @@ const char *definition_text(const json_t *object, const char *key);
 
 /* Reads `key` as a rate such as {"numerator": 50}, and reduces it to its lowest terms. */
 bool definition_rate(const json_t *root, const char *key, mxlRational *rate);
-
-#endif

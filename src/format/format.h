@@ -2,8 +2,7 @@
  * The format of a flow: what kind of media it carries, at what rate and in what size. This is the
  * one place where formats are compared and put into words. It does no I/O.
  */
-#ifndef WEFT_FORMAT_FORMAT_H
-#define WEFT_FORMAT_FORMAT_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -109,5 +108,3 @@ char *format_describe(const struct flow_format *format, enum format_wording word
 
 /* For the kinds' own use: frames, data grains or samples a second. */
 double format_unit_rate(const struct flow_format *format);
-
-#endif

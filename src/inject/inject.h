@@ -5,8 +5,7 @@
  * Each command returns a new JSON report, in which "ok" says whether it worked and "findings" why
  * not. Files are cached and memory is never freed, so a process should run only one command.
  */
-#ifndef WEFT_INJECT_H
-#define WEFT_INJECT_H
+#pragma once
 
 #include <jansson.h>
 
@@ -37,5 +36,3 @@ json_t *inject_check(const char *folder, const struct inject_verification *verif
 
 /* Removes the injection; or, with `last`, goes back to the one before it. */
 json_t *inject_undo(const char *folder, bool last);
-
-#endif

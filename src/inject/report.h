@@ -1,6 +1,5 @@
 /* Builds the JSON reports of the commands. docs/injection.md lists their fields. */
-#ifndef WEFT_INJECT_REPORT_H
-#define WEFT_INJECT_REPORT_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
@@ -9,5 +8,3 @@ json_t *report_findings(const char *into, const struct list *findings);
 
 /* A report that also says where each library comes from, and which files are made. */
 json_t *report_plan(const struct plan *plan);
-
-#endif

@@ -3,8 +3,7 @@
  * which commands that use no fabric should not have to wait for. It also lets one binary work with
  * every supported version of libfabric, at any path.
  */
-#ifndef WEFT_LIBFABRIC_LIBRARY_H
-#define WEFT_LIBFABRIC_LIBRARY_H
+#pragma once
 
 #include <rdma/fabric.h>
 
@@ -27,5 +26,3 @@ struct ofi_library {
  * it cannot be had. Thread-safe.
  */
 const struct ofi_library *ofi_library(void);
-
-#endif

@@ -3,8 +3,7 @@
  * runs the handshake. It ends with a link that has passed its trial transfers, or with the reason
  * why there is none. session.h is its counterpart at the listening end.
  */
-#ifndef WEFT_LINK_ATTEMPT_H
-#define WEFT_LINK_ATTEMPT_H
+#pragma once
 
 #include "link/dialer.h"
 #include "link/handshake.h"
@@ -69,5 +68,3 @@ bool attempt_is_last_resort(const struct link_attempt *attempt);
 
 /* Moves the plan on to the next path, and logs `reason`. Returns false if there is none left. */
 bool attempt_fall_back(struct link_attempt *attempt, const char *reason);
-
-#endif

@@ -11,8 +11,7 @@
  * To add a back end, define a `struct backend` in a file of its own, give it an unused bit of
  * `enum offer_flag` in handshake.h, and enter it in the list in backend.c.
  */
-#ifndef WEFT_LINK_BACKEND_H
-#define WEFT_LINK_BACKEND_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/control.h"
@@ -88,5 +87,3 @@ static inline bool backend_is_default(const struct backend *backend)
 {
     return backend->flag == 0;
 }
-
-#endif

@@ -9,8 +9,7 @@
  * Sends and writes are called operations. They are numbered from 1, and one counts as completed
  * only when all those before it have completed.
  */
-#ifndef WEFT_LINK_CHANNEL_H
-#define WEFT_LINK_CHANNEL_H
+#pragma once
 
 #include "base/util.h"
 #include "link/link.h"
@@ -138,5 +137,3 @@ static inline uint32_t buffer_ring_take(struct buffer_ring *ring, uint32_t windo
     ring->in_use++;
     return taken;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * handshake, the pings, and everything that goes from the receiver back to the sender.
  * docs/protocol.md lists each frame's fields.
  */
-#ifndef WEFT_LINK_CONTROL_H
-#define WEFT_LINK_CONTROL_H
+#pragma once
 
 #include "base/frame.h"
 #include "link/poller.h"
@@ -77,5 +76,3 @@ unsigned control_read(struct control *control, struct wire_in *body);
 
 /* Why the connection failed, in words. */
 const char *control_failure(const struct control *control);
-
-#endif

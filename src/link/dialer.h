@@ -3,8 +3,7 @@
  * trial transfers, falls back to another path if those fail, watches the link for liveness, and
  * dials again when the link breaks. Only one thread may use a dialer at a time.
  */
-#ifndef WEFT_LINK_DIALER_H
-#define WEFT_LINK_DIALER_H
+#pragma once
 
 #include "link/backend.h"
 
@@ -62,5 +61,3 @@ uint64_t dialer_progress(const struct dialer *dialer);
 
 /* Whether three or more pings in a row are unanswered. */
 bool dialer_unanswered(const struct dialer *dialer);
-
-#endif

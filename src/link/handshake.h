@@ -2,8 +2,7 @@
  * The parts of the handshake that both ends use: its version, the MAC that authenticates a frame,
  * the pattern of the trial transfers, and the fields that occur in several frames.
  */
-#ifndef WEFT_LINK_HANDSHAKE_H
-#define WEFT_LINK_HANDSHAKE_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/control.h"
@@ -58,5 +57,3 @@ void handshake_get_key(struct wire_in *in, struct channel_key *key);
 /* Send a REFUSE frame at once, and read one. The kind that is read is never LINK_NOT_REFUSED. */
 void handshake_refuse(struct control *control, enum link_refusal kind, const char *reason);
 enum link_refusal handshake_get_refusal(struct wire_in *body, char reason[LINK_TEXT_MAX]);
-
-#endif

@@ -3,8 +3,7 @@
  * order, and drops any that lack the link's token. It returns credit to the sender, which is the
  * count of the messages that have been consumed.
  */
-#ifndef WEFT_LINK_INBOUND_H
-#define WEFT_LINK_INBOUND_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/control.h"
@@ -38,5 +37,3 @@ void inbound_credit(struct inbound *in, uint64_t now);
 
 /* Call this before sleeping. Returns the time by which to step again. */
 uint64_t inbound_deadline(struct inbound *in, uint64_t now);
-
-#endif

@@ -9,8 +9,7 @@
  * No call here blocks or fails. When a link breaks, its dialer or listener calls the `down` hook,
  * and the link must not be used after that.
  */
-#ifndef WEFT_LINK_LINK_H
-#define WEFT_LINK_LINK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -100,5 +99,3 @@ struct link_params {
     bool writes;
     bool direct; /* libfabric is bypassed: see direct/direct.h */
 };
-
-#endif

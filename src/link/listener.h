@@ -3,8 +3,7 @@
  * Other connections stay pending until they authenticate or time out. They learn nothing and delay
  * nobody. Only one thread may use a listener at a time.
  */
-#ifndef WEFT_LINK_LISTENER_H
-#define WEFT_LINK_LISTENER_H
+#pragma once
 
 #include "link/backend.h"
 
@@ -58,5 +57,3 @@ void listener_drop(struct listener *listener, const char *reason);
 
 /* Call this before sleeping. Returns the time by which to sweep again. */
 uint64_t listener_deadline(struct listener *listener, uint64_t now);
-
-#endif

@@ -17,8 +17,7 @@
  * it wakes. docs/protocol.md gives them in milliseconds. The kernel notices a cut control
  * connection before any of them: see net.c.
  */
-#ifndef WEFT_LINK_LIVENESS_H
-#define WEFT_LINK_LIVENESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -70,5 +69,3 @@ bool liveness_step(struct liveness *liveness, const struct liveness_input *input
 
 /* Whether the peer has been silent for long enough to show the link as stalled. */
 bool liveness_is_unresponsive(const struct liveness *liveness);
-
-#endif

@@ -1,6 +1,5 @@
 /* Addresses and non-blocking kernel sockets, TCP or Unix. Failures set errno and the last error. */
-#ifndef WEFT_LINK_NET_H
-#define WEFT_LINK_NET_H
+#pragma once
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -64,5 +63,3 @@ int net_dial_result(int fd);
 
 void net_local_address(int fd, struct net_address *address);
 void net_peer_address(int fd, struct net_address *address);
-
-#endif

@@ -5,8 +5,7 @@
  * Some providers, such as shm, cannot wake a sleeping receiver. That receiver sends ARM, and from
  * then on this end rings a doorbell on the control connection after it posts an operation.
  */
-#ifndef WEFT_LINK_OUTBOUND_H
-#define WEFT_LINK_OUTBOUND_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/control.h"
@@ -42,5 +41,3 @@ void outbound_ring(struct outbound *out, bool will_sleep);
  * not count, because a socket's buffer accepts dozens of them even when the network is cut.
  */
 uint64_t outbound_peer_progress(const struct outbound *out);
-
-#endif

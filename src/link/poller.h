@@ -4,8 +4,7 @@
  * A step of a link polls only its channel. A sweep also reads its sockets and event queues, which
  * costs system calls. The poller says when a sweep is due.
  */
-#ifndef WEFT_LINK_POLLER_H
-#define WEFT_LINK_POLLER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -48,5 +47,3 @@ static inline uint64_t poller_back_off(uint64_t now, uint64_t since, uint64_t le
     const uint64_t pause = (now - since) / 16, most = 20 * NS_PER_MS;
     return now + (pause < least ? least : pause > most ? most : pause);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * every 200 ms, because TCP's own first retry comes only after a second. It keeps the last four
  * going, so that a host with a long round trip is reached too.
  */
-#ifndef WEFT_LINK_REDIAL_H
-#define WEFT_LINK_REDIAL_H
+#pragma once
 
 #include "link/net.h"
 #include "link/poller.h"
@@ -31,5 +30,3 @@ void redial_init(struct redial *redial, const struct net_address *to, const char
 /* Returns a connected socket, for the caller to own, or one of the values above. */
 int redial_step(struct redial *redial, uint64_t now);
 void redial_cancel(struct redial *redial);
-
-#endif

@@ -3,8 +3,7 @@
  * of the handshake and the trial transfers, and ends when the last message has been read. attempt.h
  * is its counterpart at the dialling end.
  */
-#ifndef WEFT_LINK_SESSION_H
-#define WEFT_LINK_SESSION_H
+#pragma once
 
 #include "link/handshake.h"
 #include "link/inbound.h"
@@ -50,5 +49,3 @@ void session_end(struct session *session, const char *reason);
 void session_offer_connection(struct session *session, uint64_t token, struct control *connection);
 void session_sweep(struct session *session, uint64_t now);
 uint64_t session_deadline(struct session *session, uint64_t now);
-
-#endif

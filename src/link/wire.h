@@ -3,8 +3,7 @@
  * `overrun`, and such reads give zeros. A caller therefore checks a message once, after its last
  * field.
  */
-#ifndef WEFT_LINK_WIRE_H
-#define WEFT_LINK_WIRE_H
+#pragma once
 
 #include <endian.h>
 #include <stdbool.h>
@@ -103,5 +102,3 @@ static inline void wire_get_text(struct wire_in *in, char *text, size_t room)
     text[wire_get_blob(in, text, room - 1)] = '\0';
     text_printable(text, room, text);
 }
-
-#endif

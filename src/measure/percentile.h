@@ -1,6 +1,5 @@
 /* Percentiles of measured times. */
-#ifndef WEFT_MEASURE_PERCENTILE_H
-#define WEFT_MEASURE_PERCENTILE_H
+#pragma once
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -18,5 +17,3 @@ static inline uint64_t percentile(uint64_t *values, size_t count, unsigned perce
     qsort(values, count, sizeof *values, percentile_order);
     return values[(count * percent + 99) / 100 - 1];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a media file or pipe. The caller can peek at the first bytes, and can interrupt a read. */
-#ifndef WEFT_PLAYOUT_INPUT_H
-#define WEFT_PLAYOUT_INPUT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -46,5 +45,3 @@ bool input_read(struct media_input *input, void *buffer, size_t size, size_t *go
 
 /* For files only. */
 bool input_seek(struct media_input *input, uint64_t offset);
-
-#endif

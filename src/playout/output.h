@@ -2,8 +2,7 @@
  * Writes a recording to a file or a pipe. Even after a failure, a file holds only whole units, and
  * its WAV header has the right length.
  */
-#ifndef WEFT_PLAYOUT_OUTPUT_H
-#define WEFT_PLAYOUT_OUTPUT_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -38,5 +37,3 @@ bool output_write(struct media_output *output, const void *units, size_t count);
 
 /* If output_open() created the file and nothing was written, this removes it. */
 bool output_close(struct media_output *output);
-
-#endif

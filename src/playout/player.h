@@ -1,6 +1,5 @@
 /* Plays a source into a flow in real time, for `weft play` and `weft demo`. */
-#ifndef WEFT_PLAYOUT_PLAYER_H
-#define WEFT_PLAYOUT_PLAYER_H
+#pragma once
 
 #include "client/flow.h"
 #include "playout/source.h"
@@ -31,5 +30,3 @@ bool play(const struct written_flow *flow, struct media_source *source,
 
 /* The index at which to start playing at `time`. In interlaced video it is an even index. */
 uint64_t play_first_index(const struct flow_info *info, uint64_t time);
-
-#endif

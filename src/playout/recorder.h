@@ -1,6 +1,5 @@
 /* Records a flow to an output, for `weft record`, and counts every unit that is missing. */
-#ifndef WEFT_PLAYOUT_RECORDER_H
-#define WEFT_PLAYOUT_RECORDER_H
+#pragma once
 
 #include "client/follower.h"
 #include "playout/output.h"
@@ -45,5 +44,3 @@ struct record_totals {
 /* Records until one of the reasons in `enum record_end`. The follower must have been started. */
 enum record_end record(struct follower *follower, struct media_output *output,
                        const struct record_options *options, struct record_totals *totals);
-
-#endif

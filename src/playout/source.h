@@ -1,6 +1,5 @@
 /* A source supplies a player with media, as units in the layout of client/layout.h. */
-#ifndef WEFT_PLAYOUT_SOURCE_H
-#define WEFT_PLAYOUT_SOURCE_H
+#pragma once
 
 #include "client/flow_info.h"
 #include "playout/wav.h"
@@ -22,5 +21,3 @@ struct media_source *clip_create(struct media_input *input, const struct wav *wa
 
 /* A test pattern: moving colour bars, a tone per channel, or ancillary data with a counter. */
 struct media_source *pattern_create(const struct flow_info *info);
-
-#endif

@@ -5,8 +5,7 @@
  * pipe. It also believes the placeholder length in a piped header, which ends 16 channels after 23
  * minutes.
  */
-#ifndef WEFT_PLAYOUT_WAV_H
-#define WEFT_PLAYOUT_WAV_H
+#pragma once
 
 #include "client/flow_info.h"
 #include "playout/input.h"
@@ -38,5 +37,3 @@ void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,
 /* Makes a header for `length` bytes of the flow's floats. A length too large for it is unstated. */
 void wav_make_header(uint8_t header[WAV_HEADER_SIZE], const struct flow_info *info,
                      uint64_t length);
-
-#endif

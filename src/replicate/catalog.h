@@ -1,6 +1,5 @@
 /* A served domain, and the list of its flows as they come and go. */
-#ifndef WEFT_REPLICATE_CATALOG_H
-#define WEFT_REPLICATE_CATALOG_H
+#pragma once
 
 #include <sys/stat.h>
 
@@ -37,5 +36,3 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop);
 
 /* The caller frees `listing->items`, which are valid until the catalog next changes. */
 bool catalog_list(const struct catalog *catalog, struct summary_list *listing);
-
-#endif

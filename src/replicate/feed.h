@@ -2,8 +2,7 @@
  * A feed sends one served flow to one puller. Each feed has its own forwarder and initiator, so no
  * puller waits for another, and the feeds of one flow can run on different threads.
  */
-#ifndef WEFT_REPLICATE_FEED_H
-#define WEFT_REPLICATE_FEED_H
+#pragma once
 
 #include "replicate/catalog.h"
 #include "replicate/forwarder.h"
@@ -35,5 +34,3 @@ void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop
                  const char *peer);
 
 void feed_close(struct feed *feed);
-
-#endif

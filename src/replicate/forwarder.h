@@ -3,8 +3,7 @@
  * flow that does not exist yet, and resumes when a flow is created again. Only one thread at a time
  * may use a forwarder.
  */
-#ifndef WEFT_REPLICATE_FORWARDER_H
-#define WEFT_REPLICATE_FORWARDER_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -51,5 +50,3 @@ bool forwarder_lost_start(const struct forwarder *forwarder);
 
 /* The status of a target's link. Its counters carry on when the flow is created again. */
 weft_link_status forwarder_status(const struct forwarder *forwarder, size_t target);
-
-#endif

@@ -1,6 +1,5 @@
 /* A flow's rate, lag and loss for each of the last 120 seconds, which the page draws as graphs. */
-#ifndef WEFT_REPLICATE_HISTORY_H
-#define WEFT_REPLICATE_HISTORY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -28,5 +27,3 @@ void history_record(struct history *history, uint64_t now, uint64_t units, uint6
 
 /* Before the first point, the rate and the lag are NAN. */
 struct history_point history_latest(const struct history *history);
-
-#endif

@@ -1,6 +1,5 @@
 /* The limits and intervals of replication. docs/replicating.md states them for users. */
-#ifndef WEFT_REPLICATE_LIMITS_H
-#define WEFT_REPLICATE_LIMITS_H
+#pragma once
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -40,5 +39,3 @@ enum {
  */
 #define SOURCE_RECENT_NS (300 * NS_PER_MS)
 #define LINK_RECENT_NS NS_PER_S
-
-#endif

@@ -5,8 +5,7 @@
  * puller. A round runs every TICK_NS, and sooner if one of them asks for it. Only media moves on
  * other threads: see replicate/workers.h.
  */
-#ifndef WEFT_REPLICATE_LOOP_H
-#define WEFT_REPLICATE_LOOP_H
+#pragma once
 
 #include "replicate/limits.h"
 
@@ -35,5 +34,3 @@ static inline bool loop_has_time(struct control_loop *loop)
     loop->run_again |= !has_time;
     return has_time;
 }
-
-#endif

@@ -13,8 +13,7 @@
  * A flow's generation is a number that changes whenever its description may have. A message borrows
  * each `const char *` from whatever it was made of, and owns the rest.
  */
-#ifndef WEFT_REPLICATE_MESSAGES_H
-#define WEFT_REPLICATE_MESSAGES_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -96,5 +95,3 @@ const struct flow_summary *summary_list_find(const struct summary_list *listing,
 void flow_description_free(struct flow_description *description);
 void subscription_request_free(struct subscription_request *request);
 void subscription_reply_free(struct subscription_reply *reply);
-
-#endif

@@ -2,8 +2,7 @@
  * A mirror is a Fabrics API target that commits whatever arrives to a local flow. Only one thread
  * at a time may use a mirror.
  */
-#ifndef WEFT_REPLICATE_MIRROR_H
-#define WEFT_REPLICATE_MIRROR_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -29,5 +28,3 @@ void mirror_close(struct mirror *mirror);
 int mirror_step(struct mirror *mirror, uint16_t timeout_ms);
 
 weft_link_status mirror_status(const struct mirror *mirror);
-
-#endif

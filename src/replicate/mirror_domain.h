@@ -6,8 +6,7 @@
  * it is filling, by locking one byte of the file `claims`. The kernel drops a claim when its
  * process ends.
  */
-#ifndef WEFT_REPLICATE_MIRROR_DOMAIN_H
-#define WEFT_REPLICATE_MIRROR_DOMAIN_H
+#pragma once
 
 #include "client/domain.h"
 #include "replicate/messages.h"
@@ -54,5 +53,3 @@ void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
 
 /* For a server: reads the path vector of any flow in any domain. It is empty for an original. */
 struct path_vector mirror_path_vector(const char *domain, const char *id, bool has_writer);
-
-#endif

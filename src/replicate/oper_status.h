@@ -2,8 +2,7 @@
  * The operational status of a flow, a link or a server: a state such as "live" or "refused", and
  * the reason for it. docs/replicating.md explains the states to users.
  */
-#ifndef WEFT_REPLICATE_OPER_STATUS_H
-#define WEFT_REPLICATE_OPER_STATUS_H
+#pragma once
 
 #include "client/flow_info.h"
 #include "replicate/loop.h"
@@ -71,5 +70,3 @@ static inline bool state_log_is_idle(const struct state_log *state_log)
 void state_log_flow(struct state_log *state_log, const struct control_loop *loop, const char *id,
                     const char *label, const char *direction, const char *peer,
                     const struct oper_status *status);
-
-#endif

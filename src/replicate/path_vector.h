@@ -4,8 +4,7 @@
  * If A is mirrored to B and B to C, the mirror in C has the path vector [A, B]. As in BGP, a puller
  * that finds its own domain in a flow's path vector has found a loop, and refuses the flow.
  */
-#ifndef WEFT_REPLICATE_PATH_VECTOR_H
-#define WEFT_REPLICATE_PATH_VECTOR_H
+#pragma once
 
 #include <jansson.h>
 
@@ -43,5 +42,3 @@ bool path_vector_equal(const struct path_vector *a, const struct path_vector *b)
  */
 json_t *path_vector_to_json(const struct path_vector *path);
 bool path_vector_from_json(struct path_vector *path, const json_t *array);
-
-#endif

@@ -5,8 +5,7 @@
  * A puller does no network I/O of its own. Its owner asks it for a request, sends that to the
  * server, and hands it the reply.
  */
-#ifndef WEFT_REPLICATE_PULLER_H
-#define WEFT_REPLICATE_PULLER_H
+#pragma once
 
 #include "replicate/replica.h"
 #include "replicate/skew.h"
@@ -69,5 +68,3 @@ void puller_take_reply(struct puller *puller, struct subscription_reply *reply, 
 /* Call the first while a reply is overdue, and the second when a request has failed. */
 void puller_reply_is_late(struct puller *puller);
 void puller_request_failed(struct puller *puller, const struct oper_status *why);
-
-#endif

@@ -1,6 +1,5 @@
 /* The libfabric completion queues that one domain's links share, and the task that polls them. */
-#ifndef WEFT_REPLICATE_QUEUES_H
-#define WEFT_REPLICATE_QUEUES_H
+#pragma once
 
 #include "replicate/workers.h"
 
@@ -15,5 +14,3 @@ bool queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct work
 
 /* Call this before destroying the fabrics instance. */
 void queues_stop(struct queues *queues);
-
-#endif

@@ -11,8 +11,7 @@
  * A mirror can exist in every phase but ABSENT. When a flow changes or goes, its old mirror keeps
  * receiving while the last media drains, and stays for its readers until it is replaced or removed.
  */
-#ifndef WEFT_REPLICATE_REPLICA_H
-#define WEFT_REPLICATE_REPLICA_H
+#pragma once
 
 #include "replicate/history.h"
 #include "replicate/mirror.h"
@@ -89,5 +88,3 @@ void replica_release(struct replica *replica);
 
 /* Releases the replica for good. */
 void replica_close(struct replica *replica);
-
-#endif

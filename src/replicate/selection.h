@@ -1,6 +1,5 @@
 /* Which of a server's flows the user wants: those that match any id, label or group given. */
-#ifndef WEFT_REPLICATE_SELECTION_H
-#define WEFT_REPLICATE_SELECTION_H
+#pragma once
 
 #include "replicate/sorted_map.h"
 
@@ -16,5 +15,3 @@ void selection_free(struct selection *selection);
 
 bool selection_matches(const struct selection *selection, const char *id, const char *label,
                        const char *group_hint);
-
-#endif

@@ -1,6 +1,5 @@
 /* One flow of a served domain: whether it is live, and how it is described to pullers. */
-#ifndef WEFT_REPLICATE_SERVED_FLOW_H
-#define WEFT_REPLICATE_SERVED_FLOW_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -49,5 +48,3 @@ enum served_flow_change served_flow_update(struct served_flow *served, const str
 /* `hop` is the served domain's own. Returns false if the flow cannot be described just now. */
 bool served_flow_describe(const struct served_flow *served, const struct hop *hop,
                           struct flow_description *description);
-
-#endif

@@ -1,6 +1,5 @@
 /* Estimates how far a server's media clock is ahead of ours, from the time in its replies. */
-#ifndef WEFT_REPLICATE_SKEW_H
-#define WEFT_REPLICATE_SKEW_H
+#pragma once
 
 #include <math.h>
 
@@ -28,5 +27,3 @@ static inline void skew_record(struct skew *skew, uint64_t stamp, uint64_t ours,
     *skew = (struct skew){(double)(int64_t)(stamp - ours) / NS_PER_MS + round_trip_ms / 2,
                           round_trip_ms, now};
 }
-
-#endif

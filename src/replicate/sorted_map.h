@@ -1,6 +1,5 @@
 /* A map from strings to items, sorted by key. Each item is a struct that starts with its key. */
-#ifndef WEFT_REPLICATE_SORTED_MAP_H
-#define WEFT_REPLICATE_SORTED_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,5 +17,3 @@ void *sorted_map_add(struct sorted_map *map, const char *key, size_t size);
 
 /* Frees an item of the map. The items after it move down by one. */
 void sorted_map_remove(struct sorted_map *map, void *item);
-
-#endif

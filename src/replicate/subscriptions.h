@@ -5,8 +5,7 @@
  * A puller sends its whole list of links whenever that changes, and otherwise only renews its
  * lease. The server therefore stores nothing on disk, and either end may restart.
  */
-#ifndef WEFT_REPLICATE_SUBSCRIPTIONS_H
-#define WEFT_REPLICATE_SUBSCRIPTIONS_H
+#pragma once
 
 #include "replicate/feed.h"
 
@@ -48,5 +47,3 @@ void subscriptions_forget(struct subscriptions *subscriptions, const struct cata
 
 /* Ends those whose lease has run out, and updates the feeds of the others. */
 void subscriptions_update(struct subscriptions *subscriptions, struct control_loop *loop);
-
-#endif

@@ -1,6 +1,5 @@
 /* Target info is what an initiator needs to reach a target. These pass it around as text. */
-#ifndef WEFT_REPLICATE_TARGET_INFO_H
-#define WEFT_REPLICATE_TARGET_INFO_H
+#pragma once
 
 #include <mxl/fabrics.h>
 
@@ -17,5 +16,3 @@ char *target_info_encode(const char *text);
 
 /* Writes a file that only its owner can read, and replaces any old one atomically. */
 bool target_info_save(const char *path, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* The user's choice of provider, addresses and options for a link. */
-#ifndef WEFT_REPLICATE_TRANSPORT_H
-#define WEFT_REPLICATE_TRANSPORT_H
+#pragma once
 
 #include <mxl/fabrics.h>
 
@@ -20,5 +19,3 @@ void transport_prepare_to_send(void);
 /* Make two arguments of a Setup call. The caller frees the options, which are NULL on failure. */
 mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
 char *transport_options(const struct transport *transport);
-
-#endif

@@ -6,8 +6,7 @@
  * task_start() and task_stop(), only the worker may touch what a task steps. The main thread reads
  * a copy of the link's status, so neither thread waits for the other.
  */
-#ifndef WEFT_REPLICATE_WORKERS_H
-#define WEFT_REPLICATE_WORKERS_H
+#pragma once
 
 #include <sys/queue.h>
 #include <weft/fabrics.h>
@@ -70,5 +69,3 @@ static inline bool task_is_running(const struct task *task)
 }
 
 void task_sample(const struct task *task, struct link_sample *sample);
-
-#endif

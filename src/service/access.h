@@ -1,6 +1,5 @@
 /* The access policy, which decides who may use the API. */
-#ifndef WEFT_SERVICE_ACCESS_H
-#define WEFT_SERVICE_ACCESS_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -23,5 +22,3 @@ void access_free(struct access_policy *policy);
 
 /* Returns 0 to admit the request, or else an HTTP status and the last error. */
 unsigned access_check(const struct access_policy *policy, const struct access_headers *headers);
-
-#endif

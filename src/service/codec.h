@@ -5,8 +5,7 @@
  *
  * A decoded message borrows its strings from the JSON. Free it even if decoding fails.
  */
-#ifndef WEFT_SERVICE_CODEC_H
-#define WEFT_SERVICE_CODEC_H
+#pragma once
 
 #include "replicate/messages.h"
 
@@ -19,5 +18,3 @@ bool decode_request(struct subscription_request *request, const json_t *body);
 
 /* `revision` is that of the request. Fails if the JSON is no reply to such a request. */
 bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revision);
-
-#endif

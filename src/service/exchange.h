@@ -1,6 +1,5 @@
 /* libmicrohttpd's callbacks for one request and its reply. */
-#ifndef WEFT_SERVICE_EXCHANGE_H
-#define WEFT_SERVICE_EXCHANGE_H
+#pragma once
 
 #include "service/http.h"
 #include "service/libraries.h"
@@ -20,5 +19,3 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
 /* An MHD_RequestCompletedCallback. */
 void exchange_end(void *context, struct MHD_Connection *connection, void **own,
                   enum MHD_RequestTerminationCode code);
-
-#endif

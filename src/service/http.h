@@ -2,8 +2,7 @@
  * The HTTP server. It enforces the limits and the access policy, and gives whole requests to
  * routes.
  */
-#ifndef WEFT_SERVICE_HTTP_H
-#define WEFT_SERVICE_HTTP_H
+#pragma once
 
 #include "base/address.h"
 #include "service/access.h"
@@ -53,5 +52,3 @@ const char *http_url(const struct http *http);
 /* Returns the descriptor to poll for input before http_run(), and may lower the timeout. */
 int http_prepare_wait(const struct http *http, int *timeout_ms);
 void http_run(struct http *http);
-
-#endif

@@ -1,6 +1,5 @@
 /* An HTTP client for one server's API. */
-#ifndef WEFT_SERVICE_HTTP_CLIENT_H
-#define WEFT_SERVICE_HTTP_CLIENT_H
+#pragma once
 
 #include "replicate/oper_status.h"
 #include "service/libraries.h"
@@ -28,5 +27,3 @@ void http_client_prepare(struct http_client *client, const char *method, const c
 /* Returns the JSON answer to a request that ended with `result`, or NULL with the cause in `why`.
  */
 json_t *http_client_finish(struct http_client *client, CURLcode result, struct oper_status *why);
-
-#endif

@@ -1,6 +1,5 @@
 /* The state of a running service, which its routes and its status read. */
-#ifndef WEFT_SERVICE_INTERNAL_H
-#define WEFT_SERVICE_INTERNAL_H
+#pragma once
 
 #include "replicate/subscriptions.h"
 #include "service/http.h"
@@ -31,5 +30,3 @@ struct service {
 
 /* The table of the HTTP API, in routes.c. Each handler's context is the service. */
 extern const struct http_route service_routes[];
-
-#endif

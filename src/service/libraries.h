@@ -2,8 +2,7 @@
  * libcurl and libmicrohttpd, which are loaded on first use. They depend on some thirty other
  * libraries, so linking them would make every `weft` command start several times slower.
  */
-#ifndef WEFT_SERVICE_LIBRARIES_H
-#define WEFT_SERVICE_LIBRARIES_H
+#pragma once
 
 #include <curl/curl.h>
 #include <microhttpd.h>
@@ -40,5 +39,3 @@ extern struct mhd_calls {
 /* Call these from the main thread, as often as you like. They set the last error. */
 bool curl_load(void);
 bool mhd_load(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The limits of the HTTP API and the configuration. docs/replicating.md states them for users. */
-#ifndef WEFT_SERVICE_LIMITS_H
-#define WEFT_SERVICE_LIMITS_H
+#pragma once
 
 #include "base/json.h"
 #include "replicate/limits.h"
@@ -19,5 +18,3 @@ enum {
     TOKEN_MIN = 16, /* characters */
     TOKEN_MAX = 512,
 };
-
-#endif

@@ -1,10 +1,7 @@
 /* Turns the JSON of GET /v1/status into Prometheus's text format. */
-#ifndef WEFT_SERVICE_METRICS_H
-#define WEFT_SERVICE_METRICS_H
+#pragma once
 
 #include <jansson.h>
 
 /* Returns text for the caller to free, or NULL. */
 char *metrics_write(const json_t *status, size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The thumbnails and audio meters of the status page. */
-#ifndef WEFT_SERVICE_PREVIEW_H
-#define WEFT_SERVICE_PREVIEW_H
+#pragma once
 
 #include <jansson.h>
 #include <mxl/flow.h>
@@ -11,5 +10,3 @@ void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size);
 /* Returns each channel's peak in the last 100 ms, in dBFS from -120 up; NULL if it has no meters.
  */
 json_t *preview_peaks(mxlInstance domain, const char *id);
-
-#endif

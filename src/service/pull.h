@@ -1,6 +1,5 @@
 /* Runs one entry of "pull": it polls the server over HTTP on behalf of a puller. */
-#ifndef WEFT_SERVICE_PULL_H
-#define WEFT_SERVICE_PULL_H
+#pragma once
 
 #include "replicate/puller.h"
 #include "service/http_client.h"
@@ -38,5 +37,3 @@ void pull_update(struct pull *pull, struct control_loop *loop);
 
 /* Advances the requests of all pulls, and gives each reply to its puller. */
 void pulls_receive(CURLM *transfers, struct control_loop *loop);
-
-#endif

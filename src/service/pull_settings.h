@@ -1,6 +1,5 @@
 /* One entry of "pull" in the settings: which server to call, and which of its flows to take. */
-#ifndef WEFT_SERVICE_PULL_SETTINGS_H
-#define WEFT_SERVICE_PULL_SETTINGS_H
+#pragma once
 
 #include "replicate/selection.h"
 #include "service/token.h"
@@ -16,5 +15,3 @@ struct pull_settings {
 /* Also reads the token's file. Call pull_settings_free() even if it fails. */
 bool pull_settings_read(struct pull_settings *settings, json_t *entry);
 void pull_settings_free(struct pull_settings *settings);
-
-#endif

@@ -1,8 +1,7 @@
 /*
  * Builds the JSON of GET /v1/status and GET /v1/meters. docs/replicating.md explains each member.
  */
-#ifndef WEFT_SERVICE_REPORT_H
-#define WEFT_SERVICE_REPORT_H
+#pragma once
 
 #include "service/internal.h"
 
@@ -13,5 +12,3 @@ void report_puller(struct puller *puller, json_t *status);
 
 /* Returns {"rate": [...], "lag_ms": [...], "lost": [...]}, with the oldest second first. */
 json_t *report_history(const struct history *history);
-
-#endif

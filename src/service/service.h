@@ -3,8 +3,7 @@
  * hosts, or does both, as its settings say. The settings are the JSON of a configuration file. Call
  * these functions from the main thread only.
  */
-#ifndef WEFT_SERVICE_SERVICE_H
-#define WEFT_SERVICE_SERVICE_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -34,5 +33,3 @@ void service_stop(struct service *service);
 /* For `weft status`. `entry` names a running service, as an entry of "pull" does. */
 bool service_check_url(json_t *entry);
 json_t *service_fetch_status(json_t *entry);
-
-#endif

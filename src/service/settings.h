@@ -1,6 +1,5 @@
 /* Reads settings that service_check() has accepted. */
-#ifndef WEFT_SERVICE_SETTINGS_H
-#define WEFT_SERVICE_SETTINGS_H
+#pragma once
 
 #include <jansson.h>
 #include <sys/socket.h>
@@ -21,5 +20,3 @@ bool listen_address_is_loopback(const struct listen_address *address);
 
 /* Returns the fabric that an entry of "serve" or "pull" asks for. It borrows from the entry. */
 struct transport settings_transport(const json_t *entry);
-
-#endif

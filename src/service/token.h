@@ -1,6 +1,5 @@
 /* The bearer token that admits a caller to the API. */
-#ifndef WEFT_SERVICE_TOKEN_H
-#define WEFT_SERVICE_TOKEN_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -9,5 +8,3 @@
 
 /* Reads the file that the member "token_file" names. The token is "" if there is none. */
 bool token_read(const json_t *object, char token[TOKEN_MAX + 1]);
-
-#endif

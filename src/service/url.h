@@ -1,6 +1,5 @@
 /* The URL of a served domain, as users give it to `weft pull` and `weft status`. */
-#ifndef WEFT_SERVICE_URL_H
-#define WEFT_SERVICE_URL_H
+#pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -21,5 +20,3 @@ bool server_url_parse(struct server_url *address, const char *url, bool tls, jso
 
 /* Removes the slashes at the end of a path, in place. */
 char *path_trim(char *path);
-
-#endif

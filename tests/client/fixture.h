@@ -1,6 +1,5 @@
 /* A small flow that a test writes index by index, with a follower that reads it. */
-#ifndef WEFT_TESTS_CLIENT_FIXTURE_H
-#define WEFT_TESTS_CLIENT_FIXTURE_H
+#pragma once
 
 #include "client/definition.h"
 #include "client/domain.h"
@@ -37,5 +36,3 @@ void put_samples(const struct fixture *fixture, uint64_t first, size_t count, fl
 void fixture_change_writer(struct fixture *fixture);
 
 bool never_stopping(void);
-
-#endif

@@ -1,8 +1,7 @@
 /*
  * Test media in which each 32-bit word depends on its index and offset, so a misplaced one shows.
  */
-#ifndef WEFT_TESTS_FABRICS_CONTENT_H
-#define WEFT_TESTS_FABRICS_CONTENT_H
+#pragma once
 
 #include <mxl/flow.h>
 
@@ -43,5 +42,3 @@ struct tally {
 };
 
 struct tally content_tally(const mxlWrappedMultiBufferSlice *window, uint64_t end, size_t count);
-
-#endif

@@ -2,8 +2,7 @@
  * The test fixture: an initiator and a target in one thread, each with a domain of its own. Each is
  * called a side. Any failure here ends the test.
  */
-#ifndef WEFT_TESTS_FABRICS_FIXTURE_H
-#define WEFT_TESTS_FABRICS_FIXTURE_H
+#pragma once
 
 #include "support/status.h"
 
@@ -98,5 +97,3 @@ void log_capture(weft_log_level level);
 unsigned log_count(const char *part);
 /* The first is logged, and then at most one a second. */
 void assert_refusals_are_logged_sparingly(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* A thread that serves the shared queues of an instance. */
-#ifndef WEFT_TESTS_FABRICS_QUEUES_H
-#define WEFT_TESTS_FABRICS_QUEUES_H
+#pragma once
 
 #include <pthread.h>
 #include <weft/fabrics.h>
@@ -14,5 +13,3 @@ struct queues {
 /* Makes the instance share its queues. */
 mxlStatus queues_start(struct queues *queues, mxlFabricsInstance fabrics);
 void queues_stop(struct queues *queues); /* takes one that is zeroed */
-
-#endif

@@ -3,8 +3,7 @@
  * behaves as badly as link.h allows: it reads sources late and in pieces, and lets messages
  * overtake writes.
  */
-#ifndef WEFT_TESTS_FABRICS_SCRIPT_H
-#define WEFT_TESTS_FABRICS_SCRIPT_H
+#pragma once
 
 #include "flow/ring.h"
 #include "link/link.h"
@@ -44,5 +43,3 @@ void script_copy(struct script *script, uint64_t choice, size_t size);
 /* Lets the next item arrive; and takes one that has, or returns NULL. */
 void script_advance(struct script_queue *queue);
 const struct script_message *script_take(struct script_queue *queue);
-
-#endif

@@ -1,6 +1,5 @@
 /* A simulated pair of hosts: real flows and the real protocol, on a scripted link and clock. */
-#ifndef WEFT_TESTS_FABRICS_WORLD_H
-#define WEFT_TESTS_FABRICS_WORLD_H
+#pragma once
 
 #include "fabrics/content.h"
 #include "fabrics/health.h"
@@ -73,5 +72,3 @@ void oracle_check_arrival(struct world *world, uint64_t index);
 void oracle_check_health(struct world *world, bool pending);
 void oracle_check_timeout(const struct world *world, enum liveness_state end);
 bool oracle_is_live(const struct world *world);
-
-#endif

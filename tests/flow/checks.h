@@ -1,6 +1,5 @@
 /* What the tests of libmxl share. */
-#ifndef WEFT_TESTS_FLOW_CHECKS_H
-#define WEFT_TESTS_FLOW_CHECKS_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -89,5 +88,3 @@ struct waiter {
 void waiter_start(struct waiter *waiter, mxlStatus (*call)(void *argument), void *argument);
 void waiter_expect_asleep(struct waiter *waiter);
 mxlStatus waiter_finish(struct waiter *waiter);
-
-#endif

@@ -1,6 +1,5 @@
 /* An endpoint with all that it needs, for tests that run both ends in one process. */
-#ifndef WEFT_TESTS_STANDIN_NODE_H
-#define WEFT_TESTS_STANDIN_NODE_H
+#pragma once
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -74,5 +73,3 @@ struct fi_cq_err_entry node_next(const struct node *node, struct fid_cq *cq);
     })
 
 #define NODE_POST(node, call) assert_int_equal(NODE_TRY(node, call), 0)
-
-#endif

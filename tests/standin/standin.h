@@ -2,8 +2,7 @@
  * The objects of the stand-in provider. Each wraps an object of libfabric's tcp provider, and adds
  * the rules of a provider profile and any injected faults. README.md lists both.
  */
-#ifndef WEFT_TESTS_STANDIN_H
-#define WEFT_TESTS_STANDIN_H
+#pragma once
 
 #include <pthread.h>
 #include <rdma/fabric.h>
@@ -215,5 +214,3 @@ ssize_t wire_submit(struct fid_ep *fid, struct request *request);
 void wire_progress(struct domain *domain);
 void wire_forget(struct endpoint *endpoint);
 void wire_stop(struct domain *domain);
-
-#endif

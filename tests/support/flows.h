@@ -1,6 +1,5 @@
 /* Flow definitions, and flows made from them. Link weft_test_flows. Any failure fails the case. */
-#ifndef WEFT_TESTS_SUPPORT_FLOWS_H
-#define WEFT_TESTS_SUPPORT_FLOWS_H
+#pragma once
 
 #include <mxl/flow.h>
 
@@ -56,5 +55,3 @@ void test_write_samples(mxlFlowWriter writer, uint64_t index, size_t count);
 /* Reads [index - count, index), and fails unless it is all written samples, or all silence. */
 void test_expect_samples(mxlFlowReader reader, uint64_t index, size_t count);
 void test_expect_silence(mxlFlowReader reader, uint64_t index, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Assertions on the status of an MXL call, which say why it failed. */
-#ifndef WEFT_TESTS_SUPPORT_STATUS_H
-#define WEFT_TESTS_SUPPORT_STATUS_H
+#pragma once
 
 #include <mxl/mxl.h>
 #include <weft/diagnostics.h>
@@ -15,5 +14,3 @@
     } while (0)
 
 #define assert_ok(call) assert_status(call, MXL_STATUS_OK)
-
-#endif

@@ -1,6 +1,5 @@
 /* What every C test includes: cmocka, a main that runs one case, and a scratch folder. */
-#ifndef WEFT_TESTS_SUPPORT_TEST_H
-#define WEFT_TESTS_SUPPORT_TEST_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -56,5 +55,3 @@ void test_cap(void);
 
 /* A new empty folder on tmpfs, removed when the program ends. */
 const char *test_folder(void);
-
-#endif

@@ -2,8 +2,7 @@
  * The arguments of one fi_getinfo call, as a flat list of named fields. The shim records a
  * program's calls in this form, and `weft why` changes and replays them.
  */
-#ifndef WEFT_HINTS_H
-#define WEFT_HINTS_H
+#pragma once
 
 #include <rdma/fabric.h>
 #include <stdbool.h>
@@ -75,5 +74,3 @@ struct getinfo_call hints_to_call(const struct hints *hints, struct fi_info *bla
 /* Writes a line, NAME=VALUE, for each field that is set. hints_read_line takes one back. */
 void hints_write(const struct hints *hints, FILE *out);
 bool hints_read_line(struct hints *hints, const char *name, const char *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Captures the hints that a program passes to fi_getinfo, for `weft why -- COMMAND`. */
-#ifndef WEFT_DIAGNOSE_PROBE_CAPTURE_H
-#define WEFT_DIAGNOSE_PROBE_CAPTURE_H
+#pragma once
 
 #include "diagnose/hints/hints.h"
 
@@ -23,5 +22,3 @@ struct getinfo_capture {
  * none did, all. Returns memory to free, or NULL with a last error.
  */
 struct getinfo_capture *capture_command(char **command);
-
-#endif

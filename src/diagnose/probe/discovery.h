@@ -2,8 +2,7 @@
  * Loads a libfabric, and lists the providers, domains and endpoint types that it offers on this
  * host. fi_getinfo is called only in child processes, so a provider that crashes is just an entry.
  */
-#ifndef WEFT_DIAGNOSE_PROBE_DISCOVERY_H
-#define WEFT_DIAGNOSE_PROBE_DISCOVERY_H
+#pragma once
 
 #include "diagnose/trial/trial.h"
 #include "libfabric/library.h"
@@ -43,5 +42,3 @@ struct discovery *discovery_run(const struct ofi_library *ofi, const char *provi
 void discovery_init_libfabric(const struct ofi_library *ofi, const struct discovery *discovery);
 
 const char *discovery_type_name(uint32_t type);
-
-#endif

@@ -1,6 +1,5 @@
 /* Converts the values of hints to and from names such as FI_RMA, as libfabric spells them. */
-#ifndef WEFT_DIAGNOSE_PROBE_NAMES_H
-#define WEFT_DIAGNOSE_PROBE_NAMES_H
+#pragma once
 
 #include "diagnose/hints/hints.h"
 #include "libfabric/library.h"
@@ -16,5 +15,3 @@ const char *names_format(const struct ofi_library *ofi, const struct hint_field 
 /* Takes a number, a name, or names joined by | or commas. Sets the last error on failure. */
 bool names_parse(const struct ofi_library *ofi, const struct hint_field *field, const char *text,
                  struct hint *hint);
-
-#endif

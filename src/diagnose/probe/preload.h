@@ -1,10 +1,7 @@
 /* Makes the programs that this process starts load libweft-shim. */
-#ifndef WEFT_DIAGNOSE_PROBE_PRELOAD_H
-#define WEFT_DIAGNOSE_PROBE_PRELOAD_H
+#pragma once
 
 #include <stdbool.h>
 
 /* Sets LD_PRELOAD, with the shim ahead of what it had. Sets the last error on failure. */
 bool preload_shim(void);
-
-#endif

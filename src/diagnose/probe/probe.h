@@ -2,8 +2,7 @@
  * `weft probe`: runs a trial for each provider, domain and endpoint type that discovery found, on
  * one host, with one peer, or across the ranks of a job.
  */
-#ifndef WEFT_PROBE_H
-#define WEFT_PROBE_H
+#pragma once
 
 #include "diagnose/probe/discovery.h"
 #include "diagnose/probe/report.h"
@@ -31,5 +30,3 @@ json_t *probe_in_job(const struct probe *probe);
 
 struct trial_setup probe_setup(const struct probe *probe);
 bool probe_selects(const struct probe *probe, const struct discovery_entry *entry);
-
-#endif

@@ -1,6 +1,5 @@
 /* Suggests what a user can do about a fault, for the `remedy` field of a report. */
-#ifndef WEFT_DIAGNOSE_PROBE_REMEDY_H
-#define WEFT_DIAGNOSE_PROBE_REMEDY_H
+#pragma once
 
 #include "diagnose/trial/trial.h"
 #include "libfabric/library.h"
@@ -8,5 +7,3 @@
 /* Returns a constant string. */
 const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
                        const struct trial_outcome *outcome);
-
-#endif

@@ -1,6 +1,5 @@
 /* The report of `weft probe`. It is held as the JSON that docs/probing.md describes. */
-#ifndef WEFT_DIAGNOSE_PROBE_REPORT_H
-#define WEFT_DIAGNOSE_PROBE_REPORT_H
+#pragma once
 
 #include <jansson.h>
 #include <stdio.h>
@@ -31,5 +30,3 @@ json_t *report_compare(json_t *reports);
 
 /* table.c */
 void report_print(const json_t *report, FILE *out);
-
-#endif

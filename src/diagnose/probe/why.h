@@ -2,8 +2,7 @@
  * `weft why`: finds, for each provider, the least change to a program's hints that would make
  * fi_getinfo return it.
  */
-#ifndef WEFT_DIAGNOSE_PROBE_WHY_H
-#define WEFT_DIAGNOSE_PROBE_WHY_H
+#pragma once
 
 #include <jansson.h>
 
@@ -12,5 +11,3 @@
 
 /* Returns an array with an object for each provider, or NULL with a last error. */
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints);
-
-#endif

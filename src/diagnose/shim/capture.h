@@ -1,6 +1,5 @@
 /* Records a program's calls of fi_getinfo in a file, which probe/capture.c reads back. */
-#ifndef WEFT_DIAGNOSE_SHIM_CAPTURE_H
-#define WEFT_DIAGNOSE_SHIM_CAPTURE_H
+#pragma once
 
 #include "diagnose/hints/hints.h"
 
@@ -9,5 +8,3 @@
  * the call, and last `status`. Many processes may share the file.
  */
 void capture_call(const char *path, const struct getinfo_call *call, int status);
-
-#endif

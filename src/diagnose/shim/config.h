@@ -1,6 +1,5 @@
 /* The shim's settings, from the environment. docs/shim.md describes them. */
-#ifndef WEFT_DIAGNOSE_SHIM_CONFIG_H
-#define WEFT_DIAGNOSE_SHIM_CONFIG_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ struct shim_config {
 
 /* Reads them on first use, and logs what is wrong with them. Thread-safe. */
 const struct shim_config *config(void);
-
-#endif

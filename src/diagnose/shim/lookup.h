@@ -1,6 +1,5 @@
 /* Looks up symbols as if the shim did not wrap dlsym and dlvsym. */
-#ifndef WEFT_DIAGNOSE_SHIM_LOOKUP_H
-#define WEFT_DIAGNOSE_SHIM_LOOKUP_H
+#pragma once
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -19,5 +18,3 @@ static inline bool lookup_equal(const char *a, const char *b)
         a++, b++;
     return *a == *b;
 }
-
-#endif

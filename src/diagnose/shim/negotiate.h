@@ -1,6 +1,5 @@
 /* Edits the list that fi_getinfo returns, before the program sees it. */
-#ifndef WEFT_DIAGNOSE_SHIM_NEGOTIATE_H
-#define WEFT_DIAGNOSE_SHIM_NEGOTIATE_H
+#pragma once
 
 #include "diagnose/hints/hints.h"
 
@@ -10,5 +9,3 @@
  * left.
  */
 int negotiate(const char *version, const struct getinfo_call *call, struct fi_info **list);
-
-#endif

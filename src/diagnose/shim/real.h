@@ -1,6 +1,5 @@
 /* Access to the real libfabric, to which the shim passes calls on. All of this is thread-safe. */
-#ifndef WEFT_DIAGNOSE_SHIM_REAL_H
-#define WEFT_DIAGNOSE_SHIM_REAL_H
+#pragma once
 
 #include <rdma/fabric.h>
 #include <stdbool.h>
@@ -33,5 +32,3 @@ extern _Thread_local bool real_entered;
         real_entered = before_;                                                                    \
         status_;                                                                                   \
     })
-
-#endif

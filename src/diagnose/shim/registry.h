@@ -2,8 +2,7 @@
  * Records which providers are emulated, and how. negotiate.c adds to it during fi_getinfo, and the
  * emulation looks it up when the program opens a fabric or a domain. All of this is thread-safe.
  */
-#ifndef WEFT_DIAGNOSE_SHIM_REGISTRY_H
-#define WEFT_DIAGNOSE_SHIM_REGISTRY_H
+#pragma once
 
 #include <rdma/fabric.h>
 #include <stdbool.h>
@@ -27,5 +26,3 @@ void info_add_notice_caps(struct fi_info *info);
 
 bool info_offers_data_writes(const struct fi_info *info);
 bool info_has_provider_keys(const struct fi_info *info);
-
-#endif

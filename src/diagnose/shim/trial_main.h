@@ -2,8 +2,7 @@
  * The shim tries a provider in a new process, which shares no state with the program. That process
  * runs libweft-shim.so itself as an executable.
  */
-#ifndef WEFT_DIAGNOSE_SHIM_TRIAL_MAIN_H
-#define WEFT_DIAGNOSE_SHIM_TRIAL_MAIN_H
+#pragma once
 
 #include <limits.h>
 
@@ -27,5 +26,3 @@ _Noreturn void trial_main(void);
 
 /* trial_spawn.c: starts that process, and waits for its summary. */
 struct trial_summary trial_spawn(const struct trial_subject *subject);
-
-#endif

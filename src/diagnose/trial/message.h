@@ -2,8 +2,7 @@
  * The messages that the two ends of a trial exchange on their out-of-band socket. Each is 512 bytes
  * long: a 32-bit kind, and a body that is padded with zeros.
  */
-#ifndef WEFT_DIAGNOSE_TRIAL_MESSAGE_H
-#define WEFT_DIAGNOSE_TRIAL_MESSAGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -33,5 +32,3 @@ bool trial_message_receive(int oob, enum trial_message kind, void *body, size_t 
 
 /* Returns the kind of the message that is waiting, or TRIAL_MESSAGE_NONE. */
 enum trial_message trial_message_peek(int oob);
-
-#endif

@@ -1,6 +1,5 @@
 /* The operations that a trial can make, and what each needs from an endpoint. */
-#ifndef WEFT_DIAGNOSE_TRIAL_OPERATION_H
-#define WEFT_DIAGNOSE_TRIAL_OPERATION_H
+#pragma once
 
 #include "diagnose/trial/worker.h"
 
@@ -34,5 +33,3 @@ struct trial_transfer {
 /* Post the initiator's call, and the target's receive if it needs one. Both return its status. */
 ssize_t operation_post(const struct trial_transfer *t);
 ssize_t operation_post_receive(const struct trial_transfer *t);
-
-#endif

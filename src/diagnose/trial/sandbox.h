@@ -2,8 +2,7 @@
  * Child processes that call libfabric for their parent, so that the parent survives a provider that
  * crashes or hangs.
  */
-#ifndef WEFT_DIAGNOSE_TRIAL_SANDBOX_H
-#define WEFT_DIAGNOSE_TRIAL_SANDBOX_H
+#pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -26,5 +25,3 @@ pid_t sandbox_fork(void);
  * returns SANDBOX_TIMED_OUT.
  */
 int sandbox_wait(pid_t child, const _Atomic uint64_t *deadline);
-
-#endif

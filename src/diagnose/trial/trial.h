@@ -5,8 +5,7 @@
  * Each of the two ends has a supervisor, which never calls libfabric, and a worker process, which
  * does. A crash or a hang in the provider therefore becomes a verdict like any other.
  */
-#ifndef WEFT_TRIAL_H
-#define WEFT_TRIAL_H
+#pragma once
 
 #include <rdma/fabric.h>
 #include <stdbool.h>
@@ -83,5 +82,3 @@ bool trial_run(const struct trial_setup *setup, int oob, bool initiator,
 /* The same with both ends on this host. */
 bool trial_run_here(const struct trial_setup *setup, const struct trial_subject *subject,
                     uint32_t ops, struct trial_outcome *outcomes);
-
-#endif

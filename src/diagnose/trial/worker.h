@@ -3,8 +3,7 @@
  * writes the call's name and a deadline into shared memory, so that its supervisor can say where it
  * crashed or hung.
  */
-#ifndef WEFT_DIAGNOSE_TRIAL_WORKER_H
-#define WEFT_DIAGNOSE_TRIAL_WORKER_H
+#pragma once
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -87,5 +86,3 @@ struct fid_mr *setup_register(struct trial_worker *worker, void *memory, uint64_
 
 /* ---- transfer.c ---- */
 void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_outcome *passed);
-
-#endif

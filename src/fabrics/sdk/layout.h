@@ -1,6 +1,5 @@
 /* What the MXL SDK's protocol puts in a target's memory. It is in the hosts' own byte order. */
-#ifndef WEFT_FABRICS_SDK_LAYOUT_H
-#define WEFT_FABRICS_SDK_LAYOUT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ static inline uint32_t sdk_grain_data(uint32_t slot, uint16_t end_slice)
 {
     return (uint32_t)end_slice << 16 | slot;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The target's half of the MXL SDK's protocol. It checks all that a peer has written. */
-#ifndef WEFT_FABRICS_SDK_RECEIVER_H
-#define WEFT_FABRICS_SDK_RECEIVER_H
+#pragma once
 
 #include "fabrics/inbox.h"
 #include "fabrics/info.h"
@@ -27,5 +26,3 @@ uint64_t sdk_receiver_deadline(struct sdk_receiver *receiver, uint64_t now);
 /* Closes the regions while a peer on Weft's protocol has the flow, and opens them again. */
 void sdk_receiver_shut(struct sdk_receiver *receiver);
 void sdk_receiver_reopen(struct sdk_receiver *receiver);
-
-#endif

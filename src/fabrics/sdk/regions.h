@@ -1,6 +1,5 @@
 /* The memory that a target offers to initiators on the MXL SDK's protocol. */
-#ifndef WEFT_FABRICS_SDK_REGIONS_H
-#define WEFT_FABRICS_SDK_REGIONS_H
+#pragma once
 
 #include "fabrics/geometry.h"
 #include "link/link.h"
@@ -16,5 +15,3 @@ struct sdk_regions {
 /* `locked`: registering will lock the memory, so take less. Sets the last error. */
 bool sdk_regions_map(struct sdk_regions *regions, const struct weft_ring *ring, bool locked);
 void sdk_regions_unmap(struct sdk_regions *regions);
-
-#endif

@@ -2,8 +2,7 @@
  * Connects to one target that speaks the MXL SDK's protocol, and sends to it. It takes the place of
  * a dialer, which needs Weft's handshake.
  */
-#ifndef WEFT_FABRICS_SDK_SENDER_H
-#define WEFT_FABRICS_SDK_SENDER_H
+#pragma once
 
 #include "fabrics/info.h"
 #include "fabrics/outbox.h"
@@ -25,5 +24,3 @@ void sdk_sender_step(struct sdk_sender *sender, uint64_t now, bool sweep);
 uint64_t sdk_sender_deadline(struct sdk_sender *sender, uint64_t now);
 bool sdk_sender_busy(const struct sdk_sender *sender);
 uint64_t sdk_sender_progress(const struct sdk_sender *sender);
-
-#endif

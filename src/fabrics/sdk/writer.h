@@ -1,6 +1,5 @@
 /* Turns transfers into the remote writes of the MXL SDK's protocol. */
-#ifndef WEFT_FABRICS_SDK_WRITER_H
-#define WEFT_FABRICS_SDK_WRITER_H
+#pragma once
 
 #include "fabrics/info.h"
 #include "fabrics/outbox.h"
@@ -30,5 +29,3 @@ bool sdk_writer_fits(const struct weft_ring_shape *shape,
 
 /* Gives the channel all that it has room for. Returns whether there was anything. */
 bool sdk_writer_pump(struct sdk_writer *writer);
-
-#endif

@@ -1,6 +1,5 @@
 /* The messages and replies of Weft's protocol. docs/protocol.md has their bytes. */
-#ifndef WEFT_FABRICS_WEFT_MESSAGES_H
-#define WEFT_FABRICS_WEFT_MESSAGES_H
+#pragma once
 
 #include "fabrics/geometry.h"
 
@@ -55,5 +54,3 @@ bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply);
 
 /* The size of message that suits a flow. */
 size_t message_size_for(const struct weft_ring_shape *shape);
-
-#endif

@@ -2,8 +2,7 @@
  * The target's half of Weft's protocol. It does no I/O and reads no clock: it takes messages from a
  * link and puts what they say in the flow. What it knows of the flow outlasts each link.
  */
-#ifndef WEFT_FABRICS_WEFT_RECEIVER_H
-#define WEFT_FABRICS_WEFT_RECEIVER_H
+#pragma once
 
 #include "fabrics/inbox.h"
 #include "link/link.h"
@@ -53,5 +52,3 @@ void receiver_detach(struct receiver *receiver);
 
 /* Reads messages up to the next arrival, and none further. */
 enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival);
-
-#endif

@@ -2,8 +2,7 @@
  * The initiator's half of Weft's protocol, for one target. It does no I/O and reads no clock: it
  * takes transfers from an outbox and gives them to a link.
  */
-#ifndef WEFT_FABRICS_WEFT_SENDER_H
-#define WEFT_FABRICS_WEFT_SENDER_H
+#pragma once
 
 #include "fabrics/outbox.h"
 #include "link/link.h"
@@ -37,5 +36,3 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size);
 
 /* Gives the link all that it has room for. Returns whether there was anything. */
 bool sender_pump(struct sender *sender);
-
-#endif

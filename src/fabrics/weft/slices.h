@@ -1,6 +1,5 @@
 /* A set of a grain's slices, a bit for each. */
-#ifndef WEFT_FABRICS_WEFT_SLICES_H
-#define WEFT_FABRICS_WEFT_SLICES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -53,5 +52,3 @@ static inline uint16_t slices_reach(const uint64_t *set, uint16_t total)
             return (uint16_t)(word * 64 + 64 - (size_t)__builtin_clzll(set[word]));
     return 0;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Memory, lists and maps that last until the process ends. A command builds one plan and exits, so
  * nothing is freed. Running out of memory ends the process. None of this is thread-safe.
  */
-#ifndef WEFT_INJECT_COMMON_ARENA_H
-#define WEFT_INJECT_COMMON_ARENA_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -54,5 +53,3 @@ struct map {
 
 void *map_get(const struct map *map, const char *key);
 void map_put(struct map *map, const char *key, const void *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Findings are the errors, warnings and notes in a command's report, each with a remedy. */
-#ifndef WEFT_INJECT_COMMON_FINDINGS_H
-#define WEFT_INJECT_COMMON_FINDINGS_H
+#pragma once
 
 #include <jansson.h>
 
@@ -38,5 +37,3 @@ json_t *findings_to_json(const struct list *findings);
 /* A JSON string that is safe to print in a terminal (null for NULL), and an array of them. */
 json_t *json_safe_string(const char *text);
 json_t *json_safe_strings(const struct list *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* Paths and directories. Results live in the arena, or point into the argument. */
-#ifndef WEFT_INJECT_COMMON_PATH_H
-#define WEFT_INJECT_COMMON_PATH_H
+#pragma once
 
 #include "inject/common/arena.h"
 
@@ -42,5 +41,3 @@ bool path_make_folder(const char *path);
 
 /* Flushes a file or directory to its disk. Sets the last error. */
 bool path_sync(const char *path);
-
-#endif

@@ -6,8 +6,7 @@
  *   INTO/.weft/2/            a generation: manifest.json, lib/, and links in override/, trusted/
  *   INTO/.weft/journal.json  the directories that Weft made, and those that it put links in
  */
-#ifndef WEFT_INJECT_COMMON_STORE_PATHS_H
-#define WEFT_INJECT_COMMON_STORE_PATHS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ bool store_owns(const char *into, const char *path);
 
 /* Whether `path`, whose links are resolved, is a file of any injection. */
 bool store_contains(const char *path);
-
-#endif

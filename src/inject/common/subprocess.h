@@ -1,6 +1,5 @@
 /* Runs a program to its end: the stack's loader, patchelf, a launcher or the user's command. */
-#ifndef WEFT_INJECT_COMMON_SUBPROCESS_H
-#define WEFT_INJECT_COMMON_SUBPROCESS_H
+#pragma once
 
 #include "inject/common/arena.h"
 
@@ -26,5 +25,3 @@ bool subprocess_run(struct subprocess *child);
 
 /* The start of what it printed, on one line, for a message. */
 const char *subprocess_excerpt(const struct subprocess *child);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of an ELF file that the dynamic loader uses, and their parser. */
-#ifndef WEFT_INJECT_ELF_DYNAMIC_H
-#define WEFT_INJECT_ELF_DYNAMIC_H
+#pragma once
 
 #include <libelf.h>
 #include <stdint.h>
@@ -61,5 +60,3 @@ enum elf_file_failure {
  * `handle` counts as a damaged file. On failure the last error gives the cause, but no file name.
  */
 bool dynamic_read(Elf *handle, struct elf_file *elf, enum elf_file_failure *failure);
-
-#endif

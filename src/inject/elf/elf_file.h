@@ -1,6 +1,5 @@
 /* Opens ELF files and looks up their symbols. Reading a file runs none of its code. */
-#ifndef WEFT_INJECT_ELF_ELF_FILE_H
-#define WEFT_INJECT_ELF_ELF_FILE_H
+#pragma once
 
 #include "inject/elf/dynamic.h"
 
@@ -18,5 +17,3 @@ const struct symbol *elf_file_find(const struct elf_file *elf, const struct symb
 bool elf_file_defines(const struct elf_file *elf, const char *name);
 
 const char *elf_file_machine_name(uint16_t machine);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes a stub: a shared library with a SONAME and dependencies, but no code and no symbols. */
-#ifndef WEFT_INJECT_ELF_STUB_H
-#define WEFT_INJECT_ELF_STUB_H
+#pragma once
 
 #include "inject/elf/elf_file.h"
 
@@ -9,5 +8,3 @@
  * `stub`. Sets the last error on failure.
  */
 bool stub_write(const char *path, const struct elf_file *stub);
-
-#endif

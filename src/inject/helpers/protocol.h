@@ -1,6 +1,5 @@
 /* The interface between `weft` and the two libraries that it loads into other programs. */
-#ifndef WEFT_INJECT_HELPERS_PROTOCOL_H
-#define WEFT_INJECT_HELPERS_PROTOCOL_H
+#pragma once
 
 /* The subdirectories of a generation. The last two hold links into the first. */
 #define GENERATION_FILES "lib"
@@ -49,5 +48,3 @@ enum {
  */
 #define PROBE_RANKS_VARIABLE "WEFT_INJECT_RANKS"
 #define PROBE_WORLD_VARIABLE "WEFT_INJECT_WORLD" /* as in struct family */
-
-#endif

@@ -1,6 +1,5 @@
 /* System calls with no libc. Each returns what the kernel does: a negative errno on failure. */
-#ifndef WEFT_INJECT_HELPERS_SYSTEM_H
-#define WEFT_INJECT_HELPERS_SYSTEM_H
+#pragma once
 
 #include <sys/syscall.h>
 
@@ -25,5 +24,3 @@ static inline long system_call(long number, long a, long b, long c, long d)
 #error "Weft is for x86-64 and aarch64"
 #endif
 }
-
-#endif

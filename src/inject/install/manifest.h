@@ -1,6 +1,5 @@
 /* A generation's manifest: the request, the files that were made, and the files that they use. */
-#ifndef WEFT_INJECT_INSTALL_MANIFEST_H
-#define WEFT_INJECT_INSTALL_MANIFEST_H
+#pragma once
 
 #include <stdint.h>
 
@@ -44,5 +43,3 @@ const char *manifest_state(const char *path);
 json_t *manifest_load(const char *path);
 bool manifest_save(const char *path, json_t *root);
 struct list manifest_list(const json_t *array);
-
-#endif

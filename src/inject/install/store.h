@@ -6,8 +6,7 @@
  * added before the switch and old ones removed after it, and renaming `current` is the only change
  * that programs see.
  */
-#ifndef WEFT_INJECT_INSTALL_STORE_H
-#define WEFT_INJECT_INSTALL_STORE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -37,5 +36,3 @@ bool store_switch(struct store *store, uint64_t number);
 
 /* Removes all that the live generation and the one before it do not use, and unlocks. */
 void store_close(struct store *store);
-
-#endif

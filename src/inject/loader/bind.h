@@ -1,6 +1,5 @@
 /* Models the checks that the loader makes once it has found the files: versions, then symbols. */
-#ifndef WEFT_INJECT_LOADER_BIND_H
-#define WEFT_INJECT_LOADER_BIND_H
+#pragma once
 
 #include "inject/loader/model.h"
 
@@ -33,5 +32,3 @@ bool bind_succeeds(struct load_step *step);
  */
 const char *bind_first_missing(const struct elf_file *user, const char *name,
                                const struct elf_file *usual, const struct elf_file *other);
-
-#endif

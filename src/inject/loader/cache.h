@@ -1,6 +1,5 @@
 /* The loader's cache, ld.so.cache. */
-#ifndef WEFT_INJECT_LOADER_CACHE_H
-#define WEFT_INJECT_LOADER_CACHE_H
+#pragma once
 
 #include "inject/common/arena.h"
 
@@ -13,5 +12,3 @@ enum {
  * entries are skipped, as the loader does. The strings point into `file`, which a NUL must follow.
  */
 void cache_index(struct map *cache, const char *file, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The search settings of one copy of ld.so, read from its file. */
-#ifndef WEFT_INJECT_LOADER_LOADER_H
-#define WEFT_INJECT_LOADER_LOADER_H
+#pragma once
 
 #include "inject/elf/elf_file.h"
 
@@ -18,5 +17,3 @@ const struct loader *loader_open(const char *path);
 
 /* The loader of the host's own programs. */
 const struct loader *loader_of_host(void);
-
-#endif

@@ -5,8 +5,7 @@
  * gives a further step, with what one plugin adds to an earlier step. Steps therefore form a tree,
  * in which each plugin is seen as if it were the only one opened.
  */
-#ifndef WEFT_INJECT_LOADER_MODEL_H
-#define WEFT_INJECT_LOADER_MODEL_H
+#pragma once
 
 #include "inject/loader/loader.h"
 
@@ -68,5 +67,3 @@ const struct object *model_find(const struct load_step *step, const char *name);
 
 /* Looks for `name` in the program's search path, then in its libraries'. Loads nothing. */
 const struct object *model_search(struct load_step *start, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Expands RPATH and RUNPATH entries, and caches the listings of their directories. */
-#ifndef WEFT_INJECT_LOADER_RPATH_H
-#define WEFT_INJECT_LOADER_RPATH_H
+#pragma once
 
 #include "inject/loader/loader.h"
 
@@ -20,5 +19,3 @@ const struct list *rpath_folders(const struct loader *loader, const struct elf_f
 
 const struct folder_listing *rpath_folder(const char *path);
 bool rpath_may_hold(const struct folder_listing *folder, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Planning, pass 3: chooses a side for all that the host's libraries and their plugins need. */
-#ifndef WEFT_INJECT_PLAN_CHOOSE_H
-#define WEFT_INJECT_PLAN_CHOOSE_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
@@ -12,5 +11,3 @@ struct choice *choose_host(struct plan *plan, const char *name, const struct obj
 
 /* Keeps the stack's `name`, unless it has a choice already. Returns NULL if there is neither. */
 struct choice *choose_stack(struct plan *plan, const char *name, const char *why);
-
-#endif

@@ -1,10 +1,7 @@
 /* Planning, pass 1: finds the override directory and a writable trusted directory. */
-#ifndef WEFT_INJECT_PLAN_DIRECTORIES_H
-#define WEFT_INJECT_PLAN_DIRECTORIES_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
 /* Sets `into`, `trusted` and `current`; and `audited`, if there is no override directory. */
 bool directories_find(struct plan *plan);
-
-#endif

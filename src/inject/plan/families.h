@@ -2,8 +2,7 @@
  * All that Weft knows about particular libraries, such as Open MPI and UCX. Names are shell
  * patterns, and lists end with NULL.
  */
-#ifndef WEFT_INJECT_PLAN_FAMILIES_H
-#define WEFT_INJECT_PLAN_FAMILIES_H
+#pragma once
 
 #include "inject/common/arena.h"
 
@@ -45,5 +44,3 @@ extern const struct mpi_launcher family_launchers[];
 
 /* The library that libweft-shim stands in front of. */
 #define FAMILY_SHIMMED "libfabric.so.1"
-
-#endif

@@ -1,6 +1,5 @@
 /* Derives the planned files from the choices, for each round of solve.c. */
-#ifndef WEFT_INJECT_PLAN_LAYOUT_H
-#define WEFT_INJECT_PLAN_LAYOUT_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
@@ -9,5 +8,3 @@ void layout_files(struct plan *plan);
 
 /* What the loader of `program` would see with those files installed. */
 const struct model_env *layout_env(const struct plan *plan, const struct program *program);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * This header has the data and the queries on it. The passes that planner.c runs fill it in.
  */
-#ifndef WEFT_INJECT_PLAN_PLAN_H
-#define WEFT_INJECT_PLAN_PLAN_H
+#pragma once
 
 #include "inject/common/findings.h"
 #include "inject/loader/model.h"
@@ -117,5 +116,3 @@ const char *plan_trusted_in_use(const struct plan *plan);
 
 /* Adds a step for each plugin of each library in `steps`, from index `first` on. */
 void plan_open_plugins(struct list *steps, size_t first);
-
-#endif

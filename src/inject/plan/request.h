@@ -1,6 +1,5 @@
 /* What the user asked to inject. The manifest stores it, so that `check` can plan it again. */
-#ifndef WEFT_INJECT_PLAN_REQUEST_H
-#define WEFT_INJECT_PLAN_REQUEST_H
+#pragma once
 
 #include "inject/common/arena.h"
 
@@ -14,5 +13,3 @@ struct inject_request {
     const char *loader;         /* for apps that are libraries, which name no loader */
     bool copy, shim;
 };
-
-#endif

@@ -1,9 +1,6 @@
 /* Planning, pass 2: makes the choices that the user asked for. */
-#ifndef WEFT_INJECT_PLAN_SOURCES_H
-#define WEFT_INJECT_PLAN_SOURCES_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
 bool sources_read(struct plan *plan);
-
-#endif

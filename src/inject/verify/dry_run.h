@@ -3,8 +3,7 @@
  * generation that is not installed look live. This module sets a dry run up, and compares what a
  * process loaded with the plan. Failures are added to the plan's findings.
  */
-#ifndef WEFT_INJECT_VERIFY_DRY_RUN_H
-#define WEFT_INJECT_VERIFY_DRY_RUN_H
+#pragma once
 
 #include "inject/plan/plan.h"
 
@@ -47,5 +46,3 @@ struct list dry_run_files(const struct dry_run *dry_run, const struct list *path
  */
 const char *dry_run_compare(const struct dry_run *dry_run, const struct load_step *step,
                             const struct list *elf_files, bool exactly);
-
-#endif

@@ -1,6 +1,5 @@
 /* Checks with the stack's real loader that programs and plugins load as the plan says. */
-#ifndef WEFT_INJECT_VERIFY_LOAD_CHECK_H
-#define WEFT_INJECT_VERIFY_LOAD_CHECK_H
+#pragma once
 
 #include "inject/verify/dry_run.h"
 
@@ -9,5 +8,3 @@ bool load_check_program(const struct dry_run *dry_run, const struct program *pro
 
 /* Does that for each program, and opens each plugin, which runs the libraries' constructors. */
 bool load_check_all(const struct dry_run *dry_run);
-
-#endif

@@ -1,10 +1,7 @@
 /* Checks an injection in a real MPI job, for --verify. */
-#ifndef WEFT_INJECT_VERIFY_MPI_JOB_H
-#define WEFT_INJECT_VERIFY_MPI_JOB_H
+#pragma once
 
 #include "inject/verify/dry_run.h"
 
 /* Runs a job of each program that loads an MPI. Adds each job's program and size to `jobs`. */
 bool mpi_job_verify(const struct dry_run *dry_run, const char *launcher, json_t *jobs);
-
-#endif

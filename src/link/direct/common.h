@@ -1,6 +1,5 @@
 /* What the sending and the receiving halves of both direct paths have in common. */
-#ifndef WEFT_LINK_DIRECT_COMMON_H
-#define WEFT_LINK_DIRECT_COMMON_H
+#pragma once
 
 #include "link/direct/direct.h"
 
@@ -45,5 +44,3 @@ uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint
 
 /* Whether a write has just landed. Its message follows within microseconds, so do not sleep. */
 bool direct_expects_message(const struct direct *direct);
-
-#endif

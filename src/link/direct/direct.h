@@ -7,8 +7,7 @@
  * last 256 KiB, the tail, are sent as a copy, and the receiver's answer travels back while it reads
  * those.
  */
-#ifndef WEFT_LINK_DIRECT_DIRECT_H
-#define WEFT_LINK_DIRECT_DIRECT_H
+#pragma once
 
 #include "link/backend.h"
 
@@ -24,5 +23,3 @@ struct channel *stream_accept(int fd, struct channel_limits limits, struct polle
 struct channel *shared_dial(const struct channel_address *to, uint64_t token,
                             struct channel_limits limits, struct poller *poller);
 struct channel *shared_accept(uint64_t token, struct channel_limits limits, struct poller *poller);
-
-#endif

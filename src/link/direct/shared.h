@@ -7,8 +7,7 @@
  * the receiver's ring instead, a sender that was suspended and then replaced could resume and
  * overwrite newer media.
  */
-#ifndef WEFT_LINK_DIRECT_SHARED_H
-#define WEFT_LINK_DIRECT_SHARED_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -84,5 +83,3 @@ void shared_publish(struct direct *direct, struct shared_end *own, struct shared
 
 /* Asks to be woken. Returns whether the other end's count is still `seen`. */
 bool shared_arm(struct shared_end *own, const struct shared_end *other, uint64_t seen);
-
-#endif

@@ -2,8 +2,7 @@
  * The records of a direct stream. Each is a 16-byte header and `size` bytes of data. When the
  * receiver has read a RECORD_WRITE_AND_ANSWER, it sends one byte back.
  */
-#ifndef WEFT_LINK_DIRECT_STREAM_H
-#define WEFT_LINK_DIRECT_STREAM_H
+#pragma once
 
 #include "link/direct/common.h"
 #include "link/wire.h"
@@ -43,5 +42,3 @@ static inline void record_decode(const uint8_t bytes[RECORD_HEADER_SIZE],
     record->key = wire_get_u32(&in);
     record->offset = wire_get_u32(&in);
 }
-
-#endif

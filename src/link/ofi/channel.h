@@ -3,8 +3,7 @@
  * link gets them through `ofi_backend`. The MXL SDK's protocol, which has no handshake, opens them
  * with the functions here.
  */
-#ifndef WEFT_LINK_OFI_CHANNEL_H
-#define WEFT_LINK_OFI_CHANNEL_H
+#pragma once
 
 #include "link/backend.h"
 #include "link/ofi/passive.h"
@@ -38,5 +37,3 @@ bool ofi_channel_has_arrivals(struct channel *channel);
 
 /* The channel's endpoint, for binding memory that is exposed independently of the channel. */
 struct fid_ep *ofi_channel_endpoint(struct channel *channel);
-
-#endif

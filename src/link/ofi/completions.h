@@ -1,6 +1,5 @@
 /* Opens a libfabric completion queue, and reads its successes and its errors as one sequence. */
-#ifndef WEFT_LINK_OFI_COMPLETIONS_H
-#define WEFT_LINK_OFI_COMPLETIONS_H
+#pragma once
 
 #include "link/ofi/memory.h"
 
@@ -24,5 +23,3 @@ struct fid_cq *ofi_completions_open(struct ofi_domain *domain, size_t depth);
 
 /* Returns how many it has read, or a negative libfabric error if the queue itself has failed. */
 ssize_t ofi_completions_read(struct fid_cq *cq, struct ofi_completion batch[OFI_COMPLETION_BATCH]);
-
-#endif

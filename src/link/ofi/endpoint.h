@@ -1,6 +1,5 @@
 /* The state of a libfabric channel. Only endpoint.c, transfer.c and segments.c include this. */
-#ifndef WEFT_LINK_OFI_ENDPOINT_H
-#define WEFT_LINK_OFI_ENDPOINT_H
+#pragma once
 
 #include <rdma/fi_endpoint.h>
 #include <sys/queue.h>
@@ -91,5 +90,3 @@ bool ofi_segment_share_trylock(struct ofi_endpoint *endpoint);
 void ofi_segment_list(struct ofi_endpoint *endpoint);
 void ofi_segment_unlink_both(struct ofi_endpoint *endpoint);
 void ofi_segment_close(struct ofi_endpoint *endpoint);
-
-#endif

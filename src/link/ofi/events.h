@@ -1,6 +1,5 @@
 /* A libfabric event queue, which reports connections and disconnections. A poller watches it. */
-#ifndef WEFT_LINK_OFI_EVENTS_H
-#define WEFT_LINK_OFI_EVENTS_H
+#pragma once
 
 #include <rdma/fi_eq.h>
 
@@ -38,5 +37,3 @@ int ofi_watch(struct poller *poller, struct fid *queue);
 
 /* Whether a queue is empty, and its descriptor `fd` will tell when that changes. */
 bool ofi_may_sleep(const struct ofi_provider *provider, struct fid *queue, int fd);
-
-#endif

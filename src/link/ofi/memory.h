@@ -1,6 +1,5 @@
 /* Opens libfabric domains and registers memory with them. Failures set the last error. */
-#ifndef WEFT_LINK_OFI_MEMORY_H
-#define WEFT_LINK_OFI_MEMORY_H
+#pragma once
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -58,5 +57,3 @@ void ofi_drop_sources(struct ofi_domain *domain);
 bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
                 const struct link_region *regions, uint32_t count, struct channel_key *keys);
 void ofi_revoke(struct ofi_exposure *exposure);
-
-#endif

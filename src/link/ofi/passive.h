@@ -4,8 +4,7 @@
  * A connection request from Weft carries the token that the listener gave out in its handshake, and
  * goes to whoever has reserved that token. A request from the MXL SDK carries none.
  */
-#ifndef WEFT_LINK_OFI_PASSIVE_H
-#define WEFT_LINK_OFI_PASSIVE_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -49,5 +48,3 @@ void ofi_request_finish(struct ofi_request *request);
 
 /* Call this before sleeping. Returns the time by which to read requests again. */
 uint64_t ofi_passive_deadline(struct ofi_passive *passive, uint64_t now);
-
-#endif

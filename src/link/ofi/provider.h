@@ -1,6 +1,5 @@
 /* One libfabric provider on one local address, with its capabilities and its open fabric. */
-#ifndef WEFT_LINK_OFI_PROVIDER_H
-#define WEFT_LINK_OFI_PROVIDER_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -77,5 +76,3 @@ void ofi_address_set_host(struct channel_address *address, const struct net_addr
 
 /* Whether a peer's address is complete. Providers read as many bytes as its format implies. */
 bool ofi_check_address(const struct channel_address *address);
-
-#endif

@@ -11,8 +11,7 @@
  * A channel that shares carries only messages. Memory that is exposed in a domain is exposed to all
  * its endpoints, and only closing the domain is sure to stop an old peer's write.
  */
-#ifndef WEFT_LINK_OFI_SHARED_CQ_H
-#define WEFT_LINK_OFI_SHARED_CQ_H
+#pragma once
 
 #include "link/ofi/completions.h"
 #include "link/ofi/events.h"
@@ -60,5 +59,3 @@ void ofi_queue_fetch(struct ofi_queue *queue, bool urgent);
 
 /* Whether the queue is empty. If so, its doorbell will ring when that changes. */
 bool ofi_queue_may_sleep(struct ofi_queue *queue);
-
-#endif

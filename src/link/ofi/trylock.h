@@ -6,8 +6,7 @@
  * the try-lock, the provider's lock is free. If the peer never releases the try-lock, the link
  * makes no progress and times out in the usual way.
  */
-#ifndef WEFT_LINK_OFI_TRYLOCK_H
-#define WEFT_LINK_OFI_TRYLOCK_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -29,5 +28,3 @@ void ofi_trylock_close(struct ofi_trylock *trylock);
 /* Spins for a few microseconds at most. Returns whether it has the lock. */
 bool ofi_trylock_acquire(struct ofi_trylock *trylock);
 void ofi_trylock_release(struct ofi_trylock *trylock);
-
-#endif

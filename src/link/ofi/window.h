@@ -3,8 +3,7 @@
  * reports the remote CQ data of each write that lands. The target of the MXL SDK's protocol uses
  * it, since that protocol has no control connection.
  */
-#ifndef WEFT_LINK_OFI_WINDOW_H
-#define WEFT_LINK_OFI_WINDOW_H
+#pragma once
 
 #include "link/ofi/channel.h"
 
@@ -53,5 +52,3 @@ uint64_t ofi_window_deadline(struct ofi_window *window, uint64_t now);
  * to a window in this process. It takes up to a second if the provider delivers nothing.
  */
 bool ofi_window_trial(struct ofi_provider *provider);
-
-#endif

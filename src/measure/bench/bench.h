@@ -7,8 +7,7 @@
  * domain. A "message" is what one transfer call sends: a grain, a range of slices or a block of
  * audio.
  */
-#ifndef WEFT_MEASURE_BENCH_BENCH_H
-#define WEFT_MEASURE_BENCH_BENCH_H
+#pragma once
 
 #include <jansson.h>
 #include <weft/fabrics.h>
@@ -88,5 +87,3 @@ json_t *bench_run_client(const struct bench_case *test, const struct bench_setti
 /* Runs that target on the server. Returns an empty object, or one with "error". */
 json_t *bench_run_server(const struct bench_case *test, const struct bench_settings *settings,
                          int oob);
-
-#endif

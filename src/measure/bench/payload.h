@@ -9,8 +9,7 @@
  * one word, the "stamp", in each 4 KiB. The target clears its ring after the first lap and checks
  * the stamps of every grain. It checks all other bytes of the ring after the clock has stopped.
  */
-#ifndef WEFT_MEASURE_BENCH_PAYLOAD_H
-#define WEFT_MEASURE_BENCH_PAYLOAD_H
+#pragma once
 
 #include "measure/bench/run.h"
 
@@ -45,5 +44,3 @@ void payload_check_samples(const struct bench_run *run, mxlFlowReader reader, ui
 
 /* Checks everything but the stamps, in a grain that `message` filled during the first lap. */
 void payload_check_body(const struct bench_run *run, const uint8_t *grain, uint64_t message);
-
-#endif

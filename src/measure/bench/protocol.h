@@ -6,8 +6,7 @@
  *
  *   | BENCH_MSG_MAGIC | kind | value 0 | value 1 | value 2 | length of text | text ... |
  */
-#ifndef WEFT_MEASURE_BENCH_PROTOCOL_H
-#define WEFT_MEASURE_BENCH_PROTOCOL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,5 +38,3 @@ bool bench_msg_send(int oob, enum bench_msg_kind kind, const uint64_t values[3],
 
 /* A broken connection, a timeout or a malformed message is returned as BENCH_MSG_FAILED. */
 void bench_msg_receive(int oob, struct bench_msg *msg);
-
-#endif

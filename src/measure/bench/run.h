@@ -1,6 +1,5 @@
 /* One run of one benchmark case: the state that the parent process shares with its children. */
-#ifndef WEFT_MEASURE_BENCH_RUN_H
-#define WEFT_MEASURE_BENCH_RUN_H
+#pragma once
 
 #include <limits.h>
 #include <mxl/flow.h>
@@ -109,5 +108,3 @@ static inline uint64_t cpu_ns(void)
 {
     return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
-
-#endif

@@ -2,8 +2,7 @@
  * A benchmark session between two hosts. The client connects, runs the initiator and reports the
  * results. The server listens and runs the target.
  */
-#ifndef WEFT_MEASURE_BENCH_SESSION_H
-#define WEFT_MEASURE_BENCH_SESSION_H
+#pragma once
 
 #include <netdb.h>
 
@@ -34,5 +33,3 @@ int bench_session_listen(const char *address, uint16_t *port);
 /* Accepts one client, and runs the target for each of its cases until the client disconnects. */
 bool bench_session_serve(int listener, const struct bench_settings *settings,
                          const struct transport *transport);
-
-#endif

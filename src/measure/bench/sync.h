@@ -7,8 +7,7 @@
  * total number of messages. It chooses a total beyond the current window, so the initiator always
  * learns it in time.
  */
-#ifndef WEFT_MEASURE_BENCH_SYNC_H
-#define WEFT_MEASURE_BENCH_SYNC_H
+#pragma once
 
 #include "measure/bench/run.h"
 
@@ -38,5 +37,3 @@ const char *sync_await_info(const struct bench_run *run, size_t target, size_t f
 uint64_t sync_await_acks(const struct bench_run *run, const struct mxl_handles *handles,
                          uint64_t count);
 void sync_await_pass(const struct bench_run *run);
-
-#endif

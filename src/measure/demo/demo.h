@@ -1,6 +1,5 @@
 /* `weft demo`: sends three flows between two processes on this host, and checks every byte. */
-#ifndef WEFT_MEASURE_DEMO_DEMO_H
-#define WEFT_MEASURE_DEMO_DEMO_H
+#pragma once
 
 #include <weft/fabrics.h>
 
@@ -51,5 +50,3 @@ bool demo_run(const struct demo_options *options, struct demo_result *result);
  * the link counted as lost or flagged, or if nothing of some flow arrived.
  */
 bool demo_check_result(const struct demo_result *result);
-
-#endif

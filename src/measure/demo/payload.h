@@ -2,8 +2,7 @@
  * The demo's media. Each byte is computed from its index and its offset, so a reader can check
  * every byte without a copy of the original, and detects a stale or misplaced line.
  */
-#ifndef WEFT_MEASURE_DEMO_PAYLOAD_H
-#define WEFT_MEASURE_DEMO_PAYLOAD_H
+#pragma once
 
 #include "client/follower.h"
 #include "playout/source.h"
@@ -26,5 +25,3 @@ struct demo_check {
 /* Checks a whole grain or a block of samples, which starts `position` units into the media. */
 struct demo_check demo_payload_check(const struct flow_info *info, uint64_t position,
                                      const struct flow_range *range);
-
-#endif

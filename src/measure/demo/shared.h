@@ -1,6 +1,5 @@
 /* The state that the demo's three processes share: the supervisor, the sender and the receiver. */
-#ifndef WEFT_MEASURE_DEMO_SHARED_H
-#define WEFT_MEASURE_DEMO_SHARED_H
+#pragma once
 
 #include <jansson.h>
 #include <limits.h>
@@ -54,5 +53,3 @@ _Atomic uint64_t *demo_commit_time(size_t flow, const struct flow_info *info, ui
 /* The main functions of the two child processes. */
 void demo_sender_main(void);
 void demo_receiver_main(void);
-
-#endif

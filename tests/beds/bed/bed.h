@@ -4,8 +4,7 @@
  * starts the others and injects faults. All share one `struct bed`, whose times are TAI like the
  * media's.
  */
-#ifndef WEFT_TESTS_BEDS_BED_H
-#define WEFT_TESTS_BEDS_BED_H
+#pragma once
 
 #include <jansson.h>
 #include <mxl/time.h>
@@ -107,5 +106,3 @@ role_function play, check, initiate, receive;
 /* faults.c. Steps add what they find to the report. */
 void await_first_media(void);
 void take_step(const char *name, uint64_t ns, json_t *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* Small flows that last for all inputs, since making one takes longer than most inputs do. */
-#ifndef WEFT_TESTS_FUZZ_FLOWS_H
-#define WEFT_TESTS_FUZZ_FLOWS_H
+#pragma once
 
 #include "fabrics/content.h"
 #include "fabrics/inbox.h"
@@ -26,5 +25,3 @@ static inline bool is_audio(const struct weft_ring_shape *shape)
 {
     return shape->format.kind == MXL_DATA_FORMAT_AUDIO;
 }
-
-#endif

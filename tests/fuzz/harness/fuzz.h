@@ -2,8 +2,7 @@
  * What a fuzz target defines, and what it may use. The same target is linked with libFuzzer by
  * scripts/fuzz, and with replay.c for the ordinary tests.
  */
-#ifndef WEFT_TESTS_FUZZ_H
-#define WEFT_TESTS_FUZZ_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -70,5 +69,3 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 bool fuzz_start(void);
 bool fuzz_run(const void *data, size_t size);
 void fuzz_each_seed(void (*take)(const void *data, size_t size));
-
-#endif

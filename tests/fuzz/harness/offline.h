@@ -1,10 +1,7 @@
 /* Keeps an address that comes out of an input from ever being used. */
-#ifndef WEFT_TESTS_FUZZ_OFFLINE_H
-#define WEFT_TESTS_FUZZ_OFFLINE_H
+#pragma once
 
 #include <stdbool.h>
 
 /* From now on a connect() or a bind() ends the process. False where the kernel has no seccomp. */
 bool offline_enforce(void);
-
-#endif

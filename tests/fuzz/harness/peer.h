@@ -3,8 +3,7 @@
  * socket pair, and every channel but a listener's direct stream is a stand-in. Random bytes are
  * fixed, so that a MAC in a stored input stays valid.
  */
-#ifndef WEFT_TESTS_FUZZ_PEER_H
-#define WEFT_TESTS_FUZZ_PEER_H
+#pragma once
 
 #include "fuzz/harness/fuzz.h"
 #include "link/handshake.h"
@@ -54,5 +53,3 @@ void peer_finish(void);
 /* For seeds. */
 void peer_put_blob(struct fuzz_draft *draft, const void *bytes, size_t size);
 void peer_put_frame(struct fuzz_draft *draft, const struct control_frame *frame);
-
-#endif

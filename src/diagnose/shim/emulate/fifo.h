@@ -1,6 +1,5 @@
 /* A first-in, first-out list of completions that grows as needed. A zeroed one is empty. */
-#ifndef WEFT_DIAGNOSE_SHIM_EMULATE_FIFO_H
-#define WEFT_DIAGNOSE_SHIM_EMULATE_FIFO_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -42,5 +41,3 @@ static inline void fifo_free(struct completion_fifo *fifo)
         free(fifo_pop(fifo).failure);
     free(fifo->items);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The wire format of notices, the messages between two shims. Only the used part is sent. */
-#ifndef WEFT_DIAGNOSE_SHIM_EMULATE_NOTICE_H
-#define WEFT_DIAGNOSE_SHIM_EMULATE_NOTICE_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -49,5 +48,3 @@ static inline size_t notice_size(const struct notice_header *header)
 {
     return notice_name_offset(header) + header->name_size;
 }
-
-#endif

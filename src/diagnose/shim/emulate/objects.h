@@ -8,8 +8,7 @@
  * One lock guards a domain and all its objects. The functions declared here need it held, except
  * those that are installed for the program to call.
  */
-#ifndef WEFT_DIAGNOSE_SHIM_EMULATE_OBJECTS_H
-#define WEFT_DIAGNOSE_SHIM_EMULATE_OBJECTS_H
+#pragma once
 
 #include <pthread.h>
 #include <rdma/fi_domain.h>
@@ -299,5 +298,3 @@ void calls_install(struct shim_endpoint *endpoint);
 
 /* ---- endpoint.c ---- */
 int endpoint_adopt(struct shim_domain *domain, struct fid_ep *ep, struct fi_info *info);
-
-#endif
