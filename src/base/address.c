@@ -1,4 +1,3 @@
-/* Parses, resolves and prints HOST:PORT. */
 #include "base/address.h"
 
 #include <stdio.h>

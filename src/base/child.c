@@ -1,4 +1,3 @@
-/* Starts child processes, waits for them and ends them. */
 #include "base/child.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Keeps each thread's last error message. */
 #include "base/error.h"
 
 #include <errno.h>

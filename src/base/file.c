@@ -1,4 +1,3 @@
-/* Reads and replaces whole small files. */
 #include "base/file.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Finds the frames in a stream socket, with or without buffers. */
 #include "base/frame.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Parses JSON from outside, within limits. */
 #include "base/json.h"
 
 #include <stdbool.h>

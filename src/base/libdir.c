@@ -1,4 +1,3 @@
-/* Looks for a library where the build and the installation put it. */
 #include "base/libdir.h"
 
 #include <libgen.h>

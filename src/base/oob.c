@@ -1,4 +1,3 @@
-/* Listens for a peer, or connects to one, over TCP. */
 #include "base/oob.h"
 
 #include <errno.h>

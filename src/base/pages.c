@@ -1,4 +1,3 @@
-/* Aligns mappings for huge pages, and asks the kernel to use them. */
 #include "base/pages.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Copies, cleans and parses text that comes from users and peers. */
 #include "base/text.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Removes a folder with all that is in it. */
 #include "base/tree.h"
 
 #include <errno.h>

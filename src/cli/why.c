@@ -5,9 +5,7 @@
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "cli/cli.h"
-#include "diagnose/probe/capture.h"
 #include "diagnose/probe/discovery.h"
-#include "diagnose/probe/names.h"
 #include "diagnose/probe/report.h"
 #include "diagnose/probe/why.h"
 

@@ -8,10 +8,8 @@
 #include "inject/install/generation.h"
 #include "inject/install/manifest.h"
 #include "inject/install/store.h"
-#include "inject/plan/planner.h"
 #include "inject/report.h"
-#include "inject/verify/load_check.h"
-#include "inject/verify/mpi_job.h"
+#include "inject/verify/dry_run.h"
 
 static void report_no_override(struct plan *plan, enum inject_level level)
 {
@@ -25,7 +23,7 @@ static void report_no_override(struct plan *plan, enum inject_level level)
 static bool still_supplies(const struct plan *plan, const char *name)
 {
     FOR_EACH (const struct choice, choice, &plan->choices)
-        if (choice->side == FROM_HOST && strcmp(path_base(choice->host->path), name) == 0)
+        if (choice->side == FROM_HOST && strcmp(basename(choice->host->path), name) == 0)
             return true;
     return false;
 }
@@ -40,8 +38,8 @@ static void report_dropped_libraries(struct plan *plan)
     if (!live || !manifest_read(store_generation(plan->into, live), &now))
         return;
     FOR_EACH (const struct used_file, file, &now.used)
-        if (file->from_host && !file->plugin && !still_supplies(plan, path_base(file->path)))
-            list_add_new_text(&lost, path_base(file->path));
+        if (file->from_host && !file->plugin && !still_supplies(plan, basename(file->path)))
+            list_add_new_text(&lost, basename(file->path));
     if (now.request.shim && !plan->request.shim)
         list_add(&lost, "the shim");
     if (lost.count > 0)

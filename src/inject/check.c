@@ -11,10 +11,8 @@
 #include "inject/inject.h"
 #include "inject/install/manifest.h"
 #include "inject/install/store.h"
-#include "inject/plan/planner.h"
 #include "inject/report.h"
-#include "inject/verify/load_check.h"
-#include "inject/verify/mpi_job.h"
+#include "inject/verify/dry_run.h"
 
 struct check_state {
     const char *into, *generation;

@@ -100,7 +100,7 @@ static void add_plugins(struct report_tree *tree, const struct report_node *open
             continue;
         json_object_update_new(
             add_node(tree, json_object_get(opener->json, "plugins"), opening->found, step),
-            json_pack("{so sb}", "name", json_safe_string(path_base(step->path)), "loads",
+            json_pack("{so sb}", "name", json_safe_string(basename(step->path)), "loads",
                       bind_succeeds(step)));
     }
 }

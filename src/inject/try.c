@@ -8,9 +8,8 @@
 #include "inject/helpers/protocol.h"
 #include "inject/inject.h"
 #include "inject/install/generation.h"
-#include "inject/plan/planner.h"
 #include "inject/report.h"
-#include "inject/verify/load_check.h"
+#include "inject/verify/dry_run.h"
 
 struct try_run {
     struct dry_run dry_run;

@@ -3,7 +3,7 @@
 #include <search.h>
 
 #include "fuzz/harness/fuzz.h"
-#include "inject/loader/cache.h"
+#include "inject/loader/loader.h"
 
 enum {
     HEADER_SIZE = 48,

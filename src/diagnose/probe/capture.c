@@ -1,5 +1,5 @@
 /* Runs a program under the shim, and reads back the hints that it gave. */
-#include "diagnose/probe/capture.h"
+#include "diagnose/probe/why.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,3 @@
-/* Calls fi_getinfo for each provider, each in a child process of its own. */
 #include "diagnose/probe/discovery.h"
 
 #include <limits.h>

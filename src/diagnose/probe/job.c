@@ -21,9 +21,9 @@ json_t *probe_in_job(const struct probe *probe)
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/json_fields.h"
 #include "base/oob.h"
 #include "base/random.h"
-#include "base/text.h"
 
 #define ACCEPT_TIMEOUT_NS (30 * NS_PER_S)
 
@@ -134,10 +134,8 @@ static bool list_ranks(struct probe_job *job, bool takes_part)
 
 static json_t *failure(const struct probe_job *job)
 {
-    char host[sizeof job->host], reason[1024];
-
-    return json_pack("{s:{s:s}, s:s}", "host", "name", text_printable(host, sizeof host, job->host),
-                     "failure", text_printable(reason, sizeof reason, weft_last_error()));
+    return json_pack("{s:{s:o}, s:o}", "host", "name", text_json(job->host), "failure",
+                     text_json(weft_last_error()));
 }
 
 static json_t *lead(const struct probe_job *job, const struct probe *probe,

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -59,11 +58,9 @@ static bool greet(int oob, uint64_t secret, json_t *report, bool *same_host)
         return FAIL(false, "the peer is a probe of another version or another job");
 
     theirs.host[sizeof theirs.host - 1] = theirs.libfabric[sizeof theirs.libfabric - 1] = '\0';
-    json_object_set_new(
-        report, "peer",
-        json_pack("{s:s, s:s}", "name",
-                  text_printable(theirs.host, sizeof theirs.host, theirs.host), "libfabric",
-                  text_printable(theirs.libfabric, sizeof theirs.libfabric, theirs.libfabric)));
+    json_object_set_new(report, "peer",
+                        json_pack("{s:o, s:o}", "name", text_json(theirs.host), "libfabric",
+                                  text_json(theirs.libfabric)));
     *same_host = memcmp(mine.host_id, theirs.host_id, sizeof mine.host_id) == 0;
     return true;
 }
@@ -108,20 +105,6 @@ static const struct discovery_entry *counterpart(const struct probe *probe,
     return found;
 }
 
-static bool run_trial(const struct probe *probe, int oob, bool leads,
-                      const struct trial_subject *subject, json_t *report)
-{
-    const struct trial_setup setup = probe_setup(probe);
-    struct trial_outcome outcomes[TRIAL_OP_COUNT];
-
-    if (probe->progress)
-        probe->progress(subject);
-    if (!trial_run(&setup, oob, leads, subject, probe->ops, outcomes))
-        return false;
-    report_add(report, probe->ofi, subject, probe->ops, outcomes);
-    return true;
-}
-
 static bool lead(const struct probe *probe, int oob, bool local_too, json_t *report)
 {
     static const struct trial_outcome local = {.verdict = VERDICT_UNTESTED,
@@ -147,7 +130,7 @@ static bool lead(const struct probe *probe, int oob, bool local_too, json_t *rep
             return false;
         if (!plan.ops)
             report_add_same(report, probe->ofi, &entry->subject, probe->ops, &lacking);
-        else if (!run_trial(probe, oob, true, &entry->subject, report))
+        else if (!probe_try(probe, oob, true, &entry->subject, report))
             return false;
     }
     return trial_message_send(oob, TRIAL_MESSAGE_PLAN, &(struct probe_plan){0},
@@ -171,7 +154,7 @@ static bool follow(struct probe probe, int oob, json_t *report)
         probe.ops = plan.ops = entry ? plan.ops : 0;
         probe.timeout_ns = plan.timeout_ns;
         if (!trial_message_send(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan) ||
-            (plan.ops && !run_trial(&probe, oob, false, &entry->subject, report)))
+            (plan.ops && !probe_try(&probe, oob, false, &entry->subject, report)))
             return false;
     }
     return FAIL(false, "the peer asks for trials beyond the limits");

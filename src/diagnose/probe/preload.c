@@ -1,4 +1,3 @@
-/* Finds the shim that belongs to this weft, and names it in the environment. */
 #include "diagnose/probe/preload.h"
 
 #include <stdio.h>
@@ -30,9 +29,6 @@ bool preload_shim(void)
         return false;
     if (strpbrk(shim, " :"))
         return FAIL(false, "LD_PRELOAD cannot name %s, which has a space or a colon in it", shim);
-    /*
-     * ASan refuses to start unless it is loaded first. That is safe to waive: the shim has no
-     * malloc.
-     */
+    /* ASan insists on being loaded first. That is safe to waive, as the shim has no malloc. */
     return put_first("LD_PRELOAD", shim) && put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

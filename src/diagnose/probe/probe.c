@@ -1,14 +1,22 @@
-/* Probes the providers with both ends on this host, and selects the entries to try. */
 #include "diagnose/probe/probe.h"
 
 #include <string.h>
 
-struct trial_setup probe_setup(const struct probe *probe)
+bool probe_try(const struct probe *probe, int oob, bool leads, const struct trial_subject *subject,
+               json_t *report)
 {
     const struct ofi_library *ofi = probe->ofi;
+    const struct trial_setup setup = {ofi->getinfo, ofi->dupinfo, ofi->fabric,      ofi->strerror,
+                                      ofi->version, ofi->api,     probe->timeout_ns};
+    struct trial_outcome outcomes[TRIAL_OP_COUNT];
 
-    return (struct trial_setup){ofi->getinfo, ofi->dupinfo, ofi->fabric,      ofi->strerror,
-                                ofi->version, ofi->api,     probe->timeout_ns};
+    if (probe->progress)
+        probe->progress(subject);
+    const bool finished = oob < 0 ? trial_run_here(&setup, subject, probe->ops, outcomes)
+                                  : trial_run(&setup, oob, leads, subject, probe->ops, outcomes);
+    if (finished)
+        report_add(report, ofi, subject, probe->ops, outcomes);
+    return finished;
 }
 
 bool probe_selects(const struct probe *probe, const struct discovery_entry *entry)
@@ -22,8 +30,6 @@ bool probe_selects(const struct probe *probe, const struct discovery_entry *entr
 
 json_t *probe_here(const struct probe *probe)
 {
-    const struct trial_setup setup = probe_setup(probe);
-    struct trial_outcome outcomes[TRIAL_OP_COUNT];
     json_t *report = report_new(probe->ofi);
 
     for (size_t i = 0; i < probe->discovery->count; i++) {
@@ -32,15 +38,10 @@ json_t *probe_here(const struct probe *probe)
             continue;
         if (entry->unavailable.verdict != VERDICT_OK) {
             report_add_same(report, probe->ofi, &entry->subject, probe->ops, &entry->unavailable);
-            continue;
-        }
-        if (probe->progress)
-            probe->progress(&entry->subject);
-        if (!trial_run_here(&setup, &entry->subject, probe->ops, outcomes)) {
+        } else if (!probe_try(probe, -1, true, &entry->subject, report)) {
             json_decref(report);
             return NULL;
         }
-        report_add(report, probe->ofi, &entry->subject, probe->ops, outcomes);
     }
     return report;
 }

@@ -28,5 +28,7 @@ json_t *probe_with_peer(const struct probe *probe, int oob, bool leads, uint64_t
  */
 json_t *probe_in_job(const struct probe *probe);
 
-struct trial_setup probe_setup(const struct probe *probe);
+/* Runs one trial and adds it to `report`. With an `oob` of -1, both ends are on this host. */
+bool probe_try(const struct probe *probe, int oob, bool leads, const struct trial_subject *subject,
+               json_t *report);
 bool probe_selects(const struct probe *probe, const struct discovery_entry *entry);

@@ -1,5 +1,5 @@
 /* Chooses a remedy from the provider, the operation and the way in which it failed. */
-#include "diagnose/probe/remedy.h"
+#include "diagnose/probe/report.h"
 
 #include <string.h>
 

@@ -1,4 +1,3 @@
-/* Builds a report: the host, the verdicts, and a remedy for each fault. */
 #include "diagnose/probe/report.h"
 
 #include <limits.h>
@@ -11,7 +10,6 @@
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "diagnose/probe/discovery.h"
-#include "diagnose/probe/remedy.h"
 
 enum {
     AMPLE_LOCKED_MEMORY = 64 << 20

@@ -28,5 +28,9 @@ bool report_passes(const json_t *report, uint32_t required);
 /* compare.c: merges an array of the ranks' reports into one, which lists their differences. */
 json_t *report_compare(json_t *reports);
 
+/* remedy.c: a constant string that suggests what a user can do about a fault. */
+const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum trial_op op,
+                       const struct trial_outcome *outcome);
+
 /* table.c */
 void report_print(const json_t *report, FILE *out);

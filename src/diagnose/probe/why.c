@@ -11,10 +11,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "diagnose/probe/discovery.h"
-#include "diagnose/probe/names.h"
 #include "diagnose/trial/sandbox.h"
 
 enum {
@@ -99,12 +97,6 @@ static bool fits(const struct hint_search *search)
     return child > 0 && sandbox_wait(child, &deadline) == 0;
 }
 
-static void set_all(struct hint_search *search, bool made)
-{
-    for (size_t i = 0; i < search->count; i++)
-        search->changes[i].made = made;
-}
-
 static void find_limit(struct hint_search *search, struct hint_change *change)
 {
     uint64_t fitting = 0, too_much = search->given->field[change->field].number;
@@ -122,11 +114,9 @@ static void minimise(struct hint_search *search)
 
     /* Starts libfabric once, for all the queries. */
     search->ofi->getinfo(search->ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &unused);
-    list_changes(search);
-    set_all(search, false);
     if ((search->possible = fits(search)))
         return;
-    set_all(search, true);
+    list_changes(search);
     search->possible = fits(search);
 
     /* Taking one back can free another, as FI_READ makes sense only with FI_RMA. */
@@ -233,23 +223,24 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
     text_copy(wanted, exclusions ? (size_t)(exclusions - hint) + 1 : sizeof wanted, hint);
     struct discovery *discovery = discovery_run(ofi, *wanted && *wanted != '^' ? wanted : NULL);
     struct hint_search *search = discovery ? sandbox_share(sizeof *search) : NULL;
-    json_t *providers = search ? json_array() : NULL;
+    if (!search) {
+        free(discovery);
+        return NULL;
+    }
 
-    if (search)
-        discovery_init_libfabric(ofi, discovery);
-
-    for (size_t i = 0; search && i < discovery->count; i++) {
+    json_t *providers = json_array();
+    search->ofi = ofi;
+    search->given = hints;
+    discovery_init_libfabric(ofi, discovery);
+    for (size_t i = 0; i < discovery->count; i++) {
         size_t first = 0;
         while (strcmp(discovery->entries[first].subject.provider,
                       discovery->entries[i].subject.provider) != 0)
             first++;
-        search->ofi = ofi;
-        search->given = hints;
         if (first == i)
             json_array_append_new(providers, explain(search, &discovery->entries[i]));
     }
-    if (search)
-        munmap(search, sizeof *search);
+    munmap(search, sizeof *search);
     free(discovery);
     return providers;
 }

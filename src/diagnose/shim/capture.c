@@ -1,4 +1,3 @@
-/* Appends one call of fi_getinfo to the capture file. */
 #include "diagnose/shim/capture.h"
 
 #include <fcntl.h>

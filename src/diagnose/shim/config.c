@@ -1,4 +1,3 @@
-/* Reads the shim's settings. */
 #include "diagnose/shim/config.h"
 
 #include <pthread.h>

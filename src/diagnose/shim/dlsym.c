@@ -1,7 +1,6 @@
 /* Wraps dlsym and dlvsym. Otherwise a program that dlopens libfabric would bypass the shim. */
 #include <stddef.h>
 
-#include "diagnose/shim/exports.h"
 #include "diagnose/shim/lookup.h"
 
 static bool is_wanted(const void *handle, const char *name)

@@ -2,7 +2,7 @@
  * The shim's entry points: fi_getinfo, fi_fabric and fi_fabric2, in every version of libfabric's
  * ABI. All other objects are reached through these, so nothing else needs to be interposed.
  */
-#include "diagnose/shim/exports.h"
+#include "diagnose/shim/lookup.h"
 
 #include <dlfcn.h>
 #include <rdma/fi_errno.h>

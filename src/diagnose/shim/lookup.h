@@ -11,6 +11,9 @@ __typeof__(dlvsym) *lookup_dlvsym(void);
 /* Calls that dlsym, or that dlvsym if `version` is not NULL. */
 void *lookup_unwrapped(void *handle, const char *name, const char *version);
 
+/* exports.c: the shim's replacement for `found`, or else `found`. `version` may be NULL. */
+void *exports_replace(const char *name, const char *version, void *found);
+
 /* strcmp may not be callable yet. */
 static inline bool lookup_equal(const char *a, const char *b)
 {

@@ -15,7 +15,7 @@
 #include "diagnose/shim/config.h"
 #include "diagnose/shim/real.h"
 #include "diagnose/shim/registry.h"
-#include "diagnose/shim/trial_cache.h"
+#include "diagnose/shim/trial_main.h"
 
 struct getinfo_negotiation {
     const char *version;

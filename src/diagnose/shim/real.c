@@ -1,4 +1,3 @@
-/* Finds the libfabric that the program would have called without the shim. */
 #include "diagnose/shim/real.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,3 @@
-/* The list of emulated providers, and the tests on an fi_info that go with it. */
 #include "diagnose/shim/registry.h"
 
 #include <pthread.h>

@@ -1,5 +1,4 @@
 /* Caches the results of trials, in the process and in files that a node's processes share. */
-#include "diagnose/shim/trial_cache.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -26,3 +26,9 @@ _Noreturn void trial_main(void);
 
 /* trial_spawn.c: starts that process, and waits for its summary. */
 struct trial_summary trial_spawn(const struct trial_subject *subject);
+
+/*
+ * trial_cache.c: returns the subset of TRIAL_DATA_WRITES that a provider lacks, or 0 if the trial
+ * was inconclusive. It runs one trial for each node and set of libfabric settings. Thread-safe.
+ */
+uint32_t trial_cache_lacking(const struct fi_info *info);

@@ -1,5 +1,5 @@
 /* What each operation needs, and the calls that start it. */
-#include "diagnose/trial/operation.h"
+#include "diagnose/trial/worker.h"
 
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>

@@ -1,10 +1,7 @@
-/* Starts a child that is isolated from its parent's signals and output, and waits for it. */
 #include "diagnose/trial/sandbox.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

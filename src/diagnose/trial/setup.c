@@ -10,9 +10,8 @@
 
 struct trial_address {
     uint32_t size;
-    uint8_t
-        bytes[8 * TRIAL_MESSAGE_BODY]; /* lnx's holds an address for each domain that it links */
-    uint8_t end;                       /* of a name that is a string */
+    uint8_t bytes[8 * TRIAL_MESSAGE_BODY]; /* lnx's holds an address for each linked domain */
+    uint8_t end;                           /* of a name that is a string */
 };
 
 struct trial_rma_key {

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "diagnose/trial/operation.h"
+#include "diagnose/trial/worker.h"
 
 enum {
     SMALL = 64

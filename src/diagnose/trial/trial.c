@@ -4,7 +4,6 @@
  */
 #include "diagnose/trial/trial.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,8 +15,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "diagnose/trial/message.h"
-#include "diagnose/trial/operation.h"
 #include "diagnose/trial/sandbox.h"
+#include "diagnose/trial/worker.h"
 
 const char *trial_op_name(enum trial_op op)
 {

@@ -1,4 +1,3 @@
-/* A worker's basic steps: recording its current call, making progress, and exiting. */
 #include "diagnose/trial/worker.h"
 
 #include <sched.h>

@@ -1,4 +1,3 @@
-/* Keeps memory until the process ends, and builds lists and maps in it. */
 #include "inject/common/arena.h"
 
 #include <search.h>

@@ -1,4 +1,3 @@
-/* Collects findings, and turns them into JSON. */
 #include "inject/common/findings.h"
 
 #include <string.h>

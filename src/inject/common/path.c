@@ -1,4 +1,3 @@
-/* Splits, resolves and tests paths, and lists and makes directories. */
 #include "inject/common/path.h"
 
 #include <dirent.h>
@@ -17,13 +16,6 @@
 enum {
     LINK_LIMIT = 40 /* the kernel's */
 };
-
-const char *path_base(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
 
 const char *path_folder(const char *path)
 {

@@ -1,9 +1,10 @@
 /* Paths and directories. Results live in the arena, or point into the argument. */
 #pragma once
 
+#include <string.h> /* GNU basename, which leaves its argument alone */
+
 #include "inject/common/arena.h"
 
-const char *path_base(const char *path);
 const char *path_folder(const char *path);
 const char *path_join(const char *folder, const char *name);
 

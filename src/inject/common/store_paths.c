@@ -1,4 +1,3 @@
-/* Builds and recognises the paths of an installed injection. */
 #include "inject/common/store_paths.h"
 
 #include <inttypes.h>
@@ -31,8 +30,8 @@ const char *store_file(const char *generation, const char *name)
 const char *store_link_target(const char *into, const char *path)
 {
     if (strcmp(path_folder(path), into) == 0)
-        return arena_format(STORE_CURRENT "/" GENERATION_OVERRIDE "/%s", path_base(path));
-    return arena_format("%s/" GENERATION_TRUSTED "/%s", store_current(into), path_base(path));
+        return arena_format(STORE_CURRENT "/" GENERATION_OVERRIDE "/%s", basename(path));
+    return arena_format("%s/" GENERATION_TRUSTED "/%s", store_current(into), basename(path));
 }
 
 bool store_owns(const char *into, const char *path)

@@ -2,7 +2,7 @@
  * Reads names, versions and symbols through the program headers, as the loader does, because
  * section headers may have been stripped. Every address and index in the file is checked.
  */
-#include "inject/elf/dynamic.h"
+#include "inject/elf/elf_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -204,9 +204,14 @@ static uint64_t count_hashed_symbols(struct elf_reader *reader)
     return last + 1;
 }
 
-/* Returns the number of symbols that relocations cover, and lists those with copy relocations. */
+static size_t most_symbols(const struct elf_reader *reader)
+{
+    return reader->elf->size / sizeof(Elf64_Sym);
+}
+
+/* Returns the number of symbols that relocations cover, and marks those with copy relocations. */
 static uint64_t scan_relocations(struct elf_reader *reader, int64_t tag, int64_t size_tag,
-                                 struct list *copied)
+                                 bool *copied)
 {
     const uint32_t copy = reader->elf->machine == EM_AARCH64 ? R_AARCH64_COPY : R_X86_64_COPY;
     const uint64_t size = value_of(reader, size_tag);
@@ -217,8 +222,8 @@ static uint64_t scan_relocations(struct elf_reader *reader, int64_t tag, int64_t
         Elf64_Rela entry;
         memcpy(&entry, table + i * sizeof entry, sizeof entry);
         count = MAX(count, ELF64_R_SYM(entry.r_info) + 1);
-        if (ELF64_R_TYPE(entry.r_info) == copy)
-            list_add(copied, (void *)(uintptr_t)ELF64_R_SYM(entry.r_info));
+        if (ELF64_R_TYPE(entry.r_info) == copy && ELF64_R_SYM(entry.r_info) < most_symbols(reader))
+            copied[ELF64_R_SYM(entry.r_info)] = true;
     }
     return count;
 }
@@ -251,38 +256,22 @@ static int compare_hashes(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static int compare_indices(const void *a, const void *b)
-{
-    const uintptr_t first = (uintptr_t) * (void *const *)a, second = (uintptr_t) * (void *const *)b;
-
-    return (first > second) - (first < second);
-}
-
-static bool is_among(const struct list *sorted, uint64_t index)
-{
-    const void *key = (void *)(uintptr_t)index;
-
-    return sorted->count > 0 &&
-           bsearch(&key, sorted->items, sorted->count, sizeof key, compare_indices);
-}
-
 static void read_symbols(struct elf_reader *reader)
 {
-    struct list copied = {0}, *exports = &reader->elf->exports;
-    const uint64_t for_data = scan_relocations(reader, DT_RELA, DT_RELASZ, &copied);
-    const uint64_t for_calls = scan_relocations(reader, DT_JMPREL, DT_PLTRELSZ, &copied);
+    struct list *exports = &reader->elf->exports;
+    bool *copied = arena_alloc(most_symbols(reader) * sizeof *copied);
+    const uint64_t for_data = scan_relocations(reader, DT_RELA, DT_RELASZ, copied);
+    const uint64_t for_calls = scan_relocations(reader, DT_JMPREL, DT_PLTRELSZ, copied);
     const uint64_t hashed = count_hashed_symbols(reader);
     const uint64_t table = value_of(reader, DT_SYMTAB), versyms = value_of(reader, DT_VERSYM);
 
-    if (copied.count > 0)
-        qsort(copied.items, copied.count, sizeof(void *), compare_indices);
     for (uint64_t i = 1; i < MAX(hashed, MAX(for_data, for_calls)) && !reader->damaged; i++) {
         Elf64_Sym raw;
         uint16_t versym = 0;
         if (fetch(reader, table + i * sizeof raw, &raw, sizeof raw) &&
             ELF64_ST_BIND(raw.st_info) != STB_LOCAL &&
             (!versyms || fetch(reader, versyms + i * sizeof versym, &versym, sizeof versym)))
-            add_symbol(reader, &raw, versym, is_among(&copied, i));
+            add_symbol(reader, &raw, versym, i < most_symbols(reader) && copied[i]);
     }
     if (exports->count > 0)
         qsort(exports->items, exports->count, sizeof(void *), compare_hashes);

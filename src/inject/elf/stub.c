@@ -6,7 +6,6 @@
 #include "inject/elf/stub.h"
 
 #include <fcntl.h>
-#include <libelf.h>
 #include <string.h>
 #include <unistd.h>
 

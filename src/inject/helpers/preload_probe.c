@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

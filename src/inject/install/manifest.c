@@ -154,13 +154,6 @@ static const char *copy_text(const json_t *object, const char *key)
     return text ? arena_format("%s", text) : NULL;
 }
 
-static bool says(const json_t *object, const char *key, const char *word)
-{
-    const char *text = text_or_null(object, key);
-
-    return text && strcmp(text, word) == 0;
-}
-
 static struct inject_request request_from_json(const json_t *object)
 {
     return (struct inject_request){
@@ -171,7 +164,7 @@ static struct inject_request request_from_json(const json_t *object)
         .from_stack = manifest_list(json_object_get(object, "from_stack")),
         .trusted = copy_text(object, "trusted"),
         .loader = copy_text(object, "loader"),
-        .copy = says(object, "mode", "copy"),
+        .copy = strcmp(text_of(object, "mode"), "copy") == 0,
         .shim = flag_of(object, "shim"),
     };
 }
@@ -199,7 +192,8 @@ static bool read_files(const json_t *root, struct manifest *manifest)
     json_array_foreach (json_object_get(root, "used"), i, entry) {
         struct used_file *file = ARENA_NEW(struct used_file);
         *file = (struct used_file){copy_text(entry, "path"), copy_text(entry, "state"),
-                                   says(entry, "from", "host"), flag_of(entry, "plugin")};
+                                   strcmp(text_of(entry, "from"), "host") == 0,
+                                   flag_of(entry, "plugin")};
         if (!file->path || !file->state)
             return false;
         list_add(&manifest->used, file);

@@ -1,4 +1,3 @@
-/* Keeps the generations of an injection, and switches between them. */
 #include "inject/install/store.h"
 
 #include <errno.h>
@@ -82,9 +81,7 @@ static bool take_lock(struct store *store)
         weft_error_set("cannot write in %s: %m", store_folder(store->into));
         return fail(store);
     }
-    /*
-     * Go on if flock is unsupported, as on some Lustre mounts. A deleted lock file counts as busy.
-     */
+    /* Go on if flock is unsupported, as on some Lustre mounts. A deleted lock counts as busy. */
     const bool busy = flock(store->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!busy && fstat(store->lock, &status) == 0 && status.st_nlink > 0)
         return true;
@@ -147,7 +144,7 @@ static void sweep(const struct store *store)
         sweep_links(store, folder,
                     known ? manifest.trusted && strcmp(folder, manifest.trusted) == 0 : live);
     FOR_EACH (const char, path, &entries) {
-        const char *name = path_base(path);
+        const char *name = basename(path);
         const uint64_t number = number_of(name);
         const bool kept = number == live || (known ? number == manifest.previous : number < live);
         if (number ? !kept
@@ -234,7 +231,7 @@ bool store_switch(struct store *store, uint64_t number)
         return false;
 
     const bool switched =
-        number ? symlink(path_base(generation), next) == 0 && rename(next, current) == 0
+        number ? symlink(basename(generation), next) == 0 && rename(next, current) == 0
                : unlink(current) == 0 || errno == ENOENT;
     if (!switched) {
         weft_error_set("cannot change %s: %m", current);

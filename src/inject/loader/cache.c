@@ -1,5 +1,5 @@
 /* Reads the format that glibc has had since 2.2, as sysdeps/generic/dl-cache.h lays it out. */
-#include "inject/loader/cache.h"
+#include "inject/loader/loader.h"
 
 #include <limits.h>
 #include <stdint.h>

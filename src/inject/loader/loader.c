@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "inject/common/path.h"
-#include "inject/loader/cache.h"
 
 enum {
     PRELOAD_SIZE_LIMIT = 1 << 16
@@ -60,9 +59,9 @@ static void scan_strings(struct loader *loader)
 
     for (const char *end; (end = memchr(start, 0, (size_t)(limit - start))); start = end + 1) {
         const char *path = path_in(start, end);
-        if (path == start && strcmp(path_base(path), "ld.so.cache") == 0)
+        if (path == start && strcmp(basename(path), "ld.so.cache") == 0)
             read_cache(loader, path);
-        if (path == start && strcmp(path_base(path), "ld.so.preload") == 0)
+        if (path == start && strcmp(basename(path), "ld.so.preload") == 0)
             read_preloads(loader, path);
         if (!path || end[-1] != '/') {
             run = (struct list){0};

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "inject/common/path.h"
-#include "inject/loader/rpath.h"
+#include "inject/loader/loader.h"
 
 /* The state of one search. It is over once `elf` or `fatal` is set. */
 struct library_search {
@@ -63,7 +63,7 @@ static void try_folders(struct library_search *search, const struct list *folder
         lookup->searched_trusted |= trusted;
         if (into || trusted)
             try_file(search, path_join(resolved, lookup->name));
-        else if (rpath_may_hold(known, lookup->name))
+        else if (!known->listed || lookup->name[0] == '.' || map_get(&known->names, lookup->name))
             try_file(search, path_join(folder, lookup->name));
     }
 }

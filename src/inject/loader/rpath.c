@@ -2,7 +2,7 @@
  * Expands search paths. Directory listings are cached because an EESSI program has hundreds in its
  * RPATH, on a network file system, and each round of planning searches them all again.
  */
-#include "inject/loader/rpath.h"
+#include "inject/loader/loader.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -87,12 +87,7 @@ const struct folder_listing *rpath_folder(const char *path)
 
     const struct list entries = path_matches(path, "*");
     FOR_EACH (const char, entry, &entries)
-        map_put(&folder->names, path_base(entry), entry);
+        map_put(&folder->names, basename(entry), entry);
     map_put(&known, path, folder);
     return folder;
-}
-
-bool rpath_may_hold(const struct folder_listing *folder, const char *name)
-{
-    return !folder->listed || name[0] == '.' || map_get(&folder->names, name);
 }

@@ -2,7 +2,7 @@
  * Follows the dependencies of each library that comes from the host. The stack's copy of a
  * dependency is kept if it is sufficient, since the stack's other libraries were built against it.
  */
-#include "inject/plan/choose.h"
+#include "inject/plan/passes.h"
 
 #include <string.h>
 
@@ -87,7 +87,7 @@ static void take_siblings(struct plan *plan, const struct choice *leader)
     list_append(&files, &internal);
     FOR_EACH (const char, path, &files) {
         const struct elf_file *elf = elf_file_open(path, NULL);
-        if (!elf || !elf->soname || strcmp(elf->soname, path_base(path)) != 0 ||
+        if (!elf || !elf->soname || strcmp(elf->soname, basename(path)) != 0 ||
             !stack_has_alias(plan, elf->soname))
             continue;
         const struct object *host = model_find(leader->host->step, elf->soname);

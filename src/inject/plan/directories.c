@@ -2,7 +2,7 @@
  * The override directory comes from --into, a program's RPATH or EESSI's variables, in that order.
  * The trusted directory comes from --trusted, or from the list that is built into the loader.
  */
-#include "inject/plan/directories.h"
+#include "inject/plan/passes.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

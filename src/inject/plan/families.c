@@ -163,7 +163,7 @@ struct list family_files(const char *const *patterns, const char *folder)
     for (; patterns && *patterns; patterns++) {
         const struct list *paths = listing_of(path_join(folder, path_folder(*patterns)));
         FOR_EACH (const char, path, paths)
-            if (fnmatch(path_base(*patterns), path_base(path), 0) == 0)
+            if (fnmatch(basename(*patterns), basename(path), 0) == 0)
                 list_add(&files, path);
     }
     return files;
@@ -183,7 +183,7 @@ struct list family_aliases(const char *soname)
 
 struct list family_plugins(const char *soname, const char *path)
 {
-    const char *name = soname ? soname : path_base(path);
+    const char *name = soname ? soname : basename(path);
 
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
         if (fnmatch(plugins[i].opener, name, 0) != 0)

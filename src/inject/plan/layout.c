@@ -3,7 +3,7 @@
  * that library's dependencies. The loader works breadth first, so it loads the chosen copies before
  * the real library's own search can find others.
  */
-#include "inject/plan/layout.h"
+#include "inject/plan/passes.h"
 
 #include <string.h>
 

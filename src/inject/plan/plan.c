@@ -1,4 +1,3 @@
-/* Answers the questions about a plan that several passes ask. */
 #include "inject/plan/plan.h"
 
 #include <string.h>
@@ -39,9 +38,7 @@ const struct object *plan_stack_copy(const struct program *program, const char *
     copy = ARENA_NEW(const struct object *);
     map_put(program->copies, name, copy);
 
-    /*
-     * Injections for several CPUs share a trusted directory, but must not use each other's files.
-     */
+    /* Injections for several CPUs share a trusted directory, but must not share their files. */
     const struct object *found = search_stack(program, name);
     *copy = found && !store_contains(found->elf->path) ? found : NULL;
     return *copy;

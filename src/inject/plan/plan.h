@@ -83,6 +83,12 @@ struct plan {
     struct list findings;
 };
 
+/*
+ * Makes a plan, which is usable only if its findings are ok. Planning only reads files: it writes
+ * and runs nothing. `audited` plans for LD_AUDIT, as `try` does.
+ */
+struct plan *plan_make(const struct inject_request *request, bool audited);
+
 /* The choice for the library `name`, or NULL. */
 struct choice *plan_choice(const struct plan *plan, const char *name);
 

@@ -1,5 +1,4 @@
 /* Makes the request's paths absolute, reads the stack's programs, and runs the planning passes. */
-#include "inject/plan/planner.h"
 
 #include <string.h>
 
@@ -7,12 +6,7 @@
 #include "base/text.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
-#include "inject/plan/choose.h"
-#include "inject/plan/directories.h"
-#include "inject/plan/solve.h"
-#include "inject/plan/sources.h"
-#include "inject/plan/validate.h"
-#include "inject/plan/warnings.h"
+#include "inject/plan/passes.h"
 
 /* Paths must be printable, since they go into JSON and are read back from the loader by line. */
 static const char *plain_path(struct plan *plan, const char *given)

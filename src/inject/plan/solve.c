@@ -10,14 +10,12 @@
  *
  * A fix only ever adds something, so the rounds end. validate.c reports the misses that remain.
  */
-#include "inject/plan/solve.h"
 
 #include <string.h>
 
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
-#include "inject/plan/choose.h"
-#include "inject/plan/layout.h"
+#include "inject/plan/passes.h"
 
 static bool is_from_stack(const struct plan *plan, const struct object *object)
 {

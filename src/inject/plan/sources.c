@@ -1,14 +1,11 @@
-/*
- * Reads the libraries and prefixes that the user named, and applies --from-host and --from-stack.
- */
-#include "inject/plan/sources.h"
+/* Reads the libraries and prefixes that the user named, then --from-host and --from-stack. */
 
 #include <elf.h>
 #include <string.h>
 
 #include "base/libdir.h"
 #include "inject/common/path.h"
-#include "inject/plan/choose.h"
+#include "inject/plan/passes.h"
 
 struct source_library {
     const char *name; /* under which the stack asks for it */
@@ -37,7 +34,7 @@ static struct source_library *new_source(const char *path, const struct elf_file
 {
     struct source_library *source = ARENA_NEW(struct source_library);
 
-    source->name = elf->soname ? elf->soname : path_base(path);
+    source->name = elf->soname ? elf->soname : basename(path);
     source->path = soname_path(path, elf);
     source->elf = elf;
     return source;
@@ -137,10 +134,10 @@ static struct list files_of(const struct plan *plan, const struct list *folders)
     FOR_EACH (const char, folder, folders) {
         const struct list files = path_matches(folder, "*.so*");
         FOR_EACH (const char, path, &files) {
-            system |= strcmp(path_base(path), "libc.so.6") == 0;
-            if (is_wanted(path_base(path)))
+            system |= strcmp(basename(path), "libc.so.6") == 0;
+            if (is_wanted(basename(path)))
                 list_add(&wanted, path);
-            else if (!system && is_requested(plan, path_base(path)))
+            else if (!system && is_requested(plan, basename(path)))
                 list_add(&requested, path);
         }
     }
@@ -283,7 +280,7 @@ static bool add_shim(struct plan *plan)
 
     const struct elf_file *elf = open_library(plan, path);
     struct object *shim = ARENA_NEW(struct object);
-    *shim = (struct object){.elf = elf, .path = path, .name = path_base(path)};
+    *shim = (struct object){.elf = elf, .path = path, .name = basename(path)};
     plan->shim = shim;
     return elf != NULL;
 }

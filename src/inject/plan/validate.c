@@ -2,19 +2,12 @@
  * Turns the model's misses and binding faults into findings. One at a program's start is an error,
  * and one that only stops a plugin is a warning. An injection that changes nothing is an error too.
  */
-#include "inject/plan/validate.h"
 
 #include <string.h>
 
 #include "inject/common/path.h"
 #include "inject/loader/bind.h"
-#include "inject/plan/solve.h"
-
-/* Why a load step fails. */
-struct load_problem {
-    const char *code, *cause, *remedy;
-    struct list plugins; /* char: the plugins that fail for this reason */
-};
+#include "inject/plan/passes.h"
 
 static struct load_problem *new_problem(const char *code, const char *remedy, const char *cause)
 {
@@ -217,16 +210,15 @@ static void check_families(struct plan *plan, const struct load_step *start)
     }
 }
 
-/* One cause often stops many plugins, and is reported once for them all. */
-static void merge(struct list *problems, struct load_problem *found, const struct load_step *step)
+void validate_group(struct list *problems, struct load_problem found, const struct load_step *step)
 {
     FOR_EACH (struct load_problem, known, problems)
-        if (strcmp(known->cause, found->cause) == 0) {
-            list_add_new_text(&known->plugins, path_base(step->path));
+        if (strcmp(known->cause, found.cause) == 0) {
+            list_add_new_text(&known->plugins, basename(step->path));
             return;
         }
-    list_add(&found->plugins, path_base(step->path));
-    list_add(problems, found);
+    list_add(&found.plugins, basename(step->path));
+    list_add(problems, memcpy(ARENA_NEW(struct load_problem), &found, sizeof found));
 }
 
 static bool wants_what_was_asked(const struct plan *plan, const struct load_step *step)
@@ -250,7 +242,7 @@ static void check_plugin(struct plan *plan, const struct program *program, struc
     if (problems.count == 0 && !step->hypothetical)
         list_append(used, &step->objects);
     if (problems.count > 0 && (worked || !plan_on_host(plan, step)))
-        merge(stopped, problems.items[0], step);
+        validate_group(stopped, *(struct load_problem *)problems.items[0], step);
 }
 
 static bool is_used(const struct plan *plan, const struct choice *choice, const struct list *used)

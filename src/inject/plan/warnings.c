@@ -2,7 +2,7 @@
  * Looks for what the model of the named programs cannot show: launchers, environment variables,
  * permissions, files in the override directory, and the needs of other programs.
  */
-#include "inject/plan/warnings.h"
+#include "inject/plan/passes.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -11,13 +11,6 @@
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/loader/bind.h"
-
-/* Why some of the host's plugins do not load. */
-struct plugin_failure {
-    const char *problem;
-    enum inject_level level;
-    struct list plugins; /* char */
-};
 
 static const struct mpi_launcher *launcher_for(const struct list *sonames)
 {
@@ -43,7 +36,7 @@ static const struct mpi_launcher *launcher_of_file(const char *path)
     const struct elf_file *elf = elf_file_open(path, NULL);
 
     for (const struct mpi_launcher *launcher = family_launchers; launcher->name; launcher++)
-        if (fnmatch(launcher->program, path_base(path_resolve(path)), 0) == 0)
+        if (fnmatch(launcher->program, basename(path_resolve(path)), 0) == 0)
             return launcher;
     return elf ? launcher_for(&elf->needed) : NULL;
 }
@@ -190,7 +183,7 @@ static void warn_about_access(struct plan *plan, const struct planned_file *file
 /* A plugin that lacks a library is normal on a host without its hardware, and is only a note. */
 static void warn_about_host_plugins(struct plan *plan, const struct program *program)
 {
-    struct list causes = {0}; /* struct plugin_failure */
+    struct list causes = {0}; /* struct load_problem */
 
     FOR_EACH (const struct load_step, step, &program->after) {
         struct load_step *on_host = plan_on_host(plan, step);
@@ -199,22 +192,17 @@ static void warn_about_host_plugins(struct plan *plan, const struct program *pro
         const struct bind_fault *fault = bind_step(on_host)->items[0];
         const char *problem =
             fault->problem ? fault->problem : arena_format("no %s", list_summary(&fault->names));
-        struct plugin_failure *same = NULL;
-        FOR_EACH (struct plugin_failure, cause, &causes)
-            same = strcmp(cause->problem, problem) == 0 ? cause : same;
-        if (!same) {
-            same = ARENA_NEW(struct plugin_failure);
-            *same = (struct plugin_failure){
-                problem, fault->kind == FAULT_LIBRARY ? NOTE : WARNING, {0}};
-            list_add(&causes, same);
-        }
-        list_add_new_text(&same->plugins, path_base(step->path));
+        validate_group(
+            &causes,
+            (struct load_problem){.cause = problem,
+                                  .level = fault->kind == FAULT_LIBRARY ? NOTE : WARNING},
+            step);
     }
-    FOR_EACH (const struct plugin_failure, cause, &causes)
+    FOR_EACH (const struct load_problem, cause, &causes)
         findings_add(&plan->findings, cause->level, "host-plugin",
                      "If jobs need that, install what is missing or give --host-path.",
                      "the host's %s will not load, even among the host's libraries: %s",
-                     list_summary(&cause->plugins), cause->problem);
+                     list_summary(&cause->plugins), cause->cause);
 }
 
 static void warn_about_folders(struct plan *plan)
@@ -251,10 +239,7 @@ void warnings_add(struct plan *plan)
 {
     const bool sound = findings_ok(&plan->findings);
 
-    /*
-     * The first three may explain an error. The others are left out after one, so as not to hide
-     * it.
-     */
+    /* The first three may explain an error. The others would hide it, and are then left out. */
     FOR_EACH (const struct program, program, &plan->programs)
         warn_about_host_plugins(plan, program);
     if (!plan->audited)

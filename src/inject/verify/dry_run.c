@@ -1,4 +1,3 @@
-/* Writes the audit module's settings, and compares what a real process loaded with the plan. */
 #include "inject/verify/dry_run.h"
 
 #include <stdlib.h>
@@ -116,7 +115,7 @@ static const char *as_opened(const struct dry_run *dry_run, const char *path)
     const struct plan *plan = dry_run->plan;
 
     FOR_EACH (const struct planned_file, file, &plan->files) {
-        if (!dry_run->staged || strcmp(file->name, path_base(path)) != 0)
+        if (!dry_run->staged || strcmp(file->name, basename(path)) != 0)
             continue;
         const char *folder = path_resolve(path_folder(path));
         if ((file->in_override && plan->into && strcmp(folder, plan->into) == 0) ||
@@ -131,7 +130,7 @@ static const char *plain_build(const char *path)
 {
     const char *variant = strstr(path, "/glibc-hwcaps/");
 
-    return variant ? arena_format("%.*s/%s", (int)(variant - path), path, path_base(path)) : path;
+    return variant ? arena_format("%.*s/%s", (int)(variant - path), path, basename(path)) : path;
 }
 
 struct list dry_run_files(const struct dry_run *dry_run, const struct list *paths)

@@ -46,3 +46,16 @@ struct list dry_run_files(const struct dry_run *dry_run, const struct list *path
  */
 const char *dry_run_compare(const struct dry_run *dry_run, const struct load_step *step,
                             const struct list *elf_files, bool exactly);
+
+/* ---- load_check.c: checks that programs and plugins load as the plan says ---- */
+
+/* Binds every symbol of one program, as `ldd -r` does. Runs none of its code. */
+bool load_check_program(const struct dry_run *dry_run, const struct program *program);
+
+/* Does that for each program, and opens each plugin, which runs the libraries' constructors. */
+bool load_check_all(const struct dry_run *dry_run);
+
+/* ---- mpi_job.c: checks an injection in a real MPI job, for --verify ---- */
+
+/* Runs a job of each program that loads an MPI. Adds each job's program and size to `jobs`. */
+bool mpi_job_verify(const struct dry_run *dry_run, const char *launcher, json_t *jobs);

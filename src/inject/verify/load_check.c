@@ -2,7 +2,7 @@
  * A program's start is checked with the loader's trace mode, and its plugins with the preloaded
  * probe (helpers/preload_probe.c).
  */
-#include "inject/verify/load_check.h"
+#include "inject/verify/dry_run.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@
 #include "inject/common/subprocess.h"
 #include "inject/helpers/protocol.h"
 #include "inject/loader/bind.h"
-#include "inject/plan/solve.h"
+#include "inject/plan/passes.h"
 
 /* What the loader printed for a program, or the preloaded probe for a plugin. */
 struct load_result {

@@ -2,7 +2,7 @@
  * Runs an MPI job in which the preloaded probe replaces each rank's main. Only a real job reveals a
  * wrong launcher, under which every rank starts, is alone in MPI_COMM_WORLD, and exits 0.
  */
-#include "inject/verify/mpi_job.h"
+#include "inject/verify/dry_run.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
