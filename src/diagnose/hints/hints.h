@@ -37,8 +37,6 @@ enum {
     HINT_API,
     HINT_FLAGS,
     HINT_NODE,
-    HINT_SERVICE,
-    HINT_CAPS,
     HINT_COUNT = 53,
 };
 
