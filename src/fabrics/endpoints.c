@@ -1,6 +1,3 @@
-/*
- * Opens a target's provider, passive endpoint and control socket, and describes them in its info.
- */
 #include "fabrics/endpoints.h"
 
 #include <errno.h>
@@ -32,7 +29,7 @@ static void find_available(void)
     size_t count = 0;
 
     for (size_t i = 0; library && i < COUNT_OF(faster_than_tcp); i++) {
-        struct fi_info *found = ofi_provider_query(library, faster_than_tcp[i]);
+        struct fi_info *found = ofi_provider_query(library, faster_than_tcp[i], NULL);
         if (found) {
             available[count++] = faster_than_tcp[i];
             library->freeinfo(found);

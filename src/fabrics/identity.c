@@ -1,4 +1,3 @@
-/* Keeps a target's secret and control port in its domain. */
 #include "fabrics/identity.h"
 
 #include <dirent.h>

@@ -1,4 +1,3 @@
-/* Reads and writes target info. */
 #include "fabrics/info.h"
 
 #include <inttypes.h>

@@ -9,7 +9,8 @@
 #include "fabrics/weft/messages.h"
 #include "link/ofi/provider.h"
 
-struct initiator {
+struct mxlFabricsInitiator_t {
+    struct instance_member member;
     struct settings settings;
     struct weft_ring *ring;
     const struct weft_ring_shape *shape;
@@ -21,26 +22,17 @@ struct initiator {
     TAILQ_HEAD(, target_route) routes;
 };
 
-struct mxlFabricsInitiator_t {
-    struct instance_member member;
-};
-
-static struct initiator *set_up_of(mxlFabricsInitiator handle)
-{
-    return handle->member.set_up;
-}
-
 /* ---- Setting up ---- */
 
-static void drop_route(struct initiator *initiator, struct target_route *route)
+static void drop_route(mxlFabricsInitiator initiator, struct target_route *route)
 {
     TAILQ_REMOVE(&initiator->routes, route, siblings);
     route_close(route);
 }
 
-static void close_initiator(void *set_up)
+static void close_initiator(void *whole)
 {
-    struct initiator *initiator = set_up;
+    mxlFabricsInitiator initiator = whole;
 
     for (struct target_route *route = TAILQ_FIRST(&initiator->routes), *next; route; route = next) {
         next = TAILQ_NEXT(route, siblings);
@@ -50,7 +42,6 @@ static void close_initiator(void *set_up)
     free((void *)initiator->slots.regions);
     poller_close(&initiator->poller);
     weft_ring_release(initiator->ring);
-    free(initiator);
 }
 
 static int open_slot(void *context, uint32_t slot, int flags)
@@ -58,7 +49,7 @@ static int open_slot(void *context, uint32_t slot, int flags)
     return weft_ring_open_slot(context, slot, flags);
 }
 
-static bool list_slots(struct initiator *initiator)
+static bool list_slots(mxlFabricsInitiator initiator)
 {
     const struct weft_ring_shape *shape = initiator->shape;
     const uint32_t count = shape->grain_count;
@@ -75,7 +66,7 @@ static bool list_slots(struct initiator *initiator)
 }
 
 /* Checks the provider and the node now, so that a wrong one fails Setup and not each link. */
-static bool check_interface(struct initiator *initiator)
+static bool check_interface(mxlFabricsInitiator initiator)
 {
     struct settings *settings = &initiator->settings;
     struct net_address node;
@@ -87,7 +78,7 @@ static bool check_interface(struct initiator *initiator)
                              settings->node) != NULL;
 }
 
-static mxlStatus open_initiator(struct initiator *initiator,
+static mxlStatus open_initiator(mxlFabricsInitiator initiator,
                                 const mxlFabricsInitiatorConfig *config, const char *options)
 {
     mxlStatus status = settings_read(&config->interface, options, &initiator->settings);
@@ -111,7 +102,7 @@ mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitia
 
     if (!initiator)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the initiator is NULL");
-    const mxlStatus status = member_create(fabrics, close_initiator, &member);
+    const mxlStatus status = member_create(fabrics, sizeof **initiator, close_initiator, &member);
     if (status == MXL_STATUS_OK)
         *initiator = (mxlFabricsInitiator)member;
     return status;
@@ -129,38 +120,25 @@ mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
         return FAIL(MXL_ERR_INVALID_ARG, "the initiator or its configuration is NULL");
     member_undo(&initiator->member);
 
-    struct initiator *opened = calloc(1, sizeof *opened);
-    if (!opened)
-        return FAIL(MXL_ERR_INTERNAL, "out of memory");
-    opened->poller.fd = -1;
-    opened->pool = instance_pool(initiator->member.instance);
-    TAILQ_INIT(&opened->routes);
+    initiator->member.is_set_up = true;
+    initiator->poller.fd = -1;
+    initiator->pool = instance_pool(initiator->member.instance);
+    TAILQ_INIT(&initiator->routes);
 
-    const mxlStatus status = open_initiator(opened, config, options);
-    if (status == MXL_STATUS_OK)
-        initiator->member.set_up = opened;
-    else
-        close_initiator(opened);
+    const mxlStatus status = open_initiator(initiator, config, options);
+    if (status != MXL_STATUS_OK)
+        member_undo(&initiator->member);
     return status;
 }
 
 /* ---- Targets ---- */
 
-/* `given`: whether the call's other pointers are there. */
-static mxlStatus check_call(mxlFabricsInitiator handle, bool given)
-{
-    if (!handle || !given)
-        return FAIL(MXL_ERR_INVALID_ARG, "the initiator or another argument is NULL");
-    return set_up_of(handle) ? MXL_STATUS_OK
-                             : FAIL(MXL_ERR_INVALID_STATE, "the initiator is not set up");
-}
-
 /*
  * Finds the route that was added with this same info. Unless `exact` is set, a route with other
  * info for the same target will do.
  */
-static struct target_route *find_route(const struct initiator *initiator, mxlFabricsTargetInfo info,
-                                       bool exact)
+static struct target_route *find_route(const struct mxlFabricsInitiator_t *initiator,
+                                       mxlFabricsTargetInfo info, bool exact)
 {
     struct target_route *route, *same_target = NULL;
 
@@ -173,7 +151,7 @@ static struct target_route *find_route(const struct initiator *initiator, mxlFab
     return same_target;
 }
 
-static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo info)
+static mxlStatus add_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info)
 {
     /* On Weft's protocol, data grains are too small to be worth a write. */
     const bool written = initiator->shape->format.kind == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
@@ -205,27 +183,27 @@ static mxlStatus add_route(struct initiator *initiator, mxlFabricsTargetInfo inf
 
 mxlStatus mxlFabricsInitiatorAddTarget(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info)
 {
-    const mxlStatus status = check_call(initiator, info);
+    const mxlStatus status = member_check(initiator, "initiator", info);
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct target_route *route = find_route(set_up_of(initiator), info, true);
+    struct target_route *route = find_route(initiator, info, true);
     if (route && !route->leaving)
         return FAIL(MXL_ERR_EXISTS, "%s is a target of this initiator already", info->name);
     if (!route)
-        return add_route(set_up_of(initiator), info);
+        return add_route(initiator, info);
     route->leaving = false;
     return MXL_STATUS_OK;
 }
 
-static mxlStatus need_route(mxlFabricsInitiator handle, mxlFabricsTargetInfo info,
+static mxlStatus need_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo info,
                             struct target_route **route)
 {
-    const mxlStatus status = check_call(handle, info);
+    const mxlStatus status = member_check(initiator, "initiator", info);
     if (status != MXL_STATUS_OK)
         return status;
 
-    *route = find_route(set_up_of(handle), info, false);
+    *route = find_route(initiator, info, false);
     return *route && !(*route)->leaving
                ? MXL_STATUS_OK
                : FAIL(MXL_ERR_NOT_FOUND, "%s is no target of this initiator", info->name);
@@ -246,7 +224,7 @@ mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiator, mxlFabr
 
     route->leaving = true;
     if (has_left(route))
-        drop_route(set_up_of(initiator), route);
+        drop_route(initiator, route);
     return MXL_STATUS_OK;
 }
 
@@ -259,14 +237,14 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
         return found;
 
     weft_link_status *kept = &route->report.status;
-    const uint64_t head = weft_ring_head(set_up_of(initiator)->ring);
+    const uint64_t head = weft_ring_head(initiator->ring);
     kept->lag = kept->transfers > 0 ? head - MIN(head, kept->last_index) : 0;
     return report_export(&route->report, status, size);
 }
 
 /* ---- Progress ---- */
 
-static void step(struct initiator *initiator, uint64_t now)
+static void step(mxlFabricsInitiator initiator, uint64_t now)
 {
     /*
      * No handshake depends on sweeps here: a dialer that is not up reads its socket at every step.
@@ -295,7 +273,7 @@ static mxlStatus report_refusal_status(const struct target_route *route)
                 route->report.status.reason);
 }
 
-static mxlStatus progress_status(const struct initiator *initiator)
+static mxlStatus progress_status(const struct mxlFabricsInitiator_t *initiator)
 {
     const struct target_route *route, *first = TAILQ_FIRST(&initiator->routes);
     bool any_healthy = false, all_refused = true;
@@ -312,7 +290,7 @@ static mxlStatus progress_status(const struct initiator *initiator)
     return all_refused ? report_refusal_status(first) : MXL_ERR_NOT_READY;
 }
 
-static uint64_t next_deadline(struct initiator *initiator, uint64_t now)
+static uint64_t next_deadline(mxlFabricsInitiator initiator, uint64_t now)
 {
     uint64_t deadline = CLOCK_NEVER;
     struct target_route *route;
@@ -326,18 +304,18 @@ static uint64_t next_deadline(struct initiator *initiator, uint64_t now)
 
 mxlStatus mxlFabricsInitiatorMakeProgressBlocking(mxlFabricsInitiator initiator, uint16_t timeoutMs)
 {
-    mxlStatus status = check_call(initiator, true);
+    mxlStatus status = member_check(initiator, "initiator", true);
     if (status != MXL_STATUS_OK)
         return status;
 
     uint64_t now = clock_now_ns();
     for (const uint64_t deadline = now + timeoutMs * NS_PER_MS;; now = clock_now_ns()) {
-        step(set_up_of(initiator), now);
-        status = progress_status(set_up_of(initiator));
+        step(initiator, now);
+        status = progress_status(initiator);
         if (status != MXL_ERR_NOT_READY || now >= deadline)
             return status;
-        const uint64_t next = next_deadline(set_up_of(initiator), now);
-        poller_sleep(&set_up_of(initiator)->poller, MIN(next, deadline));
+        const uint64_t next = next_deadline(initiator, now);
+        poller_sleep(&initiator->poller, MIN(next, deadline));
     }
 }
 
@@ -348,19 +326,18 @@ mxlStatus mxlFabricsInitiatorMakeProgressNonBlocking(mxlFabricsInitiator initiat
 
 mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, int *timeout_ms)
 {
-    const mxlStatus status = check_call(initiator, fd && timeout_ms);
+    const mxlStatus status = member_check(initiator, "initiator", fd && timeout_ms);
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct poller *poller = &set_up_of(initiator)->poller;
-    *fd = poller->fd;
-    *timeout_ms = poller_lend(poller, next_deadline(set_up_of(initiator), clock_now_ns()));
+    *fd = initiator->poller.fd;
+    *timeout_ms = poller_lend(&initiator->poller, next_deadline(initiator, clock_now_ns()));
     return MXL_STATUS_OK;
 }
 
 /* ---- Transfers ---- */
 
-static bool has_room(const struct initiator *initiator)
+static bool has_room(const struct mxlFabricsInitiator_t *initiator)
 {
     const struct target_route *route;
 
@@ -370,7 +347,7 @@ static bool has_room(const struct initiator *initiator)
     return true;
 }
 
-static mxlStatus transfer_to_all(struct initiator *initiator, const struct transfer *transfer)
+static mxlStatus transfer_to_all(mxlFabricsInitiator initiator, const struct transfer *transfer)
 {
     const bool fits = has_room(initiator);
     struct target_route *route;
@@ -388,11 +365,11 @@ static mxlStatus transfer_to_all(struct initiator *initiator, const struct trans
 mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64_t index,
                                            uint16_t startSlice, uint16_t endSlice)
 {
-    const mxlStatus status = check_call(initiator, true);
+    const mxlStatus status = member_check(initiator, "initiator", true);
     if (status != MXL_STATUS_OK)
         return status;
 
-    const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
+    const struct weft_ring_shape *shape = initiator->shape;
     const uint16_t end =
         endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->format.total_slices : endSlice;
     if (shape->storage != STORAGE_DISCRETE)
@@ -400,23 +377,23 @@ mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64
     if (startSlice > end || end > shape->format.total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
                     end, shape->format.total_slices);
-    return transfer_to_all(set_up_of(initiator),
+    return transfer_to_all(initiator,
                            &(struct transfer){.index = index, .start = startSlice, .end = end});
 }
 
 mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint64_t headIndex,
                                              size_t count)
 {
-    const mxlStatus status = check_call(initiator, true);
+    const mxlStatus status = member_check(initiator, "initiator", true);
     if (status != MXL_STATUS_OK)
         return status;
 
-    const struct weft_ring_shape *shape = set_up_of(initiator)->shape;
+    const struct weft_ring_shape *shape = initiator->shape;
     if (shape->storage != STORAGE_CONTINUOUS)
         return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
     if (count == 0 || count > shape->span)
         return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu", shape->span,
                     count);
-    return transfer_to_all(set_up_of(initiator),
+    return transfer_to_all(initiator,
                            &(struct transfer){.index = headIndex, .count = (uint32_t)count});
 }

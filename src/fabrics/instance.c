@@ -1,8 +1,8 @@
-/* Creates and destroys instances and their members. */
 #include "fabrics/instance.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <weft/fabrics.h>
 
 #include "base/error.h"
@@ -30,15 +30,10 @@ mxlStatus mxlFabricsCreateInstance(mxlInstance instance, const char *options,
 
 void member_undo(struct instance_member *member)
 {
-    if (member->set_up)
-        member->close(member->set_up);
-    member->set_up = NULL;
-}
-
-static void destroy(struct instance_member *member)
-{
-    member_undo(member);
-    free(member);
+    if (member->is_set_up)
+        member->close(member);
+    member->is_set_up = false;
+    memset(member + 1, 0, member->size - sizeof *member);
 }
 
 mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
@@ -49,7 +44,8 @@ mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
     for (struct instance_member *member = LIST_FIRST(&fabrics->members), *next; member;
          member = next) {
         next = LIST_NEXT(member, siblings);
-        destroy(member);
+        member_undo(member);
+        free(member);
     }
     ofi_pool_close(fabrics->pool);
     pthread_mutex_destroy(&fabrics->lock);
@@ -57,16 +53,16 @@ mxlStatus mxlFabricsDestroyInstance(mxlFabricsInstance fabrics)
     return MXL_STATUS_OK;
 }
 
-mxlStatus member_create(mxlFabricsInstance instance, void (*close)(void *set_up),
+mxlStatus member_create(mxlFabricsInstance instance, size_t size, void (*close)(void *whole),
                         struct instance_member **member)
 {
     if (!instance)
         return FAIL(MXL_ERR_INVALID_ARG, "the instance is NULL");
 
-    *member = calloc(1, sizeof **member);
+    *member = calloc(1, size);
     if (!*member)
         return FAIL(MXL_ERR_INTERNAL, "out of memory");
-    **member = (struct instance_member){.instance = instance, .close = close};
+    **member = (struct instance_member){.instance = instance, .size = size, .close = close};
     pthread_mutex_lock(&instance->lock);
     LIST_INSERT_HEAD(&instance->members, *member, siblings);
     pthread_mutex_unlock(&instance->lock);
@@ -90,7 +86,8 @@ mxlStatus member_destroy(mxlFabricsInstance instance, struct instance_member *me
 
     if (!found)
         return FAIL(MXL_ERR_INVALID_ARG, "that target or initiator is not of this instance");
-    destroy(found);
+    member_undo(found);
+    free(found);
     return MXL_STATUS_OK;
 }
 

@@ -120,7 +120,7 @@ static bool append(mxlFabricsInterfaceList **list, const struct ofi_library *lib
 static bool list_provider(mxlFabricsInterfaceList **list, const struct ofi_library *library,
                           mxlFabricsProvider provider, const char *wanted_node)
 {
-    struct fi_info *all = ofi_provider_query(library, provider_name(provider));
+    struct fi_info *all = ofi_provider_query(library, provider_name(provider), NULL);
     bool listed = true;
 
     for (const struct fi_info *info = all; info && listed; info = info->next) {

@@ -1,11 +1,9 @@
-/* Keeps, logs and hands out a link's status. */
 #include "fabrics/report.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 

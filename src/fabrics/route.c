@@ -1,4 +1,3 @@
-/* Drives the link to one target, and keeps its health and status up to date. */
 #include "fabrics/route.h"
 
 #include <stdlib.h>

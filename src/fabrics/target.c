@@ -15,7 +15,8 @@
 #include "fabrics/weft/receiver.h"
 #include "link/listener.h"
 
-struct fabrics_target {
+struct mxlFabricsTarget_t {
+    struct instance_member member;
     struct settings settings;
     struct weft_ring *ring;
     struct report report;
@@ -31,25 +32,16 @@ struct fabrics_target {
     bool just_delivered;
 };
 
-struct mxlFabricsTarget_t {
-    struct instance_member member;
-};
-
-static struct fabrics_target *set_up_of(mxlFabricsTarget handle)
-{
-    return handle->member.set_up;
-}
-
 /* ---- The listener's hooks ---- */
 
 static bool check_format(void *context, const uint8_t *description, size_t size)
 {
-    return format_matches(((struct fabrics_target *)context)->inbox.shape, description, size);
+    return format_matches(((mxlFabricsTarget)context)->inbox.shape, description, size);
 }
 
 static bool admit(void *context)
 {
-    struct fabrics_target *target = context;
+    mxlFabricsTarget target = context;
 
     if (!inbox_reserve(&target->inbox))
         return false;
@@ -59,7 +51,7 @@ static bool admit(void *context)
 
 static void link_up(void *context, struct link_in *link, const struct link_params *params)
 {
-    struct fabrics_target *target = context;
+    mxlFabricsTarget target = context;
 
     receiver_attach(&target->receiver, link, params->writes);
     report_connected(&target->report, params->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
@@ -68,7 +60,7 @@ static void link_up(void *context, struct link_in *link, const struct link_param
 
 static void link_down(void *context, const char *reason)
 {
-    struct fabrics_target *target = context;
+    mxlFabricsTarget target = context;
 
     if (target->receiver.link)
         report_state(&target->report, WEFT_LINK_LISTENING, reason);
@@ -79,7 +71,7 @@ static void link_down(void *context, const char *reason)
 
 static void refused(void *context, const char *peer, const char *reason)
 {
-    struct fabrics_target *target = context;
+    mxlFabricsTarget target = context;
 
     report_refusal(&target->report, peer, reason,
                    target->report.status.state != WEFT_LINK_CONNECTED);
@@ -87,9 +79,9 @@ static void refused(void *context, const char *peer, const char *reason)
 
 /* ---- Setting up ---- */
 
-static void close_target(void *set_up)
+static void close_target(void *whole)
 {
-    struct fabrics_target *target = set_up;
+    mxlFabricsTarget target = whole;
 
     sdk_receiver_close(target->sdk);
     target->sdk = NULL;
@@ -99,11 +91,10 @@ static void close_target(void *set_up)
     endpoints_close(&target->endpoints);
     poller_close(&target->poller);
     weft_ring_release(target->ring);
-    free(target);
 }
 
 /* Only video is written to, and only its payload. */
-static bool list_payloads(struct fabrics_target *target)
+static bool list_payloads(mxlFabricsTarget target)
 {
     const struct weft_ring_shape *shape = target->inbox.shape;
     const uint32_t count = shape->format.kind == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
@@ -119,7 +110,7 @@ static bool list_payloads(struct fabrics_target *target)
     return true;
 }
 
-static bool start_listener(struct fabrics_target *target)
+static bool start_listener(mxlFabricsTarget target)
 {
     static const struct listener_hooks hooks = {check_format, admit, link_up, link_down, refused};
     struct listener_config config = {
@@ -150,7 +141,7 @@ static bool start_listener(struct fabrics_target *target)
 }
 
 /* A target that cannot serve the SDK's protocol still works for Weft's initiators. */
-static void serve_sdk_protocol(struct fabrics_target *target, struct mxlFabricsTargetInfo_t *info)
+static void serve_sdk_protocol(mxlFabricsTarget target, struct mxlFabricsTargetInfo_t *info)
 {
     char segment[32];
     const struct ofi_channel_config config = {.provider = target->endpoints.provider,
@@ -166,7 +157,7 @@ static void serve_sdk_protocol(struct fabrics_target *target, struct mxlFabricsT
                  target->report.name, weft_last_error());
 }
 
-static mxlStatus open_target(struct fabrics_target *target, const mxlFabricsTargetConfig *config,
+static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
                              const char *options, mxlFabricsTargetInfo *info)
 {
     struct mxlFabricsTargetInfo_t described = {0};
@@ -205,7 +196,7 @@ mxlStatus mxlFabricsCreateTarget(mxlFabricsInstance fabrics, mxlFabricsTarget *t
 
     if (!target)
         return FAIL(MXL_ERR_INVALID_ARG, "the place for the target is NULL");
-    const mxlStatus status = member_create(fabrics, close_target, &member);
+    const mxlStatus status = member_create(fabrics, sizeof **target, close_target, &member);
     if (status == MXL_STATUS_OK)
         *target = (mxlFabricsTarget)member;
     return status;
@@ -224,24 +215,20 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
                     "the target, its configuration or the place for its info is NULL");
     member_undo(&target->member);
 
-    struct fabrics_target *opened = calloc(1, sizeof *opened);
-    if (!opened)
-        return FAIL(MXL_ERR_INTERNAL, "out of memory");
-    opened->poller.fd = -1;
-    opened->pool = instance_pool(target->member.instance);
-    opened->endpoints = ENDPOINTS_CLOSED;
+    target->member.is_set_up = true;
+    target->poller.fd = -1;
+    target->pool = instance_pool(target->member.instance);
+    target->endpoints = ENDPOINTS_CLOSED;
 
-    const mxlStatus status = open_target(opened, config, options, info);
-    if (status == MXL_STATUS_OK)
-        target->member.set_up = opened;
-    else
-        close_target(opened);
+    const mxlStatus status = open_target(target, config, options, info);
+    if (status != MXL_STATUS_OK)
+        member_undo(&target->member);
     return status;
 }
 
 /* ---- Reading ---- */
 
-static void sweep(struct fabrics_target *target, uint64_t now)
+static void sweep(mxlFabricsTarget target, uint64_t now)
 {
     struct ofi_request request;
 
@@ -254,7 +241,7 @@ static void sweep(struct fabrics_target *target, uint64_t now)
     listener_sweep(target->listener, now);
 }
 
-static bool take(struct fabrics_target *target, bool swept, uint64_t now, struct arrival *arrival)
+static bool take(mxlFabricsTarget target, bool swept, uint64_t now, struct arrival *arrival)
 {
     listener_poll(target->listener);
 
@@ -267,7 +254,7 @@ static bool take(struct fabrics_target *target, bool swept, uint64_t now, struct
 }
 
 /* Looks for an arrival before it sweeps, for latency; but never twice in a row, so sweeps go on. */
-static bool step(struct fabrics_target *target, uint64_t now, struct arrival *arrival)
+static bool step(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
     const bool looked = !target->just_delivered;
     bool arrived = looked && take(target, false, now, arrival);
@@ -286,7 +273,7 @@ static bool step(struct fabrics_target *target, uint64_t now, struct arrival *ar
     return arrived;
 }
 
-static uint64_t next_deadline(struct fabrics_target *target, uint64_t now)
+static uint64_t next_deadline(mxlFabricsTarget target, uint64_t now)
 {
     listener_flush(target->listener, now);
 
@@ -296,23 +283,14 @@ static uint64_t next_deadline(struct fabrics_target *target, uint64_t now)
     return MIN(listener, MIN(passive, sdk));
 }
 
-/* `given`: whether the call's other pointers are there. */
-static mxlStatus check_call(mxlFabricsTarget handle, bool given)
-{
-    if (!handle || !given)
-        return FAIL(MXL_ERR_INVALID_ARG, "the target or a place for a result is NULL");
-    return set_up_of(handle) ? MXL_STATUS_OK
-                             : FAIL(MXL_ERR_INVALID_STATE, "the target is not set up");
-}
-
 /* `count` is NULL for a grain. */
-static mxlStatus read_arrival(mxlFabricsTarget handle, uint16_t timeout_ms, uint64_t *index,
+static mxlStatus read_arrival(mxlFabricsTarget target, uint16_t timeout_ms, uint64_t *index,
                               size_t *count)
 {
-    const mxlStatus status = check_call(handle, index);
+    const mxlStatus status = member_check(target, "target", index);
     if (status != MXL_STATUS_OK)
         return status;
-    struct fabrics_target *target = set_up_of(handle);
+
     if (target->inbox.shape->storage != (count ? STORAGE_CONTINUOUS : STORAGE_DISCRETE))
         return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
                     count ? "grains, not samples" : "samples, not grains");
@@ -356,20 +334,18 @@ mxlStatus mxlFabricsTargetReadSamplesNonBlocking(mxlFabricsTarget target, uint64
 
 mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeout_ms)
 {
-    const mxlStatus status = check_call(target, fd && timeout_ms);
+    const mxlStatus status = member_check(target, "target", fd && timeout_ms);
     if (status != MXL_STATUS_OK)
         return status;
 
-    struct poller *poller = &set_up_of(target)->poller;
-    *fd = poller->fd;
-    *timeout_ms = poller_lend(poller, next_deadline(set_up_of(target), clock_now_ns()));
+    *fd = target->poller.fd;
+    *timeout_ms = poller_lend(&target->poller, next_deadline(target, clock_now_ns()));
     return MXL_STATUS_OK;
 }
 
 mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, size_t size)
 {
-    const mxlStatus checked = check_call(target, status);
+    const mxlStatus checked = member_check(target, "target", status);
 
-    return checked == MXL_STATUS_OK ? report_export(&set_up_of(target)->report, status, size)
-                                    : checked;
+    return checked == MXL_STATUS_OK ? report_export(&target->report, status, size) : checked;
 }

@@ -1,4 +1,3 @@
-/* Queues and reads the frames of a control connection, and keeps its socket in the poller. */
 #include "link/control.h"
 
 #include <errno.h>

@@ -1,7 +1,5 @@
-/* Runs a dialer's attempts one after another, and watches the link that comes of them. */
 #include "link/dialer.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -115,11 +113,11 @@ static void dial_again(struct dialer *dialer)
     dialer->redial.next_at = 0;
 }
 
-static void fall_back(struct dialer *dialer, const char *why)
+static void fall_back(struct dialer *dialer)
 {
     char reason[LINK_TEXT_MAX];
 
-    text_copy(reason, sizeof reason, why);
+    text_copy(reason, sizeof reason, weft_last_error());
     dialer->stalls = 0;
     if (attempt_fall_back(&dialer->attempt, reason)) {
         dial_again(dialer);
@@ -139,7 +137,7 @@ static bool act_on(struct dialer *dialer, enum attempt_result result)
         dialer->stalls++ < RETRIES_AFTER_A_STALL)
         dial_again(dialer);
     else if (result >= ATTEMPT_PATH_FAILED && dialer->state != DIALER_UP)
-        fall_back(dialer, weft_last_error());
+        fall_back(dialer);
     else if (result != ATTEMPT_OK)
         give_up(dialer, result == ATTEMPT_REFUSED ? dialer->attempt.refusal : LINK_NOT_REFUSED,
                 weft_last_error());

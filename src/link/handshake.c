@@ -1,4 +1,3 @@
-/* Computes the handshake's MACs and trial pattern, and encodes the fields that its frames share. */
 #include "link/handshake.h"
 
 #include <sodium.h>

@@ -1,4 +1,3 @@
-/* Orders the messages of an established link, and returns credit for them. */
 #include "link/inbound.h"
 
 #include "link/handshake.h"

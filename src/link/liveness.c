@@ -1,4 +1,3 @@
-/* The liveness state machine. liveness.h draws it. */
 #include "link/liveness.h"
 
 #include <limits.h>

@@ -1,4 +1,3 @@
-/* Opens non-blocking sockets, with the options that a link depends on. */
 #include "link/net.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* Numbers the messages of an established link, keeps within its credit, and rings its doorbell. */
 #include "link/outbound.h"
 
 #include <stdlib.h>

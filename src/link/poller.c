@@ -1,4 +1,3 @@
-/* Sleeps on many descriptors through one epoll instance. */
 #include "link/poller.h"
 
 #include <errno.h>

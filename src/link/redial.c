@@ -1,4 +1,3 @@
-/* Keeps several overlapping connects going until one succeeds. */
 #include "link/redial.h"
 
 #include <errno.h>

@@ -1,4 +1,3 @@
-/* The handshake at the listening end, from ACCEPT on, and the closing of its link. */
 #include "link/session.h"
 
 #include <stdio.h>

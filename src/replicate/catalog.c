@@ -1,14 +1,13 @@
-/* Keeps the list of served flows in step with the domain's folder. */
 #include "replicate/catalog.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
-#include "base/json_fields.h"
 #include "base/random.h"
+#include "base/text.h"
 
 enum {
     /* Checking for a writer takes system calls, so each tick checks only this many flows. */
@@ -46,7 +45,7 @@ void catalog_close(struct catalog *catalog)
 {
     while (catalog->flows.count > 0)
         drop_flow(catalog, catalog->flows.items[catalog->flows.count - 1]);
-    queues_stop(&catalog->queues);
+    task_stop(&catalog->queues.task);
     domain_close(&catalog->domain, !catalog->has_scanned);
     free(catalog);
 }

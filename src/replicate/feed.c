@@ -2,9 +2,9 @@
 #include "replicate/feed.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
-#include "base/json_fields.h"
 
 /* A flow this young is sent from its first media, as far as its ring still has that. */
 #define YOUNG_NS (2 * NS_PER_S)

@@ -1,4 +1,3 @@
-/* Passes each range of media that a follower finds on to an initiator. */
 #include "replicate/forwarder.h"
 
 #include <poll.h>
@@ -199,13 +198,6 @@ static mxlStatus (*const transfer[STORAGE_COUNT])(mxlFabricsInitiator,
     [STORAGE_CONTINUOUS] = transfer_samples,
 };
 
-/* The initiator knows nothing of media that left the ring before it could be sent. */
-static void count_missed(struct forwarder *forwarder, uint64_t units)
-{
-    for (size_t i = 0; i < forwarder->target_count; i++)
-        forwarder->targets[i].past.lost += units;
-}
-
 static bool forward_ranges(struct forwarder *forwarder, uint64_t wait_ns)
 {
     const enum flow_storage storage = format_storage(&forwarder->flow.info.format);
@@ -220,7 +212,9 @@ static bool forward_ranges(struct forwarder *forwarder, uint64_t wait_ns)
         case FOLLOW_MEDIA:
             break;
         case FOLLOW_GAP:
-            count_missed(forwarder, forwarder->follower.started ? range->count : 0);
+            /* The initiator knows nothing of media that left the ring before it could be sent. */
+            for (size_t j = 0; forwarder->follower.started && j < forwarder->target_count; j++)
+                forwarder->targets[j].past.lost += range->count;
             continue;
         case FOLLOW_DISCONTINUITY: /* the initiator detects this from the indices */
             continue;

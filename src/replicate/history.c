@@ -1,4 +1,3 @@
-/* Keeps the points in a ring. */
 #include "replicate/history.h"
 
 #include <math.h>

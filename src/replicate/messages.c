@@ -1,4 +1,3 @@
-/* Searches listings, and frees messages. */
 #include "replicate/messages.h"
 
 #include <string.h>

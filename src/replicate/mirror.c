@@ -1,4 +1,3 @@
-/* Reads each arrival from the target, opens it in the local flow, and commits it. */
 #include "replicate/mirror.h"
 #include "replicate/target_info.h"
 
@@ -44,8 +43,7 @@ static mxlStatus take_grain(const struct mirror *mirror, uint16_t timeout_ms)
     uint8_t *payload;
     uint64_t index;
 
-    mxlStatus status = timeout_ms ? mxlFabricsTargetReadGrain(mirror->target, timeout_ms, &index)
-                                  : mxlFabricsTargetReadGrainNonBlocking(mirror->target, &index);
+    mxlStatus status = mxlFabricsTargetReadGrain(mirror->target, timeout_ms, &index);
     if (status == MXL_STATUS_OK)
         status = mxlFlowWriterOpenGrain(writer, index, &grain, &payload);
     return status == MXL_STATUS_OK ? mxlFlowWriterCommitGrain(writer, &grain) : status;
@@ -58,9 +56,7 @@ static mxlStatus take_samples(const struct mirror *mirror, uint16_t timeout_ms)
     uint64_t head;
     size_t count;
 
-    mxlStatus status = timeout_ms
-                           ? mxlFabricsTargetReadSamples(mirror->target, timeout_ms, &head, &count)
-                           : mxlFabricsTargetReadSamplesNonBlocking(mirror->target, &head, &count);
+    mxlStatus status = mxlFabricsTargetReadSamples(mirror->target, timeout_ms, &head, &count);
     if (status == MXL_STATUS_OK)
         status = mxlFlowWriterOpenSamples(writer, head, count, &window);
     return status == MXL_STATUS_OK ? mxlFlowWriterCommitSamples(writer) : status;

@@ -1,4 +1,3 @@
-/* Reads and writes the records and the claims in .weft-mirrors. */
 #include "replicate/mirror_domain.h"
 
 #include <dirent.h>
@@ -87,7 +86,7 @@ void mirror_domain_close(struct mirror_domain *local)
 {
     if (local->claims >= 0)
         close(local->claims);
-    queues_stop(&local->queues);
+    task_stop(&local->queues.task);
     domain_close(&local->domain, true);
 }
 

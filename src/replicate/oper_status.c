@@ -1,4 +1,3 @@
-/* Names the states, works out that of a link, and logs changes of state. */
 #include "replicate/oper_status.h"
 
 #include <math.h>

@@ -1,4 +1,3 @@
-/* Identifies local domains, and builds and compares path vectors. */
 #include "replicate/path_vector.h"
 
 #include <limits.h>

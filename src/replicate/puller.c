@@ -1,4 +1,3 @@
-/* Turns the server's replies into changes of replicas, and the replicas' needs into requests. */
 #include "replicate/puller.h"
 
 #include <mxl/time.h>
@@ -91,7 +90,7 @@ void puller_update(struct puller *puller, struct control_loop *loop)
 {
     if (loop->is_tick && mirror_domain_renew(&puller->local))
         for (size_t i = 0; i < puller->replicas.count; i++)
-            replica_release(puller->replicas.items[i]);
+            replica_release(puller->replicas.items[i], false);
     for (size_t i = 0; i < puller->replicas.count;) {
         if (replica_update(puller->replicas.items[i], loop))
             i++;

@@ -1,4 +1,3 @@
-/* Runs weft_queues_serve() as a task. */
 #include "replicate/queues.h"
 
 #include "base/util.h"
@@ -18,9 +17,4 @@ bool queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct work
     queues->fabrics = fabrics;
     return weft_queues_share(fabrics) == MXL_STATUS_OK &&
            task_start(&queues->task, workers, step, NULL, 0);
-}
-
-void queues_stop(struct queues *queues)
-{
-    task_stop(&queues->task);
 }

@@ -3,7 +3,7 @@
 
 #include "replicate/workers.h"
 
-/* Start it zeroed. */
+/* Start it zeroed, and stop its task before destroying the fabrics instance. */
 struct queues {
     mxlFabricsInstance fabrics;
     struct task task;
@@ -11,6 +11,3 @@ struct queues {
 
 /* Call this before setting up each link of `fabrics`. Only the first call does anything. */
 bool queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct workers *workers);
-
-/* Call this before destroying the fabrics instance. */
-void queues_stop(struct queues *queues);

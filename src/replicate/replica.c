@@ -1,11 +1,13 @@
 /* Keeps a mirror true to the server's description of its flow. replica.h draws the phases. */
 #include "replicate/replica.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <weft/flow.h>
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/json_fields.h"
+#include "base/text.h"
 #include "client/definition.h"
 
 /* After a flow has gone or changed, its link has this long to deliver the last media. */
@@ -72,7 +74,7 @@ static void unclaim(const struct replica *replica, bool removes_files)
     mirror_domain_unclaim(replica->local, replica->id);
 }
 
-static void release(struct replica *replica, bool removes_files)
+void replica_release(struct replica *replica, bool removes_files)
 {
     replica_stop_listening(replica);
     if (!replica->flow.writer)
@@ -81,14 +83,9 @@ static void release(struct replica *replica, bool removes_files)
     unclaim(replica, removes_files);
 }
 
-void replica_release(struct replica *replica)
-{
-    release(replica, false);
-}
-
 void replica_close(struct replica *replica)
 {
-    release(replica, false);
+    replica_release(replica, false);
     flow_description_free(&replica->description);
 }
 
@@ -231,7 +228,7 @@ static bool make_mirror(struct replica *replica, const struct control_loop *loop
     if (!check_description(replica))
         return false;
     if (replica->flow.writer && !has_same_definition(replica))
-        release(replica, true);
+        replica_release(replica, true);
     if (!task_is_running(&replica->task) && !workers_have_room(loop->workers))
         return fail(replica);
     return (replica->flow.writer ? write_record(replica) : make_flow(replica)) &&
@@ -245,7 +242,7 @@ static void back_off(struct replica *replica, const struct control_loop *loop)
 {
     replica_stop_listening(replica);
     if (replica->local_error.state == STATE_REFUSED)
-        release(replica, true);
+        replica_release(replica, true);
     replica->retry_at = loop->now + RETRY_NS;
 }
 
@@ -264,7 +261,7 @@ static void check_mirror(struct replica *replica, const struct control_loop *loo
     replica->checked_at = loop->now;
     /* Starting again then makes the flow anew, or reports the clash. */
     if (weft_flow_writer_check(replica->flow.writer) != MXL_STATUS_OK)
-        release(replica, true);
+        replica_release(replica, true);
 }
 
 static void start(struct replica *replica, const struct control_loop *loop)
@@ -287,7 +284,7 @@ static void remove_mirror(struct replica *replica, const struct control_loop *lo
     if (replica->flow.writer)
         loop->log("flow %s (%s) from %s: gone, or no longer chosen; its mirror is removed",
                   replica->id, replica->label, replica->upstream->url);
-    release(replica, true);
+    replica_release(replica, true);
     /* There may also be an earlier run's mirror, or the record of one that could not be made. */
     mirror_domain_remove_unclaimed(replica->local, replica->id, replica->upstream->url);
     replica->phase = REPLICA_ABSENT;

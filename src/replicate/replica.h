@@ -83,8 +83,8 @@ void replica_assess(struct replica *replica, const struct link_sample *sample, u
 /* Closes the mirror's target. A later update opens a new one. */
 void replica_stop_listening(struct replica *replica);
 
-/* Also gives up the flow and its claim, but leaves the files. A later update takes them again. */
-void replica_release(struct replica *replica);
+/* Also gives up the flow and its claim. A later update takes them again. */
+void replica_release(struct replica *replica, bool removes_files);
 
 /* Releases the replica for good. */
 void replica_close(struct replica *replica);

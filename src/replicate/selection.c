@@ -1,4 +1,3 @@
-/* Matches flows against a selection. */
 #include "replicate/selection.h"
 
 #include <fnmatch.h>

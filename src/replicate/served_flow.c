@@ -1,12 +1,13 @@
-/* Watches a flow's head and its writer. */
 #include "replicate/served_flow.h"
 
+#include <math.h>
 #include <mxl/time.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/json_fields.h"
+#include "base/text.h"
 #include "client/definition.h"
 #include "replicate/mirror_domain.h"
 

@@ -1,9 +1,6 @@
-/* Keeps each puller's feeds as it last asked for them, and makes the replies to its requests. */
 #include "replicate/subscriptions.h"
 
-#include <math.h>
 #include <mxl/time.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -27,19 +24,19 @@ static void drop_feeds(struct subscription *subscription)
     subscription->has_links = false;
 }
 
-static void drop(struct subscriptions *subscriptions, struct subscription *subscription)
+static void drop(struct sorted_map *subscriptions, struct subscription *subscription)
 {
     drop_feeds(subscription);
-    sorted_map_remove(&subscriptions->all, subscription);
+    sorted_map_remove(subscriptions, subscription);
 }
 
-static bool has_room(const struct subscriptions *subscriptions, const struct subscription *caller,
+static bool has_room(const struct sorted_map *subscriptions, const struct subscription *caller,
                      size_t links)
 {
-    if (!caller && subscriptions->all.count >= LIMIT_SUBSCRIPTIONS)
+    if (!caller && subscriptions->count >= LIMIT_SUBSCRIPTIONS)
         return FAIL(false, "the server has its limit of %d pullers", LIMIT_SUBSCRIPTIONS);
-    for (size_t i = 0; i < subscriptions->all.count; i++) {
-        const struct subscription *other = subscriptions->all.items[i];
+    for (size_t i = 0; i < subscriptions->count; i++) {
+        const struct subscription *other = subscriptions->items[i];
         links += other == caller ? 0 : other->feeds.count;
     }
     return links <= LIMIT_FEEDS || FAIL(false, "the server's limit is %d links", LIMIT_FEEDS);
@@ -49,10 +46,10 @@ static bool has_room(const struct subscriptions *subscriptions, const struct sub
  * A puller that restarts asks for the same targets under a new subscription. A target takes only
  * one link, so the old subscription's feed must go.
  */
-static void drop_duplicates(const struct subscriptions *subscriptions, const struct feed *new_feed)
+static void drop_duplicates(const struct sorted_map *subscriptions, const struct feed *new_feed)
 {
-    for (size_t i = 0; i < subscriptions->all.count; i++) {
-        struct subscription *other = subscriptions->all.items[i];
+    for (size_t i = 0; i < subscriptions->count; i++) {
+        struct subscription *other = subscriptions->items[i];
         struct feed *feed = sorted_map_find(&other->feeds, new_feed->id);
         if (!feed || feed == new_feed || !feed->target ||
             strcmp(feed->target, new_feed->target) != 0)
@@ -62,7 +59,7 @@ static void drop_duplicates(const struct subscriptions *subscriptions, const str
     }
 }
 
-static void set_links(const struct subscriptions *subscriptions, struct subscription *subscription,
+static void set_links(const struct sorted_map *subscriptions, struct subscription *subscription,
                       const struct subscription_request *request)
 {
     struct sorted_map *feeds = &subscription->feeds;
@@ -91,17 +88,17 @@ static void set_links(const struct subscriptions *subscriptions, struct subscrip
             drop_feed(subscription, feeds->items[i]);
 }
 
-struct subscription *subscriptions_renew(struct subscriptions *subscriptions, const char *id,
+struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const char *id,
                                          const char *address, struct catalog *catalog,
                                          const struct subscription_request *request,
                                          struct control_loop *loop)
 {
-    struct subscription *subscription = sorted_map_find(&subscriptions->all, id);
+    struct subscription *subscription = sorted_map_find(subscriptions, id);
     const bool is_new = !subscription;
 
     if (!has_room(subscriptions, subscription, request->links.count))
         return NULL;
-    if (is_new && !(subscription = sorted_map_add(&subscriptions->all, id, sizeof *subscription)))
+    if (is_new && !(subscription = sorted_map_add(subscriptions, id, sizeof *subscription)))
         return NULL;
     if (subscription->catalog != catalog)
         drop_feeds(subscription);
@@ -167,10 +164,10 @@ bool subscription_make_reply(const struct subscription *subscription,
     return true;
 }
 
-bool subscriptions_end(struct subscriptions *subscriptions, const struct control_loop *loop,
+bool subscriptions_end(struct sorted_map *subscriptions, const struct control_loop *loop,
                        const char *id)
 {
-    struct subscription *subscription = sorted_map_find(&subscriptions->all, id);
+    struct subscription *subscription = sorted_map_find(subscriptions, id);
 
     if (!subscription)
         return false;
@@ -179,17 +176,17 @@ bool subscriptions_end(struct subscriptions *subscriptions, const struct control
     return true;
 }
 
-void subscriptions_forget(struct subscriptions *subscriptions, const struct catalog *catalog)
+void subscriptions_forget(struct sorted_map *subscriptions, const struct catalog *catalog)
 {
-    for (size_t i = subscriptions->all.count; i-- > 0;)
-        if (((struct subscription *)subscriptions->all.items[i])->catalog == catalog)
-            drop(subscriptions, subscriptions->all.items[i]);
+    for (size_t i = subscriptions->count; i-- > 0;)
+        if (((struct subscription *)subscriptions->items[i])->catalog == catalog)
+            drop(subscriptions, subscriptions->items[i]);
 }
 
-void subscriptions_update(struct subscriptions *subscriptions, struct control_loop *loop)
+void subscriptions_update(struct sorted_map *subscriptions, struct control_loop *loop)
 {
-    for (size_t i = subscriptions->all.count; i-- > 0;) {
-        struct subscription *subscription = subscriptions->all.items[i];
+    for (size_t i = subscriptions->count; i-- > 0;) {
+        struct subscription *subscription = subscriptions->items[i];
         if (loop->now > subscription->renewed_at + LEASE_NS) {
             if (subscription->feeds.count > 0)
                 loop->log("%s has gone silent; its links are closed", subscription->name);

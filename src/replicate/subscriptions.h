@@ -19,16 +19,13 @@ struct subscription {
     struct sorted_map feeds; /* of struct feed */
 };
 
-/* Start it zeroed. */
-struct subscriptions {
-    struct sorted_map all; /* of struct subscription */
-};
+/* Below, `subscriptions` is a server's map of struct subscription. */
 
 /*
  * Begins or renews the subscription `id`, for a puller at `address`. If that would pass a limit, it
  * changes nothing, and returns NULL with the last error.
  */
-struct subscription *subscriptions_renew(struct subscriptions *subscriptions, const char *id,
+struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const char *id,
                                          const char *address, struct catalog *catalog,
                                          const struct subscription_request *request,
                                          struct control_loop *loop);
@@ -39,11 +36,11 @@ bool subscription_make_reply(const struct subscription *subscription,
                              struct subscription_reply *reply);
 
 /* Returns false if there is no such subscription. */
-bool subscriptions_end(struct subscriptions *subscriptions, const struct control_loop *loop,
+bool subscriptions_end(struct sorted_map *subscriptions, const struct control_loop *loop,
                        const char *id);
 
 /* Ends the subscriptions to a catalog. Call it before closing the catalog. */
-void subscriptions_forget(struct subscriptions *subscriptions, const struct catalog *catalog);
+void subscriptions_forget(struct sorted_map *subscriptions, const struct catalog *catalog);
 
 /* Ends those whose lease has run out, and updates the feeds of the others. */
-void subscriptions_update(struct subscriptions *subscriptions, struct control_loop *loop);
+void subscriptions_update(struct sorted_map *subscriptions, struct control_loop *loop);

@@ -1,4 +1,3 @@
-/* Turns the user's choice into the arguments of the Fabrics API's Setup calls. */
 #include "replicate/transport.h"
 
 #include <jansson.h>

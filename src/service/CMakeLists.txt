@@ -9,6 +9,6 @@ target_include_directories(weft_service SYSTEM PUBLIC ${CURL_INCLUDE_DIRS} ${MHD
 target_link_libraries(weft_service PUBLIC weft_replicate PkgConfig::JPEG ${CMAKE_DL_LIBS})
 
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
-set_source_files_properties(page.c PROPERTIES
+set_source_files_properties(routes.c PROPERTIES
   COMPILE_DEFINITIONS WEFT_PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/page"
   OBJECT_DEPENDS "${page_files}")

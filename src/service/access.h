@@ -16,6 +16,9 @@ struct access_headers {
     const char *host, *origin, *fetch_site, *authorization;
 };
 
+/* Reads the file that the member "token_file" names. The token is "" if there is none. */
+bool token_read(const json_t *object, char token[TOKEN_MAX + 1]);
+
 /* Also reads the token's file. Call access_free() even if it fails. */
 bool access_read(struct access_policy *policy, const json_t *settings);
 void access_free(struct access_policy *policy);

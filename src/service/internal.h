@@ -22,7 +22,7 @@ struct service_parts {
 struct service {
     struct control_loop loop;
     struct service_parts parts;
-    struct subscriptions subscriptions;
+    struct sorted_map subscriptions;
     CURLM *transfers; /* NULL until there is a pull */
     uint64_t tick_at;
     unsigned threads;

@@ -1,4 +1,3 @@
-/* Reads an entry of "pull". */
 #include "service/pull_settings.h"
 
 #include "base/error.h"

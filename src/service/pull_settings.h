@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replicate/selection.h"
-#include "service/token.h"
+#include "service/access.h"
 #include "service/url.h"
 
 struct pull_settings {

@@ -1,4 +1,3 @@
-/* Reads the state of the replication engine, and puts it into JSON. */
 #include "service/report.h"
 
 #include <limits.h>
@@ -77,7 +76,7 @@ static json_t *report_link(const char *direction, const char *peer,
     return link;
 }
 
-static json_t *report_served_flow(const struct subscriptions *subscriptions,
+static json_t *report_served_flow(const struct sorted_map *subscriptions,
                                   const struct catalog *catalog, const struct served_flow *served)
 {
     json_t *flow = report_flow(&(struct flow_report){
@@ -94,8 +93,8 @@ static json_t *report_served_flow(const struct subscriptions *subscriptions,
     });
     struct link_sample sample;
 
-    for (size_t i = 0; i < subscriptions->all.count; i++) {
-        const struct subscription *each = subscriptions->all.items[i];
+    for (size_t i = 0; i < subscriptions->count; i++) {
+        const struct subscription *each = subscriptions->items[i];
         const struct feed *feed =
             each->catalog == catalog ? sorted_map_find(&each->feeds, served->id) : NULL;
         if (!feed)
@@ -158,7 +157,7 @@ void report_puller(struct puller *puller, json_t *status)
 
 json_t *report_status(const struct service *service)
 {
-    const struct subscriptions *subscriptions = &service->subscriptions;
+    const struct sorted_map *subscriptions = &service->subscriptions;
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof host - 1);
@@ -174,8 +173,8 @@ json_t *report_status(const struct service *service)
             append(status, "flows",
                    report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
     }
-    for (size_t i = 0; i < subscriptions->all.count; i++)
-        append(status, "pullers", report_subscription(subscriptions->all.items[i]));
+    for (size_t i = 0; i < subscriptions->count; i++)
+        append(status, "pullers", report_subscription(subscriptions->items[i]));
     for (size_t i = 0; i < service->parts.pull_count; i++)
         report_puller(&service->parts.pulls[i]->puller, status);
     return status;

@@ -1,4 +1,3 @@
-/* Builds the service from its settings, rebuilds it from new ones, and runs its main thread. */
 #include "service/service.h"
 
 #include <poll.h>

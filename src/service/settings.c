@@ -98,30 +98,21 @@ static bool check_keys(json_t *object, const struct setting_key *keys)
     return true;
 }
 
-static bool check_pull(json_t *entry)
-{
-    return check_keys(entry, pull_keys) && service_check_url(entry);
-}
-
-static bool check_served(json_t *entry)
-{
-    return check_keys(entry, serve_keys);
-}
-
 static bool is_duplicate(const json_t *a, const json_t *b)
 {
     return strcmp(text_of(a, "domain"), text_of(b, "domain")) == 0 &&
            strcmp(text_of(a, "url"), text_of(b, "url")) == 0;
 }
 
-static bool check_entries(const json_t *settings, const char *name, bool (*check)(json_t *entry))
+static bool check_entries(const json_t *settings, const char *name, const struct setting_key *keys)
 {
     const json_t *entries = json_object_get(settings, name);
     json_t *entry;
     size_t i;
 
     json_array_foreach (entries, i, entry) {
-        if (!check(entry))
+        if (!check_keys(entry, keys) ||
+            (json_object_get(entry, "url") && !service_check_url(entry)))
             return json_array_size(entries) > 1 &&
                    FAIL_IN(false, "entry %zu of \"%s\"", i + 1, name);
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -201,8 +192,8 @@ bool service_check(json_t *settings)
         return FAIL(false, "\"threads\" is at most %d", LIMIT_THREADS);
     if (!json_object_get(settings, "serve") && !json_object_get(settings, "pull"))
         return FAIL(false, "it has neither \"serve\" nor \"pull\"");
-    return check_entries(settings, "serve", check_served) &&
-           check_entries(settings, "pull", check_pull) && check_listener(settings);
+    return check_entries(settings, "serve", serve_keys) &&
+           check_entries(settings, "pull", pull_keys) && check_listener(settings);
 }
 
 struct transport settings_transport(const json_t *entry)

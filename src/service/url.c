@@ -1,10 +1,10 @@
-/* Parses URLs with libcurl. */
 #include "service/url.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
-#include "base/json_fields.h"
+#include "base/text.h"
 #include "client/id.h"
 #include "service/libraries.h"
 #include "service/limits.h"
@@ -77,8 +77,11 @@ static json_t *complete(const char *url)
     return json_sprintf("%s%s", strstr(url, "://") ? "" : "mxl://", url);
 }
 
-static bool read_url(struct server_url *address, const char *text, bool tls, json_t *ids)
+bool server_url_parse(struct server_url *address, const char *text, bool tls, json_t *ids)
 {
+    if (!curl_load())
+        return false;
+
     json_t *whole = complete(text);
     CURLU *url = curl.url();
     const bool is_url = whole && url && *text != '/' &&
@@ -90,11 +93,5 @@ static bool read_url(struct server_url *address, const char *text, bool tls, jso
 
     curl.url_cleanup(url);
     json_decref(whole);
-    return usable;
-}
-
-bool server_url_parse(struct server_url *address, const char *url, bool tls, json_t *ids)
-{
-    return curl_load() &&
-           (read_url(address, url, tls, ids) || FAIL_IN(false, "cannot use the address '%s'", url));
+    return usable || FAIL_IN(false, "cannot use the address '%s'", text);
 }

@@ -16,7 +16,7 @@ struct server_url {
  * The scheme mxl, or none, means https if `tls` is set and http otherwise. The ids are appended to
  * the array `ids`, in lower case.
  */
-bool server_url_parse(struct server_url *address, const char *url, bool tls, json_t *ids);
+bool server_url_parse(struct server_url *address, const char *text, bool tls, json_t *ids);
 
 /* Removes the slashes at the end of a path, in place. */
 char *path_trim(char *path);

@@ -1,4 +1,3 @@
-/* Creates, fails and destroys a direct channel, and checks writes against its exposed memory. */
 #include "link/direct/common.h"
 
 #include <errno.h>
@@ -38,7 +37,7 @@ struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
     direct->poller = poller;
     direct->fd = fd;
     if (fd >= 0 && !poller_watch(poller, fd, EPOLLIN))
-        direct_fail(direct);
+        direct_fail(direct, weft_last_error());
     return direct;
 }
 
@@ -51,11 +50,12 @@ void direct_destroy(struct direct *direct)
     free(direct);
 }
 
-void direct_fail(struct direct *direct)
+bool direct_fail(struct direct *direct, const char *reason)
 {
     if (!channel_failed(&direct->channel))
-        text_copy(direct->channel.failure, sizeof direct->channel.failure, weft_last_error());
+        text_copy(direct->channel.failure, sizeof direct->channel.failure, reason);
     poller_forget(direct->poller, direct->fd);
+    return false;
 }
 
 void direct_fail_io(struct direct *direct, int error)
@@ -64,7 +64,14 @@ void direct_fail_io(struct direct *direct, int error)
         weft_error_set("the peer closed the connection");
     else
         weft_error_set("the direct path failed: %s", strerror(error));
-    direct_fail(direct);
+    direct_fail(direct, weft_last_error());
+}
+
+size_t direct_received(struct direct *direct, ssize_t got)
+{
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        direct_fail_io(direct, got == 0 ? 0 : errno);
+    return (size_t)MAX(got, 0);
 }
 
 bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
@@ -89,8 +96,7 @@ uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint
         size <= direct->regions[key].size - offset)
         return direct->regions[key].base + offset;
 
-    weft_error_set("the peer wrote outside its regions");
-    direct_fail(direct);
+    direct_fail(direct, "the peer wrote outside its regions");
     return NULL;
 }
 

@@ -30,11 +30,11 @@ struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
                              struct channel_limits limits, struct poller *poller);
 void direct_destroy(struct direct *direct);
 
-/*
- * These fail the channel: for the last error, or for an errno, where 0 means that the peer closed.
- */
-void direct_fail(struct direct *direct);
+/* These fail the channel. The first returns false. An `error` of 0 means that the peer closed. */
+bool direct_fail(struct direct *direct, const char *reason);
 void direct_fail_io(struct direct *direct, int error);
+/* Takes the result of recv, and returns how much came. An error or the end fails the channel. */
+size_t direct_received(struct direct *direct, ssize_t got);
 
 bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);

@@ -13,10 +13,7 @@ enum {
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-static bool can_stream(void)
-{
-    return __builtin_cpu_supports("avx2");
-}
+#define CAN_STREAM __builtin_cpu_supports("avx2")
 
 __attribute__((target("avx2"))) static void stream_blocks(uint8_t *to, const uint8_t *from,
                                                           size_t size)
@@ -37,10 +34,7 @@ __attribute__((target("avx2"))) static void stream_blocks(uint8_t *to, const uin
 
 #elif defined(__aarch64__)
 
-static bool can_stream(void)
-{
-    return true;
-}
+#define CAN_STREAM true
 
 /* The store that publishes the count is a release, which orders these too. */
 static void stream_blocks(uint8_t *to, const uint8_t *from, size_t size)
@@ -55,17 +49,14 @@ static void stream_blocks(uint8_t *to, const uint8_t *from, size_t size)
 
 #else
 
-static bool can_stream(void)
-{
-    return false;
-}
+#define CAN_STREAM false
 
 #define stream_blocks memcpy
 #endif
 
 void copy_streaming(uint8_t *to, const uint8_t *from, size_t size)
 {
-    if (size < WORTH_STREAMING || !can_stream()) {
+    if (size < WORTH_STREAMING || !CAN_STREAM) {
         memcpy(to, from, size);
         return;
     }

@@ -3,7 +3,6 @@
  */
 #include "link/direct/shared.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -46,9 +45,7 @@ bool packet_receive(struct direct *direct, struct packet *packet, int *file)
     *packet = (struct packet){0};
     if (channel_failed(&direct->channel))
         return false;
-    const ssize_t got = recvmsg(direct->fd, &message, MSG_CMSG_CLOEXEC);
-    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        direct_fail_io(direct, got == 0 ? 0 : errno);
+    const size_t got = direct_received(direct, recvmsg(direct->fd, &message, MSG_CMSG_CLOEXEC));
     if (got > 0 && CMSG_FIRSTHDR(&message) && ancillary.header.cmsg_type == SCM_RIGHTS)
         memcpy(file, CMSG_DATA(&ancillary.header), sizeof *file);
     return got > 0;

@@ -30,13 +30,6 @@ struct shared_in {
     bool lent;
 };
 
-static bool reject(struct shared_in *in, const char *what)
-{
-    weft_error_set("the peer %s", what);
-    direct_fail(&in->direct);
-    return false;
-}
-
 /* ---- The socket ---- */
 
 static void stop_listening(struct shared_in *in)
@@ -55,7 +48,7 @@ static void accept_sender(struct shared_in *in)
     if (in->direct.fd < 0 && errno == EAGAIN)
         return;
     if (in->direct.fd < 0 || !poller_watch(in->direct.poller, in->direct.fd, EPOLLIN))
-        direct_fail(&in->direct);
+        direct_fail(&in->direct, weft_last_error());
     stop_listening(in);
 }
 
@@ -112,7 +105,7 @@ static void read_packets(struct shared_in *in)
     while (packet_receive(&in->direct, &packet, &file)) {
         if ((packet.type == PACKET_QUEUE && !map_queue(in, packet.value, file)) ||
             (packet.type == PACKET_SOURCE && !map_source(in, packet.value, file)))
-            reject(in, "shared memory that cannot be mapped");
+            direct_fail(&in->direct, "the peer shared memory that cannot be mapped");
         if (file >= 0)
             close(file);
     }
@@ -159,7 +152,7 @@ static bool reach_message(struct shared_in *in)
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the queue again */
         const uint8_t *origin = origin_of(in, &entry);
         if (!origin)
-            return reject(in, "queued a malformed entry");
+            return direct_fail(&in->direct, "the peer queued a malformed entry");
         if (entry.type == ENTRY_MESSAGE) {
             in->message = entry;
             break;

@@ -108,13 +108,12 @@ static bool share_source(struct shared_out *out, uint32_t region)
 static bool write_remote(struct channel *channel, const struct channel_write *write)
 {
     struct shared_out *out = (struct shared_out *)channel;
-    struct shared_entry entry = {ENTRY_WRITE,
-                                 (uint32_t)write->size,
-                                 write->from,
-                                 (uint32_t)write->from_offset,
-                                 (uint32_t)write->to->key,
-                                 (uint32_t)write->to_offset,
-                                 {0}};
+    struct shared_entry entry = {.type = ENTRY_WRITE,
+                                 .size = (uint32_t)write->size,
+                                 .from = write->from,
+                                 .from_offset = (uint32_t)write->from_offset,
+                                 .key = (uint32_t)write->to->key,
+                                 .offset = (uint32_t)write->to_offset};
     if (write->from == CHANNEL_BUFFER) {
         post(out, entry);
         return true;
@@ -126,14 +125,12 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
         (done > 0 && !share_source(out, write->from)))
         return false;
 
-    if (done > 0)
-        post(out, (struct shared_entry){ENTRY_PULL,
-                                        (uint32_t)done,
-                                        entry.from,
-                                        entry.from_offset,
-                                        entry.key,
-                                        entry.offset,
-                                        {0}});
+    if (done > 0) {
+        struct shared_entry pull = entry;
+        pull.type = ENTRY_PULL;
+        pull.size = (uint32_t)done;
+        post(out, pull);
+    }
     const uint8_t *bytes = out->direct.sources->regions[write->from].base + write->from_offset;
     for (; done < write->size; done += entry.size) {
         entry.size = (uint32_t)MIN(piece, write->size - done);

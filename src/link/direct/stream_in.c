@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "base/error.h"
 #include "base/memory.h"
 #include "link/direct/stream.h"
 
@@ -30,10 +29,7 @@ static size_t read_into(struct stream_in *in, uint8_t *place, size_t size)
     if (channel_failed(&in->direct.channel))
         return 0;
 
-    const ssize_t got = recv(in->direct.fd, place, size, 0);
-    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        direct_fail_io(&in->direct, got == 0 ? 0 : errno);
-    return (size_t)MAX(got, 0);
+    return direct_received(&in->direct, recv(in->direct.fd, place, size, 0));
 }
 
 /* Whether `size` bytes are at hand, after at most one read. */
@@ -60,9 +56,7 @@ static bool begin_record(struct stream_in *in)
             return false;
     } else if (record->type != RECORD_MESSAGE ||
                record->size > in->direct.channel.limits.buffer_size) {
-        weft_error_set("the peer sent a malformed record");
-        direct_fail(&in->direct);
-        return false;
+        return direct_fail(&in->direct, "the peer sent a malformed record");
     }
     in->start += RECORD_HEADER_SIZE;
     in->left = record->size;

@@ -210,12 +210,8 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
 static void read_answers(struct stream_out *out)
 {
     uint8_t answers[PIECES_MAX];
-    const ssize_t got = recv(out->direct.fd, answers, sizeof answers, 0);
 
-    if (got > 0)
-        out->answers += (size_t)got;
-    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
-        direct_fail_io(&out->direct, got == 0 ? 0 : errno);
+    out->answers += direct_received(&out->direct, recv(out->direct.fd, answers, sizeof answers, 0));
 }
 
 /* Sends the STREAM frame, which tells the listener that this is no new control connection. */

@@ -1,4 +1,3 @@
-/* Opens and reads completion queues. */
 #include "link/ofi/completions.h"
 
 #include <rdma/fi_errno.h>

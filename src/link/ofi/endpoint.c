@@ -236,7 +236,7 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
         .one_stream = config->provider->one_stream,
     };
     endpoint->provider = config->provider;
-    ofi_provider_hold(config->provider);
+    config->provider->references++;
     endpoint->poller = config->poller;
     endpoint->cq_fd = endpoint->events.fd = -1;
     endpoint->peer = FI_ADDR_UNSPEC;

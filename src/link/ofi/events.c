@@ -1,4 +1,3 @@
-/* Reads connection events, and waits on libfabric's queues. */
 #include "link/ofi/events.h"
 
 #include <rdma/fi_domain.h>

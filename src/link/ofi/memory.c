@@ -1,4 +1,3 @@
-/* Opens domains, and registers memory as each provider's mr_mode demands. */
 #include "link/ofi/memory.h"
 
 #include <fcntl.h>
@@ -30,7 +29,7 @@ struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info
     }
     domain->references = 1;
     domain->provider = provider;
-    ofi_provider_hold(provider);
+    provider->references++;
     return domain;
 }
 

@@ -1,4 +1,3 @@
-/* Opens a passive endpoint, and hands each connection request to its reservation or the caller. */
 #include "link/ofi/passive.h"
 
 #include <rdma/fi_cm.h>

@@ -1,4 +1,3 @@
-/* Asks libfabric for a provider that a link can use, and opens it. */
 #include "link/ofi/provider.h"
 
 #include <arpa/inet.h>
@@ -65,8 +64,8 @@ static struct fi_info *ask(const struct ofi_library *library, const char *name,
  * ones are asked for tags, because ofi_mrail delivers no untagged message, and because that passes
  * over efa-direct, which has small messages and cannot talk to the SDK's endpoints.
  */
-static struct fi_info *ask_for_best(const struct ofi_library *library, const char *name,
-                                    const struct net_address *local)
+struct fi_info *ofi_provider_query(const struct ofi_library *library, const char *name,
+                                   const struct net_address *local)
 {
     static const struct {
         enum fi_ep_type type;
@@ -83,11 +82,6 @@ static struct fi_info *ask_for_best(const struct ofi_library *library, const cha
         if (preferences[i].type == FI_EP_RDM || !strstr(name, "ofi_"))
             found = ask(library, name, local, preferences[i].type, preferences[i].caps);
     return found;
-}
-
-struct fi_info *ofi_provider_query(const struct ofi_library *library, const char *name)
-{
-    return ask_for_best(library, name, NULL);
 }
 
 char *ofi_provider_node(const struct fi_info *info, char node[NET_TEXT_MAX])
@@ -119,7 +113,7 @@ static struct fi_info *choose_info(const struct ofi_library *library, const char
                                    const char *node)
 {
     struct net_address local;
-    struct fi_info *all = ask_for_best(library, name, NULL);
+    struct fi_info *all = ofi_provider_query(library, name, NULL);
     if (!all)
         return FAIL(NULL, "libfabric %u.%u (%s) has no provider '%s' with reliable endpoints here",
                     FI_MAJOR(library->version), FI_MINOR(library->version), library->path, name);
@@ -128,7 +122,7 @@ static struct fi_info *choose_info(const struct ofi_library *library, const char
     const struct fi_info *chosen = find_device(all, node);
     if (is_ip && is_ip_format(all->addr_format)) {
         library->freeinfo(all);
-        chosen = all = ask_for_best(library, name, &local);
+        chosen = all = ofi_provider_query(library, name, &local);
     } else if (!chosen && (is_ip || !*node || all->ep_attr->protocol == FI_PROTO_SHM)) {
         /* An IP address says nothing of such a provider's devices, and shm takes any name. */
         chosen = all;
@@ -201,11 +195,6 @@ void ofi_providers_close(struct ofi_providers *set)
         ofi_domain_release(provider->shared);
         ofi_provider_release(provider);
     }
-}
-
-void ofi_provider_hold(struct ofi_provider *provider)
-{
-    provider->references++;
 }
 
 void ofi_provider_release(struct ofi_provider *provider)

@@ -39,11 +39,11 @@ struct ofi_provider *ofi_providers_get(struct ofi_providers *set, const char *na
                                        const char *node);
 void ofi_providers_close(struct ofi_providers *set);
 
-void ofi_provider_hold(struct ofi_provider *provider);
 void ofi_provider_release(struct ofi_provider *provider);
 
-/* Lists what the provider has that a link can use, for the caller to free; or NULL. */
-struct fi_info *ofi_provider_query(const struct ofi_library *library, const char *name);
+/* Lists what a link can use at `local`, or with NULL anywhere. The caller frees it, unless NULL. */
+struct fi_info *ofi_provider_query(const struct ofi_library *library, const char *name,
+                                   const struct net_address *local);
 
 /* How `info`'s interface is named in a set-up. Returns `node`. */
 char *ofi_provider_node(const struct fi_info *info, char node[NET_TEXT_MAX]);

@@ -2,7 +2,6 @@
 #include "link/ofi/shared_cq.h"
 
 #include <pthread.h>
-#include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>

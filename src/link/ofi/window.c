@@ -1,7 +1,5 @@
-/* Receives writes with remote data from peers that make no handshake. */
 #include "link/ofi/window.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
