@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/link_report.h"
-#include "cli/values.h"
 #include "measure/bench/session.h"
 
 static const char help[] =
@@ -42,34 +41,12 @@ static const char *const media[] = {"video", "slice", "data", "audio2", "audio64
 
 struct bench_call {
     struct bench_settings settings;
-    struct link_flags link;
+    struct transport transport;
+    bool json;
     const char *listen, *to;
     unsigned chosen; /* a bit for each of `media` */
     struct bench_session session;
 };
-
-static bool take_option(struct bench_call *call, int option)
-{
-    switch (option) {
-    case 'L':
-        call->listen = optarg;
-        return true;
-    case 'O':
-        call->to = optarg;
-        return true;
-    case 'P':
-        return call->settings.poll = true;
-    case 'S':
-        return cli_size(optarg, &call->settings.width, &call->settings.height);
-    case 'T':
-        return cli_seconds("--seconds", optarg, &call->settings.duration_ns);
-    case 'F':
-        call->settings.folder = optarg;
-        return true;
-    default:
-        return link_flags_take(&call->link, option, optarg);
-    }
-}
 
 static bool take_medium(struct bench_call *call, const char *name)
 {
@@ -83,25 +60,21 @@ static bool take_medium(struct bench_call *call, const char *name)
 
 static int parse(int argc, char **argv, struct bench_call *call)
 {
-    static const struct option options[] = {
-        {"listen", required_argument, NULL, 'L'},
-        {"to", required_argument, NULL, 'O'},
-        {"provider", required_argument, NULL, 'p'},
-        {"node", required_argument, NULL, 'n'},
-        {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE},
-        {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},
-        {"poll", no_argument, NULL, 'P'},
-        {"size", required_argument, NULL, 'S'},
-        {"seconds", required_argument, NULL, 'T'},
-        {"folder", required_argument, NULL, 'F'},
-        {"json", no_argument, NULL, FLAG_JSON},
+    struct bench_settings *settings = &call->settings;
+    const struct cli_flag flags[] = {
+        TRANSPORT_FLAGS(call->transport),
+        {"listen", .text = &call->listen},
+        {"to", .text = &call->to},
+        {"poll", .given = &settings->poll},
+        {"size", .width = &settings->width, .height = &settings->height},
+        {"seconds", .ns = &settings->duration_ns},
+        {"folder", .text = &settings->folder},
+        {"json", .given = &call->json},
         {0},
     };
-    const struct bench_settings *settings = &call->settings;
 
-    for (int option; (option = cli_option(argc, argv, "p:n:", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     for (; optind < argc; optind++)
         if (!take_medium(call, argv[optind]))
             return cli_usage("'%s' is not video, slice, data, audio2 or audio64", argv[optind]);
@@ -112,7 +85,7 @@ static int parse(int argc, char **argv, struct bench_call *call)
                          BENCH_MAX_WIDTH, BENCH_MAX_HEIGHT, BENCH_MIN_HEIGHT);
     if (settings->duration_ns == 0 || settings->duration_ns > BENCH_MAX_MS * NS_PER_MS)
         return cli_usage("--seconds must be above 0, and at most %d", BENCH_MAX_MS / 1000);
-    call->link.transport.no_sdk_protocol = true;
+    call->transport.no_sdk_protocol = true;
     return CLI_OK;
 }
 
@@ -125,7 +98,7 @@ static bool measure(const struct bench_call *call, const char *medium, const cha
     snprintf(name, sizeof name, "%s_%s", medium, metric);
     const struct bench_case *test = bench_find(name);
     json_t *result = call->to ? bench_session_run(&call->session, test, &call->settings,
-                                                  call->link.transport.provider, link)
+                                                  call->transport.provider, link)
                               : bench_run(test, &call->settings, link);
     const char *error = json_string_value(json_object_get(result, "error"));
     const bool passed = !error || FAIL(false, "%s %s: %s", medium, metric, error);
@@ -181,9 +154,9 @@ static bool measure_all(const struct bench_call *call, json_t *rows)
         json_object_set_new(row, "provider", json_string(link.provider));
         json_object_set_new(row, "path", json_string(weft_link_path_name(link.path)));
         json_object_set_new(row, "direct", json_boolean(link.direct));
-        if (!call->link.json && json_array_size(rows) == 1)
+        if (!call->json && json_array_size(rows) == 1)
             print_heading(call, &link);
-        if (!call->link.json)
+        if (!call->json)
             print_row(media[i], row);
     }
     return true;
@@ -193,7 +166,7 @@ static void print_end(const struct bench_call *call, json_t *rows)
 {
     const double ping_us = (double)call->session.ping_ns / 1e3;
 
-    if (call->link.json)
+    if (call->json)
         cli_print_json(json_pack("{sb ss so? sO}", "poll", call->settings.poll, "latency_until",
                                  call->to ? "receipt" : "arrival", "ping_us",
                                  call->to ? json_real(ping_us) : NULL, "media", rows));
@@ -205,7 +178,7 @@ static void print_end(const struct bench_call *call, json_t *rows)
 
 static int send_and_report(struct bench_call *call)
 {
-    const struct transport *transport = &call->link.transport;
+    const struct transport *transport = &call->transport;
     char *options = transport_options(transport);
     json_t *rows = json_array();
     bool worked = options && (!call->to || bench_session_connect(&call->session, call->to));
@@ -230,7 +203,7 @@ static int serve(const struct bench_call *call)
     if (listener < 0)
         return cli_fail("%s", weft_last_error());
     cli_note("waiting for 'weft bench --to' on port %u", port);
-    const bool served = bench_session_serve(listener, &call->settings, &call->link.transport);
+    const bool served = bench_session_serve(listener, &call->settings, &call->transport);
     close(listener);
     return served ? CLI_OK : cli_fail("%s", weft_last_error());
 }

@@ -1,4 +1,3 @@
-/* Option parsing, messages and signals, the same in every command. */
 #include "cli/cli.h"
 
 #include <inttypes.h>
@@ -64,9 +63,8 @@ bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, 
 {
     if (text_to_u64(text, min, max, value))
         return true;
-    cli_complain_of_usage("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", flag,
-                          min, max, text);
-    return false;
+    return cli_refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", flag,
+                      min, max, text);
 }
 
 PRINTF_LIKE(1, 0) static void print_line(const char *format, va_list arguments)

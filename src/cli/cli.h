@@ -34,7 +34,8 @@ int cli_run(const struct command *command, int argc, char **argv);
 
 /*
  * Like getopt_long(), but prints its own error messages. Returns -1 after the last option. After a
- * wrong option it returns '?', and the command should return CLI_USAGE.
+ * wrong option it returns '?', and the command should return CLI_USAGE. Most commands use
+ * cli_parse() instead.
  */
 int cli_option(int argc, char **argv, const char *letters, const struct option *options);
 
@@ -46,6 +47,7 @@ void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
 void cli_complain_of_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 #define cli_fail(...) (cli_note(__VA_ARGS__), CLI_FAILED)
 #define cli_usage(...) (cli_complain_of_usage(__VA_ARGS__), CLI_USAGE)
+#define cli_refuse(...) (cli_complain_of_usage(__VA_ARGS__), false)
 
 /* Prints `value` to stdout and drops the reference: indented on a terminal, else on one line. */
 void cli_print_json(json_t *value);

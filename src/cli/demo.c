@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/link_report.h"
-#include "cli/values.h"
 #include "measure/demo/demo.h"
 
 static const char help[] =
@@ -28,55 +27,28 @@ static const char help[] =
     "Example:\n"
     "  weft demo --provider shm --size 1280x720 --seconds 2\n";
 
-struct demo_call {
-    struct demo_options options;
-    struct link_flags link;
-};
-
-static bool take_option(struct demo_call *call, int option)
+static int parse(int argc, char **argv, struct demo_options *options, bool *json)
 {
-    switch (option) {
-    case 'S':
-        return cli_size(optarg, &call->options.width, &call->options.height);
-    case 'R':
-        return cli_rate(optarg, &call->options.rate);
-    case 'T':
-        return cli_seconds("--seconds", optarg, &call->options.duration_ns);
-    case 'F':
-        call->options.folder = optarg;
-        return true;
-    default:
-        return link_flags_take(&call->link, option, optarg);
-    }
-}
-
-static int parse(int argc, char **argv, struct demo_call *call)
-{
-    static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'},
-        {"node", required_argument, NULL, 'n'},
-        {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE},
-        {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},
-        {"size", required_argument, NULL, 'S'},
-        {"rate", required_argument, NULL, 'R'},
-        {"seconds", required_argument, NULL, 'T'},
-        {"folder", required_argument, NULL, 'F'},
-        {"json", no_argument, NULL, FLAG_JSON},
+    const struct cli_flag flags[] = {
+        TRANSPORT_FLAGS(options->transport),
+        {"size", .width = &options->width, .height = &options->height},
+        {"rate", .rate = &options->rate},
+        {"seconds", .ns = &options->duration_ns},
+        {"folder", .text = &options->folder},
+        {"json", .given = json},
         {0},
     };
-    const mxlRational *rate = &call->options.rate;
+    const mxlRational *rate = &options->rate;
 
-    for (int option; (option = cli_option(argc, argv, "p:n:", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (optind < argc)
         return cli_usage("unexpected argument '%s'", argv[optind]);
     if (rate->numerator < rate->denominator || rate->numerator > 1000 * rate->denominator)
         return cli_usage("--rate must be from 1 to 1000");
-    if (call->options.duration_ns == 0 || call->options.duration_ns > 3600 * NS_PER_S)
+    if (options->duration_ns == 0 || options->duration_ns > 3600 * NS_PER_S)
         return cli_usage("--seconds must be above 0, and at most 3600");
-    call->options.transport = call->link.transport;
-    call->options.transport.no_sdk_protocol = true;
+    options->transport.no_sdk_protocol = true;
     return CLI_OK;
 }
 
@@ -153,22 +125,23 @@ static void print_table(const struct demo_result *result, bool passed)
 
 static int run(int argc, char **argv)
 {
-    struct demo_call call = {.options = {.width = 1920,
-                                         .height = 1080,
-                                         .rate = {50, 1},
-                                         .duration_ns = 5 * NS_PER_S,
-                                         .stopping = cli_stopping}};
+    struct demo_options options = {.width = 1920,
+                                   .height = 1080,
+                                   .rate = {50, 1},
+                                   .duration_ns = 5 * NS_PER_S,
+                                   .stopping = cli_stopping};
+    bool json = false;
     struct demo_result result;
 
-    if (parse(argc, argv, &call) != CLI_OK)
+    if (parse(argc, argv, &options, &json) != CLI_OK)
         return CLI_USAGE;
     cli_catch_signals_and_hangup();
     cli_note("sending video, audio and data from one process to another for %g s",
-             milliseconds(call.options.duration_ns) / 1000);
-    if (!demo_run(&call.options, &result))
+             milliseconds(options.duration_ns) / 1000);
+    if (!demo_run(&options, &result))
         return cli_fail("%s", weft_last_error());
     const bool passed = demo_check_result(&result);
-    if (call.link.json)
+    if (json)
         print_json(&result, passed);
     else
         print_table(&result, passed);

@@ -1,4 +1,3 @@
-/* Builds a flow definition from command-line flags, and creates the flow. */
 #include "cli/flow_flags.h"
 
 #include <stdlib.h>
@@ -6,80 +5,34 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "cli/values.h"
 
-static bool take_kind(struct flow_flags *flags, mxlDataFormat kind)
+bool flow_flags_take_field_order(const struct cli_flag *flag, const char *value)
 {
-    if (flags->params.kind && flags->params.kind != kind) {
-        cli_complain_of_usage("a flow is video, audio or data; these flags ask for two of them");
-        return false;
-    }
-    flags->params.kind = kind;
-    return true;
-}
+    struct flow_params *params = flag->target;
 
-static bool take_field_order(struct flow_params *params, const char *value)
-{
-    if (strcmp(value, "tff") != 0 && strcmp(value, "bff") != 0) {
-        cli_complain_of_usage("--interlaced takes tff or bff, not '%s'", value);
-        return false;
-    }
+    if (strcmp(value, "tff") != 0 && strcmp(value, "bff") != 0)
+        return cli_refuse("--interlaced takes tff or bff, not '%s'", value);
     params->interlace_mode = value[0] == 't' ? "interlaced_tff" : "interlaced_bff";
     return true;
 }
 
-static bool take_flag(struct flow_flags *flags, int option, const char *value)
+bool flow_flags_finish(struct flow_flags *flags)
 {
     struct flow_params *params = &flags->params;
-    uint64_t number;
+    const bool video = params->width || params->interlace_mode || params->alpha;
 
-    switch (option) {
-    case FLAG_FLOW:
-        flags->file = value;
-        return true;
-    case FLAG_ID:
-        flags->id = value;
-        return cli_flow_id(value);
-    case FLAG_LABEL:
-        flags->label = value;
-        return true;
-    case FLAG_SIZE:
-        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) &&
-               cli_size(value, &params->width, &params->height);
-    case FLAG_RATE:
-        return cli_rate(value, &params->rate);
-    case FLAG_INTERLACED:
-        return take_kind(flags, MXL_DATA_FORMAT_VIDEO) && take_field_order(params, value);
-    case FLAG_ALPHA:
-        params->alpha = true;
-        return take_kind(flags, MXL_DATA_FORMAT_VIDEO);
-    case FLAG_AUDIO:
-        return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
-    case FLAG_CHANNELS:
-        if (!cli_number("--channels", value, 1, UINT16_MAX, &number))
-            return false;
-        params->channels = (uint32_t)number;
-        return take_kind(flags, MXL_DATA_FORMAT_AUDIO);
-    case FLAG_DATA:
-        return take_kind(flags, MXL_DATA_FORMAT_DATA);
-    case FLAG_BATCH:
-        return cli_number("--batch", value, 1, INT32_MAX, &flags->batch);
-    case FLAG_FLOW_OPTIONS:
-        flags->options_file = value;
-        return true;
-    default:
-        return false;
-    }
-}
-
-bool flow_flags_take(struct flow_flags *flags, int option, const char *value)
-{
-    if (!take_flag(flags, option, value))
-        return false;
-    if (!flags->file || (!flags->params.kind && !flags->params.rate.numerator))
-        return true;
-    cli_complain_of_usage("give the format either with --flow or with flags, not both");
-    return false;
+    if (video + flags->audio + flags->data > 1)
+        return cli_refuse("a flow is video, audio or data; these flags ask for two of them");
+    if (video)
+        params->kind = MXL_DATA_FORMAT_VIDEO;
+    if (flags->audio)
+        params->kind = MXL_DATA_FORMAT_AUDIO;
+    if (flags->data)
+        params->kind = MXL_DATA_FORMAT_DATA;
+    params->channels = (uint32_t)flags->channels;
+    if (flags->file && (params->kind || params->rate.numerator))
+        return cli_refuse("give the format either with --flow or with flags, not both");
+    return true;
 }
 
 json_t *flow_flags_definition(const struct flow_flags *flags)

@@ -1,40 +1,25 @@
 /* The flags that describe the flow which `weft play` or `weft receive` creates. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "client/definition.h"
 #include "client/domain.h"
 #include "client/flow.h"
 
-enum {
-    FLAG_FLOW = 'f',
-    FLAG_ID = 0x100,
-    FLAG_LABEL,
-    FLAG_SIZE,
-    FLAG_RATE,
-    FLAG_INTERLACED,
-    FLAG_ALPHA,
-    FLAG_AUDIO,
-    FLAG_CHANNELS,
-    FLAG_DATA,
-    FLAG_BATCH,
-    FLAG_FLOW_OPTIONS,
-};
-
 /* clang-format off */
-#define FLOW_FLAGS                                        \
-    {"flow", required_argument, NULL, FLAG_FLOW},         \
-    {"id", required_argument, NULL, FLAG_ID},             \
-    {"label", required_argument, NULL, FLAG_LABEL},       \
-    {"size", required_argument, NULL, FLAG_SIZE},         \
-    {"rate", required_argument, NULL, FLAG_RATE},         \
-    {"interlaced", required_argument, NULL, FLAG_INTERLACED}, \
-    {"alpha", no_argument, NULL, FLAG_ALPHA},             \
-    {"audio", no_argument, NULL, FLAG_AUDIO},             \
-    {"channels", required_argument, NULL, FLAG_CHANNELS}, \
-    {"data", no_argument, NULL, FLAG_DATA},               \
-    {"batch", required_argument, NULL, FLAG_BATCH},       \
-    {"flow-options", required_argument, NULL, FLAG_FLOW_OPTIONS}
+#define FLOW_FLAGS(flow)                                                                 \
+    {"flow", 'f', .text = &(flow).file},                                                 \
+    {"id", .flow_id = &(flow).id},                                                       \
+    {"label", .text = &(flow).label},                                                    \
+    {"size", .width = &(flow).params.width, .height = &(flow).params.height},            \
+    {"rate", .rate = &(flow).params.rate},                                               \
+    {"interlaced", .take = flow_flags_take_field_order, .target = &(flow).params},       \
+    {"alpha", .given = &(flow).params.alpha},                                            \
+    {"audio", .given = &(flow).audio},                                                   \
+    {"channels", .given = &(flow).audio, .number = &(flow).channels, .max = UINT16_MAX}, \
+    {"data", .given = &(flow).data},                                                     \
+    {"batch", .number = &(flow).batch, .max = INT32_MAX},                                \
+    {"flow-options", .text = &(flow).options_file}
 /* clang-format on */
 
 #define FLOW_FLAGS_HELP                                                                            \
@@ -55,12 +40,15 @@ enum {
 
 struct flow_flags {
     const char *file, *id, *label, *options_file;
-    uint64_t batch;
+    uint64_t batch, channels;
+    bool audio, data;
     struct flow_params params;
 };
 
-/* Parses one of FLOW_FLAGS. Returns false if its value is wrong, or it is not one of them. */
-bool flow_flags_take(struct flow_flags *flags, int option, const char *value);
+bool flow_flags_take_field_order(const struct cli_flag *flag, const char *value);
+
+/* Completes `params` after cli_parse(). If the flags conflict, prints why and returns false. */
+bool flow_flags_finish(struct flow_flags *flags);
 
 /* Returns a definition, which may lack an id and a group hint, or NULL. The caller owns it. */
 json_t *flow_flags_definition(const struct flow_flags *flags);

@@ -1,10 +1,9 @@
 /* `weft inject`: parses the options, calls a command of inject/inject.h, and prints its report. */
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/json_fields.h"
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "cli/inject_text.h"
 #include "inject/inject.h"
 
@@ -59,30 +58,6 @@ enum inject_action {
 
 static const char *const action_names[] = {"plan", "apply", "try", "check", "undo"};
 
-static const struct {
-    struct option option;
-    unsigned actions;
-} options[] = {
-    {{"app", required_argument, NULL, 'a'}, PLANNING},
-    {{"into", required_argument, NULL, 'i'}, PLANNING},
-    {{"trusted", required_argument, NULL, 'T'}, PLANNING},
-    {{"mode", required_argument, NULL, 'm'}, PLANNING},
-    {{"from-host", required_argument, NULL, 'H'}, PLANNING},
-    {{"from-stack", required_argument, NULL, 'S'}, PLANNING},
-    {{"host-path", required_argument, NULL, 'p'}, PLANNING},
-    {{"loader", required_argument, NULL, 'L'}, PLANNING},
-    {{"shim", no_argument, NULL, 's'}, PLANNING},
-    {{"all", no_argument, NULL, 'A'}, PLAN | APPLY},
-    {{"verify", required_argument, NULL, 'v'}, APPLY | CHECK},
-    {{"skip-trial", no_argument, NULL, 'k'}, APPLY | TRY},
-    {{"timeout", required_argument, NULL, 't'}, APPLY | TRY | CHECK},
-    {{"compare", no_argument, NULL, 'c'}, TRY},
-    {{"runs", required_argument, NULL, 'r'}, TRY},
-    {{"quiet", no_argument, NULL, 'q'}, CHECK},
-    {{"last", no_argument, NULL, 'l'}, UNDO},
-    {{"json", no_argument, NULL, 'j'}, PLANNING | CHECK | UNDO},
-};
-
 struct inject_call {
     const char *name;
     enum inject_action action;
@@ -95,82 +70,65 @@ struct inject_call {
 /* The report whose findings `try` printed before its command ran. */
 static json_t *printed;
 
-static bool take_number(const char *flag, uint64_t max, unsigned *value)
+static bool take_mode(const struct cli_flag *flag, const char *mode)
 {
-    uint64_t number;
+    bool *copy = flag->target;
 
-    if (!cli_number(flag, optarg, 1, max, &number))
-        return false;
-    *value = (unsigned)number;
+    *copy = strcmp(mode, "copy") == 0;
+    return *copy || strcmp(mode, "stub") == 0 ||
+           cli_refuse("--mode is stub or copy, not '%s'", mode);
+}
+
+static bool take_item(const struct cli_flag *flag, const char *item)
+{
+    list_add(flag->target, item);
     return true;
 }
 
-static bool take_mode(struct inject_request *request)
+static bool fits(const struct inject_call *call, const struct cli_flag *flag, const char *value)
 {
-    request->copy = strcmp(optarg, "copy") == 0;
-    if (request->copy || strcmp(optarg, "stub") == 0)
-        return true;
-    cli_complain_of_usage("--mode is stub or copy, not '%s'", optarg);
-    return false;
+    if (!(flag->actions & call->action))
+        return cli_refuse("%s takes no --%s", call->name, flag->name);
+    return !value || *value || cli_refuse("--%s needs a value", flag->name);
 }
 
-static bool fits(const struct inject_call *call, int option)
-{
-    for (size_t i = 0; i < COUNT_OF(options); i++) {
-        const struct option *known = &options[i].option;
-        if (known->val != option)
-            continue;
-        if (!(options[i].actions & call->action))
-            cli_complain_of_usage("%s takes no --%s", call->name, known->name);
-        else if (known->has_arg && !*optarg)
-            cli_complain_of_usage("--%s needs a value", known->name);
-        else
-            return true;
-    }
-    return false;
-}
-
-/* Stores the value of an option that takes any text. */
-static void take_text(struct inject_call *call, int option)
+static bool parse_flags(struct inject_call *call, int argc, char **argv)
 {
     struct inject_request *request = &call->request;
-    struct list *const lists[UCHAR_MAX] = {['a'] = &request->apps,
-                                           ['H'] = &request->from_host,
-                                           ['S'] = &request->from_stack,
-                                           ['p'] = &request->host_path};
-    const char **const texts[UCHAR_MAX] = {['i'] = &request->into,
-                                           ['T'] = &request->trusted,
-                                           ['L'] = &request->loader,
-                                           ['v'] = &call->verification.launcher};
+    uint64_t timeout_s = 120, runs = 0;
+    bool compare = false;
+    const struct cli_flag flags[] = {
+        {"app", 'a', .take = take_item, .target = &request->apps, .actions = PLANNING},
+        {"into", .text = &request->into, .actions = PLANNING},
+        {"trusted", .text = &request->trusted, .actions = PLANNING},
+        {"mode", .take = take_mode, .target = &request->copy, .actions = PLANNING},
+        {"from-host", .take = take_item, .target = &request->from_host, .actions = PLANNING},
+        {"from-stack", .take = take_item, .target = &request->from_stack, .actions = PLANNING},
+        {"host-path", .take = take_item, .target = &request->host_path, .actions = PLANNING},
+        {"loader", .text = &request->loader, .actions = PLANNING},
+        {"shim", .given = &request->shim, .actions = PLANNING},
+        {"all", .given = &call->all, .actions = PLAN | APPLY},
+        {"verify", .text = &call->verification.launcher, .actions = APPLY | CHECK},
+        {"skip-trial", .given = &call->verification.skip_trial, .actions = APPLY | TRY},
+        {"timeout", .number = &timeout_s, .max = 7 * UINT64_C(86400),
+         .actions = APPLY | TRY | CHECK},
+        {"compare", .given = &compare, .actions = TRY},
+        {"runs", .number = &runs, .max = 10000, .actions = TRY},
+        {"quiet", 'q', .given = &call->quiet, .actions = CHECK},
+        {"last", .given = &call->last, .actions = UNDO},
+        {"json", .given = &call->json, .actions = PLANNING | CHECK | UNDO},
+        {0},
+    };
+    const struct cli_flag *flag;
 
-    if (lists[option])
-        list_add(lists[option], optarg);
-    if (texts[option])
-        *texts[option] = optarg;
-}
-
-static bool take_option(struct inject_call *call, int option)
-{
-    call->all |= option == 'A';
-    call->quiet |= option == 'q';
-    call->last |= option == 'l';
-    call->json |= option == 'j';
-    call->request.shim |= option == 's';
-    call->verification.skip_trial |= option == 'k';
-    switch (option) {
-    case 'm':
-        return take_mode(&call->request);
-    case 'c':
-        call->command.compare_runs = MAX(call->command.compare_runs, 1);
-        return true;
-    case 'r':
-        return take_number("--runs", 10000, &call->command.compare_runs);
-    case 't':
-        return take_number("--timeout", 7 * UINT64_C(86400), &call->verification.timeout_s);
-    default:
-        take_text(call, option);
-        return true;
-    }
+    do {
+        if (!cli_next_flag(argc, argv, flags, &flag) ||
+            (flag && !(fits(call, flag, optarg) && cli_take_flag(flag, optarg))))
+            return false;
+    } while (flag);
+    call->verification.timeout_s = (unsigned)timeout_s;
+    call->command.compare_runs = runs ? (unsigned)runs : compare;
+    return true;
 }
 
 static int check_call(const struct inject_call *call)
@@ -196,8 +154,6 @@ static int check_call(const struct inject_call *call)
 /* argv[0] is the action. */
 static int parse(struct inject_call *call, int argc, char **argv)
 {
-    struct option table[COUNT_OF(options) + 1] = {0};
-
     for (size_t i = 0; i < COUNT_OF(action_names); i++)
         if (strcmp(argv[0], action_names[i]) == 0)
             call->action = 1u << i;
@@ -209,11 +165,8 @@ static int parse(struct inject_call *call, int argc, char **argv)
             call->command.argv = argv + i + 1;
             argc = i;
         }
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        table[i] = options[i].option;
-    for (int option; (option = cli_option(argc, argv, "a:q", table)) != -1;)
-        if (!fits(call, option) || !take_option(call, option))
-            return CLI_USAGE;
+    if (!parse_flags(call, argc, argv))
+        return CLI_USAGE;
     while (optind < argc)
         list_add(&call->request.sources, argv[optind++]);
     return check_call(call);
@@ -274,7 +227,7 @@ static void print_outcome(const struct inject_call *call, const json_t *report, 
 
 static int run(int argc, char **argv)
 {
-    struct inject_call call = {.verification.timeout_s = 120};
+    struct inject_call call = {0};
 
     if (argc < 2)
         return cli_usage("say what to do: plan, apply, try, check or undo");

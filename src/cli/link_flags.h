@@ -1,32 +1,25 @@
 /* The flags that `send` and `receive` share. The short ones are those of the MXL SDK's demo. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "replicate/transport.h"
 
-enum {
-    FLAG_NO_REMOTE_WRITE = 0x200,
-    FLAG_NO_DIRECT,
-    FLAG_NO_SDK_PROTOCOL,
-    FLAG_ONCE,
-    FLAG_INTERVAL,
-    FLAG_JSON,
-};
-
-#define LINK_LETTERS "d:p:n:s:"
-
+/* `weft demo` and `weft bench` have these too. */
 /* clang-format off */
-#define LINK_FLAGS                                                \
-    {"domain", required_argument, NULL, 'd'},                     \
-    {"provider", required_argument, NULL, 'p'},                   \
-    {"node", required_argument, NULL, 'n'},                       \
-    {"service", required_argument, NULL, 's'},                    \
-    {"no-remote-write", no_argument, NULL, FLAG_NO_REMOTE_WRITE}, \
-    {"no-direct", no_argument, NULL, FLAG_NO_DIRECT},             \
-    {"no-sdk-protocol", no_argument, NULL, FLAG_NO_SDK_PROTOCOL}, \
-    {"once", no_argument, NULL, FLAG_ONCE},                       \
-    {"interval", required_argument, NULL, FLAG_INTERVAL},         \
-    {"json", no_argument, NULL, FLAG_JSON}
+#define TRANSPORT_FLAGS(transport)                              \
+    {"provider", 'p', .text_or_null = &(transport).provider},   \
+    {"node", 'n', .text_or_null = &(transport).node},           \
+    {"no-remote-write", .given = &(transport).no_remote_write}, \
+    {"no-direct", .given = &(transport).no_direct}
+
+#define LINK_FLAGS(link)                                                    \
+    TRANSPORT_FLAGS((link).transport),                                      \
+    {"domain", 'd', .text_or_null = &(link).domain},                        \
+    {"service", 's', .text_or_null = &(link).transport.service},            \
+    {"no-sdk-protocol", .given = &(link).transport.no_sdk_protocol},        \
+    {"once", .given = &(link).once},                                        \
+    {"interval", .given = &(link).has_interval, .ns = &(link).interval_ns}, \
+    {"json", .given = &(link).json}
 /* clang-format on */
 
 #define LINK_FLAGS_HELP                                                                            \
@@ -45,6 +38,3 @@ struct link_flags {
     bool once, json, has_interval;
     uint64_t interval_ns;
 };
-
-/* Parses one of LINK_FLAGS. Returns false if its value is wrong, or it is not one of them. */
-bool link_flags_take(struct link_flags *flags, int option, const char *value);

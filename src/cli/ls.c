@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "client/kind.h"
 #include "client/listing.h"
 
@@ -99,13 +99,12 @@ static int list(const struct domain *domain, bool json)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'J'}, {0}};
-    struct domain domain;
     bool json = false;
+    const struct cli_flag flags[] = {{"json", .given = &json}, {0}};
+    struct domain domain;
 
-    for (int option; (option = cli_option(argc, argv, "", options)) != -1; json = true)
-        if (option != 'J')
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (argc - optind != 1)
         return cli_usage("give one domain");
     if (!domain_open(&domain, argv[optind], false))

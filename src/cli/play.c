@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/flow_flags.h"
-#include "cli/values.h"
 #include "client/kind.h"
 #include "playout/player.h"
 
@@ -37,8 +36,9 @@ struct play_call {
     bool loop, no_key, json;
 };
 
-static bool take_start_time(const char *text, uint64_t *start_ns)
+static bool take_start_time(const struct cli_flag *flag, const char *text)
 {
+    uint64_t *start_ns = flag->target;
     const uint64_t now = clock_read_ns(CLOCK_REALTIME);
     const uint64_t tai_offset = (mxlGetTime() - now + NS_PER_S / 2) / NS_PER_S * NS_PER_S;
 
@@ -52,45 +52,22 @@ static bool take_start_time(const char *text, uint64_t *start_ns)
     return true;
 }
 
-static bool take_option(struct play_call *call, int option)
-{
-    switch (option) {
-    case 'l':
-        return call->loop = true;
-    case 'c':
-        return cli_number("--count", optarg, 1, INT64_MAX, &call->options.count);
-    case 'D':
-        return cli_seconds("--delay", optarg, &call->options.delay_ns);
-    case 'A':
-        return take_start_time(optarg, &call->options.start_ns);
-    case 'N':
-        return call->options.never_jump = true;
-    case 'K':
-        return call->no_key = true;
-    case 'J':
-        return call->json = true;
-    default:
-        return flow_flags_take(&call->flags, option, optarg);
-    }
-}
-
 static int parse(int argc, char **argv, struct play_call *call)
 {
-    static const struct option options[] = {
-        FLOW_FLAGS,
-        {"loop", no_argument, NULL, 'l'},
-        {"count", required_argument, NULL, 'c'},
-        {"delay", required_argument, NULL, 'D'},
-        {"at", required_argument, NULL, 'A'},
-        {"never-jump", no_argument, NULL, 'N'},
-        {"no-key", no_argument, NULL, 'K'},
-        {"json", no_argument, NULL, 'J'},
+    const struct cli_flag flags[] = {
+        FLOW_FLAGS(call->flags),
+        {"loop", 'l', .given = &call->loop},
+        {"count", 'c', .number = &call->options.count, .max = INT64_MAX},
+        {"delay", .ns = &call->options.delay_ns},
+        {"at", .take = take_start_time, .target = &call->options.start_ns},
+        {"never-jump", .given = &call->options.never_jump},
+        {"no-key", .given = &call->no_key},
+        {"json", .given = &call->json},
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, "f:lc:", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags) || !flow_flags_finish(&call->flags))
+        return CLI_USAGE;
     if (optind == argc || argc - optind > 2)
         return cli_usage("give a domain, and at most one file");
     call->domain = argv[optind];

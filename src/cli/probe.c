@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/oob.h"
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "diagnose/probe/probe.h"
 
 struct probe_options {
@@ -16,60 +16,33 @@ struct probe_options {
     bool json, local;
 };
 
-static bool parse_operations(const char *list, uint32_t *ops)
+static bool take_operations(const struct cli_flag *flag, const char *list)
 {
+    uint32_t *ops = flag->target;
+
     do {
         const size_t length = strcspn(list, ",");
         enum trial_op op = 0;
         while (op < TRIAL_OP_COUNT &&
                (strncmp(list, trial_op_name(op), length) != 0 || trial_op_name(op)[length]))
             op++;
-        if (op == TRIAL_OP_COUNT) {
-            cli_complain_of_usage("there is no operation '%.*s'", (int)length, list);
-            return false;
-        }
+        if (op == TRIAL_OP_COUNT)
+            return cli_refuse("there is no operation '%.*s'", (int)length, list);
         *ops |= TRIAL_BIT(op);
         list += length;
     } while (*list++);
     return true;
 }
 
-static bool parse_type(const char *text, uint32_t *type)
+static bool take_type(const struct cli_flag *flag, const char *text)
 {
+    uint32_t *type = flag->target;
+
     for (*type = FI_EP_MSG; *type <= FI_EP_RDM; ++*type)
         if (strcasecmp(text, discovery_type_name(*type)) == 0 ||
             strcasecmp(text, discovery_type_name(*type) + strlen("FI_EP_")) == 0)
             return true;
-    cli_complain_of_usage("--endpoint takes rdm, msg or dgram, not '%s'", text);
-    return false;
-}
-
-static bool take_option(struct probe_options *request, int option)
-{
-    const char **const texts[] = {&request->provider, &request->probe.domain, &request->libfabric,
-                                  &request->listen, &request->connect};
-    static const char text_options[] = "pdFLC";
-    uint64_t seconds;
-
-    switch (option) {
-    case 't':
-        return parse_type(optarg, &request->probe.type);
-    case 'R':
-        return parse_operations(optarg, &request->required);
-    case 'T':
-        if (!cli_number("--timeout", optarg, 1, 600, &seconds))
-            return false;
-        request->probe.timeout_ns = seconds * NS_PER_S;
-        return true;
-    case 'J':
-        return request->json = true;
-    case 'O':
-        return request->local = true;
-    case '?':
-        return false;
-    default:
-        return (*texts[strchr(text_options, option) - text_options] = optarg) != NULL;
-    }
+    return cli_refuse("--endpoint takes rdm, msg or dgram, not '%s'", text);
 }
 
 static void show_progress(const struct trial_subject *next)
@@ -131,30 +104,31 @@ static int present(const struct probe_options *request, json_t *report)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'},
-        {"domain", required_argument, NULL, 'd'},
-        {"endpoint", required_argument, NULL, 't'},
-        {"require", required_argument, NULL, 'R'},
-        {"libfabric", required_argument, NULL, 'F'},
-        {"timeout", required_argument, NULL, 'T'},
-        {"listen", required_argument, NULL, 'L'},
-        {"connect", required_argument, NULL, 'C'},
-        {"local", no_argument, NULL, 'O'},
-        {"json", no_argument, NULL, 'J'},
+    struct probe_options request = {0};
+    struct probe *probe = &request.probe;
+    uint64_t timeout_s = 2;
+    const struct cli_flag flags[] = {
+        {"provider", 'p', .text = &request.provider},
+        {"domain", 'd', .text = &probe->domain},
+        {"endpoint", 't', .take = take_type, .target = &probe->type},
+        {"require", .take = take_operations, .target = &request.required},
+        {"libfabric", .text = &request.libfabric},
+        {"timeout", .number = &timeout_s, .max = 600},
+        {"listen", .text = &request.listen},
+        {"connect", .text = &request.connect},
+        {"local", .given = &request.local},
+        {"json", .given = &request.json},
         {0},
     };
-    struct probe_options request = {.probe.timeout_ns = 2 * NS_PER_S};
-    struct probe *probe = &request.probe;
 
-    for (int option; (option = cli_option(argc, argv, "p:d:t:", options)) != -1;)
-        if (!take_option(&request, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (optind < argc)
         return cli_usage("unexpected argument '%s'", argv[optind]);
     if (!!request.listen + !!request.connect + request.local > 1)
         return cli_usage("--listen, --connect and --local exclude each other");
 
+    probe->timeout_ns = timeout_s * NS_PER_S;
     probe->ops = request.required ? request.required : TRIAL_ALL;
     probe->progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     probe->ofi = discovery_load_library(request.libfabric);

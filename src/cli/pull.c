@@ -22,51 +22,32 @@ static const char help[] =
     "Example:\n"
     "  weft pull http://studio:7460 /dev/shm/mirror --token-file token --label 'Camera *'\n";
 
-static bool take_option(struct service_call *call, int option)
-{
-    switch (option) {
-    case 'I':
-        return service_append(call->entry, "ids", optarg);
-    case 'L':
-        return service_append(call->entry, "labels", optarg);
-    case 'G':
-        return service_append(call->entry, "groups", optarg);
-    case 'T':
-        return json_object_set_new(call->entry, "tls", json_true()) == 0;
-    case 'C':
-        return service_set(call->entry, "ca_file", optarg);
-    case 'A':
-        return service_set(call->entry, "advertise", optarg);
-    case FLAG_TOKEN_FILE:
-        return service_set(call->entry, "token_file", optarg);
-    default:
-        return service_flags_take(call, option, optarg);
-    }
-}
-
 static int parse(int argc, char **argv, struct service_call *call)
 {
-    static const struct option options[] = {
-        SERVICE_FLAGS,
-        {"id", required_argument, NULL, 'I'},
-        {"label", required_argument, NULL, 'L'},
-        {"group", required_argument, NULL, 'G'},
-        {"tls", no_argument, NULL, 'T'},
-        {"ca-file", required_argument, NULL, 'C'},
-        {"advertise", required_argument, NULL, 'A'},
+    bool tls = false;
+    const struct cli_flag flags[] = {
+        SERVICE_FLAGS(call),
+        {"id", APPENDS(call->entry, "ids")},
+        {"label", APPENDS(call->entry, "labels")},
+        {"group", APPENDS(call->entry, "groups")},
+        {"token-file", SETS(call->entry, "token_file")},
+        {"tls", .given = &tls},
+        {"ca-file", SETS(call->entry, "ca_file")},
+        {"advertise", SETS(call->entry, "advertise")},
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, SERVICE_LETTERS, options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
+    if (tls)
+        json_object_set_new(call->entry, "tls", json_true());
     if (call->config && optind == argc)
         return CLI_OK;
     if (argc - optind < 2)
         return cli_usage("give the server's URL, and the domain to mirror into");
 
     json_t *token_file = json_object_get(call->entry, "token_file");
-    if (token_file && !json_object_get(call->settings, "no_token"))
+    if (token_file && !call->no_token)
         json_object_set(call->settings, "token_file", token_file);
     if (!service_set(call->entry, "domain", argv[argc - 1]) ||
         !service_spread(call, "pull", "url", argv + optind, argc - optind - 1))

@@ -32,42 +32,22 @@ struct receive_call {
     const char *info_file;
 };
 
-static bool take_option(struct receive_call *call, int option)
-{
-    struct transport *transport = &call->link.transport;
-
-    switch (option) {
-    case 't':
-        call->info_file = optarg + (optarg[0] == '@');
-        return true;
-    case 'A':
-        transport->advertise = optarg;
-        return true;
-    case 'C':
-        return cli_number("--control-port", optarg, 1, UINT16_MAX, &transport->control_port);
-    case 'Q':
-        return cli_number("--cq-depth", optarg, 1, INT32_MAX, &transport->cq_depth);
-    default:
-        return link_flags_take(&call->link, option, optarg) ||
-               flow_flags_take(&call->flow, option, optarg);
-    }
-}
-
 static int parse(int argc, char **argv, struct receive_call *call)
 {
-    static const struct option options[] = {
-        FLOW_FLAGS,
-        LINK_FLAGS,
-        {"target-info", required_argument, NULL, 't'},
-        {"advertise", required_argument, NULL, 'A'},
-        {"control-port", required_argument, NULL, 'C'},
-        {"cq-depth", required_argument, NULL, 'Q'},
+    const struct cli_flag flags[] = {
+        FLOW_FLAGS(call->flow),
+        LINK_FLAGS(call->link),
+        {"target-info", 't', .text = &call->info_file},
+        {"advertise", .text = &call->link.transport.advertise},
+        {"control-port", .number = &call->link.transport.control_port, .max = UINT16_MAX},
+        {"cq-depth", .number = &call->link.transport.cq_depth, .max = INT32_MAX},
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, LINK_LETTERS "f:t:", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags) || !flow_flags_finish(&call->flow))
+        return CLI_USAGE;
+    if (call->info_file && call->info_file[0] == '@')
+        call->info_file++;
     if (optind < argc)
         return cli_usage("unexpected argument '%s'", argv[optind]);
     if (!call->link.domain)

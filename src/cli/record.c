@@ -7,8 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "cli/cli.h"
-#include "cli/values.h"
+#include "cli/flags.h"
 #include "client/domain.h"
 #include "client/kind.h"
 #include "playout/recorder.h"
@@ -42,10 +41,11 @@ struct record_call {
     bool from_start; /* the flow appeared while we waited */
 };
 
-static bool take_gaps(struct record_call *call, const char *text)
+static bool take_gaps(const struct cli_flag *flag, const char *text)
 {
     static const char *const names[] = {
         [GAPS_FILL] = "fill", [GAPS_SKIP] = "skip", [GAPS_STOP] = "stop"};
+    struct record_call *call = flag->target;
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcmp(text, names[i]) == 0) {
@@ -53,58 +53,33 @@ static bool take_gaps(struct record_call *call, const char *text)
             return call->gaps_given = true;
         }
     }
-    cli_complain_of_usage("--gaps takes fill, skip or stop, not '%s'", text);
-    return false;
-}
-
-static bool take_option(struct record_call *call, int option)
-{
-    switch (option) {
-    case 'o':
-        call->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
-        return true;
-    case 'c':
-        return cli_number("--count", optarg, 1, INT64_MAX, &call->options.count);
-    case 'w':
-        return call->wait = true;
-    case 'T':
-        return cli_seconds("--timeout", optarg, &call->options.timeout_ns);
-    case 'W':
-        return call->wav = true;
-    case 'K':
-        return call->no_key = true;
-    case 'G':
-        return take_gaps(call, optarg);
-    case 'J':
-        return call->json = true;
-    default:
-        return false;
-    }
+    return cli_refuse("--gaps takes fill, skip or stop, not '%s'", text);
 }
 
 static int parse(int argc, char **argv, struct record_call *call)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"count", required_argument, NULL, 'c'},
-        {"wait", no_argument, NULL, 'w'},
-        {"timeout", required_argument, NULL, 'T'},
-        {"wav", no_argument, NULL, 'W'},
-        {"no-key", no_argument, NULL, 'K'},
-        {"gaps", required_argument, NULL, 'G'},
-        {"json", no_argument, NULL, 'J'},
+    const struct cli_flag flags[] = {
+        {"output", 'o', .text = &call->output},
+        {"count", 'c', .number = &call->options.count, .max = INT64_MAX},
+        {"wait", 'w', .given = &call->wait},
+        {"timeout", .ns = &call->options.timeout_ns},
+        {"wav", .given = &call->wav},
+        {"no-key", .given = &call->no_key},
+        {"gaps", .take = take_gaps, .target = call},
+        {"json", .given = &call->json},
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, "o:c:w", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (argc - optind != 2)
         return cli_usage("give a domain and a flow's id");
     call->domain = argv[optind];
     call->id = argv[optind + 1];
     if (!cli_flow_id(call->id))
         return CLI_USAGE;
+    if (call->output && strcmp(call->output, "-") == 0)
+        call->output = NULL;
     if (!call->output && call->json)
         return cli_usage("--json needs --output, since the media would go to stdout too");
     if (!call->output && isatty(STDOUT_FILENO))

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/link_report.h"
-#include "cli/values.h"
 #include "client/domain.h"
 #include "replicate/forwarder.h"
 #include "replicate/target_info.h"
@@ -44,52 +43,35 @@ struct send_call {
     struct send_target targets[TARGET_LIMIT];
 };
 
-static bool take_target(struct send_call *call, const char *argument)
+static bool take_target(const struct cli_flag *flag, const char *argument)
 {
-    if (call->target_count == TARGET_LIMIT) {
-        cli_complain_of_usage("the limit is %d targets", TARGET_LIMIT);
-        return false;
-    }
+    struct send_call *call = flag->target;
+
+    if (call->target_count == TARGET_LIMIT)
+        return cli_refuse("the limit is %d targets", TARGET_LIMIT);
     call->targets[call->target_count++].argument = argument;
     return true;
 }
 
-static bool take_option(struct send_call *call, int option)
-{
-    switch (option) {
-    case 'f':
-        call->id = optarg;
-        return cli_flow_id(optarg);
-    case 't':
-        return take_target(call, optarg);
-    case 'w':
-        return call->wait = true;
-    case 'i': /* ignored; it makes the MXL SDK's demo a sender */
-        return true;
-    default:
-        return link_flags_take(&call->link, option, optarg);
-    }
-}
-
 static int parse(int argc, char **argv, struct send_call *call)
 {
-    static const struct option options[] = {
-        LINK_FLAGS,
-        {"flow", required_argument, NULL, 'f'},
-        {"target-info", required_argument, NULL, 't'},
-        {"wait", no_argument, NULL, 'w'},
-        {"initiator", no_argument, NULL, 'i'},
+    const struct cli_flag target = {"target-info", 't', .take = take_target, .target = call};
+    const struct cli_flag flags[] = {
+        LINK_FLAGS(call->link),
+        target,
+        {"flow", 'f', .flow_id = &call->id},
+        {"wait", 'w', .given = &call->wait},
+        {"initiator", .letter = 'i'}, /* ignored; it makes the MXL SDK's demo a sender */
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, LINK_LETTERS "f:t:wi", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (!call->link.domain || !call->id || call->target_count == 0)
         return cli_usage("give the domain with -d, the flow's id with -f, and a target with -t");
     /* As in "-t @a.json @b.json". */
     for (; optind < argc; optind++)
-        if (!take_target(call, argv[optind]))
+        if (!take_target(&target, argv[optind]))
             return CLI_USAGE;
     return CLI_OK;
 }

@@ -17,11 +17,14 @@ static const char help[] =
 
 static int parse(int argc, char **argv, struct service_call *call)
 {
-    static const struct option options[] = {SERVICE_FLAGS, {0}};
+    const struct cli_flag flags[] = {
+        SERVICE_FLAGS(call),
+        {"token-file", SETS(call->settings, "token_file")},
+        {0},
+    };
 
-    for (int option; (option = cli_option(argc, argv, SERVICE_LETTERS, options)) != -1;)
-        if (!service_flags_take(call, option, optarg))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
     if (optind == argc)
         return call->config ? CLI_OK : cli_usage("give the domain to serve");
     return service_spread(call, "serve", "domain", argv + optind, argc - optind) ? CLI_OK

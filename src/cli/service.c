@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "service/limits.h"
 #include "service/service.h"
 
 static volatile sig_atomic_t wants_reload;
@@ -25,11 +24,16 @@ bool service_set(json_t *object, const char *key, const char *text)
     return json_object_set_new(object, key, string_of(text)) == 0;
 }
 
-bool service_append(json_t *object, const char *key, const char *text)
+bool service_take_text(const struct cli_flag *flag, const char *text)
 {
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_array());
-    return json_array_append_new(json_object_get(object, key), string_of(text)) == 0;
+    return service_set(flag->target, flag->key, text);
+}
+
+bool service_take_item(const struct cli_flag *flag, const char *text)
+{
+    if (!json_object_get(flag->target, flag->key))
+        json_object_set_new(flag->target, flag->key, json_array());
+    return json_array_append_new(json_object_get(flag->target, flag->key), string_of(text)) == 0;
 }
 
 bool service_spread(struct service_call *call, const char *list, const char *key, char **values,
@@ -43,39 +47,6 @@ bool service_spread(struct service_call *call, const char *list, const char *key
             return false;
     }
     return true;
-}
-
-bool service_flags_take(struct service_call *call, int option, const char *value)
-{
-    uint64_t threads;
-
-    switch (option) {
-    case FLAG_CONFIG:
-        return (call->config = value);
-    case FLAG_CHECK:
-        return call->only_checks = true;
-    case FLAG_LISTEN:
-        return service_set(call->settings, "listen", value);
-    case FLAG_TOKEN_FILE:
-        return service_set(call->settings, "token_file", value);
-    case FLAG_NO_TOKEN:
-        return json_object_set_new(call->settings, "no_token", json_true()) == 0;
-    case FLAG_TLS_CERT:
-        return service_set(call->settings, "tls_cert", value);
-    case FLAG_TLS_KEY:
-        return service_set(call->settings, "tls_key", value);
-    case FLAG_ALLOW_HOST:
-        return service_append(call->settings, "allow_hosts", value);
-    case FLAG_THREADS:
-        return cli_number("--threads", value, 1, LIMIT_THREADS, &threads) &&
-               json_object_set_new(call->settings, "threads", json_integer((int)threads)) == 0;
-    case 'p':
-        return service_set(call->entry, "provider", value);
-    case 'n':
-        return service_set(call->entry, "node", value);
-    default:
-        return false;
-    }
 }
 
 /* Returns a new reference to the checked settings, or NULL. */
@@ -132,6 +103,10 @@ static int keep_running(const struct service_call *call, json_t *settings)
 
 static int run_call(const struct service_call *call)
 {
+    if (call->no_token)
+        json_object_set_new(call->settings, "no_token", json_true());
+    if (call->threads)
+        json_object_set_new(call->settings, "threads", json_integer((json_int_t)call->threads));
     if (call->config && json_object_size(call->settings) + json_object_size(call->entry) > 1)
         return cli_usage("with --config, all other settings go in the file");
 

@@ -4,35 +4,25 @@
  */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/flags.h"
+#include "service/limits.h"
 
-enum {
-    FLAG_CONFIG = 0x300,
-    FLAG_CHECK,
-    FLAG_LISTEN,
-    FLAG_TOKEN_FILE,
-    FLAG_NO_TOKEN,
-    FLAG_TLS_CERT,
-    FLAG_TLS_KEY,
-    FLAG_ALLOW_HOST,
-    FLAG_THREADS,
-};
-
-#define SERVICE_LETTERS "p:n:"
+/* For a flag whose value becomes the member `name` of a JSON object, or is added to that array. */
+#define SETS(object, name) .take = service_take_text, .target = (object), .key = (name)
+#define APPENDS(object, name) .take = service_take_item, .target = (object), .key = (name)
 
 /* clang-format off */
-#define SERVICE_FLAGS                                         \
-    {"config", required_argument, NULL, FLAG_CONFIG},         \
-    {"check", no_argument, NULL, FLAG_CHECK},                 \
-    {"listen", required_argument, NULL, FLAG_LISTEN},         \
-    {"token-file", required_argument, NULL, FLAG_TOKEN_FILE}, \
-    {"no-token", no_argument, NULL, FLAG_NO_TOKEN},           \
-    {"tls-cert", required_argument, NULL, FLAG_TLS_CERT},     \
-    {"tls-key", required_argument, NULL, FLAG_TLS_KEY},       \
-    {"allow-host", required_argument, NULL, FLAG_ALLOW_HOST}, \
-    {"threads", required_argument, NULL, FLAG_THREADS},       \
-    {"provider", required_argument, NULL, 'p'},               \
-    {"node", required_argument, NULL, 'n'}
+#define SERVICE_FLAGS(call)                                        \
+    {"config", .text = &(call)->config},                           \
+    {"check", .given = &(call)->only_checks},                      \
+    {"listen", SETS((call)->settings, "listen")},                  \
+    {"no-token", .given = &(call)->no_token},                      \
+    {"tls-cert", SETS((call)->settings, "tls_cert")},              \
+    {"tls-key", SETS((call)->settings, "tls_key")},                \
+    {"allow-host", APPENDS((call)->settings, "allow_hosts")},      \
+    {"threads", .number = &(call)->threads, .max = LIMIT_THREADS}, \
+    {"provider", 'p', SETS((call)->entry, "provider")},            \
+    {"node", 'n', SETS((call)->entry, "node")}
 /* clang-format on */
 
 #define SERVICE_FLAGS_HELP                                                                         \
@@ -49,15 +39,14 @@ struct service_call {
     json_t *settings;
     json_t *entry; /* its one entry of "serve" or "pull" */
     const char *config;
-    bool only_checks;
+    uint64_t threads;
+    bool only_checks, no_token;
 };
 
 /* If the text is not UTF-8, these print a usage error and return false. */
 bool service_set(json_t *object, const char *key, const char *text);
-bool service_append(json_t *object, const char *key, const char *text);
-
-/* Takes one of SERVICE_FLAGS. Returns false if its value is wrong, or it is another option. */
-bool service_flags_take(struct service_call *call, int option, const char *value);
+bool service_take_text(const struct cli_flag *flag, const char *text);
+bool service_take_item(const struct cli_flag *flag, const char *text);
 
 /* Repeats the entry in `list` ("serve" or "pull"), with each of `values` under `key`. */
 bool service_spread(struct service_call *call, const char *list, const char *key, char **values,

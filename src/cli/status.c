@@ -230,38 +230,22 @@ static int print_once(const struct status_call *call)
     return result;
 }
 
-static bool take_option(struct status_call *call, int option)
-{
-    switch (option) {
-    case 'w':
-        return call->watch = true;
-    case 'J':
-        return call->json = true;
-    case 'K':
-        return service_set(call->server, "token_file", optarg);
-    case 'T':
-        return json_object_set_new(call->server, "tls", json_true()) == 0;
-    case 'C':
-        return service_set(call->server, "ca_file", optarg);
-    default:
-        return false;
-    }
-}
-
 static int parse(int argc, char **argv, struct status_call *call)
 {
-    static const struct option options[] = {
-        {"watch", no_argument, NULL, 'w'},
-        {"json", no_argument, NULL, 'J'},
-        {"token-file", required_argument, NULL, 'K'},
-        {"tls", no_argument, NULL, 'T'},
-        {"ca-file", required_argument, NULL, 'C'},
+    bool tls = false;
+    const struct cli_flag flags[] = {
+        {"watch", 'w', .given = &call->watch},
+        {"json", .given = &call->json},
+        {"token-file", SETS(call->server, "token_file")},
+        {"tls", .given = &tls},
+        {"ca-file", SETS(call->server, "ca_file")},
         {0},
     };
 
-    for (int option; (option = cli_option(argc, argv, "w", options)) != -1;)
-        if (!take_option(call, option))
-            return CLI_USAGE;
+    if (!cli_parse(argc, argv, flags))
+        return CLI_USAGE;
+    if (tls)
+        json_object_set_new(call->server, "tls", json_true());
     if (argc - optind > 1)
         return cli_usage("unexpected argument '%s'", argv[optind + 1]);
     if (!service_set(call->server, "url", optind < argc ? argv[optind] : "127.0.0.1"))

@@ -1,4 +1,3 @@
-/* Opens a domain's folder and its libmxl instances, and polls for flows to appear in it. */
 #include "client/domain.h"
 
 #include <errno.h>

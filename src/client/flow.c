@@ -1,4 +1,3 @@
-/* Creates flow writers and readers, each together with its flow's info. */
 #include "client/flow.h"
 
 #include <mxl/time.h>

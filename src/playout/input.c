@@ -1,4 +1,3 @@
-/* Reads media files and pipes. */
 #include "playout/input.h"
 
 #include <errno.h>

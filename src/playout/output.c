@@ -1,4 +1,3 @@
-/* Writes a recording, and completes or repairs its file at the end. */
 #include "playout/output.h"
 
 #include <errno.h>

@@ -5,11 +5,12 @@ source "$(dirname "$0")/user.sh"
 # page SECTION NAME: as text.
 page() { (cd "$prefix/share/man" && mandoc -Tascii -Owidth=200 "man$1/$2.$1") | sed 's/.\x08//g'; }
 
-# flags_in FILE...: the long flags of their getopt tables.
+# flags_in FILE...: the long flags of their tables, for cli_parse() or for getopt.
 # Two are taken only so that command lines of the MXL SDK's demo and of fi_info work as they are.
 flags_in() {
     sed -nE -e '/"(initiator|src-addr)"/d' \
-        -e 's/.*\{"([a-z_-]+)", (no|required|optional)_argument.*/--\1/p' "$@"
+        -e 's/.*\{"([a-z_-]+)", (no|required|optional)_argument.*/--\1/p' \
+        -e "s/.*\{\"([a-z_-]+)\", ('.', )?(\.[a-z]|SETS|APPENDS).*/--\1/p" "$@"
 }
 
 test_each_flag_is_on_its_commands_page() {

@@ -1,4 +1,3 @@
-/* Writes and checks the payload of the benchmark's messages. */
 #include "measure/bench/payload.h"
 
 #include <inttypes.h>

@@ -1,4 +1,3 @@
-/* Encodes and decodes the messages on the benchmark's out-of-band socket. */
 #include "measure/bench/protocol.h"
 
 #include <endian.h>

@@ -1,4 +1,3 @@
-/* Generates and checks the demo's media. */
 #include "measure/demo/payload.h"
 
 #include <inttypes.h>
