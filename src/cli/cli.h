@@ -1,7 +1,6 @@
-/* What all `weft` commands share: the command table, option parsing, messages and signals. */
+/* What all `weft` commands share: the command table, messages and signals. */
 #pragma once
 
-#include <getopt.h>
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,7 +19,7 @@ struct command {
     const char *help;    /* usage, options and an example, for `weft NAME --help` */
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
-    bool runs_another; /* it runs another program, which gets any later --help */
+    bool runs_another; /* it runs another program, which gets all after its name */
 };
 
 #define COMMAND(name) extern const struct command command_##name;
@@ -31,16 +30,7 @@ bool cli_is_help(const char *argument);
 
 /* Runs a command, or prints its help if an argument before `--` asks for that. */
 int cli_run(const struct command *command, int argc, char **argv);
-
-/*
- * Like getopt_long(), but prints its own error messages. Returns -1 after the last option. After a
- * wrong option it returns '?', and the command should return CLI_USAGE. Most commands use
- * cli_parse() instead.
- */
-int cli_option(int argc, char **argv, const char *letters, const struct option *options);
-
-/* Parses the value of `flag`. If it is not a number in range, prints why and returns false. */
-bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value);
+extern const struct command *cli_running;
 
 /* These print one line, "weft COMMAND: ...", to stderr, with control characters made harmless. */
 void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);

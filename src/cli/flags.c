@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #include "client/id.h"
 
 enum {
-    FLAG_LIMIT = 64,  /* in one table */
+    FLAG_LIMIT = 128, /* in one table */
     FIRST_LONG = 256, /* getopt returns this plus its row for a flag's long form */
 };
 
@@ -73,6 +74,14 @@ static bool read_rate(const char *text, mxlRational *rate)
     return cli_refuse("--rate takes a rate such as 50, 29.97 or 30000/1001, not '%s'", text);
 }
 
+bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value)
+{
+    if (text_to_u64(text, min, max, value))
+        return true;
+    return cli_refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", flag,
+                      min, max, text);
+}
+
 bool cli_seconds(const char *flag, const char *text, uint64_t *ns)
 {
     double value, whole;
@@ -102,27 +111,43 @@ static bool has_value(const struct cli_flag *flag)
            flag->width || flag->rate || flag->take;
 }
 
+/* `option` is what getopt returned: ':' for a missing value, or '?' for an unknown flag. */
+static bool refuse_argument(int option, const char *argument)
+{
+    if (option == ':')
+        return cli_refuse("%s needs a value", argument);
+    if (cli_is_help(argument))
+        exit(fputs(cli_running->help, stdout) < 0 || fflush(stdout) != 0 ? CLI_FAILED : CLI_OK);
+    if (optopt && strncmp(argument, "--", 2) != 0)
+        return cli_refuse("unknown option -%c", optopt);
+    return cli_refuse("unknown option %s", argument);
+}
+
 bool cli_next_flag(int argc, char **argv, const struct cli_flag *flags,
                    const struct cli_flag **found)
 {
     struct option options[FLAG_LIMIT + 1] = {0};
-    char letters[2 * FLAG_LIMIT + 1] = "", *end = letters;
+    char letters[2 * FLAG_LIMIT + 3] = "";
+    /* The plus stops getopt at the first operand, and the colon silences its messages. */
+    char *end = stpcpy(letters, cli_running->runs_another ? "+:" : ":");
 
     for (int i = 0; flags[i].name; i++) {
         assert(i < FLAG_LIMIT);
+        /* Two spellings of one flag share a value, so that their prefix is not ambiguous. */
+        const bool respells = i > 0 && flags[i].text && flags[i].text == flags[i - 1].text;
         const int argument = has_value(&flags[i]) ? required_argument : no_argument;
-        options[i] = (struct option){flags[i].name, argument, NULL, FIRST_LONG + i};
+        options[i] = (struct option){flags[i].name, argument, NULL, FIRST_LONG + i - respells};
         if (flags[i].letter)
             *end++ = flags[i].letter;
         if (flags[i].letter && has_value(&flags[i]))
             *end++ = ':';
     }
-    const int option = cli_option(argc, argv, letters, options);
+    const int option = getopt_long(argc, argv, letters, options, NULL);
     *found = NULL;
     for (int i = 0; flags[i].name; i++)
         if (option == FIRST_LONG + i || option == flags[i].letter)
             *found = &flags[i];
-    return option != '?';
+    return *found || option == -1 || refuse_argument(option, argv[optind - 1]);
 }
 
 bool cli_take_flag(const struct cli_flag *flag, const char *value)

@@ -1,6 +1,7 @@
 /* Parses a command's flags from a table, in which each row says where one flag's value goes. */
 #pragma once
 
+#include <getopt.h>
 #include <mxl/rational.h>
 
 #include "cli/cli.h"
@@ -39,5 +40,6 @@ bool cli_next_flag(int argc, char **argv, const struct cli_flag *flags,
                    const struct cli_flag **found);
 bool cli_take_flag(const struct cli_flag *flag, const char *value);
 
+bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool cli_seconds(const char *flag, const char *text, uint64_t *ns);
 bool cli_flow_id(const char *text);

@@ -122,8 +122,9 @@ static bool parse_flags(struct inject_call *call, int argc, char **argv)
     const struct cli_flag *flag;
 
     do {
-        if (!cli_next_flag(argc, argv, flags, &flag) ||
-            (flag && !(fits(call, flag, optarg) && cli_take_flag(flag, optarg))))
+        if (!cli_next_flag(argc, argv, flags, &flag))
+            return false;
+        if (flag && (!fits(call, flag, optarg) || !cli_take_flag(flag, optarg)))
             return false;
     } while (flag);
     call->verification.timeout_s = (unsigned)timeout_s;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <mxl/time.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -127,7 +128,7 @@ static bool play_into(const struct play_call *call, struct written_flow *flow,
         return false;
     report_start(call, &flow->info);
     const bool played = play(flow, source, &call->options, &totals);
-    source->destroy(source);
+    free(source);
     report_end(call, &flow->info, &totals);
     return played;
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "diagnose/probe/preload.h"
 
 enum {
@@ -15,30 +15,31 @@ enum {
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"writedata", required_argument, NULL, 'W'},
-        {"lacking", required_argument, NULL, 'L'},
-        {"peer-timeout", required_argument, NULL, 'T'},
-        {"verbose", no_argument, NULL, 'v'},
+    const char *writedata = NULL, *lacking = NULL, *timeout = NULL;
+    bool verbose = false;
+    uint64_t seconds;
+    const struct cli_flag flags[] = {
+        {"writedata", .text = &writedata},
+        {"lacking", .text = &lacking},
+        {"peer-timeout", .text = &timeout},
+        {"verbose", 'v', .given = &verbose},
         {0},
     };
-    uint64_t seconds;
 
-    for (int option; (option = cli_option(argc, argv, "+v", options)) != -1;) {
-        if (option == '?' ||
-            (option == 'T' && !cli_number("--peer-timeout", optarg, 0, 86400, &seconds)))
-            return CLI_USAGE;
-        if (option == 'W' && strcmp(optarg, "emulate") != 0 && strcmp(optarg, "decline") != 0 &&
-            strcmp(optarg, "off") != 0)
-            return cli_usage("--writedata takes emulate, decline or off, not '%s'", optarg);
-        if (option == 'v')
-            setenv("WEFT_SHIM_LOG", "info", 1);
-        else
-            setenv(option == 'W'   ? "WEFT_SHIM_WRITEDATA"
-                   : option == 'L' ? "WEFT_SHIM_LACKING"
-                                   : "WEFT_SHIM_PEER_TIMEOUT",
-                   optarg, 1);
-    }
+    if (!cli_parse(argc, argv, flags) ||
+        (timeout && !cli_number("--peer-timeout", timeout, 0, 86400, &seconds)))
+        return CLI_USAGE;
+    if (writedata && strcmp(writedata, "emulate") != 0 && strcmp(writedata, "decline") != 0 &&
+        strcmp(writedata, "off") != 0)
+        return cli_usage("--writedata takes emulate, decline or off, not '%s'", writedata);
+    if (writedata)
+        setenv("WEFT_SHIM_WRITEDATA", writedata, 1);
+    if (lacking)
+        setenv("WEFT_SHIM_LACKING", lacking, 1);
+    if (timeout)
+        setenv("WEFT_SHIM_PEER_TIMEOUT", timeout, 1);
+    if (verbose)
+        setenv("WEFT_SHIM_LOG", "info", 1);
     if (optind == argc)
         return cli_usage("which command?");
     if (!preload_shim())

@@ -4,68 +4,42 @@
 
 #include "base/error.h"
 #include "base/json_fields.h"
-#include "cli/cli.h"
+#include "cli/flags.h"
 #include "diagnose/probe/discovery.h"
 #include "diagnose/probe/report.h"
 #include "diagnose/probe/why.h"
-
-enum {
-    OPTION_JSON = 1000,
-    OPTION_LIBFABRIC,
-    OPTION_SOURCE,
-    OPTION_FIELD
-};
 
 struct why_options {
     const char *values[HINT_COUNT], *source, *libfabric;
     bool has_hints, json;
 };
 
-/* Each field is an option, with underscores as fi_info has them, or with hyphens. */
-static const struct option *list_options(void)
-{
-    static struct option options[2 * HINT_COUNT + 5] = {
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"libfabric", required_argument, NULL, OPTION_LIBFABRIC},
-        {"src_addr", required_argument, NULL, OPTION_SOURCE},
-        {"src-addr", required_argument, NULL, OPTION_SOURCE},
-    };
-    static char hyphenated[HINT_COUNT][32];
-
-    for (int i = 0; i < HINT_COUNT; i++) {
-        for (size_t n = 0; hint_fields[i].name[n]; n++)
-            hyphenated[i][n] = (char)(hint_fields[i].name[n] == '_' ? '-' : hint_fields[i].name[n]);
-        options[4 + 2 * i] =
-            (struct option){hint_fields[i].name, required_argument, NULL, OPTION_FIELD + i};
-        options[5 + 2 * i] =
-            (struct option){hyphenated[i], required_argument, NULL, OPTION_FIELD + i};
-    }
-    return options;
-}
-
+/* Each field is a flag, with underscores as fi_info has them, or with hyphens. */
 static bool parse(int argc, char **argv, struct why_options *request)
 {
     static const char letters[] = "pcmtdfanP";
-    static const char *const fields[] = {"provider", "caps",        "mode", "ep_type", "domain",
-                                         "fabric",   "addr_format", "node", "port"};
-    const struct option *options = list_options();
+    static const char *const lettered[] = {"provider", "caps",        "mode", "ep_type", "domain",
+                                           "fabric",   "addr_format", "node", "port"};
+    struct cli_flag flags[2 * HINT_COUNT + 5] = {
+        {"json", .given = &request->json},
+        {"libfabric", .text = &request->libfabric},
+        {"src_addr", 's', .given = &request->has_hints, .text = &request->source},
+        {"src-addr", .given = &request->has_hints, .text = &request->source},
+    };
+    struct cli_flag *fields = flags + 4;
+    char hyphenated[HINT_COUNT][32] = {0};
 
-    for (int option; (option = cli_option(argc, argv, "+p:c:m:t:d:f:a:n:P:s:", options)) != -1;) {
-        if (option == '?')
-            return false;
-        request->has_hints |= option != OPTION_JSON && option != OPTION_LIBFABRIC;
-        if (option == OPTION_JSON)
-            request->json = true;
-        else if (option == OPTION_LIBFABRIC)
-            request->libfabric = optarg;
-        else if (option == OPTION_SOURCE || option == 's')
-            request->source = optarg;
-        else
-            request->values[option >= OPTION_FIELD
-                                ? option - OPTION_FIELD
-                                : hints_find(fields[strchr(letters, option) - letters])] = optarg;
+    for (size_t i = 0; i < HINT_COUNT; i++) {
+        const char *name = hint_fields[i].name;
+        for (size_t n = 0; name[n]; n++)
+            hyphenated[i][n] = (char)(name[n] == '_' ? '-' : name[n]);
+        fields[2 * i] = fields[2 * i + 1] =
+            (struct cli_flag){name, .given = &request->has_hints, .text = &request->values[i]};
+        fields[2 * i + 1].name = hyphenated[i];
     }
-    return true;
+    for (size_t i = 0; i < COUNT_OF(lettered); i++)
+        fields[2 * (size_t)hints_find(lettered[i])].letter = letters[i];
+    return cli_parse(argc, argv, flags);
 }
 
 static bool hints_from_flags(const struct ofi_library *ofi, struct why_options *request,

@@ -13,8 +13,7 @@ struct follower_ops {
      */
     uint64_t (*oldest)(const struct follower *follower, uint64_t span, bool *at_edge);
 
-    /* Reads at `follower->next`, and returns libmxl's status. If OK, it advances and sets `*event`.
-     */
+    /* Reads at `follower->next`. If libmxl's status is OK, it advances and sets `*event`. */
     mxlStatus (*next)(struct follower *follower, uint64_t timeout_ns, struct flow_range *range,
                       enum follow_event *event);
 

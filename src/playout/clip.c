@@ -14,7 +14,7 @@ struct clip {
     size_t unit_size; /* in the input */
     uint64_t start;   /* the offset of the first unit */
     uint64_t length;  /* bytes from there, or WAV_LENGTH_UNKNOWN */
-    uint8_t *raw;     /* a batch of WAV samples */
+    uint8_t raw[];    /* a batch of WAV samples */
 };
 
 /* Checks that `size` bytes of media, which is all that the input has, are whole units. */
@@ -69,14 +69,6 @@ static bool clip_read(struct media_source *source, void *units, size_t wanted, s
     return input_seek(clip->input, clip->start) && read_units(clip, units, wanted, got);
 }
 
-static void clip_destroy(struct media_source *source)
-{
-    struct clip *clip = CONTAINER_OF(source, struct clip, source);
-
-    free(clip->raw);
-    free(clip);
-}
-
 static bool check_wav_fits(const char *name, const struct wav *wav, const struct flow_info *info)
 {
     char description[FORMAT_TEXT_SIZE];
@@ -91,13 +83,14 @@ static bool check_wav_fits(const char *name, const struct wav *wav, const struct
 struct media_source *clip_create(struct media_input *input, const struct wav *wav,
                                  const struct flow_info *info, bool loop)
 {
-    struct clip clip = {
-        .source = {clip_read, clip_destroy},
+    const size_t unit_size = wav ? (size_t)wav->channels * wav->sample_size : flow_unit_size(info);
+    const struct clip clip = {
+        .source = {clip_read},
         .input = input,
         .wav = wav,
         .info = info,
         .loop = loop,
-        .unit_size = wav ? (size_t)wav->channels * wav->sample_size : flow_unit_size(info),
+        .unit_size = unit_size,
         .start = input->offset,
         .length = wav ? wav->length : WAV_LENGTH_UNKNOWN,
     };
@@ -108,13 +101,9 @@ struct media_source *clip_create(struct media_input *input, const struct wav *wa
     if (input->is_file && !check_end(&clip, MIN(input->size - clip.start, clip.length)))
         return NULL;
 
-    struct clip *made = malloc(sizeof *made);
-    clip.raw = wav ? calloc(info->batch, clip.unit_size) : NULL;
-    if (!made || (wav && !clip.raw)) {
-        free(made);
-        free(clip.raw);
+    struct clip *made = malloc(sizeof *made + (wav ? info->batch * unit_size : 0));
+    if (!made)
         return FAIL(NULL, "no memory to read %s", input->name);
-    }
     *made = clip;
     return &made->source;
 }

@@ -11,6 +11,7 @@
 struct pattern {
     struct media_source source;
     const struct flow_info *info;
+    unit_generator *generate;
     uint64_t position; /* units made so far */
 };
 
@@ -51,13 +52,14 @@ static struct colour colour_at(enum band band, uint32_t group, uint32_t groups, 
     return (struct colour){(uint16_t)(V210_BLACK + 400 * group / groups), black.cb, black.cr};
 }
 
-static void draw_line(const struct pattern *pattern, enum band band, uint8_t *line)
+static void draw_line(const struct flow_info *info, uint64_t position, enum band band,
+                      uint8_t *line)
 {
-    const uint32_t groups = (pattern->info->format.frame_width + GROUP_PIXELS - 1) / GROUP_PIXELS;
+    const uint32_t groups = (info->format.frame_width + GROUP_PIXELS - 1) / GROUP_PIXELS;
 
-    memset(line, 0, pattern->info->format.slice_sizes[0]);
+    memset(line, 0, info->format.slice_sizes[0]);
     for (uint32_t group = 0; group < groups; group++) {
-        const struct colour c = colour_at(band, group, groups, pattern->position);
+        const struct colour c = colour_at(band, group, groups, position);
         const uint32_t words[] = {v210_word(c.cb, c.y, c.cr), v210_word(c.y, c.cb, c.y),
                                   v210_word(c.cr, c.y, c.cb), v210_word(c.y, c.cr, c.y)};
         memcpy(line + (size_t)group * GROUP_SIZE, words, sizeof words);
@@ -86,9 +88,8 @@ static enum band band_of(uint32_t y, uint32_t height)
     return y * 12 < height * 11 ? BAND_BOX : BAND_COUNTER;
 }
 
-static void draw_frame(const struct pattern *pattern, uint8_t *frame)
+static void draw_frame(const struct flow_info *info, uint64_t position, uint8_t *frame)
 {
-    const struct flow_info *info = pattern->info;
     const uint32_t height = info->format.total_slices * format_fields(&info->format);
     const size_t size = info->format.slice_sizes[0];
 
@@ -97,23 +98,23 @@ static void draw_frame(const struct pattern *pattern, uint8_t *frame)
         if (y > 0 && band_of(y, height) == band_of(y - 1, height))
             memcpy(line, line - size, size);
         else
-            draw_line(pattern, band_of(y, height), line);
+            draw_line(info, position, band_of(y, height), line);
     }
     if (flow_unit_size(info) > height * size)
         draw_key(info, frame + height * size, height);
 }
 
 /* Tones at -18 dBFS: 440 Hz in channel 0, and 110 Hz higher in each of the next 31, repeating. */
-static void make_tones(const struct pattern *pattern, uint8_t *unit)
+static void make_tones(const struct flow_info *info, uint64_t position, uint8_t *unit)
 {
-    const struct flow_format *format = &pattern->info->format;
+    const struct flow_format *format = &info->format;
     /* This many samples last a whole number of seconds, so every tone wraps without a click. */
     const uint64_t cycle = (uint64_t)format->rate.numerator;
     const double seconds =
-        (double)(pattern->position % cycle) * (double)format->rate.denominator / (double)cycle;
+        (double)(position % cycle) * (double)format->rate.denominator / (double)cycle;
 
     for (uint32_t channel = 0; channel < format->channel_count; channel++)
-        layout_set_sample(pattern->info, unit, channel,
+        layout_set_sample(info, unit, channel,
                           0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
 }
 
@@ -127,12 +128,11 @@ static uint64_t anc_word(unsigned nine_bits)
  * A data grain is an RFC 8331 payload, starting at its Length field. This one holds one packet of a
  * user application (DID 0x50), whose two data words are the number of the grain.
  */
-static void make_packet(const struct pattern *pattern, uint8_t *grain)
+static void make_packet(const struct flow_info *info, uint64_t position, uint8_t *grain)
 {
     /* 12 bytes and one packet follow; it belongs to no field, line or offset in particular. */
     static const uint8_t header[] = {0, 12, 1, 0, 0, 0, 0x7f, 0xff, 0xff, 0};
-    const uint8_t bytes[] = {0x50, 0x01, 2, (uint8_t)(pattern->position >> 8),
-                             (uint8_t)pattern->position};
+    const uint8_t bytes[] = {0x50, 0x01, 2, (uint8_t)(position >> 8), (uint8_t)position};
     uint64_t words = 0;
     unsigned sum = 0;
 
@@ -142,17 +142,10 @@ static void make_packet(const struct pattern *pattern, uint8_t *grain)
         sum += with_parity;
     }
     words = htobe64((words << 10 | anc_word(sum)) << 4);
-    layout_blank_unit(pattern->info, grain);
+    layout_blank_unit(info, grain);
     memcpy(grain, header, sizeof header);
     memcpy(grain + sizeof header, &words, sizeof words);
 }
-
-/* For each kind of flow, the function that makes the unit at the pattern's position. */
-static void (*const generators[])(const struct pattern *pattern, uint8_t *unit) = {
-    [MXL_DATA_FORMAT_VIDEO] = draw_frame,
-    [MXL_DATA_FORMAT_AUDIO] = make_tones,
-    [MXL_DATA_FORMAT_DATA] = make_packet,
-};
 
 static bool pattern_read(struct media_source *source, void *units, size_t wanted, size_t *got)
 {
@@ -160,23 +153,29 @@ static bool pattern_read(struct media_source *source, void *units, size_t wanted
     const size_t size = flow_unit_size(pattern->info);
 
     for (*got = 0; *got < wanted; ++*got, pattern->position++)
-        generators[pattern->info->format.kind](pattern, (uint8_t *)units + *got * size);
+        pattern->generate(pattern->info, pattern->position, (uint8_t *)units + *got * size);
     return true;
 }
 
-static void pattern_destroy(struct media_source *source)
+struct media_source *generator_create(const struct flow_info *info, unit_generator *generate)
 {
-    free(CONTAINER_OF(source, struct pattern, source));
+    struct pattern *pattern = malloc(sizeof *pattern);
+
+    if (!pattern)
+        return FAIL(NULL, "no memory for a test pattern");
+    *pattern = (struct pattern){.source = {pattern_read}, .info = info, .generate = generate};
+    return &pattern->source;
 }
 
 struct media_source *pattern_create(const struct flow_info *info)
 {
+    static unit_generator *const generators[] = {
+        [MXL_DATA_FORMAT_VIDEO] = draw_frame,
+        [MXL_DATA_FORMAT_AUDIO] = make_tones,
+        [MXL_DATA_FORMAT_DATA] = make_packet,
+    };
+
     if (info->format.kind >= COUNT_OF(generators) || !generators[info->format.kind])
         return FAIL(NULL, "there is no test pattern for %s", flow_kind_name(info));
-
-    struct pattern *pattern = malloc(sizeof *pattern);
-    if (!pattern)
-        return FAIL(NULL, "no memory for a test pattern");
-    *pattern = (struct pattern){.source = {pattern_read, pattern_destroy}, .info = info};
-    return &pattern->source;
+    return generator_create(info, generators[info->format.kind]);
 }

@@ -7,11 +7,10 @@
 struct media_source {
     /* Reads one frame or grain, or up to `wanted` samples. `*got` is 0 at the end. */
     bool (*read)(struct media_source *source, void *units, size_t wanted, size_t *got);
-    void (*destroy)(struct media_source *source);
 };
 
 /*
- * Both constructors borrow their arguments, and return NULL on failure.
+ * The constructors borrow their arguments, and return NULL on failure. The caller frees a source.
  *
  * A clip reads the rest of `input`. That is raw units if `wav` is NULL, and otherwise the samples
  * that follow that WAV header. With `loop` it repeats for ever, and the input must be a file.
@@ -21,3 +20,7 @@ struct media_source *clip_create(struct media_input *input, const struct wav *wa
 
 /* A test pattern: moving colour bars, a tone per channel, or ancillary data with a counter. */
 struct media_source *pattern_create(const struct flow_info *info);
+
+/* An endless source, in which `generate` makes each unit from the number of units before it. */
+typedef void unit_generator(const struct flow_info *info, uint64_t position, uint8_t *unit);
+struct media_source *generator_create(const struct flow_info *info, unit_generator *generate);

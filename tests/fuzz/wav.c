@@ -55,7 +55,7 @@ static bool play(struct media_input *input)
     if (!clip)
         return fuzz_refused(input->name);
     check_samples(clip, &wav, input->size - input->offset);
-    clip->destroy(clip);
+    free(clip);
     return true;
 }
 

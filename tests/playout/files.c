@@ -36,7 +36,7 @@ static int play_bytes(const char *bytes, size_t size)
     if (clip) {
         assert_true(clip->read(clip, samples, COUNT_OF(samples), &got));
         assert_true(got >= 2 && samples[0] == 0.5f && samples[1] == -1.0f);
-        clip->destroy(clip);
+        free(clip);
     }
     input_close(&input);
     return clip ? (int)got : -1;
@@ -97,7 +97,7 @@ static void test_the_data_pattern_is_one_packet_with_parity_and_checksum(void **
 
     assert_true(pattern->read(pattern, grain, 1, &got) && pattern->read(pattern, grain, 1, &got));
     assert_memory_equal(grain, second, sizeof second);
-    pattern->destroy(pattern);
+    free(pattern);
 }
 
 TEST_MAIN(cmocka_unit_test(test_chunks_around_the_samples_are_skipped),

@@ -22,11 +22,10 @@ static inline uint64_t sync_window(const struct bench_run *run)
     return run->test->media == BENCH_AUDIO ? 32 : (RING - 1) * run->test->parts;
 }
 
-/* A target calls these in order. sync_all_sent() is true once the initiator has finished. */
-void sync_publish_info(const struct bench_run *run,
-                       size_t flow); /* after storing its target info */
+/* A target stores its target info, and then calls these in order. */
+void sync_publish_info(const struct bench_run *run, size_t flow);
 void sync_ack(const struct bench_run *run, uint64_t received);
-bool sync_all_sent(const struct bench_run *run);
+bool sync_all_sent(const struct bench_run *run); /* whether the initiator has finished */
 void sync_report_pass(const struct bench_run *run);
 
 /*

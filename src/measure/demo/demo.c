@@ -2,7 +2,6 @@
  * The demo's parent process, which starts and supervises the sender and the receiver. It never
  * opens a fabric itself, so it can clean up even if a provider crashes or hangs.
  */
-#include <errno.h>
 #include <inttypes.h>
 #include <mxl/time.h>
 #include <poll.h>
@@ -24,14 +23,12 @@
 
 enum {
     CHANNELS = 16,
-    AUDIO_BLOCKS_PER_SECOND = 100
+    AUDIO_BLOCKS_PER_SECOND = 100,
+    MIN_GRAINS_IN_RING = 8,
 };
 
 /* The rings are twice MXL's default length, because both ends and the checks share the cores. */
 #define HISTORY_NS (400 * NS_PER_MS)
-enum {
-    MIN_GRAINS_IN_RING = 8
-};
 
 /* How much longer than the media the children may run, and how long they may take to stop. */
 #define SET_UP_LIMIT_NS (180 * NS_PER_S)

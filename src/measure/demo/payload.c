@@ -21,28 +21,14 @@ static uint32_t sample_bits(uint64_t position, size_t channel)
     return UINT32_C(0x3e000000) | (uint32_t)((first_word(position) + channel * STRIDE) >> 41);
 }
 
-static bool demo_payload_read(struct media_source *source, void *units, size_t wanted, size_t *got)
+void demo_payload_make(const struct flow_info *info, uint64_t position, uint8_t *unit)
 {
-    struct demo_payload *payload = CONTAINER_OF(source, struct demo_payload, source);
-    const struct flow_info *info = payload->info;
-    uint8_t *out = units;
+    const uint8_t *end = unit + flow_unit_size(info);
 
-    for (*got = 0; *got < wanted; ++*got, payload->position++) {
-        const uint8_t *end = out + flow_unit_size(info);
-        for (size_t channel = 0; channel < info->format.channel_count;
-             channel++, out += sizeof(float))
-            memcpy(out, &(uint32_t){sample_bits(payload->position, channel)}, sizeof(float));
-        for (uint64_t word = first_word(payload->position); out < end; word += STRIDE) {
-            memcpy(out, &word, sizeof word);
-            out += sizeof word;
-        }
-    }
-    return true;
-}
-
-struct demo_payload demo_payload_source(const struct flow_info *info)
-{
-    return (struct demo_payload){.source = {.read = demo_payload_read}, .info = info};
+    for (size_t channel = 0; channel < info->format.channel_count; channel++, unit += sizeof(float))
+        memcpy(unit, &(uint32_t){sample_bits(position, channel)}, sizeof(float));
+    for (uint64_t word = first_word(position); unit < end; word += STRIDE, unit += sizeof word)
+        memcpy(unit, &word, sizeof word);
 }
 
 static struct demo_check check_grain(const struct flow_info *info, uint64_t position,

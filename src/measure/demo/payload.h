@@ -7,14 +7,7 @@
 #include "client/follower.h"
 #include "playout/source.h"
 
-struct demo_payload {
-    struct media_source source;
-    const struct flow_info *info;
-    uint64_t position; /* units generated so far */
-};
-
-/* Returns a source that owns no memory and has no `destroy`. */
-struct demo_payload demo_payload_source(const struct flow_info *info);
+unit_generator demo_payload_make;
 
 /* Counts of units. For audio, the samples of all channels at one index count as one. */
 struct demo_check {

@@ -86,11 +86,10 @@ static void *check_flow(void *argument)
     }
     if (receiver->latency_count == 0)
         return NULL;
-    receiver->result->median_latency_ns =
-        percentile(receiver->latencies, receiver->latency_count, 50);
-    receiver->result->p99_latency_ns = percentile(receiver->latencies, receiver->latency_count, 99);
-    receiver->result->worst_latency_ns =
-        percentile(receiver->latencies, receiver->latency_count, 100);
+    struct demo_flow *result = receiver->result;
+    result->median_latency_ns = percentile(receiver->latencies, receiver->latency_count, 50);
+    result->p99_latency_ns = percentile(receiver->latencies, receiver->latency_count, 99);
+    result->worst_latency_ns = percentile(receiver->latencies, receiver->latency_count, 100);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The demo's sending process. Each flow has one thread that plays it and one that forwards it. */
 #include <mxl/time.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "client/domain.h"
@@ -48,7 +49,7 @@ static void *play_flow(void *argument)
     struct demo_sender *sender = argument;
     const struct flow_info *info = &sender->flow.info;
     struct demo_flow *result = &demo->result.flows[sender->number];
-    struct demo_payload payload = demo_payload_source(info);
+    struct media_source *source = generator_create(info, demo_payload_make);
     const struct play_options options = {
         .count = MAX(mxlTimestampToIndex(&info->format.rate, demo->options.duration_ns), 1),
         .start_ns = demo->start_ns,
@@ -57,10 +58,11 @@ static void *play_flow(void *argument)
         .before_commit = store_commit_time,
         .context = sender,
     };
-    struct play_totals totals;
+    struct play_totals totals = {0};
 
-    if (!play(&sender->flow, &payload.source, &options, &totals))
+    if (!source || !play(&sender->flow, source, &options, &totals))
         demo_fail();
+    free(source);
     result->played = totals.units;
     result->duration_ns = MAX(mxlIndexToTimestamp(&info->format.rate, totals.units),
                               totals.last_commit_ns - MIN(demo->start_ns, totals.last_commit_ns));
@@ -129,14 +131,6 @@ static void run_senders(struct demo_sender *senders)
         demo_thread_join(&senders[i].playing);
 }
 
-static void close_sender(struct demo_sender *sender)
-{
-    demo_thread_join(&sender->forwarding);
-    forwarder_destroy(sender->forwarder);
-    if (sender->info)
-        mxlFabricsFreeTargetInfo(sender->info);
-}
-
 void demo_sender_main(void)
 {
     struct demo_sender senders[DEMO_FLOWS] = {0};
@@ -157,8 +151,12 @@ void demo_sender_main(void)
     /* Each forwarding thread ends when its flow is removed. */
     for (size_t i = 0; i < DEMO_FLOWS; i++)
         flow_release(&senders[i].flow);
-    for (size_t i = 0; i < DEMO_FLOWS; i++)
-        close_sender(&senders[i]);
+    for (size_t i = 0; i < DEMO_FLOWS; i++) {
+        demo_thread_join(&senders[i].forwarding);
+        forwarder_destroy(senders[i].forwarder);
+        if (senders[i].info)
+            mxlFabricsFreeTargetInfo(senders[i].info);
+    }
     domain_close(&domain, false);
     demo->sent = true;
 }
