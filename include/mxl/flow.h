@@ -107,7 +107,8 @@ typedef struct mxlFlowSynchronizationGroup_t *mxlFlowSynchronizationGroup;
  * released once more.
  *
  * `options` is NULL, "" or a JSON object with maxCommitBatchSizeHint and maxSyncBatchSizeHint (see
- * mxl/flowinfo.h), which apply only to a new flow. `configInfo` and `created` may be NULL.
+ * mxl/flowinfo.h), which apply only to a new flow, and keepFiles (see weft/flow.h).
+ * `configInfo` and `created` may be NULL.
  *
  *   MXL_ERR_INVALID_ARG        the definition, or the domain's options.json, is not usable
  *   MXL_ERR_CONFLICT           the flow has a live writer, and another format
@@ -122,7 +123,10 @@ MXL_EXPORT mxlStatus mxlCreateFlowWriter(mxlInstance instance, const char *flowD
                                          const char *options, mxlFlowWriter *writer,
                                          mxlFlowConfigInfo *configInfo, bool *created);
 
-/* Releases a writer. If it was the flow's last one, in any process, the flow is removed. */
+/*
+ * Releases a writer. If it was the flow's last one, in any process, the flow is removed, unless the
+ * writer has the option keepFiles (see weft/flow.h).
+ */
 MXL_EXPORT mxlStatus mxlReleaseFlowWriter(mxlInstance instance, mxlFlowWriter writer);
 
 /*
@@ -257,7 +261,8 @@ MXL_EXPORT mxlStatus mxlFlowWriterGetMaxWriteLengthSamples(mxlFlowWriter writer,
  *
  * Samples that were skipped since the last commit become silence. If the gap is longer than half
  * the ring, the new window would overwrite samples that readers can still read. The head therefore
- * moves forward into the silence at once, without waiting for the commit.
+ * advances into the silence at once, without waiting for the commit, so that reading the samples
+ * that are about to be overwritten gives MXL_ERR_OUT_OF_RANGE_TOO_LATE.
  *
  *   MXL_ERR_INVALID_ARG            `count` is more than half the ring
  *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the window is too old; see mxlFlowWriterOpenGrain()

@@ -32,7 +32,7 @@ typedef enum mxlStatus {
     MXL_ERR_PERMISSION_DENIED = 10, /* a file's mode or a read-only mount forbids it */
     MXL_ERR_FLOW_INVALID = 11,      /* the flow was removed or replaced, or its files are damaged */
 
-    /* Only the calls of mxl/fabrics.h return these. */
+    /* Only the calls of mxl/fabrics.h, weft/fabrics.h and weft/flow.h return these. */
     MXL_ERR_STRLEN = 1024,
     MXL_ERR_INTERRUPTED = 1025,
     MXL_ERR_NO_FABRIC = 1026,

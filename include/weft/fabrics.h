@@ -9,11 +9,13 @@
  *   "provider"       string  Any libfabric provider, such as "cxi" or "tcp;ofi_rxm". It overrides
  *                            the provider of the interface. With neither, a target picks the
  *                            fastest that works, and an initiator takes what each target offers.
- *   "remoteWrite"    bool    false: move grains by send and receive only. Default true.
+ *   "remoteWrite"    bool    false: move grains by send and receive only. Default: true if the
+ *                            interface has the flag MXL_FABRICS_IFACE_CAP_REMOTE_WRITE.
  *   "direct"         bool    false: use libfabric for tcp and shm too, and not Weft's own, faster
  *                            paths. Default true, unless WEFT_DIRECT=0 is in the environment.
  *   "sdkProtocol"    bool    false: neither serve nor speak the MXL SDK's protocol, which has no
- *                            secret. Default true.
+ *                            secret. Default true. That protocol needs remote writes, so it is
+ *                            always off while "remoteWrite" is.
  *   "controlPort"    number  Target: the TCP port of the handshake. Default: a free one, which is
  *                            remembered in the domain.
  *   "advertise"      string  Target: the host that initiators must connect to, if that is not the
@@ -117,10 +119,10 @@ mxlStatus weft_queues_share(mxlFabricsInstance fabrics);
 mxlStatus weft_queues_serve(mxlFabricsInstance fabrics, int *fd, int *timeout_ms);
 
 /*
- * Each target's secret and port are stored in its domain, so that its target info stays valid after
- * a restart. Call this when a flow will not come back, to remove them for all of that flow's
- * targets, at any node and service. Those of live targets and of other users stay. It is no error
- * if there are none. Thread-safe.
+ * Deletes the stored secrets and ports of a flow's targets, at any node and service. Call it when
+ * the flow will not come back. A target stores these in its domain, so that its target info stays
+ * valid after a restart. The call spares running targets and other users' targets. It is no error
+ * if there is nothing to delete. Thread-safe.
  */
 mxlStatus weft_targets_forget(const char *domain, const char *flowId);
 

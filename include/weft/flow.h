@@ -43,8 +43,9 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer);
  * flows, from any domains. All its calls are thread-safe, except weft_flow_set_destroy().
  *
  * A set runs one thread for each 127 flows, which blocks signals and sleeps in futex_waitv(2). If
- * the kernel lacks that call (before Linux 5.16) or forbids it, the thread sleeps on the flow that
- * was last active. It then polls the others every 1 ms, or every 10 ms once all are idle.
+ * the kernel lacks that call (before Linux 5.16) or a seccomp filter forbids it, the thread sleeps
+ * on the flow that was last active. It then polls the others every 1 ms, or every 10 ms once all
+ * have been idle for a second.
  */
 typedef struct weft_flow_set_t *weft_flow_set;
 

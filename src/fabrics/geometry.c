@@ -1,4 +1,4 @@
-/* Finds and copies slices and samples, and encodes and decodes formats. */
+/* Locates slices and samples in a ring, and packs a flow's format for the handshake. */
 #include "fabrics/geometry.h"
 
 #include <string.h>

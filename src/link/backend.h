@@ -8,8 +8,7 @@
  *     listen  ---- ACCEPT, with an address --->  limits
  *     accept  <--- the back end's connection --  dial
  *
- * To add a back end, define a `struct backend` in a file of its own, give it an unused bit of
- * `enum offer_flag` in handshake.h, and enter it in the list in backend.c.
+ * "Where to add things" in docs/architecture.md has the steps for adding a back end.
  */
 #pragma once
 
@@ -48,7 +47,7 @@ struct backend {
     uint32_t flag;        /* its bit in OFFER and ACCEPT; libfabric, the default, has none */
     const char *remark;   /* added to the reason for the choice in a link's status, or "" */
 
-    /* Whether it takes libfabric to make sense of this local node. */
+    /* Whether it takes libfabric to make sense of this local node. It may not be NULL. */
     bool (*needs_libfabric)(const char *node);
 
     /*

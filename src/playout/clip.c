@@ -1,4 +1,4 @@
-/* A source that reads a file or a pipe. */
+/* Reads media from a file or a pipe, for `weft play`. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,4 +1,7 @@
-/* Follows glibc's elf/dl-version.c and elf/dl-lookup.c, as if every symbol were bound at once. */
+/*
+ * Finds the versions and symbols that the loader would fail to bind. It follows the rules of
+ * glibc's elf/dl-version.c and elf/dl-lookup.c, as if every symbol were bound at once.
+ */
 #include "inject/loader/bind.h"
 
 #include <string.h>
