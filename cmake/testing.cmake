@@ -6,6 +6,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-unused-parameter)
 include_directories(${PROJECT_SOURCE_DIR}/tests)
 
+# It also reads the caller's arg_SETS_UP and arg_NEEDS.
 function(weft_add_cases file prefix pattern labels timeout)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(RELATIVE_PATH part ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
@@ -23,6 +24,7 @@ function(weft_add_cases file prefix pattern labels timeout)
     add_test(NAME ${name} COMMAND ${ARGN} ${case})
     set_tests_properties(${name} PROPERTIES
       LABELS "${labels}" TIMEOUT ${timeout} SKIP_RETURN_CODE 77
+      FIXTURES_SETUP "${arg_SETS_UP}" FIXTURES_REQUIRED "${arg_NEEDS}"
       ENVIRONMENT "WEFT_BUILD=${PROJECT_BINARY_DIR};WEFT_SOURCE=${PROJECT_SOURCE_DIR}")
   endforeach()
 endfunction()
@@ -41,10 +43,11 @@ function(weft_c_tests name)
                  "unit;${arg_LABELS}" "${arg_TIMEOUT}" ${target})
 endfunction()
 
-# weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds])
-# runs NAME.sh, whose cases are its functions `test_...()`.
+# weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds] [SETS_UP fixture] [NEEDS fixture])
+# runs NAME.sh, whose cases are its functions `test_...()`. CTest runs the cases that set up a
+# fixture before any case that needs it.
 function(weft_shell_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT LABELS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT;SETS_UP;NEEDS" LABELS)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh)
   weft_add_cases(${file} ${name} "\ntest_([a-z0-9_]+)\\(\\)" "${arg_LABELS}" "${arg_TIMEOUT}"
                  bash ${file})
