@@ -39,9 +39,10 @@ endforeach()
 # libmxl-fabrics works only with the libmxl of its own release, which lies beside it.
 weft_search_path(mxl-fabrics $ORIGIN)
 
+# The SDK's Rust binding loads libmxl.so by that name, so the unversioned links are needed to run.
 weft_install_targets(mxl mxl-fabrics mxl-headers mxl-fabrics-headers WITH
   EXPORT mxl-targets
-  LIBRARY COMPONENT libraries NAMELINK_COMPONENT development
+  LIBRARY COMPONENT libraries
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 # ---- What programs are built with ----

@@ -44,6 +44,14 @@ test_examples_build_through_cmake() {
     run_examples
 }
 
+test_the_libraries_alone_can_be_loaded_without_a_version() {
+    local name
+    DESTDIR=$PWD/staged quietly cmake --install "$WEFT_BUILD" --component libraries
+    for name in libmxl.so libmxl-fabrics.so; do
+        [ -n "$(find -L staged -type f -name $name)" ] || fail "a run-time install lacks $name"
+    done
+}
+
 test_find_package_has_the_sdks_targets_and_versions() {
     install_build
     cat >CMakeLists.txt <<'END'
