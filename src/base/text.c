@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The length of the printable UTF-8 character at `text`, or 0 if there is none. */
-static size_t printable_length(const unsigned char *text)
+size_t text_printable_length(const char *character)
 {
+    const unsigned char *text = (const unsigned char *)character;
     static const uint32_t lowest[] = {0, 0x20, 0xa0, 0x800, 0x10000};
 
     if (text[0] < 0x80)
@@ -30,7 +30,7 @@ char *text_printable(char *out, size_t size, const char *text)
     size_t used = 0;
 
     while (*text) {
-        const size_t length = printable_length((const unsigned char *)text);
+        const size_t length = text_printable_length(text);
         const size_t step = length ? length : 1;
         if (used + step >= size)
             break;
@@ -44,7 +44,7 @@ char *text_printable(char *out, size_t size, const char *text)
 
 bool text_is_printable(const char *text)
 {
-    for (size_t length; (length = printable_length((const unsigned char *)text));)
+    for (size_t length; (length = text_printable_length(text));)
         text += length;
     return *text == '\0';
 }

@@ -13,6 +13,9 @@
  */
 char *text_printable(char *out, size_t size, const char *text);
 
+/* The length of the printable UTF-8 character that starts there, or 0 if there is none. */
+size_t text_printable_length(const char *character);
+
 /* Whether text_printable() would leave it as it is. */
 bool text_is_printable(const char *text);
 

@@ -66,13 +66,23 @@ static char *writer_options(const struct flow_flags *flags)
     return text;
 }
 
+/* `weft pull` would give up its mirror if another writer joined it, even for a moment. */
+static bool is_free(const struct domain *domain, const char *id)
+{
+    if (!domain_has_writer(domain, id))
+        return true;
+    flow_fail_taken(id);
+    return false;
+}
+
 bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
                        const char *path, struct domain *domain, struct written_flow *flow)
 {
     const bool supplied = definition_supply_group_hint(definition, command);
     char *options = writer_options(flags);
     const bool opened = options && domain_open(domain, path, true);
-    const bool created = opened && flow_create(flow, domain->instance, definition, options);
+    const bool created = opened && is_free(domain, definition_id(definition)) &&
+                         flow_create(flow, domain->instance, definition, options);
     bool in_memory = true;
 
     free(options);

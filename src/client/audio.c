@@ -9,7 +9,7 @@ static json_t *define(const struct flow_params *params)
                      params->channels ? (int)params->channels : 2, "bit_depth", 32);
 }
 
-/* It reads only "bit_depth", because the MXL SDK accepts media types that Weft's writers refuse. */
+/* The size of a sample is all that the flow's configuration does not give. */
 static bool read_info(struct flow_info *info, const mxlFlowConfigInfo *config,
                       const json_t *definition)
 {

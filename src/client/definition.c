@@ -36,10 +36,11 @@ char *definition_stored_text(mxlInstance domain, const char *id)
     char *text = malloc(size);
     if (!text)
         return FAIL(NULL, "no memory for the definition of flow %s", id);
-    if (mxlGetFlowDef(domain, id, text, &size) == MXL_STATUS_OK)
-        return text;
+    /* A writer on the MXL SDK stores whatever it was given. */
+    char *repaired =
+        mxlGetFlowDef(domain, id, text, &size) == MXL_STATUS_OK ? definition_repair(text) : NULL;
     free(text);
-    return NULL;
+    return repaired;
 }
 
 json_t *definition_stored(mxlInstance domain, const char *id)

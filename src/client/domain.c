@@ -1,6 +1,7 @@
 #include "client/domain.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "format/definition.h"
 
 #define FLOW_SUFFIX ".mxl-flow"
 
@@ -53,12 +55,23 @@ bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE])
 
 bool domain_has_flow(const char *path, const char *id)
 {
-    char folder[PATH_MAX], lower[FLOW_ID_SIZE];
+    char data[PATH_MAX], usual[FLOW_ID_SIZE];
+    uuid_t bytes;
 
-    if (!id_read(lower, id))
+    if (!id || !definition_parse_id(id, bytes))
         return false;
-    snprintf(folder, sizeof folder, "%s/%s" FLOW_SUFFIX, path, lower);
-    return access(folder, F_OK) == 0;
+    uuid_unparse_lower(bytes, usual);
+    snprintf(data, sizeof data, "%s/%s" FLOW_SUFFIX "/data", path, usual);
+    /* mxl-k8s would take a failed access() for a reader's request. */
+    return faccessat(AT_FDCWD, data, F_OK, 0) == 0;
+}
+
+bool domain_has_writer(const struct domain *domain, const char *id)
+{
+    bool is_active = false;
+
+    return domain_has_flow(domain->path, id) &&
+           mxlIsFlowActive(domain->instance, id, &is_active) == MXL_STATUS_OK && is_active;
 }
 
 bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping)

@@ -28,6 +28,9 @@ bool domain_entry_is_flow(const char *name, char id[FLOW_ID_SIZE]);
 /* Whether the domain at `path`, which need not exist, has files of the flow. */
 bool domain_has_flow(const char *path, const char *id);
 
+/* For a writer to ask before it makes a flow. Unlike mxlIsFlowActive(), it requests no mirror. */
+bool domain_has_writer(const struct domain *domain, const char *id);
+
 /* How often to look for a flow or file that is not there yet. */
 enum {
     APPEARANCE_CHECK_MS = 40

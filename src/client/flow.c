@@ -6,9 +6,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "client/definition.h"
 
-static mxlStatus fail_taken(const char *id)
+mxlStatus flow_fail_taken(const char *id)
 {
     return FAIL(MXL_ERR_CONFLICT, "flow %s has a live writer already; use another id or domain",
                 id);
@@ -28,7 +27,7 @@ mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
     if (!flow_info_read(&flow->info, domain, &config))
         status = MXL_ERR_FLOW_INVALID;
     else if (!is_new && weft_flow_writer_check(flow->writer) == MXL_ERR_CONFLICT)
-        status = fail_taken(flow->info.id);
+        status = flow_fail_taken(flow->info.id);
     if (status != MXL_STATUS_OK)
         flow_release(flow);
     return status;
@@ -37,18 +36,8 @@ mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
 bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
                  const char *options)
 {
-    const char *id = definition_id(definition);
-    bool taken = false;
-
     *flow = (struct written_flow){.domain = domain};
-    /*
-     * Check before opening. `weft pull` would give up its mirror if another writer joined it, even
-     * for a moment.
-     */
-    if (id && mxlIsFlowActive(domain, id, &taken) == MXL_STATUS_OK && taken) {
-        fail_taken(id);
-        return false;
-    }
+
     char *text = json_dumps(definition, JSON_INDENT(2));
     if (!text)
         return FAIL(false, "no memory for the flow's definition");

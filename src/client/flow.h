@@ -44,3 +44,6 @@ uint64_t flow_head(const struct read_flow *flow);
 
 /* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
 double flow_lag_ms(const struct flow_info *info, uint64_t index);
+
+/* Returns MXL_ERR_CONFLICT, with the message for a flow that has a writer already. */
+mxlStatus flow_fail_taken(const char *id);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -15,10 +16,12 @@
 
 #include <mxl/time.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "flow/folder.h"
 #include "flow/storage.h"
+#include "format/definition.h"
 
 static mxlFlowConfigInfo config_of(const struct weft_ring_shape *shape,
                                    struct writer_options options)
@@ -61,14 +64,21 @@ static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, int *loc
     return flow_file_make(path, MODE_MAPPED, &data, sizeof data, sizeof data);
 }
 
-/* Without a byte order mark, which the SDK's tools cannot parse. */
-static mxlStatus make_definition(const char *draft, const char *text)
+/* It is stored as proper JSON, so that every reader's parser takes it. */
+static mxlStatus make_definition(const char *draft, const char *given)
 {
     char path[PATH_MAX];
+    char *text = definition_repair(given);
 
-    text = text_skip_bom(text);
-    return flow_file_make(folder_file(path, draft, LAYOUT_DEFINITION), MODE_PLAIN, text,
-                          strlen(text), 0);
+    if (!text)
+        return MXL_ERR_UNKNOWN;
+    if (strcmp(text, text_skip_bom(given)) != 0)
+        weft_log(WEFT_LOG_WARNING, "the flow definition has bytes that are not UTF-8, or text "
+                                   "after its end; storing it without them");
+    const mxlStatus status = flow_file_make(folder_file(path, draft, LAYOUT_DEFINITION), MODE_PLAIN,
+                                            text, strlen(text), 0);
+    free(text);
+    return status;
 }
 
 static mxlStatus make_files(const char *draft, const struct flow_request *request,

@@ -1,6 +1,7 @@
 /* The calls that look at a domain's folders without opening a flow. */
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -30,46 +31,53 @@ mxlStatus mxlIsTmpFs(const char *path, bool *isTmpFs)
     return MXL_STATUS_OK;
 }
 
-/* Tells whether the flow has a writer. With `removes`, removes it if it has none. */
-static mxlStatus test_for_writer(mxlInstance instance, const char *flow_id, bool removes,
-                                 bool *is_active)
+static mxlStatus fail_to_open(mxlInstance instance, const char *flow_id, const char *folder)
 {
-    char folder[PATH_MAX];
-    uint8_t id[16];
-
-    mxlStatus status = instance_parse_id(instance, flow_id, id);
-    if (status != MXL_STATUS_OK)
-        return status;
-    if (!is_active)
-        return FAIL_NULL("isActive");
-
-    const int guard = folder_lock(folder_of_flow(folder, instance->domain, id));
-    const int lock = folder_open_data(folder);
-    if (lock >= 0)
-        *is_active = !folder_try_exclusive(lock);
-    else if (errno == ENOENT || errno == ENOTDIR)
-        status = instance_fail_no_flow(instance, flow_id);
-    else
-        status = status_of_errno("open", folder);
-    if (removes && lock >= 0 && !*is_active)
-        status = folder_remove(instance->domain, folder);
-    folder_unlock(lock);
-    folder_unlock(guard);
-    return status;
+    return errno == ENOENT || errno == ENOTDIR ? instance_fail_no_flow(instance, flow_id)
+                                               : status_of_errno("open", folder);
 }
 
 mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive)
 {
-    return test_for_writer(instance, flowId, false, isActive);
+    char folder[PATH_MAX];
+    uint8_t id[16];
+
+    const mxlStatus status = instance_parse_id(instance, flowId, id);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (!isActive)
+        return FAIL_NULL("isActive");
+
+    const int lock = folder_open_data(folder_of_flow(folder, instance->domain, id));
+    if (lock < 0)
+        return fail_to_open(instance, flowId, folder);
+    const bool shows_writer = folder_shows_writer(lock);
+    const int guard = shows_writer ? -1 : folder_lock(folder);
+    *isActive = shows_writer || folder_has_writer(lock);
+    folder_unlock(lock);
+    folder_unlock(guard);
+    return MXL_STATUS_OK;
 }
 
 mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId)
 {
-    bool is_active = false;
-    const mxlStatus status = test_for_writer(instance, flowId, true, &is_active);
+    char folder[PATH_MAX];
+    uint8_t id[16];
 
-    if (is_active)
-        return FAIL(MXL_ERR_CONFLICT, "flow %s in %s has a writer", flowId, instance->domain);
+    mxlStatus status = instance_parse_id(instance, flowId, id);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    const int guard = folder_lock(folder_of_flow(folder, instance->domain, id));
+    const int lock = guard < 0 ? -1 : folder_open_data_at(guard);
+    if (lock < 0)
+        status = fail_to_open(instance, flowId, folder);
+    else if (folder_try_claim(folder, lock))
+        status = folder_remove(instance->domain, folder);
+    else
+        status = FAIL(MXL_ERR_CONFLICT, "flow %s in %s has a writer", flowId, instance->domain);
+    folder_unlock(lock);
+    folder_unlock(guard);
     return status;
 }
 
@@ -105,7 +113,8 @@ static void collect(const char *domain, const char *name)
     char folder[PATH_MAX];
     struct stat entry;
 
-    if (!(is_flow || is_draft) || lstat(folder_file(folder, domain, name), &entry) != 0 ||
+    if (!(is_flow || is_draft) ||
+        fstatat(AT_FDCWD, folder_file(folder, domain, name), &entry, AT_SYMLINK_NOFOLLOW) != 0 ||
         !S_ISDIR(entry.st_mode))
         return;
 
@@ -114,8 +123,8 @@ static void collect(const char *domain, const char *name)
     if (guard < 0)
         return;
 
-    const int lock = folder_open_data(folder);
-    if (lock >= 0 ? folder_try_exclusive(lock) : errno == ENOENT && old) {
+    const int lock = folder_open_data_at(guard);
+    if (lock >= 0 ? folder_try_claim(folder, lock) : errno == ENOENT && old) {
         if (folder_remove(domain, folder) == MXL_STATUS_OK)
             weft_log(WEFT_LOG_INFO, "removed %s, which had no writer", folder);
         else

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 #include <uuid.h>
@@ -14,11 +16,13 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/tree.h"
+#include "base/util.h"
 #include "flow/layout.h"
 #include "flow/status.h"
 
 /* Exclusive locks are brief. A process that is stopped while it holds one must not hang others. */
-#define LOCK_TIMEOUT_NS (2 * NS_PER_S)
+#define FOLDER_TIMEOUT_NS (100 * NS_PER_MS)
+#define DATA_TIMEOUT_NS (2 * NS_PER_S)
 #define LOCK_RETRY_US 200
 
 char *folder_of_flow(char *out, const char *domain, const uint8_t id[16])
@@ -56,7 +60,8 @@ bool folder_names(const char *path, int fd)
 {
     struct stat named, opened;
 
-    return stat(path, &named) == 0 && fstat(fd, &opened) == 0 && folder_same_file(&named, &opened);
+    return fstatat(AT_FDCWD, path, &named, 0) == 0 && fstat(fd, &opened) == 0 &&
+           folder_same_file(&named, &opened);
 }
 
 bool folder_is_older(const char *folder, unsigned seconds)
@@ -65,29 +70,60 @@ bool folder_is_older(const char *folder, unsigned seconds)
     const time_t now = time(NULL);
 
     /* A time well ahead of the clock was set before the clock stepped back. */
-    return stat(folder, &status) == 0 &&
+    return fstatat(AT_FDCWD, folder, &status, 0) == 0 &&
            (status.st_mtime < now - (time_t)seconds || status.st_mtime > now + (time_t)seconds);
 }
 
-static bool lock_with_timeout(int fd, int kind)
+static bool lock_with_timeout(int fd, int kind, uint64_t timeout_ns)
 {
-    const uint64_t deadline = clock_deadline(LOCK_TIMEOUT_NS);
+    const uint64_t deadline = clock_deadline(timeout_ns);
 
     while (flock(fd, kind | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || clock_now_ns() > deadline)
+        if (errno != EWOULDBLOCK || clock_now_ns() >= deadline)
             return false;
         usleep(LOCK_RETRY_US);
     }
     return true;
 }
 
+static int open_from_domain(const char *folder)
+{
+    const char *name = strrchr(folder, '/') + 1;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%.*s", (int)(name - folder), folder);
+    const int domain = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (domain < 0)
+        return -1;
+
+    const int fd = openat(domain, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), error = errno;
+    close(domain);
+    errno = error;
+    return fd;
+}
+
+static bool lock_unless_stuck(int guard)
+{
+    /* The inodes of folders whose lock could not be had at the latest try. */
+    static _Atomic ino_t stuck[61];
+    struct stat folder = {0};
+
+    fstat(guard, &folder);
+    _Atomic ino_t *entry = &stuck[folder.st_ino % COUNT_OF(stuck)];
+    const bool was_stuck = *entry == folder.st_ino;
+    const bool locked = lock_with_timeout(guard, LOCK_EX, was_stuck ? 0 : FOLDER_TIMEOUT_NS);
+    if (locked == was_stuck)
+        *entry = locked ? 0 : folder.st_ino;
+    return locked;
+}
+
 int folder_lock(const char *folder)
 {
     for (;;) {
-        const int guard = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        const int guard = open_from_domain(folder);
 
         /* After a timeout it goes on without the lock, as the MXL SDK always does. */
-        if (guard < 0 || !lock_with_timeout(guard, LOCK_EX) || folder_names(folder, guard))
+        if (guard < 0 || !lock_unless_stuck(guard) || folder_names(folder, guard))
             return guard;
         folder_unlock(guard);
     }
@@ -100,20 +136,56 @@ int folder_open_data(const char *folder)
     return open(folder_file(path, folder, LAYOUT_DATA), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
+int folder_open_data_at(int guard)
+{
+    return openat(guard, LAYOUT_DATA, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 bool folder_try_exclusive(int lock)
 {
     return flock(lock, LOCK_EX | LOCK_NB) == 0;
 }
 
+bool folder_try_claim(const char *folder, int lock)
+{
+    char path[PATH_MAX];
+
+    return folder_try_exclusive(lock) && folder_names(folder_file(path, folder, LAYOUT_DATA), lock);
+}
+
+bool folder_shows_writer(int lock)
+{
+    struct flock range = {.l_type = F_WRLCK};
+
+    return fcntl(lock, F_OFD_GETLK, &range) == 0 && range.l_type == F_RDLCK;
+}
+
+/*
+ * A lock in the way may be the exclusive one of an asker that is stopped, or that did not lock the
+ * folder. That also refuses a shared lock, unless it has gone by then, hence the second try.
+ */
+bool folder_has_writer(int lock)
+{
+    if (folder_try_exclusive(lock))
+        return false;
+    return (flock(lock, LOCK_SH | LOCK_NB) == 0 && !folder_try_exclusive(lock)) ||
+           folder_shows_writer(lock);
+}
+
 bool folder_lock_shared(int lock)
 {
-    return lock_with_timeout(lock, LOCK_SH);
+    if (!lock_with_timeout(lock, LOCK_SH, DATA_TIMEOUT_NS))
+        return false;
+    /* If this fails, askers still find the flock. */
+    fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+    return true;
 }
 
 void folder_unlock(int lock)
 {
     if (lock < 0)
         return;
+    fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     flock(lock, LOCK_UN);
     close(lock);
 }

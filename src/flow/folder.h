@@ -4,7 +4,12 @@
  * Each writer holds a shared flock on the flow's `data` file. So the only way to ask whether a flow
  * has a writer is to try for an exclusive lock, and two processes that ask at the same moment would
  * take each other for writers. Weft prevents that by locking the folder while it asks. The MXL SDK
- * does not.
+ * does not. Weft's writers also hold a read lock of fcntl(2) on `data`, which can be seen without
+ * taking any lock, so that asking about their flows never waits.
+ *
+ * mxl-k8s preloads a library that takes a failed open, stat or access of a flow's absolute path as
+ * a reader's request for a mirror. So whatever makes or removes a flow looks for it relative to a
+ * descriptor.
  */
 #pragma once
 
@@ -37,12 +42,27 @@ bool folder_names(const char *path, int fd);
 /* Whether nothing was added to or taken from the folder in the last `seconds`. */
 bool folder_is_older(const char *folder, unsigned seconds);
 
-/* Locks the folder, waiting up to 2 s. Returns a descriptor for folder_unlock(), or -1 and errno.
+/*
+ * Locks the folder. Returns a descriptor for folder_unlock(), or -1 and errno. If another process
+ * keeps the lock for 100 ms, this goes on without it, and does not wait for that holder again.
  */
 int folder_lock(const char *folder);
 
-/* Opens the `data` file, to lock it. Returns a descriptor for folder_unlock(), or -1 and errno. */
+/*
+ * These open the `data` file, to lock it, and return a descriptor for folder_unlock(), or -1 and
+ * errno. The first is for readers. The second takes what folder_lock() returned.
+ */
 int folder_open_data(const char *folder);
+int folder_open_data_at(int guard);
+
+/* Whether a writer on Weft holds the `data` file. It takes no lock, and misses other writers. */
+bool folder_shows_writer(int lock);
+
+/* Whether any writer holds it. Lock the folder first. `lock` may be left locked. */
+bool folder_has_writer(int lock);
+
+/* Tries for the right to remove the flow: the exclusive lock on the `data` that it now has. */
+bool folder_try_claim(const char *folder, int lock);
 
 /* Tries for the exclusive lock. Whatever the outcome, a shared lock that `lock` had is lost. */
 bool folder_try_exclusive(int lock);

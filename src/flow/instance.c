@@ -1,6 +1,8 @@
 /* Makes and destroys instances, and counts the uses of their handles. */
 #include "flow/instance.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uuid.h>
@@ -12,6 +14,7 @@
 #include "flow/folder.h"
 #include "flow/mapped.h"
 #include "flow/status.h"
+#include "format/definition.h"
 
 mxlStatus mxlGetVersion(mxlVersionType *version)
 {
@@ -90,13 +93,22 @@ mxlStatus mxlDestroyInstance(mxlInstance instance)
     return MXL_STATUS_OK;
 }
 
+/* As ring_presence(), but a writer calls it too, so it must not look like a reader (folder.h). */
+static bool is_current(const struct weft_ring *ring)
+{
+    struct stat named;
+
+    if (fstatat(AT_FDCWD, ring->data_path, &named, 0) != 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    return folder_same_file(&named, &ring->data_file);
+}
+
 struct handle *instance_find(const struct handles *list, const uint8_t id[16])
 {
     struct handle *handle;
 
     LIST_FOREACH (handle, list, link)
-        if (uuid_compare(handle->ring->shape.id, id) == 0 &&
-            ring_presence(handle->ring) == RING_CURRENT)
+        if (uuid_compare(handle->ring->shape.id, id) == 0 && is_current(handle->ring))
             break;
     return handle;
 }
@@ -124,7 +136,7 @@ mxlStatus instance_parse_id(mxlInstance instance, const char *text, uint8_t id[1
 {
     if (!instance || !text)
         return FAIL_NULL(instance ? "flowId" : "instance");
-    if (uuid_parse(text, id) != 0)
+    if (!definition_parse_id(text, id))
         return FAIL(MXL_ERR_INVALID_ARG, "the flow id \"%.80s\" is not a UUID", text);
     return MXL_STATUS_OK;
 }

@@ -2,11 +2,13 @@
 #include "flow/options.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "flow/folder.h"
 #include "flow/storage.h"
 #include "format/definition.h"
@@ -50,23 +52,38 @@ bool options_parse_writer(const char *text, struct writer_options *options)
     return true;
 }
 
+/* Returns the domain's options, which are empty if it has no such file, or NULL and a last error.
+ */
+static json_t *read_domain_options(const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file) != 0)
+        return errno == ENOENT ? json_object() : FAIL(NULL, "cannot read %s: %m", path);
+    if (!S_ISREG(file.st_mode))
+        return FAIL(NULL, "%s is not a file", path);
+    return file.st_size == 0 ? json_object() : json_parse_file(path);
+}
+
+/* As on the SDK, a file that gives no number means the default. A number out of range fails. */
 static bool read_history(const char *domain, uint64_t *history_ns)
 {
     char path[PATH_MAX];
-    struct stat file;
+    json_t *root = read_domain_options(folder_file(path, domain, LAYOUT_OPTIONS));
+    const json_t *history = json_object_get(root, HISTORY);
+    const double ns = json_is_number(history) ? json_number_value(history) : DEFAULT_HISTORY_NS;
 
-    *history_ns = DEFAULT_HISTORY_NS;
-    if (stat(folder_file(path, domain, LAYOUT_OPTIONS), &file) != 0)
-        return errno == ENOENT || FAIL(false, "cannot read %s: %m", path);
-    if (!S_ISREG(file.st_mode))
-        return FAIL(false, "%s is not a file", path);
-
-    json_t *root = json_parse_file(path);
     if (!root)
-        return false;
-    const bool usable = read_optional(root, HISTORY, MAX_HISTORY_NS, history_ns);
+        weft_log(WEFT_LOG_WARNING, "%s; using the default history", weft_last_error());
+    else if (history && !json_is_number(history))
+        weft_log(WEFT_LOG_WARNING, "in %s: \"" HISTORY "\" is not a number; using the default",
+                 path);
     json_decref(root);
-    return usable || FAIL_IN(false, "in %s", path);
+    if (ns < 1 || ns > (double)MAX_HISTORY_NS)
+        return FAIL(false, "in %s: \"" HISTORY "\" must be from 1 to %" PRIu64, path,
+                    (uint64_t)MAX_HISTORY_NS);
+    *history_ns = (uint64_t)ns;
+    return true;
 }
 
 bool options_size_ring(const char *domain, struct weft_ring_shape *shape)

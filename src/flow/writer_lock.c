@@ -36,11 +36,11 @@ static mxlStatus make_way(const char *domain, const char *folder)
 
 /* MXL_ERR_FLOW_NOT_FOUND: the way is clear to make it. MXL_ERR_NOT_READY: it is being removed. */
 static mxlStatus join_locked(struct writer_lock *lock, const char *domain, const char *folder,
-                             const struct weft_ring_shape *wanted)
+                             int guard, const struct weft_ring_shape *wanted)
 {
     char data[PATH_MAX];
 
-    lock->fd = folder_open_data(folder);
+    lock->fd = folder_open_data_at(guard);
     if (lock->fd < 0 && errno != ENOENT)
         return status_of_errno("open", folder);
     /* The SDK removes a flow file by file, and may have died at it. */
@@ -54,7 +54,7 @@ static mxlStatus join_locked(struct writer_lock *lock, const char *domain, const
     if (status == MXL_STATUS_OK)
         status = writer_lock_check_format(lock->ring, wanted);
     if ((status == MXL_ERR_CONFLICT || status == MXL_ERR_FLOW_INVALID) &&
-        folder_try_exclusive(lock->fd))
+        folder_try_claim(folder, lock->fd))
         return make_way(domain, folder);
     return status;
 }
@@ -73,7 +73,7 @@ static mxlStatus join(struct writer_lock *lock, const char *domain, const char *
     if (guard < 0)
         return errno == ENOENT ? MXL_ERR_FLOW_NOT_FOUND : status_of_errno("open", folder);
 
-    const mxlStatus status = join_locked(lock, domain, folder, wanted);
+    const mxlStatus status = join_locked(lock, domain, folder, guard, wanted);
     if (status != MXL_STATUS_OK)
         let_go(lock);
     folder_unlock(guard);
@@ -120,8 +120,7 @@ void writer_lock_release(struct writer_lock *lock)
     struct weft_ring *ring = lock->ring;
 
     const int guard = folder_lock(folder_of_flow(folder, ring->domain, ring->shape.id));
-    if (!lock->keeps_files && folder_try_exclusive(lock->fd) &&
-        ring_presence(ring) == RING_CURRENT) {
+    if (!lock->keeps_files && folder_try_claim(folder, lock->fd)) {
         if (folder_remove(ring->domain, folder) != MXL_STATUS_OK)
             weft_log(WEFT_LOG_WARNING, "%s", weft_last_error());
         wait_wake_readers(ring);

@@ -1,24 +1,18 @@
 /* Audio flows: channels of floating-point samples. */
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "format/definition.h"
 
+/* As in the SDK, "media_type" may be anything: the samples are always floating point. */
 static bool parse(const json_t *root, struct flow_format *format)
 {
-    const char *type = json_string_value(json_object_get(root, "media_type"));
     uint64_t bits, channels = 1;
 
-    /* The SDK takes any name for floating point, so refuse only what is known to be integers. */
-    if (type && strncmp(type, "audio/L", strlen("audio/L")) == 0)
-        return FAIL(false,
-                    "\"media_type\" is \"%.80s\"; audio must be floating point: audio/float32",
-                    type);
     if (!definition_number(root, "bit_depth", 1, UINT16_MAX, &bits))
         return false;
     if (bits != 32 && bits != 64)
-        return FAIL(false, "\"bit_depth\" must be 32 or 64");
+        return FAIL(false, "\"bit_depth\" must be 32 or 64: audio is floating point");
     if (json_object_get(root, "channel_count") &&
         !definition_number(root, "channel_count", 1, DEFINITION_MAX_CHANNELS, &channels))
         return false;

@@ -1,12 +1,68 @@
 /* Checks what all flow definitions have in common, and leaves the rest to the flow's kind. */
 #include "format/definition.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <uuid.h>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
+
+#define JSON_SPACE " \t\r\n"
+
+/* Returns the end of the JSON string whose opening quote is at `at`, and repairs it on the way. */
+static char *repair_string(char *at)
+{
+    for (at++; *at && *at != '"';) {
+        const bool is_escape = at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
+        const bool is_c1_control = at[0] == '\xc2' && (at[1] & 0xe0) == 0x80;
+        const size_t length = is_escape || is_c1_control ? 2 : text_printable_length(at);
+
+        if (length == 0 && !isascii(*at))
+            *at = '?';
+        at += MAX(length, 1);
+    }
+    return *at ? at + 1 : at;
+}
+
+char *definition_repair(const char *text)
+{
+    if (strnlen(text, JSON_SIZE_LIMIT + 1) > JSON_SIZE_LIMIT)
+        return FAIL(NULL, "the flow definition is larger than the limit of %d bytes",
+                    JSON_SIZE_LIMIT);
+
+    char *copy = strdup(text_skip_bom(text));
+    if (!copy)
+        return FAIL(NULL, "no memory for the flow definition");
+    char *at = copy + strspn(copy, JSON_SPACE);
+    if (*at++ != '{')
+        return copy;
+    for (size_t depth = 1; *at && depth > 0; at = *at == '"' ? repair_string(at) : at + 1)
+        depth = depth + (*at == '{') - (*at == '}');
+    if (at[strspn(at, JSON_SPACE)])
+        *at = '\0';
+    return copy;
+}
+
+bool definition_parse_id(const char *text, uint8_t id[16])
+{
+    const size_t length = strlen(text);
+    const size_t braces = length >= 2 && text[0] == '{' && text[length - 1] == '}';
+    char usual[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx", *next = usual;
+
+    for (size_t i = braces; i < length - braces; i++) {
+        if (text[i] == '-')
+            continue;
+        next += *next == '-';
+        if (!*next)
+            return false;
+        *next++ = text[i];
+    }
+    return uuid_parse(usual, id) == 0;
+}
 
 bool definition_number(const json_t *object, const char *key, uint64_t min, uint64_t max,
                        uint64_t *value)
@@ -84,7 +140,7 @@ static bool read_id(const json_t *root, uuid_t id)
 {
     const char *text = definition_text(root, "id");
 
-    if (text && uuid_parse(text, id) != 0)
+    if (text && !definition_parse_id(text, id))
         return FAIL(false, "\"id\" is \"%.80s\", which is not a UUID", text);
     return text != NULL;
 }
@@ -117,7 +173,10 @@ static bool check_group_hints(const json_t *root)
 
 bool definition_parse(const char *text, uint8_t id[16], struct flow_format *format)
 {
-    json_t *root = json_parse_string(text, "the flow definition");
+    char *repaired = definition_repair(text);
+    json_t *root = repaired ? json_parse_string(repaired, "the flow definition") : NULL;
+
+    free(repaired);
     if (!root)
         return false;
 

@@ -14,6 +14,16 @@ enum {
     DEFINITION_MAX_RATE_TERM = INT32_MAX,
 };
 
+/*
+ * The MXL SDK takes definitions that are not quite JSON. This returns a copy that is, for the
+ * caller to free, or NULL. It has no byte order mark and no text after the object, and has '?' for
+ * each byte that is not UTF-8. Any other fault is left for the parser to name.
+ */
+char *definition_repair(const char *text);
+
+/* Reads a UUID as the SDK does: in either case, with or without braces and hyphens. */
+bool definition_parse_id(const char *text, uint8_t id[16]);
+
 /* Checks all that a writer's definition must have, and gives the flow's id and format. */
 bool definition_parse(const char *text, uint8_t id[16], struct flow_format *format);
 

@@ -138,13 +138,11 @@ static bool has_same_definition(const struct replica *replica)
 
 static bool claim(struct replica *replica)
 {
-    bool has_writer = false;
-
     if (!mirror_domain_claim(replica->local, replica->id))
         return oper_status_set(&replica->local_error, STATE_REFUSED,
                                "clash: another pull mirrors flow %s into %s", replica->id,
                                replica->local->name);
-    mxlIsFlowActive(replica->local->domain.instance, replica->id, &has_writer);
+    const bool has_writer = domain_has_writer(&replica->local->domain, replica->id);
     if (has_writer)
         unclaim(replica, false);
     return !has_writer || refuse_clash(replica);

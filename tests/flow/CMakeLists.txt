@@ -4,3 +4,10 @@ target_link_libraries(weft_flow_checks PUBLIC weft_test_flows)
 foreach(name arguments definitions grains groups layout lifetime limits network samples sets time)
   weft_c_tests(${name} LIBRARIES weft_flow_checks)
 endforeach()
+
+add_library(spy MODULE spy.c)
+set_target_properties(spy PROPERTIES
+  C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+# It is loaded before a sanitizer's runtime is ready.
+target_compile_options(spy PRIVATE -fno-sanitize=all)
+weft_shell_tests(preloaded)

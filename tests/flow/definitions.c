@@ -127,6 +127,58 @@ static void test_definition_is_taken_as_people_save_it(void **state)
     test_flow_close(&flow);
 }
 
+static void test_definition_that_is_not_quite_json_is_stored_repaired(void **state)
+{
+    const char *cases[][4] = {
+        /* The label and what follows the JSON: as given, and as stored. */
+        {"Cam\xe9ra \xc3", "", "Cam?ra ?", ""},
+        {"\xc3\xa4 \xc2\x85 \xed\xa0\x80", "\n", "\xc3\xa4 \xc2\x85 ???", "\n"},
+        {"}\\\"}\\\\", "\n}, // \"old\xff", "}\\\"}\\\\", ""},
+    };
+    const char *rest = test_def_with(SMALL_VIDEO, "label", NULL) + 1;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char given[1024], wanted[1024], stored[1024];
+
+        snprintf(given, sizeof given, "{\"label\": \"%s\", %s%s", cases[i][0], rest, cases[i][1]);
+        snprintf(wanted, sizeof wanted, "{\"label\": \"%s\", %s%s", cases[i][2], rest, cases[i][3]);
+        struct test_flow flow = test_flow_open(NULL, given);
+        assert_ok(mxlGetFlowDef(flow.instance, flow.id, stored, &(size_t){sizeof stored}));
+        assert_string_equal(stored, wanted);
+        test_flow_close(&flow);
+    }
+}
+
+static void test_an_id_may_have_braces_or_no_hyphens(void **state)
+{
+    const char *good[] = {"00112233445546778899AABBCCDDEEFF", "{" TEST_FLOW_ID "}"};
+    const char *bad[] = {"",
+                         "{}",
+                         "{" TEST_FLOW_ID,
+                         TEST_FLOW_ID "0",
+                         &TEST_FLOW_ID[1],
+                         "0011223344554677/899aabbccddeeff"};
+    struct test_flow flow = test_flow_open(
+        NULL, test_def_with(SMALL_VIDEO, "id", "\"{00112233445546778899aabbccddeeff}\""));
+    mxlFlowReader reader;
+
+    assert_string_equal(flow.id, TEST_FLOW_ID);
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        assert_ok(mxlCreateFlowReader(flow.instance, good[i], NULL, &reader));
+        assert_ptr_equal(reader, flow.reader);
+    }
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_refused(mxlCreateFlowReader(flow.instance, bad[i], NULL, &reader),
+                       MXL_ERR_INVALID_ARG, "not a UUID");
+    test_flow_close(&flow);
+}
+
+static void test_audio_may_have_any_media_type(void **state)
+{
+    assert_int_equal(config_with(test_audio_def(2), "media_type", "\"audio/L24\"").common.format,
+                     MXL_DATA_FORMAT_AUDIO);
+}
+
 static void test_refusal_names_the_key(void **state)
 {
     const char *video = SMALL_VIDEO, *audio = test_audio_def(2), *domain = test_folder();
@@ -164,7 +216,6 @@ static void test_refusal_names_the_key(void **state)
         {interlaced(1080), "frame_height", "1081"},
         {interlaced(1080), "grain_rate", "{\"numerator\": 50}"},
         {test_data_def(), "media_type", "\"application/json\""},
-        {audio, "media_type", "\"audio/L16\""},
         {audio, "bit_depth", "48"},
         {audio, "bit_depth", NULL},
         {audio, "channel_count", "0"},
@@ -297,9 +348,19 @@ static void test_domain_options_set_the_history(void **state)
     assert_int_equal(config_in(domain, test_audio_def(1)).continuous.bufferLength, 48128);
 }
 
+static void test_domain_options_without_a_number_mean_the_default(void **state)
+{
+    const char *texts[] = {"", "\n", "{", "[]", "{" HISTORY ": \"1s\"}"}, *domain = test_folder();
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        set_domain_options(domain, texts[i]);
+        assert_int_equal(config_in(domain, SMALL_VIDEO).discrete.grainCount, RING);
+    }
+}
+
 static void test_bad_domain_options_stop_only_new_flows(void **state)
 {
-    const char *bad[] = {"", "{", "{" HISTORY ": -1}", "{" HISTORY ": \"1s\"}"};
+    const char *bad[] = {"{" HISTORY ": -1}", "{" HISTORY ": 0}", "{" HISTORY ": 1e300}"};
     struct test_flow flow = test_flow_open(NULL, SMALL_VIDEO);
 
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
@@ -316,7 +377,12 @@ TEST_MAIN(cmocka_unit_test(test_lines_are_padded),
           cmocka_unit_test(test_what_is_left_out_has_a_default),
           cmocka_unit_test(test_doubles_take_eight_bytes), cmocka_unit_test(test_slow_flows_work),
           cmocka_unit_test(test_definition_is_taken_as_people_save_it),
+          cmocka_unit_test(test_definition_that_is_not_quite_json_is_stored_repaired),
+          cmocka_unit_test(test_an_id_may_have_braces_or_no_hyphens),
+          cmocka_unit_test(test_audio_may_have_any_media_type),
+          cmocka_unit_test(test_domain_options_without_a_number_mean_the_default),
           cmocka_unit_test(test_refusal_names_the_key),
+
           cmocka_unit_test(test_definition_cut_anywhere_is_refused),
           cmocka_unit_test(test_size_and_nesting_have_limits),
           cmocka_unit_test(test_each_limit_can_be_reached_but_not_passed),

@@ -1,6 +1,8 @@
 /* How flows come and go: handles, several writers, crashes and garbage collection. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -236,7 +238,66 @@ static void test_askers_do_not_take_each_other_for_writers(void **state)
     finish_child(second);
 }
 
-TEST_MAIN(cmocka_unit_test(test_instance_counts_one_handle_a_flow),
+/* Takes a lock on a file of the flow, as another process would, and keeps it. */
+static int hold(const char *domain, const char *name, int kind)
+{
+    const int fd = open(flow_path(domain, name), O_RDONLY | O_CLOEXEC);
+
+    assert_int_equal(flock(fd, kind | LOCK_NB), 0);
+    return fd;
+}
+
+/* How often this thread has slept. Waiting for a lock sleeps many times. */
+static long sleeps(void)
+{
+    struct rusage usage;
+
+    assert_int_equal(getrusage(RUSAGE_THREAD, &usage), 0);
+    return usage.ru_nvcsw;
+}
+
+static void expect_answers_without_waiting(mxlInstance instance, bool answer)
+{
+    const long before = sleeps();
+
+    for (int i = 0; i < 50; i++)
+        assert_int_equal(is_active(instance), answer);
+    assert_in_range(sleeps() - before, 0, 9);
+}
+
+static void test_asking_about_our_writer_ignores_the_folders_lock(void **state)
+{
+    struct test_flow flow = test_flow_open(NULL, test_audio_def(1));
+    const int folder = hold(flow.domain, "", LOCK_EX);
+
+    expect_answers_without_waiting(flow.instance, true);
+    test_flow_close(&flow);
+    assert_int_equal(count_entries(flow.domain), 0);
+    close(folder);
+}
+
+static void test_a_stopped_asker_is_waited_for_once_and_is_no_writer(void **state)
+{
+    const char *domain = test_folder();
+    mxlInstance instance = mxlCreateInstance(domain, NULL);
+
+    crash_writer(domain, SMALL_VIDEO, 1);
+    const int folder = hold(domain, "", LOCK_EX), data = hold(domain, "data", LOCK_EX);
+    assert_false(is_active(instance));
+    expect_answers_without_waiting(instance, false);
+    /* A writer on the SDK has just this lock. */
+    assert_int_equal(flock(data, LOCK_SH), 0);
+    expect_answers_without_waiting(instance, true);
+    close(data);
+    assert_ok(mxlGarbageCollectFlows(instance));
+    assert_int_equal(count_entries(domain), 0);
+    close(folder);
+    assert_ok(mxlDestroyInstance(instance));
+}
+
+TEST_MAIN(cmocka_unit_test(test_asking_about_our_writer_ignores_the_folders_lock),
+          cmocka_unit_test(test_a_stopped_asker_is_waited_for_once_and_is_no_writer),
+          cmocka_unit_test(test_instance_counts_one_handle_a_flow),
           cmocka_unit_test(test_more_writers_leave_nothing),
           cmocka_unit_test(test_removed_flow_can_be_read_to_its_end),
           cmocka_unit_test(test_replaced_flow_is_invalid_and_reopens),

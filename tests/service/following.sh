@@ -106,7 +106,7 @@ test_a_mirror_is_repaired_or_given_up() {
 }
 
 test_a_mirror_that_cannot_be_made_leaves_nothing() {
-    mkdir b && echo '[' >b/options.json
+    mkdir b && echo '{"urn:x-mxl:option:history_duration/v1.0": -1}' >b/options.json
     play play "${small[@]}"
     serve serve a -p tcp
     pull pull "${url[serve]}" b -p tcp
