@@ -14,6 +14,7 @@ weft_shell_tests(try)
 weft_shell_tests(input)
 weft_shell_tests(shim)
 weft_shell_tests(site)
+weft_shell_tests(stack_kinds)
 
 weft_shell_tests(stacks LABELS stacks TIMEOUT 900)
 weft_shell_tests(real_shim LABELS stacks)

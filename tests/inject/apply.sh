@@ -2,16 +2,6 @@
 # Installing is all or nothing, and can be undone.
 source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
 
-# An MPI whose plugin needs a library, so that the trusted directory is used too.
-toy_site() {
-    toy_mpi
-    library host/lib/libpmix.so.2 "$(says pmix host)"
-    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 \
-        "$(runpath none)"
-    library host/lib/libopen-pal.so.40 ""
-    mpi_library host "" host/lib/libopen-pal.so.40
-}
-
 test_undo_leaves_all_as_it_was_found() {
     toy_site
     snapshot stack host >before

@@ -34,7 +34,7 @@ test_a_file_that_is_no_library_is_named() {
     refused bad-file "$PWD/absent.so cannot be opened" absent.so
     refused bad-file "$PWD/app is a program" app
     refused unused "$PWD/empty holds no library" empty
-    refused unused "or have them already" stack/lib/libmpi.so.40
+    refused unused "the programs load $PWD/stack/lib/libmpi.so.40 already" stack/lib/libmpi.so.40
     library mpich/libmpi.so.12 ""
     refused wrong-mpi "was built for Open MPI, whose ABI is not that of MPICH" mpich/libmpi.so.12
     refused libc "is part of libc" stack/libc/libc.so.6

@@ -194,10 +194,7 @@ test_origin_is_where_the_hosts_library_lies() {
 
 test_a_module_stands_for_the_programs_that_open_it() {
     toy_mpi
-    module stack/python/MPI.so "$(passes plugin MPI_fabric) $(passes other interpreter)" \
-        stack/lib/libmpi.so.40 "$(rpath "${override[@]}")"
-    { opens imports stack/python/MPI.so && says interpreter python; } >python.c
-    program python imports python.c -rdynamic "$(rpath stack/libc)"
+    toy_python stack/libc
     expect 1 weft inject plan --json --app stack/python/MPI.so host
     finds error no-loader "is a library"
     expect 0 weft inject apply --app stack/python/MPI.so --loader "$loader" host

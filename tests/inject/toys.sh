@@ -95,6 +95,33 @@ mpi_library() {
         "$1/lib/libfabric.so.1" "$($search "$1/lib")" "${@:3}"
 }
 
+# An MPI whose plugin needs a library, so that the trusted directory is used too.
+toy_site() {
+    toy_mpi
+    library host/lib/libpmix.so.2 "$(says pmix host)"
+    module host/lib/openmpi/mca_toy.so "$(passes plugin pmix)" host/lib/libpmix.so.2 \
+        "$(runpath none)"
+    library host/lib/libopen-pal.so.40 ""
+    mpi_library host "" host/lib/libopen-pal.so.40
+}
+
+# toy_python DIRECTORY...: ./python, with that RPATH. It opens a module that needs the stack's MPI
+# and a symbol of the interpreter's, and prints whose libfabric the module has.
+toy_python() {
+    module stack/python/MPI.so "$(passes plugin MPI_fabric) $(passes other interpreter)" \
+        stack/lib/libmpi.so.?? "$(rpath "${override[@]}")"
+    { opens imports stack/python/MPI.so && says interpreter python; } >python.c
+    program python imports python.c -rdynamic "$(rpath "$@")"
+}
+
+# toy_intel_mpi SIDE: an MPI that finds libfabric with dlopen.
+toy_intel_mpi() {
+    library "$1/lib/libmpi.so.12" 'void *dlopen(const char *, int), *dlsym(void *, const char *);
+        const char *MPI_fabric(void) {
+            return ((const char *(*)(void))dlsym(dlopen("libfabric.so.1", 2), "fi_who"))();
+        }' "$(rpath "$1/lib")"
+}
+
 # prints PROGRAM WORD...: and nothing else, not even on stderr.
 prints() {
     local got

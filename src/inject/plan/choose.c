@@ -50,23 +50,6 @@ struct choice *choose_host(struct plan *plan, const char *name, const struct obj
     return choice;
 }
 
-/* Gives each alias of `soname` a stub, because programs that were not named may ask for it. */
-static void replace_everywhere(struct plan *plan, const char *soname, const struct object *host,
-                               const char *why)
-{
-    const struct list names = family_aliases(soname);
-
-    FOR_EACH (const char, name, &names) {
-        const struct choice *known = choice_for(plan, name);
-        const struct object *copy = known->stack;
-        if (copy ? copy->elf == host->elf : !known->asked)
-            continue;
-        struct choice *choice = choose_host(
-            plan, name, host, name == soname ? why : arena_format("the host calls it %s", soname));
-        choice->in_override |= choice->side == FROM_HOST;
-    }
-}
-
 static bool stack_has_alias(struct plan *plan, const char *soname)
 {
     const struct list names = family_aliases(soname);
@@ -75,6 +58,35 @@ static bool stack_has_alias(struct plan *plan, const char *soname)
         if (choice_for(plan, name)->stack)
             return true;
     return false;
+}
+
+/* Whether this is an MPI that the stack expects the host to supply, as conda's external builds do.
+ */
+static bool is_external_mpi(struct plan *plan, const struct choice *choice)
+{
+    return choice->asked && choice->family && choice->family->world &&
+           !stack_has_alias(plan, choice->name);
+}
+
+/*
+ * Gives each alias of `soname` a stub, because programs that were not named may ask for it. Those
+ * that the stack lacks get one only if a program asks for them, or with `external`.
+ */
+static void replace_everywhere(struct plan *plan, const char *soname, const struct object *host,
+                               const char *why, bool external)
+{
+    const struct list names = family_aliases(soname);
+
+    FOR_EACH (const char, name, &names) {
+        const struct choice *known = choice_for(plan, name);
+        const struct object *copy = known->stack;
+        if (copy ? copy->elf == host->elf
+                 : !known->asked && !external && !plan_is_requested(plan, name))
+            continue;
+        struct choice *choice = choose_host(
+            plan, name, host, name == soname ? why : arena_format("the host calls it %s", soname));
+        choice->in_override |= choice->side == FROM_HOST;
+    }
 }
 
 static void take_siblings(struct plan *plan, const struct choice *leader)
@@ -87,23 +99,18 @@ static void take_siblings(struct plan *plan, const struct choice *leader)
     list_append(&files, &internal);
     FOR_EACH (const char, path, &files) {
         const struct elf_file *elf = elf_file_open(path, NULL);
-        if (!elf || !elf->soname || strcmp(elf->soname, basename(path)) != 0 ||
-            !stack_has_alias(plan, elf->soname))
+        if (!elf || !elf->soname || strcmp(elf->soname, basename(path)) != 0)
+            continue;
+        const bool external =
+            is_external_mpi(plan, leader) && family_matches(leader->family->public, elf->soname);
+        if (!external && !stack_has_alias(plan, elf->soname))
             continue;
         const struct object *host = model_find(leader->host->step, elf->soname);
         if (!host)
             host = model_find(model_dlopen(leader->host->step, leader->host, path), path);
         if (host)
-            replace_everywhere(plan, elf->soname, host, why);
+            replace_everywhere(plan, elf->soname, host, why, external);
     }
-}
-
-static bool has_moved(const struct plan *plan, const struct family *family)
-{
-    FOR_EACH (const struct choice, choice, &plan->choices)
-        if (choice->family == family && choice->side == FROM_HOST)
-            return true;
-    return false;
 }
 
 /* Why the host's copy is needed for `lookup`, or NULL if the stack's is sufficient. */
@@ -114,7 +121,7 @@ static const char *reason_to_take(struct plan *plan, const struct lookup *lookup
 
     if (map_get(&plan->offered, lookup->name))
         return "in the prefix";
-    if (family && has_moved(plan, family))
+    if (family && plan_has_moved(plan, family))
         return arena_format("%s moves as a set", family->name);
     if (!choice->stack)
         return "the stack has none";
@@ -193,7 +200,8 @@ static bool follow_choices(struct plan *plan, struct list *followed, struct list
             continue;
         list_add_new(users, choice->host);
         if (choice->asked)
-            replace_everywhere(plan, choice->name, choice->host, choice->why);
+            replace_everywhere(plan, choice->name, choice->host, choice->why,
+                               is_external_mpi(plan, choice));
         if (choice->family)
             take_siblings(plan, choice);
     }
@@ -210,6 +218,9 @@ bool choose_the_rest(struct plan *plan)
             continue;
         FOR_EACH (const struct lookup, lookup, &user->lookups)
             decide(plan, lookup);
+        const struct list opened = family_opened_by_name(user->elf);
+        FOR_EACH (const char, name, &opened)
+            decide(plan, model_dlopen(user->step, user, name)->lookups.items[0]);
         add_plugins(plan, user, &users);
     }
     return !plan->shim || shim_libfabric(plan);

@@ -96,7 +96,8 @@ static bool find_trusted(struct plan *plan)
         findings_add(
             &plan->findings, NOTE, "eager",
             "Plan as the user who will apply. From EESSI 2025.06 on, point it at a directory of "
-            "yours in the CernVM-FS configuration.",
+            "yours in the CernVM-FS configuration, with a variable such as "
+            "EESSI_202506_LIB_OVERRIDE.",
             "the trusted directory %s is not writable, so what plugins need may have to "
             "load at the start",
             folder);

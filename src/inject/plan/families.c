@@ -44,6 +44,14 @@ static const struct family families[] = {
         .world = "0x44000000",
     },
     {
+        .name = "standard-ABI MPI",
+        .public = NAMES("libmpi_abi.so.*"),
+        .api = NAMES("MPI_*"),
+        .variables = NAMES("I_MPI_ROOT"),
+        .wanted = true,
+        .world = "0x101",
+    },
+    {
         .name = "libfabric",
         .public = NAMES("libfabric.so.1"),
         .api = NAMES("fi_*"),
@@ -102,10 +110,12 @@ static const struct {
 };
 
 /* Where plugins lie, seen from the directory of the library that opens them. */
-static const struct {
+struct plugin_place {
     const char *opener;
     const char *const *files;
-} plugins[] = {
+};
+
+static const struct plugin_place plugins[] = {
     {"libopen-pal.so.*",
      NAMES("openmpi/mca_*.so", "openmpi3/mca_*.so", "openmpi/lib/openmpi3/mca_*.so")},
     {"mca_pmix_pmix*.so", NAMES("../pmix/mca_*.so")},
@@ -116,6 +126,18 @@ static const struct {
     {"libucm.so.0", NAMES("ucx/libucm_*.so.0")},
     {"libucc.so.1", NAMES("ucc/libucc_*.so")},
     {"libibverbs.so.1", NAMES("libibverbs/lib*-rdmav*.so", "lib*-rdmav*.so")},
+};
+
+/* Where Intel MPI keeps libfabric's providers: in conda's package, and in oneAPI. */
+static const struct plugin_place stray_plugins[] = {
+    {"libfabric.so.1", NAMES("lib*-fi.so", "prov/lib*-fi.so")},
+};
+
+/* Libraries that some builds of `opener` pass to dlopen, where others have a DT_NEEDED entry. */
+static const struct {
+    const char *opener, *name;
+} opened_by_name[] = {
+    {"libmpi*.so.*", "libfabric.so.1"},
 };
 
 const struct mpi_launcher family_launchers[] = {
@@ -181,16 +203,47 @@ struct list family_aliases(const char *soname)
     return names;
 }
 
-struct list family_plugins(const char *soname, const char *path)
+static struct list plugins_in(const struct plugin_place *places, size_t count, const char *soname,
+                              const char *path)
 {
     const char *name = soname ? soname : basename(path);
 
-    for (size_t i = 0; i < COUNT_OF(plugins); i++) {
-        if (fnmatch(plugins[i].opener, name, 0) != 0)
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(places[i].opener, name, 0) != 0)
             continue;
-        const struct list files = family_files(plugins[i].files, path_folder(path));
+        const struct list files = family_files(places[i].files, path_folder(path));
         return files.count > 0 ? files
-                               : family_files(plugins[i].files, path_folder(path_resolve(path)));
+                               : family_files(places[i].files, path_folder(path_resolve(path)));
     }
     return (struct list){0};
+}
+
+struct list family_plugins(const char *soname, const char *path)
+{
+    return plugins_in(plugins, COUNT_OF(plugins), soname, path);
+}
+
+struct list family_stray_plugins(const char *soname, const char *path)
+{
+    return plugins_in(stray_plugins, COUNT_OF(stray_plugins), soname, path);
+}
+
+/* Cached, because an MPI library can be large, and each round of planning asks again. */
+struct list family_opened_by_name(const struct elf_file *elf)
+{
+    static struct map known;
+    struct list *names = map_get(&known, elf->path);
+
+    if (names)
+        return *names;
+    names = ARENA_NEW(struct list);
+    map_put(&known, elf->path, names);
+    for (size_t i = 0; elf->soname && i < COUNT_OF(opened_by_name); i++) {
+        const char *name = opened_by_name[i].name;
+        if (fnmatch(opened_by_name[i].opener, elf->soname, 0) == 0 &&
+            !list_has_text(&elf->needed, name) &&
+            memmem(elf->bytes, elf->size, name, strlen(name) + 1))
+            list_add(names, name);
+    }
+    return *names;
 }

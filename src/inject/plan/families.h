@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "inject/common/arena.h"
+#include "inject/elf/elf_file.h"
 
 /* Libraries that share private interfaces, and so must all come from the same side. */
 struct family {
@@ -31,6 +31,15 @@ struct list family_aliases(const char *soname);
 
 /* The plugins that the library at `path` may open. `soname` is NULL if it has none. */
 struct list family_plugins(const char *soname, const char *path);
+
+/* The libraries that `elf` opens by name alone, as Intel MPI does libfabric. */
+struct list family_opened_by_name(const struct elf_file *elf);
+
+/*
+ * Plugins beside the library at `path` that any other copy of it would load too, since it looks for
+ * them in the program's search path, or in a variable that the library's vendor sets.
+ */
+struct list family_stray_plugins(const char *soname, const char *path);
 
 /* Ranks find each other only under a launcher of the kind that their MPI was built for. */
 struct mpi_launcher {

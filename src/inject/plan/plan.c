@@ -44,6 +44,37 @@ const struct object *plan_stack_copy(const struct program *program, const char *
     return *copy;
 }
 
+bool plan_is_requested(const struct plan *plan, const char *name)
+{
+    FOR_EACH (const struct program, program, &plan->programs)
+        FOR_EACH (const struct load_step, step, &program->before)
+            FOR_EACH (const struct lookup, lookup, &step->lookups)
+                if (strcmp(lookup->name, name) == 0)
+                    return true;
+    return false;
+}
+
+bool plan_has_moved(const struct plan *plan, const struct family *family)
+{
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (choice->family == family && choice->side == FROM_HOST)
+            return true;
+    return false;
+}
+
+bool plan_opener_defines(const struct plan *plan, const struct program *module, const char *symbol)
+{
+    FOR_EACH (const struct program, opener, &plan->programs) {
+        const struct load_step *start = opener->after.items[0];
+        if (module->elf->interpreter || !opener->elf->interpreter || plan_mpi_in(start))
+            continue;
+        FOR_EACH (const struct object, object, &start->objects)
+            if (elf_file_defines(object->elf, symbol))
+                return true;
+    }
+    return false;
+}
+
 const char *plan_exported_folder(const struct program *program)
 {
     const struct load_step *start = program->before.items[0];
@@ -122,6 +153,17 @@ static bool finds_all(const struct load_step *step)
     return true;
 }
 
+/* The step gets the path of the file that it finds, and so can be treated as a plugin's. */
+static struct load_step *open_by_name(const struct object *opener, const char *name)
+{
+    struct load_step *step = model_dlopen(opener->step, opener, name);
+    const struct object *found = model_find(step, name);
+
+    if (found)
+        step->path = plan_file_of(found) ? found->elf->path : found->path;
+    return step;
+}
+
 void plan_open_plugins(struct list *steps, size_t first)
 {
     struct list openers = {0};
@@ -137,6 +179,9 @@ void plan_open_plugins(struct list *steps, size_t first)
             const struct list plugins = family_plugins(real->elf->soname, real->path);
             FOR_EACH (const char, path, &plugins)
                 list_add(steps, model_dlopen(step, object, path));
+            const struct list names = family_opened_by_name(real->elf);
+            FOR_EACH (const char, name, &names)
+                list_add(steps, open_by_name(object, name));
         }
     }
 }

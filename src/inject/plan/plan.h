@@ -98,6 +98,15 @@ const struct object *plan_chosen(const struct choice *choice);
 /* What `program` loads, or would load, for `name` without the injection; or NULL. */
 const struct object *plan_stack_copy(const struct program *program, const char *name);
 
+/* Whether any program or plugin looks for `name` without the injection, found or not. */
+bool plan_is_requested(const struct plan *plan, const char *name);
+
+/* Whether any member of `family` comes from the host. */
+bool plan_has_moved(const struct plan *plan, const struct family *family);
+
+/* Whether `module` is a library, and a named program that could open it loads `symbol`. */
+bool plan_opener_defines(const struct plan *plan, const struct program *module, const char *symbol);
+
 /* The directory that the stack's mpirun may put in LD_LIBRARY_PATH for `program`, or NULL. */
 const char *plan_exported_folder(const struct program *program);
 
@@ -120,5 +129,5 @@ bool plan_plugin_loaded_before(const struct plan *plan, const struct program *pr
 /* The trusted directory if a planned file goes there, else NULL. */
 const char *plan_trusted_in_use(const struct plan *plan);
 
-/* Adds a step for each plugin of each library in `steps`, from index `first` on. */
+/* Adds a step for all that each library in `steps` may open, from index `first` on. */
 void plan_open_plugins(struct list *steps, size_t first);

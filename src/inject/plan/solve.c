@@ -170,6 +170,28 @@ static bool is_loaded(const struct load_step *start, const struct planned_file *
     return false;
 }
 
+static bool searches_override(const struct plan *plan, const struct load_step *start)
+{
+    FOR_EACH (const struct object, object, &start->objects)
+        FOR_EACH (const char, folder, object->folders)
+            if (strcmp(rpath_folder(folder)->resolved, plan->into) == 0)
+                return true;
+    return false;
+}
+
+/*
+ * Whether `program` can stand for the programs, not named, that would load `file`. An interpreter
+ * that is outside the library's toolchain cannot: its RPATH lacks all that the file expects of the
+ * stack, and to make up for that would tie every program to one toolchain.
+ */
+static bool could_load(const struct plan *plan, const struct program *program,
+                       const struct planned_file *file)
+{
+    if (file->choice->stack && !plan_stack_copy(program, file->choice->name))
+        return false;
+    return plan->audited || searches_override(plan, program->after.items[0]);
+}
+
 /* Opens the plugins. Then opens each stub that this program does not load, and its plugins. */
 static void open_the_rest(const struct plan *plan, struct program *program)
 {
@@ -178,7 +200,7 @@ static void open_the_rest(const struct plan *plan, struct program *program)
     plan_open_plugins(&program->after, 0);
     const size_t first_hypothetical = program->after.count;
     FOR_EACH (const struct planned_file, file, &plan->files) {
-        if (!file->in_override || is_loaded(start, file))
+        if (!file->in_override || is_loaded(start, file) || !could_load(plan, program, file))
             continue;
         struct load_step *step = model_dlopen(start, start->objects.items[0], file->elf.path);
         step->hypothetical = true;

@@ -112,16 +112,6 @@ static bool is_wanted(const char *name)
     return family && family->wanted && family_matches(family->public, name);
 }
 
-static bool is_requested(const struct plan *plan, const char *name)
-{
-    FOR_EACH (const struct program, program, &plan->programs)
-        FOR_EACH (const struct load_step, step, &program->before)
-            FOR_EACH (const struct lookup, lookup, &step->lookups)
-                if (strcmp(lookup->name, name) == 0)
-                    return true;
-    return false;
-}
-
 /*
  * The libraries to take from a prefix: those of the wanted families, such as MPI. If it has none,
  * and is not the system's prefix, they are those that the programs ask for.
@@ -137,7 +127,7 @@ static struct list files_of(const struct plan *plan, const struct list *folders)
             system |= strcmp(basename(path), "libc.so.6") == 0;
             if (is_wanted(basename(path)))
                 list_add(&wanted, path);
-            else if (!system && is_requested(plan, basename(path)))
+            else if (!system && plan_is_requested(plan, basename(path)))
                 list_add(&requested, path);
         }
     }
@@ -215,7 +205,7 @@ static bool take_source(struct plan *plan, const struct source_library *source)
         return refuse_libc(plan, source->path);
     map_put(&plan->offered, source->name, host);
     FOR_EACH (const char, name, &names)
-        requested |= is_requested(plan, name);
+        requested |= plan_is_requested(plan, name);
     if (source->prefix && !requested)
         return true;
 
@@ -226,15 +216,28 @@ static bool take_source(struct plan *plan, const struct source_library *source)
     return true;
 }
 
-static bool is_the_same_mpi(struct plan *plan)
+/* An MPI of another ABI is an error if it was taken, and a warning if a prefix only holds it. */
+static bool is_the_same_mpi(struct plan *plan, const struct list *sources)
 {
+    static const char remedy[] = "Inject an MPI of the stack's kind, or only libfabric or UCX.";
+
     FOR_EACH (const struct program, program, &plan->programs) {
         const struct family *mpi = plan_mpi_in(program->before.items[0]);
-        if (mpi && plan->mpi && mpi != plan->mpi)
-            return findings_add(&plan->findings, ERROR, "wrong-mpi",
-                                "Inject an MPI of the stack's kind, or only libfabric or UCX.",
+        if (!mpi || plan_has_moved(plan, mpi))
+            continue;
+        if (plan->mpi)
+            return findings_add(&plan->findings, ERROR, "wrong-mpi", remedy,
                                 "%s was built for %s, whose ABI is not that of %s", program->path,
                                 mpi->name, plan->mpi->name);
+        FOR_EACH (const struct source_library, source, sources) {
+            const struct family *other = family_of(source->name);
+            if (!other || !other->world || other == mpi || !source->prefix)
+                continue;
+            findings_add(&plan->findings, WARNING, "wrong-mpi", remedy,
+                         "%s in %s is passed over: it is of %s, and the stack keeps its %s",
+                         source->name, source->prefix, other->name, mpi->name);
+            break;
+        }
     }
     return true;
 }
@@ -307,5 +310,5 @@ bool sources_read(struct plan *plan)
     FOR_EACH (const char, name, &plan->request.from_host)
         if (!force_from_host(plan, name))
             return false;
-    return is_the_same_mpi(plan) && (!plan->request.shim || add_shim(plan));
+    return is_the_same_mpi(plan, &sources) && (!plan->request.shim || add_shim(plan));
 }

@@ -77,7 +77,8 @@ static const char *former_owner(const struct plan *plan, const char *symbol)
 {
     FOR_EACH (const struct choice, choice, &plan->choices) {
         const struct object *other = choice->side == FROM_HOST ? choice->stack : choice->host;
-        if (other && elf_file_defines(other->elf, symbol))
+        if (other && elf_file_defines(other->elf, symbol) &&
+            !elf_file_defines(plan_chosen(choice)->elf, symbol))
             return arena_format("%s lacks", path_of(plan_chosen(choice)));
     }
     return "no loaded library defines";
@@ -102,7 +103,11 @@ static struct load_problem *explain_fault(const struct plan *plan, const struct 
                          "will complain each time",
                          path_of(fault->provider), user));
     case FAULT_SYMBOL:
-        return new_problem("symbol", "Inject a release at least as new as the stack's.",
+        return new_problem("symbol",
+                           fault->object->parent || fault->object->elf->interpreter
+                               ? "Inject a release at least as new as the stack's."
+                               : "Inject a release at least as new as the stack's, or add the "
+                                 "program that opens it with --app.",
                            arena_format("%s needs %s, which %s", user, names,
                                         former_owner(plan, fault->names.items[0])));
     case FAULT_SIZE:
@@ -113,20 +118,38 @@ static struct load_problem *explain_fault(const struct plan *plan, const struct 
                                     path_of(fault->provider)));
 }
 
-/* Leaves out what was missing before, such as the interpreter's symbols in a Python module. */
-static struct bind_fault new_part_of(const struct program *program, const struct bind_fault *fault)
+/*
+ * Whether a symbol is for whoever opens the object to supply. A module takes symbols from its
+ * interpreter. And a library that is opened here only in case some program does may rely on a
+ * sibling that it does not name, as libucm does on libucs.
+ */
+static bool is_left_to_opener(const struct plan *plan, const struct program *program,
+                              const struct object *object, const char *symbol)
+{
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (object->step->hypothetical && choice->family && choice->side == FROM_HOST &&
+            !model_find(object->step, choice->name) && elf_file_defines(choice->host->elf, symbol))
+            return true;
+    return !object->parent && plan_opener_defines(plan, program, symbol);
+}
+
+/* Leaves out what was missing before too, and what is not for the injection to supply. */
+static struct bind_fault new_part_of(const struct plan *plan, const struct program *program,
+                                     const struct bind_fault *fault)
 {
     struct bind_fault rest = *fault;
     struct list old = {0};
 
-    if (fault->kind == FAULT_LIBRARY || fault->kind == FAULT_VERSION || fault->object->step->parent)
+    if (fault->kind == FAULT_LIBRARY || fault->kind == FAULT_VERSION)
         return rest;
     FOR_EACH (const struct bind_fault, before, bind_step(program->before.items[0]))
-        if (before->kind == fault->kind && before->object->elf == fault->object->elf)
+        if (!fault->object->step->parent && before->kind == fault->kind &&
+            before->object->elf == fault->object->elf)
             list_append(&old, &before->names);
     rest.names = (struct list){0};
     FOR_EACH (const char, name, &fault->names)
-        if (!list_has_text(&old, name))
+        if (!list_has_text(&old, name) &&
+            !(fault->kind == FAULT_SYMBOL && is_left_to_opener(plan, program, fault->object, name)))
             list_add(&rest.names, name);
     return rest;
 }
@@ -176,7 +199,7 @@ static struct list problems_of(struct plan *plan, const struct program *program,
         return problems;
     }
     FOR_EACH (const struct bind_fault, fault, bind_step(step)) {
-        const struct bind_fault rest = new_part_of(program, fault);
+        const struct bind_fault rest = new_part_of(plan, program, fault);
         const struct load_problem *found = rest.names.count ? explain_fault(plan, &rest) : NULL;
         if (found && fault->kind == FAULT_NO_VERSIONS)
             findings_add(&plan->findings, WARNING, found->code, found->remedy, "%s", found->cause);
@@ -258,6 +281,25 @@ static bool is_used(const struct plan *plan, const struct choice *choice, const 
     return false;
 }
 
+static void explain_no_change(struct plan *plan)
+{
+    struct list had = {0};
+
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (choice->asked && choice->stack && choice->stack->elf == plan_chosen(choice)->elf)
+            list_add(&had, path_of(choice->stack));
+    if (had.count > 0)
+        findings_add(&plan->findings, ERROR, "unused",
+                     "Name a program that loads other copies, under the same SONAMEs.",
+                     "nothing would change: the programs load %s already", list_summary(&had));
+    else
+        findings_add(&plan->findings, ERROR, "unused",
+                     "Name a program or module that does. If one opens a library with dlopen, give "
+                     "its SONAME to --from-host.",
+                     "nothing would change: no program here needs a library of %s",
+                     list_summary(&plan->request.sources));
+}
+
 static void check_use(struct plan *plan, const struct list *used)
 {
     bool any = false;
@@ -279,10 +321,7 @@ static void check_use(struct plan *plan, const struct list *used)
                          path_of(plan_chosen(choice)));
     }
     if (!any && findings_ok(&plan->findings))
-        findings_add(
-            &plan->findings, ERROR, "unused",
-            "Name a program that loads other copies, under the same SONAMEs.",
-            "nothing would change: the programs do not need these libraries, or have them already");
+        explain_no_change(plan);
 }
 
 void validate_plan(struct plan *plan)

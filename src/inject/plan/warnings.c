@@ -89,15 +89,39 @@ static void warn_about_variables(struct plan *plan, const struct choice *choice)
 {
     for (const char *const *name = choice->family->variables; name && *name; name++) {
         const char *value = getenv(*name);
-        if (value && *value && !points_at(value, choice->host))
-            findings_add(&plan->findings, WARNING, "variable",
-                         "Unset it in jobs, and in the module file that sets it.",
-                         "%s is %s, and would send the host's %s there for its plugins and files",
-                         *name, value, choice->family->name);
+        const struct list places = list_split(value ? value : "", ":");
+        FOR_EACH (const char, place, &places)
+            if (!points_at(place, choice->host))
+                findings_add(
+                    &plan->findings, WARNING, "variable",
+                    "Unset it in jobs, and in the module file that sets it.",
+                    "%s is %s, and would send the host's %s there for its plugins and files", *name,
+                    value, choice->family->name);
     }
 }
 
-static void warn_about_lost_symbols(struct plan *plan, const struct choice *choice)
+static void warn_about_stray_plugins(struct plan *plan, const struct choice *choice)
+{
+    const struct list paths = family_stray_plugins(choice->name, choice->stack->path);
+    struct list names = {0};
+
+    FOR_EACH (const char, path, &paths)
+        list_add(&names, basename(path));
+    if (names.count > 0)
+        findings_add(&plan->findings, WARNING, "stack-plugin",
+                     arena_format("In jobs, set %s to the directory of the host's plugins, even if "
+                                  "it has none.",
+                                  choice->family->variables[0]),
+                     "the host's %s may load the stack's plugins in place of its own: %s, in %s",
+                     choice->family->name, list_summary(&names), path_folder(paths.items[0]));
+}
+
+static bool replaces_a_copy(const struct choice *choice)
+{
+    return choice->side == FROM_HOST && choice->stack && choice->stack->elf != choice->host->elf;
+}
+
+static struct list lost_symbols(const struct choice *choice)
 {
     struct list lost = {0};
 
@@ -110,12 +134,31 @@ static void warn_about_lost_symbols(struct plan *plan, const struct choice *choi
             list_add(&lost, symbol->version ? arena_format("%s@%s", symbol->name, symbol->version)
                                             : symbol->name);
     }
-    if (lost.count > 0)
+    return lost;
+}
+
+/* The named programs need none of these, or the plan would have failed. So one warning will do. */
+static void warn_about_lost_symbols(struct plan *plan)
+{
+    const char *first = NULL;
+    struct list others = {0};
+
+    FOR_EACH (const struct choice, choice, &plan->choices) {
+        const struct list lost = replaces_a_copy(choice) && choice->in_override
+                                     ? lost_symbols(choice)
+                                     : (struct list){0};
+        if (lost.count > 0 && first)
+            list_add(&others, choice->name);
+        else if (lost.count > 0)
+            first = arena_format("the host's %s lacks %zu of the stack's symbols: %s", choice->name,
+                                 lost.count, list_summary(&lost));
+    }
+    if (first)
         findings_add(&plan->findings, WARNING, "lost-symbols",
-                     "Programs that use them will fail. Test each with --app, or inject a release "
-                     "as new as the stack's.",
-                     "the host's %s lacks %zu of the stack's symbols: %s", choice->name, lost.count,
-                     list_summary(&lost));
+                     "The named programs need none of them. Test others with --app, or inject a "
+                     "release as new as the stack's.",
+                     "%s%s%s", first, others.count > 0 ? "; some are also missing from " : "",
+                     others.count > 0 ? list_summary(&others) : "");
 }
 
 static void warn_about_siblings(struct plan *plan, const struct choice *choice)
@@ -144,14 +187,13 @@ static void warn_about_choice(struct plan *plan, const struct choice *choice)
                          path_absolute(choice->stack->path));
         return;
     }
-    if (choice->family)
-        warn_about_variables(plan, choice);
-    if (!choice->stack || choice->stack->elf == choice->host->elf)
+    if (!choice->family)
         return;
-    if (choice->in_override)
-        warn_about_lost_symbols(plan, choice);
-    if (choice->family)
-        warn_about_siblings(plan, choice);
+    warn_about_variables(plan, choice);
+    if (!replaces_a_copy(choice))
+        return;
+    warn_about_stray_plugins(plan, choice);
+    warn_about_siblings(plan, choice);
 }
 
 static void warn_about_order(struct plan *plan, const struct planned_file *file)
@@ -259,4 +301,5 @@ void warnings_add(struct plan *plan)
         warn_about_order(plan, file);
         warn_about_access(plan, file);
     }
+    warn_about_lost_symbols(plan);
 }
