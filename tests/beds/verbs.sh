@@ -90,18 +90,19 @@ test_links_heal_under_rxm() {
     heals 'verbs;ofi_rxm'
 }
 
+# The run passes only if every case does. With no failure, a skipped case makes it count as skipped.
 run_all() {
-    local case status failed=0
+    local case status failed=0 skipped=0
     for case in $(compgen -A function test_); do
         status=0
         timeout 400 bash "$0" "${case#test_}" || status=$?
         case $status in
         0) echo "ok: ${case#test_}" ;;
-        77) ;;
+        77) echo "skipped: ${case#test_}" && skipped=1 ;;
         *) echo "FAILED: ${case#test_}" && failed=1 ;;
         esac
     done
-    exit $failed
+    exit $((failed ? 1 : skipped ? 77 : 0))
 }
 
 (($# > 0)) || run_all

@@ -149,6 +149,10 @@ static void test_sixteen_connections_may_be_pending_and_only_for_a_while(void **
     }
     UNTIL (was_sent_away(callers[0]))
         try_receive(target, &unused);
+    /* The seventeenth displaced it, since its own time was not up, and displaced no other. */
+    assert_true(clock_now_ns() - began < 10 * NS_PER_S);
+    for (size_t i = 1; i < COUNT_OF(callers); i++)
+        assert_false(was_sent_away(callers[i]));
     UNTIL (was_sent_away(callers[1]))
         mxlFabricsTargetReadGrain(target->target, 100, &unused.index);
     assert_true(clock_now_ns() - began >= 10 * NS_PER_S);

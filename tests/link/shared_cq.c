@@ -3,8 +3,10 @@
 
 #include <glob.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "fabrics/queues.h"
 #include "standin/use.h"
 
@@ -101,12 +103,30 @@ static void test_one_more_link_opens_no_queue(void **state)
     finish();
 }
 
+/* Whether the instance has a shared queue, which its epoll descriptor would then watch. */
+static bool shares_a_queue(const struct queues *queues)
+{
+    char path[64];
+    int fd, timeout_ms;
+
+    assert_ok(weft_queues_serve(queues->fabrics, &fd, &timeout_ms));
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    char *watched = file_read(path, 1 << 20, NULL);
+    assert_non_null(watched);
+    const bool shares = strstr(watched, "tfd:") != NULL;
+    free(watched);
+    return shares;
+}
+
 static void test_providers_that_cannot_share_keep_their_own_queues(void **state)
 {
-    static const char *const providers[] = {"tcp;ofi_rxm", "udp;ofi_rxd", "ofi:shm"};
+    /* The first can share, and shows that the check sees it. */
+    static const char *const providers[] = {"ofi:tcp", "tcp;ofi_rxm", "udp;ofi_rxd", "ofi:shm"};
 
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
         open_links(data, providers[i], 2);
+        assert_int_equal(shares_a_queue(&sending), i == 0);
+        assert_int_equal(shares_a_queue(&receiving), i == 0);
         send_to_all(FIRST, FIRST + 70);
         finish();
     }
