@@ -29,4 +29,5 @@ const struct client_kind client_data = {
     .define = define,
     .read_info = read_info,
     .unit_size = unit_size,
+    .has_short_grains = true,
 };

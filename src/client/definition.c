@@ -52,6 +52,35 @@ json_t *definition_stored(mxlInstance domain, const char *id)
     return definition;
 }
 
+bool definition_same_format(const char *a, const char *b)
+{
+    struct flow_format formats[2];
+    uuid_t ids[2];
+
+    return definition_parse(a, ids[0], &formats[0]) && definition_parse(b, ids[1], &formats[1]) &&
+           uuid_compare(ids[0], ids[1]) == 0 && format_equal(&formats[0], &formats[1]);
+}
+
+static json_t *parse_without_names(const char *text)
+{
+    static const char *const keys[] = {"label", "description", "tags", "version"};
+    json_t *definition = json_parse_string(text, "a flow definition");
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_object_del(definition, keys[i]);
+    return definition;
+}
+
+bool definition_same_but_for_names(const char *a, const char *b)
+{
+    json_t *first = parse_without_names(a), *second = parse_without_names(b);
+    const bool same = json_equal(first, second);
+
+    json_decref(first);
+    json_decref(second);
+    return same;
+}
+
 static bool is_missing(const json_t *value)
 {
     return !value || json_is_null(value) ||

@@ -24,6 +24,12 @@ json_t *definition_rate_or(mxlRational rate, int64_t fallback);
 char *definition_stored_text(mxlInstance domain, const char *id);
 json_t *definition_stored(mxlInstance domain, const char *id);
 
+/* Whether two texts are valid definitions with the same id and format. */
+bool definition_same_format(const char *a, const char *b);
+
+/* Whether they differ at most in what names the flow: its label, description, tags and version. */
+bool definition_same_but_for_names(const char *a, const char *b);
+
 /* These add an id or a group hint if the definition lacks one, and return whether they did. */
 bool definition_supply_id(json_t *definition);
 bool definition_supply_group_hint(json_t *definition, const char *group);

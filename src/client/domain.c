@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "format/definition.h"
 
@@ -72,6 +73,17 @@ bool domain_has_writer(const struct domain *domain, const char *id)
 
     return domain_has_flow(domain->path, id) &&
            mxlIsFlowActive(domain->instance, id, &is_active) == MXL_STATUS_OK && is_active;
+}
+
+bool domain_replace_definition(const struct domain *domain, const char *id, const char *text)
+{
+    char path[PATH_MAX];
+    struct stat old;
+
+    snprintf(path, sizeof path, "%s/%s" FLOW_SUFFIX "/flow_def.json", domain->path, id);
+    if (stat(path, &old) != 0)
+        return FAIL(false, "cannot examine %s: %m", path);
+    return file_replace(path, text, strlen(text), old.st_mode & ACCESSPERMS);
 }
 
 bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping)

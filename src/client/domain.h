@@ -31,6 +31,9 @@ bool domain_has_flow(const char *path, const char *id);
 /* For a writer to ask before it makes a flow. Unlike mxlIsFlowActive(), it requests no mirror. */
 bool domain_has_writer(const struct domain *domain, const char *id);
 
+/* Replaces the stored definition of a flow atomically. The flow's readers are not disturbed. */
+bool domain_replace_definition(const struct domain *domain, const char *id, const char *text);
+
 /* How often to look for a flow or file that is not there yet. */
 enum {
     APPEARANCE_CHECK_MS = 40

@@ -67,6 +67,18 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
     return status;
 }
 
+bool flow_share(struct read_flow *copy, const struct read_flow *flow)
+{
+    *copy = (struct read_flow){.domain = flow->domain, .info = flow->info};
+    if (mxlCreateFlowReader(flow->domain, flow->info.id, NULL, &copy->reader) != MXL_STATUS_OK)
+        return false;
+    /* An instance gives the same reader for as long as the flow is the same. */
+    if (copy->reader == flow->reader)
+        return true;
+    flow_close(copy);
+    return FAIL(false, "flow %s has been made again", flow->info.id);
+}
+
 void flow_release(struct written_flow *flow)
 {
     if (flow->writer)

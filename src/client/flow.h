@@ -45,5 +45,8 @@ uint64_t flow_head(const struct read_flow *flow);
 /* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
 double flow_lag_ms(const struct flow_info *info, uint64_t index);
 
+/* Opens an open flow once more, without reading its definition, which may be half written. */
+bool flow_share(struct read_flow *copy, const struct read_flow *flow);
+
 /* Returns MXL_ERR_CONFLICT, with the message for a flow that has a writer already. */
 mxlStatus flow_fail_taken(const char *id);

@@ -63,8 +63,9 @@ uint64_t flow_two_commits_ns(const struct flow_info *info)
 bool flow_check_grain(const struct flow_info *info, uint32_t grain_size, uint16_t total_slices)
 {
     const size_t expected = flow_plane_size(info, 0) + flow_plane_size(info, 1);
+    const bool is_short = grain_size < expected && client_kind(info->format.kind)->has_short_grains;
 
-    if (grain_size == expected && total_slices == info->format.total_slices)
+    if ((grain_size == expected || is_short) && total_slices == info->format.total_slices)
         return true;
     return FAIL(false, "flow %s has grains of %u bytes, but its definition makes them %zu",
                 info->id, grain_size, expected);

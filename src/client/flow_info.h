@@ -36,7 +36,7 @@ double flow_byte_rate(const struct flow_info *info);
 /* The duration of two grains, or of two batches of samples. */
 uint64_t flow_two_commits_ns(const struct flow_info *info);
 
-/* Whether a grain has the size that the flow's definition gives. Sets the last error if not. */
+/* Whether a grain has a size that the flow's definition allows. Sets the last error if not. */
 bool flow_check_grain(const struct flow_info *info, uint32_t grain_size, uint16_t total_slices);
 
 /* "video", "audio" or "data" */

@@ -23,6 +23,7 @@ struct client_kind {
     /* Optional: returns more members for the flow's entry in `weft ls --json`. */
     json_t *(*to_json)(const struct flow_format *format);
 
+    bool has_short_grains;    /* a writer may commit its payload's length as grainSize */
     bool fits_wav;            /* a WAV file can hold its media */
     bool may_lack_write_time; /* the MXL SDK's writers never set lastWriteTime */
 };

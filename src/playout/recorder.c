@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <mxl/time.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -97,6 +98,9 @@ static bool copy_grain(const struct flow_info *info, const struct flow_range *ra
     if (!flow_check_grain(info, range->grain_size, range->total_slices))
         return false;
     layout_grain_to_unit(info, range->payload, field, units);
+    /* What follows the payload of a short data grain is left from an earlier grain. */
+    if (range->grain_size < flow_plane_size(info, 0))
+        memset(units + range->grain_size, 0, flow_plane_size(info, 0) - range->grain_size);
     return true;
 }
 

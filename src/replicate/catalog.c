@@ -12,6 +12,8 @@
 enum {
     /* Checking for a writer takes system calls, so each tick checks only this many flows. */
     WRITERS_A_TICK = 2,
+    /* Likewise for reading a definition again, in case it was rewritten. */
+    DEFINITIONS_A_TICK = 10,
     /* With more flows than this, the idle ones are checked only every IDLE_CHECK_NS. */
     FLOWS_CHECKED_EACH_TICK = 100,
 };
@@ -145,9 +147,22 @@ void catalog_refresh(struct catalog *catalog, const struct control_loop *loop)
     scan(catalog, loop);
 }
 
+static void reread_definitions(struct catalog *catalog)
+{
+    const size_t count = catalog->flows.count;
+
+    for (size_t i = 0; i < MIN(count, DEFINITIONS_A_TICK); i++) {
+        struct served_flow *served = catalog->flows.items[catalog->next_reread++ % count];
+        if (served_flow_reread(served))
+            served->revision = ++catalog->revision;
+    }
+}
+
 void catalog_update(struct catalog *catalog, const struct control_loop *loop)
 {
     catalog_refresh(catalog, loop);
+    if (loop->is_tick)
+        reread_definitions(catalog);
 
     const size_t count = catalog->flows.count;
     const size_t first = count ? catalog->next_check % count : 0;
@@ -177,6 +192,7 @@ bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
         const struct served_flow *served = catalog->flows.items[listing->count];
         struct flow_summary *summary = &listing->items[listing->count];
         *summary = (struct flow_summary){.generation = served->generation,
+                                         .rewrites = served->rewrites,
                                          .label = served->flow.info.label,
                                          .group = served->group,
                                          .state = served->status.state,

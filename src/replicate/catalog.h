@@ -17,6 +17,7 @@ struct catalog {
     struct sorted_map flows; /* of struct served_flow */
     uint64_t revision;       /* starts at random, and grows with each change to the listing */
     size_t next_check;       /* the position of the flow whose writer is checked next */
+    size_t next_reread;      /* and of the flow whose definition is read next */
 
     struct timespec folder_changed; /* the folder's ctime at the latest scan */
     uint64_t rescan_at;             /* when to scan even if that time is unchanged */

@@ -37,7 +37,7 @@ static void stop(struct feed *feed)
     feed->info = NULL;
 }
 
-/* The forwarder's first step sets the initiator up. That is slow, so it runs on this thread. */
+/* Setting the initiator up is slow, so it runs on this thread. */
 static bool start(struct feed *feed, struct catalog *catalog, const struct served_flow *served,
                   const struct control_loop *loop)
 {
@@ -51,7 +51,7 @@ static bool start(struct feed *feed, struct catalog *catalog, const struct serve
     feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
                                        &catalog->transport, is_young);
     if (!feed->forwarder || !forwarder_add_target(feed->forwarder, feed->info) ||
-        forwarder_step(feed->forwarder, 0) != FORWARD_GOING)
+        !forwarder_start(feed->forwarder, &served->flow))
         return false;
 
     const struct read_flow *flow = forwarder_flow(feed->forwarder);

@@ -135,6 +135,26 @@ static bool set_up_initiator(struct forwarder *forwarder)
     return done;
 }
 
+static bool begin(struct forwarder *forwarder, bool is_new)
+{
+    if (!set_up_initiator(forwarder))
+        return false;
+    /* The follower starts last, because setting up can take longer than the ring lasts. */
+    follower_start(&forwarder->follower, &forwarder->flow, is_new);
+    forwarder->info = forwarder->flow.info;
+    forwarder->phase = FORWARDING;
+    forwarder->link_is_busy = true;
+    return true;
+}
+
+bool forwarder_start(struct forwarder *forwarder, const struct read_flow *flow)
+{
+    const bool is_new = forwarder->is_new;
+
+    forwarder->is_new = true;
+    return flow_share(&forwarder->flow, flow) && begin(forwarder, is_new);
+}
+
 static enum forward_result seek(struct forwarder *forwarder, unsigned timeout_ms)
 {
     if (clock_now_ns() < forwarder->deadline) {
@@ -148,14 +168,7 @@ static enum forward_result seek(struct forwarder *forwarder, unsigned timeout_ms
     forwarder->is_new = true;
     if (status == MXL_ERR_FLOW_NOT_FOUND)
         return FORWARD_NO_SOURCE;
-    if (status != MXL_STATUS_OK || !set_up_initiator(forwarder))
-        return FORWARD_FAILED;
-    /* The follower starts last, because setting up can take longer than the ring lasts. */
-    follower_start(&forwarder->follower, &forwarder->flow, is_new);
-    forwarder->info = forwarder->flow.info;
-    forwarder->phase = FORWARDING;
-    forwarder->link_is_busy = true;
-    return FORWARD_GOING;
+    return status == MXL_STATUS_OK && begin(forwarder, is_new) ? FORWARD_GOING : FORWARD_FAILED;
 }
 
 static size_t count_connected(const struct forwarder *forwarder)

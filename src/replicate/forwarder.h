@@ -28,6 +28,9 @@ void forwarder_destroy(struct forwarder *forwarder); /* takes NULL */
 /* Borrows `info`. Targets are numbered from 0 in the order added. */
 bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info);
 
+/* Optional, before the first step: starts on a flow that the caller has open, and shares it. */
+bool forwarder_start(struct forwarder *forwarder, const struct read_flow *flow);
+
 /*
  * Sends what has been committed, and sleeps for at most `timeout_ms` if there is nothing. With 0 it
  * never sleeps, so one thread can step many forwarders. That thread must step each one when its

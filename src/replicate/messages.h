@@ -10,8 +10,11 @@
  *     2. "describe this flow"              the description, from which a mirror is made
  *     3. a link to that mirror's target    that it has the links; it then dials the target
  *
- * A flow's generation is a number that changes whenever its description may have. A message borrows
- * each `const char *` from whatever it was made of, and owns the rest.
+ * A flow's generation changes when the flow is made again or its path changes. Its count of
+ * rewrites changes when only its definition does. The two are apart because a puller of release
+ * 0.1.0 would replace the mirror, under its readers, for a new generation with a new label.
+ *
+ * A message borrows each `const char *` from whatever it was made of, and owns the rest.
  */
 #pragma once
 
@@ -33,7 +36,7 @@
 /* What a puller needs to choose a flow. */
 struct flow_summary {
     char id[FLOW_ID_SIZE];
-    uint64_t generation;
+    uint64_t generation, rewrites;
     const char *label, *group;
     enum oper_state state;
     const char *reason;

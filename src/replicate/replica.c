@@ -7,8 +7,10 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/json_fields.h"
 #include "base/text.h"
 #include "client/definition.h"
+#include "format/definition.h"
 
 /* After a flow has gone or changed, its link has this long to deliver the last media. */
 #define DRAIN_NS (500 * NS_PER_MS)
@@ -32,6 +34,9 @@ void replica_take_summary(struct replica *replica, const struct flow_summary *su
     replica->skip_until = 0;
     if (!summary)
         return;
+    if (summary->rewrites != replica->rewrites)
+        replica->phase = REPLICA_DESCRIBING;
+    replica->rewrites = summary->rewrites;
     oper_status_set(&replica->source, summary->state, "%s", summary->reason);
     if (summary->state == STATE_FAILED)
         return;
@@ -109,11 +114,12 @@ static bool check_description(struct replica *replica)
     const struct hop *own_hop = path_vector_find(via, &replica->local->hop);
     json_t *definition =
         json_parse_string(replica->description.definition, "the flow's definition");
-    char id[FLOW_ID_SIZE];
+    uuid_t id, own;
 
     if (!definition)
         return fail(replica);
-    const bool is_own = id_read(id, definition_id(definition)) && strcmp(id, replica->id) == 0;
+    const bool is_own = definition_parse_id(text_of(definition, "id"), id) &&
+                        definition_parse_id(replica->id, own) && uuid_compare(id, own) == 0;
     json_decref(definition);
     if (!is_own || via->count == 0)
         return oper_status_set(&replica->local_error, STATE_FAILED,
@@ -127,13 +133,35 @@ static bool check_description(struct replica *replica)
                            "it has come through over %d domains", LIMIT_HOPS);
 }
 
-static bool has_same_definition(const struct replica *replica)
+/*
+ * Whether the mirror's files can stay, so that their readers carry on. They can if the source is
+ * still the same flow, whose definition was rewritten, or if it was made again under other names.
+ */
+static bool files_fit(const struct replica *replica)
 {
+    const char *wanted = replica->description.definition;
+    const bool is_same_flow =
+        replica->flow.writer && replica->link.generation == replica->generation;
     char *stored = definition_stored_text(replica->local->domain.instance, replica->id);
-    const bool same = stored && strcmp(stored, replica->description.definition) == 0;
+    const bool fit = stored && (is_same_flow ? definition_same_format(stored, wanted)
+                                             : definition_same_but_for_names(stored, wanted));
 
     free(stored);
-    return same;
+    return fit;
+}
+
+/* Media matters more than its label, so a failure here is only logged. */
+static void update_definition(const struct replica *replica, const struct control_loop *loop)
+{
+    const struct domain *domain = &replica->local->domain;
+    char *stored = definition_stored_text(domain->instance, replica->id);
+    char *wanted = definition_repair(replica->description.definition);
+
+    if (stored && wanted && strcmp(stored, wanted) != 0 &&
+        !domain_replace_definition(domain, replica->id, wanted))
+        loop->log("flow %s keeps its old definition: %s", replica->id, weft_last_error());
+    free(wanted);
+    free(stored);
 }
 
 static bool claim(struct replica *replica)
@@ -170,13 +198,12 @@ static void format_writer_options(const struct flow_description *description, ch
                  commit, sync >= commit && sync % commit == 0 ? sync : commit);
 }
 
-/* Files with exactly the same definition are reused, so that their readers carry on. */
 static bool open_writer(struct replica *replica)
 {
     mxlInstance domain = replica->local->domain.instance;
     char options[128];
 
-    if (!has_same_definition(replica) && weft_flow_remove(domain, replica->id) == MXL_ERR_CONFLICT)
+    if (!files_fit(replica) && weft_flow_remove(domain, replica->id) == MXL_ERR_CONFLICT)
         return refuse_clash(replica);
     format_writer_options(&replica->description, options, sizeof options);
     const mxlStatus status =
@@ -225,12 +252,14 @@ static bool make_mirror(struct replica *replica, const struct control_loop *loop
 {
     if (!check_description(replica))
         return false;
-    if (replica->flow.writer && !has_same_definition(replica))
+    if (replica->flow.writer && !files_fit(replica))
         replica_release(replica, true);
     if (!task_is_running(&replica->task) && !workers_have_room(loop->workers))
         return fail(replica);
-    return (replica->flow.writer ? write_record(replica) : make_flow(replica)) &&
-           (task_is_running(&replica->task) || listen_for_media(replica, loop));
+    if (!(replica->flow.writer ? write_record(replica) : make_flow(replica)))
+        return false;
+    update_definition(replica, loop);
+    return task_is_running(&replica->task) || listen_for_media(replica, loop);
 }
 
 /* ---- The lifecycle ---- */

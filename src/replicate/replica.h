@@ -5,7 +5,7 @@
  *       ^                    ^                      |    ^                       |
  *       |                    |                      +----+-----------------------+
  *       |                    |                      an error, or a new local address
- *       |                    +------- from any phase: listed with a new generation
+ *       |                    +------- from any phase: listed as changed or rewritten
  *       +--removed-- REMOVING <------ from any phase: no longer listed, or no longer selected
  *
  * A mirror can exist in every phase but ABSENT. When a flow changes or goes, its old mirror keeps
@@ -43,6 +43,7 @@ struct replica {
     /* What the server has said. */
     uint64_t generation; /* as listed, or 0 */
     uint64_t changed_at; /* when that last changed */
+    uint64_t rewrites;   /* as listed */
     char label[256], group[256];
     struct flow_description description; /* the latest that came; outdated while DESCRIBING */
     struct oper_status source;           /* of the flow at the server */

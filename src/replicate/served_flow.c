@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/json_fields.h"
 #include "base/text.h"
 #include "client/definition.h"
 #include "replicate/mirror_domain.h"
@@ -23,17 +24,36 @@ static char *read_definition(const struct served_flow *served)
     return FAIL(NULL, "its definition has %zu bytes; the limit is %d", size, LIMIT_DEFINITION);
 }
 
-static bool read_group(struct served_flow *served)
+/* Takes over `text`, which may be NULL. If it is not usable, nothing changes. */
+static bool take_definition(struct served_flow *served, char *text)
 {
-    char *text = read_definition(served);
     json_t *definition = text ? json_parse_string(text, "flow_def.json") : NULL;
-    const char *hint = definition_group_hint(definition);
-    const bool usable = definition != NULL;
+    struct flow_info *info = &served->flow.info;
 
+    if (!definition) {
+        free(text);
+        return false;
+    }
+    const char *hint = definition_group_hint(definition);
     text_printable(served->group, sizeof served->group, hint ? hint : "");
+    text_printable(info->label, sizeof info->label, text_of(definition, "label"));
     json_decref(definition);
-    free(text);
-    return usable;
+    free(served->definition);
+    served->definition = text;
+    return true;
+}
+
+bool served_flow_reread(struct served_flow *served)
+{
+    char *text = served->flow.reader ? read_definition(served) : NULL;
+
+    if (!text || strcmp(text, served->definition) == 0 ||
+        !definition_same_format(text, served->definition)) {
+        free(text);
+        return false;
+    }
+    served->rewrites++;
+    return take_definition(served, text);
 }
 
 /* Returns whether the path vector changed, as it may when a writer comes or goes. */
@@ -81,7 +101,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
     served_flow_close(served);
     const mxlStatus status = flow_open(&served->flow, domain->instance, served->id);
     served->lag_ms = NAN;
-    if (status != MXL_STATUS_OK || !read_group(served)) {
+    if (status != MXL_STATUS_OK || !take_definition(served, read_definition(served))) {
         oper_status_set(&served->status, STATE_FAILED, "%s", weft_last_error());
         served_flow_close(served);
         return status != MXL_ERR_FLOW_NOT_FOUND;
@@ -102,6 +122,8 @@ void served_flow_close(struct served_flow *served)
 {
     flow_close(&served->flow);
     served->flow = (struct read_flow){0};
+    free(served->definition);
+    served->definition = NULL;
     path_vector_free(&served->via);
 }
 
@@ -157,7 +179,7 @@ bool served_flow_describe(const struct served_flow *served, const struct hop *ho
     mxlFlowReaderGetConfigInfo(served->flow.reader, &config);
     *description = (struct flow_description){
         .generation = served->generation,
-        .definition = read_definition(served),
+        .definition = strdup(served->definition),
         .commit_batch = config.common.maxCommitBatchSizeHint,
         .sync_batch = config.common.maxSyncBatchSizeHint,
     };

@@ -14,7 +14,7 @@ struct served_flow {
     bool is_there; /* the latest scan found it */
     uint64_t skip_until;
     ino_t inode;         /* of its file `data` */
-    uint64_t generation; /* the catalog's revision when the description last changed */
+    uint64_t generation; /* the catalog's revision when the flow was made or its path changed */
     uint64_t revision;   /* the catalog's revision when the summary last changed */
 
     struct read_flow flow;  /* has no reader if the flow cannot be read */
@@ -25,6 +25,8 @@ struct served_flow {
     uint64_t lost;          /* the sum over its feeds, which add to it */
     bool has_writer;
     double lag_ms;
+    char *definition;  /* the latest usable text of flow_def.json, while there is a reader */
+    uint64_t rewrites; /* how often that has changed under the reader */
     char group[256];
     struct path_vector via;
     struct oper_status status;
@@ -44,6 +46,12 @@ enum served_flow_change {
 /* Reads the flow's head. With `checks_writer` it also asks whether the writer is still there. */
 enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,
                                            const struct control_loop *loop, bool checks_writer);
+
+/*
+ * Takes up a rewritten definition, and returns whether there was one. A file that is half written,
+ * or that gives another format than the flow has, is ignored.
+ */
+bool served_flow_reread(struct served_flow *served);
 
 /* `hop` is the served domain's own. Returns false if the flow cannot be described just now. */
 bool served_flow_describe(const struct served_flow *served, const struct hop *hop,

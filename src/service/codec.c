@@ -77,9 +77,10 @@ json_t *encode_listing(const struct summary_list *listing)
 
     for (size_t i = 0; i < listing->count; i++) {
         const struct flow_summary *flow = &listing->items[i];
-        json_array_append_new(flows, json_pack("{ss so ss ss ss ss}", "id", flow->id, "generation",
-                                               count_json(flow->generation), "label", flow->label,
-                                               "group", flow->group, "state",
+        json_array_append_new(flows, json_pack("{ss so so ss ss ss ss}", "id", flow->id,
+                                               "generation", count_json(flow->generation),
+                                               "rewrites", count_json(flow->rewrites), "label",
+                                               flow->label, "group", flow->group, "state",
                                                state_name(flow->state), "reason", flow->reason));
     }
     return flows;
@@ -95,6 +96,7 @@ static bool decode_listing(struct summary_list *listing, const json_t *flows)
     json_array_foreach (flows, i, each) {
         struct flow_summary *flow = &listing->items[listing->count];
         *flow = (struct flow_summary){.generation = count_in(each, "generation"),
+                                      .rewrites = count_in(each, "rewrites"),
                                       .label = text_of(each, "label"),
                                       .group = text_of(each, "group"),
                                       .state = state_by_name(text_of(each, "state")),

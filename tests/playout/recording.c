@@ -137,7 +137,20 @@ static void test_an_index_that_goes_back_is_counted(void **state)
     assert_int_equal(totals.discontinuities, 1);
 }
 
-TEST_MAIN(cmocka_unit_test(test_gaps_are_filled_with_black),
+static void test_only_a_data_grain_may_be_short(void **state)
+{
+    fixture_open(&f, (struct flow_params){.kind = MXL_DATA_FORMAT_DATA});
+    assert_true(flow_check_grain(&f.read.info, 40, MXL_DATA_FORMAT_GRAIN_SIZE));
+    assert_false(flow_check_grain(&f.read.info, 4097, MXL_DATA_FORMAT_GRAIN_SIZE));
+    fixture_close(&f);
+
+    fixture_open(&f, VIDEO);
+    assert_false(flow_check_grain(&f.read.info, FRAME_SIZE - 1, LINES));
+    fixture_close(&f);
+}
+
+TEST_MAIN(cmocka_unit_test(test_only_a_data_grain_may_be_short),
+          cmocka_unit_test(test_gaps_are_filled_with_black),
           cmocka_unit_test(test_gaps_that_are_skipped_are_still_counted),
           cmocka_unit_test(test_the_first_gap_can_stop_it),
           cmocka_unit_test(test_fields_are_woven_from_an_even_index_and_only_in_pairs),

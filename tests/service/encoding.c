@@ -76,8 +76,9 @@ static void test_a_request_survives_decoding_and_encoding(void **state)
 
 static void test_a_reply_survives_decoding_and_encoding(void **state)
 {
-    json_t *flow = json_pack("{ss si ss ss ss ss}", "id", ID, "generation", 5, "label", "Camera",
-                             "group", "A:B", "state", "source idle", "reason", "paused");
+    json_t *flow =
+        json_pack("{ss si si ss ss ss ss}", "id", ID, "generation", 5, "rewrites", 2, "label",
+                  "Camera", "group", "A:B", "state", "source idle", "reason", "paused");
     json_t *description =
         json_pack("{ss si ss si si s[{ss ss}]}", "id", ID, "generation", 5, "definition", "{ }",
                   "commit_batch", 2, "sync_batch", 4, "via", "id", ID, "name", "studio:/a");
