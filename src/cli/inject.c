@@ -4,6 +4,7 @@
 
 #include "base/json_fields.h"
 #include "cli/flags.h"
+#include "cli/inject_container.h"
 #include "cli/inject_text.h"
 #include "inject/inject.h"
 
@@ -32,6 +33,13 @@ static const char help[] =
     "                      overrule where one library comes from; repeatable\n"
     "      --host-path DIR where else the host keeps what SOURCE needs; repeatable\n"
     "      --loader FILE   the stack's ld.so, if every APP is a library\n"
+    "      --root IMAGE    plan: for a container, whose unpacked image is IMAGE and holds each "
+    "APP\n"
+    "      --library-path DIRS\n"
+    "                      with --root: the LD_LIBRARY_PATH that the image sets\n"
+    "      --apptainer     with --root: print only the list for APPTAINER_BIND\n"
+    "      --cdi NAME      with --root: print only a CDI spec, for the device " INJECT_CDI_KIND
+    "=NAME\n"
     "      --shim          put libweft-shim in front of libfabric\n"
     "      --all           show untouched libraries in the tree too\n"
     "      --verify WORDS  apply, check: also run an MPI job with this launcher\n"
@@ -64,6 +72,7 @@ struct inject_call {
     struct inject_request request; /* `sources` holds the operands, also for check and undo */
     struct inject_verification verification;
     struct inject_command command;
+    struct inject_runtime runtime;
     bool all, quiet, last, json;
 };
 
@@ -87,6 +96,8 @@ static bool take_item(const struct cli_flag *flag, const char *item)
 
 static bool fits(const struct inject_call *call, const struct cli_flag *flag, const char *value)
 {
+    if (!(flag->actions & call->action) && strcmp(flag->name, "root") == 0)
+        return cli_refuse("only plan takes --root: it gives the mounts that a runtime needs");
     if (!(flag->actions & call->action))
         return cli_refuse("%s takes no --%s", call->name, flag->name);
     return !value || *value || cli_refuse("--%s needs a value", flag->name);
@@ -106,6 +117,10 @@ static bool parse_flags(struct inject_call *call, int argc, char **argv)
         {"from-stack", .take = take_item, .target = &request->from_stack, .actions = PLANNING},
         {"host-path", .take = take_item, .target = &request->host_path, .actions = PLANNING},
         {"loader", .text = &request->loader, .actions = PLANNING},
+        {"root", .text = &request->root, .actions = PLAN},
+        {"library-path", .take = take_item, .target = &request->library_path, .actions = PLAN},
+        {"apptainer", .given = &call->runtime.apptainer, .actions = PLAN},
+        {"cdi", .text = &call->runtime.cdi_name, .actions = PLAN},
         {"shim", .given = &request->shim, .actions = PLANNING},
         {"all", .given = &call->all, .actions = PLAN | APPLY},
         {"verify", .text = &call->verification.launcher, .actions = APPLY | CHECK},
@@ -149,7 +164,7 @@ static int check_call(const struct inject_call *call)
         return cli_usage("try needs a command, after --");
     if (call->verification.skip_trial && call->verification.launcher)
         return cli_usage("--verify and --skip-trial rule each other out");
-    return CLI_OK;
+    return inject_container_fits(request, &call->runtime, call->json) ? CLI_OK : CLI_USAGE;
 }
 
 /* argv[0] is the action. */
@@ -183,6 +198,8 @@ static json_t *perform(struct inject_call *call)
 {
     switch (call->action) {
     case PLAN:
+        if (call->request.root)
+            return inject_plan_container(&call->request, call->runtime.cdi_name);
         return inject_plan(&call->request);
     case APPLY:
         return inject_apply(&call->request, &call->verification);
@@ -241,7 +258,9 @@ static int run(int argc, char **argv)
     if (call.json) {
         cli_print_json(json_incref(report));
     } else if (!ok || !call.quiet) {
-        if (call.action & (PLAN | APPLY))
+        if (call.request.root)
+            inject_container_print(report, &call.runtime, call.all);
+        else if (call.action & (PLAN | APPLY))
             inject_print_plan(report, call.all);
         inject_print_findings(report, printed);
         print_outcome(&call, report, ok);

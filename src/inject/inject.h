@@ -36,3 +36,10 @@ json_t *inject_check(const char *folder, const struct inject_verification *verif
 
 /* Removes the injection; or, with `last`, goes back to the one before it. */
 json_t *inject_undo(const char *folder, bool last);
+
+/*
+ * `plan`, for a request with a `root`. Its CDI spec has one device, INJECT_CDI_KIND=`cdi_name`,
+ * or "image" if that is NULL.
+ */
+#define INJECT_CDI_KIND "weft/host"
+json_t *inject_plan_container(const struct inject_request *request, const char *cdi_name);

@@ -2,6 +2,7 @@
 # weft inject keeps the fields of its reports.
 # shellcheck disable=SC2154 # toy_mpi sets into and trusted
 source "$(dirname "$0")/../inject/toys.sh"
+source "$(dirname "$0")/../inject/image.sh"
 source "$(dirname "$0")/baseline.sh"
 need jq
 
@@ -16,6 +17,12 @@ test_each_action() {
     reports inject-undo inject undo --json "$into"
     reports inject-check inject check --json "$into"
     keeps_fields injection
+}
+
+test_a_plan_for_an_image() {
+    toy_image
+    reports inject-plan-root inject plan --json --root image --app app host
+    keeps_fields containers
 }
 
 run_case "$@"

@@ -17,6 +17,8 @@ enum {
     LINK_LIMIT = 40 /* the kernel's */
 };
 
+static const char *image = "";
+
 const char *path_folder(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -37,12 +39,43 @@ bool path_is_name(const char *name)
            strcmp(name, "..") != 0 && text_is_printable(name);
 }
 
-const char *path_link_target(const char *path)
+void path_set_image(const char *folder)
+{
+    image = folder;
+}
+
+const char *path_image(const char *path)
+{
+    return path_is_within(path, image) || strcmp(path, image) == 0 ? image : "";
+}
+
+const char *path_to_open(const char *path)
+{
+    return *path_image(path) ? path_resolve(path) : path;
+}
+
+/* The same, for a call that does not follow the path's last link. */
+static const char *link_to_open(const char *path)
+{
+    return *path_image(path) ? path_join(path_resolve(path_folder(path)), basename(path)) : path;
+}
+
+static const char *parent_of(const char *folder)
+{
+    return strcmp(folder, image) == 0 ? folder : path_folder(folder);
+}
+
+static const char *read_link(const char *path)
 {
     char target[PATH_MAX];
     const ssize_t length = readlink(path, target, sizeof target);
 
     return length < 0 ? NULL : arena_format("%.*s", (int)length, target);
+}
+
+const char *path_link_target(const char *path)
+{
+    return read_link(link_to_open(path));
 }
 
 static const char *start_of(const char *path)
@@ -61,15 +94,17 @@ const char *path_resolve(const char *path)
     for (const char *part; (part = strsep(&rest, "/"));) {
         if (!*part || strcmp(part, ".") == 0)
             continue;
-        const char *next = strcmp(part, "..") == 0 ? path_folder(done) : path_join(done, part);
-        const char *target = path_link_target(next);
-        if (!target || ++links > LINK_LIMIT) {
+        const char *next = strcmp(part, "..") == 0 ? parent_of(done) : path_join(done, part);
+        const char *target = read_link(next);
+        if (target && ++links > LINK_LIMIT && *path_image(next))
+            return path_join(image, "(a loop of links)"); /* or the kernel would follow it out */
+        if (!target || links > LINK_LIMIT) {
             done = next;
             continue;
         }
         rest = arena_format("%s/%s", target, rest ? rest : "");
         if (target[0] == '/')
-            done = "/";
+            done = *path_image(next) ? image : "/";
     }
     return done;
 }
@@ -81,7 +116,7 @@ const char *path_absolute(const char *path)
 
     FOR_EACH (const char, part, &parts) {
         if (strcmp(part, "..") == 0)
-            done = path_folder(path_link_target(done) ? path_resolve(done) : done);
+            done = parent_of(path_link_target(done) ? path_resolve(done) : done);
         else if (strcmp(part, ".") != 0)
             done = path_join(done, part);
     }
@@ -92,14 +127,14 @@ bool path_exists(const char *path)
 {
     struct stat status;
 
-    return lstat(path, &status) == 0;
+    return lstat(link_to_open(path), &status) == 0;
 }
 
 bool path_is_folder(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return stat(path_to_open(path), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool path_is_within(const char *path, const char *folder)
@@ -134,7 +169,7 @@ struct list path_matches(const char *folder, const char *pattern)
     struct list paths = {0};
     struct dirent **entries;
 
-    const int count = scandir(folder, &entries, NULL, alphasort);
+    const int count = scandir(path_to_open(folder), &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
             list_add(&paths, path_join(folder, entries[i]->d_name));

@@ -17,6 +17,16 @@ const char *path_absolute(const char *path);
 /* Follows every link, even one that dangles. The file need not exist. */
 const char *path_resolve(const char *path);
 
+/*
+ * From now on `folder`, whose own links are resolved, is the root of a container's image: a link
+ * or a `..` in it cannot lead out of it. path_image() returns it, or "" if `path` is not in it.
+ */
+void path_set_image(const char *folder);
+const char *path_image(const char *path);
+
+/* The path to give the kernel, which would follow an image's links to the host's files. */
+const char *path_to_open(const char *path);
+
 /* The target of a symbolic link, or NULL if `path` is not one. */
 const char *path_link_target(const char *path);
 

@@ -63,7 +63,7 @@ static struct open_result *read_open_file(struct open_result *result, int fd, co
 static struct open_result *read_file(const char *path)
 {
     struct open_result *result = ARENA_NEW(struct open_result);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* it may be a pipe */
+    const int fd = open(path_to_open(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* for a pipe */
 
     if (fd < 0) {
         const int error = errno;

@@ -16,11 +16,16 @@ enum {
     PRELOAD_SIZE_LIMIT = 1 << 16
 };
 
+const char *loader_locate(const struct loader *loader, const char *path)
+{
+    return *loader->root && path[0] == '/' ? arena_format("%s%s", loader->root, path) : path;
+}
+
 /* An absent or unreadable cache is ignored, as the loader ignores it. */
 static void read_cache(struct loader *loader, const char *path)
 {
     size_t size;
-    char *file = file_read(path, CACHE_SIZE_LIMIT, &size);
+    char *file = file_read(path_to_open(loader_locate(loader, path)), CACHE_SIZE_LIMIT, &size);
 
     if (file)
         cache_index(&loader->cache, memcpy(arena_alloc(size + 1), file, size), size);
@@ -29,7 +34,7 @@ static void read_cache(struct loader *loader, const char *path)
 
 static void read_preloads(struct loader *loader, const char *path)
 {
-    char *text = file_read(path, PRELOAD_SIZE_LIMIT, NULL);
+    char *text = file_read(path_to_open(loader_locate(loader, path)), PRELOAD_SIZE_LIMIT, NULL);
     const struct list lines = list_split(text ? text : "", "\n");
 
     free(text);
@@ -68,7 +73,7 @@ static void scan_strings(struct loader *loader)
             run_size = 0;
             continue;
         }
-        list_add(&run, path_absolute(path));
+        list_add(&run, path_absolute(loader_locate(loader, path)));
         run_size += (size_t)(end - path);
         if (run_size > best_size) {
             best_size = run_size;
@@ -96,13 +101,15 @@ const struct loader *loader_open(const char *path)
         return loader;
     loader = ARENA_NEW(struct loader);
     loader->path = path;
+    loader->root = path_image(path);
     loader->elf = elf_file_open(path, NULL);
     if (!loader->elf)
         return NULL;
     if (!list_has_text(&loader->elf->versions, "GLIBC_PRIVATE") || loader->elf->needed.count)
         return FAIL(NULL, "%s is not glibc's loader, the only one that Weft knows", path);
     scan_strings(loader);
-    loader->lib = lib_of(loader->folders.count ? loader->folders.items[0] : "");
+    const char *first = loader->folders.count ? loader->folders.items[0] : loader->root;
+    loader->lib = lib_of(first + strlen(loader->root));
     map_put(&known, path, loader);
     return loader;
 }
@@ -117,4 +124,21 @@ const struct loader *loader_of_host(void)
     if (!program || !program->interpreter)
         return FAIL(NULL, "/bin/sh does not name the host's loader");
     return loader_open(program->interpreter);
+}
+
+/* Not every release adds a symbol version, so this reads the banner that libc prints when run. */
+const char *loader_libc_release(const struct elf_file *libc)
+{
+    static const char words[] = " release version ";
+    const char *banner = memmem(libc->bytes, libc->size, words, strlen(words));
+
+    if (!banner)
+        return NULL;
+    const char *number = banner + strlen(words);
+    const size_t rest = (size_t)(libc->bytes + libc->size - number);
+    char *release = arena_format("%.*s", (int)MIN(rest, 16), number);
+    size_t length = strspn(release, "0123456789.");
+    length -= length > 0 && release[length - 1] == '.';
+    release[length] = '\0';
+    return length > 0 ? release : NULL;
 }

@@ -6,9 +6,10 @@
 struct loader {
     const char *path;
     const struct elf_file *elf;
+    const char *root;     /* the image that it is in, or "" */
     struct list folders;  /* char: the trusted directories, searched last */
     struct list preloads; /* char: from its ld.so.preload */
-    struct map cache;     /* from its ld.so.cache: a name's struct list of paths */
+    struct map cache;     /* from its ld.so.cache: a name's struct list of paths, as written */
     const char *lib;      /* what $LIB stands for */
 };
 
@@ -17,6 +18,12 @@ const struct loader *loader_open(const char *path);
 
 /* The loader of the host's own programs. */
 const struct loader *loader_of_host(void);
+
+/* Where an absolute `path` that the loader is given lies, seen from outside its image. */
+const char *loader_locate(const struct loader *loader, const char *path);
+
+/* The release that a libc.so.6 says it is, such as "2.28"; or NULL. */
+const char *loader_libc_release(const struct elf_file *libc);
 
 /* ---- cache.c: the loader's cache, ld.so.cache ---- */
 

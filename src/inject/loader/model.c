@@ -15,7 +15,7 @@ struct library_search {
     const struct model_env *env;
     struct lookup *lookup;
     const struct elf_file *elf;
-    const char *path;
+    const char *path, *found_at;
     bool fatal;
 };
 
@@ -24,7 +24,18 @@ static bool is_over(const struct library_search *search)
     return search->elf || search->fatal;
 }
 
-static void try_file(struct library_search *search, const char *path)
+const char *model_mounted_at(const struct list *mounts, const char *target)
+{
+    const struct bind_mount *deepest = NULL;
+
+    FOR_EACH (const struct bind_mount, mount, mounts)
+        if ((strcmp(target, mount->target) == 0 || path_is_within(target, mount->target)) &&
+            (!deepest || path_is_within(mount->target, deepest->target)))
+            deepest = mount;
+    return deepest ? arena_format("%s%s", deepest->source, target + strlen(deepest->target)) : NULL;
+}
+
+static void try_file(struct library_search *search, const char *place)
 {
     const struct model_env *env = search->env;
     const uint16_t machine = search->lookup->requester->elf->machine;
@@ -32,6 +43,9 @@ static void try_file(struct library_search *search, const char *path)
 
     if (is_over(search))
         return;
+    const char *source =
+        env->mounts.count ? model_mounted_at(&env->mounts, path_resolve(place)) : NULL;
+    const char *path = source ? source : place;
     const struct elf_file *planned = map_get(&env->planned, path);
     const struct elf_file *elf = planned ? planned : elf_file_open(path, &failure);
     if (!elf) {
@@ -44,6 +58,7 @@ static void try_file(struct library_search *search, const char *path)
     } else if (planned || !env->hidden || !path_is_within(elf->path, env->hidden)) {
         search->elf = elf;
         search->path = path;
+        search->found_at = place;
     }
 }
 
@@ -63,7 +78,8 @@ static void try_folders(struct library_search *search, const struct list *folder
         lookup->searched_trusted |= trusted;
         if (into || trusted)
             try_file(search, path_join(resolved, lookup->name));
-        else if (!known->listed || lookup->name[0] == '.' || map_get(&known->names, lookup->name))
+        else if (!known->listed || env->mounts.count || lookup->name[0] == '.' ||
+                 map_get(&known->names, lookup->name))
             try_file(search, path_join(folder, lookup->name));
     }
 }
@@ -110,9 +126,11 @@ static void try_everywhere(struct library_search *search)
         try_file(search, launcher_path);
     if (requester->elf->runpath)
         try_folders(search, requester->folders);
-    for (size_t i = 0; cached && i < cached->count; i++)
-        if (defaults || !is_in_any(cached->items[i], &loader->folders))
-            try_file(search, cached->items[i]);
+    for (size_t i = 0; cached && i < cached->count; i++) {
+        const char *path = loader_locate(loader, cached->items[i]);
+        if (defaults || !is_in_any(path, &loader->folders))
+            try_file(search, path);
+    }
     if (defaults)
         try_folders(search, &loader->folders);
 }
@@ -122,20 +140,25 @@ static struct library_search search_for(struct lookup *lookup)
     struct library_search search = {.env = lookup->requester->step->env, .lookup = lookup};
     const char *redirected = map_get(&search.env->redirected, lookup->name);
 
-    if (redirected || strchr(lookup->name, '/'))
-        try_file(&search, redirected ? redirected : lookup->name);
-    else
+    if (redirected)
+        try_file(&search, redirected);
+    else if (!strchr(lookup->name, '/'))
         try_everywhere(&search);
+    else if (*path_image(lookup->name)) /* one of the image's plugins, or made from $ORIGIN */
+        try_file(&search, lookup->name);
+    else
+        try_file(&search, loader_locate(search.env->loader, lookup->name));
     return search;
 }
 
 static struct object *new_object(struct load_step *step, const struct elf_file *elf,
-                                 const char *path)
+                                 const char *path, const char *found_at)
 {
     struct object *object = ARENA_NEW(struct object);
 
-    *object = (struct object){.elf = elf, .path = path, .name = path, .step = step};
-    object->folders = rpath_folders(step->env->loader, elf, path);
+    *object =
+        (struct object){.elf = elf, .path = path, .found_at = found_at, .name = path, .step = step};
+    object->folders = rpath_folders(step->env->loader, elf, found_at);
     return object;
 }
 
@@ -177,7 +200,7 @@ static struct object *load(struct load_step *step, const struct object *requeste
 {
     struct lookup *lookup = ARENA_NEW(struct lookup);
 
-    lookup->name = rpath_expand(step->env->loader, requester->elf, requester->path, name);
+    lookup->name = rpath_expand(step->env->loader, requester->elf, requester->found_at, name);
     lookup->requester = requester;
     lookup->found = model_find(step, lookup->name);
     list_add(&step->lookups, lookup);
@@ -187,7 +210,7 @@ static struct object *load(struct load_step *step, const struct object *requeste
     const struct library_search search = search_for(lookup);
     if (!search.elf || (lookup->found = find_file(step, search.elf)))
         return NULL;
-    struct object *object = new_object(step, search.elf, search.path);
+    struct object *object = new_object(step, search.elf, search.path, search.found_at);
     object->name = lookup->name;
     object->parent = requester;
     object->searched_override = lookup->searched_override;
@@ -227,8 +250,9 @@ struct load_step *model_start(const struct model_env *env, const struct elf_file
     struct load_step *step = ARENA_NEW(struct load_step);
 
     *step = (struct load_step){.env = env, .path = path};
-    struct object *first = new_object(step, program, path);
-    struct object *loader = new_object(step, env->loader->elf, env->loader->path);
+    struct object *first = new_object(step, program, path, path);
+    struct object *loader =
+        new_object(step, env->loader->elf, env->loader->path, env->loader->path);
     loader->parent = first;
     list_add(&step->objects, first);
     list_add(&step->objects, loader);
@@ -273,5 +297,5 @@ const struct object *model_search(struct load_step *start, const char *name)
 
     if (!strchr(name, '/'))
         try_folders(&search, all_folders(start));
-    return search.elf ? new_object(start, search.elf, search.path) : NULL;
+    return search.elf ? new_object(start, search.elf, search.path, search.found_at) : NULL;
 }

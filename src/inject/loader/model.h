@@ -9,6 +9,12 @@
 
 #include "inject/loader/loader.h"
 
+/* A file or directory of the host that a container's runtime mounts in the image. */
+struct bind_mount {
+    const char *source;
+    const char *target; /* starts with the image's directory; its links are resolved */
+};
+
 /* The loader, and how the files that it sees differ from those on disk. Only `loader` is needed. */
 struct model_env {
     const struct loader *loader;
@@ -18,12 +24,14 @@ struct model_env {
     struct map planned;         /* struct elf_file by path: files that count as present */
     struct map launcher_paths;  /* path by name: what plugins find in mpirun's LD_LIBRARY_PATH */
     struct map redirected;      /* path by name: used with no search, as under LD_AUDIT */
+    struct list mounts;         /* struct bind_mount */
 };
 
 /* A loaded program or library. */
 struct object {
     const struct elf_file *elf;
-    const char *path;            /* where it was found; this directory is its $ORIGIN */
+    const char *path;            /* where it was found, or the source of a mount there */
+    const char *found_at;        /* where it was found; this directory is its $ORIGIN */
     const char *name;            /* the name by which it was first requested */
     struct load_step *step;      /* the step that loaded it */
     const struct object *parent; /* the object that needed or opened it; NULL for the program */
@@ -53,6 +61,9 @@ struct load_step {
     struct list *folders;           /* the cache of model_search */
     struct list *faults;            /* the cache of bind_step */
 };
+
+/* The host's path for what `mounts` put at `target`, whose links are resolved; or NULL. */
+const char *model_mounted_at(const struct list *mounts, const char *target);
 
 /* `program` may be a library, which then stands for any program that opens it. */
 struct load_step *model_start(const struct model_env *env, const struct elf_file *program,

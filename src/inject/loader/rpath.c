@@ -59,18 +59,20 @@ const struct list *rpath_folders(const struct loader *loader, const struct elf_f
 
     if (!text)
         return &none;
-    struct list *folders = map_get(&known, path);
+    /* A bind can put another file at a path, and one file can be read by two loaders. */
+    const char *key = arena_format("%p %p %s", (const void *)loader, (const void *)text, path);
+    struct list *folders = map_get(&known, key);
     if (folders)
         return folders;
 
     const struct list entries = list_split(text, ":");
     folders = ARENA_NEW(struct list);
     FOR_EACH (const char, entry, &entries) {
-        const char *folder = rpath_expand(loader, elf, path, entry);
+        const char *folder = rpath_expand(loader, elf, path, loader_locate(loader, entry));
         if (folder[0] == '/' && strlen(folder) < PATH_MAX)
             list_add(folders, folder);
     }
-    map_put(&known, path, folders);
+    map_put(&known, key, folders);
     return folders;
 }
 
@@ -83,7 +85,7 @@ const struct folder_listing *rpath_folder(const char *path)
         return folder;
     folder = ARENA_NEW(struct folder_listing);
     folder->resolved = path_resolve(path);
-    folder->listed = eaccess(path, R_OK) == 0 || errno == ENOENT;
+    folder->listed = eaccess(folder->resolved, R_OK) == 0 || errno == ENOENT;
 
     const struct list entries = path_matches(path, "*");
     FOR_EACH (const char, entry, &entries)

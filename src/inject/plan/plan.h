@@ -80,6 +80,7 @@ struct plan {
 
     struct list choices; /* struct choice */
     struct list files;   /* struct planned_file */
+    struct list mounts;  /* struct bind_mount: for an image, these take the place of files */
     struct list findings;
 };
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
+#include "inject/container/passes.h"
 #include "inject/plan/passes.h"
 
 /* Paths must be printable, since they go into JSON and are read back from the loader by line. */
@@ -45,6 +46,7 @@ static void take_request(struct plan *plan, const struct inject_request *given)
     request->into = plain_path(plan, given->into);
     request->trusted = plain_path(plan, given->trusted);
     request->loader = plain_path(plan, given->loader);
+    request->root = plain_path(plan, given->root);
 }
 
 static bool read_programs(struct plan *plan)
@@ -64,15 +66,35 @@ static bool read_programs(struct plan *plan)
            findings_add(&plan->findings, ERROR, "bad-file", NULL, "no program was named");
 }
 
+static const char *interpreter_of(const struct program *program)
+{
+    const char *path = program->elf->interpreter;
+
+    return path ? arena_format("%s%s", path_image(program->path), path) : NULL;
+}
+
+/* The kernel starts a program with the loader that it names, whatever --loader says. */
+static bool check_given_loader(struct plan *plan, const struct program *program)
+{
+    const char *given = plan->request.loader;
+
+    if (!given || !program->elf->interpreter || elf_file_open(given, NULL) == program->loader->elf)
+        return true;
+    return findings_add(&plan->findings, ERROR, "no-loader",
+                        "Leave --loader out. If the program is a container's, give --root IMAGE.",
+                        "%s starts with %s, not with %s, which --loader names", program->path,
+                        program->loader->path, given);
+}
+
 static bool read_loaders(struct plan *plan)
 {
     const struct program *first = plan->programs.items[0];
     const char *usual = plan->request.loader;
 
     FOR_EACH (const struct program, program, &plan->programs)
-        usual = usual ? usual : program->elf->interpreter;
+        usual = usual ? usual : interpreter_of(program);
     FOR_EACH (struct program, program, &plan->programs) {
-        const char *path = program->elf->interpreter ? program->elf->interpreter : usual;
+        const char *path = program->elf->interpreter ? interpreter_of(program) : usual;
         if (!path)
             return findings_add(&plan->findings, ERROR, "no-loader",
                                 "Add the program that opens it with --app, or give --loader.",
@@ -82,6 +104,8 @@ static bool read_loaders(struct plan *plan)
             return findings_add(&plan->findings, ERROR, "no-loader",
                                 "Run this where the stack is mounted and its programs start.",
                                 "the loader of %s: %s", program->path, weft_last_error());
+        if (!check_given_loader(plan, program))
+            return false;
         if (program->elf->machine != first->elf->machine ||
             program->elf->machine != program->loader->elf->machine)
             return findings_add(&plan->findings, ERROR, "wrong-machine",
@@ -98,6 +122,7 @@ static void load_as_before(struct plan *plan)
     FOR_EACH (struct program, program, &plan->programs) {
         struct model_env *env = ARENA_NEW(struct model_env);
         env->loader = program->loader;
+        env->library_path = plan->request.library_path;
         env->hidden = plan->into ? store_folder(plan->into) : NULL;
         list_add(&program->before, model_start(env, program->elf, program->path));
         plan_open_plugins(&program->before, 0);
@@ -122,13 +147,16 @@ struct plan *plan_make(const struct inject_request *request, bool audited)
 
     plan->audited = audited;
     take_request(plan, request);
-    if (!findings_ok(&plan->findings) || !read_programs(plan) || !read_loaders(plan) ||
-        !directories_find(plan))
+    if (!findings_ok(&plan->findings) || (request->root && !image_enter(plan, request)) ||
+        !read_programs(plan) || !read_loaders(plan) || (!request->root && !directories_find(plan)))
         return plan;
     load_as_before(plan);
     if (!sources_read(plan) || !choose_the_rest(plan))
         return plan;
-    solve_plan(plan);
+    if (request->root)
+        mounts_solve(plan);
+    else
+        solve_plan(plan);
     if (!check_names(plan))
         return plan;
     validate_plan(plan);

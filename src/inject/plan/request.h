@@ -11,5 +11,7 @@ struct inject_request {
     struct list from_host, from_stack;
     const char *into, *trusted; /* the override directory, and a trusted one of the loader */
     const char *loader;         /* for apps that are libraries, which name no loader */
+    const char *root;           /* a container's image, which the apps and the loader are in */
+    struct list library_path;   /* the LD_LIBRARY_PATH of that image */
     bool copy, shim;
 };

@@ -50,6 +50,22 @@ static struct load_problem *explain_miss(const struct plan *plan, const struct l
                      plan->into));
 }
 
+/* Names the newest glibc that the library asks for, and the one that the stack has. */
+static const char *compare_glibc(const struct bind_fault *fault)
+{
+    const struct object *libc = model_find(fault->object->step, "libc.so.6");
+    const char *release = libc ? loader_libc_release(libc->elf) : NULL, *newest = NULL;
+
+    FOR_EACH (const struct version_need, need, &fault->object->elf->version_needs)
+        if (strncmp(need->version, "GLIBC_2", 7) == 0 &&
+            (!newest || strverscmp(need->version, newest) > 0))
+            newest = need->version;
+    if (!release || !newest || strverscmp(strchr(newest, '_') + 1, release) <= 0)
+        return "";
+    return arena_format(": it needs glibc %s, and that is glibc %s", strchr(newest, '_') + 1,
+                        release);
+}
+
 static struct load_problem *explain_version(const struct bind_fault *fault)
 {
     const struct family *family = family_of(fault->provider->elf->soname);
@@ -61,7 +77,7 @@ static struct load_problem *explain_version(const struct bind_fault *fault)
             "glibc",
             "The stack's libc cannot be replaced. Use a newer release of the stack, or "
             "a build of the library for an older glibc.",
-            cause);
+            arena_format("%s%s", cause, compare_glibc(fault)));
     return new_problem("version",
                        family
                            ? arena_format("Take all of %s from one side, and what was built for it "
