@@ -39,8 +39,8 @@ test_short_cuts_heal_sooner_than_tcp_would() {
     need_router
     start_bed direct direct 1 routed "${large[@]}" "${cuts[@]}"
     start_bed libfabric direct 0 routed "${cuts[@]}"
-    at_exit show '[.faults[].recovery_ms] | max'
-    finish_beds '[.faults[].recovery_ms] | sort | .[-3] < 350'
+    at_exit show '[.faults[].recovery_ms] | sort'
+    finish_beds '[.faults[].recovery_ms] | length == 21 and all(. != null and . < 350)'
 }
 
 test_a_target_stopped_for_six_seconds_costs_the_others_nothing() {
