@@ -19,16 +19,14 @@ struct read_flow {
 
 /*
  * Creates the flow, or takes over one whose writer has died. It fails if the flow has a live
- * writer: MXL would allow a second writer, but their media would mix. `options` are passed to
+ * writer: MXL would allow a second writer, but their media would mix. It finds that out by joining
+ * the flow for a moment, which asking domain_has_writer() first avoids. `options` are passed to
  * mxlCreateFlowWriter().
  */
 bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *definition,
                  const char *options);
 
-/*
- * Like flow_create(), for a caller that has already found the id to be free. Returns
- * MXL_ERR_CONFLICT if another writer has taken it since.
- */
+/* The same for a definition as text. MXL_ERR_CONFLICT means that the flow has a live writer. */
 mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
                                 const char *definition, const char *options);
 

@@ -350,7 +350,7 @@ static void test_domain_options_set_the_history(void **state)
 
 static void test_domain_options_without_a_number_mean_the_default(void **state)
 {
-    const char *texts[] = {"", "\n", "{", "[]", "{" HISTORY ": \"1s\"}"}, *domain = test_folder();
+    const char *texts[] = {"", "\n", "{", "[]", ("{" HISTORY ": \"1s\"}")}, *domain = test_folder();
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         set_domain_options(domain, texts[i]);

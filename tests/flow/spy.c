@@ -26,7 +26,7 @@ static int report_failure(const char *path, int result)
 static int open_and_report(int folder, const char *path, int flags, va_list more)
 {
     const mode_t mode = flags & O_CREAT ? va_arg(more, mode_t) : 0;
-    const int fd = syscall(SYS_openat, folder, path, flags, mode);
+    const int fd = (int)syscall(SYS_openat, folder, path, flags, mode);
 
     if (fd >= 0 && !(flags & O_CREAT) && (flags & O_ACCMODE) != O_RDONLY &&
         fnmatch("/*.mxl-flow/data", path, 0) == 0)
