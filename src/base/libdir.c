@@ -19,3 +19,8 @@ bool libdir_find(const char *name, char path[PATH_MAX])
     }
     return FAIL(false, "%s/%s/%s is missing", bin, folders[0], name);
 }
+
+const char *libdir_remedy(void)
+{
+    return "Run the `weft` of a whole build or installation, not a copy of it alone.";
+}

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/licenses.h"
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &command_##name,
@@ -19,6 +20,10 @@ static void print_overview(FILE *out)
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-9s%s\n", (*command)->name, (*command)->summary);
     fputs("\n'weft COMMAND --help' explains one, with an example.\n", out);
+#ifdef WEFT_PORTABLE
+    fputs("This is the portable build, which moves no media. 'weft --licenses' prints its terms.\n",
+          out);
+#endif
 }
 
 static int dispatch(int argc, char **argv)
@@ -35,6 +40,12 @@ static int dispatch(int argc, char **argv)
         puts("weft " WEFT_VERSION);
         return CLI_OK;
     }
+#ifdef WEFT_PORTABLE
+    if (strcmp(argv[1], "--licenses") == 0) {
+        fputs(licenses_text(), stdout);
+        return CLI_OK;
+    }
+#endif
     for (const struct command *const *command = commands; *command; command++)
         if (strcmp(argv[1], (*command)->name) == 0)
             return cli_run(*command, argc - 1, argv + 1);

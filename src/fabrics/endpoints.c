@@ -25,7 +25,7 @@ static const char *available[HANDSHAKE_PROVIDERS_MAX + 1];
 static void find_available(void)
 {
     static const char *const faster_than_tcp[] = {"shm", "cxi", "efa", "verbs"};
-    const struct ofi_library *library = ofi_library();
+    const struct ofi_library *library = ofi_library_for_media();
     size_t count = 0;
 
     for (size_t i = 0; library && i < COUNT_OF(faster_than_tcp); i++) {

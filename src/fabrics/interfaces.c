@@ -149,7 +149,7 @@ mxlStatus mxlFabricsGetInterfaces(mxlFabricsInstance fabrics,
         return FAIL(MXL_ERR_INVALID_ARG, "the instance or the place for the list is NULL");
     if (!provider_name(wanted))
         return FAIL(MXL_ERR_INVALID_ARG, "there is no provider %d", (int)wanted);
-    const struct ofi_library *library = ofi_library();
+    const struct ofi_library *library = ofi_library_for_media();
     if (!library)
         return MXL_ERR_NO_FABRIC;
 

@@ -48,12 +48,9 @@ static bool load(const char *path)
     library.path = map->l_name;
     if (!version || !library.getinfo || !library.freeinfo || !library.dupinfo || !library.fabric ||
         !library.tostr_r || !library.strerror)
-        return FAIL(false, "%s is not libfabric 1.17 or later", library.path);
+        return FAIL(false, "%s is not libfabric 1.15 or later", library.path);
 
     library.version = version();
-    if (library.version < FI_VERSION(1, 17))
-        return FAIL(false, "%s is libfabric %u.%u; Weft needs 1.17 or later", library.path,
-                    FI_MAJOR(library.version), FI_MINOR(library.version));
     /* efa uses the device's RDMA only for callers that ask for 1.18. */
     library.api = MIN(library.version, FI_VERSION(1, 18));
     return true;
@@ -67,10 +64,26 @@ static void load_once(void)
         text_copy(failure, sizeof failure, weft_last_error());
 }
 
-const struct ofi_library *ofi_library(void)
+static const struct ofi_library *library_since(uint32_t oldest, const char *user)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, load_once);
-    return failure[0] ? FAIL(NULL, "%s", failure) : &library;
+    if (failure[0])
+        return FAIL(NULL, "%s", failure);
+    if (library.version < oldest)
+        return FAIL(NULL, "%s is libfabric %u.%u; %s needs %u.%u or later", library.path,
+                    FI_MAJOR(library.version), FI_MINOR(library.version), user, FI_MAJOR(oldest),
+                    FI_MINOR(oldest));
+    return &library;
+}
+
+const struct ofi_library *ofi_library(void)
+{
+    return library_since(FI_VERSION(1, 15), "Weft");
+}
+
+const struct ofi_library *ofi_library_for_media(void)
+{
+    return library_since(FI_VERSION(1, 17), "moving media");
 }

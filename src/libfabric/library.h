@@ -23,6 +23,9 @@ struct ofi_library {
 /*
  * Loads the file that WEFT_LIBFABRIC names, or else libfabric.so.1, once for the process. As with a
  * linked program, a preloaded library's functions come first. Returns NULL, with a last error, if
- * it cannot be had. Thread-safe.
+ * it cannot be had or is older than 1.15. Thread-safe.
  */
 const struct ofi_library *ofi_library(void);
+
+/* The same, but it must be 1.17 or later, the oldest on which links are tested. */
+const struct ofi_library *ofi_library_for_media(void);

@@ -4,6 +4,7 @@
  * To add one, write its handler and give it a line in the table at the end. tests/abi/routes.sh
  * reads that table, and fails until it has seen each route answer.
  */
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "service/codec.h"
@@ -11,11 +12,9 @@
 #include "service/preview.h"
 #include "service/report.h"
 
-/* Embeds a file of the status page with the assembler's .incbin, and defines its route. */
+/* Embeds a file of the status page, and defines its route. */
 #define PAGE_FILE(route, file, type)                                                               \
-    __asm__(".pushsection .rodata\n" #route "_text: .incbin \"" WEFT_PAGE_FOLDER "/" file "\"\n"   \
-            ".byte 0\n.popsection");                                                               \
-    extern const char route##_text[] __attribute__((visibility("hidden")));                        \
+    EMBED(route##_text, WEFT_PAGE_FOLDER "/" file);                                                \
                                                                                                    \
     static struct http_reply route(void *context, const struct http_request *request)              \
     {                                                                                              \

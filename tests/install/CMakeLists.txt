@@ -2,6 +2,18 @@ weft_shell_tests(prefix LABELS once)
 weft_shell_tests(manual LABELS once)
 weft_shell_tests(readme LABELS once TIMEOUT 900)
 
+add_custom_target(test-install-portable ALL DEPENDS weft-portable)
+weft_shell_tests(portable LABELS once)
+
+weft_shell_tests(old_glibc LABELS packaging TIMEOUT 900)
+get_property(cases DIRECTORY PROPERTY TESTS)
+list(FILTER cases INCLUDE REGEX ^install/old_glibc/)
+set_tests_properties(${cases} PROPERTIES FIXTURES_REQUIRED portable)
+add_test(NAME install/old_glibc/it_builds
+         COMMAND ${PROJECT_SOURCE_DIR}/scripts/portable ${PROJECT_BINARY_DIR}/test/portable)
+set_tests_properties(install/old_glibc/it_builds PROPERTIES
+  FIXTURES_SETUP portable LABELS packaging TIMEOUT 1800)
+
 weft_shell_tests(packages LABELS packaging TIMEOUT 1800)
 get_property(cases DIRECTORY PROPERTY TESTS)
 list(FILTER cases INCLUDE REGEX ^install/packages/)

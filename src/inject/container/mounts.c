@@ -72,11 +72,7 @@ static bool add_at_own_path(struct plan *plan, const char *path)
 /* The whole directory, which hides any plugins that the image has there. */
 static bool add_plugin(struct plan *plan, const struct load_step *step)
 {
-    const struct lookup *opening = step->lookups.items[0];
-    const struct object *opener = opening->requester;
-
-    if (!strchr(opening->name, '/')) /* it is searched for, as any library is */
-        return false;
+    const struct object *opener = ((const struct lookup *)step->lookups.items[0])->requester;
     const char *home = path_absolute(path_folder(opener->path));
     const char *folder = path_folder(step->path);
     /* Plugins may lie among the libraries, as libibverbs's can. Then each is mounted alone. */

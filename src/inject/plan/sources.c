@@ -279,7 +279,7 @@ static bool add_shim(struct plan *plan)
 {
     char *path = arena_alloc(PATH_MAX);
     if (!libdir_find(LIBDIR_SHIM, path))
-        return findings_fail(&plan->findings, "no-helper", LIBDIR_REMEDY);
+        return findings_fail(&plan->findings, "no-helper", libdir_remedy());
 
     const struct elf_file *elf = open_library(plan, path);
     struct object *shim = ARENA_NEW(struct object);

@@ -72,7 +72,7 @@ bool dry_run_prepare(struct dry_run *dry_run)
 
     dry_run->audit = audit;
     if (!module || !elf_file_open(probe, NULL))
-        return findings_fail(findings, "no-helper", LIBDIR_REMEDY);
+        return findings_fail(findings, "no-helper", libdir_remedy());
     if (strchr(dry_run->audit, ':'))
         return findings_add(findings, ERROR, "no-helper", "Install Weft under another name.",
                             "LD_AUDIT cannot name %s, which has a colon", dry_run->audit);

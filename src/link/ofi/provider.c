@@ -136,7 +136,7 @@ static struct fi_info *choose_info(const struct ofi_library *library, const char
 
 static struct ofi_provider *open_provider(const char *name, const char *node)
 {
-    const struct ofi_library *library = ofi_library();
+    const struct ofi_library *library = ofi_library_for_media();
     struct fi_info *info = library ? choose_info(library, name, node) : NULL;
     if (!info)
         return NULL;
