@@ -1,6 +1,6 @@
 /*
- * Weft's additions to the MXL Flow API: flows that outlast their writer, and waiting on many flows
- * at once.
+ * Weft's additions to the MXL Flow API: reads that can be checked, flows that outlast their writer,
+ * and waiting on many flows at once.
  *
  * mxlCreateFlowWriter() also takes this member in its JSON options:
  *
@@ -12,6 +12,7 @@
 #ifndef WEFT_FLOW_H
 #define WEFT_FLOW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,58 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* What a flow held at one index when a read began. */
+typedef struct weft_flow_view {
+    /*
+     * Names one unbroken run of one writer's indices, and is the same on every mirror of the flow.
+     * It changes when another writer takes over, or the index steps back. For a writer on the MXL
+     * SDK it is inferred, and two readers may be given different ones.
+     */
+    uint64_t epoch;
+    uint64_t generation; /* for weft_flow_read_validate() */
+    uint64_t index;      /* the grain, or the end of the samples that the view covers */
+    uint32_t count;      /* those samples; 0 for a grain */
+
+    /* A grain as its writer committed it. */
+    uint32_t flags;
+    uint32_t grainSize;
+    uint16_t validSlices; /* the slices that are good, counted from the first */
+    uint16_t
+        receivedSlices; /* if `lost`, also those after them that arrived but cannot be trusted */
+
+    /* The writer skipped it, or it was lost on its way here. Lost samples read as silence. */
+    bool lost;
+    uint8_t reserved[23];
+} weft_flow_view;
+
+/*
+ * Begins a read that weft_flow_read_validate() can check. The writer never waits for a reader, so
+ * this pair is the way to be sure of a copy. Neither call waits, and both are thread-safe. Wait,
+ * and get the pointers, with the reader's usual calls:
+ *
+ *     mxlFlowReaderGetGrain(reader, index, timeoutNs, &grain, &payload);
+ *     weft_flow_read_begin(reader, index, 0, &view);
+ *     memcpy(copy, payload, view.grainSize);
+ *     good = view.validSlices == grain.totalSlices && !(view.flags & MXL_GRAIN_FLAG_INVALID) &&
+ *            weft_flow_read_validate(reader, &view) == MXL_STATUS_OK;
+ *
+ * For a grain, `count` is 0. For audio, the call asks about the samples [index - count, index). The
+ * view then covers them from the first on, for as long as they are all good or all lost, and no
+ * further than the head. Ask again for the rest. A flow remembers 32 gaps; past that, it counts the
+ * samples between the two closest as lost too. Writers on the MXL SDK record no gaps in audio.
+ *
+ *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  the head has not reached the grain, or the first sample
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   it has left the ring
+ */
+mxlStatus weft_flow_read_begin(mxlFlowReader reader, uint64_t index, size_t count,
+                               weft_flow_view *view);
+
+/*
+ * Returns MXL_STATUS_OK if the media that the view called good has stayed in place since the read
+ * began, and otherwise MXL_ERR_OUT_OF_RANGE_TOO_LATE.
+ */
+mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *view);
 
 /*
  * Removes one flow that has no writer, such as one left by "keepFiles". Thread-safe.

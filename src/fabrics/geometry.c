@@ -55,20 +55,12 @@ void samples_gather(const struct weft_ring *ring, uint64_t end, uint32_t count, 
     }
 }
 
-void samples_scatter(const mxlMutableWrappedMultiBufferSlice *window, const uint8_t *block)
+bool is_behind_ring(const struct weft_ring_shape *shape, uint32_t span, uint64_t front,
+                    uint64_t first)
 {
-    for (size_t channel = 0; channel < window->count; channel++) {
-        for (size_t i = 0; i < 2 && window->base.fragments[i].size > 0; i++) {
-            const mxlMutableBufferSlice *fragment = &window->base.fragments[i];
-            uint8_t *samples = (uint8_t *)fragment->pointer + channel * window->stride;
-            if (block) {
-                memcpy(samples, block, fragment->size);
-                block += fragment->size;
-            } else {
-                memset(samples, 0, fragment->size);
-            }
-        }
-    }
+    /* A front of grains is the newest grain, and one of samples lies just past the newest sample.
+     */
+    return first + span < front + (shape->storage == STORAGE_DISCRETE);
 }
 
 void format_encode(const struct weft_ring_shape *shape, uint8_t wire[FORMAT_WIRE_SIZE])

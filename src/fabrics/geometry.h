@@ -26,10 +26,12 @@ size_t slices_size(const struct weft_ring_shape *shape, uint16_t start, uint16_t
 struct span slices_piece(const struct weft_ring_shape *shape, uint16_t start, uint16_t end,
                          size_t done);
 
-/* Copy `count` samples a channel between a ring and a block, in which the channels follow on. */
+/* Copies `count` samples of each channel to a block, in which the channels follow one another. */
 void samples_gather(const struct weft_ring *ring, uint64_t end, uint32_t count, uint8_t *block);
-/* A NULL `block` is silence. */
-void samples_scatter(const mxlMutableWrappedMultiBufferSlice *window, const uint8_t *block);
+
+/* Whether a ring that keeps `span` indices, and has reached `front`, has no place for `first`. */
+bool is_behind_ring(const struct weft_ring_shape *shape, uint32_t span, uint64_t front,
+                    uint64_t first);
 
 /* The parts of a shape that two ends must share, as they go over the wire. */
 void format_encode(const struct weft_ring_shape *shape, uint8_t wire[FORMAT_WIRE_SIZE]);

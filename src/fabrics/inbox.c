@@ -8,9 +8,10 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, inbox) reservations;
 
-void inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status)
+bool inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status)
 {
     *inbox = (struct inbox){.ring = ring, .shape = weft_ring_shape(ring), .status = status};
+    return weft_ring_prepare_filling(ring);
 }
 
 bool inbox_reserve(struct inbox *inbox)
@@ -34,11 +35,6 @@ void inbox_unreserve(struct inbox *inbox)
     pthread_mutex_unlock(&lock);
 }
 
-uint32_t inbox_slots_ahead(const struct inbox *inbox)
-{
-    return MIN(inbox->shape->grain_count / 4, 2);
-}
-
 uint64_t inbox_front(const struct inbox *inbox)
 {
     const uint64_t front = weft_ring_front(inbox->ring);
@@ -46,9 +42,14 @@ uint64_t inbox_front(const struct inbox *inbox)
     return inbox->has_newest ? MAX(inbox->newest, front) : front;
 }
 
-void inbox_start_run(struct inbox *inbox, uint64_t index)
+bool inbox_is_behind(const struct inbox *inbox, uint64_t first)
 {
-    weft_ring_start_run(inbox->ring, index);
+    return is_behind_ring(inbox->shape, inbox->shape->span, inbox_front(inbox), first);
+}
+
+void inbox_rewind(struct inbox *inbox, struct weft_slot_key key)
+{
+    weft_ring_rewind(inbox->ring, key);
     inbox->has_newest = false;
     inbox->status->new_runs++;
 }
@@ -62,9 +63,22 @@ static void reach(struct inbox *inbox, uint64_t expected, uint64_t start, uint64
     inbox->has_newest = true;
 }
 
-void inbox_reach_grain(struct inbox *inbox, uint64_t index)
+static void count_grain(struct inbox *inbox, enum weft_landing landing)
 {
-    reach(inbox, inbox->newest + 1, index, index);
+    inbox->status->units += landing == WEFT_LANDED_WHOLE;
+    inbox->status->flagged += landing == WEFT_LANDED_FLAGGED;
+}
+
+void inbox_land_slices(struct inbox *inbox, const struct weft_slices *slices)
+{
+    count_grain(inbox, weft_ring_land(inbox->ring, slices));
+    reach(inbox, inbox->newest + 1, slices->key.index, slices->key.index);
+    inbox->status->bytes += slices_size(inbox->shape, slices->start, slices->end);
+}
+
+void inbox_give_up(struct inbox *inbox, uint64_t index)
+{
+    count_grain(inbox, weft_ring_give_up(inbox->ring, index));
 }
 
 uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count)
@@ -76,23 +90,18 @@ uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count)
     return (uint32_t)MIN(count, span - MIN(span, head - MIN(head, end)));
 }
 
-bool inbox_land_samples(struct inbox *inbox, uint64_t end, uint32_t count, const uint8_t *block)
+bool inbox_land_samples(struct inbox *inbox, struct weft_slot_key key, uint32_t count,
+                        const uint8_t *block)
 {
     weft_link_status *status = inbox->status;
-    mxlMutableWrappedMultiBufferSlice window;
-    uint32_t fresh = count;
+    const uint64_t end = key.index;
 
-    if (!block) {
-        const uint64_t filled = inbox_front(inbox);
-        fresh = (uint32_t)MIN(count, end - MIN(end, filled));
-    }
     /* An empty part can be too late as well, and what it leaps over must be silenced. */
     if (inbox_openable(inbox, end, MAX(count, 1)) < MAX(count, 1) ||
-        weft_ring_land_samples(inbox->ring, end, fresh, &window) != MXL_STATUS_OK) {
+        !weft_ring_land_samples(inbox->ring, key, count, block)) {
         status->lost += count;
         return false;
     }
-    samples_scatter(&window, block);
 
     reach(inbox, inbox->newest, end - count, end);
     status->bytes += block ? count * format_sample_frame_size(&inbox->shape->format) : 0;

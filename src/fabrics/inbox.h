@@ -22,33 +22,30 @@ struct inbox {
     uint64_t newest; /* grain, or just past the newest sample */
 };
 
-void inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status);
+/* Returns false, with a last error, if memory is short. */
+bool inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status);
 
 /*
- * Of the targets of one writer, only one at a time may have a link: each would grant the slots that
+ * Of the targets of one writer, only one at a time may have a link: each would write to slots that
  * the other shows. Fails, with a last error, if another has. Thread-safe.
  */
 bool inbox_reserve(struct inbox *inbox);
 void inbox_unreserve(struct inbox *inbox);
 
-/* How many slots past the newest grain are withdrawn from readers, ready to be written. */
-uint32_t inbox_slots_ahead(const struct inbox *inbox);
-
 /* The newest that the flow has, committed or not, from this target or from before it. */
 uint64_t inbox_front(const struct inbox *inbox);
 
-void inbox_start_run(struct inbox *inbox, uint64_t index);
+/* Whether the grain or sample `first` is too old to have a place in the ring. */
+bool inbox_is_behind(const struct inbox *inbox, uint64_t first);
 
-/* Notes that something of a grain has come. Those skipped to get there count as lost. */
-void inbox_reach_grain(struct inbox *inbox, uint64_t index);
+/* These do what flow/ring.h says, and count it. Indices that are skipped count as lost. */
+void inbox_rewind(struct inbox *inbox, struct weft_slot_key key);
+void inbox_land_slices(struct inbox *inbox, const struct weft_slices *slices);
+void inbox_give_up(struct inbox *inbox, uint64_t index);
+bool inbox_land_samples(struct inbox *inbox, struct weft_slot_key key, uint32_t count,
+                        const uint8_t *block);
 
-/*
- * Puts the samples [end - count, end) in the ring; a NULL `block` is silence, and replaces nothing.
- * Returns false, and counts them lost, if they are too old for it.
- */
-bool inbox_land_samples(struct inbox *inbox, uint64_t end, uint32_t count, const uint8_t *block);
-
-/* How many of those samples, from the end, the flow's writer can open. */
+/* How many of the samples [end - count, end), from the end, the flow's writer can open. */
 uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count);
 
 void inbox_count_arrival(struct inbox *inbox, uint64_t index);

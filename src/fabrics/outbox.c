@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-bool outbox_init(struct outbox *outbox, const struct weft_ring *ring, weft_link_status *status)
+bool outbox_init(struct outbox *outbox, struct weft_ring *ring, weft_link_status *status)
 {
     *outbox = (struct outbox){.ring = ring,
                               .shape = weft_ring_shape(ring),
@@ -22,28 +22,63 @@ void outbox_free(struct outbox *outbox)
 
 /* ---- The source ---- */
 
-/* No sample lies before index 0. */
-static uint64_t oldest_sample(const struct outbox *outbox, uint64_t head)
+/* Returns whether what is left of the transfer has passed out of the source's ring. */
+static bool look(const struct outbox *outbox, struct transfer *transfer)
 {
-    return head - MIN(head, outbox->shape->span);
+    const size_t count =
+        transfer->count ? transfer->index - transfer_first(transfer) - transfer->done : 0;
+    const mxlStatus status =
+        transfer->count && count == 0
+            ? MXL_ERR_OUT_OF_RANGE_TOO_EARLY /* there is no sample before index 0 */
+            : weft_ring_read_begin(outbox->ring, transfer->index, count, &transfer->view);
+
+    transfer->is_held = status == MXL_STATUS_OK;
+    if (!transfer->is_held)
+        transfer->view = (weft_flow_view){.epoch = transfer->source.epoch,
+                                          .grainSize = outbox->shape->format.grain_size,
+                                          .lost = true};
+    return status == MXL_ERR_OUT_OF_RANGE_TOO_LATE;
 }
 
-static bool holds_samples(const struct outbox *outbox, const struct transfer *transfer)
+bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
 {
-    const uint64_t head = weft_ring_head(outbox->ring);
-
-    return head >= transfer->head &&
-           transfer_first(transfer) + transfer->done >= oldest_sample(outbox, head);
+    if (transfer->is_held)
+        return !weft_ring_read_validate(outbox->ring, &transfer->view);
+    return weft_ring_position(outbox->ring).generation != transfer->source.generation;
 }
 
-/* If the count of valid slices has fallen, the writer has opened the index afresh. */
-static bool holds_grain(const struct outbox *outbox, const struct transfer *transfer)
+void outbox_begin(const struct outbox *outbox, struct transfer *transfer)
 {
-    const struct weft_grain_state grain = weft_ring_peek(outbox->ring, transfer->index);
-
-    return grain.index == transfer->index && grain.valid_slices >= transfer->committed &&
-           weft_ring_head(outbox->ring) >= transfer->head;
+    transfer->source = weft_ring_position(outbox->ring);
+    look(outbox, transfer);
+    if (transfer->view.lost)
+        transfer->end = transfer_good_end(transfer);
+    if (transfer->view.lost && transfer->start == transfer->end)
+        transfer->start = transfer->end = 0;
 }
+
+bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
+                         uint8_t *block, struct sample_part *part)
+{
+    const uint64_t start = transfer_first(transfer) + transfer->done;
+    const bool was_held = transfer->is_held;
+
+    /* The parts of a block are all of one epoch. What was too new at first may have come since. */
+    if (transfer->done > 0 &&
+        ((look(outbox, transfer) && was_held) ||
+         weft_ring_position(outbox->ring).generation != transfer->source.generation))
+        return false;
+
+    const uint64_t end =
+        MIN(transfer->is_held ? transfer->view.index : transfer->index, start + most);
+    *part = (struct sample_part){end, (uint32_t)(end - start), transfer->view.lost};
+    transfer->is_flagged |= part->silent;
+    if (!part->silent)
+        samples_gather(outbox->ring, end, part->count, block);
+    return !outbox_lapped(outbox, transfer);
+}
+
+/* ---- Counting ---- */
 
 static void count_sent_samples(struct outbox *outbox, const struct transfer *transfer, bool good)
 {
@@ -65,56 +100,10 @@ static void count_sent_slices(struct outbox *outbox, const struct transfer *tran
     }
 }
 
-static const struct {
-    bool (*source_holds)(const struct outbox *outbox, const struct transfer *transfer);
-    void (*count_sent)(struct outbox *outbox, const struct transfer *transfer, bool good);
-} operations[STORAGE_COUNT] = {
-    [STORAGE_DISCRETE] = {holds_grain, count_sent_slices},
-    [STORAGE_CONTINUOUS] = {holds_samples, count_sent_samples},
+static void (*const count_sent[STORAGE_COUNT])(struct outbox *, const struct transfer *, bool) = {
+    [STORAGE_DISCRETE] = count_sent_slices,
+    [STORAGE_CONTINUOUS] = count_sent_samples,
 };
-
-static bool source_holds(const struct outbox *outbox, const struct transfer *transfer)
-{
-    return operations[outbox->shape->storage].source_holds(outbox, transfer);
-}
-
-bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer)
-{
-    return transfer->present &&
-           (transfer->epoch != outbox->epoch || !source_holds(outbox, transfer));
-}
-
-void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer)
-{
-    /* Past the head nothing is committed: a count there is the old lap's, which the SDK leaves. */
-    const struct weft_grain_state grain = transfer->index <= weft_ring_head(outbox->ring)
-                                              ? weft_ring_peek(outbox->ring, transfer->index)
-                                              : (struct weft_grain_state){0};
-
-    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the count is read before the payload */
-    transfer->flags = transfer->present ? grain.flags : MXL_GRAIN_FLAG_INVALID;
-    transfer->committed = transfer->present ? grain.valid_slices : 0;
-    if (!transfer->present)
-        transfer->start = transfer->end = 0;
-}
-
-bool outbox_read_samples(const struct outbox *outbox, struct transfer *transfer, uint32_t most,
-                         uint8_t *block, struct sample_part *part)
-{
-    const uint64_t start = transfer_first(transfer) + transfer->done;
-    const uint64_t head = weft_ring_head(outbox->ring);
-    uint64_t end = MIN(transfer->index, start + most);
-
-    /* What was too old from the start stays silent; what was too new may have come since. */
-    if (transfer->present && start < head)
-        end = MIN(end, head);
-    *part = (struct sample_part){end, (uint32_t)(end - start), !transfer->present || start >= head};
-    if (part->silent)
-        transfer->flags = MXL_GRAIN_FLAG_INVALID;
-    else
-        samples_gather(outbox->ring, end, part->count, block);
-    return !outbox_lapped(outbox, transfer);
-}
 
 /* ---- The queue ---- */
 
@@ -142,7 +131,7 @@ static void skip_to(struct outbox *outbox, uint64_t live)
 
     for (uint32_t i = outbox->started; i < outbox->count; i++) {
         const struct transfer *waiting = outbox_at(outbox, i);
-        if (waiting->index == live && waiting->epoch == outbox->epoch &&
+        if (waiting->index == live && !outbox_lapped(outbox, waiting) &&
             outbox->count < OUTBOX_CAPACITY)
             *outbox_at(outbox, kept++) = *waiting;
         else
@@ -168,12 +157,10 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer)
 {
     struct transfer queued = *transfer;
 
-    queued.head = weft_ring_head(outbox->ring);
-    outbox->epoch += queued.head < outbox->source_head;
-    outbox->source_head = queued.head;
+    queued.source = weft_ring_position(outbox->ring);
+    look(outbox, &queued);
+    outbox->source_head = queued.source.head;
     outbox->latest = queued.index;
-    queued.epoch = outbox->epoch;
-    queued.present = source_holds(outbox, &queued);
 
     if (outbox->count == OUTBOX_CAPACITY ||
         (outbox->count > outbox->started &&
@@ -192,7 +179,7 @@ void outbox_sent(struct outbox *outbox, bool good)
 
     status->transfers++;
     status->last_index = transfer->index;
-    operations[outbox->shape->storage].count_sent(outbox, transfer, good);
+    count_sent[outbox->shape->storage](outbox, transfer, good);
     pop(outbox);
 }
 

@@ -20,14 +20,11 @@ struct transfer {
     uint32_t count; /* samples */
     uint16_t start, end;
 
-    /* The source, when this was queued. */
-    uint64_t head;
-    uint32_t epoch;
-    bool present;
-
-    /* The source, just before the grain was read: see outbox_begin_grain. */
-    uint32_t flags;
-    uint16_t committed;
+    /* The source, when this was queued and again just before it is read. */
+    struct weft_ring_position source;
+    weft_flow_view view; /* `lost` if the source does not hold it */
+    bool is_held;
+    bool is_flagged; /* some of it was not good */
 
     /* The protocol's. */
     uint8_t method;
@@ -36,14 +33,13 @@ struct transfer {
 };
 
 struct outbox {
-    const struct weft_ring *ring;
+    struct weft_ring *ring;
     const struct weft_ring_shape *shape;
     weft_link_status *status;
     struct transfer *transfers;
     uint32_t first, count, started;
 
     uint64_t source_head, latest;     /* at the latest push: the head, and the index pushed */
-    uint32_t epoch;                   /* how often the source's head has gone back */
     bool after_loss;                  /* for the protocol to clear */
     uint64_t lost_index, whole_index; /* plus one; so that a grain counts once */
 };
@@ -52,10 +48,10 @@ struct outbox {
 struct sample_part {
     uint64_t end;
     uint32_t count;
-    bool silent; /* the source has nothing for it */
+    bool silent; /* the source has lost it, or never had it */
 };
 
-bool outbox_init(struct outbox *outbox, const struct weft_ring *ring, weft_link_status *status);
+bool outbox_init(struct outbox *outbox, struct weft_ring *ring, weft_link_status *status);
 void outbox_free(struct outbox *outbox);
 
 static inline struct transfer *outbox_at(const struct outbox *outbox, uint32_t position)
@@ -77,11 +73,12 @@ void outbox_sent(struct outbox *outbox, bool good);
 void outbox_lost(struct outbox *outbox);
 void outbox_lose_all(struct outbox *outbox);
 
-/* Whether the source held it when it was queued, and no longer does. Ask after reading it too. */
+/* Whether the source held it at the last look, and no longer does. Ask after reading it too. */
 bool outbox_lapped(const struct outbox *outbox, const struct transfer *transfer);
 
-/* Notes how much of the grain is committed. One that the source lacks becomes empty and INVALID. */
-void outbox_begin_grain(const struct outbox *outbox, struct transfer *transfer);
+/* Looks at the source just before it is read. Slices that it has lost are taken out of the range.
+ */
+void outbox_begin(const struct outbox *outbox, struct transfer *transfer);
 
 /* Its grain, or the first of its samples. */
 static inline uint64_t transfer_first(const struct transfer *transfer)
@@ -92,15 +89,19 @@ static inline uint64_t transfer_first(const struct transfer *transfer)
 /* The end of the slices that were committed when they were read. */
 static inline uint16_t transfer_good_end(const struct transfer *transfer)
 {
-    return transfer->committed < transfer->start ? transfer->start
-           : transfer->committed < transfer->end ? transfer->committed
-                                                 : transfer->end;
+    return MIN(MAX(transfer->view.validSlices, transfer->start), transfer->end);
+}
+
+/* To a peer that knows no other way to say it, a lost grain is one flagged INVALID. */
+static inline uint32_t transfer_flags(const struct transfer *transfer)
+{
+    return transfer->view.flags | (transfer->view.lost ? MXL_GRAIN_FLAG_INVALID : 0);
 }
 
 static inline bool transfer_is_good(const struct transfer *transfer)
 {
     return transfer_good_end(transfer) == transfer->end &&
-           !(transfer->flags & MXL_GRAIN_FLAG_INVALID);
+           !(transfer_flags(transfer) & MXL_GRAIN_FLAG_INVALID);
 }
 
 /*

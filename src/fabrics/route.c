@@ -72,7 +72,7 @@ static mxlStatus open_link(struct target_route *route, const struct dialer_confi
     return route->dialer ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
-mxlStatus route_open(const struct dialer_config *config, const struct weft_ring *ring,
+mxlStatus route_open(const struct dialer_config *config, struct weft_ring *ring,
                      const struct mxlFabricsTargetInfo_t *info, struct target_route **route)
 {
     struct target_route *opened = calloc(1, sizeof *opened);

@@ -27,7 +27,7 @@ struct target_route {
 };
 
 /* `config` has all but the target's address, its secret and the hooks. */
-mxlStatus route_open(const struct dialer_config *config, const struct weft_ring *ring,
+mxlStatus route_open(const struct dialer_config *config, struct weft_ring *ring,
                      const struct mxlFabricsTargetInfo_t *info, struct target_route **route);
 void route_close(struct target_route *route);
 

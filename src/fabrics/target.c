@@ -86,7 +86,6 @@ static void close_target(void *whole)
     sdk_receiver_close(target->sdk);
     target->sdk = NULL;
     listener_close(target->listener);
-    receiver_free(&target->receiver);
     free((void *)target->payloads.regions);
     endpoints_close(&target->endpoints);
     poller_close(&target->poller);
@@ -168,7 +167,9 @@ static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConf
     if (status != MXL_STATUS_OK)
         return status;
 
-    inbox_init(&target->inbox, target->ring, &target->report.status);
+    if (!inbox_init(&target->inbox, target->ring, &target->report.status))
+        return MXL_ERR_INTERNAL;
+    target->receiver.inbox = &target->inbox;
     report_init(&target->report, "target", target->inbox.shape, WEFT_LINK_LISTENING,
                 clock_now_ns());
     if (!poller_open(&target->poller))
@@ -176,8 +177,7 @@ static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConf
     status = endpoints_open(&target->endpoints, &target->settings, target->ring, &target->poller);
     if (status != MXL_STATUS_OK)
         return status;
-    if (!receiver_init(&target->receiver, &target->inbox) || !list_payloads(target) ||
-        !start_listener(target))
+    if (!list_payloads(target) || !start_listener(target))
         return MXL_ERR_INTERNAL;
 
     if (target->settings.sdk_protocol)

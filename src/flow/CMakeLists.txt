@@ -1,8 +1,9 @@
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
 
 add_library(mxl SHARED
-  continuous.c create.c discrete.c domain.c file.c folder.c grains.c group.c instance.c options.c
-  reader.c ring.c samples.c set.c status.c time.c wait.c watcher.c writer.c writer_lock.c)
+  continuous.c create.c discrete.c domain.c epoch.c file.c folder.c gaps.c grains.c group.c
+  instance.c options.c reader.c ring.c samples.c set.c slot.c status.c time.c wait.c watcher.c
+  writer.c writer_lock.c)
 add_library(mxl::mxl ALIAS mxl)
 target_include_directories(mxl INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(mxl PRIVATE weft_diagnostics weft_format PkgConfig::UUID)

@@ -108,5 +108,6 @@ const struct storage_ops continuous_storage = {
     .map = map,
     .unmap = unmap,
     .wait_until = wait_until,
-    .start_epoch = samples_start_epoch,
+    .view = samples_view,
+    .rewind = samples_rewind,
 };

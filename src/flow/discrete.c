@@ -88,11 +88,13 @@ static mxlStatus read_grain_size(struct weft_ring_shape *shape, struct flow_file
 
     for (size_t plane = 0; plane < MXL_MAX_PLANES_PER_GRAIN; plane++)
         slice_size += shape->format.slice_sizes[plane];
-    if (header.grainSize == 0 || header.grainSize != slice_size * header.totalSlices)
+    const uint64_t size = slice_size * header.totalSlices;
+    shape->format.grain_size = (uint32_t)size;
+    shape->format.total_slices = header.totalSlices;
+    if (size == 0 || size > UINT32_MAX ||
+        header.grainSize != format_grain_size(&shape->format, header.grainSize))
         return DAMAGED(file->path, "%u slices of %" PRIu64 " bytes are not its %" PRIu32 " bytes",
                        header.totalSlices, slice_size, header.grainSize);
-    shape->format.grain_size = header.grainSize;
-    shape->format.total_slices = header.totalSlices;
     return MXL_STATUS_OK;
 }
 
@@ -105,10 +107,10 @@ static mxlStatus map_slot(struct slot *slot, struct flow_file *file, size_t size
         status = flow_file_map(file, size, &mapping);
     if (!mapping)
         return status;
-    slot->header = mapping;
+    slot->shared = mapping;
     slot->inode = file->status.st_ino;
-    if (slot->header->version != LAYOUT_GRAIN_VERSION)
-        return DAMAGED(file->path, "its version is %" PRIu32 ", not %d", slot->header->version,
+    if (slot->shared->info.version != LAYOUT_GRAIN_VERSION)
+        return DAMAGED(file->path, "its version is %" PRIu32 ", not %d", slot->shared->info.version,
                        LAYOUT_GRAIN_VERSION);
     return MXL_STATUS_OK;
 }
@@ -134,16 +136,18 @@ static mxlStatus map(struct weft_ring *ring, struct flow_file *file, const char 
 
 static void unmap(struct weft_ring *ring)
 {
-    for (uint32_t i = 0; ring->slots && i < ring->shape.grain_count && ring->slots[i].header; i++)
-        munmap(ring->slots[i].header, files(&ring->shape).size);
+    for (uint32_t i = 0; ring->slots && i < ring->shape.grain_count && ring->slots[i].shared; i++)
+        munmap(ring->slots[i].shared, files(&ring->shape).size);
     free(ring->slots);
+    free(ring->slice_sets);
 }
 
 static mxlStatus wait_until(const struct weft_ring *ring, struct wait *wait, uint64_t index,
                             uint16_t min_slices)
 {
-    return wait_for(ring, wait, grains_look,
-                    &(struct grain_request){.index = index, .min_slices = min_slices});
+    return wait_for(
+        ring, wait, grains_look,
+        &(struct grain_request){.index = index, .min_slices = min_slices, .takes_gap = true});
 }
 
 const struct storage_ops discrete_storage = {
@@ -157,5 +161,6 @@ const struct storage_ops discrete_storage = {
     .map = map,
     .unmap = unmap,
     .wait_until = wait_until,
-    .start_epoch = grains_start_epoch,
+    .view = grains_view,
+    .rewind = grains_rewind,
 };

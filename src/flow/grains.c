@@ -1,100 +1,28 @@
-/*
- * Moves grains through a ring's slots.
- *
- * A reader on the MXL SDK trusts the head and a slot's count of valid slices, and never looks at
- * the slot's index. So the count is set to 0 before a slot's payload is touched, and stays 0 until
- * the head has reached the slot's new grain.
- */
 #include "flow/grains.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "flow/epoch.h"
+#include "flow/slices.h"
 
 static struct slot *slot_of(const struct weft_ring *ring, uint64_t index)
 {
     return &ring->slots[index % ring->shape.grain_count];
 }
 
-static bool is_empty(struct weft_grain_state grain)
-{
-    return grain.flags == 0 && grain.valid_slices == 0;
-}
-
-/* ---- A slot's header ---- */
-
-/* The three fields are not one word, so it reads until the count falls between equal neighbours. */
-static struct weft_grain_state read_header(const struct weft_ring *ring, const struct slot *slot)
-{
-    const mxlGrainInfo *header = slot->header;
-    struct weft_grain_state grain;
-
-    do {
-        grain.index = SHARED_LOAD(header->index);
-        grain.flags = SHARED_LOAD(header->flags);
-        grain.valid_slices = SHARED_LOAD(header->validSlices);
-    } while (grain.flags != SHARED_LOAD(header->flags) ||
-             grain.index != SHARED_LOAD(header->index));
-    grain.valid_slices = MIN(grain.valid_slices, ring->shape.format.total_slices);
-    return grain;
-}
-
-/* INVALID goes up before the count changes and comes down after, so no mix of the two looks good.
- */
-static void show(struct slot *slot, uint32_t flags, uint16_t valid_slices)
-{
-    if (flags & MXL_GRAIN_FLAG_INVALID)
-        SHARED_STORE(slot->header->flags, flags);
-    SHARED_STORE(slot->header->validSlices, valid_slices);
-    SHARED_STORE(slot->header->flags, flags);
-    slot->unseen = false;
-    slot->skipped = false;
-}
-
-/* Takes the slot's grain from its readers, forgets all about it, and gives the slot to `index`. */
-static void withdraw(struct slot *slot, uint64_t index)
-{
-    show(slot, 0, 0);
-    SHARED_STORE(slot->header->index, index);
-    shared_before_overwriting();
-    slot->claimed = slot->claimed && slot->known.index == index;
-    slot->known = (struct weft_grain_state){.index = index};
-    slot->landing = 0;
-}
-
-/* The header may have been another process's work, of which this one knows nothing. */
-static void learn(struct slot *slot, uint64_t index)
-{
-    if (slot->known.index != index)
-        *slot = (struct slot){.header = slot->header, .inode = slot->inode, .known.index = index};
-}
-
-/* What the slot has, shown to readers or not. */
-static struct weft_grain_state contents(const struct weft_ring *ring, const struct slot *slot)
-{
-    const struct weft_grain_state shown = read_header(ring, slot);
-
-    return slot->unseen && slot->known.index == shown.index ? slot->known : shown;
-}
-
-/* What one who goes on filling the slot starts from. A grain that comes late is not invalid. */
-static struct weft_grain_state progress(const struct weft_ring *ring, const struct slot *slot)
-{
-    struct weft_grain_state grain = contents(ring, slot);
-
-    if (slot->skipped && grain.valid_slices == 0)
-        grain.flags = 0;
-    return grain;
-}
-
-/* ---- Reading ---- */
-
 bool grains_passed(const struct weft_ring *ring, uint64_t index)
 {
     const uint64_t head = ring_head(ring);
 
     return index < head && head - index >= ring->shape.grain_count;
+}
+
+static bool is_visible(const struct weft_ring *ring, uint64_t index)
+{
+    return index <= ring_head(ring) && !grains_passed(ring, index);
 }
 
 static mxlStatus fail_too_late(const struct weft_ring *ring, uint64_t index)
@@ -105,117 +33,150 @@ static mxlStatus fail_too_late(const struct weft_ring *ring, uint64_t index)
                 index, ring->shape.grain_count, ring_head(ring));
 }
 
-struct weft_grain_state weft_ring_peek(const struct weft_ring *ring, uint64_t index)
-{
-    shared_after_reading();
-    return read_header(ring, slot_of(ring, index));
-}
+/* ---- Reading ---- */
 
-mxlStatus grains_look(const struct weft_ring *ring, void *wanted)
+/*
+ * Past the head nothing is committed, whatever a slot says: the MXL SDK's writers leave the old
+ * lap's count in a grain that they have only opened.
+ */
+static mxlStatus read_grain(const struct weft_ring *ring, uint64_t index, weft_flow_view *view)
 {
-    struct grain_request *request = wanted;
-    const uint64_t index = request->index;
-
     if (index > ring_head(ring))
         return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
-
-    struct weft_grain_state grain = weft_ring_peek(ring, index);
-    if (grain.index > index || grains_passed(ring, index))
+    if (!slot_read(slot_of(ring, index), &ring->shape.format, index, view) ||
+        grains_passed(ring, index))
         return fail_too_late(ring, index);
-    /* A writer on the SDK leaves the old lap's grain in a slot that it skips. */
-    if (grain.index < index)
-        grain = (struct weft_grain_state){.index = index, .flags = MXL_GRAIN_FLAG_INVALID};
-    if (!(grain.flags & MXL_GRAIN_FLAG_INVALID) &&
-        grain.valid_slices < MIN(request->min_slices, ring->shape.format.total_slices))
-        return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
-    request->found = grain;
+    return MXL_STATUS_OK;
+}
+
+mxlStatus grains_view(const struct weft_ring *ring, struct weft_ring_position position,
+                      uint64_t index, size_t count, weft_flow_view *view)
+{
+    const mxlStatus status = read_grain(ring, index, view);
+
+    (void)count;
+    if (status != MXL_STATUS_OK)
+        return status;
+    view->generation += position.generation << 32;
+    if (view->epoch == 0)
+        view->epoch = position.epoch;
     return MXL_STATUS_OK;
 }
 
 /*
- * An info's first reserved bytes number the landing that it reflects, by which a commit tells a
- * caller who means to change the grain from one who has not seen the latest of it.
+ * Programs that ask for a whole grain spin or give up if the answer is OK with too few slices, but
+ * all of them expect to be too early or too late. A grain at the head may still be mended.
  */
-static void describe(const struct weft_ring *ring, struct weft_grain_state grain, uint32_t landing,
-                     mxlGrainInfo *info)
+mxlStatus grains_look(const struct weft_ring *ring, void *wanted)
+{
+    struct grain_request *request = wanted;
+    const weft_flow_view *found = &request->found;
+    const uint16_t total = ring->shape.format.total_slices;
+
+    const mxlStatus status = read_grain(ring, request->index, &request->found);
+    if (status != MXL_STATUS_OK || (found->flags & MXL_GRAIN_FLAG_INVALID) ||
+        found->validSlices >= MIN(request->min_slices, total) ||
+        (found->lost && (request->takes_gap || request->min_slices < total)))
+        return status;
+    if (!found->lost || request->index >= ring_head(ring))
+        return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
+    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE, "grain %" PRIu64 " was skipped or lost",
+                request->index);
+}
+
+void grains_describe(const struct weft_ring *ring, const weft_flow_view *view, mxlGrainInfo *info)
 {
     info->version = LAYOUT_GRAIN_VERSION;
     info->size = sizeof *info;
-    info->index = grain.index;
-    info->flags = grain.flags;
-    info->grainSize = ring->shape.format.grain_size;
+    info->index = view->index;
+    info->flags = view->flags | (view->lost ? MXL_GRAIN_FLAG_INVALID : 0);
+    info->grainSize = view->grainSize;
     info->totalSlices = ring->shape.format.total_slices;
-    info->validSlices = grain.valid_slices;
-    memcpy(info->reserved, &landing, sizeof landing);
-}
-
-void grains_describe(const struct weft_ring *ring, struct weft_grain_state grain,
-                     mxlGrainInfo *info)
-{
-    describe(ring, grain, 0, info);
+    info->validSlices = view->receivedSlices;
 }
 
 uint8_t *grains_payload(const struct weft_ring *ring, uint64_t index)
 {
-    return (uint8_t *)slot_of(ring, index)->header + WEFT_GRAIN_PAYLOAD_OFFSET;
+    return (uint8_t *)slot_of(ring, index)->shared + WEFT_GRAIN_PAYLOAD_OFFSET;
 }
 
 /* ---- Writing ---- */
 
-void grains_get_info(const struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
+/* What the slot has, whether readers see it or not. */
+static weft_flow_view contents(const struct weft_ring *ring, struct slot *slot)
 {
-    const struct slot *slot = slot_of(ring, index);
+    weft_flow_view view;
 
-    describe(ring, contents(ring, slot), slot->landing, info);
+    if (slot_filler(slot) == SLOT_LANDED)
+        return slot_arrived(slot, &ring->shape.format);
+    slot_read(slot, &ring->shape.format, slot_index(slot), &view);
+    return view;
 }
 
-static bool is_out_of_reach(const struct weft_ring *ring, const struct slot *slot, uint64_t index)
+/* The reserved bytes repeat the flags, so that a commit can tell which of them the program added.
+ */
+static void describe_to_writer(const struct weft_ring *ring, const weft_flow_view *view,
+                               mxlGrainInfo *info)
+{
+    grains_describe(ring, view, info);
+    memcpy(info->reserved, &info->flags, sizeof info->flags);
+}
+
+void grains_get_info(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
+{
+    const weft_flow_view view = contents(ring, slot_of(ring, index));
+
+    describe_to_writer(ring, &view, info);
+}
+
+static bool is_out_of_reach(const struct weft_ring *ring, struct slot *slot, uint64_t index)
 {
     return grains_passed(ring, index) ||
-           ((slot->claimed || slot->unseen) && slot->known.index > index);
+           (slot_filler(slot) != SLOT_WRITER && slot->key.index > index);
+}
+
+static bool is_the_networks(struct slot *slot, uint64_t index)
+{
+    return slot_filler(slot) != SLOT_WRITER && slot->key.index == index;
 }
 
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
 {
+    const struct flow_format *format = &ring->shape.format;
     struct slot *slot = slot_of(ring, index);
+    weft_flow_view view;
 
     if (is_out_of_reach(ring, slot, index))
         return fail_too_late(ring, index);
-    learn(slot, index);
-    /* Past the head nothing is committed: a count there is the old lap's, which the SDK leaves. */
-    if (SHARED_LOAD(slot->header->index) != index || (index > ring_head(ring) && !slot->unseen))
-        withdraw(slot, index);
-    describe(ring, progress(ring, slot), slot->landing, info);
+    if (is_the_networks(slot, index)) {
+        view = slot_arrived(slot, format);
+    } else if (read_grain(ring, index, &view) == MXL_STATUS_OK && view.epoch == ring->own_epoch) {
+        view.lost = false;                   /* a grain that comes late is not invalid */
+        view.grainSize = format->grain_size; /* writers take it for the size of their buffer */
+    } else {
+        slot_reset(slot, format, (struct weft_slot_key){ring->own_epoch, index});
+        view = (weft_flow_view){.index = index, .grainSize = format->grain_size};
+    }
+    describe_to_writer(ring, &view, info);
     return MXL_STATUS_OK;
 }
 
-/* Flags each grain of [first, end) that has nothing, unless its slot has gone to a later one. */
-static void flag_skipped(struct weft_ring *ring, uint64_t first, uint64_t end)
+/* Makes a gap of a grain that the head is about to pass, unless its slot has something better. */
+static void mark_skipped(struct weft_ring *ring, uint64_t index)
 {
-    for (uint64_t index = first; index < end; index++) {
-        struct slot *slot = slot_of(ring, index);
-        const struct weft_grain_state held = contents(ring, slot);
+    struct slot *slot = slot_of(ring, index);
+    const weft_flow_view held = contents(ring, slot);
 
-        /* A head of 0 does not say whether grain 0 was committed; its count does. */
-        if (held.index > index ||
-            (held.index == index && (slot->unseen || index == 0) && !is_empty(held)))
-            continue;
-        withdraw(slot, index);
-        show(slot, MXL_GRAIN_FLAG_INVALID, 0);
-        slot->skipped = true;
-    }
+    /* A head of 0 does not say whether grain 0 was committed, but its header does. */
+    if (held.index > index || (is_the_networks(slot, index) && slot->filler == SLOT_LANDED) ||
+        (index == 0 && (held.flags != 0 || held.validSlices > 0)))
+        return;
+    if (!is_the_networks(slot, index))
+        slot_reset(slot, &ring->shape.format, (struct weft_slot_key){ring->own_epoch, index});
+    slot_publish_gap(slot);
 }
 
-static void show_landed(struct weft_ring *ring, uint64_t first, uint64_t end)
-{
-    for (uint64_t index = first; index < end; index++) {
-        struct slot *slot = slot_of(ring, index);
-
-        if (slot->unseen && slot->known.index == index)
-            show(slot, slot->known.flags, slot->known.valid_slices);
-    }
-}
-
+/* Gaps are marked before the head moves and counts are set after it, for the MXL SDK's readers. */
 static void advance_head(struct weft_ring *ring, uint64_t index)
 {
     const uint64_t head = ring_head(ring);
@@ -224,102 +185,163 @@ static void advance_head(struct weft_ring *ring, uint64_t index)
 
     const uint64_t oldest = index - MIN(index, ring->shape.grain_count - 1);
     const uint64_t first = MAX(head == 0 ? 0 : head + 1, oldest);
-    flag_skipped(ring, first, index);
+    for (uint64_t passed = first; passed < index; passed++)
+        mark_skipped(ring, passed);
     ring_raise_head(ring, index);
-    show_landed(ring, first, index);
+    for (uint64_t passed = first; passed < index; passed++) {
+        struct slot *slot = slot_of(ring, passed);
+        if (is_the_networks(slot, passed) && slot->filler == SLOT_LANDED)
+            slot_publish_arrived(slot, &ring->shape.format);
+    }
+}
+
+/*
+ * A program cannot vouch for what the network brought, so its commit only adds flags to that. Real
+ * gateways commit every arrival with all slices and no flags.
+ */
+static void commit_arrival(struct weft_ring *ring, struct slot *slot, const mxlGrainInfo *info)
+{
+    uint32_t given;
+
+    memcpy(&given, info->reserved, sizeof given);
+    advance_head(ring, info->index);
+    if (slot->filler != SLOT_LANDED)
+        return;
+    if (!slot_arrived(slot, &ring->shape.format).lost)
+        slot->arrived.flags |= info->flags & ~given;
+    slot_publish_arrived(slot, &ring->shape.format);
 }
 
 mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info)
 {
+    const struct flow_format *format = &ring->shape.format;
     struct slot *slot = slot_of(ring, info->index);
-    uint32_t flags = info->flags;
-    uint16_t valid_slices = info->validSlices;
 
-    if (valid_slices > ring->shape.format.total_slices)
-        return FAIL(MXL_ERR_INVALID_ARG, "validSlices is %u, and a grain has %u", valid_slices,
-                    ring->shape.format.total_slices);
-    if (is_out_of_reach(ring, slot, info->index) || SHARED_LOAD(slot->header->index) != info->index)
+    if (info->validSlices > format->total_slices)
+        return FAIL(MXL_ERR_INVALID_ARG, "validSlices is %u, and a grain has %u", info->validSlices,
+                    format->total_slices);
+    if (is_out_of_reach(ring, slot, info->index) || slot_index(slot) != info->index)
         return fail_too_late(ring, info->index);
 
-    if (slot->landing != 0 && memcmp(info->reserved, &slot->landing, sizeof slot->landing) != 0) {
-        flags |= slot->known.flags & MXL_GRAIN_FLAG_INVALID;
-        valid_slices = slot->known.valid_slices;
+    if (is_the_networks(slot, info->index)) {
+        commit_arrival(ring, slot, info);
+        return MXL_STATUS_OK;
     }
+    epoch_enter(ring, ring->own_epoch);
     advance_head(ring, info->index);
-    show(slot, flags, valid_slices);
+    slot_publish(slot, info->flags, format_grain_size(format, info->grainSize), info->validSlices);
     return MXL_STATUS_OK;
 }
 
-void grains_start_epoch(struct weft_ring *ring, uint64_t index)
+void grains_rewind(struct weft_ring *ring, uint64_t index)
 {
-    for (uint32_t i = 0; i < ring->shape.grain_count; i++) {
-        ring->slots[i].claimed = false;
-        withdraw(&ring->slots[i], 0);
-    }
-    flag_skipped(ring, index - MIN(index, ring->shape.grain_count), index);
+    const uint32_t count = ring->shape.grain_count;
+
+    for (uint32_t i = 0; i < count; i++)
+        slot_reset(&ring->slots[i], &ring->shape.format,
+                   (struct weft_slot_key){ring->own_epoch, 0});
+    for (uint64_t passed = index - MIN(index, count); passed < index; passed++)
+        mark_skipped(ring, passed);
     SHARED_STORE(ring->data->info.runtime.headIndex, index - MIN(index, 1));
 }
 
 /* ---- Filling from the network ---- */
 
-struct weft_grain_state weft_ring_claim(struct weft_ring *ring, uint64_t index)
+bool weft_ring_prepare_filling(struct weft_ring *ring)
 {
-    struct slot *slot = slot_of(ring, index);
+    const size_t words = slices_words(ring->shape.format.total_slices);
+    const uint32_t count = ring->shape.grain_count;
 
     pthread_mutex_lock(&ring->lock);
-    learn(slot, index);
-    if (SHARED_LOAD(slot->header->index) != index)
-        withdraw(slot, index);
-    else if (!slot->claimed && index > ring_head(ring))
-        SHARED_STORE(slot->header->validSlices, 0); /* the old lap's, as in grains_open */
-    slot->claimed = true;
-    const struct weft_grain_state grain = progress(ring, slot);
+    if (!ring->slice_sets && count > 0)
+        ring->slice_sets = calloc(count, 2 * words * sizeof *ring->slice_sets);
+    for (uint32_t i = 0; ring->slice_sets && i < count; i++) {
+        ring->slots[i].arrived.received = ring->slice_sets + 2 * words * i;
+        ring->slots[i].arrived.unverified = ring->slots[i].arrived.received + words;
+    }
+    const bool is_ready = ring->slice_sets || count == 0;
     pthread_mutex_unlock(&ring->lock);
-    return grain;
+    return is_ready || FAIL(false, "out of memory");
+}
+
+/* Takes the ring's lock. Returns whether the slot had that key already. */
+static bool lock_and_claim(struct weft_ring *ring, struct weft_slot_key key)
+{
+    pthread_mutex_lock(&ring->lock);
+    ring->is_fed = true;
+    epoch_enter(ring, key.epoch);
+    return slot_claim(slot_of(ring, key.index), &ring->shape.format, key,
+                      is_visible(ring, key.index));
+}
+
+static void unlock_and_wake(struct weft_ring *ring, uint64_t index)
+{
+    const bool is_news = is_visible(ring, index);
+
+    pthread_mutex_unlock(&ring->lock);
+    if (is_news) {
+        wait_note_write(ring);
+        wait_wake_readers(ring);
+    }
+}
+
+void weft_ring_claim(struct weft_ring *ring, struct weft_slot_key key)
+{
+    lock_and_claim(ring, key);
+    pthread_mutex_unlock(&ring->lock);
 }
 
 void weft_ring_drop_claims(struct weft_ring *ring)
 {
     pthread_mutex_lock(&ring->lock);
     for (uint32_t i = 0; i < ring->shape.grain_count; i++)
-        ring->slots[i].claimed = false;
+        if (ring->slots[i].filler == SLOT_CLAIMED)
+            ring->slots[i].filler = SLOT_WRITER;
     pthread_mutex_unlock(&ring->lock);
 }
 
-/* A peer on the SDK's protocol writes the header too. */
-static void mend_header(const struct weft_ring *ring, struct slot *slot, uint64_t index)
+void weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
+                    const void *bytes, size_t size)
 {
-    mxlGrainInfo *header = slot->header;
+    const uint64_t index = slices->key.index;
 
-    SHARED_STORE(header->version, LAYOUT_GRAIN_VERSION);
-    SHARED_STORE(header->size, sizeof *header);
-    SHARED_STORE(header->grainSize, ring->shape.format.grain_size);
-    SHARED_STORE(header->totalSlices, ring->shape.format.total_slices);
-    if (SHARED_LOAD(header->index) != index)
-        withdraw(slot, index);
+    lock_and_claim(ring, slices->key);
+    slot_copy(slot_of(ring, index), &ring->shape.format, slices, offset, bytes, size,
+              is_visible(ring, index));
+    pthread_mutex_unlock(&ring->lock);
 }
 
-void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain)
+enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slices *slices)
 {
-    struct slot *slot = slot_of(ring, grain.index);
+    const uint64_t index = slices->key.index;
+    struct weft_slices landed = *slices;
 
-    grain.valid_slices = MIN(grain.valid_slices, ring->shape.format.total_slices);
+    /* If something else has had the slot since the claim, the bytes may be anybody's. */
+    if (!lock_and_claim(ring, slices->key))
+        landed.good_end = landed.start;
+    ring->landed_end = MAX(ring->landed_end, index);
+    const enum weft_landing landing =
+        slot_land(slot_of(ring, index), &ring->shape.format, &landed, is_visible(ring, index));
+    unlock_and_wake(ring, index);
+    return landing;
+}
+
+enum weft_landing weft_ring_give_up(struct weft_ring *ring, uint64_t index)
+{
+    struct slot *slot = slot_of(ring, index);
+    enum weft_landing landing = WEFT_LANDED_MORE;
+
     pthread_mutex_lock(&ring->lock);
-    learn(slot, grain.index);
-    mend_header(ring, slot, grain.index);
-    ring->landings = ring->landings % UINT32_MAX + 1;
-    slot->landing = ring->landings;
-    slot->known = grain;
-    ring->landed_end = MAX(ring->landed_end, grain.index);
+    if (is_the_networks(slot, index) && slot->filler == SLOT_LANDED)
+        landing = slot_give_up(slot, &ring->shape.format, is_visible(ring, index));
+    unlock_and_wake(ring, index);
+    return landing;
+}
 
-    /* Behind the ring, a count would show the SDK's readers this grain as a later lap's. */
-    const bool visible = grain.index <= ring_head(ring) && !grains_passed(ring, grain.index);
-    show(slot, visible ? grain.flags : 0, visible ? grain.valid_slices : 0);
-    slot->unseen = !visible;
+weft_flow_view weft_ring_contents(struct weft_ring *ring, uint32_t slot)
+{
+    pthread_mutex_lock(&ring->lock);
+    const weft_flow_view view = contents(ring, &ring->slots[slot]);
     pthread_mutex_unlock(&ring->lock);
-
-    if (visible) {
-        wait_note_write(ring);
-        wait_wake_readers(ring);
-    }
+    return view;
 }

@@ -18,11 +18,51 @@
 enum {
     LAYOUT_FLOW_VERSION = 1,
     LAYOUT_GRAIN_VERSION = 1,
+    LAYOUT_GAPS_MAX = 32,
+    LAYOUT_GAP = 1 << 16,
 };
 
-/* The whole of the `data` file. */
+/* The samples [first, end). */
+struct layout_gap {
+    uint64_t first, end;
+};
+
+struct layout_gaps {
+    uint32_t count, padding;
+    struct layout_gap gaps[LAYOUT_GAPS_MAX]; /* in order */
+};
+
+/* What Weft adds to a flow's header. It is all zeros in a flow that no writer of Weft's has had. */
+struct layout_flow {
+    uint64_t epoch;        /* of the newest media */
+    uint32_t generation;   /* increments before and after the head goes back */
+    uint32_t gaps_version; /* its lowest bit says which list is in use */
+    struct layout_gaps gaps[2];
+};
+
+/* What Weft adds to a grain's header. It counts only while its index is that of the mxlGrainInfo.
+ */
+struct layout_slot {
+    uint64_t epoch, index;
+    uint32_t generation;
+    uint32_t gap; /* 0, or LAYOUT_GAP plus the slices that did arrive, good or not */
+};
+
+/* The start of a grain's file. The MXL SDK leaves the second page unused. */
+struct layout_grain {
+    mxlGrainInfo info;
+    struct layout_slot weft;
+};
+
+/* The whole of the `data` file. Weft's part is the end of the bytes that mxlFlowInfo reserves. */
 struct layout_data {
-    mxlFlowInfo info;
+    union {
+        mxlFlowInfo info;
+        struct {
+            uint8_t mxl[sizeof(mxlFlowInfo) - sizeof(struct layout_flow)];
+            struct layout_flow weft;
+        };
+    };
     uint64_t inode; /* of this file; the SDK's readers notice a replaced flow by it */
     uint32_t futex; /* changes when readers should look again */
     uint32_t padding;

@@ -5,19 +5,14 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "flow/layout.h"
-#include "flow/ring.h"
+#include "flow/slot.h"
 
-struct slot {
-    mxlGrainInfo *header; /* the start of the file's mapping */
-    ino_t inode;
-
-    /* The rest is a writer's, and speaks of the grain `known.index`. */
-    struct weft_grain_state known; /* flags and count count only if `landing` is not 0 */
-    uint32_t landing;              /* numbers the latest landing of that grain */
-    bool unseen;                   /* what landed is not in the header yet */
-    bool claimed;
-    bool skipped; /* flagged invalid only because the head passed it */
+/* What consumers of this ring have seen of its head, from which epoch.c infers a foreign epoch. */
+struct ring_observer {
+    pthread_mutex_t lock; /* held to change anything but `head` upwards */
+    _Atomic uint64_t head, steps;
+    _Atomic uint32_t generation;
+    _Atomic uint64_t epoch, replaced_epoch; /* the first stands in while the flow has the second */
 };
 
 struct weft_ring {
@@ -31,12 +26,15 @@ struct weft_ring {
     struct layout_data *data;
     struct slot *slots;
     uint8_t *channels;
+    struct ring_observer observer;
 
     /* Orders a writer with the network. It guards the writer's part of each slot, and the rest. */
     pthread_mutex_t lock;
-    uint32_t landings;
-    uint32_t epoch;      /* counts the times that the index went back */
-    uint64_t landed_end; /* the newest grain that the network wrote, or just after its samples */
+    uint64_t own_epoch; /* of what the writer fills in itself */
+    uint32_t rewinds;
+    bool is_fed;          /* the network has filled this ring, so only the network may rewind it */
+    uint64_t *slice_sets; /* the memory of each slot's sets */
+    uint64_t landed_end;  /* the newest grain that the network wrote, or just after its samples */
 
     uint64_t committed_end; /* the newest index that this writer has committed in this epoch */
     /* What the network brought before this epoch, and the writer may still come to commit. */

@@ -223,7 +223,7 @@ mxlStatus mxlFlowReaderGetGrainSlice(mxlFlowReader reader, uint64_t index, uint1
         status = read_media(reader, timeoutNs, grains_look, &request);
     if (status != MXL_STATUS_OK)
         return status;
-    grains_describe(reader->handle.ring, request.found, grain);
+    grains_describe(reader->handle.ring, &request.found, grain);
     *payload = grains_payload(reader->handle.ring, index);
     return MXL_STATUS_OK;
 }
@@ -287,4 +287,26 @@ mxlStatus mxlFlowReaderGetSamplesNonBlocking(mxlFlowReader reader, uint64_t inde
                                              mxlWrappedMultiBufferSlice *window)
 {
     return mxlFlowReaderGetSamples(reader, index, count, 0, window);
+}
+
+mxlStatus weft_flow_read_begin(mxlFlowReader reader, uint64_t index, size_t count,
+                               weft_flow_view *view)
+{
+    if (!view)
+        return FAIL_NULL("view");
+
+    const mxlStatus status = check_kind(reader, count > 0 ? STORAGE_CONTINUOUS : STORAGE_DISCRETE);
+    return status == MXL_STATUS_OK ? weft_ring_read_begin(reader->handle.ring, index, count, view)
+                                   : status;
+}
+
+mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *view)
+{
+    if (!view)
+        return FAIL_NULL("view");
+    if (!reader)
+        return FAIL_NO_READER();
+    if (weft_ring_read_validate(reader->handle.ring, view))
+        return MXL_STATUS_OK;
+    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE, "the media was overwritten while it was read");
 }

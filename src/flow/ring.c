@@ -92,6 +92,7 @@ mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder
         return FAIL_NO_MEMORY();
     atomic_init(&opened->holders, 1);
     pthread_mutex_init(&opened->lock, NULL);
+    pthread_mutex_init(&opened->observer.lock, NULL);
     memcpy(opened->shape.id, id, sizeof opened->shape.id);
     opened->domain = strdup(domain);
     opened->data_path = strdup(folder_file(path, folder_of_flow(home, domain, id), LAYOUT_DATA));
@@ -124,6 +125,7 @@ void weft_ring_release(struct weft_ring *ring)
     if (ring->data)
         munmap(ring->data, sizeof *ring->data);
     pthread_mutex_destroy(&ring->lock);
+    pthread_mutex_destroy(&ring->observer.lock);
     free(ring->data_path);
     free(ring->domain);
     free(ring);
@@ -175,7 +177,7 @@ uint64_t weft_ring_front(struct weft_ring *ring)
 
 uint8_t *weft_ring_slot(const struct weft_ring *ring, uint32_t slot)
 {
-    return (uint8_t *)ring->slots[slot].header;
+    return (uint8_t *)ring->slots[slot].shared;
 }
 
 uint8_t *weft_ring_channels(const struct weft_ring *ring)

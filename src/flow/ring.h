@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <weft/flow.h>
+
 #include "format/format.h"
 
 /* Where the payload starts in a grain's file. */
@@ -30,11 +32,38 @@ struct weft_ring_shape {
     uint32_t buffer_length; /* continuous flows: the samples in each channel's ring */
 };
 
-/* What a slot's header says. */
-struct weft_grain_state {
-    uint64_t index;
-    uint32_t flags;
-    uint16_t valid_slices;
+/* Epochs have 48 bits, which is the room that the protocol has for them. None is 0. */
+#define WEFT_EPOCH_MAX ((UINT64_C(1) << 48) - 1)
+
+/* What names a grain on every host. */
+struct weft_slot_key {
+    uint64_t epoch, index;
+};
+
+struct weft_ring_position {
+    uint64_t head, epoch;
+    uint64_t generation; /* changes whenever the head goes back */
+};
+
+/* The slices [start, end) of a grain, as they come from the network. */
+struct weft_slices {
+    struct weft_slot_key key;
+    uint16_t start, end;
+    uint16_t good_end; /* those from here on had not been committed when they were read */
+
+    /* The grain as its writer committed it. */
+    uint32_t flags, size;
+    uint16_t committed;
+
+    bool follows_loss; /* slices before these, if they are missing, will not come */
+    bool is_lost;      /* nor will any others: the source has lost the grain too */
+};
+
+/* What has become of a grain. Each is reported as whole or flagged only once. */
+enum weft_landing {
+    WEFT_LANDED_MORE,
+    WEFT_LANDED_WHOLE,
+    WEFT_LANDED_FLAGGED,
 };
 
 mxlStatus weft_ring_of_reader(mxlFlowReader reader, struct weft_ring **ring);
@@ -52,51 +81,67 @@ uint8_t *weft_ring_channels(const struct weft_ring *ring);
 /* Opens the very file that the slot maps, with open(2)'s `flags`. Returns -1 and errno if not. */
 int weft_ring_open_slot(const struct weft_ring *ring, uint32_t slot, int flags);
 
-/*
- * The header of the slot that `index` maps to, read after all that the caller has read so far. A
- * writer sets a slot's index before it touches the payload, so payload read before a peek that
- * still shows `index` belongs to that grain.
- */
-struct weft_grain_state weft_ring_peek(const struct weft_ring *ring, uint64_t index);
+/* ---- Reading ---- */
 
-/* ---- Filling a writer's ring from the network ---- */
+/* Infers the epoch if the writer is on the MXL SDK, so a consumer should ask at each look. */
+struct weft_ring_position weft_ring_position(struct weft_ring *ring);
 
-/*
- * Claims the slot of `index` for the network. Unless the slot holds `index` already, it is
- * withdrawn from readers: it takes the new index, with no slices and no flags. While claimed, the
- * writer cannot open or commit an earlier index there (MXL_ERR_OUT_OF_RANGE_TOO_LATE). Returns what
- * the slot has of `index`, committed or not.
- */
-struct weft_grain_state weft_ring_claim(struct weft_ring *ring, uint64_t index);
-
-/* Ends all claims. What has landed stays, and no earlier index can be opened over it. */
-void weft_ring_drop_claims(struct weft_ring *ring);
+/* As weft_flow_read_begin() and weft_flow_read_validate(). */
+mxlStatus weft_ring_read_begin(struct weft_ring *ring, uint64_t index, size_t count,
+                               weft_flow_view *view);
+bool weft_ring_read_validate(struct weft_ring *ring, const weft_flow_view *view);
 
 /*
- * Records what has arrived of a claimed grain, for the writer's GetGrainInfo and OpenGrain to
- * return, and puts the rest of the header right from the shape. Readers see it at once, and are
- * woken, if the index is not past the head. Otherwise they see it when a commit takes the head
- * there: until then a reader on the MXL SDK would take it for the grain of the lap before.
- * Committing an info taken before a later landing never clears INVALID that the landing set, and
- * shows the landing's count.
+ * ---- Filling a writer's ring from the network ----
+ *
+ * Readers see what lands at once if the head has reached it, and otherwise when a commit takes the
+ * head there. The caller has checked each range against the flow's format.
  */
-void weft_ring_land(struct weft_ring *ring, struct weft_grain_state grain);
 
-/*
- * Returns where to put the samples [index - count, index), with count at most half the buffer.
- * Samples between those written so far and these become silence, and a later OpenSamples or commit
- * leaves these alone. If they would overwrite what readers may still read, the head first moves up
- * far enough that they do not. MXL_ERR_OUT_OF_RANGE_TOO_LATE if they lie before the readable half.
- */
-mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
-                                 mxlMutableWrappedMultiBufferSlice *window);
+/* Must come before the calls below. Returns false, with a last error, if memory is short. */
+bool weft_ring_prepare_filling(struct weft_ring *ring);
+
+/* An epoch for media whose source names none. */
+uint64_t weft_ring_new_epoch(void);
 
 /* The head, or where it would be if all that has landed were committed. */
 uint64_t weft_ring_front(struct weft_ring *ring);
 
 /*
- * The source's index went back to `index` (the first grain or sample of its new epoch). Withdraws
- * every grain or silences every sample, drops all claims, and moves the head to just before it.
- * What had landed and was not committed can then no longer be opened, until the new epoch is there.
+ * Empties the ring and takes its head back to just before `key.index`, the first grain or sample to
+ * come. What had landed and was not committed can then no longer be opened.
  */
-void weft_ring_start_run(struct weft_ring *ring, uint64_t index);
+void weft_ring_rewind(struct weft_ring *ring, struct weft_slot_key key);
+
+/*
+ * Gives a slot to the grain that is about to land, and withdraws any other grain from it. The
+ * network may then write to the slices that the slot does not have. Until the claim is dropped, the
+ * writer cannot open an earlier index there.
+ */
+void weft_ring_claim(struct weft_ring *ring, struct weft_slot_key key);
+
+/* Ends the claims on slots where nothing has landed. Call it once the peer can no longer write. */
+void weft_ring_drop_claims(struct weft_ring *ring);
+
+/* Claims the slot, and copies some bytes of the slices to `offset` in its payload. */
+void weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
+                    const void *bytes, size_t size);
+
+/* Records that slices have been written or copied to their claimed slot. */
+enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slices *slices);
+
+/* Records that the rest of a grain will not come, so that its readers do not wait for it. */
+enum weft_landing weft_ring_give_up(struct weft_ring *ring, uint64_t index);
+
+/* What a slot holds, whether readers see it yet or not. */
+weft_flow_view weft_ring_contents(struct weft_ring *ring, uint32_t slot);
+
+/*
+ * Puts the samples [key.index - count, key.index) in the ring, from a block in which the channels
+ * follow one another; `count` is at most the ring's span. A NULL block says that they are lost, as
+ * are any that this skips. Samples that readers already have are left as they are. If the new ones
+ * would overwrite what readers may still read, the head first moves up far enough that they do not.
+ * Returns false if they lie behind the ring.
+ */
+bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, size_t count,
+                            const uint8_t *block);

@@ -2,7 +2,8 @@
  * Moves samples through the rings of an audio flow.
  *
  * Readers may look at the half of a ring that lies behind the head, so nothing is ever written more
- * than half a ring ahead of it. A head of 0 shows nothing, and is exempt.
+ * than half a ring ahead of it. A head of 0 shows nothing, and is exempt. A sample that is lost is
+ * recorded as a gap before the head passes it, and stays one until it has been written.
  */
 #include "flow/samples.h"
 
@@ -10,6 +11,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "flow/epoch.h"
+#include "flow/gaps.h"
 
 static uint64_t minus(uint64_t a, uint64_t b)
 {
@@ -40,6 +43,26 @@ mxlStatus samples_look(const struct weft_ring *ring, void *wanted)
         return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
     if (range->count > range->index || is_behind(ring, head, *range))
         return fail_too_late(ring, *range);
+    return MXL_STATUS_OK;
+}
+
+mxlStatus samples_view(const struct weft_ring *ring, struct weft_ring_position position,
+                       uint64_t index, size_t count, weft_flow_view *view)
+{
+    const uint64_t first = minus(index, count);
+    uint64_t end = MIN(index, position.head);
+
+    if (first >= end)
+        return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
+    /* A gap is forgotten once it has left the ring, so the head is read again after the list. */
+    const bool is_lost = gaps_find(ring, first, &end);
+    if (count > index || first < minus(MAX(position.head, ring_head(ring)), samples_reach(ring)))
+        return fail_too_late(ring, (struct sample_range){index, count});
+    *view = (weft_flow_view){.epoch = position.epoch,
+                             .generation = position.generation,
+                             .index = end,
+                             .count = (uint32_t)(end - first),
+                             .lost = is_lost};
     return MXL_STATUS_OK;
 }
 
@@ -132,6 +155,7 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
     const uint64_t head = ring_head(ring);
     const uint64_t needed_head = minus(range.index, samples_reach(ring));
     uint64_t written = MAX(head, ring->landed_end);
+    gaps_mark(ring, written, minus(range.index, range.count), true);
     if (head != 0 && head < needed_head)
         written = skip_to(ring, written, needed_head);
     silence(ring, written, minus(range.index, range.count));
@@ -140,26 +164,81 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
     return MXL_STATUS_OK;
 }
 
-void samples_commit(struct weft_ring *ring, uint64_t index)
+/* A program cannot vouch for what the network brought, so its commit closes no gap in that. */
+void samples_commit(struct weft_ring *ring, struct sample_range range)
 {
-    ring_raise_head(ring, MAX(index, lowest_head(ring)));
+    if (range.index > ring->landed_end) {
+        epoch_enter(ring, ring->own_epoch);
+        gaps_mark(ring, MAX(minus(range.index, range.count), ring->landed_end), range.index, false);
+    }
+    ring_raise_head(ring, MAX(range.index, lowest_head(ring)));
 }
 
-void samples_start_epoch(struct weft_ring *ring, uint64_t index)
+/* The head is 0 meanwhile, so that no reader takes the zeros for samples, nor old samples for new.
+ */
+void samples_rewind(struct weft_ring *ring, uint64_t index)
 {
-    memset(ring->channels, 0,
-           format_sample_frame_size(&ring->shape.format) * ring->shape.buffer_length);
-    SHARED_STORE(ring->data->info.runtime.headIndex, index);
+    SHARED_STORE(ring->data->info.runtime.headIndex, 0);
     shared_before_overwriting();
+    silence(ring, 0, ring->shape.buffer_length);
+    gaps_mark(ring, 0, index, true);
+    gaps_mark(ring, index, UINT64_MAX, false);
+    SHARED_STORE(ring->data->info.runtime.headIndex, index);
 }
 
-mxlStatus weft_ring_land_samples(struct weft_ring *ring, uint64_t index, size_t count,
-                                 mxlMutableWrappedMultiBufferSlice *window)
+/* ---- Filling from the network ---- */
+
+/* Copies the samples [first, end) of a block that holds `whole`. */
+static void copy_in(struct weft_ring *ring, struct sample_range whole, const uint8_t *block,
+                    uint64_t first, uint64_t end)
 {
+    const size_t sample_size = ring->shape.format.sample_size;
+    const mxlMutableWrappedMultiBufferSlice window =
+        samples_window(ring, (struct sample_range){end, end - first});
+    const mxlMutableBufferSlice *parts = window.base.fragments;
+
+    block += (first - (whole.index - whole.count)) * sample_size;
+    for (size_t channel = 0; channel < window.count;
+         channel++, block += whole.count * sample_size) {
+        memcpy((uint8_t *)parts[0].pointer + channel * window.stride, block, parts[0].size);
+        if (parts[1].size > 0)
+            memcpy((uint8_t *)parts[1].pointer + channel * window.stride, block + parts[0].size,
+                   parts[1].size);
+    }
+    gaps_mark(ring, first, end, false);
+}
+
+/* Behind the head, only gaps take new samples. */
+static void fill(struct weft_ring *ring, struct sample_range range, const uint8_t *block)
+{
+    const uint64_t published = MIN(range.index, ring_head(ring));
+    uint64_t first = range.index - range.count;
+
+    for (uint64_t end; first < published; first = end) {
+        end = published;
+        if (gaps_find(ring, first, &end))
+            copy_in(ring, range, block, first, end);
+    }
+    if (first < range.index)
+        copy_in(ring, range, block, first, range.index);
+}
+
+bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, size_t count,
+                            const uint8_t *block)
+{
+    /* To open an empty range makes a gap of all that it skips. */
+    const struct sample_range range = {key.index, block ? count : 0};
+    mxlMutableWrappedMultiBufferSlice window;
+
     pthread_mutex_lock(&ring->lock);
-    const mxlStatus status = samples_open(ring, (struct sample_range){index, count}, window);
-    if (status == MXL_STATUS_OK)
-        ring->landed_end = MAX(ring->landed_end, index);
+    ring->is_fed = true;
+    const bool fits =
+        range.count <= range.index && samples_open(ring, range, &window) == MXL_STATUS_OK;
+    if (fits) {
+        epoch_enter(ring, key.epoch);
+        fill(ring, range, block);
+        ring->landed_end = MAX(ring->landed_end, key.index);
+    }
     pthread_mutex_unlock(&ring->lock);
-    return status;
+    return fits;
 }

@@ -12,6 +12,10 @@ struct sample_range {
 /* Takes a struct sample_range. */
 wait_look samples_look;
 
+/* See struct storage_ops. */
+mxlStatus samples_view(const struct weft_ring *ring, struct weft_ring_position position,
+                       uint64_t index, size_t count, weft_flow_view *view);
+
 /* How far back from the head readers reach. The other half of the ring is the writer's. */
 static inline size_t samples_reach(const struct weft_ring *ring)
 {
@@ -25,5 +29,5 @@ mxlMutableWrappedMultiBufferSlice samples_window(const struct weft_ring *ring,
 bool samples_passed(const struct weft_ring *ring, struct sample_range range);
 mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
                        mxlMutableWrappedMultiBufferSlice *window);
-void samples_commit(struct weft_ring *ring, uint64_t index);
-void samples_start_epoch(struct weft_ring *ring, uint64_t index);
+void samples_commit(struct weft_ring *ring, struct sample_range range);
+void samples_rewind(struct weft_ring *ring, uint64_t index);

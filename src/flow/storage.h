@@ -35,8 +35,11 @@ struct storage_ops {
     /* Waits until the flow has reached `index`, for a synchronization group. */
     mxlStatus (*wait_until)(const struct weft_ring *ring, struct wait *wait, uint64_t index,
                             uint16_t min_slices);
+    /* The part of weft_ring_read_begin() that looks at the media. */
+    mxlStatus (*view)(const struct weft_ring *ring, struct weft_ring_position position,
+                      uint64_t index, size_t count, weft_flow_view *view);
     /* Empties the ring, and moves the head to just before `index`. Needs the ring's lock. */
-    void (*start_epoch)(struct weft_ring *ring, uint64_t index);
+    void (*rewind)(struct weft_ring *ring, uint64_t index);
 };
 
 extern const struct storage_ops discrete_storage, continuous_storage;

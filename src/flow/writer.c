@@ -6,6 +6,7 @@
 #include <weft/flow.h>
 
 #include "base/log.h"
+#include "flow/epoch.h"
 #include "flow/grains.h"
 #include "flow/instance.h"
 #include "flow/samples.h"
@@ -22,8 +23,9 @@ struct mxlFlowWriter_t {
     struct watch watch;
 
     uint64_t open_index; /* of the open grain, or of the end of the open window */
-    uint32_t open_epoch; /* the ring's epoch when it was opened */
-    bool has_committed;
+    size_t open_count;
+    uint32_t open_rewinds; /* the ring's, when it was opened */
+    uint64_t own_head;     /* where it left the head, if it was the only writer when it came */
 
     uint32_t may_gather; /* samples that may be committed without waking readers */
     uint64_t woken_at;   /* the end of the window that last woke them */
@@ -56,6 +58,9 @@ static mxlStatus add_writer(mxlInstance instance, const struct flow_request *req
 
     writer->handle = (struct handle){.ring = ring, .destroy = destroy};
     writer->open_index = NOTHING_OPEN;
+    const bool is_sole = *created || writer_lock_is_sole(&writer->lock);
+    writer->own_head = is_sole ? ring_head(ring) : MXL_UNDEFINED_INDEX;
+    epoch_join(ring, is_sole);
     if (request->options.sync_batch > commit_batch)
         writer->may_gather = request->options.sync_batch - commit_batch;
     if (ring->storage->has_access)
@@ -151,52 +156,31 @@ static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)
     return MXL_STATUS_OK;
 }
 
-/* A writer that has committed nothing of this epoch may still be busy with the one before. */
-static void abandon_landings(struct weft_ring *ring)
+/*
+ * A writer that opens an index behind the ring has had its clock stepped, or has started another
+ * clip. It may begin a new epoch there if nobody else is writing. Its lock can tell that, unless
+ * the program holds a second one, as Go's do; so a head that nobody else has moved tells it too. A
+ * writer whose ring the network fills is merely late.
+ */
+static void step_back_if_alone(mxlFlowWriter writer, uint64_t first)
 {
-    ring->abandoned_first = ring->committed_end - MIN(ring->committed_end, ring->shape.span);
-    ring->abandoned_last =
-        MAX(ring->landed_end, ring->committed_end == 0 ? ring->abandoned_last : 0);
-    ring->committed_end = 0;
-}
+    struct weft_ring *ring = writer->handle.ring;
 
-/* Committing such an index would take the head back up, and leave the new epoch behind the ring. */
-static mxlStatus check_not_abandoned(const struct weft_ring *ring, uint64_t index)
-{
-    if (index > ring->abandoned_last || index < ring->abandoned_first ||
-        index <= MAX(ring->landed_end, ring_head(ring)))
-        return MXL_STATUS_OK;
-    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
-                "the flow's index has gone back since %" PRIu64 " arrived", index);
+    if (ring->is_fed ||
+        (ring_head(ring) != writer->own_head && !writer_lock_is_sole(&writer->lock)))
+        return;
+    ring->own_epoch = weft_ring_new_epoch();
+    epoch_rewind(ring, (struct weft_slot_key){ring->own_epoch, first});
+    writer->own_head = ring_head(ring);
 }
 
 /* Needs the ring's lock. */
-static void start_epoch(struct weft_ring *ring, uint64_t index)
+static void note_commit(mxlFlowWriter writer, uint64_t index)
 {
-    abandon_landings(ring);
-    ring->epoch++;
-    ring->landed_end = 0;
-    ring->storage->start_epoch(ring, index);
-    wait_wake_readers(ring);
-}
+    struct weft_ring *ring = writer->handle.ring;
 
-void weft_ring_start_run(struct weft_ring *ring, uint64_t index)
-{
-    pthread_mutex_lock(&ring->lock);
-    start_epoch(ring, index);
-    pthread_mutex_unlock(&ring->lock);
-}
-
-/*
- * A writer that takes over a flow, and starts behind its ring, comes after a step of the clock. Not
- * so one whose ring the network fills: it is just late, and the source says when epochs start.
- */
-static bool may_go_back(mxlFlowWriter writer)
-{
-    const struct weft_ring *ring = writer->handle.ring;
-
-    return !writer->has_committed && ring->landings == 0 && ring->landed_end == 0 &&
-           writer_lock_is_sole(&writer->lock);
+    ring->committed_end = MAX(ring->committed_end, index);
+    writer->own_head = MAX(writer->own_head, index);
 }
 
 static mxlStatus check_opening(mxlFlowWriter writer, enum flow_storage storage, uint64_t index)
@@ -211,12 +195,12 @@ static mxlStatus check_opening(mxlFlowWriter writer, enum flow_storage storage, 
 static void note_opening(mxlFlowWriter writer, uint64_t index, mxlStatus status)
 {
     writer->open_index = status == MXL_STATUS_OK ? index : NOTHING_OPEN;
-    writer->open_epoch = writer->handle.ring->epoch;
+    writer->open_rewinds = writer->handle.ring->rewinds;
 }
 
 static mxlStatus check_same_epoch(mxlFlowWriter writer)
 {
-    if (writer->open_epoch == writer->handle.ring->epoch)
+    if (writer->open_rewinds == writer->handle.ring->rewinds)
         return MXL_STATUS_OK;
     return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
                 "the flow's index has gone back since %" PRIu64 " was opened", writer->open_index);
@@ -259,9 +243,9 @@ mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainI
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
-    if (grains_passed(ring, index) && may_go_back(writer))
-        start_epoch(ring, index);
-    status = check_not_abandoned(ring, index);
+    if (grains_passed(ring, index))
+        step_back_if_alone(writer, index);
+    status = epoch_check_not_abandoned(ring, index);
     if (status == MXL_STATUS_OK)
         status = grains_open(ring, index, grain);
     note_opening(writer, index, status);
@@ -288,12 +272,11 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
     if (status == MXL_STATUS_OK)
         status = grains_commit(ring, grain);
     if (status == MXL_STATUS_OK)
-        ring->committed_end = MAX(ring->committed_end, grain->index);
+        note_commit(writer, grain->index);
     pthread_mutex_unlock(&ring->lock);
     if (status != MXL_STATUS_OK)
         return status;
 
-    writer->has_committed = true;
     if (grain->validSlices == ring->shape.format.total_slices)
         writer->open_index = NOTHING_OPEN;
     wait_note_write(ring);
@@ -332,11 +315,12 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
-    if (samples_passed(ring, range) && may_go_back(writer))
-        start_epoch(ring, index - MIN(index, count));
-    status = check_not_abandoned(ring, index);
+    if (samples_passed(ring, range))
+        step_back_if_alone(writer, index - MIN(index, count));
+    status = epoch_check_not_abandoned(ring, index);
     if (status == MXL_STATUS_OK)
         status = samples_open(ring, range, window);
+    writer->open_count = count;
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
     return status;
@@ -355,15 +339,14 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
     pthread_mutex_lock(&ring->lock);
     status = check_same_epoch(writer);
     if (status == MXL_STATUS_OK) {
-        samples_commit(ring, index);
-        ring->committed_end = MAX(ring->committed_end, index);
+        samples_commit(ring, (struct sample_range){index, writer->open_count});
+        note_commit(writer, index);
     }
     pthread_mutex_unlock(&ring->lock);
     writer->open_index = NOTHING_OPEN;
     if (status != MXL_STATUS_OK)
         return status;
 
-    writer->has_committed = true;
     wait_note_write(ring);
     /* An index that went back wraps round to a large difference. */
     if (index - writer->woken_at > writer->may_gather) {

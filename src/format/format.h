@@ -90,6 +90,16 @@ static inline uint32_t format_fields(const struct flow_format *format)
     return format->field_order == FIELDS_PROGRESSIVE ? 1 : 2;
 }
 
+/*
+ * The size of a grain whose writer says that it has `size` bytes. A data grain may be shorter than
+ * its slot, and readers take its length from there. A picture never is.
+ */
+static inline uint32_t format_grain_size(const struct flow_format *format, uint32_t size)
+{
+    return format->kind == MXL_DATA_FORMAT_DATA && size < format->grain_size ? size
+                                                                             : format->grain_size;
+}
+
 /* The bytes of one sample of every channel. */
 static inline size_t format_sample_frame_size(const struct flow_format *format)
 {

@@ -52,8 +52,8 @@ enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dia
         return ATTEMPT_BROKEN;
 
     wire_put_u32(&hello.body, HANDSHAKE_MAGIC);
-    wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the oldest that we speak */
-    wire_put_u16(&hello.body, HANDSHAKE_VERSION); /* the newest */
+    wire_put_u16(&hello.body, HANDSHAKE_OLDEST_VERSION);
+    wire_put_u16(&hello.body, HANDSHAKE_VERSION);
     wire_put(&hello.body, attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE);
     handshake_put_mac(&hello, config->secret, &attempt->nonces);
     control_queue(&attempt->control, &hello);
@@ -161,14 +161,15 @@ static enum attempt_result on_challenge(struct link_attempt *attempt, struct wir
 {
     struct attempt_plan *plan = attempt->plan;
     struct candidates candidates = {0};
-    const uint16_t version = wire_get_u16(body);
 
+    attempt->version = wire_get_u16(body);
     wire_get(body, attempt->nonces.listener, HANDSHAKE_NONCE_SIZE);
     if (!handshake_check_mac(body, FRAME_CHALLENGE, attempt->config->secret, &attempt->nonces))
         return refuse(attempt, FAIL(LINK_REFUSED_SECRET,
                                     "the listener does not have the target info's secret"));
     read_candidates(attempt, body, &candidates);
-    if (body->overrun || version != HANDSHAKE_VERSION)
+    if (body->overrun || attempt->version < HANDSHAKE_OLDEST_VERSION ||
+        attempt->version > HANDSHAKE_VERSION)
         return malformed("CHALLENGE");
     if (candidates.count == 0)
         return refuse(attempt,
@@ -213,6 +214,7 @@ static enum attempt_result on_accept(struct link_attempt *attempt, struct wire_i
 
     struct channel *channel = setup->channel;
     outbound_open(&attempt->out, channel, &attempt->control, setup->token);
+    attempt->out.link.version = attempt->version;
 
     FRAME(join, FRAME_JOIN);
     address = (struct channel_address){0};

@@ -47,6 +47,7 @@ struct link_attempt {
     enum link_refusal refusal;
     struct control control;
     struct outbound out;
+    uint16_t version;
     struct nonces nonces;
     uint32_t offered; /* flags */
     struct channel_setup setup;

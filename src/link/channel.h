@@ -59,9 +59,10 @@ struct channel_message {
 struct channel {
     const struct channel_ops *ops;
     struct channel_limits limits;
-    size_t write_size; /* the largest write; 0 if the provider has no remote write */
-    bool one_stream;   /* all operations arrive in order, as on one TCP connection */
-    bool wakes;        /* it wakes the poller when it needs a step; if not, it must be polled */
+    size_t write_size;    /* the largest write; 0 if the provider has no remote write */
+    bool one_stream;      /* all operations arrive in order, as on one TCP connection */
+    bool writes_in_order; /* as in struct link_out */
+    bool wakes;           /* it wakes the poller when it needs a step; if not, it must be polled */
     bool up;
     char failure[LINK_TEXT_MAX]; /* "" until the channel fails, which is final */
     uint64_t posted, completed;

@@ -51,6 +51,10 @@ struct link_out {
     const struct link_out_ops *ops;
     size_t message_size; /* the largest */
     size_t write_size;   /* the largest write; 0 if the link cannot write */
+    /* The receiver does the copying, and lands a write only after it has consumed earlier messages.
+     */
+    bool writes_in_order;
+    uint16_t version; /* of the protocol, as the handshake agreed it */
 };
 
 struct link_out_ops {
@@ -72,6 +76,7 @@ struct link_out_ops {
 /* The receiving end. */
 struct link_in {
     const struct link_in_ops *ops;
+    uint16_t version;
 };
 
 struct link_in_ops {

@@ -120,7 +120,7 @@ static void send_challenge(const struct listener_config *config, struct pending_
 
     while (config->provider_names[count])
         count++;
-    wire_put_u16(&challenge.body, HANDSHAKE_VERSION);
+    wire_put_u16(&challenge.body, pending->offer.version);
     wire_put(&challenge.body, pending->nonces.listener, HANDSHAKE_NONCE_SIZE);
     handshake_put_mac(&challenge, config->secret, &pending->nonces);
     wire_put_u64(&challenge.body, handshake_host(&pending->nonces));
@@ -138,11 +138,13 @@ static bool on_hello(struct listener *listener, struct pending_connection *pendi
         return false;
 
     const uint16_t oldest = wire_get_u16(body), newest = wire_get_u16(body);
-    if (oldest > HANDSHAKE_VERSION || newest < HANDSHAKE_VERSION)
-        return refuse(listener, pending,
-                      FAIL(LINK_REFUSED_VERSION,
-                           "the initiator speaks protocol versions %u to %u, and the target %d",
-                           oldest, newest, HANDSHAKE_VERSION));
+    if (oldest > HANDSHAKE_VERSION || newest < HANDSHAKE_OLDEST_VERSION)
+        return refuse(
+            listener, pending,
+            FAIL(LINK_REFUSED_VERSION,
+                 "the initiator speaks protocol versions %u to %u, and the target %d to %d", oldest,
+                 newest, HANDSHAKE_OLDEST_VERSION, HANDSHAKE_VERSION));
+    pending->offer.version = MIN(newest, HANDSHAKE_VERSION);
     wire_get(body, pending->nonces.dialler, HANDSHAKE_NONCE_SIZE);
     if (!check_mac(listener, pending, FRAME_HELLO, body) ||
         !random_fill(pending->nonces.listener, HANDSHAKE_NONCE_SIZE))

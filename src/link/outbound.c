@@ -64,7 +64,9 @@ void outbound_open(struct outbound *out, struct channel *channel, struct control
     static const struct link_out_ops ops = {get_buffer, send_message, write_remote, has_landed};
 
     *out = (struct outbound){
-        .link = {.ops = &ops, .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE},
+        .link = {.ops = &ops,
+                 .message_size = channel->limits.buffer_size - MESSAGE_HEADER_SIZE,
+                 .writes_in_order = channel->writes_in_order},
         .channel = channel,
         .control = control,
         .token = token,

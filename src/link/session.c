@@ -220,6 +220,7 @@ static void on_ready(struct session *session, struct wire_in *body)
     wire_get_text(body, session->params.choice, sizeof session->params.choice);
     session->state = SESSION_UP;
     channel_settle(session->in.channel);
+    session->in.link.version = session->offer.version;
     session->config->hooks->up(session->config->context, &session->in.link, &session->params);
 }
 

@@ -18,6 +18,7 @@ enum session_state {
 };
 
 struct handshake_offer {
+    uint16_t version; /* the newest that both ends speak */
     uint64_t dialer_id;
     uint32_t flags;
     char provider[LINK_NAME_MAX];

@@ -9,6 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* On a direct path, a small grain leaves without a word from the target. */
+#define NEEDS_GRANTS "\"direct\":false"
+
 static const char *const providers[] = LOCAL_PROVIDERS;
 static struct arrived unused;
 
@@ -307,7 +310,7 @@ static void test_a_target_that_is_merely_slow_holds_up_no_other(void **state)
      * Its stall timeout is minutes, so only the source's advance can end the wait for the slow one.
      */
     struct side *source =
-        source_open((struct format){V210, .rate = 1, .history_ms = 300000}, "tcp", "");
+        source_open((struct format){V210, .rate = 1, .history_ms = 300000}, "tcp", NEEDS_GRANTS);
     struct side *fast = target_open(source->format, "tcp", ""),
                 *slow = target_open(source->format, "tcp", "");
 
@@ -325,7 +328,7 @@ static void test_a_target_that_is_merely_slow_holds_up_no_other(void **state)
 static void test_pings_answered_in_a_burst_end_no_link(void **state)
 {
     struct side *target = target_open((struct format){V210}, "tcp", "");
-    struct side *source = source_open(target->format, "tcp", "");
+    struct side *source = source_open(target->format, "tcp", NEEDS_GRANTS);
 
     join(source, target);
     send_grain(source, FIRST);

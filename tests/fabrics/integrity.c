@@ -26,7 +26,7 @@ static void step_back_to(uint64_t index)
     struct weft_ring *ring;
 
     assert_ok(weft_ring_of_writer(source->writer, &ring));
-    weft_ring_start_run(ring, index);
+    weft_ring_rewind(ring, (struct weft_slot_key){weft_ring_new_epoch(), index});
     weft_ring_release(ring);
 }
 
@@ -57,24 +57,95 @@ static void test_a_slot_reused_in_flight_arrives_flagged(void **state)
     }
 }
 
+static void expect_whole_ring(uint64_t next)
+{
+    for (uint64_t index = next - target->config.discrete.grainCount; index < next; index++)
+        assert_whole(target, index);
+}
+
+static void test_the_whole_ring_is_readable_between_arrivals(void **state)
+{
+    static const char *const providers[] = LOCAL_PROVIDERS;
+    static const char *const options[] = {"", "\"direct\":false", "\"remoteWrite\":false"};
+
+    for (size_t i = 0; i < COUNT_OF(providers) * COUNT_OF(options); i++) {
+        const char *provider = providers[i / COUNT_OF(options)];
+
+        source = source_open((struct format){V210}, provider, options[i % COUNT_OF(options)]);
+        target = target_open(source->format, provider, "");
+        join(source, target);
+        expect_whole_ring(stream(source, target, FIRST));
+    }
+}
+
 static void test_slots_are_withdrawn_before_they_are_written(void **state)
 {
     struct weft_ring *ring;
+    struct arrived arrived;
+
+    source = source_open((struct format){V210}, "tcp", "\"direct\":false");
+    target = target_open(source->format, "tcp", "");
+    join(source, target);
+    const uint64_t next = stream(source, target, FIRST);
+    assert_ok(weft_ring_of_writer(target->writer, &ring));
+    const mxlGrainInfo *header = (const mxlGrainInfo *)weft_ring_slot(ring, next % 10);
+
+    /* The initiator makes no call after this one, so it has claimed the slot and written nothing.
+     */
+    write_slices(source, next, 0, ALL);
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, next, 0, ALL));
+    UNTIL (header->index == next)
+        assert_false(try_receive(target, &arrived));
+    assert_int_equal(header->validSlices, 0); /* all that a reader on the SDK looks at */
+    assert_true(content_matches(&target->config, header->totalSlices,
+                                (const uint8_t *)header + WEFT_GRAIN_PAYLOAD_OFFSET, next - 10, 0,
+                                header->totalSlices));
+    assert_int_equal(receive(source, target).index, next);
+    expect_whole_ring(next + 1);
+    weft_ring_release(ring);
+}
+
+static void test_two_sources_never_make_one_grain(void **state)
+{
+    open_pair((struct format){V210});
+    write_slices(source, FIRST, 0, ALL);
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST, 10, 20));
+    receive(source, target);
+    side_stop(source);
+
+    source = source_open(target->format, "tcp", "");
+    join(source, target);
+    write_slices(source, FIRST, 0, ALL);
+    assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, FIRST, 0, 10));
+    receive(source, target);
+    assert_int_equal(look(target, FIRST).validSlices, 10);
+}
+
+static void test_a_data_grain_keeps_its_length(void **state)
+{
     mxlGrainInfo grain;
     uint8_t *payload;
 
-    open_pair((struct format){V210});
-    const uint64_t next = stream(source, target, FIRST);
-    assert_ok(weft_ring_of_writer(target->writer, &ring));
-    for (uint64_t index = next - 10; index < next - 8; index++) {
-        assert_status(mxlFlowReaderGetGrainNonBlocking(target->reader, index, &grain, &payload),
-                      MXL_ERR_OUT_OF_RANGE_TOO_LATE);
-        /* This is all that a reader on the SDK looks at. */
-        assert_int_equal(((mxlGrainInfo *)weft_ring_slot(ring, index % 10))->validSlices, 0);
+    for (int on_the_sdk_protocol = 0; on_the_sdk_protocol < 2; on_the_sdk_protocol++) {
+        source = source_open((struct format){DATA}, "tcp", "");
+        target = target_open(source->format, "tcp", "");
+        if (on_the_sdk_protocol)
+            edit_info(target, "weft", NULL);
+        join(source, target);
+        for (uint64_t index = FIRST; index < FIRST + 25; index++) {
+            const uint32_t length = (uint32_t)(index - FIRST) * 40;
+
+            assert_ok(mxlFlowWriterOpenGrain(source->writer, index, &grain, &payload));
+            assert_int_equal(grain.grainSize, MXL_DATA_FORMAT_GRAIN_SIZE);
+            grain.grainSize = length;
+            grain.validSlices = grain.totalSlices;
+            assert_ok(mxlFlowWriterCommitGrain(source->writer, &grain));
+            assert_ok(mxlFabricsInitiatorTransferGrain(source->initiator, index, 0, ALL));
+            assert_int_equal(receive(source, target).index, index);
+            assert_ok(mxlFlowReaderGetGrainNonBlocking(target->reader, index, &grain, &payload));
+            assert_int_equal(grain.grainSize, length);
+        }
     }
-    for (uint64_t index = next - 8; index < next; index++)
-        assert_whole(target, index);
-    weft_ring_release(ring);
 }
 
 static void test_a_join_in_mid_grain_is_flagged_under_its_own_index(void **state)
@@ -292,6 +363,9 @@ static void test_another_format_is_refused_with_both_named(void **state)
 }
 
 TEST_MAIN(cmocka_unit_test(test_a_slot_reused_in_flight_arrives_flagged),
+          cmocka_unit_test(test_the_whole_ring_is_readable_between_arrivals),
+          cmocka_unit_test(test_two_sources_never_make_one_grain),
+          cmocka_unit_test(test_a_data_grain_keeps_its_length),
           cmocka_unit_test(test_slots_are_withdrawn_before_they_are_written),
           cmocka_unit_test(test_a_join_in_mid_grain_is_flagged_under_its_own_index),
           cmocka_unit_test(test_an_index_never_written_arrives_flagged),

@@ -47,7 +47,12 @@ static void test_messages_replies_and_formats_keep_their_bytes(void **state)
     assert_hex(bytes, MEDIA_HEADER_SIZE,
                "0400 0300 01000000 8877665544332211 0900000000000000 0a00 0c00 0b00 0000 0d000000 "
                "0e000000 0f000000 00000000");
-    reply_encode(&(struct reply){REPLY_STATE, 2, 3, 4, 5, 6}, bytes);
+    message_encode(&(struct message){.epoch = 0x112233445566}, bytes);
+    assert_hex(bytes + 24, MEDIA_HEADER_SIZE - 24,
+               "0000 0000 0000 2211 00000000 00000000 00000000 66554433");
+    assert_int_equal(reply_encode(&(struct reply){.epoch = 0x112233445566}, bytes), REPLY_SIZE_MAX);
+    assert_hex(bytes + REPLY_SIZE, 8, "6655443322110000");
+    assert_int_equal(reply_encode(&(struct reply){REPLY_STATE, 2, 3, 4, 5, 6}, bytes), REPLY_SIZE);
     assert_hex(bytes, REPLY_SIZE, "0100 0200 03000000 0400000000000000 0500000000000000 06000000");
     format_encode(&shape, bytes);
     assert_hex(bytes, FORMAT_WIRE_SIZE,
@@ -80,8 +85,8 @@ static void open_receiver(enum kind kind)
 
     side = side_open((struct format){kind, .width = 48, .height = 4});
     assert_ok(weft_ring_of_writer(side->writer, &ring));
-    inbox_init(&inbox, ring, &status);
-    assert_true(receiver_init(&receiver, &inbox));
+    assert_true(inbox_init(&inbox, ring, &status));
+    receiver = (struct receiver){.inbox = &inbox};
 }
 
 static void attach(void)
@@ -93,7 +98,6 @@ static void attach(void)
 
 static void close_receiver(void)
 {
-    receiver_free(&receiver);
     weft_ring_release(inbox.ring);
 }
 
@@ -171,7 +175,7 @@ static void test_random_messages_set_nothing_but_media(void **state)
                 kind == AUDIO ? (size_t)part * 8 : draw(seed, 4) * (kind == DATA ? 1 : 64);
             /* One far index would otherwise make all the rest too old. */
             if (i % 16 == 0)
-                feed(&(struct message){MESSAGE_RUN}, MEDIA_HEADER_SIZE);
+                feed(&(struct message){MESSAGE_REWIND}, MEDIA_HEADER_SIZE);
             if (feed(&message, MIN(MEDIA_HEADER_SIZE + size % 4096, SCRIPT_MESSAGE_MAX)) ==
                 RECEIVER_FAULT)
                 attach();
@@ -179,7 +183,8 @@ static void test_random_messages_set_nothing_but_media(void **state)
         assert_true(status.transfers > 20);
         for (uint64_t slot = 0; kind != AUDIO && slot < 10; slot++) {
             memcpy(&grain, weft_ring_slot(inbox.ring, slot), sizeof grain);
-            assert_int_equal(grain.grainSize, inbox.shape->format.grain_size);
+            assert_int_equal(grain.grainSize,
+                             format_grain_size(&inbox.shape->format, grain.grainSize));
             assert_true(grain.validSlices <= inbox.shape->format.total_slices);
         }
         close_receiver();

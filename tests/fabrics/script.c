@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "link/handshake.h"
 
 #define ITEM(queue, cursor) (&(queue)->items[(queue)->cursor % COUNT_OF((queue)->items)])
 
@@ -73,8 +74,9 @@ void script_open(struct script *script, struct weft_ring *from, struct weft_ring
     static const struct link_out_ops out_ops = {get_buffer, send_message, start_write, has_landed};
     static const struct link_in_ops in_ops = {next_message, consume_message, send_reply};
 
-    script->out = (struct link_out){&out_ops, message_size, write_size};
-    script->in.ops = &in_ops;
+    script->out =
+        (struct link_out){&out_ops, message_size, write_size, .version = HANDSHAKE_VERSION};
+    script->in = (struct link_in){&in_ops, HANDSHAKE_VERSION};
     script->from = from;
     script->to = to;
     script->window = window;

@@ -78,7 +78,8 @@ static void act_writer(void)
             (1 + below(one_in(2) ? 4 : 1000)) * (world.format.kind == AUDIO ? 2000 : 1) + 1;
         world.committed = world.total;
         world.epoch++;
-        weft_ring_start_run(world.source.ring, world.index + 1);
+        weft_ring_rewind(world.source.ring,
+                         (struct weft_slot_key){weft_ring_new_epoch(), world.index + 1});
         write_next(0, true);
         transfer_next();
     } else {
@@ -185,12 +186,12 @@ static void transfer_next(void)
         world.sent_index = is_lost ? world.index : world.sent_index + 1;
         world.sent_slices = 0;
     }
-    const struct weft_grain_state grain = weft_ring_peek(world.source.ring, world.sent_index);
+    const weft_flow_view grain = weft_ring_contents(world.source.ring, world.sent_index % span);
     const uint16_t start = world.sent_slices;
-    world.sent_slices = world.sent_index < world.index ? world.total : grain.valid_slices;
-    if (grain.valid_slices > start)
-        transfer((struct transfer){
-            .index = world.sent_index, .start = start, .end = grain.valid_slices});
+    world.sent_slices = world.sent_index < world.index ? world.total : grain.validSlices;
+    if (grain.validSlices > start)
+        transfer(
+            (struct transfer){.index = world.sent_index, .start = start, .end = grain.validSlices});
 }
 
 static void act_sender(void)
@@ -312,9 +313,8 @@ static void start_initiator(void)
 static void start_target(void)
 {
     drop_at_target();
-    receiver_free(&world.receiver);
-    inbox_init(&world.inbox, world.target.ring, &world.target.status);
-    assert_true(receiver_init(&world.receiver, &world.inbox));
+    assert_true(inbox_init(&world.inbox, world.target.ring, &world.target.status));
+    world.receiver = (struct receiver){.inbox = &world.inbox};
 }
 
 /* One end may notice long before the other, whose writes go on landing meanwhile. */
@@ -470,7 +470,6 @@ static void simulate(uint64_t seed)
     time_out(seed / 12 % 2);
     recover();
     outbox_free(&world.outbox);
-    receiver_free(&world.receiver);
     close_host(&world.source);
     close_host(&world.target);
 }

@@ -47,28 +47,28 @@ mxlStatus try_reader(const char *domain)
     return status;
 }
 
-static void expect_grain(mxlFlowReader reader, uint64_t index, uint32_t flags)
+void expect_good(mxlFlowReader reader, uint64_t index)
 {
     mxlGrainInfo grain;
     uint8_t *payload;
 
     assert_ok(mxlFlowReaderGetGrainNonBlocking(reader, index, &grain, &payload));
     assert_int_equal(grain.index, index);
-    assert_int_equal(grain.flags, flags);
-    if (flags == 0) {
-        assert_int_equal(grain.validSlices, grain.totalSlices);
-        assert_true(test_grain_is_right(&grain, payload));
-    }
+    assert_int_equal(grain.flags, 0);
+    assert_int_equal(grain.validSlices, grain.totalSlices);
+    assert_true(test_grain_is_right(&grain, payload));
 }
 
-void expect_good(mxlFlowReader reader, uint64_t index)
+void expect_skipped(mxlFlowReader reader, uint64_t index)
 {
-    expect_grain(reader, index, 0);
-}
+    mxlGrainInfo grain;
+    uint8_t *payload;
 
-void expect_invalid(mxlFlowReader reader, uint64_t index)
-{
-    expect_grain(reader, index, MXL_GRAIN_FLAG_INVALID);
+    assert_status(mxlFlowReaderGetGrainNonBlocking(reader, index, &grain, &payload), TOO_LATE);
+    assert_ok(mxlFlowReaderGetGrainSliceNonBlocking(reader, index, 1, &grain, &payload));
+    assert_int_equal(grain.index, index);
+    assert_int_equal(grain.flags, MXL_GRAIN_FLAG_INVALID);
+    assert_int_equal(grain.validSlices, 0);
 }
 
 void write_grains(mxlFlowWriter writer, uint64_t first, uint64_t last)

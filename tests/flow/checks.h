@@ -53,7 +53,7 @@ mxlStatus try_writer(const char *domain, const char *definition, const char *opt
 mxlStatus try_reader(const char *domain);
 
 void expect_good(mxlFlowReader reader, uint64_t index);
-void expect_invalid(mxlFlowReader reader, uint64_t index);
+void expect_skipped(mxlFlowReader reader, uint64_t index);
 
 /* Commits whole grains from `first` to `last`. */
 void write_grains(mxlFlowWriter writer, uint64_t first, uint64_t last);

@@ -1,6 +1,11 @@
 /* Writing and reading video and data. */
 #include <signal.h>
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <weft/flow.h>
+
 #include "checks.h"
 
 static mxlGrainInfo grain;
@@ -48,7 +53,7 @@ static void test_slices_show_as_they_are_committed(void **state)
     test_flow_close(&flow);
 }
 
-static void test_skipped_indices_are_invalid(void **state)
+static void test_skipped_indices_are_gaps(void **state)
 {
     struct test_flow flow = test_flow_open(NULL, SMALL_VIDEO);
 
@@ -56,11 +61,11 @@ static void test_skipped_indices_are_invalid(void **state)
     write_grains(flow.writer, 55, 55);
     expect_good(flow.reader, 46);
     for (uint64_t index = 47; index < 55; index++)
-        expect_invalid(flow.reader, index);
+        expect_skipped(flow.reader, index);
     expect_good(flow.reader, 55);
 
     write_grains(flow.writer, UINT64_MAX - 1, UINT64_MAX - 1);
-    expect_invalid(flow.reader, UINT64_MAX - RING);
+    expect_skipped(flow.reader, UINT64_MAX - RING);
     expect_good(flow.reader, UINT64_MAX - 1);
     test_flow_close(&flow);
 }
@@ -74,7 +79,7 @@ static void test_grain_0_is_skipped_only_if_unwritten(void **state)
     write_grains(written.writer, 2, 2);
     write_grains(unwritten.writer, 2, 2);
     expect_good(written.reader, 0);
-    expect_invalid(unwritten.reader, 0);
+    expect_skipped(unwritten.reader, 0);
     test_flow_close(&written);
     test_flow_close(&unwritten);
 }
@@ -86,7 +91,7 @@ static void test_skipped_grain_can_be_filled_late(void **state)
     write_grains(flow.writer, 10, 10);
     write_grains(flow.writer, 12, 12);
     assert_ok(mxlFlowWriterOpenGrain(flow.writer, 11, &grain, &payload));
-    expect_invalid(flow.reader, 11);
+    expect_skipped(flow.reader, 11);
     write_grains(flow.writer, 11, 11);
     expect_good(flow.reader, 11);
     assert_int_equal(test_flow_head(&flow), 12);
@@ -141,20 +146,47 @@ static void test_cancelled_grain_is_not_shown(void **state)
     assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), MXL_ERR_INVALID_ARG);
     assert_int_equal(test_flow_head(&flow), 100);
     write_grains(flow.writer, 102, 102);
-    expect_invalid(flow.reader, 101);
+    expect_skipped(flow.reader, 101);
     test_flow_close(&flow);
 }
 
-static void test_head_never_goes_back(void **state)
+static void test_head_goes_back_only_for_a_writer_that_is_alone(void **state)
 {
     struct test_flow flow = test_flow_open(NULL, SMALL_VIDEO);
+    struct test_flow rival = test_flow_open(flow.domain, SMALL_VIDEO);
+    weft_flow_view before, after;
 
-    write_grains(flow.writer, 990, 1004);
+    write_grains(rival.writer, 990, 1004);
     assert_status(mxlFlowWriterOpenGrain(flow.writer, 4, &grain, &payload), TOO_LATE);
     assert_status(mxlFlowWriterOpenGrain(flow.writer, 994, &grain, &payload), TOO_LATE);
     write_grains(flow.writer, 995, 995);
     assert_int_equal(test_flow_head(&flow), 1004);
     expect_good(flow.reader, 1004);
+    test_flow_close(&rival);
+
+    /* As GStreamer's mxlsink does when its next clip starts. */
+    assert_ok(weft_flow_read_begin(flow.reader, 1004, 0, &before));
+    write_grains(flow.writer, 4, 1004);
+    assert_ok(weft_flow_read_begin(flow.reader, 1004, 0, &after));
+    assert_int_not_equal(after.epoch, before.epoch);
+    assert_status(weft_flow_read_validate(flow.reader, &before), TOO_LATE);
+    test_flow_close(&flow);
+}
+
+/* Each writer of go-mxl holds a second lock on the flow. */
+static void test_writer_with_a_lock_of_its_own_may_step_back(void **state)
+{
+    const char *domain = test_folder();
+
+    crash_writer(domain, SMALL_VIDEO, 1004);
+    struct test_flow flow = test_flow_open(domain, SMALL_VIDEO);
+    const int lock = open(flow_path(domain, "data"), O_RDONLY);
+    assert_int_equal(flock(lock, LOCK_SH | LOCK_NB), 0);
+    write_grains(flow.writer, 500, 501);
+    write_grains(flow.writer, 4, 4);
+    assert_int_equal(test_flow_head(&flow), 4);
+    expect_good(flow.reader, 4);
+    close(lock);
     test_flow_close(&flow);
 }
 
@@ -164,15 +196,15 @@ static void test_new_sole_writer_may_step_back(void **state)
     bool active;
 
     crash_writer(domain, SMALL_VIDEO, 1004);
-    struct test_flow flow = test_flow_open(domain, SMALL_VIDEO);
     struct test_flow rival = test_flow_open(domain, SMALL_VIDEO);
+    struct test_flow flow = test_flow_open(domain, SMALL_VIDEO);
     assert_false(flow.created);
     assert_status(mxlFlowWriterOpenGrain(flow.writer, 4, &grain, &payload), TOO_LATE);
     test_flow_close(&rival);
 
     write_grains(flow.writer, 4, 5);
     assert_int_equal(test_flow_head(&flow), 5);
-    expect_invalid(flow.reader, 3);
+    expect_skipped(flow.reader, 3);
     expect_good(flow.reader, 4);
     assert_status(try_grain(flow.reader, 1004), TOO_EARLY);
     assert_ok(mxlIsFlowActive(flow.instance, flow.id, &active));
@@ -293,13 +325,14 @@ static void test_racing_reader_never_takes_a_wrong_grain_as_good(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_reader_sees_what_was_committed),
           cmocka_unit_test(test_slices_show_as_they_are_committed),
-          cmocka_unit_test(test_skipped_indices_are_invalid),
+          cmocka_unit_test(test_skipped_indices_are_gaps),
           cmocka_unit_test(test_grain_0_is_skipped_only_if_unwritten),
           cmocka_unit_test(test_skipped_grain_can_be_filled_late),
           cmocka_unit_test(test_open_resets_only_a_recycled_slot),
           cmocka_unit_test(test_slot_being_filled_is_too_late),
           cmocka_unit_test(test_cancelled_grain_is_not_shown),
-          cmocka_unit_test(test_head_never_goes_back),
+          cmocka_unit_test(test_head_goes_back_only_for_a_writer_that_is_alone),
+          cmocka_unit_test(test_writer_with_a_lock_of_its_own_may_step_back),
           cmocka_unit_test(test_new_sole_writer_may_step_back),
           cmocka_unit_test(test_commit_takes_only_flags_and_count),
           cmocka_unit_test(test_commit_fails_once_another_writer_has_the_slot),

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include <weft/flow.h>
+
 #include "checks.h"
 
 enum {
@@ -43,6 +45,14 @@ static void expect_file(const char *domain, const char *name, const void *wanted
     free(bytes);
 }
 
+static uint64_t epoch_of(const struct test_flow *flow, uint64_t index, size_t count)
+{
+    weft_flow_view view;
+
+    assert_ok(weft_flow_read_begin(flow->reader, index, count, &view));
+    return view.epoch;
+}
+
 /* Adds what all flows have to `data`, after one commit, and compares. */
 static void expect_data(const struct test_flow *flow, uint8_t *data, uint32_t format, uint64_t rate,
                         uint32_t batch, uint64_t head)
@@ -65,8 +75,15 @@ static void expect_data(const struct test_flow *flow, uint8_t *data, uint32_t fo
     put(data, 216, 8, info.runtime.lastReadTime);
     put(data, 2048, 8, stat_of(flow->domain, "data").st_ino);
     put(data, AT_FUTEX, 4, 1);
-    expect_file(flow->domain, "data", data, DATA_SIZE);
     assert_memory_equal(&info, data, sizeof info);
+    put(data, 992, 8, epoch_of(flow, head, format == MXL_DATA_FORMAT_AUDIO));
+    if (format == MXL_DATA_FORMAT_AUDIO) {
+        /* The second list of gaps is in use, and has all that came before the first sample. */
+        put(data, 1004, 4, 1);
+        put(data, 1528, 4, 1);
+        put(data, 1544, 8, SAMPLES - 1);
+    }
+    expect_file(flow->domain, "data", data, DATA_SIZE);
     assert_true(info.runtime.lastWriteTime > info.runtime.lastReadTime);
 }
 
@@ -93,12 +110,16 @@ static void test_video_flow(void **state)
     put(file, 0, 4, 1);
     put(file, 4, 4, 4096);
     put(file, 8, 8, 90000000002);
-    put(file, 16, 4, 1);
     put(file, 20, 4, GRAIN_SIZE);
     put(file, 24, 2, LINES);
+    put(file, 4096, 8, epoch_of(&flow, 90000000003, 0));
+    put(file, 4104, 8, 90000000002);
+    put(file, 4112, 4, 1);
+    put(file, 4116, 4, 0x10000);
     expect_file(flow.domain, "grains/data.2", file, sizeof file);
     put(file, 8, 8, 90000000003);
-    put(file, 16, 4, 0);
+    put(file, 4104, 8, 90000000003);
+    put(file, 4116, 4, 0);
     put(file, 26, 2, 7);
     memset(file + 8192, 0xab, GRAIN_SIZE);
     expect_file(flow.domain, "grains/data.3", file, sizeof file);
@@ -201,7 +222,7 @@ static void test_what_an_sdk_writer_leaves_is_not_taken_as_good(void **state)
     write_grains(flow.writer, 37, 46);
     patch_file(flow.domain, "data", AT_HEAD, &(uint64_t){55}, 8);
     patch_file(flow.domain, "grains/data.6", 8, &(uint64_t){56}, 8);
-    expect_invalid(flow.reader, 52);
+    expect_skipped(flow.reader, 52);
     assert_status(try_grain(flow.reader, 46), TOO_LATE);
     assert_ok(mxlFlowWriterOpenGrain(flow.writer, 56, &grain, &payload));
     assert_int_equal(grain.validSlices, 0);

@@ -7,6 +7,11 @@
 #include "flow/ring.h"
 
 #define INVALID MXL_GRAIN_FLAG_INVALID
+#define KEY(index) ((struct weft_slot_key){EPOCH, index})
+
+enum {
+    EPOCH = 7
+};
 
 static struct test_flow flow;
 static struct weft_ring *ring;
@@ -18,6 +23,7 @@ static void begin(const char *definition)
 {
     flow = test_flow_open(NULL, definition);
     assert_ok(weft_ring_of_writer(flow.writer, &ring));
+    assert_true(weft_ring_prepare_filling(ring));
 }
 
 static void end(void)
@@ -26,10 +32,32 @@ static void end(void)
     weft_ring_release(ring);
 }
 
+static void land_range(struct weft_slot_key key, uint32_t flags, uint16_t start, uint16_t end)
+{
+    weft_ring_claim(ring, key);
+    weft_ring_land(ring, &(struct weft_slices){.key = key,
+                                               .start = start,
+                                               .end = end,
+                                               .good_end = end,
+                                               .flags = flags,
+                                               .committed = end});
+}
+
 static void land(uint64_t index, uint32_t flags, uint16_t slices)
 {
-    weft_ring_claim(ring, index);
-    weft_ring_land(ring, (struct weft_grain_state){index, flags, slices});
+    land_range(KEY(index), flags, 0, slices);
+}
+
+/* Returns how many slices the slot keeps. */
+static uint16_t claim(uint64_t index)
+{
+    weft_ring_claim(ring, KEY(index));
+    return weft_ring_contents(ring, index % RING).receivedSlices;
+}
+
+static const mxlGrainInfo *header_of(uint64_t index)
+{
+    return (const mxlGrainInfo *)weft_ring_slot(ring, index % RING);
 }
 
 static void commit_as_opened(uint64_t index)
@@ -41,11 +69,21 @@ static void commit_as_opened(uint64_t index)
 /* What any reader finds in the header, the SDK's too. */
 static void expect_shown(uint64_t index, uint32_t flags, uint16_t slices)
 {
-    const struct weft_grain_state shown = weft_ring_peek(ring, index);
+    assert_int_equal(header_of(index)->index, index);
+    assert_int_equal(header_of(index)->flags, flags);
+    assert_int_equal(header_of(index)->validSlices, slices);
+}
 
-    assert_int_equal(shown.index, index);
-    assert_int_equal(shown.flags, flags);
-    assert_int_equal(shown.valid_slices, slices);
+/* A gap is no grain to the SDK's readers, too late to a whole read, and flagged to a read of
+ * slices. */
+static void expect_gap(uint64_t index, uint16_t good, uint16_t received)
+{
+    expect_shown(index, 0, good);
+    assert_status(mxlFlowReaderGetGrainNonBlocking(flow.reader, index, &grain, &payload),
+                  index < test_flow_head(&flow) ? TOO_LATE : TOO_EARLY);
+    assert_ok(mxlFlowReaderGetGrainSliceNonBlocking(flow.reader, index, 1, &grain, &payload));
+    assert_int_equal(grain.flags, INVALID);
+    assert_int_equal(grain.validSlices, received);
 }
 
 static void test_shape_tells_the_geometry(void **state)
@@ -103,12 +141,14 @@ static void test_open_slot_gives_only_the_mapped_file(void **state)
 static void test_claim_withdraws_the_slot_and_keeps_the_writer_out(void **state)
 {
     begin(SMALL_VIDEO);
-    write_grains(flow.writer, 10, 19);
-    assert_int_equal(weft_ring_claim(ring, 19).valid_slices, LINES);
-    expect_good(flow.reader, 19);
+    write_grains(flow.writer, 10, 18);
+    land(19, 0, LINES);
+    commit_as_opened(19);
+    assert_int_equal(claim(19), LINES);
+    expect_shown(19, 0, LINES);
 
     assert_ok(mxlFlowWriterOpenGrain(flow.writer, 11, &grain, &payload));
-    assert_int_equal(weft_ring_claim(ring, 21).valid_slices, 0);
+    assert_int_equal(claim(21), 0);
     expect_shown(21, 0, 0);
     assert_status(try_grain(flow.reader, 11), TOO_LATE);
     assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), TOO_LATE);
@@ -127,7 +167,7 @@ static void test_landing_past_the_head_shows_at_commit(void **state)
     land(20, INVALID, 8);
     weft_ring_drop_claims(ring);
     expect_shown(20, 0, 0);
-    assert_int_equal(weft_ring_claim(ring, 20).valid_slices, 8);
+    assert_int_equal(claim(20), 8);
     assert_ok(mxlFlowWriterGetGrainInfo(flow.writer, 20, &grain));
     assert_int_equal(grain.validSlices, 8);
 
@@ -151,7 +191,7 @@ static void test_landing_at_the_head_shows_at_once(void **state)
     land(20, 0, 5);
     commit_as_opened(20);
     waiter_start(&waiter, wait_for_grain_20, flow.reader);
-    land(20, 0, UINT16_MAX);
+    land(20, 0, LINES);
     assert_ok(waiter_finish(&waiter));
     expect_shown(20, 0, LINES);
     end();
@@ -163,19 +203,19 @@ static void test_commit_publishes_what_landed_before_it(void **state)
     write_grains(flow.writer, 10, 19);
     land(20, 0, LINES);
     land(21, 0, 5);
-    weft_ring_claim(ring, 22);
+    claim(22);
     land(33, 0, LINES);
     land(25, 0, LINES);
     commit_as_opened(25);
 
     expect_shown(20, 0, LINES);
     expect_shown(21, 0, 5);
-    expect_shown(22, INVALID, 0);
+    expect_gap(22, 0, 0);
     expect_shown(33, 0, 0);
-    expect_shown(24, INVALID, 0);
+    expect_gap(24, 0, 0);
     assert_status(try_grain(flow.reader, 23), TOO_LATE);
 
-    assert_int_equal(weft_ring_claim(ring, 22).flags, 0);
+    assert_int_equal(claim(22), 0);
     land(22, 0, LINES);
     commit_as_opened(22);
     expect_shown(22, 0, LINES);
@@ -196,11 +236,63 @@ static void test_stale_info_undoes_no_landing(void **state)
     assert_ok(mxlFlowWriterCommitGrain(flow.writer, &stale));
     expect_shown(20, INVALID, 9);
 
-    /* One who has seen the landing may repair the grain. */
+    end();
+}
+
+/* As mxl-k8s's gateway does: all slices and no flags, whatever opening the grain gave. */
+static void commit_blindly(uint64_t index)
+{
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, index, &grain, &payload));
     grain.flags = 0;
     grain.validSlices = LINES;
     assert_ok(mxlFlowWriterCommitGrain(flow.writer, &grain));
-    expect_shown(20, 0, LINES);
+}
+
+static void test_commit_cannot_vouch_for_what_did_not_arrive(void **state)
+{
+    begin(SMALL_VIDEO);
+    land(20, INVALID, 9);
+    commit_blindly(20);
+    expect_shown(20, INVALID, 9);
+
+    land(21, 0, 5);
+    weft_ring_give_up(ring, 21);
+    commit_blindly(21);
+    expect_gap(21, 5, 5);
+
+    claim(22);
+    commit_blindly(22);
+    expect_shown(22, 0, 0);
+    expect_gap(21, 5, 5);
+    end();
+}
+
+static void test_commit_may_flag_what_arrived(void **state)
+{
+    begin(SMALL_VIDEO);
+    land(20, 0, LINES);
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 20, &grain, &payload));
+    grain.flags |= INVALID;
+    assert_ok(mxlFlowWriterCommitGrain(flow.writer, &grain));
+    expect_shown(20, INVALID, LINES);
+    end();
+}
+
+static void test_slices_of_another_epoch_reset_the_slot(void **state)
+{
+    weft_flow_view view;
+
+    begin(SMALL_VIDEO);
+    land_range(KEY(20), 0, 0, 3);
+    land_range(KEY(20), 0, 5, LINES);
+    commit_as_opened(20);
+    assert_ok(weft_flow_read_begin(flow.reader, 20, 0, &view));
+    assert_int_equal(view.epoch, EPOCH);
+    assert_ok(weft_flow_read_validate(flow.reader, &view));
+
+    land_range((struct weft_slot_key){EPOCH + 1, 20}, 0, 0, 5);
+    expect_shown(20, 0, 5);
+    assert_status(weft_flow_read_validate(flow.reader, &view), TOO_LATE);
     end();
 }
 
@@ -220,10 +312,9 @@ static void test_mirror_that_never_commits_shows_nothing(void **state)
 static void test_landing_mends_a_header_that_a_peer_wrote(void **state)
 {
     begin(SMALL_VIDEO);
-    weft_ring_claim(ring, 20);
     mxlGrainInfo *header = (mxlGrainInfo *)weft_ring_slot(ring, 0);
     memset(header, 0x7f, offsetof(mxlGrainInfo, reserved));
-    weft_ring_land(ring, (struct weft_grain_state){20, 0, 3});
+    land(20, 0, 3);
 
     expect_shown(20, 0, 0);
     assert_int_equal(header->version, 1);
@@ -235,18 +326,18 @@ static void test_landing_mends_a_header_that_a_peer_wrote(void **state)
     end();
 }
 
-static void test_new_run_withdraws_every_grain(void **state)
+static void test_rewind_withdraws_every_grain(void **state)
 {
     begin(SMALL_VIDEO);
     write_grains(flow.writer, 1000, 1009);
     land(1010, 0, LINES);
     assert_ok(mxlFlowWriterOpenGrain(flow.writer, 1011, &grain, &payload));
-    weft_ring_start_run(ring, 50);
+    weft_ring_rewind(ring, KEY(50));
 
     assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), TOO_LATE);
     assert_int_equal(test_flow_head(&flow), 49);
     for (uint64_t index = 40; index < 50; index++)
-        expect_shown(index, INVALID, 0);
+        expect_gap(index, 0, 0);
     write_grains(flow.writer, 50, 50);
     expect_good(flow.reader, 50);
     end();
@@ -262,6 +353,7 @@ static bool mirror_with_gaps(const char *domain)
 
     flow = test_flow_open(domain, SMALL_VIDEO);
     assert_ok(weft_ring_of_writer(flow.writer, &ring));
+    assert_true(weft_ring_prepare_filling(ring));
     for (uint64_t index = 1; index < RACE_END; index += 1 + rand_r(&seed) % 3) {
         land(index, 0, LINES);
         if (rand_r(&seed) % 3 == 0)
@@ -281,20 +373,34 @@ static void test_no_count_is_ever_another_laps(void **state)
     for (uint64_t head = 0, turn = 0; head < RACE_END; turn++) {
         head = weft_ring_head(ring);
         const uint64_t index = head - MIN(head, turn % RING);
-        const struct weft_grain_state held = weft_ring_peek(ring, index);
+        const uint16_t count = __atomic_load_n(&header_of(index)->validSlices, __ATOMIC_ACQUIRE);
+        const uint64_t held = __atomic_load_n(&header_of(index)->index, __ATOMIC_ACQUIRE);
+        const bool is_stable =
+            count == __atomic_load_n(&header_of(index)->validSlices, __ATOMIC_ACQUIRE) &&
+            held == __atomic_load_n(&header_of(index)->index, __ATOMIC_ACQUIRE);
 
-        assert_true(held.valid_slices == 0 ||
-                    (held.index >= index && held.index <= weft_ring_head(ring)));
+        assert_true(count == 0 || (held >= index && (!is_stable || held <= weft_ring_head(ring))));
         expect_progress(&progress, head);
     }
     finish_child(mirror);
     end();
 }
 
+static bool try_landing(uint64_t index, size_t count)
+{
+    static float block[2 * (REACH + 1)];
+
+    test_fill_samples(
+        &(mxlMutableWrappedMultiBufferSlice){.base.fragments[0] = {block, count * sizeof *block},
+                                             .stride = count * sizeof *block,
+                                             .count = 2},
+        index);
+    return weft_ring_land_samples(ring, KEY(index), count, (const uint8_t *)block);
+}
+
 static void land_samples(uint64_t index, size_t count)
 {
-    assert_ok(weft_ring_land_samples(ring, index, count, &window));
-    test_fill_samples(&window, index);
+    assert_true(try_landing(index, count));
 }
 
 static void commit_samples(uint64_t index, size_t count)
@@ -317,8 +423,8 @@ static void test_landed_samples_survive_a_later_commit(void **state)
     test_expect_samples(flow.reader, SAMPLES + 100, 200);
     test_expect_silence(flow.reader, SAMPLES + 200, 100);
     test_expect_samples(flow.reader, SAMPLES + 400, 200);
-    assert_status(weft_ring_land_samples(ring, REACH, 100, &window), TOO_LATE);
-    assert_status(weft_ring_land_samples(ring, 99999, REACH + 1, &window), MXL_ERR_INVALID_ARG);
+    assert_false(try_landing(REACH, 100));
+    assert_false(try_landing(99999, REACH + 1));
     end();
 }
 
@@ -336,7 +442,7 @@ static void test_landing_samples_push_the_head_out_of_their_way(void **state)
 static void test_first_commit_hides_what_later_landings_overwrote(void **state)
 {
     begin(test_audio_def(2));
-    land_samples(0, 480);
+    assert_true(weft_ring_land_samples(ring, KEY(0), 0, NULL));
     for (uint64_t index = 480; index <= 48000; index += 480)
         land_samples(index, 480);
     assert_int_equal(test_flow_head(&flow), 0);
@@ -346,13 +452,34 @@ static void test_first_commit_hides_what_later_landings_overwrote(void **state)
     end();
 }
 
-static void test_new_run_silences_every_sample(void **state)
+static void test_published_samples_stay_and_only_gaps_are_filled(void **state)
+{
+    static const float other[2 * 300] = {1, 2, 3};
+    weft_flow_view view;
+
+    begin(test_audio_def(2));
+    land_samples(1100, 100);
+    land_samples(1300, 100);
+    commit_samples(1300, 300);
+    assert_ok(weft_flow_read_begin(flow.reader, 1300, 200, &view));
+    assert_true(view.lost && view.index == 1200);
+
+    land_samples(1300, 300);
+    assert_true(weft_ring_land_samples(ring, (struct weft_slot_key){EPOCH + 1, 1300}, 300,
+                                       (const uint8_t *)other));
+    test_expect_samples(flow.reader, 1300, 300);
+    assert_ok(weft_flow_read_begin(flow.reader, 1300, 300, &view));
+    assert_true(!view.lost && view.count == 300);
+    end();
+}
+
+static void test_rewind_silences_every_sample(void **state)
 {
     begin(test_audio_def(2));
     test_write_samples(flow.writer, 10 * SAMPLES, REACH);
     land_samples(10 * SAMPLES + 48, 48);
     assert_ok(mxlFlowWriterOpenSamples(flow.writer, 10 * SAMPLES + 48, 48, &window));
-    weft_ring_start_run(ring, SAMPLES);
+    weft_ring_rewind(ring, KEY(SAMPLES));
 
     assert_status(mxlFlowWriterCommitSamples(flow.writer), TOO_LATE);
     assert_int_equal(test_flow_head(&flow), SAMPLES);
@@ -371,11 +498,15 @@ TEST_MAIN(cmocka_unit_test(test_shape_tells_the_geometry),
           cmocka_unit_test(test_landing_at_the_head_shows_at_once),
           cmocka_unit_test(test_commit_publishes_what_landed_before_it),
           cmocka_unit_test(test_stale_info_undoes_no_landing),
+          cmocka_unit_test(test_commit_cannot_vouch_for_what_did_not_arrive),
+          cmocka_unit_test(test_commit_may_flag_what_arrived),
+          cmocka_unit_test(test_slices_of_another_epoch_reset_the_slot),
+          cmocka_unit_test(test_published_samples_stay_and_only_gaps_are_filled),
           cmocka_unit_test(test_mirror_that_never_commits_shows_nothing),
           cmocka_unit_test(test_landing_mends_a_header_that_a_peer_wrote),
-          cmocka_unit_test(test_new_run_withdraws_every_grain),
+          cmocka_unit_test(test_rewind_withdraws_every_grain),
           cmocka_unit_test(test_no_count_is_ever_another_laps),
           cmocka_unit_test(test_landed_samples_survive_a_later_commit),
           cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
           cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
-          cmocka_unit_test(test_new_run_silences_every_sample))
+          cmocka_unit_test(test_rewind_silences_every_sample))

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <weft/flow.h>
+
 #include "checks.h"
 
 static mxlMutableWrappedMultiBufferSlice window;
@@ -104,7 +106,48 @@ static void test_cancelled_samples_become_silence(void **state)
     test_flow_close(&flow);
 }
 
-static void test_head_goes_back_only_for_a_new_sole_writer(void **state)
+/* Returns how many of the samples [end - count, end) are lost. */
+static size_t count_lost(mxlFlowReader reader, uint64_t end, size_t count)
+{
+    size_t lost = 0;
+
+    for (weft_flow_view view; count > 0; count -= view.count) {
+        assert_ok(weft_flow_read_begin(reader, end, count, &view));
+        lost += view.lost ? view.count : 0;
+    }
+    return lost;
+}
+
+static void test_readers_can_tell_lost_samples_from_silence(void **state)
+{
+    struct test_flow flow = test_flow_open(NULL, test_audio_def(2));
+
+    test_write_samples(flow.writer, SAMPLES + 100, 100);
+    assert_ok(mxlFlowWriterOpenSamples(flow.writer, SAMPLES + 200, 100, &window));
+    assert_ok(mxlFlowWriterCommitSamples(flow.writer)); /* zeros, as written */
+    test_write_samples(flow.writer, SAMPLES + 400, 100);
+    assert_int_equal(count_lost(flow.reader, SAMPLES + 200, 200), 0);
+    assert_int_equal(count_lost(flow.reader, SAMPLES + 400, 400), 100);
+    assert_int_equal(count_lost(flow.reader, SAMPLES + 100, 150), 50);
+
+    test_write_samples(flow.writer, SAMPLES + 260, 20);
+    assert_int_equal(count_lost(flow.reader, SAMPLES + 400, 400), 80);
+    test_flow_close(&flow);
+}
+
+static void test_past_the_limit_of_gaps_no_lost_sample_looks_good(void **state)
+{
+    struct test_flow flow = test_flow_open(NULL, test_audio_def(2));
+
+    for (uint64_t i = 1; i <= 100; i++)
+        test_write_samples(flow.writer, SAMPLES + 50 * i, 40);
+    for (uint64_t i = 1; i <= 100; i++)
+        assert_int_equal(count_lost(flow.reader, SAMPLES + 50 * i - 40, 10), 10);
+    assert_int_equal(count_lost(flow.reader, SAMPLES + 5000, 5000), 5000 - 32 * 40);
+    test_flow_close(&flow);
+}
+
+static void test_head_goes_back_only_for_a_writer_that_is_alone(void **state)
 {
     const char *domain = test_folder();
 
@@ -114,7 +157,9 @@ static void test_head_goes_back_only_for_a_new_sole_writer(void **state)
     assert_int_equal(test_flow_head(&flow), 5 * SAMPLES + 2000);
     test_expect_silence(flow.reader, 5 * SAMPLES + 1520, 5000);
 
-    assert_status(mxlFlowWriterOpenSamples(flow.writer, 2000, 480, &window), TOO_LATE);
+    struct test_flow rival = test_flow_open(domain, test_audio_def(2));
+    assert_status(mxlFlowWriterOpenSamples(rival.writer, 2000, 480, &window), TOO_LATE);
+    test_flow_close(&rival);
     test_write_samples(flow.writer, 5 * SAMPLES + 1000, 480);
     assert_int_equal(test_flow_head(&flow), 5 * SAMPLES + 2000);
     test_expect_samples(flow.reader, 5 * SAMPLES + 1000, 480);
@@ -170,6 +215,8 @@ TEST_MAIN(cmocka_unit_test(test_windows_end_at_their_index_and_wrap),
           cmocka_unit_test(test_skipped_samples_are_silence),
           cmocka_unit_test(test_open_window_never_overlaps_what_readers_reach),
           cmocka_unit_test(test_cancelled_samples_become_silence),
-          cmocka_unit_test(test_head_goes_back_only_for_a_new_sole_writer),
+          cmocka_unit_test(test_readers_can_tell_lost_samples_from_silence),
+          cmocka_unit_test(test_past_the_limit_of_gaps_no_lost_sample_looks_good),
+          cmocka_unit_test(test_head_goes_back_only_for_a_writer_that_is_alone),
           cmocka_unit_test(test_wait_lasts_until_the_head_arrives),
           cmocka_unit_test(test_each_commit_wakes_unless_asked_to_gather))

@@ -43,8 +43,9 @@ static void write_slices(const struct message *message)
 {
     uint8_t *slot = weft_ring_slot(flow->ring, message->index % flow->shape->grain_count);
 
-    if (receiver.has_grant && message->index - receiver.front <= inbox_slots_ahead(&inbox) &&
-        message->start <= message->end && message->end <= flow->shape->format.total_slices)
+    if (receiver.has_claim && message->index <= receiver.claimed &&
+        ((const mxlGrainInfo *)slot)->index == message->index && message->start <= message->end &&
+        message->end <= flow->shape->format.total_slices)
         content_fill(&flow->config, flow->shape->format.total_slices,
                      slot + WEFT_GRAIN_PAYLOAD_OFFSET, message->index, message->start,
                      message->end);
@@ -79,13 +80,13 @@ static void check_grains(void)
     const uint64_t head = weft_ring_head(flow->ring);
 
     for (uint64_t index = head - MIN(head, flow->shape->grain_count - 1); index <= head; index++) {
-        const struct weft_grain_state grain = weft_ring_peek(flow->ring, index);
         const uint8_t *slot = weft_ring_slot(flow->ring, index % flow->shape->grain_count);
+        const mxlGrainInfo *grain = (const mxlGrainInfo *)slot;
 
-        if (grain.index == index && !(grain.flags & MXL_GRAIN_FLAG_INVALID))
+        if (grain->index == index && !(grain->flags & MXL_GRAIN_FLAG_INVALID))
             REQUIRE(content_matches(&flow->config, flow->shape->format.total_slices,
                                     slot + WEFT_GRAIN_PAYLOAD_OFFSET, index, 0,
-                                    grain.valid_slices));
+                                    grain->validSlices));
     }
 }
 
@@ -133,8 +134,8 @@ bool fuzz_one(const char *data, size_t size)
     bool faultless = true;
 
     flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
-    inbox_init(&inbox, flow->ring, &status);
-    REQUIRE(receiver_init(&receiver, &inbox));
+    REQUIRE(inbox_init(&inbox, flow->ring, &status));
+    receiver = (struct receiver){.inbox = &inbox};
     attach(true);
     while (script.left > 0) {
         const enum step step = fuzz_take(&script, 1) % STEP_COUNT;
@@ -149,7 +150,6 @@ bool fuzz_one(const char *data, size_t size)
         (is_audio(flow->shape) ? check_samples : check_grains)();
     }
     receiver_detach(&receiver);
-    receiver_free(&receiver);
     return faultless && status.transfers > 0;
 }
 
@@ -176,10 +176,11 @@ void fuzz_seeds(void)
 
     put(&video, (struct message){MESSAGE_CLAIM, .index = 20}, 0);
     put(&video, GRAIN(MESSAGE_WRITTEN, 0, 20, 0, 2), 0);
+    put(&video, (struct message){MESSAGE_CLAIM, .index = 21}, 0);
     put(&video, GRAIN(MESSAGE_WRITTEN, MESSAGE_AFTER_LOSS, 21, 0, 4), 0);
     put(&video, GRAIN(MESSAGE_SLICES, MESSAGE_MORE, 20, 1, 4), 384);
     put(&video, GRAIN(MESSAGE_SLICES, 0, 20, 1, 4, .offset = 384), 24);
-    put(&video, (struct message){MESSAGE_RUN, .index = 3}, 0);
+    put(&video, (struct message){MESSAGE_REWIND, .index = 3}, 0);
     fuzz_seed(video.data, video.size);
 
     put(&data, GRAIN(MESSAGE_SLICES, 0, FIRST, 0, 100), 100);

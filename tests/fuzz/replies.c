@@ -37,7 +37,7 @@ static void check_message(struct link_out *link, size_t size)
     struct message message;
 
     REQUIRE(size <= MESSAGE_SIZE && message_decode(buffer, size, &message));
-    REQUIRE(message.type >= MESSAGE_RUN && message.type <= MESSAGE_SAMPLES);
+    REQUIRE(message.type >= MESSAGE_REWIND && message.type <= MESSAGE_SAMPLES);
     REQUIRE(message.start <= message.good_end && message.good_end <= message.end &&
             message.end <= flow->shape->format.total_slices);
     REQUIRE(message.type != MESSAGE_WRITTEN || message.index <= highest_grant);
@@ -147,12 +147,12 @@ bool fuzz_one(const char *data, size_t size)
 
 static void put_reply(struct fuzz_draft *draft, struct reply reply)
 {
-    uint8_t bytes[REPLY_SIZE];
+    uint8_t bytes[REPLY_SIZE_MAX];
+    const size_t size = reply_encode(&reply, bytes);
 
-    reply_encode(&reply, bytes);
     fuzz_put(draft, STEP_REPLY, 1);
-    fuzz_put(draft, sizeof bytes, 1);
-    fuzz_put_bytes(draft, bytes, sizeof bytes);
+    fuzz_put(draft, size, 1);
+    fuzz_put_bytes(draft, bytes, size);
 }
 
 void fuzz_seeds(void)

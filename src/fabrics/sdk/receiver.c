@@ -21,6 +21,8 @@ struct sdk_receiver {
     struct channel_key *keys;
     struct ofi_window window;
     bool has_peer;
+    uint64_t
+        epoch; /* this protocol names none, so each peer gets one, and another if it steps back */
     /* For each slot, a grain's index plus one. */
     uint64_t *finished; /* the last that was complete or flagged */
     uint64_t *begun;    /* the last whose header was seen */
@@ -97,6 +99,7 @@ static void greet_peer(struct sdk_receiver *receiver)
     snprintf(params.provider, sizeof params.provider, "%s", receiver->window.config.provider->name);
     report_connected(receiver->report, WEFT_PATH_SDK, &params);
     receiver->has_peer = true;
+    receiver->epoch = weft_ring_new_epoch();
 }
 
 static void forget_peer(struct sdk_receiver *receiver, const char *reason)
@@ -155,17 +158,16 @@ static bool reject(struct sdk_receiver *receiver, const char *reason)
     return false;
 }
 
-static void invalidate(struct weft_ring *ring, uint64_t index)
+/* Makes a gap of the grain in a slot, whose bytes the peer has changed or is changing. */
+static void invalidate(struct sdk_receiver *receiver, uint32_t slot)
 {
-    weft_ring_claim(ring, index);
-    weft_ring_land(ring, (struct weft_grain_state){index, MXL_GRAIN_FLAG_INVALID, 0});
-}
+    struct weft_ring *ring = receiver->inbox->ring;
+    const weft_flow_view held = weft_ring_contents(ring, slot);
 
-/* The header has no count for a grain that waits to be committed, so this may claim the slot. */
-static bool has_slices(const struct inbox *inbox, uint32_t slot, struct weft_grain_state held)
-{
-    return held.valid_slices > 0 || (held.index % inbox->shape->grain_count == slot &&
-                                     weft_ring_claim(inbox->ring, held.index).valid_slices > 0);
+    /* A new key, so that nothing of the grain is left. */
+    if (held.receivedSlices > 0 && held.index % receiver->inbox->shape->grain_count == slot)
+        weft_ring_land(ring, &(struct weft_slices){.key = {weft_ring_new_epoch(), held.index},
+                                                   .is_lost = true});
 }
 
 /*
@@ -175,7 +177,6 @@ static bool has_slices(const struct inbox *inbox, uint32_t slot, struct weft_gra
  */
 static void invalidate_overwritten(struct sdk_receiver *receiver)
 {
-    struct weft_ring *ring = receiver->inbox->ring;
     struct sdk_grain_header header;
 
     if (!receiver->regions.mapped)
@@ -186,51 +187,51 @@ static void invalidate_overwritten(struct sdk_receiver *receiver)
             continue;
         receiver->begun[slot] = header.index + 1;
 
-        const struct weft_grain_state held = weft_ring_peek(ring, slot);
-        if (held.index != header.index && has_slices(receiver->inbox, slot, held))
-            invalidate(ring, held.index);
+        if (weft_ring_contents(receiver->inbox->ring, slot).index != header.index)
+            invalidate(receiver, slot);
     }
 }
 
 /* Whatever was in the slot has been overwritten, by nobody knows what. */
 static bool reject_grain(struct sdk_receiver *receiver, uint32_t slot, const char *reason)
 {
-    struct weft_ring *ring = receiver->inbox->ring;
-    const uint64_t head = weft_ring_head(ring), count = receiver->regions.count;
-    const uint64_t age = (head % count + count - slot) % count;
-    const struct weft_grain_state held = weft_ring_peek(ring, slot);
-
-    if ((age <= head && held.index == head - age) ||
-        (held.index > head && has_slices(receiver->inbox, slot, held)))
-        invalidate(ring, held.index);
+    invalidate(receiver, slot);
     return reject(receiver, reason);
 }
 
-static void land_grain(struct sdk_receiver *receiver, struct weft_grain_state grain, uint32_t slot)
+static void step_back(struct sdk_receiver *receiver, uint64_t first)
+{
+    receiver->epoch = weft_ring_new_epoch();
+    inbox_rewind(receiver->inbox, (struct weft_slot_key){receiver->epoch, first});
+    memset(receiver->finished, 0, receiver->regions.count * sizeof *receiver->finished);
+}
+
+static void land_grain(struct sdk_receiver *receiver, const struct sdk_grain_header *header,
+                       uint16_t end, uint32_t slot)
 {
     struct inbox *inbox = receiver->inbox;
-    const uint32_t ahead = inbox_slots_ahead(inbox);
-    const bool flagged = grain.flags & MXL_GRAIN_FLAG_INVALID;
+    const uint64_t index = header->index;
+    /* This protocol has no claims, so the slots that should come next are withdrawn in good time.
+     */
+    const uint32_t ahead = MIN(inbox->shape->grain_count / 4, 2);
 
-    if (grain.index + inbox->shape->grain_count - ahead <= inbox_front(inbox)) {
-        inbox_start_run(inbox, grain.index);
-        memset(receiver->finished, 0, receiver->regions.count * sizeof *receiver->finished);
-    }
+    if (is_behind_ring(inbox->shape, inbox->shape->span - ahead, inbox_front(inbox), index))
+        step_back(receiver, index);
 
-    const uint16_t had = weft_ring_claim(inbox->ring, grain.index).valid_slices;
-    weft_ring_land(inbox->ring, grain);
-    inbox_reach_grain(inbox, grain.index);
-    /* Nothing is granted here, but the slots that should come next can be withdrawn in time. */
-    for (uint32_t i = 1; grain.index == inbox->newest && i <= ahead; i++)
-        weft_ring_claim(inbox->ring, grain.index + i);
-
-    inbox->status->bytes +=
-        slices_size(inbox->shape, MIN(had, grain.valid_slices), grain.valid_slices);
-    if ((flagged || grain.valid_slices == inbox->shape->format.total_slices) &&
-        receiver->finished[slot] != grain.index + 1) {
-        *(flagged ? &inbox->status->flagged : &inbox->status->units) += 1;
-        receiver->finished[slot] = grain.index + 1;
-    }
+    const struct weft_slot_key key = {receiver->epoch, index};
+    weft_ring_claim(inbox->ring, key);
+    const uint16_t had = weft_ring_contents(inbox->ring, slot).receivedSlices;
+    inbox_land_slices(inbox, &(struct weft_slices){.key = key,
+                                                   .start = MIN(had, end),
+                                                   .end = end,
+                                                   .good_end = end,
+                                                   .flags = header->flags,
+                                                   .size = header->grain_size,
+                                                   .committed = end});
+    for (uint32_t i = 1; index == inbox->newest && i <= ahead; i++)
+        weft_ring_claim(inbox->ring, (struct weft_slot_key){key.epoch, index + i});
+    if ((header->flags & MXL_GRAIN_FLAG_INVALID) || end == inbox->shape->format.total_slices)
+        receiver->finished[slot] = index + 1;
 }
 
 static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arrival *arrival)
@@ -255,7 +256,7 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
     if (header.version == 0 || is_old || header.index % shape->grain_count != slot ||
         header.index > INDEX_LIMIT)
         return reject_grain(receiver, slot, "it sent slices without their grain's header");
-    if (header.grain_size != shape->format.grain_size ||
+    if (header.grain_size != format_grain_size(&shape->format, header.grain_size) ||
         header.total_slices != shape->format.total_slices || end > shape->format.total_slices) {
         char format[FORMAT_TEXT_SIZE], reason[LINK_TEXT_MAX];
         snprintf(reason, sizeof reason,
@@ -265,7 +266,7 @@ static bool take_grain(struct sdk_receiver *receiver, uint32_t data, struct arri
         return reject_grain(receiver, slot, reason);
     }
 
-    land_grain(receiver, (struct weft_grain_state){header.index, header.flags, end}, slot);
+    land_grain(receiver, &header, end, slot);
     *arrival = (struct arrival){header.index, 0};
     return true;
 }
@@ -290,15 +291,16 @@ static bool take_samples(struct sdk_receiver *receiver, uint32_t entry, struct a
         return reject(receiver, "it sent more samples than an entry holds");
 
     const uint32_t count = (uint32_t)header.count;
-    const uint64_t newest = inbox_front(inbox);
     *arrival = (struct arrival){header.index, count};
     /* There are no samples before index 0, so such a block only moves the front, over silence. */
     if (header.index < count)
         return inbox_openable(inbox, header.index, count) == count &&
-               inbox_land_samples(inbox, header.index, 0, NULL);
-    if (header.index - count + inbox->shape->span < newest)
-        inbox_start_run(inbox, header.index - count);
-    return inbox_land_samples(inbox, header.index, count, bytes + sizeof header);
+               inbox_land_samples(inbox, (struct weft_slot_key){receiver->epoch, header.index}, 0,
+                                  NULL);
+    if (inbox_is_behind(inbox, header.index - count))
+        step_back(receiver, header.index - count);
+    return inbox_land_samples(inbox, (struct weft_slot_key){receiver->epoch, header.index}, count,
+                              bytes + sizeof header);
 }
 
 bool sdk_receiver_next(struct sdk_receiver *receiver, bool sweep, uint64_t now,

@@ -12,14 +12,15 @@
 #include "base/error.h"
 #include "fabrics/sdk/layout.h"
 
-static bool write_header(struct sdk_writer *writer, uint64_t index, uint32_t flags, uint16_t valid,
-                         bool announce)
+static bool write_header(struct sdk_writer *writer, const struct transfer *transfer, uint32_t flags,
+                         uint16_t valid, bool announce)
 {
     const struct weft_ring_shape *shape = writer->outbox->shape;
+    const uint64_t index = transfer->index;
     const uint32_t slot = (uint32_t)(index % writer->info->region_count);
     const struct sdk_grain_header header = {
         SDK_GRAIN_HEADER_VERSION, sizeof(mxlGrainInfo),       index, flags,
-        shape->format.grain_size, shape->format.total_slices, valid};
+        transfer->view.grainSize, shape->format.total_slices, valid};
     const struct channel_write write = {.to = &writer->info->regions[slot],
                                         .from = CHANNEL_BUFFER,
                                         .size = SDK_GRAIN_HEADER_SIZE,
@@ -47,16 +48,16 @@ static bool start_grain(struct sdk_writer *writer, struct transfer *transfer)
         outbox_lost(outbox);
         return true;
     }
-    if (!grain->begun || grain->index != transfer->index || transfer->epoch != grain->epoch) {
+    outbox_begin(outbox, transfer);
+    if (!grain->begun || grain->index != transfer->index || transfer->view.epoch != grain->epoch) {
         /* With a ring of one, this header could otherwise overtake the last one. */
         if (writer->info->region_count == 1 && channel_busy(writer->channel))
             return false;
-        if (!write_header(writer, transfer->index, 0, 0, false))
+        if (!write_header(writer, transfer, 0, 0, false))
             return false;
-        *grain =
-            (struct sdk_grain){.begun = true, .epoch = transfer->epoch, .index = transfer->index};
+        *grain = (struct sdk_grain){
+            .begun = true, .epoch = transfer->view.epoch, .index = transfer->index};
     }
-    outbox_begin_grain(outbox, transfer);
     outbox->started = 1;
     return true;
 }
@@ -88,9 +89,9 @@ static bool announce_grain(struct sdk_writer *writer, const struct transfer *tra
     const bool replaces_all = transfer->start == 0 && transfer->end >= grain->reach;
     const bool unverified = !verified || (grain->unverified && !replaces_all);
     const uint16_t reach = joins ? MAX(grain->reach, transfer->end) : grain->reach;
-    const uint32_t flags = transfer->flags | (unverified ? MXL_GRAIN_FLAG_INVALID : 0);
+    const uint32_t flags = transfer_flags(transfer) | (unverified ? MXL_GRAIN_FLAG_INVALID : 0);
 
-    if (!write_header(writer, transfer->index, flags, reach, true))
+    if (!write_header(writer, transfer, flags, reach, true))
         return false;
     grain->unverified = unverified;
     grain->reach = reach;
@@ -129,8 +130,11 @@ static bool send_samples(struct sdk_writer *writer, struct transfer *transfer)
     if (!buffer)
         return false;
     uint8_t *block = buffer + sizeof(struct sdk_samples_header);
+    const bool is_lapped = outbox->started == 0 && outbox_lapped(outbox, transfer);
+    if (outbox->started == 0)
+        outbox_begin(outbox, transfer);
     outbox->started = 1;
-    if (room < frame ||
+    if (is_lapped || room < frame ||
         !outbox_read_samples(outbox, transfer, (uint32_t)(room / frame), block, &part) ||
         part.count == 0) {
         outbox_lost(outbox);
@@ -149,7 +153,7 @@ static bool send_samples(struct sdk_writer *writer, struct transfer *transfer)
                                                          .data = entry});
     transfer->done += part.count;
     if (part.end == transfer->index)
-        outbox_sent(outbox, transfer->flags == 0);
+        outbox_sent(outbox, !transfer->is_flagged);
     return true;
 }
 

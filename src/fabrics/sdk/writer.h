@@ -9,8 +9,7 @@
 struct sdk_grain {
     bool begun, unverified;
     uint16_t reach;
-    uint32_t epoch;
-    uint64_t index;
+    uint64_t epoch, index;
 };
 
 struct sdk_writer {

@@ -15,11 +15,11 @@ void message_encode(const struct message *message, uint8_t bytes[MEDIA_HEADER_SI
     wire_put_u16(&out, message->start);
     wire_put_u16(&out, message->end);
     wire_put_u16(&out, message->good_end);
-    wire_put_u16(&out, 0);
+    wire_put_u16(&out, (uint16_t)(message->epoch >> 32));
     wire_put_u32(&out, message->count);
     wire_put_u32(&out, message->offset);
     wire_put_u32(&out, message->part_count);
-    wire_put_u32(&out, 0);
+    wire_put_u32(&out, (uint32_t)message->epoch);
 }
 
 bool message_decode(const uint8_t *bytes, size_t size, struct message *message)
@@ -34,23 +34,27 @@ bool message_decode(const uint8_t *bytes, size_t size, struct message *message)
     message->start = wire_get_u16(&in);
     message->end = wire_get_u16(&in);
     message->good_end = wire_get_u16(&in);
-    (void)wire_get_u16(&in);
+    message->epoch = (uint64_t)wire_get_u16(&in) << 32;
     message->count = wire_get_u32(&in);
     message->offset = wire_get_u32(&in);
     message->part_count = wire_get_u32(&in);
+    message->epoch |= wire_get_u32(&in);
     return size >= MEDIA_HEADER_SIZE;
 }
 
-void reply_encode(const struct reply *reply, uint8_t bytes[REPLY_SIZE])
+size_t reply_encode(const struct reply *reply, uint8_t bytes[REPLY_SIZE_MAX])
 {
-    struct wire_out out = {.data = bytes, .size = REPLY_SIZE};
+    struct wire_out out = {.data = bytes, .size = REPLY_SIZE_MAX};
 
     wire_put_u16(&out, reply->type);
     wire_put_u16(&out, reply->reach);
-    wire_put_u32(&out, reply->epoch);
+    wire_put_u32(&out, reply->rewinds);
     wire_put_u64(&out, reply->index);
     wire_put_u64(&out, reply->source_head);
     wire_put_u32(&out, reply->span);
+    if (reply->epoch != 0)
+        wire_put_u64(&out, reply->epoch);
+    return out.used;
 }
 
 bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
@@ -59,11 +63,12 @@ bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
 
     reply->type = wire_get_u16(&in);
     reply->reach = wire_get_u16(&in);
-    reply->epoch = wire_get_u32(&in);
+    reply->rewinds = wire_get_u32(&in);
     reply->index = wire_get_u64(&in);
     reply->source_head = wire_get_u64(&in);
     reply->span = wire_get_u32(&in);
-    return !in.overrun;
+    reply->epoch = wire_get_u64(&in);
+    return size >= REPLY_SIZE;
 }
 
 size_t message_size_for(const struct weft_ring_shape *shape)

@@ -1,38 +1,27 @@
 /*
  * The target's half of Weft's protocol. It does no I/O and reads no clock: it takes messages from a
- * link and puts what they say in the flow. What it knows of the flow outlasts each link.
+ * link, checks each against the local flow, and passes its media to the flow's ring.
  */
 #pragma once
 
 #include "fabrics/inbox.h"
 #include "link/link.h"
 
-/* What has come of the grain in one slot. */
-struct grain_progress {
-    bool known;
-    bool counted;
-    uint64_t index;
-    uint32_t flags;       /* the source's */
-    uint64_t losses;      /* the receiver's, when its furthest slices came */
-    uint64_t *have;       /* slices that have arrived */
-    uint64_t *unverified; /* slices that keep the grain INVALID: uncommitted, or lost on the way */
-};
-
 struct receiver {
     struct inbox *inbox;
-    struct grain_progress *slots;
-    uint64_t source_head;
-    uint64_t losses; /* messages that came after a loss */
+    uint64_t source_head; /* the last that it was told, on any link */
 
     struct link_in *link; /* NULL while there is none */
     bool writes;
-    uint32_t epochs;
-    uint64_t front;  /* the highest index heard of */
-    uint64_t latest; /* the grain of the last slices */
-    bool has_grant;  /* for the slots from `front` to `front` + the slots ahead */
+    uint64_t implied_epoch; /* for version 1, whose messages name none */
+    uint32_t rewinds;       /* the REWIND messages read on this link */
+    uint64_t front;         /* the highest index heard of */
+    uint64_t latest;        /* the grain of the last slices */
+    bool has_claim;
+    uint64_t claimed; /* the highest index that may be written */
 
     /* The SLICES that must come next, if a transfer is under way. */
-    uint64_t part_index;
+    struct weft_slot_key part_key;
     uint16_t part_start, part_end;
     size_t part_offset;
 };
@@ -43,9 +32,7 @@ enum receiver_result {
     RECEIVER_FAULT, /* the peer broke the protocol, as the last error says: drop the link */
 };
 
-bool receiver_init(struct receiver *receiver, struct inbox *inbox);
-void receiver_free(struct receiver *receiver);
-
+/* A receiver starts as {.inbox = ...}. */
 void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes);
 /* Only once the peer can no longer write. */
 void receiver_detach(struct receiver *receiver);

@@ -1,9 +1,10 @@
 /*
  * Sends transfers in order, by one of two methods.
  *
- * Slices that the target does not have yet go by remote write, into a slot that the target has
- * granted and hidden from its readers. The sender then checks that the source still holds the
- * grain, and announces the slices in a message. So no reader sees a write that was torn.
+ * Slices that the target does not have yet go by remote write. The sender first claims their slot,
+ * which the target then hides from its readers, and waits for the grant unless the link keeps the
+ * write behind the claim. Afterwards it checks that the source still holds the grain, and announces
+ * the slices in a message. So no reader sees a write that was torn.
  *
  * Everything else is copied into messages, and checked against the source before each is sent:
  * samples, data grains, and slices that the target's readers may already see.
@@ -23,11 +24,7 @@ enum method {
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,
                    uint32_t region_count)
 {
-    /* The source may have gone back, and caught up again, while there was no link. */
-    const uint32_t source_epoch = sender->outbox ? sender->source_epoch : outbox->epoch;
-
-    *sender = (struct sender){
-        .outbox = outbox, .link = link, .region_count = region_count, .source_epoch = source_epoch};
+    *sender = (struct sender){.outbox = outbox, .link = link, .region_count = region_count};
     outbox->after_loss = true;
 }
 
@@ -53,12 +50,13 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
             return FAIL(false, "the link's messages are too small for one sample of each channel");
         sender->ready = true;
         sender->span = reply.span;
-        sender->source_head = reply.source_head;
+        sender->epoch = reply.epoch;
         sender->newest = reply.index;
         sender->reach = reply.reach;
-    } else if (reply.type == REPLY_GRANT && reply.epoch == sender->epochs) {
+    } else if (reply.type == REPLY_GRANT && reply.rewinds == sender->rewinds) {
         sender->has_grant = true;
         sender->granted = reply.index;
+        sender->unanswered -= sender->unanswered > 0;
     }
     return true;
 }
@@ -67,8 +65,9 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
 static void send_message(struct sender *sender, uint8_t *buffer, const struct transfer *transfer,
                          struct message message, size_t payload)
 {
-    message.index = message.type == MESSAGE_RUN ? message.index : transfer->index;
-    message.source_head = transfer->head;
+    message.index = message.type == MESSAGE_REWIND ? message.index : transfer->index;
+    message.source_head = transfer->source.head;
+    message.epoch = transfer->view.epoch;
     if (message.type > MESSAGE_CLAIM && sender->outbox->after_loss) {
         message.marks |= MESSAGE_AFTER_LOSS;
         sender->outbox->after_loss = message.marks & MESSAGE_MORE;
@@ -77,13 +76,19 @@ static void send_message(struct sender *sender, uint8_t *buffer, const struct tr
     sender->link->ops->send(sender->link, MEDIA_HEADER_SIZE + payload);
 }
 
-static struct message grain_message(enum message_type type, const struct transfer *transfer)
+static struct message grain_message(const struct sender *sender, enum message_type type,
+                                    const struct transfer *transfer)
 {
-    return (struct message){.type = (uint16_t)type,
-                            .grain_flags = transfer->flags,
-                            .start = transfer->start,
-                            .end = transfer->end,
-                            .good_end = transfer_good_end(transfer)};
+    return (struct message){
+        .type = (uint16_t)type,
+        .marks = transfer->view.lost ? MESSAGE_LOST : 0,
+        .grain_flags = transfer_flags(transfer),
+        .start = transfer->start,
+        .end = transfer->end,
+        .good_end = transfer_good_end(transfer),
+        .count = transfer->view.validSlices,
+        .part_count = sender->outbox->shape->format.grain_size - transfer->view.grainSize,
+    };
 }
 
 static size_t size_of(const struct sender *sender, const struct transfer *transfer)
@@ -97,12 +102,13 @@ static void announce_write(struct sender *sender, uint8_t *buffer, struct transf
 {
     /* What was written may be torn. The grain still arrives, since its index is due. */
     if (outbox_lapped(sender->outbox, transfer)) {
-        transfer->flags |= MXL_GRAIN_FLAG_INVALID;
+        transfer->view.lost = true;
         transfer->end = transfer->start;
         outbox_skip_to_live(sender->outbox);
     }
-    send_message(sender, buffer, transfer, grain_message(MESSAGE_WRITTEN, transfer), 0);
+    send_message(sender, buffer, transfer, grain_message(sender, MESSAGE_WRITTEN, transfer), 0);
     outbox_sent(sender->outbox, transfer_is_good(transfer));
+    sender->written--;
 }
 
 static void copy_slices(struct sender *sender, uint8_t *buffer, struct transfer *transfer)
@@ -121,12 +127,13 @@ static void copy_slices(struct sender *sender, uint8_t *buffer, struct transfer 
         return;
     }
 
-    struct message message = grain_message(MESSAGE_SLICES, transfer);
+    struct message message = grain_message(sender, MESSAGE_SLICES, transfer);
     message.offset = (uint32_t)transfer->done;
     transfer->done += size;
-    message.marks = transfer->done < size_of(sender, transfer) ? MESSAGE_MORE : 0;
+    const bool more = transfer->done < size_of(sender, transfer);
+    message.marks |= more ? MESSAGE_MORE : 0;
     send_message(sender, buffer, transfer, message, size);
-    if (!message.marks)
+    if (!more)
         outbox_sent(outbox, transfer_is_good(transfer));
 }
 
@@ -153,15 +160,12 @@ static void copy_samples(struct sender *sender, uint8_t *buffer, struct transfer
     transfer->done += part.count;
     send_message(sender, buffer, transfer, message, part.silent ? 0 : part.count * frame);
     if (!more)
-        outbox_sent(outbox, transfer->flags == 0);
+        outbox_sent(outbox, !transfer->is_flagged);
 }
 
-static const struct {
-    void (*begin)(const struct outbox *outbox, struct transfer *transfer); /* may be NULL */
-    void (*copy)(struct sender *sender, uint8_t *buffer, struct transfer *transfer);
-} operations[STORAGE_COUNT] = {
-    [STORAGE_DISCRETE] = {outbox_begin_grain, copy_slices},
-    [STORAGE_CONTINUOUS] = {NULL, copy_samples},
+static void (*const copy[STORAGE_COUNT])(struct sender *, uint8_t *, struct transfer *) = {
+    [STORAGE_DISCRETE] = copy_slices,
+    [STORAGE_CONTINUOUS] = copy_samples,
 };
 
 static bool finish_oldest(struct sender *sender)
@@ -170,8 +174,8 @@ static bool finish_oldest(struct sender *sender)
     struct transfer *transfer = outbox_at(sender->outbox, 0);
 
     if (sender->outbox->started == 0 ||
-        (transfer->method == METHOD_WRITE && (transfer->done < size_of(sender, transfer) ||
-                                              !link->ops->landed(link, transfer->ticket))))
+        (transfer->method == METHOD_WRITE &&
+         (sender->written == 0 || !link->ops->landed(link, transfer->ticket))))
         return false;
 
     uint8_t *buffer = link->ops->buffer(link);
@@ -180,7 +184,7 @@ static bool finish_oldest(struct sender *sender)
     if (transfer->method == METHOD_WRITE)
         announce_write(sender, buffer, transfer);
     else
-        operations[sender->outbox->shape->storage].copy(sender, buffer, transfer);
+        copy[sender->outbox->shape->storage](sender, buffer, transfer);
     return true;
 }
 
@@ -203,70 +207,114 @@ static bool write_piece(struct sender *sender, struct transfer *transfer)
         return false;
     transfer->ticket = ticket;
     transfer->done += write.size;
+    sender->written += transfer->done == size_of(sender, transfer);
     return true;
 }
 
-/* The last test finds a target that is so far ahead of the source that it could take no media. */
-static bool starts_epoch(const struct sender *sender, const struct transfer *transfer)
+/*
+ * The target must go back if it is ahead of the source, and either its media is of another epoch or
+ * the source's has no place in its ring.
+ */
+static bool needs_rewind(const struct sender *sender, const struct transfer *transfer)
 {
-    const uint64_t last_slot = transfer_first(transfer) + sender->span - (transfer->count == 0);
-
-    return transfer->epoch != sender->source_epoch || transfer->head < sender->source_head ||
-           (last_slot < sender->newest && transfer->head < sender->newest);
+    return transfer->source.head < sender->newest &&
+           (transfer->view.epoch != sender->epoch ||
+            is_behind_ring(sender->outbox->shape, sender->span, sender->newest,
+                           transfer_first(transfer)));
 }
 
-/* RUN and CLAIM are sent between transfers, so no write is in flight when the target acts on them.
- */
-static bool send_alone(struct sender *sender, const struct transfer *transfer,
+static bool send_order(struct sender *sender, const struct transfer *transfer,
                        struct message message)
 {
-    uint8_t *buffer = sender->outbox->started == 0 ? sender->link->ops->buffer(sender->link) : NULL;
+    uint8_t *buffer = sender->link->ops->buffer(sender->link);
 
     if (buffer)
         send_message(sender, buffer, transfer, message, 0);
     return buffer != NULL;
 }
 
-static bool start_epoch(struct sender *sender, const struct transfer *transfer)
+/* It comes between transfers, so no write is in flight when the target empties its ring. */
+static bool rewind_target(struct sender *sender, const struct transfer *transfer)
 {
-    if (!send_alone(sender, transfer,
-                    (struct message){.type = MESSAGE_RUN, .index = transfer_first(transfer)}))
+    if (sender->outbox->started > 0 ||
+        !send_order(sender, transfer,
+                    (struct message){.type = MESSAGE_REWIND, .index = transfer_first(transfer)}))
         return false;
     sender->outbox->status->new_runs++;
-    sender->epochs++;
-    sender->source_epoch = transfer->epoch;
-    sender->source_head = transfer->head;
+    sender->rewinds++;
+    sender->epoch = transfer->view.epoch;
     sender->newest = transfer_first(transfer);
     sender->reach = 0;
-    sender->has_grant = sender->has_claimed = false;
+    sender->unanswered = 0;
+    sender->has_grant = sender->has_claim = false;
     return true;
 }
 
-static void move_up_to(struct sender *sender, uint64_t index)
+/* A target on version 1 takes one claim at a time, and grants the next slots unasked. */
+static bool is_version_1(const struct sender *sender)
 {
-    if (index <= sender->newest)
-        return;
-    sender->newest = index;
-    sender->reach = 0;
-    sender->has_claimed = false;
+    return sender->link->version < PROTOCOL_WITH_EPOCHS;
 }
 
+static bool is_granted(const struct sender *sender, const struct transfer *transfer)
+{
+    return (sender->link->writes_in_order && !is_version_1(sender)) ||
+           (sender->has_grant && transfer->index <= sender->granted);
+}
+
+/*
+ * Claims may run ahead of their grants and announcements, so that a long round trip does not limit
+ * the frame rate. They stop at half a ring: each takes a grain from the target's readers, and a
+ * target that has stalled should not have to wade through old grains when it resumes.
+ */
 static bool claim(struct sender *sender, const struct transfer *transfer)
 {
-    if ((sender->has_claimed && sender->newest == transfer->index) ||
-        !send_alone(sender, transfer, (struct message){.type = MESSAGE_CLAIM}))
+    const struct outbox *outbox = sender->outbox;
+    const uint32_t window = MAX(MIN(sender->span, outbox->shape->span) / 2, 1);
+    const bool is_claimed = sender->has_claim && transfer->index == sender->newest &&
+                            transfer->view.epoch == sender->epoch;
+
+    if (is_claimed || (is_version_1(sender) && is_granted(sender, transfer)))
+        return true;
+
+    const bool must_wait =
+        is_version_1(sender)
+            ? outbox->started > 0
+            : sender->unanswered >= window ||
+                  (outbox->started > 0 && transfer->index - outbox_at(outbox, 0)->index >= window);
+    if (must_wait || !send_order(sender, transfer, (struct message){.type = MESSAGE_CLAIM}))
         return false;
-    move_up_to(sender, transfer->index);
-    sender->has_claimed = true;
+    sender->unanswered++;
     return true;
 }
 
 static bool may_write(const struct sender *sender, const struct transfer *transfer)
 {
-    return sender->link->write_size > 0 && sender->region_count > 0 && transfer->present &&
+    return sender->link->write_size > 0 && sender->region_count > 0 &&
            transfer->end > transfer->start &&
            (transfer->index > sender->newest ||
             (transfer->index == sender->newest && transfer->start >= sender->reach));
+}
+
+static void note_start(struct sender *sender, const struct transfer *transfer)
+{
+    const bool is_written = transfer->method == METHOD_WRITE;
+
+    /* The rest of the last epoch's grain will not come. */
+    if (transfer->view.epoch != sender->epoch) {
+        sender->outbox->after_loss = true;
+        sender->has_claim = false;
+    }
+    sender->epoch = transfer->view.epoch;
+    if (transfer->index > sender->newest) {
+        sender->newest = transfer->index;
+        sender->reach = 0;
+        sender->has_claim = false;
+    }
+    if (transfer->index == sender->newest)
+        sender->reach = MAX(sender->reach, transfer->end);
+    sender->has_claim |= is_written;
+    sender->outbox->started++;
 }
 
 static bool start_next(struct sender *sender)
@@ -282,36 +330,28 @@ static bool start_next(struct sender *sender)
         }
         return is_oldest;
     }
-    if (starts_epoch(sender, transfer))
-        return start_epoch(sender, transfer);
+    outbox_begin(outbox, transfer);
+    if (needs_rewind(sender, transfer))
+        return rewind_target(sender, transfer);
 
     transfer->method = may_write(sender, transfer) ? METHOD_WRITE : METHOD_COPY;
-    if (transfer->method == METHOD_WRITE &&
-        !(sender->has_grant && transfer->index <= sender->granted))
-        return claim(sender, transfer);
-    if (transfer->method == METHOD_COPY && outbox->started > 0)
+    if (transfer->method == METHOD_WRITE ? !claim(sender, transfer) : outbox->started > 0)
         return false;
-
-    if (operations[outbox->shape->storage].begin)
-        operations[outbox->shape->storage].begin(outbox, transfer);
-    move_up_to(sender, transfer->index);
-    if (transfer->index == sender->newest)
-        sender->reach = MAX(sender->reach, transfer->end);
-    sender->source_head = transfer->head;
-    outbox->started++;
+    note_start(sender, transfer);
     return true;
 }
 
+/* While one write waits for its grant, the next transfer may claim its slot. */
 static bool feed(struct sender *sender)
 {
     const struct outbox *outbox = sender->outbox;
 
-    if (outbox->started > 0) {
-        struct transfer *latest = outbox_at(outbox, outbox->started - 1);
-        if (latest->method == METHOD_WRITE && latest->done < size_of(sender, latest))
-            return write_piece(sender, latest);
-        if (latest->method == METHOD_COPY)
+    if (sender->written < outbox->started) {
+        struct transfer *next = outbox_at(outbox, sender->written);
+        if (next->method == METHOD_COPY)
             return false;
+        if (is_granted(sender, next))
+            return write_piece(sender, next);
     }
     return outbox->started < outbox->count && start_next(sender);
 }

@@ -13,16 +13,19 @@ struct sender {
     uint32_t region_count;
     bool ready; /* the target has told its state */
 
+    uint32_t written; /* of the started transfers, those whose bytes the link has */
+
     /* What the target will know once it has read all that was sent. */
     uint32_t span;
-    uint64_t source_head;
+    uint64_t epoch;
     uint64_t newest;
     uint16_t reach; /* the end of the slices sent of `newest` */
-    uint32_t epochs, source_epoch;
+    uint32_t rewinds;
+    bool has_claim; /* on the slot of `newest`, for `epoch` */
 
-    /* The target keeps the slots from `newest` to `granted` from its readers, for us. */
-    bool has_grant, has_claimed;
-    uint64_t granted;
+    uint32_t unanswered; /* claims */
+    bool has_grant;
+    uint64_t granted; /* the highest index that may be written */
 };
 
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,

@@ -33,6 +33,7 @@ struct direct *direct_create(size_t size, const struct channel_ops *ops, int fd,
                                        .limits = limits,
                                        .write_size = DIRECT_WRITE_MAX,
                                        .one_stream = true,
+                                       .writes_in_order = true,
                                        .wakes = true};
     direct->poller = poller;
     direct->fd = fd;

@@ -24,7 +24,7 @@ const struct fuzz_flow *fuzz_flow(enum kind kind)
 
     if (!flow->ring)
         make(flow, kind);
-    weft_ring_start_run(flow->ring, 0);
+    weft_ring_rewind(flow->ring, (struct weft_slot_key){weft_ring_new_epoch(), 0});
     for (uint32_t slot = 0; slot < flow->shape->grain_count; slot++)
         memset(weft_ring_slot(flow->ring, slot) + WEFT_GRAIN_PAYLOAD_OFFSET, 0,
                flow->shape->format.grain_size);

@@ -34,21 +34,13 @@ static inline bool slices_any(const uint64_t *set, size_t start, size_t end)
     return false;
 }
 
-/* The first slice that is missing. The set has room past the last slice, so there is one. */
-static inline uint16_t slices_unbroken_end(const uint64_t *set)
+/* The first slice before `end` that is a member, or is none; or else `end`. */
+static inline uint16_t slices_first(const uint64_t *set, uint16_t end, bool member)
 {
-    size_t word = 0;
-
-    while (set[word] == UINT64_MAX)
-        word++;
-    return (uint16_t)(word * 64 + (size_t)__builtin_ctzll(~set[word]));
-}
-
-/* Just past the last slice that is there. */
-static inline uint16_t slices_reach(const uint64_t *set, uint16_t total)
-{
-    for (size_t word = slices_words(total); word-- > 0;)
-        if (set[word])
-            return (uint16_t)(word * 64 + 64 - (size_t)__builtin_clzll(set[word]));
-    return 0;
+    for (size_t word = 0; word * 64 < end; word++) {
+        const uint64_t found = (member ? set[word] : ~set[word]) & slices_mask(word, 0, end);
+        if (found != 0)
+            return (uint16_t)(word * 64 + (size_t)__builtin_ctzll(found));
+    }
+    return end;
 }
