@@ -9,7 +9,7 @@ need jq
 
 # The flows are slow and the rings long, so that a busy machine loses nothing; the stop is longer.
 test_a_stopped_target_costs_the_others_nothing() {
-    start_on_each --targets 3 --rate 5 --history 4000 stop-target:4.6
+    start_on_each --targets 3 --rate 5 --history 2400 stop-target:4.6
     finish_beds '(.targets[0].video.missed > 0) and ([.targets[1:][][]] | all(.missed == 0))'
 }
 

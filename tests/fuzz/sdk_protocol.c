@@ -83,7 +83,8 @@ static void check_headers(const struct fuzz_flow *flow)
     for (uint32_t slot = 0; slot < flow->shape->grain_count; slot++) {
         const mxlGrainInfo *header = (const mxlGrainInfo *)weft_ring_slot(flow->ring, slot);
 
-        REQUIRE(header->version == 1 && header->grainSize == flow->shape->format.grain_size);
+        REQUIRE(header->version == 1 &&
+                header->grainSize == format_grain_size(&flow->shape->format, header->grainSize));
         REQUIRE(header->totalSlices == flow->shape->format.total_slices &&
                 header->validSlices <= header->totalSlices);
         REQUIRE(header->validSlices == 0 || (header->index % flow->shape->grain_count == slot &&

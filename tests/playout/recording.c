@@ -149,7 +149,38 @@ static void test_only_a_data_grain_may_be_short(void **state)
     fixture_close(&f);
 }
 
-TEST_MAIN(cmocka_unit_test(test_only_a_data_grain_may_be_short),
+static void test_a_short_data_grain_is_recorded_with_zeros_after_it(void **state)
+{
+    const struct record_options options = {
+        .count = 1, .timeout_ns = UINT64_MAX, .gaps = GAPS_STOP, .stopping = never_stopping};
+    uint8_t wanted[MXL_DATA_FORMAT_GRAIN_SIZE] = {0}, *payload;
+    char path[PATH_MAX];
+    struct media_output output;
+    mxlGrainInfo grain;
+    size_t size;
+
+    fixture_open(&f, (struct flow_params){.kind = MXL_DATA_FORMAT_DATA});
+    assert_int_equal(mxlFlowWriterOpenGrain(f.written.writer, 100, &grain, &payload), 0);
+    memset(payload, 7, grain.grainSize);
+    grain.grainSize = 40;
+    grain.validSlices = grain.totalSlices;
+    assert_int_equal(mxlFlowWriterCommitGrain(f.written.writer, &grain), 0);
+
+    snprintf(path, sizeof path, "%s/recording", f.domain.path);
+    assert_true(output_open(&output, path, &f.read.info, false, never_stopping));
+    assert_int_equal(record(&f.follower, &output, &options, &totals), RECORD_COUNT_REACHED);
+    assert_true(output_close(&output));
+    fixture_close(&f);
+
+    char *data = file_read(path, sizeof wanted, &size);
+    memset(wanted, 7, 40);
+    assert_int_equal(size, sizeof wanted);
+    assert_memory_equal(data, wanted, sizeof wanted);
+    free(data);
+}
+
+TEST_MAIN(cmocka_unit_test(test_a_short_data_grain_is_recorded_with_zeros_after_it),
+          cmocka_unit_test(test_only_a_data_grain_may_be_short),
           cmocka_unit_test(test_gaps_are_filled_with_black),
           cmocka_unit_test(test_gaps_that_are_skipped_are_still_counted),
           cmocka_unit_test(test_the_first_gap_can_stop_it),

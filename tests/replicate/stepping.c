@@ -92,11 +92,11 @@ static void test_flagged_and_skipped_grains_arrive_flagged(void **state)
     connect_flows(VIDEO);
     put_grain(&source, 100);
     put_slices(&source, 101, LINES, MXL_GRAIN_FLAG_INVALID);
-    assert_int_equal(await_slices(101, LINES), MXL_GRAIN_FLAG_INVALID);
+    assert_int_equal(await_slices(101, 1), MXL_GRAIN_FLAG_INVALID);
     assert_int_equal(await_slices(100, LINES), 0);
     put_grain(&source, 103);
     assert_int_equal(await_slices(103, LINES), 0);
-    assert_int_equal(await_slices(102, LINES), MXL_GRAIN_FLAG_INVALID);
+    assert_int_equal(await_slices(102, 1), MXL_GRAIN_FLAG_INVALID);
     disconnect_flows();
 }
 

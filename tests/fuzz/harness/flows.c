@@ -44,6 +44,7 @@ void fuzz_flow_commit(const struct fuzz_flow *flow, struct arrival arrival)
         return;
     }
     REQUIRE(mxlFlowWriterOpenGrain(flow->writer, arrival.index, &grain, &payload) == MXL_STATUS_OK);
-    REQUIRE(grain.index == arrival.index && grain.grainSize == flow->shape->format.grain_size);
+    REQUIRE(grain.index == arrival.index &&
+            grain.grainSize == format_grain_size(&flow->shape->format, grain.grainSize));
     REQUIRE(mxlFlowWriterCommitGrain(flow->writer, &grain) == MXL_STATUS_OK);
 }
