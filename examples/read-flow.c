@@ -10,6 +10,7 @@
 
 #include <mxl/flow.h>
 #include <weft/diagnostics.h>
+#include <weft/flow.h>
 
 enum {
     TIMEOUT_NS = 100000000
@@ -29,16 +30,19 @@ static uint64_t head_of(mxlFlowReader reader)
     return runtime.headIndex;
 }
 
-static void show(mxlFlowReader reader, uint64_t index, mxlGrainInfo *grain, uint8_t *payload)
+static void show(mxlFlowReader reader, uint64_t index, const uint8_t *payload)
 {
+    weft_flow_view view;
+
+    /* The writer waits for nobody. What we read is good only if it stayed there meanwhile. */
+    const bool is_there = weft_flow_read_begin(reader, index, 0, &view) == MXL_STATUS_OK &&
+                          view.validSlices > 0 && !(view.flags & MXL_GRAIN_FLAG_INVALID);
     const uint32_t luma = *(const uint32_t *)payload >> 10 & 0x3ff;
 
-    /* The writer waits for nobody. What we read is good only if the grain is still there. */
-    if (mxlFlowReaderGetGrainNonBlocking(reader, index, grain, &payload) != MXL_STATUS_OK ||
-        grain->flags & MXL_GRAIN_FLAG_INVALID)
-        printf("grain %" PRIu64 " is lost\n", index);
-    else
+    if (is_there && weft_flow_read_validate(reader, &view) == MXL_STATUS_OK)
         printf("grain %" PRIu64 " has luma %" PRIu32 "\n", index, luma);
+    else
+        printf("grain %" PRIu64 " is lost\n", index);
     fflush(stdout);
 }
 
@@ -62,7 +66,7 @@ int main(int argc, char **argv)
         if (status == MXL_ERR_FLOW_INVALID)
             break;
         if (status == MXL_STATUS_OK)
-            show(reader, index++, &grain, payload);
+            show(reader, index++, payload);
         else if (status == MXL_ERR_OUT_OF_RANGE_TOO_LATE)
             index = head_of(reader);
         else if (status != MXL_ERR_OUT_OF_RANGE_TOO_EARLY)

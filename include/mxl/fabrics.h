@@ -199,7 +199,7 @@ MXL_EXPORT mxlStatus mxlFabricsInitiatorRemoveTarget(mxlFabricsInitiator initiat
  * Queues the slices [startSlice, endSlice) of a grain for every target, and starts sending. An
  * `endSlice` of MXL_GRAIN_VALID_SLICES_ALL means the end of the grain. The range [0, 0) sends only
  * the flags. If the flow does not hold the grain, or those slices are not committed, the grain
- * arrives flagged INVALID.
+ * arrives as a gap, which the target's writer sees as flagged INVALID.
  *
  * MXL_ERR_NOT_READY means that a healthy, connected target has a full queue. Nothing was queued for
  * any target, so make a progress call and try again.

@@ -171,11 +171,14 @@ MXL_EXPORT mxlStatus mxlFlowReaderGetRuntimeInfo(mxlFlowReader reader, mxlFlowRu
  * Signals do not interrupt the wait.
  *
  * `*payload` points into the ring and is read-only. The writer overwrites it when the ring wraps
- * round. To learn whether that happened while you used it, ask for the grain again afterwards.
+ * round. To learn whether that happened while you used it, see weft_flow_read_begin().
  *
- *   MXL_STATUS_OK                   check `grain->flags`: a skipped index is flagged invalid
+ * A grain that was skipped or lost is flagged invalid to a read of some of its slices. To a read of
+ * all of them it is too late, or too early while it is the head.
+ *
+ *   MXL_STATUS_OK                   use the grain, unless `grain->flags` says that it is invalid
  *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  the timeout passed: ask again
- *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   a later grain has taken the slot: continue from the head
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   the grain is gone: try the next, or continue from the head
  *   MXL_ERR_FLOW_INVALID            the flow was removed or replaced: create a new reader
  */
 MXL_EXPORT mxlStatus mxlFlowReaderGetGrainSlice(mxlFlowReader reader, uint64_t index,
@@ -202,17 +205,18 @@ MXL_EXPORT mxlStatus mxlFlowReaderGetGrainNonBlocking(mxlFlowReader reader, uint
  * Otherwise both are 0, and the slot's old grain is no longer available to readers. The payload is
  * not cleared.
  *
- * Returns MXL_ERR_OUT_OF_RANGE_TOO_LATE if `index` is older than the whole ring. There is one
- * exception, for a restart after the clock has stepped back: a flow's only writer may open any
- * index before its first commit, and the ring then restarts there.
+ * If `index` is older than the whole ring, the ring is emptied and restarts there, as it must after
+ * the clock has stepped back. That is refused with MXL_ERR_OUT_OF_RANGE_TOO_LATE if another writer
+ * or a target is filling the flow.
  */
 MXL_EXPORT mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index,
                                             mxlGrainInfo *grain, uint8_t **payload);
 
 /*
  * Publishes the open grain with the `flags` and `validSlices` of `grain`, and wakes readers. The
- * head moves up to this grain, and any indices that it skips are flagged invalid. The grain stays
- * open for further commits until all its slices are valid.
+ * head moves up to this grain, and any indices that it skips become gaps. The grain stays
+ * open for further commits until all its slices are valid. A data grain also keeps its
+ * `grainSize`, if that is no more than opening it gave.
  *
  *   MXL_ERR_INVALID_ARG            `grain->index` is not open, or `validSlices` is too large
  *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  another grain has taken the slot since it was opened
