@@ -11,6 +11,7 @@
 static const char help[] =
     "Usage: weft inject plan  --app APP... [OPTION]... SOURCE...\n"
     "       weft inject apply --app APP... [OPTION]... SOURCE...\n"
+    "       weft inject apply --env PREFIX [OPTION]... SOURCE...\n"
     "       weft inject try   --app APP... [OPTION]... SOURCE... -- COMMAND...\n"
     "       weft inject check [--verify LAUNCHER] [--quiet] DIR\n"
     "       weft inject undo  [--last] DIR\n"
@@ -25,6 +26,8 @@ static const char help[] =
     "  undo   leave DIR as it was found\n"
     "\n"
     "  -a, --app APP       a program of the stack, or a module such as mpi4py's; repeatable\n"
+    "      --env PREFIX    a conda environment, or any stack with no override directory: inject\n"
+    "                      when it is activated; the default APPs are its MPI programs\n"
     "      --into DIR      the override directory (default: from APP's RPATH, or EESSI's "
     "variables)\n"
     "      --trusted DIR   a trusted directory of the loader, for libraries loaded on demand\n"
@@ -43,6 +46,7 @@ static const char help[] =
     "      --shim          put libweft-shim in front of libfabric\n"
     "      --all           show untouched libraries in the tree too\n"
     "      --verify WORDS  apply, check: also run an MPI job with this launcher\n"
+    "      --require-use   with --verify, or try: fail if an injected library is passed by\n"
     "      --skip-trial    apply, try: do not run the stack's loader first\n"
     "      --timeout S     for each trial or job (default 120)\n"
     "      --compare       try: run with and without, and print the times\n"
@@ -110,6 +114,7 @@ static bool parse_flags(struct inject_call *call, int argc, char **argv)
     bool compare = false;
     const struct cli_flag flags[] = {
         {"app", 'a', .take = take_item, .target = &request->apps, .actions = PLANNING},
+        {"env", .text = &request->env, .actions = PLANNING | CHECK | UNDO},
         {"into", .text = &request->into, .actions = PLANNING},
         {"trusted", .text = &request->trusted, .actions = PLANNING},
         {"mode", .take = take_mode, .target = &request->copy, .actions = PLANNING},
@@ -124,6 +129,7 @@ static bool parse_flags(struct inject_call *call, int argc, char **argv)
         {"shim", .given = &request->shim, .actions = PLANNING},
         {"all", .given = &call->all, .actions = PLAN | APPLY},
         {"verify", .text = &call->verification.launcher, .actions = APPLY | CHECK},
+        {"require-use", .given = &call->verification.require_use, .actions = APPLY | CHECK | TRY},
         {"skip-trial", .given = &call->verification.skip_trial, .actions = APPLY | TRY},
         {"timeout", .number = &timeout_s, .max = 7 * UINT64_C(86400),
          .actions = APPLY | TRY | CHECK},
@@ -153,11 +159,16 @@ static int check_call(const struct inject_call *call)
 
     if (list_has_text(&request->sources, ""))
         return cli_usage("an argument is empty");
+    if (call->verification.require_use && call->action != TRY && !call->verification.launcher)
+        return cli_usage("--require-use needs --verify");
     if (!(call->action & PLANNING))
         return request->sources.count == 1 ? CLI_OK
                                            : cli_usage("%s takes one directory", call->name);
-    if (request->apps.count == 0)
-        return cli_usage("name one of the stack's programs with --app");
+    if (request->apps.count == 0 && !request->env)
+        return cli_usage(
+            "name one of the stack's programs with --app, or an environment with --env");
+    if (request->env && (request->trusted || request->root))
+        return cli_usage("--env goes with neither --trusted nor --root");
     if (request->sources.count == 0 && request->from_host.count == 0 && !request->shim)
         return cli_usage("name the host's libraries, or their prefix");
     if (call->action == TRY && !(call->command.argv && call->command.argv[0]))
@@ -185,6 +196,8 @@ static int parse(struct inject_call *call, int argc, char **argv)
         return CLI_USAGE;
     while (optind < argc)
         list_add(&call->request.sources, argv[optind++]);
+    if (call->request.env && !(call->action & PLANNING))
+        list_add(&call->request.sources, call->request.env);
     return check_call(call);
 }
 
@@ -218,18 +231,21 @@ static void print_outcome(const struct inject_call *call, const json_t *report, 
 {
     const char *into = text_or_null(report, "into");
     const char *again = text_or_null(report, "apply_command");
-    const json_t *times = json_object_get(report, "comparison"), *job;
-    size_t i;
+    const json_t *times = json_object_get(report, "comparison");
+    const json_t *activation = json_object_get(report, "activation");
 
-    json_array_foreach (json_object_get(report, "jobs"), i, job)
-        printf("%s ran as one job of %lld ranks, with the planned libraries.\n",
-               text_or_null(job, "program"), json_integer_value(json_object_get(job, "ranks")));
+    inject_print_jobs(report);
     if (times)
         printf("without %10.3f s\nwith    %10.3f s\nratio   %10.3f (above 1: faster with it)\n",
                json_real_value(json_object_get(times, "seconds_without")),
                json_real_value(json_object_get(times, "seconds_with")),
                json_real_value(json_object_get(times, "speedup")));
-    if (call->action == APPLY && ok)
+    if (call->action == APPLY && ok && json_is_object(activation))
+        printf("Applied in %s. It takes effect when the environment is next activated, or with one "
+               "of:\n"
+               "  source %s\n  module load %s\n",
+               into, text_or_null(activation, "script"), text_or_null(activation, "modulefile"));
+    else if (call->action == APPLY && ok)
         printf("Applied in %s.\n", into);
     else if (call->action == APPLY)
         cli_note("nothing was changed");

@@ -138,9 +138,40 @@ void inject_print_plan(const json_t *report, bool all)
         print_program(program, all);
     if (!flag_of(report, "ok") || !into)
         return;
-    print_files(report, "override", into);
+    const bool activated = json_is_object(json_object_get(report, "activation"));
+    print_files(report, "override",
+                activated ? arena_format("%s/.weft, for the audit module", into) : into);
     print_files(report, "trusted", text_or_null(report, "trusted"));
     print_files(report, NULL, arena_format("%s/.weft, for those to use", into));
+}
+
+static void print_opened(const json_t *group)
+{
+    const char *library = text_or_null(group, "library");
+    struct list ranks = {0};
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach (json_object_get(group, "ranks"), i, item)
+        list_add(&ranks, arena_format("%lld", json_integer_value(item)));
+    printf("  rank%s %s opened %s", ranks.count > 1 ? "s" : "", list_summary(&ranks),
+           library ? library : "neither libfabric nor UCX");
+    json_array_foreach (json_object_get(group, "names"), i, item)
+        printf("%s%s", i == 0 ? ": " : ", ", json_string_value(item));
+    putchar('\n');
+}
+
+void inject_print_jobs(const json_t *report)
+{
+    const json_t *job, *group;
+    size_t i, k;
+
+    json_array_foreach (json_object_get(report, "jobs"), i, job) {
+        printf("%s ran as one job of %lld ranks, with the planned libraries.\n",
+               text_or_null(job, "program"), json_integer_value(json_object_get(job, "ranks")));
+        json_array_foreach (json_object_get(job, "opened"), k, group)
+            print_opened(group);
+    }
 }
 
 static bool has_finding(const json_t *report, const json_t *finding)

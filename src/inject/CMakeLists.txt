@@ -20,5 +20,6 @@ foreach(helper source IN ZIP_LISTS helpers helper_sources)
   add_dependencies(weft_inject ${target})
 endforeach()
 
+target_sources(weft-inject-witness PRIVATE helpers/transports.c)
 target_link_options(weft-inject-audit PRIVATE LINKER:-z,defs)
 weft_exports(weft-inject-audit helpers/audit.map)

@@ -1,10 +1,12 @@
 /* The commands `plan`, `apply` and `undo`. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/inject.h"
+#include "inject/install/activation.h"
 #include "inject/install/generation.h"
 #include "inject/install/manifest.h"
 #include "inject/install/store.h"
@@ -13,9 +15,10 @@
 
 static void report_no_override(struct plan *plan, enum inject_level level)
 {
-    if (plan->audited && findings_ok(&plan->findings))
+    if (!plan_is_installable(plan) && findings_ok(&plan->findings))
         findings_add(&plan->findings, level, "no-override",
-                     "Give one with --into; or use `weft inject try`, which needs none.",
+                     "Give one with --into. For a stack that has none, such as a conda "
+                     "environment, give --env.",
                      "there is nowhere to apply this: no override directory is in the programs' "
                      "RPATH, and EESSI_SOFTWARE_PATH is not set");
 }
@@ -64,7 +67,10 @@ json_t *inject_plan(const struct inject_request *request)
 static bool verify_staged(struct store *store, struct plan *plan, const char *staged,
                           const struct inject_verification *verification, json_t *jobs)
 {
-    struct dry_run dry_run = {.plan = plan, .staged = staged, .timeout_s = verification->timeout_s};
+    struct dry_run dry_run = {.plan = plan,
+                              .staged = staged,
+                              .timeout_s = verification->timeout_s,
+                              .require_use = verification->require_use};
 
     if (verification->skip_trial)
         return true;
@@ -133,6 +139,18 @@ static bool go_back(struct store *store)
     return store_live(store->into) != 0;
 }
 
+/* The loader of an activated shell would complain of the missing module in every program. */
+static void report_still_active(struct list *findings, const char *into)
+{
+    const char *module = store_file(store_current(into), ACTIVATION_MODULE);
+    const char *active = getenv("LD_AUDIT");
+
+    if (active && strstr(active, module) && !path_exists(module))
+        findings_add(findings, WARNING, "variable", "Start a new shell.",
+                     "this shell was activated with the injection, and its LD_AUDIT names a file "
+                     "that is now gone");
+}
+
 json_t *inject_undo(const char *folder, bool last)
 {
     const char *into = path_resolve(folder);
@@ -148,6 +166,7 @@ json_t *inject_undo(const char *folder, bool last)
         else
             store_switch(&store, 0);
         store_close(&store);
+        report_still_active(&findings, into);
     }
 
     json_t *report = report_findings(into, &findings);

@@ -9,6 +9,7 @@
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/inject.h"
+#include "inject/install/activation.h"
 #include "inject/install/manifest.h"
 #include "inject/install/store.h"
 #include "inject/report.h"
@@ -50,9 +51,12 @@ static const char *with_words(const char *line, const char *option, const struct
 /* The command line that applies `request` again, quoted for a shell. */
 static const char *command_to_apply(const struct inject_request *request)
 {
-    const char *line = with_words("weft inject apply", "--app ", &request->apps);
+    const char *line = with_word("weft inject apply", "--env ", request->env);
 
-    line = with_word(line, "--into ", request->into);
+    if (!request->apps_found)
+        line = with_words(line, "--app ", &request->apps);
+    if (!request->env || strcmp(path_resolve(request->env), request->into) != 0)
+        line = with_word(line, "--into ", request->into);
     line = with_word(line, "--trusted ", request->trusted);
     line = with_word(line, "--loader ", request->loader);
     line = with_word(line, "--mode ", request->copy ? "copy" : NULL);
@@ -88,15 +92,16 @@ static void check_own_files(struct check_state *check)
         if (!checksum || strcmp(checksum, file->checksum) != 0)
             findings_add(&check->findings, ERROR, "damaged", again, "%s has been %s", path,
                          checksum ? "changed" : "removed");
-        if (file->in_override)
-            check_link(check, check->into, file->name);
-        if (file->in_trusted)
-            check_link(check, check->manifest.trusted, file->name);
+        FOR_EACH (const char, folder, &file->folders)
+            check_link(check, folder, file->name);
     }
 }
 
 static void list_changes(struct check_state *check)
 {
+    const char *env = check->manifest.request.env;
+    bool updated = false;
+
     FOR_EACH (const struct used_file, file, &check->manifest.used) {
         const char *state = manifest_state(file->path);
         check->has_host_plugins |= file->plugin;
@@ -104,7 +109,12 @@ static void list_changes(struct check_state *check)
             continue;
         list_add(&check->changed, file->path);
         check->host_changed |= file->from_host;
+        updated |= env && path_is_within(path_resolve(path_folder(file->path)), path_resolve(env));
     }
+    if (updated)
+        findings_add(&check->findings, WARNING, "updated",
+                     "Apply it again, so that the plan covers what is new.",
+                     "the environment %s has been updated since the injection was applied", env);
     if (check->changed.count > 0)
         findings_add(&check->findings, NOTE, "changed", NULL, "changed since it was applied: %s",
                      list_summary(&check->changed));
@@ -130,7 +140,9 @@ static bool check_copies(struct check_state *check)
 static void verify_installed(struct check_state *check, struct plan *plan, bool planned,
                              const struct inject_verification *verification)
 {
-    struct dry_run dry_run = {.plan = plan, .timeout_s = verification->timeout_s};
+    struct dry_run dry_run = {.plan = plan,
+                              .timeout_s = verification->timeout_s,
+                              .require_use = verification->require_use};
 
     dry_run.scratch = dry_run_temporary_folder(&plan->findings);
     if (!dry_run.scratch)
@@ -143,6 +155,17 @@ static void verify_installed(struct check_state *check, struct plan *plan, bool 
             mpi_job_verify(&dry_run, verification->launcher, check->jobs);
     }
     tree_remove(dry_run.scratch);
+}
+
+/* An update may bring another MPI, whose launcher needs other variables or has to be replaced. */
+static void check_activation(const struct check_state *check, struct plan *plan)
+{
+    const struct list needed = activation_summary(plan);
+
+    FOR_EACH (const char, item, &needed)
+        if (!list_has_text(&check->manifest.activation, item))
+            findings_add(&plan->findings, ERROR, "stale", again,
+                         "the environment's activation does not provide for %s", item);
 }
 
 static void check_loading(struct check_state *check, bool frozen,
@@ -162,6 +185,8 @@ static void check_loading(struct check_state *check, bool frozen,
             findings_add(&plan->findings, ERROR, "verify", "Leave --verify out.",
                          "--verify needs the host's libraries, to compare the job with");
     }
+    if (findings_ok(&plan->findings))
+        check_activation(check, plan);
     if (findings_ok(&plan->findings))
         verify_installed(check, plan, planned, verification);
     FOR_EACH (struct inject_finding, finding, &plan->findings)

@@ -15,6 +15,7 @@
 struct inject_verification {
     const char *launcher; /* --verify: also run an MPI job with this; or NULL */
     unsigned timeout_s;   /* for each program that is run */
+    bool require_use;     /* --require-use: fail if an injected library is passed by */
     bool skip_trial;      /* --skip-trial: run nothing */
 };
 

@@ -2,6 +2,7 @@
 #include "inject/report.h"
 
 #include "inject/common/path.h"
+#include "inject/install/activation.h"
 #include "inject/loader/bind.h"
 
 /* A library is shown once, under the first that needs it. */
@@ -133,9 +134,20 @@ static json_t *file_to_json(const struct planned_file *file)
                      json_safe_strings(&file->elf.needed));
 }
 
+static json_t *activation_to_json(const struct plan *plan)
+{
+    if (!plan->request.env || !plan_is_installable(plan) || !findings_ok(&plan->findings))
+        return json_null();
+    return json_pack("{so so so so}", "env", json_safe_string(plan->request.env), "script",
+                     json_safe_string(path_join(plan->into, ACTIVATION_SCRIPT ".sh")), "modulefile",
+                     json_safe_string(path_join(plan->into, ACTIVATION_MODULEFILE)), "launcher",
+                     json_safe_string(plan->activation.host_launcher));
+}
+
 json_t *report_plan(const struct plan *plan)
 {
-    json_t *report = report_findings(plan->audited ? NULL : plan->into, &plan->findings);
+    json_t *report =
+        report_findings(plan_is_installable(plan) ? plan->into : NULL, &plan->findings);
     json_t *programs = json_array(), *files = json_array();
 
     FOR_EACH (const struct program, program, &plan->programs)
@@ -147,5 +159,6 @@ json_t *report_plan(const struct plan *plan)
                            json_pack("{ss so so so}", "mode", plan->request.copy ? "copy" : "stub",
                                      "trusted", json_safe_string(plan_trusted_in_use(plan)),
                                      "programs", programs, "files", files));
+    json_object_set_new(report, "activation", activation_to_json(plan));
     return report;
 }

@@ -4,9 +4,11 @@
 #include "base/clock.h"
 #include "base/tree.h"
 #include "inject/common/path.h"
+#include "inject/common/store_paths.h"
 #include "inject/common/subprocess.h"
 #include "inject/helpers/protocol.h"
 #include "inject/inject.h"
+#include "inject/install/activation.h"
 #include "inject/install/generation.h"
 #include "inject/report.h"
 #include "inject/verify/dry_run.h"
@@ -15,22 +17,36 @@ struct try_run {
     struct dry_run dry_run;
     const struct inject_command *command;
     int status;
+    bool passed_by;         /* an injected library was never loaded */
     double *with, *without; /* seconds, for each run */
 };
+
+/* Keeps the user's own modules. That of an installed injection is set aside for the plan. */
+static const char *audit_modules(const struct try_run *state, bool injected)
+{
+    const char *others = getenv("LD_AUDIT");
+    const struct list modules = list_split(others ? others : "", ":");
+    const char *variable = arena_format("LD_AUDIT=%s", state->dry_run.audit);
+
+    FOR_EACH (const char, module, &modules)
+        if (!injected || !store_contains(module))
+            variable = arena_format("%s:%s", variable, module);
+    return variable;
+}
 
 static bool run(struct try_run *state, bool injected, double *seconds)
 {
     const struct inject_command *command = state->command;
     struct subprocess child = {.output = command->keep_stdout_clear ? SUBPROCESS_TO_STDERR
                                                                     : SUBPROCESS_INHERITED};
-    const char *others = getenv("LD_AUDIT");
 
     for (char **word = command->argv; *word; word++)
         list_add(&child.words, *word);
+    if (injected)
+        activation_environment(state->dry_run.plan, state->dry_run.staged, &child.variables);
     /* Both runs load the audit module: before glibc 2.35, any such module slows library calls. */
     dry_run_environment(&state->dry_run, DRY_RUN_APPS, &child.variables);
-    if (others && *others)
-        list_add(&child.variables, arena_format("LD_AUDIT=%s:%s", state->dry_run.audit, others));
+    list_add(&child.variables, audit_modules(state, injected));
     if (!injected)
         list_add(&child.variables, AUDIT_VARIABLE);
 
@@ -82,6 +98,27 @@ static json_t *comparison(const struct try_run *state)
                      without, "speedup", without / with);
 }
 
+static void check_use(struct try_run *state)
+{
+    const struct dry_run *dry_run = &state->dry_run;
+    struct plan *plan = dry_run->plan;
+    struct list used = {0};
+
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (dry_run_has_loaded(dry_run, choice))
+            list_add(&used, choice);
+
+    const struct list passed = usage_passed_by(plan, &used);
+    state->passed_by = passed.count > 0;
+    FOR_EACH (const struct choice, choice, &passed)
+        findings_add(
+            &plan->findings, dry_run->require_use ? ERROR : WARNING, "unused",
+            "See whether the command needs it in this run, or opens the stack's copy by its path.",
+            "%s never loaded %s%s", state->command->argv[0],
+            choice->shimmed ? "the shim" : choice->host->path,
+            state->command->compare_runs > 0 ? ", so there is no ratio" : "");
+}
+
 static void stage_and_run(struct try_run *state, const struct inject_verification *verification)
 {
     struct dry_run *dry_run = &state->dry_run;
@@ -100,7 +137,10 @@ static void stage_and_run(struct try_run *state, const struct inject_verificatio
         state->command->starting(so_far);
     json_decref(so_far);
 
-    if (run_all(state) && !dry_run_was_used(dry_run))
+    const bool succeeded = run_all(state);
+    if (dry_run_was_used(dry_run))
+        check_use(state);
+    else if (succeeded)
         findings_add(&plan->findings, ERROR, "command",
                      "Name the program that it runs with --app. On other nodes, TMPDIR must be "
                      "shared and the launcher must pass LD_AUDIT and " AUDIT_VARIABLE " on.",
@@ -113,7 +153,9 @@ json_t *inject_try(const struct inject_request *request,
 {
     struct plan *plan = plan_make(request, true);
     struct try_run state = {
-        .dry_run = {.plan = plan, .timeout_s = verification->timeout_s},
+        .dry_run = {.plan = plan,
+                    .timeout_s = verification->timeout_s,
+                    .require_use = verification->require_use},
         .command = command,
         .status = -1,
     };
@@ -128,7 +170,7 @@ json_t *inject_try(const struct inject_request *request,
     json_t *report = report_plan(plan);
     json_object_set_new(report, "status",
                         state.status < 0 ? json_null() : json_integer(state.status));
-    if (command->compare_runs > 0 && state.with && findings_ok(&plan->findings))
+    if (command->compare_runs > 0 && state.with && !state.passed_by && findings_ok(&plan->findings))
         json_object_set_new(report, "comparison", comparison(&state));
     return report;
 }

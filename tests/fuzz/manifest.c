@@ -3,11 +3,12 @@
 #include "fuzz/harness/fuzz.h"
 
 /* These names are joined to folders, and what is there is removed. */
-static void check_made(const struct manifest *manifest, const struct made_file *file)
+static void check_made(const struct made_file *file)
 {
     REQUIRE(*file->name && !strchr(file->name, '/') && file->checksum);
     REQUIRE(strcmp(file->name, ".") != 0 && strcmp(file->name, "..") != 0);
-    REQUIRE(!file->in_trusted || manifest->trusted);
+    FOR_EACH (const char, folder, &file->folders)
+        REQUIRE(folder && folder[0] == '/');
 }
 
 static void check(const struct manifest *manifest)
@@ -16,7 +17,7 @@ static void check(const struct manifest *manifest)
     REQUIRE(manifest->request.apps.count > 0 && manifest->made.count > 0);
     REQUIRE(manifest->previous <= INT64_MAX);
     FOR_EACH (const struct made_file, file, &manifest->made)
-        check_made(manifest, file);
+        check_made(file);
     FOR_EACH (const struct used_file, file, &manifest->used)
         REQUIRE(file->path && file->state);
 }

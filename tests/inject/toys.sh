@@ -148,13 +148,17 @@ need_strace() { strace -o /dev/null true || skip "strace is missing, or may not 
 
 loads_at_start() { LD_TRACE_LOADED_OBJECTS=1 ./app | grep -F "$1" >/dev/null; }
 
-# A stand-in for a launcher, and for an MPI that understands only launchers that set $1.
+# A stand-in for a launcher, and for an MPI that understands only launchers that set $1. Further
+# arguments are the MPI's compiler's, and may define ON_INIT as what MPI_Init returns.
 toy_launcher() {
     mpi_library host "char *getenv(const char *); int atoi(const char *), ompi_mpi_comm_world;
         static int number(const char *name, int alone) {
             return getenv(\"$1\") ? atoi(getenv(name)) : alone;
         }
-        int MPI_Init(void) { return 0; } int MPI_Barrier(void) { return 0; }
+        #ifndef ON_INIT
+        #define ON_INIT 0
+        #endif
+        int MPI_Init(void) { return ON_INIT; } int MPI_Barrier(void) { return 0; }
         int MPI_Finalize(void) { return 0; }
         int MPI_Comm_size(void *world, int *size) { *size = number(\"SIZE\", 1); return 0; }
         int MPI_Comm_rank(void *world, int *rank) { *rank = number(\"RANK\", 0); return 0; }" \

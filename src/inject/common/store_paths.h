@@ -16,7 +16,7 @@ const char *store_current(const char *into);                      /* INTO/.weft/
 const char *store_generation(const char *into, uint64_t number);  /* INTO/.weft/NUMBER */
 const char *store_file(const char *generation, const char *name); /* GENERATION/lib/NAME */
 
-/* What a link of the injection at `path`, in the override or the trusted directory, points to. */
+/* What a link of the injection at `path` points to. Outside `into`, it leads through trusted/. */
 const char *store_link_target(const char *into, const char *path);
 
 /* Whether `path` is one of the links of the injection in `into`. */

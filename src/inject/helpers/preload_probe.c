@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "inject/helpers/protocol.h"
+#include "inject/helpers/transports.h"
 
 /* Newer headers would turn strtoul into a call that older libraries lack. */
 unsigned long plain_strtoul(const char *text, char **end, int base) __asm__("strtoul");
@@ -72,9 +73,20 @@ static void open_plugins(const char *list)
     }
 }
 
-static void *find(const char *symbol)
+/* Where to look for MPI: in the module that is to be opened, or else in the program. */
+static void *open_module(void)
 {
-    void *address = dlsym(RTLD_DEFAULT, symbol);
+    const char *path = getenv(PROBE_MODULE_VARIABLE);
+    void *module = path ? dlopen(path, RTLD_NOW) : RTLD_DEFAULT;
+
+    if (path && !module)
+        die("cannot open", dlerror());
+    return module;
+}
+
+static void *find(void *module, const char *symbol)
+{
+    void *address = dlsym(module, symbol);
 
     if (!address)
         die("the program has no", symbol);
@@ -83,6 +95,7 @@ static void *find(const char *symbol)
 
 static void leave_report(const char *folder, int size, int rank)
 {
+    const char *inherited = getenv(PROBE_INHERITED_VARIABLE);
     char buffer[PATH_MAX];
 
     snprintf(buffer, sizeof buffer, "%s/rank.XXXXXX", folder);
@@ -91,6 +104,9 @@ static void leave_report(const char *folder, int size, int rank)
     if (report < 0 || maps < 0)
         die("cannot write in", folder);
     dprintf(report, "%d %d\n", size, rank);
+    if (inherited)
+        dprintf(report, PROBE_INHERITED "\t%s\n", inherited);
+    transports_report(report);
     for (ssize_t got; (got = read(maps, buffer, sizeof buffer)) > 0;)
         if (write(report, buffer, (size_t)got) != got)
             die("cannot write in", folder);
@@ -101,16 +117,17 @@ static void leave_report(const char *folder, int size, int rank)
 /* A communicator is a pointer in Open MPI and an int in MPICH. Both travel in one register. */
 static _Noreturn void join_job(const char *folder, const char *world_name)
 {
-    int (*const init)(int *, char ***) = find("MPI_Init");
-    int (*const comm_size)(void *, int *) = find("MPI_Comm_size");
-    int (*const comm_rank)(void *, int *) = find("MPI_Comm_rank");
-    int (*const barrier)(void *) = find("MPI_Barrier");
-    int (*const finalize)(void) = find("MPI_Finalize");
+    void *module = open_module();
+    int (*const init)(int *, char ***) = find(module, "MPI_Init");
+    int (*const comm_size)(void *, int *) = find(module, "MPI_Comm_size");
+    int (*const comm_rank)(void *, int *) = find(module, "MPI_Comm_rank");
+    int (*const barrier)(void *) = find(module, "MPI_Barrier");
+    int (*const finalize)(void) = find(module, "MPI_Finalize");
     void *world = (void *)plain_strtoul(world_name, NULL, 0);
     int size = 0, rank = 0;
 
     if (!world)
-        world = find(world_name);
+        world = find(module, world_name);
     if (init(NULL, NULL) || comm_size(world, &size) || comm_rank(world, &rank) || barrier(world))
         die("MPI fails in", "its first calls");
     leave_report(folder, size, rank);

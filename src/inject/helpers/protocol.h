@@ -9,22 +9,43 @@
 /* How an injection's links in the override directory begin. */
 #define STORE_CURRENT ".weft/current"
 
-/* This variable names a file of the settings below, each ended by a NUL. Empty means unset. */
+/*
+ * The audit module's settings are the strings below, each ended by a NUL. Empty means unset. A copy
+ * that is installed has them in place of AUDIT_PLACEHOLDER. Any other reads the file that
+ * AUDIT_VARIABLE names.
+ */
 #define AUDIT_VARIABLE "WEFT_INJECT_AUDIT"
+#define AUDIT_PLACEHOLDER "\1the settings of an installed copy"
 
 enum audit_setting {
-    AUDIT_STAGED,     /* a generation to show in place of the live one */
-    AUDIT_CURRENT,    /* the path of the live one */
-    AUDIT_OVERRIDE,   /* the override directory */
-    AUDIT_TRUSTED,    /* the trusted directory */
-    AUDIT_EVERYWHERE, /* if set, the staged files come before every search path */
-    AUDIT_PROBE,      /* the file to load for PROBE_NAME */
-    AUDIT_MARK,       /* a file to create when the module acts in a process */
-    AUDIT_APPS,       /* the rest: if any, act only in processes that load one of these */
+    AUDIT_STAGED,         /* a generation to show in place of the live one */
+    AUDIT_CURRENT,        /* the path of the live one */
+    AUDIT_OVERRIDE,       /* the override directory */
+    AUDIT_TRUSTED,        /* the trusted directory */
+    AUDIT_EVERYWHERE,     /* if set, the staged files come before every search path */
+    AUDIT_PROBE,          /* the file to load for PROBE_NAME */
+    AUDIT_MARKS,          /* a directory in which to record what the module has seen */
+    AUDIT_PREFIX,         /* the environment, for AUDIT_LIBRARY */
+    AUDIT_STACK_LAUNCHER, /* this program is replaced as it starts, */
+    AUDIT_HOST_LAUNCHER,  /* by this one, */
+    AUDIT_LAUNCHER_NAME,  /* which gets this as its argv[0] */
+    AUDIT_ITEMS,          /* the rest: each starts with an enum audit_item */
 };
 
+/* If there is any AUDIT_APP, the module leaves a process alone until one of the first two occurs.
+ */
+enum audit_item {
+    AUDIT_APP = 'a',     /* the process loads this file */
+    AUDIT_LIBRARY = 'l', /* it looks for this SONAME in the environment */
+    AUDIT_WATCHED = 'w', /* loading this file leaves a mark with its name */
+};
+
+/* The mark that is left when the module starts to act in a process. */
+#define AUDIT_MARK_ACTIVE ".active"
+
 enum {
-    AUDIT_SETTINGS_LIMIT = 1 << 18 /* bytes */
+    AUDIT_SETTINGS_LIMIT = 1 << 18, /* bytes */
+    AUDIT_INSTALLED_LIMIT = 1 << 15,
 };
 
 /* The probe's name in LD_PRELOAD, which cannot hold a path with a space. See AUDIT_PROBE. */
@@ -44,7 +65,15 @@ enum {
 
 /*
  * This variable names a directory. The probe then joins the MPI job, and each rank writes a file
- * there: a line with the size of its world and its rank, followed by its /proc/self/maps.
+ * there: a line with the size of its world and its rank, lines that start with one of the words
+ * below and a tab, and its /proc/self/maps.
  */
 #define PROBE_RANKS_VARIABLE "WEFT_INJECT_RANKS"
-#define PROBE_WORLD_VARIABLE "WEFT_INJECT_WORLD" /* as in struct family */
+#define PROBE_WORLD_VARIABLE "WEFT_INJECT_WORLD"         /* as in struct family */
+#define PROBE_MODULE_VARIABLE "WEFT_INJECT_MODULE"       /* a library to open, for its MPI */
+#define PROBE_INHERITED_VARIABLE "WEFT_INJECT_INHERITED" /* LD_AUDIT as the launcher gave it */
+
+#define PROBE_INHERITED "inherited" /* then that variable's value */
+#define PROBE_OPENED "opened"       /* then a family's name, a tab, and a provider or transport */
+#define PROBE_LIBFABRIC "libfabric"
+#define PROBE_UCX "UCX"

@@ -11,6 +11,7 @@
 #include "inject/common/subprocess.h"
 #include "inject/elf/stub.h"
 #include "inject/helpers/protocol.h"
+#include "inject/install/activation.h"
 
 enum {
     LIBRARY_MODE = 0755
@@ -75,12 +76,11 @@ static bool write_file(const char *path, const struct planned_file *file)
            (chmod(path, LIBRARY_MODE) == 0 || FAIL(false, "cannot write %s: %m", path));
 }
 
-static bool link_in(const char *folder, const char *part, const struct planned_file *file)
+static bool link_in(const char *folder, const char *part, const char *name)
 {
-    const char *path = path_join(path_join(folder, part), file->name);
+    const char *path = path_join(path_join(folder, part), name);
 
-    return symlink(store_file("..", file->name), path) == 0 ||
-           FAIL(false, "cannot write %s: %m", path);
+    return symlink(store_file("..", name), path) == 0 || FAIL(false, "cannot write %s: %m", path);
 }
 
 static bool for_each_folder(const char *folder, bool (*action)(const char *path))
@@ -96,6 +96,20 @@ static bool cannot_write(struct plan *plan)
                          "Check the space and the permissions there.");
 }
 
+static bool write_activation(struct plan *plan, const char *folder)
+{
+    const struct list files = activation_files(plan);
+
+    FOR_EACH (const struct activation_file, file, &files) {
+        const char *path = store_file(folder, file->name);
+        if (!activation_write(plan, file, path))
+            return false;
+        if (!path_sync(path) || (file->folder && !link_in(folder, GENERATION_TRUSTED, file->name)))
+            return cannot_write(plan);
+    }
+    return true;
+}
+
 bool generation_write(struct plan *plan, const char *folder, unsigned timeout_s)
 {
     if (!for_each_folder(folder, path_make_folder))
@@ -109,9 +123,10 @@ bool generation_write(struct plan *plan, const char *folder, unsigned timeout_s)
                                  "Install patchelf, or another version of it; --mode stub needs "
                                  "none.");
         if (!path_sync(path) ||
-            (file->in_override && !link_in(folder, GENERATION_OVERRIDE, file)) ||
-            (file->in_trusted && !link_in(folder, GENERATION_TRUSTED, file)))
+            (file->in_override && !link_in(folder, GENERATION_OVERRIDE, file->name)) ||
+            (file->in_trusted && !link_in(folder, GENERATION_TRUSTED, file->name)))
             return cannot_write(plan);
     }
-    return for_each_folder(folder, path_sync) || cannot_write(plan);
+    return write_activation(plan, folder) &&
+           (for_each_folder(folder, path_sync) || cannot_write(plan));
 }

@@ -17,6 +17,7 @@
 #include "base/json_fields.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
+#include "inject/install/activation.h"
 
 /* A stronger hash would gain nothing: whoever can change the file can change the manifest. */
 const char *manifest_checksum(const char *path)
@@ -86,22 +87,34 @@ bool manifest_save(const char *path, json_t *root)
 static json_t *request_to_json(const struct inject_request *request)
 {
     return json_pack(
-        "{so so so so so ss? ss? ss sb}", "apps", json_safe_strings(&request->apps), "sources",
-        json_safe_strings(&request->sources), "host_path", json_safe_strings(&request->host_path),
-        "from_host", json_safe_strings(&request->from_host), "from_stack",
-        json_safe_strings(&request->from_stack), "trusted", request->trusted, "loader",
-        request->loader, "mode", request->copy ? "copy" : "stub", "shim", request->shim);
+        "{so so so so so ss? ss? ss sb ss? sb}", "apps", json_safe_strings(&request->apps),
+        "sources", json_safe_strings(&request->sources), "host_path",
+        json_safe_strings(&request->host_path), "from_host", json_safe_strings(&request->from_host),
+        "from_stack", json_safe_strings(&request->from_stack), "trusted", request->trusted,
+        "loader", request->loader, "mode", request->copy ? "copy" : "stub", "shim", request->shim,
+        "env", request->env, "apps_found", request->apps_found);
+}
+
+static void add_made(json_t *array, const char *generation, const char *name, bool in_override,
+                     bool in_trusted, const char *folder)
+{
+    json_array_append_new(
+        array, json_pack("{so ss? sb sb ss*}", "name", json_safe_string(name), "checksum",
+                         manifest_checksum(store_file(generation, name)), "override", in_override,
+                         "trusted", in_trusted, "folder", folder));
 }
 
 static json_t *made_to_json(const char *generation, const struct plan *plan)
 {
+    const struct list activation = activation_files(plan);
     json_t *array = json_array();
 
+    /* An environment has no override directory: the audit module finds the files. */
     FOR_EACH (const struct planned_file, file, &plan->files)
-        json_array_append_new(
-            array, json_pack("{so ss? sb sb}", "name", json_safe_string(file->name), "checksum",
-                             manifest_checksum(store_file(generation, file->name)), "override",
-                             file->in_override, "trusted", file->in_trusted));
+        add_made(array, generation, file->name, file->in_override && !plan->request.env,
+                 file->in_trusted, NULL);
+    FOR_EACH (const struct activation_file, file, &activation)
+        add_made(array, generation, file->name, false, false, file->folder);
     return array;
 }
 
@@ -112,6 +125,18 @@ static void add_used(json_t *array, struct list *seen, const char *path, bool ho
         json_array_append_new(array, json_pack("{so ss? ss sb}", "path", json_safe_string(path),
                                                "state", manifest_state(path), "from",
                                                host ? "host" : "stack", "plugin", plugin));
+}
+
+/* Each of conda's transactions adds to its history. Other stacks show an update in their files. */
+static void add_environment(json_t *array, struct list *seen, const struct plan *plan)
+{
+    const char *history = path_join(plan->request.env, "conda-meta/history");
+
+    if (manifest_state(history))
+        add_used(array, seen, history, false, false);
+    FOR_EACH (const struct choice, choice, &plan->choices)
+        if (plan_replaces_a_copy(choice))
+            add_used(array, seen, choice->stack->path, false, false);
 }
 
 static json_t *used_to_json(const struct plan *plan)
@@ -128,11 +153,14 @@ static json_t *used_to_json(const struct plan *plan)
     }
     FOR_EACH (const struct choice, choice, &plan->choices)
         add_used(array, &seen, plan_chosen(choice)->path, choice->side == FROM_HOST, false);
+    if (plan->request.env)
+        add_environment(array, &seen, plan);
     return array;
 }
 
 bool manifest_write(const char *generation, const struct plan *plan, uint64_t previous)
 {
+    const struct list activation = activation_summary(plan);
     const time_t now = time(NULL);
     char created[32] = "";
     struct tm parts;
@@ -141,10 +169,11 @@ bool manifest_write(const char *generation, const struct plan *plan, uint64_t pr
         strftime(created, sizeof created, "%FT%TZ", &parts);
     return manifest_save(
         path_join(generation, "manifest.json"),
-        json_pack("{si ss ss sI ss ss? so so so}", "format", MANIFEST_FORMAT, "weft", WEFT_VERSION,
-                  "created", created, "previous", (json_int_t)previous, "into", plan->into,
-                  "trusted", plan_trusted_in_use(plan), "request", request_to_json(&plan->request),
-                  "made", made_to_json(generation, plan), "used", used_to_json(plan)));
+        json_pack("{si ss ss sI ss ss? so so so so}", "format", MANIFEST_FORMAT, "weft",
+                  WEFT_VERSION, "created", created, "previous", (json_int_t)previous, "into",
+                  plan->into, "trusted", plan_trusted_in_use(plan), "request",
+                  request_to_json(&plan->request), "made", made_to_json(generation, plan), "used",
+                  used_to_json(plan), "activation", json_safe_strings(&activation)));
 }
 
 static const char *copy_text(const json_t *object, const char *key)
@@ -166,6 +195,8 @@ static struct inject_request request_from_json(const json_t *object)
         .loader = copy_text(object, "loader"),
         .copy = strcmp(text_of(object, "mode"), "copy") == 0,
         .shim = flag_of(object, "shim"),
+        .env = copy_text(object, "env"),
+        .apps_found = flag_of(object, "apps_found"),
     };
 }
 
@@ -175,17 +206,25 @@ static bool is_folder(const char *text)
     return text && text[0] == '/';
 }
 
-static bool read_files(const json_t *root, struct manifest *manifest)
+static bool read_files(const json_t *root, const char *into, struct manifest *manifest)
 {
     const json_t *entry;
     size_t i;
 
     json_array_foreach (json_object_get(root, "made"), i, entry) {
         struct made_file *file = ARENA_NEW(struct made_file);
-        *file = (struct made_file){copy_text(entry, "name"), copy_text(entry, "checksum"),
-                                   flag_of(entry, "override"), flag_of(entry, "trusted")};
-        if (!file->name || !path_is_name(file->name) || !file->checksum ||
-            (file->in_trusted && !manifest->trusted))
+        *file = (struct made_file){.name = copy_text(entry, "name"),
+                                   .checksum = copy_text(entry, "checksum")};
+        if (flag_of(entry, "override"))
+            list_add(&file->folders, into);
+        if (flag_of(entry, "trusted"))
+            list_add(&file->folders, manifest->trusted);
+        if (json_object_get(entry, "folder"))
+            list_add(&file->folders, copy_text(entry, "folder"));
+        FOR_EACH (const char, folder, &file->folders)
+            if (!is_folder(folder))
+                return false;
+        if (!file->name || !path_is_name(file->name) || !file->checksum)
             return false;
         list_add(&manifest->made, file);
     }
@@ -204,6 +243,7 @@ static bool read_files(const json_t *root, struct manifest *manifest)
 bool manifest_read(const char *generation, struct manifest *manifest)
 {
     const char *path = path_join(generation, "manifest.json");
+    const char *into = path_folder(path_folder(generation)); /* where it is now */
     json_t *root = manifest_load(path);
 
     if (!root)
@@ -213,12 +253,13 @@ bool manifest_read(const char *generation, struct manifest *manifest)
         .into = copy_text(root, "into"),
         .trusted = copy_text(root, "trusted"),
         .created = copy_text(root, "created"),
+        .activation = manifest_list(json_object_get(root, "activation")),
         .previous = (uint64_t)json_integer_value(json_object_get(root, "previous")),
     };
     const bool whole = is_folder(manifest->into) &&
                        (!manifest->trusted || is_folder(manifest->trusted)) &&
                        manifest->previous <= INT64_MAX && manifest->request.apps.count > 0 &&
-                       read_files(root, manifest);
+                       read_files(root, into, manifest);
     json_decref(root);
     return whole || FAIL(false, "%s is damaged: a field is missing or of the wrong type", path);
 }

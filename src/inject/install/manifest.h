@@ -12,7 +12,7 @@ enum {
 
 struct made_file {
     const char *name, *checksum;
-    bool in_override, in_trusted;
+    struct list folders; /* char: the directories that have a link to it */
 };
 
 /* A file of the host or the stack, and its state when the injection was applied. */
@@ -26,9 +26,10 @@ struct manifest {
     struct inject_request request;
     const char *into, *trusted; /* `trusted` is NULL unless it has links */
     const char *created;
-    uint64_t previous; /* generation, or 0 */
-    struct list made;  /* struct made_file */
-    struct list used;  /* struct used_file */
+    struct list activation; /* char: as from activation_summary() */
+    uint64_t previous;      /* generation, or 0 */
+    struct list made;       /* struct made_file */
+    struct list used;       /* struct used_file */
 };
 
 /* These two set the last error. The plan's files must be in `generation` already. */

@@ -132,17 +132,27 @@ static void sweep_links(const struct store *store, const char *folder, bool in_u
             remove_or_warn(store, path);
 }
 
+static struct list linked_folders(const struct manifest *manifest)
+{
+    struct list folders = {0};
+
+    FOR_EACH (const struct made_file, file, &manifest->made)
+        FOR_EACH (const char, folder, &file->folders)
+            list_add_new_text(&folders, folder);
+    return folders;
+}
+
 static void sweep(const struct store *store)
 {
     const uint64_t live = store_live(store->into);
     const struct list entries = path_matches(store_folder(store->into), "*");
     struct manifest manifest = {0};
     const bool known = live && manifest_read(store_generation(store->into, live), &manifest);
+    const struct list in_use = linked_folders(&manifest);
 
     sweep_links(store, store->into, live);
     FOR_EACH (const char, folder, &store->linked)
-        sweep_links(store, folder,
-                    known ? manifest.trusted && strcmp(folder, manifest.trusted) == 0 : live);
+        sweep_links(store, folder, known ? list_has_text(&in_use, folder) : live);
     FOR_EACH (const char, path, &entries) {
         const char *name = basename(path);
         const uint64_t number = number_of(name);
@@ -192,23 +202,18 @@ const char *store_scratch(struct store *store)
     return path_make_folder(path) || fail(store) ? path : NULL;
 }
 
-static bool add_links(const struct store *store, const struct manifest *manifest, bool trusted)
+static bool add_link(struct store *store, const char *folder, const char *name)
 {
-    const char *folder = trusted ? manifest->trusted : store->into;
+    const char *path = path_join(folder, name);
 
-    FOR_EACH (const struct made_file, file, &manifest->made) {
-        const char *path = path_join(folder, file->name);
-        if (!(trusted ? file->in_trusted : file->in_override))
-            continue;
-        if (store_owns(store->into, path) ||
-            symlink(store_link_target(store->into, path), path) == 0)
-            continue;
-        if (errno == EEXIST)
-            return findings_in_the_way(store->findings, path);
-        weft_error_set("cannot write %s: %m", path);
-        return fail(store);
-    }
-    return path_sync(folder) || fail(store);
+    if (strcmp(folder, store->into) != 0 && !store_add_folder(store, folder))
+        return false;
+    if (store_owns(store->into, path) || symlink(store_link_target(store->into, path), path) == 0)
+        return true;
+    if (errno == EEXIST)
+        return findings_in_the_way(store->findings, path);
+    weft_error_set("cannot write %s: %m", path);
+    return fail(store);
 }
 
 static bool link_before_switch(struct store *store, const char *generation)
@@ -217,9 +222,16 @@ static bool link_before_switch(struct store *store, const char *generation)
 
     if (!manifest_read(generation, &manifest))
         return findings_fail(store->findings, "bad-manifest", NULL);
-    return add_links(store, &manifest, false) &&
-           (!manifest.trusted ||
-            (store_add_folder(store, manifest.trusted) && add_links(store, &manifest, true)));
+    FOR_EACH (const struct made_file, file, &manifest.made)
+        FOR_EACH (const char, folder, &file->folders)
+            if (!add_link(store, folder, file->name))
+                return false;
+
+    const struct list folders = linked_folders(&manifest);
+    FOR_EACH (const char, folder, &folders)
+        if (!path_sync(folder))
+            return fail(store);
+    return true;
 }
 
 bool store_switch(struct store *store, uint64_t number)

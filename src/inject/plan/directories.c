@@ -1,5 +1,6 @@
 /*
  * The override directory comes from --into, a program's RPATH or EESSI's variables, in that order.
+ * An environment has none, and holds its injection itself unless --into says otherwise.
  * The trusted directory comes from --trusted, or from the list that is built into the loader.
  */
 #include "inject/plan/passes.h"
@@ -56,7 +57,7 @@ static const char *override_from_eessi(void)
 
 static const char *find_override(const struct plan *plan)
 {
-    const char *into = plan->request.into;
+    const char *into = plan->request.into ? plan->request.into : plan->request.env;
 
     FOR_EACH (const struct program, program, &plan->programs)
         into = into ? into : override_from_rpath(program);

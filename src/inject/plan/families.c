@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "inject/common/path.h"
+#include "inject/helpers/protocol.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -31,6 +32,7 @@ static const struct family families[] = {
                            "OMPI_MCA_mca_base_component_path"),
         .wanted = true,
         .exports_folder = true,
+        .tools = NAMES("ompi_info", "oshmem_info", "ompi-*"),
         .world = "ompi_mpi_comm_world",
     },
     {
@@ -41,6 +43,7 @@ static const struct family families[] = {
         .api = NAMES("MPI_*", "mpi_*_"),
         .variables = NAMES("I_MPI_ROOT"),
         .wanted = true,
+        .tools = NAMES("mpichversion", "mpivars", "impi_info"),
         .world = "0x44000000",
     },
     {
@@ -52,18 +55,22 @@ static const struct family families[] = {
         .world = "0x101",
     },
     {
-        .name = "libfabric",
+        .name = PROBE_LIBFABRIC,
         .public = NAMES("libfabric.so.1"),
         .api = NAMES("fi_*"),
         .variables = NAMES("FI_PROVIDER_PATH"),
+        .transport = true,
+        .tools = NAMES("fi_*"),
         .wanted = true,
     },
     {
-        .name = "UCX",
+        .name = PROBE_UCX,
         .public = NAMES("libucp.so.0", "libuct.so.0", "libucs.so.0", "libucm.so.0"),
         .internal = NAMES("libuc[mst]_*.so.0"),
         .api = NAMES("ucp_*"),
         .variables = NAMES("UCX_MODULE_DIR"),
+        .transport = true,
+        .tools = NAMES("ucx_*", "io_demo"),
         .wanted = true,
     },
     {
@@ -141,9 +148,11 @@ static const struct {
 };
 
 const struct mpi_launcher family_launchers[] = {
-    {"Open MPI 4's mpirun", "libopen-rte.so.*", "orterun"},
-    {"Open MPI 5's mpirun", "libopen-pal.so.*", "prte*"},
-    {"Hydra", "libmpi*.so.12", "mpiexec.hydra"},
+    {"Open MPI 4's mpirun", "libopen-rte.so.*", "orterun", "OMPI_MCA_mca_base_envar_file_prefix",
+     NULL},
+    {"Open MPI 5's mpirun", "libopen-pal.so.*", "prte*", "PMIX_MCA_pmdl_ompi_include_envars",
+     "OMPI_*,OPAL_*"},
+    {"Hydra", "libmpi*.so.12", "mpiexec.hydra", NULL, NULL},
     {0},
 };
 
@@ -221,6 +230,18 @@ static struct list plugins_in(const struct plugin_place *places, size_t count, c
 struct list family_plugins(const char *soname, const char *path)
 {
     return plugins_in(plugins, COUNT_OF(plugins), soname, path);
+}
+
+const char *family_plugin_folder(const char *soname, const char *path)
+{
+    const struct list files = family_plugins(soname, path);
+
+    if (files.count > 0)
+        return path_folder(files.items[0]);
+    for (size_t i = 0; i < COUNT_OF(plugins); i++)
+        if (fnmatch(plugins[i].opener, soname, 0) == 0)
+            return path_join(path_folder(path), path_folder(plugins[i].files[0]));
+    return NULL;
 }
 
 struct list family_stray_plugins(const char *soname, const char *path)

@@ -16,6 +16,8 @@ struct family {
     bool libc;                    /* never leaves the stack */
     bool wanted;                  /* taken from a source prefix, and along with the host's MPI */
     bool exports_folder;          /* its mpirun may put its directory in LD_LIBRARY_PATH */
+    bool transport;               /* an MPI may load it, and yet not send through it */
+    const char *const *tools;     /* its own programs, which need more of it than its ABI */
     const char *world;            /* an MPI's MPI_COMM_WORLD, as a symbol or a number */
 };
 
@@ -32,6 +34,9 @@ struct list family_aliases(const char *soname);
 /* The plugins that the library at `path` may open. `soname` is NULL if it has none. */
 struct list family_plugins(const char *soname, const char *path);
 
+/* The directory in which that library usually has them, even if it has none; or NULL. */
+const char *family_plugin_folder(const char *soname, const char *path);
+
 /* The libraries that `elf` opens by name alone, as Intel MPI does libfabric. */
 struct list family_opened_by_name(const struct elf_file *elf);
 
@@ -41,11 +46,17 @@ struct list family_opened_by_name(const struct elf_file *elf);
  */
 struct list family_stray_plugins(const char *soname, const char *path);
 
+/* With this set to another directory, those are not loaded. */
+#define FAMILY_PLUGIN_VARIABLE "FI_PROVIDER_PATH"
+
 /* Ranks find each other only under a launcher of the kind that their MPI was built for. */
 struct mpi_launcher {
     const char *name;
     const char *library; /* an MPI that loads this library needs this launcher */
-    const char *program; /* what its mpirun is a link to, if it is one */
+    const char *program; /* what its mpirun is a link to, or else has beside it */
+    /* To pass variables to other nodes, it needs them listed in this one; NULL if it passes all. */
+    const char *forwarding;
+    const char *forwarded; /* the start of that list; NULL if it is a file of -x options */
 };
 
 /* The first entry that matches is used. The list ends with an empty entry. */

@@ -24,6 +24,14 @@ void validate_plan(struct plan *plan);
 /* 6. Reports risks outside the named programs, such as the wrong launcher. */
 void warnings_add(struct plan *plan);
 
+/* ---- With --env ---- */
+
+/* Before the passes: finds the environment's apps, if none was named. */
+void environment_read(struct plan *plan);
+
+/* After pass 5: fills in the plan's activation. */
+void environment_plan_activation(struct plan *plan);
+
 /* ---- What one pass offers to the others ---- */
 
 /* Takes `name` from the host, unless --from-stack names it. `why` is shown in the report. */

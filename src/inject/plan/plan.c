@@ -6,6 +6,11 @@
 #include "inject/common/store_paths.h"
 #include "inject/loader/bind.h"
 
+bool plan_is_installable(const struct plan *plan)
+{
+    return !plan->audited || (plan->request.env && !plan->temporary);
+}
+
 struct choice *plan_choice(const struct plan *plan, const char *name)
 {
     FOR_EACH (struct choice, choice, &plan->choices)
@@ -19,12 +24,21 @@ const struct object *plan_chosen(const struct choice *choice)
     return choice->side == FROM_HOST ? choice->host : choice->stack;
 }
 
+bool plan_replaces_a_copy(const struct choice *choice)
+{
+    return choice->side == FROM_HOST && choice->stack && choice->stack->elf != choice->host->elf;
+}
+
 static const struct object *search_stack(const struct program *program, const char *name)
 {
     FOR_EACH (const struct load_step, step, &program->before) {
         const struct object *found = model_find(step, name);
-        if (found)
-            return found;
+        if (!found)
+            continue;
+        /* A library that is also a plugin has a second path, which changes with each release. */
+        const struct object *usual =
+            found->opened ? model_search(program->before.items[0], name) : NULL;
+        return usual && usual->elf == found->elf ? usual : found;
     }
     return model_search(program->before.items[0], name);
 }
@@ -62,16 +76,20 @@ bool plan_has_moved(const struct plan *plan, const struct family *family)
     return false;
 }
 
-bool plan_opener_defines(const struct plan *plan, const struct program *module, const char *symbol)
+bool plan_is_opener(const struct program *program)
 {
-    FOR_EACH (const struct program, opener, &plan->programs) {
-        const struct load_step *start = opener->after.items[0];
-        if (module->elf->interpreter || !opener->elf->interpreter || plan_mpi_in(start))
-            continue;
-        FOR_EACH (const struct object, object, &start->objects)
-            if (elf_file_defines(object->elf, symbol))
-                return true;
-    }
+    return program->elf->interpreter && !plan_mpi_in(program->after.items[0]);
+}
+
+bool plan_opener_defines(const struct program *opener, const char *symbol)
+{
+    const struct load_step *start = opener->after.items[0];
+
+    if (!plan_is_opener(opener))
+        return false;
+    FOR_EACH (const struct object, object, &start->objects)
+        if (elf_file_defines(object->elf, symbol))
+            return true;
     return false;
 }
 

@@ -65,11 +65,19 @@ struct planned_file {
     struct list added;   /* char: the DT_NEEDED entries that a copy has beyond its source's */
 };
 
+/* What activating an environment does, besides having the loader load the audit module. */
+struct activation {
+    const struct mpi_launcher *launcher;        /* the kind that will start its jobs, or NULL */
+    const char *stack_launcher, *host_launcher; /* the second runs in place of the first; or NULL */
+    const struct choice *misled; /* would load the stack's plugins, unless told where its own are */
+};
+
 struct plan {
     struct inject_request request; /* with absolute paths */
     struct list programs;          /* struct program */
     const char *into, *trusted;    /* the override and trusted directories, resolved; or NULL */
     bool audited;                  /* it takes effect through LD_AUDIT, not those directories */
+    bool temporary;                /* it is for `try` */
     const char *current;           /* the directory by which planned files refer to each other */
 
     struct load_step *host;   /* the sources, as the host's loader would load them */
@@ -81,20 +89,27 @@ struct plan {
     struct list choices; /* struct choice */
     struct list files;   /* struct planned_file */
     struct list mounts;  /* struct bind_mount: for an image, these take the place of files */
+    struct activation activation; /* with --env */
     struct list findings;
 };
 
 /*
  * Makes a plan, which is usable only if its findings are ok. Planning only reads files: it writes
- * and runs nothing. `audited` plans for LD_AUDIT, as `try` does.
+ * and runs nothing. A `temporary` plan takes effect through LD_AUDIT.
  */
-struct plan *plan_make(const struct inject_request *request, bool audited);
+struct plan *plan_make(const struct inject_request *request, bool temporary);
+
+/* Whether `apply` could install it: in an override directory, or in an environment. */
+bool plan_is_installable(const struct plan *plan);
 
 /* The choice for the library `name`, or NULL. */
 struct choice *plan_choice(const struct plan *plan, const char *name);
 
 /* The host's copy or the stack's, whichever was chosen. */
 const struct object *plan_chosen(const struct choice *choice);
+
+/* Whether the stack has a copy of its own, and the host's takes its place. */
+bool plan_replaces_a_copy(const struct choice *choice);
 
 /* What `program` loads, or would load, for `name` without the injection; or NULL. */
 const struct object *plan_stack_copy(const struct program *program, const char *name);
@@ -105,8 +120,11 @@ bool plan_is_requested(const struct plan *plan, const char *name);
 /* Whether any member of `family` comes from the host. */
 bool plan_has_moved(const struct plan *plan, const struct family *family);
 
-/* Whether `module` is a library, and a named program that could open it loads `symbol`. */
-bool plan_opener_defines(const struct plan *plan, const struct program *module, const char *symbol);
+/* Whether this may be the interpreter of a module: a program that has no MPI of its own. */
+bool plan_is_opener(const struct program *program);
+
+/* Whether it is, and has `symbol` for the module to use. */
+bool plan_opener_defines(const struct program *opener, const char *symbol);
 
 /* The directory that the stack's mpirun may put in LD_LIBRARY_PATH for `program`, or NULL. */
 const char *plan_exported_folder(const struct program *program);

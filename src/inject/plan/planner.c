@@ -46,6 +46,7 @@ static void take_request(struct plan *plan, const struct inject_request *given)
     request->into = plain_path(plan, given->into);
     request->trusted = plain_path(plan, given->trusted);
     request->loader = plain_path(plan, given->loader);
+    request->env = plain_path(plan, given->env);
     request->root = plain_path(plan, given->root);
 }
 
@@ -141,12 +142,15 @@ static bool check_names(struct plan *plan)
     return true;
 }
 
-struct plan *plan_make(const struct inject_request *request, bool audited)
+struct plan *plan_make(const struct inject_request *request, bool temporary)
 {
     struct plan *plan = ARENA_NEW(struct plan);
 
-    plan->audited = audited;
+    plan->temporary = temporary;
+    plan->audited = temporary || request->env;
     take_request(plan, request);
+    if (request->env && findings_ok(&plan->findings))
+        environment_read(plan);
     if (!findings_ok(&plan->findings) || (request->root && !image_enter(plan, request)) ||
         !read_programs(plan) || !read_loaders(plan) || (!request->root && !directories_find(plan)))
         return plan;
@@ -160,6 +164,8 @@ struct plan *plan_make(const struct inject_request *request, bool audited)
     if (!check_names(plan))
         return plan;
     validate_plan(plan);
+    if (request->env && findings_ok(&plan->findings))
+        environment_plan_activation(plan);
     warnings_add(plan);
     return plan;
 }

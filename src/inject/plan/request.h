@@ -13,5 +13,7 @@ struct inject_request {
     const char *loader;         /* for apps that are libraries, which name no loader */
     const char *root;           /* a container's image, which the apps and the loader are in */
     struct list library_path;   /* the LD_LIBRARY_PATH of that image */
+    const char *env;            /* a stack that has no override directory, but is activated */
+    bool apps_found;            /* none was named: `apps` is what was found in `env` */
     bool copy, shim;
 };

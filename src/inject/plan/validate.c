@@ -44,8 +44,8 @@ static struct load_problem *explain_miss(const struct plan *plan, const struct l
         return new_problem("ignored", NULL, cause);
     return new_problem(
         "ignored",
-        "Give --into a directory that comes early in the program's RPATH, or use "
-        "`weft inject try`, which needs none.",
+        "Give --into a directory that comes early in the program's RPATH, or use --env, which "
+        "needs none.",
         arena_format("%s: neither that nor anything above it is looked for in %s first", cause,
                      plan->into));
 }
@@ -139,14 +139,17 @@ static struct load_problem *explain_fault(const struct plan *plan, const struct 
  * interpreter. And a library that is opened here only in case some program does may rely on a
  * sibling that it does not name, as libucm does on libucs.
  */
-static bool is_left_to_opener(const struct plan *plan, const struct program *program,
-                              const struct object *object, const char *symbol)
+static bool is_left_to_opener(const struct plan *plan, const struct object *object,
+                              const char *symbol)
 {
     FOR_EACH (const struct choice, choice, &plan->choices)
         if (object->step->hypothetical && choice->family && choice->side == FROM_HOST &&
             !model_find(object->step, choice->name) && elf_file_defines(choice->host->elf, symbol))
             return true;
-    return !object->parent && plan_opener_defines(plan, program, symbol);
+    FOR_EACH (const struct program, opener, &plan->programs)
+        if (!object->parent && !object->elf->interpreter && plan_opener_defines(opener, symbol))
+            return true;
+    return false;
 }
 
 /* Leaves out what was missing before too, and what is not for the injection to supply. */
@@ -165,7 +168,7 @@ static struct bind_fault new_part_of(const struct plan *plan, const struct progr
     rest.names = (struct list){0};
     FOR_EACH (const char, name, &fault->names)
         if (!list_has_text(&old, name) &&
-            !(fault->kind == FAULT_SYMBOL && is_left_to_opener(plan, program, fault->object, name)))
+            !(fault->kind == FAULT_SYMBOL && is_left_to_opener(plan, fault->object, name)))
             list_add(&rest.names, name);
     return rest;
 }

@@ -4,42 +4,13 @@
  */
 #include "inject/plan/passes.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/loader/bind.h"
-
-static const struct mpi_launcher *launcher_for(const struct list *sonames)
-{
-    for (const struct mpi_launcher *launcher = family_launchers; launcher->name; launcher++)
-        FOR_EACH (const char, soname, sonames)
-            if (fnmatch(launcher->library, soname, 0) == 0)
-                return launcher;
-    return NULL;
-}
-
-static const struct mpi_launcher *launcher_of_process(const struct load_step *start)
-{
-    struct list sonames = {0};
-
-    FOR_EACH (const struct object, object, &start->objects)
-        if (object->elf->soname && plan_real(object))
-            list_add(&sonames, object->elf->soname);
-    return launcher_for(&sonames);
-}
-
-static const struct mpi_launcher *launcher_of_file(const char *path)
-{
-    const struct elf_file *elf = elf_file_open(path, NULL);
-
-    for (const struct mpi_launcher *launcher = family_launchers; launcher->name; launcher++)
-        if (fnmatch(launcher->program, basename(path_resolve(path)), 0) == 0)
-            return launcher;
-    return elf ? launcher_for(&elf->needed) : NULL;
-}
+#include "inject/plan/launcher.h"
 
 static void warn_about_launcher(struct plan *plan, const struct program *program)
 {
@@ -50,7 +21,13 @@ static void warn_about_launcher(struct plan *plan, const struct program *program
     const char *mpirun = path_find_program("mpirun");
     const struct mpi_launcher *at_hand = mpirun ? launcher_of_file(mpirun) : NULL;
 
-    if (needed && stacks && stacks != needed)
+    if (plan->activation.host_launcher)
+        findings_add(
+            &plan->findings, NOTE, "launcher", NULL,
+            "in the activated environment, %s will run the host's %s, which the host's MPI "
+            "needs",
+            plan->activation.stack_launcher, plan->activation.host_launcher);
+    else if (needed && stacks && stacks != needed)
         findings_add(&plan->findings, WARNING, "launcher", remedy,
                      "the host's MPI needs %s, but the stack has %s, under which each rank would "
                      "run as a job of its own",
@@ -107,18 +84,16 @@ static void warn_about_stray_plugins(struct plan *plan, const struct choice *cho
 
     FOR_EACH (const char, path, &paths)
         list_add(&names, basename(path));
-    if (names.count > 0)
+    if (choice == plan->activation.misled)
+        findings_add(&plan->findings, NOTE, "stack-plugin", NULL,
+                     "activation will set %s, or the host's %s would load the stack's %s",
+                     FAMILY_PLUGIN_VARIABLE, choice->family->name, list_summary(&names));
+    else if (names.count > 0)
         findings_add(&plan->findings, WARNING, "stack-plugin",
-                     arena_format("In jobs, set %s to the directory of the host's plugins, even if "
-                                  "it has none.",
-                                  choice->family->variables[0]),
+                     "In jobs, set " FAMILY_PLUGIN_VARIABLE
+                     " to the directory of the host's plugins, even if it has none. --env does so.",
                      "the host's %s may load the stack's plugins in place of its own: %s, in %s",
                      choice->family->name, list_summary(&names), path_folder(paths.items[0]));
-}
-
-static bool replaces_a_copy(const struct choice *choice)
-{
-    return choice->side == FROM_HOST && choice->stack && choice->stack->elf != choice->host->elf;
 }
 
 static struct list lost_symbols(const struct choice *choice)
@@ -144,7 +119,7 @@ static void warn_about_lost_symbols(struct plan *plan)
     struct list others = {0};
 
     FOR_EACH (const struct choice, choice, &plan->choices) {
-        const struct list lost = replaces_a_copy(choice) && choice->in_override
+        const struct list lost = plan_replaces_a_copy(choice) && choice->in_override
                                      ? lost_symbols(choice)
                                      : (struct list){0};
         if (lost.count > 0 && first)
@@ -189,8 +164,9 @@ static void warn_about_choice(struct plan *plan, const struct choice *choice)
     }
     if (!choice->family)
         return;
-    warn_about_variables(plan, choice);
-    if (!replaces_a_copy(choice))
+    if (choice != plan->activation.misled)
+        warn_about_variables(plan, choice);
+    if (!plan_replaces_a_copy(choice))
         return;
     warn_about_stray_plugins(plan, choice);
     warn_about_siblings(plan, choice);
@@ -209,7 +185,7 @@ static void warn_about_order(struct plan *plan, const struct planned_file *file)
 /* A dry run tests only the user who applies, but other users will load the stubs too. */
 static void warn_about_access(struct plan *plan, const struct planned_file *file)
 {
-    if (plan->audited || path_private_part(plan->into))
+    if (!plan_is_installable(plan) || path_private_part(plan->into))
         return;
     FOR_EACH (const char, name, &file->elf.needed) {
         const char *barrier =
@@ -277,16 +253,30 @@ static void warn_about_loader_variables(struct plan *plan)
     }
 }
 
+static void warn_about_old_loader(struct plan *plan)
+{
+    const struct object *libc = plan_stack_copy(plan->programs.items[0], "libc.so.6");
+
+    if (plan->request.env && libc && !list_has_text(&libc->elf->versions, "GLIBC_2.35"))
+        findings_add(&plan->findings, WARNING, "slow-calls",
+                     "Set LD_BIND_NOW=1 in jobs, which avoids that.",
+                     "before glibc 2.35, LD_AUDIT may slow every call between libraries");
+}
+
 void warnings_add(struct plan *plan)
 {
     const bool sound = findings_ok(&plan->findings);
 
-    /* The first three may explain an error. The others would hide it, and are then left out. */
+    /* The first ones may explain an error. The others would hide it, and are then left out. */
     FOR_EACH (const struct program, program, &plan->programs)
         warn_about_host_plugins(plan, program);
     if (!plan->audited)
         warn_about_folders(plan);
     warn_about_loader_variables(plan);
+    if (!sound && plan->request.apps_found)
+        findings_add(&plan->findings, NOTE, "found",
+                     "To leave out those that nobody runs, name the others with --app.",
+                     "the plan is for the programs that were found in %s", plan->request.env);
     if (!sound)
         return;
 
@@ -301,5 +291,6 @@ void warnings_add(struct plan *plan)
         warn_about_order(plan, file);
         warn_about_access(plan, file);
     }
+    warn_about_old_loader(plan);
     warn_about_lost_symbols(plan);
 }

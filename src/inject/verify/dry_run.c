@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/libdir.h"
 #include "inject/common/path.h"
 #include "inject/common/store_paths.h"
 #include "inject/helpers/protocol.h"
+#include "inject/install/activation.h"
+#include "inject/install/audit_settings.h"
 
 const char *dry_run_temporary_folder(struct list *findings)
 {
@@ -28,60 +29,59 @@ static const char *settings_path(const struct dry_run *dry_run, enum dry_run_sco
     return arena_format("%s/audit.%d", dry_run->scratch, (int)scope);
 }
 
-static const char *mark_path(const struct dry_run *dry_run)
+static const char *marks_folder(const struct dry_run *dry_run)
 {
-    return path_join(dry_run->scratch, "seen");
+    return path_join(dry_run->scratch, "marks");
+}
+
+/* The file that a process must load to get the code that was chosen. */
+static const char *watched_file(const struct dry_run *dry_run, const struct choice *choice)
+{
+    const struct object *code = choice->shimmed ? dry_run->plan->shim : plan_chosen(choice);
+
+    FOR_EACH (const struct planned_file, file, &dry_run->plan->files)
+        if (file->source->elf == code->elf &&
+            (file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM))
+            return store_file(dry_run->staged, file->name);
+    return code->path;
 }
 
 static bool write_settings(const struct dry_run *dry_run, enum dry_run_scope scope,
                            const char *probe)
 {
-    const struct plan *plan = dry_run->plan;
-    const char *const fixed[AUDIT_APPS] = {
-        [AUDIT_STAGED] = scope == DRY_RUN_BASELINE ? dry_run->scratch : dry_run->staged,
-        [AUDIT_CURRENT] = plan->current,
-        [AUDIT_OVERRIDE] = plan->into,
-        [AUDIT_TRUSTED] = plan->trusted,
-        [AUDIT_EVERYWHERE] = plan->audited ? "yes" : NULL,
-        [AUDIT_PROBE] = probe,
-        [AUDIT_MARK] = mark_path(dry_run),
+    struct audit_options options = {
+        .staged = scope == DRY_RUN_BASELINE ? dry_run->scratch : dry_run->staged,
+        .selective = scope == DRY_RUN_APPS,
+        .probe = probe,
+        .marks = marks_folder(dry_run),
     };
-    const size_t count = AUDIT_APPS + (scope == DRY_RUN_APPS ? plan->request.apps.count : 0);
     char *text = arena_alloc(AUDIT_SETTINGS_LIMIT);
-    size_t size = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        const char *setting = i < AUDIT_APPS ? fixed[i] : plan->request.apps.items[i - AUDIT_APPS];
-        const size_t length = setting ? strlen(setting) : 0;
-        if (size + length >= AUDIT_SETTINGS_LIMIT)
-            return FAIL(false, "the programs' paths pass the limit of %d bytes in all",
-                        AUDIT_SETTINGS_LIMIT);
-        memcpy(text + size, setting ? setting : "", length + 1);
-        size += length + 1;
-    }
-    return file_replace(settings_path(dry_run, scope), text, size, 0644);
+    FOR_EACH (const struct choice, choice, &dry_run->plan->choices)
+        if (options.selective && dry_run->staged && (choice->side == FROM_HOST || choice->shimmed))
+            list_add(&options.watched, watched_file(dry_run, choice));
+
+    const size_t size = audit_settings_encode(dry_run->plan, &options, text, AUDIT_SETTINGS_LIMIT);
+    return size > 0 && file_replace(settings_path(dry_run, scope), text, size, 0644);
 }
 
 bool dry_run_prepare(struct dry_run *dry_run)
 {
     struct list *findings = &dry_run->plan->findings;
-    const struct program *program = dry_run->plan->programs.items[0];
-    char *probe = arena_alloc(PATH_MAX), *audit = arena_alloc(PATH_MAX);
-    const bool found = libdir_find(LIBDIR_PRELOAD_PROBE, probe) && libdir_find(LIBDIR_AUDIT, audit);
-    const struct elf_file *module = found ? elf_file_open(audit, NULL) : NULL;
+    char *probe = arena_alloc(PATH_MAX);
 
-    dry_run->audit = audit;
-    if (!module || !elf_file_open(probe, NULL))
+    if (!libdir_find(LIBDIR_PRELOAD_PROBE, probe) || !elf_file_open(probe, NULL))
         return findings_fail(findings, "no-helper", libdir_remedy());
+
+    const struct elf_file *module = audit_settings_module(dry_run->plan);
+    if (!module)
+        return false;
+    dry_run->audit = module->path;
     if (strchr(dry_run->audit, ':'))
         return findings_add(findings, ERROR, "no-helper", "Install Weft under another name.",
                             "LD_AUDIT cannot name %s, which has a colon", dry_run->audit);
-    if (module->machine != program->elf->machine)
-        return findings_add(
-            findings, ERROR, "wrong-machine",
-            "Run this on such a machine; or apply with --skip-trial, and check there.",
-            "%s is for %s, and cannot run here", program->path,
-            elf_file_machine_name(program->elf->machine));
+    if (!path_make_folder(marks_folder(dry_run)))
+        return findings_fail(findings, "unwritable", NULL);
     for (enum dry_run_scope scope = DRY_RUN_ALL; scope <= DRY_RUN_BASELINE; scope++)
         if (!write_settings(dry_run, scope, probe))
             return findings_fail(findings, "unwritable", NULL);
@@ -91,7 +91,13 @@ bool dry_run_prepare(struct dry_run *dry_run)
 void dry_run_environment(const struct dry_run *dry_run, enum dry_run_scope scope,
                          struct list *variables)
 {
-    list_add(variables, arena_format("LD_AUDIT=%s", dry_run->audit));
+    const struct plan *plan = dry_run->plan;
+    /* What is installed in an environment takes effect through a module of its own. */
+    const char *installed = plan->request.env && !dry_run->staged && scope != DRY_RUN_BASELINE
+                                ? arena_format(":%s", store_file(plan->current, ACTIVATION_MODULE))
+                                : "";
+
+    list_add(variables, arena_format("LD_AUDIT=%s%s", dry_run->audit, installed));
     list_add(variables, arena_format(AUDIT_VARIABLE "=%s", settings_path(dry_run, scope)));
 }
 
@@ -106,7 +112,12 @@ const char *dry_run_preload(const struct program *program)
 
 bool dry_run_was_used(const struct dry_run *dry_run)
 {
-    return path_exists(mark_path(dry_run));
+    return path_exists(path_join(marks_folder(dry_run), AUDIT_MARK_ACTIVE));
+}
+
+bool dry_run_has_loaded(const struct dry_run *dry_run, const struct choice *choice)
+{
+    return path_exists(path_join(marks_folder(dry_run), basename(watched_file(dry_run, choice))));
 }
 
 /* The loader reports the path that it meant to open, not the one that the audit module gave it. */

@@ -12,12 +12,13 @@ struct dry_run {
     const char *staged;  /* the generation to test, or NULL to test what is installed */
     const char *scratch; /* a directory for temporary files */
     unsigned timeout_s;
+    bool require_use;  /* it is an error, and not a warning, if an injected library is passed by */
     const char *audit; /* the audit module's path, set by dry_run_prepare */
 };
 
 enum dry_run_scope {
     DRY_RUN_ALL,      /* every process sees the staged generation */
-    DRY_RUN_APPS,     /* only processes that load one of the plan's programs see it */
+    DRY_RUN_APPS,     /* only the plan's programs see it, and those of its environment */
     DRY_RUN_BASELINE, /* every process sees the stack with no injection at all */
 };
 
@@ -37,6 +38,9 @@ const char *dry_run_preload(const struct program *program);
 /* Whether any process has loaded one of the plan's programs under DRY_RUN_APPS. */
 bool dry_run_was_used(const struct dry_run *dry_run);
 
+/* Whether such a process has loaded the library that was chosen. */
+bool dry_run_has_loaded(const struct dry_run *dry_run, const struct choice *choice);
+
 /* The struct elf_file for each path that a process reported as loaded. */
 struct list dry_run_files(const struct dry_run *dry_run, const struct list *paths);
 
@@ -55,7 +59,13 @@ bool load_check_program(const struct dry_run *dry_run, const struct program *pro
 /* Does that for each program, and opens each plugin, which runs the libraries' constructors. */
 bool load_check_all(const struct dry_run *dry_run);
 
+/* ---- usage.c: tells whether a run made use of the injection ---- */
+
+/* The struct choice that the user asked for and that a run passed by, given those that it `used`.
+ */
+struct list usage_passed_by(const struct plan *plan, const struct list *used);
+
 /* ---- mpi_job.c: checks an injection in a real MPI job, for --verify ---- */
 
-/* Runs a job of each program that loads an MPI. Adds each job's program and size to `jobs`. */
+/* Runs a job of each program or module that loads an MPI, and adds its report to `jobs`. */
 bool mpi_job_verify(const struct dry_run *dry_run, const char *launcher, json_t *jobs);

@@ -5,32 +5,25 @@
 #include "inject/verify/dry_run.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <wordexp.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "inject/common/path.h"
+#include "inject/common/store_paths.h"
 #include "inject/common/subprocess.h"
 #include "inject/helpers/protocol.h"
-
-enum {
-    MAPS_SIZE_LIMIT = 64 << 20
-};
+#include "inject/install/activation.h"
+#include "inject/loader/bind.h"
+#include "inject/verify/mpi_rank.h"
 
 struct mpi_job {
     const struct dry_run *dry_run;
     const struct program *program;
+    const struct program *runner; /* the program itself, or for a module the one that opens it */
     const char *launcher;
     struct list words; /* char: the launcher's */
     struct list ranks; /* struct mpi_rank */
-};
-
-struct mpi_rank {
-    uint64_t world_size, number;
-    struct list elf_files; /* struct elf_file */
 };
 
 static bool split_launcher(struct mpi_job *job)
@@ -71,48 +64,41 @@ static bool fail(const struct mpi_job *job, const char *remedy, const char *prob
                         job->launcher, job->program->path, problem);
 }
 
-/* `env` sets the variables for the ranks only, so that the launcher itself loads as usual. */
+static const char *generation_of(const struct dry_run *dry_run)
+{
+    return dry_run->staged ? dry_run->staged : dry_run->plan->current;
+}
+
+/*
+ * `env` sets the dry run's variables for the ranks only, so that the launcher loads as usual. In an
+ * environment the launcher is under its activation, and a shell first records what a rank inherits.
+ */
 static bool run(const struct mpi_job *job, const struct family *mpi, const char *folder)
 {
     struct subprocess child = {.timeout_s = job->dry_run->timeout_s};
 
     list_append(&child.words, &job->words);
+    activation_environment(job->dry_run->plan, generation_of(job->dry_run), &child.variables);
+    if (job->dry_run->plan->request.env) {
+        list_add(&child.words, "/bin/sh");
+        list_add(&child.words, "-c");
+        list_add(&child.words, PROBE_INHERITED_VARIABLE "=$LD_AUDIT exec \"$0\" \"$@\"");
+    }
     list_add(&child.words, "/usr/bin/env");
     dry_run_environment(job->dry_run, DRY_RUN_ALL, &child.words);
-    list_add(&child.words, dry_run_preload(job->program));
+    list_add(&child.words, dry_run_preload(job->runner));
     list_add(&child.words, arena_format(PROBE_RANKS_VARIABLE "=%s", folder));
     list_add(&child.words, arena_format(PROBE_WORLD_VARIABLE "=%s", mpi->world));
-    list_add(&child.words, job->program->loader->path);
-    list_add(&child.words, job->program->path);
+    if (job->runner != job->program)
+        list_add(&child.words, arena_format(PROBE_MODULE_VARIABLE "=%s", job->program->path));
+    list_add(&child.words, job->runner->loader->path);
+    list_add(&child.words, job->runner->path);
     if (!subprocess_run(&child))
         return fail(job, "Check the launcher's words, or give it longer with --timeout.",
                     arena_format("failed: %s (%s)", weft_last_error(), subprocess_excerpt(&child)));
     return child.status == 0 ||
            fail(job, "See that the same launcher runs a program built with the host's MPI.",
                 arena_format("ended with status %d: %s", child.status, subprocess_excerpt(&child)));
-}
-
-static struct mpi_rank *read_rank(const struct mpi_job *job, const char *path)
-{
-    char *text = file_read(path, MAPS_SIZE_LIMIT, NULL);
-    const struct list lines = list_split(text ? text : "", "\n");
-    const struct list numbers = list_split(lines.count ? lines.items[0] : "", " ");
-    struct mpi_rank *rank = ARENA_NEW(struct mpi_rank);
-    struct list paths = {0};
-
-    free(text);
-    if (numbers.count != 2 || !text_to_u64(numbers.items[0], 1, INT32_MAX, &rank->world_size) ||
-        !text_to_u64(numbers.items[1], 0, rank->world_size - 1, &rank->number))
-        return NULL;
-    FOR_EACH (const char, line, &lines) {
-        const char *file = strchr(line, '/');
-        const char *private = strstr(line, "p ");
-        /* Shared mappings are segments and devices, which are not to be opened. */
-        if (file && private && private < file)
-            list_add_new_text(&paths, file);
-    }
-    rank->elf_files = dry_run_files(job->dry_run, &paths);
-    return rank;
 }
 
 static bool check_world(const struct mpi_job *job)
@@ -133,19 +119,26 @@ static bool check_world(const struct mpi_job *job)
     return true;
 }
 
-static bool is_mapped(const struct mpi_job *job, const struct choice *choice)
+static bool check_activation(const struct mpi_job *job)
 {
+    const char *module = store_file(generation_of(job->dry_run), ACTIVATION_MODULE);
+
     FOR_EACH (const struct mpi_rank, rank, &job->ranks)
-        FOR_EACH (const struct elf_file, elf, &rank->elf_files)
-            if (elf->soname && strcmp(elf->soname, choice->name) == 0)
-                return true;
-    return false;
+        if (job->dry_run->plan->request.env && !strstr(rank->inherited, module))
+            return fail(job,
+                        "Have the launcher pass it on, such as with -x LD_AUDIT or --export=ALL.",
+                        arena_format("ran, but rank %" PRIu64 " did not inherit LD_AUDIT, and so "
+                                     "would keep the stack's libraries",
+                                     rank->number));
+    return true;
 }
 
 static bool check_maps(const struct mpi_job *job)
 {
-    struct plan *plan = job->dry_run->plan;
-    const struct load_step *start = job->program->after.items[0];
+    /* A module shares the stack's libraries with its interpreter, so only the host's are certain.
+     */
+    const struct load_step *start =
+        job->runner == job->program ? job->program->after.items[0] : NULL;
 
     FOR_EACH (const struct mpi_rank, rank, &job->ranks) {
         const char *problem = dry_run_compare(job->dry_run, start, &rank->elf_files, false);
@@ -153,13 +146,38 @@ static bool check_maps(const struct mpi_job *job)
             return fail(job, "Look for LD_LIBRARY_PATH or a prefix that the launcher passes on.",
                         arena_format("ran, but rank %" PRIu64 " %s", rank->number, problem));
     }
-    FOR_EACH (const struct choice, choice, &plan->choices)
-        if (choice->named && !is_mapped(job, choice))
-            findings_add(&plan->findings, WARNING, "verify",
-                         "Have the launcher choose the plugin that uses it, such as with "
-                         "`--mca pml cm --mca mtl ofi`.",
-                         "the job of %s did not use %s", job->program->path, choice->name);
     return true;
+}
+
+static bool passes_by(const struct plan *plan, const struct mpi_rank *rank,
+                      const struct choice *choice)
+{
+    struct list used = {0};
+
+    FOR_EACH (const struct choice, other, &plan->choices)
+        if (mpi_rank_uses(rank, other))
+            list_add(&used, other);
+
+    const struct list passed = usage_passed_by(plan, &used);
+    return list_has(&passed, choice);
+}
+
+static void check_use(const struct mpi_job *job)
+{
+    struct plan *plan = job->dry_run->plan;
+
+    FOR_EACH (const struct choice, choice, &plan->choices) {
+        struct list numbers = {0};
+        FOR_EACH (const struct mpi_rank, rank, &job->ranks)
+            if (choice->asked && passes_by(plan, rank, choice))
+                list_add(&numbers, arena_format("%" PRIu64, rank->number));
+        if (numbers.count > 0)
+            findings_add(&plan->findings, job->dry_run->require_use ? ERROR : WARNING, "verify",
+                         "Have the launcher choose the plugin that uses it, such as with "
+                         "`--mca pml cm --mca mtl ofi` or `--mca pml ucx`.",
+                         "the job of %s did not use %s, in rank%s %s", job->program->path,
+                         choice->name, numbers.count > 1 ? "s" : "", list_summary(&numbers));
+    }
 }
 
 static bool verify(struct mpi_job *job, const struct family *mpi, const char *folder)
@@ -170,30 +188,55 @@ static bool verify(struct mpi_job *job, const struct family *mpi, const char *fo
         return findings_fail(&job->dry_run->plan->findings, "unwritable", NULL);
     if (!run(job, mpi, folder))
         return false;
+    job->ranks = mpi_rank_read_all(job->dry_run, folder);
+    return check_world(job) && check_activation(job) && check_maps(job);
+}
 
-    const struct list reports = path_matches(folder, "rank.*");
-    FOR_EACH (const char, path, &reports) {
-        const struct mpi_rank *rank = read_rank(job, path);
-        if (rank)
-            list_add(&job->ranks, rank);
-    }
-    return check_world(job) && check_maps(job);
+/* Whether `opener` has every symbol that the module leaves undefined. */
+static bool can_open(const struct program *opener, const struct program *module)
+{
+    FOR_EACH (const struct bind_fault, fault, bind_step(module->after.items[0]))
+        FOR_EACH (const char, name, &fault->names)
+            if (fault->kind == FAULT_SYMBOL && !plan_opener_defines(opener, name))
+                return false;
+    return plan_is_opener(opener);
+}
+
+static const struct program *runner_of(const struct plan *plan, const struct program *program)
+{
+    if (program->elf->interpreter)
+        return program;
+    FOR_EACH (const struct program, opener, &plan->programs)
+        if (can_open(opener, program))
+            return opener;
+    return NULL;
 }
 
 bool mpi_job_verify(const struct dry_run *dry_run, const char *launcher, json_t *jobs)
 {
     FOR_EACH (const struct program, program, &dry_run->plan->programs) {
-        struct mpi_job job = {.dry_run = dry_run, .program = program, .launcher = launcher};
+        struct mpi_job job = {.dry_run = dry_run,
+                              .program = program,
+                              .runner = runner_of(dry_run->plan, program),
+                              .launcher = launcher};
         const struct family *mpi = plan_mpi_in(program->after.items[0]);
-        if (!mpi || !program->elf->interpreter)
+        if (!mpi || !job.runner)
             continue;
         if (!verify(&job, mpi, arena_format("%s/job.%zu", dry_run->scratch, json_array_size(jobs))))
             return false;
-        json_array_append_new(jobs, json_pack("{so sI}", "program", json_safe_string(program->path),
-                                              "ranks", (json_int_t)job.ranks.count));
+        json_array_append_new(
+            jobs, json_pack("{so sI so}", "program", json_safe_string(program->path), "ranks",
+                            (json_int_t)job.ranks.count, "opened", mpi_rank_report(&job.ranks)));
+        check_use(&job);
+        if (!findings_ok(&dry_run->plan->findings))
+            return false;
+        /* An environment has one MPI, and may have dozens of programs. */
+        if (dry_run->plan->request.apps_found)
+            break;
     }
     return json_array_size(jobs) > 0 ||
            findings_add(&dry_run->plan->findings, ERROR, "verify",
-                        "Add a program that is linked to MPI with --app, or leave --verify out.",
+                        "With --app, add a program that is linked to MPI, or such a module and the "
+                        "program that opens it. Or leave --verify out.",
                         "--verify: none of the programs loads an MPI as it starts");
 }
