@@ -159,7 +159,7 @@ static void test_a_source_that_cannot_be_mapped_writable_is_staged(void **state)
 static void test_too_little_locked_memory_is_reported_with_both_figures(void **state)
 {
     setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, 65536});
-    standin_use("efa", "memlock=3000000");
+    standin_use("efa", "packet=0,memlock=3000000");
     log_capture(WEFT_LOG_WARNING);
     open_pair((struct format){V210, 1280, 720}, "efa");
     join(source, target);

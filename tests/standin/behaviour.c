@@ -1,6 +1,9 @@
 /* The stand-in keeps its providers' rules, and its faults do happen. */
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "standin/node.h"
 #include "standin/use.h"
@@ -199,14 +202,55 @@ static void test_registration_is_refused(void **state)
     void *read_only = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct fid_mr *mr;
 
-    open_pair("efa", "no_read_only,memlock=2200000");
+    open_pair("efa", "no_read_only,packet=0,memlock=2200000");
     assert_int_equal(fi_mr_reg(a.domain, read_only, 8, FI_WRITE, 0, 0, 0, &mr, NULL), -FI_EFAULT);
     assert_int_equal(fi_mr_reg(a.domain, a.memory, NODE_MEMORY, FI_WRITE, 0, 0, 0, &mr, NULL),
                      -FI_ENOMEM);
     close_pair();
 }
 
-TEST_MAIN(cmocka_unit_test(test_every_dress_carries_messages_and_writes),
+static void assert_usage(const char *expected)
+{
+    char path[PATH_MAX], text[256] = "";
+
+    snprintf(path, sizeof path, "%s/%d.json", getenv("WEFT_STANDIN_USAGE"), getpid());
+    FILE *file = fopen(path, "re");
+    assert_non_null(file);
+    assert_non_null(fgets(text, sizeof text, file));
+    fclose(file);
+    assert_contains(text, expected);
+}
+
+static void test_cxi_has_255_domains(void **state)
+{
+    struct fid_domain *more[254];
+
+    open_pair("cxi", NULL);
+    for (size_t i = 0; i < COUNT_OF(more); i++)
+        assert_int_equal(fi_domain(a.fabric, a.info, &more[i], NULL), i < 253 ? 0 : -FI_ENOSPC);
+    for (size_t i = 0; i < 253; i++)
+        fi_close(&more[i]->fid);
+    close_pair();
+}
+
+static void test_efa_locks_packets_and_runs_out_of_endpoints(void **state)
+{
+    struct node third = {0};
+
+    setenv("WEFT_STANDIN_USAGE", test_folder(), 1);
+    open_pair("efa", "max_endpoints=2");
+    exchange_message();
+    assert_usage("\"domains\": 2, \"endpoints\": 2, \"buffer_bytes\": 225443840,");
+    node_create(&third, a.info);
+    assert_int_equal(fi_enable(third.ep), -FI_ENOMEM);
+    node_close(&third);
+    close_pair();
+    assert_usage("\"domains\": 0, \"endpoints\": 0, \"buffer_bytes\": 0,");
+}
+
+TEST_MAIN(cmocka_unit_test(test_cxi_has_255_domains),
+          cmocka_unit_test(test_efa_locks_packets_and_runs_out_of_endpoints),
+          cmocka_unit_test(test_every_dress_carries_messages_and_writes),
           cmocka_unit_test(test_cxi_needs_mr_endpoint_and_lacks_writedata),
           cmocka_unit_test(test_efa_needs_descriptors_and_contexts),
           cmocka_unit_test(test_a_delayed_write_completes_early_and_is_overtaken),

@@ -19,6 +19,7 @@ static int domain_close(struct fid *fid)
     if (status != 0)
         return status;
     wire_stop(domain);
+    usage_give_back(&domain->settings, RESOURCE_DOMAINS, 1);
     real_freeinfo(domain->base_info);
     free(domain);
     return 0;
@@ -72,7 +73,10 @@ static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_
 
     /* tcp needs no mode, but takes virtual addresses if its domain is opened so. */
     base->domain_attr->mr_mode = domain->mr_mode & FI_MR_VIRT_ADDR;
-    const int status = fi_domain(domain->base_fabric, base, &domain->base, NULL);
+    int status = -FI_ENOSPC;
+    if (usage_take(&domain->settings, RESOURCE_DOMAINS, 1) &&
+        (status = fi_domain(domain->base_fabric, base, &domain->base, NULL)) != 0)
+        usage_give_back(&domain->settings, RESOURCE_DOMAINS, 1);
     if (status != 0) {
         real_freeinfo(base);
         free(domain);

@@ -52,6 +52,19 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
     }
 }
 
+static int take_resources(struct endpoint *endpoint)
+{
+    const struct settings *s = &endpoint->domain->settings;
+    struct settings unlimited = *s;
+
+    if (!usage_take(s, RESOURCE_ENDPOINTS, 1))
+        return -FI_ENOMEM;
+    unlimited.memlock = UINT64_MAX;
+    endpoint->locked = s->endpoint_bytes + s->entry_bytes * (endpoint->tx.size + endpoint->rx.size);
+    usage_take(&unlimited, RESOURCE_BUFFERS, endpoint->locked);
+    return 0;
+}
+
 static int endpoint_control(struct fid *fid, int command, void *argument)
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
@@ -61,6 +74,10 @@ static int endpoint_control(struct fid *fid, int command, void *argument)
     if ((endpoint->caps & FI_SEND && !endpoint->tx.queue) ||
         (endpoint->caps & FI_RECV && !endpoint->rx.queue))
         return broken_rule(&endpoint->domain->settings, FI_ENOCQ, "fi_enable without a queue");
+
+    const int refusal = endpoint->enabled ? 0 : take_resources(endpoint);
+    if (refusal != 0)
+        return refusal;
 
     pthread_mutex_lock(&endpoint->domain->lock);
     const int status = fi_enable(endpoint->base);
@@ -87,6 +104,8 @@ static int endpoint_close(struct fid *fid)
         fi_close(&endpoint->base_queue->fid);
     wire_forget(endpoint);
     pthread_mutex_unlock(&domain->lock);
+    usage_give_back(&domain->settings, RESOURCE_ENDPOINTS, endpoint->enabled);
+    usage_give_back(&domain->settings, RESOURCE_BUFFERS, endpoint->locked);
     free(endpoint);
     return 0;
 }
@@ -183,8 +202,10 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
         .caps = info->caps,
         .order = info->tx_attr->msg_order,
         .tx = {.flags = info->tx_attr->op_flags,
+               .size = MIN(info->tx_attr->size, domain->settings.queue),
                .operations = TAILQ_HEAD_INITIALIZER(endpoint->tx.operations)},
         .rx = {.flags = info->rx_attr->op_flags,
+               .size = MIN(info->rx_attr->size, domain->settings.rx_queue),
                .operations = TAILQ_HEAD_INITIALIZER(endpoint->rx.operations)},
     };
     calls_install(endpoint);

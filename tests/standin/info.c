@@ -121,7 +121,7 @@ static bool hints_fit(const struct settings *s, const struct fi_info *hints, con
                tx->iov_limit > s->iov || tx->rma_iov_limit > s->rma_iov || tx->size > s->queue))
         return false;
     return !rx || !(rx->msg_order & ~s->order || rx->comp_order || rx->iov_limit > s->iov ||
-                    rx->size > s->queue);
+                    rx->size > s->rx_queue);
 }
 
 static void apply_domain_profile(const struct settings *s, struct fi_info *info,
@@ -136,6 +136,8 @@ static void apply_domain_profile(const struct settings *s, struct fi_info *info,
     domain->cq_data_size = s->data_size;
     domain->max_ep_stx_ctx = domain->max_ep_srx_ctx = 0;
     domain->cntr_cnt = 16;
+    if (s->max_endpoints)
+        domain->ep_cnt = s->max_endpoints;
     if (want && want->threading)
         domain->threading = want->threading;
     if (want && want->av_type)
@@ -162,7 +164,8 @@ static void apply_profile(const struct settings *s, struct fi_info *info,
     tx->inject_size = s->inject;
     tx->iov_limit = rx->iov_limit = s->iov;
     tx->rma_iov_limit = s->rma_iov;
-    tx->size = rx->size = s->queue;
+    tx->size = hints && hints->tx_attr && hints->tx_attr->size ? hints->tx_attr->size : s->queue;
+    rx->size = hints && hints->rx_attr && hints->rx_attr->size ? hints->rx_attr->size : s->rx_queue;
     info->ep_attr->max_msg_size = info->caps & FI_RMA || !s->max_send ? s->max_msg : s->max_send;
     info->ep_attr->mem_tag_format = UINT64_C(0xaaaaaaaaaaaaaaaa) & s->tag_mask;
     apply_domain_profile(s, info, hints ? hints->domain_attr : NULL);

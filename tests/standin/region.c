@@ -7,7 +7,10 @@
 
 #include "standin/standin.h"
 
-static _Atomic uint64_t locked_bytes; /* RLIMIT_MEMLOCK is the process's, too */
+static enum resource resource_of(uint64_t access)
+{
+    return access & (FI_SEND | FI_RECV) ? RESOURCE_BUFFERS : RESOURCE_RMA;
+}
 
 static bool is_read_only(const void *address)
 {
@@ -46,7 +49,7 @@ static int region_close(struct fid *fid)
         region->endpoint->regions--;
     LIST_REMOVE(region, link);
     pthread_mutex_unlock(&region->domain->lock);
-    locked_bytes -= region->size;
+    usage_give_back(&region->domain->settings, resource_of(region->access), region->size);
     free(region);
     return 0;
 }
@@ -95,7 +98,8 @@ static uint64_t choose_key(const struct domain *domain, uint64_t requested)
     return domain->settings.key_size == 8 ? UINT64_C(0x5a) << 48 | key : key;
 }
 
-static int refusal(const struct domain *domain, const struct fi_mr_attr *attr)
+/* Locks the memory, or returns the reason why not. */
+static int lock_memory(const struct domain *domain, const struct fi_mr_attr *attr)
 {
     const struct settings *settings = &domain->settings;
 
@@ -110,14 +114,14 @@ static int refusal(const struct domain *domain, const struct fi_mr_attr *attr)
         return -FI_EFAULT;
     if (settings->memlock == 0)
         return -FI_EPERM;
-    return locked_bytes + attr->mr_iov->iov_len > settings->memlock ? -FI_ENOMEM : 0;
+    return usage_take(settings, resource_of(attr->access), attr->mr_iov->iov_len) ? 0 : -FI_ENOMEM;
 }
 
 static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
                          struct fid_mr **out)
 {
     struct domain *domain = (struct domain *)fid;
-    int status = refusal(domain, attr);
+    int status = lock_memory(domain, attr);
     if (status != 0)
         return status;
 
@@ -133,7 +137,6 @@ static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
     };
     if (attr->iface == FI_HMEM_ZE)
         region->host = (char *)attr->device.reserved;
-    locked_bytes += region->size;
     pthread_mutex_lock(&domain->lock);
     LIST_INSERT_HEAD(&domain->regions, region, link);
     pthread_mutex_unlock(&domain->lock);

@@ -29,6 +29,8 @@ static const struct settings profiles[] = {
         .inject = 192,
         .max_msg = UINT32_MAX,
         .queue = 1024,
+        .max_domains = 255,
+        .endpoint_bytes = 36 << 20,
         .waits = true,
         .injects_writes = true,
         .writedata = EFFECT_ENOSYS,
@@ -50,6 +52,9 @@ static const struct settings profiles[] = {
         .inject = 4096,
         .max_msg = UINT64_MAX,
         .queue = 4096,
+        .rx_queue = 8192,
+        .max_endpoints = 256,
+        .entry_bytes = 9088,
         .injects_writes = true,
     },
     {
@@ -67,6 +72,7 @@ static const struct settings profiles[] = {
         .max_msg = 1 << 30,
         .max_send = 8928,
         .queue = 4096,
+        .max_endpoints = 256,
         .waits = true,
     },
     {
@@ -121,7 +127,9 @@ static bool apply_number(struct settings *s, const char *name, const char *value
         {"iov", &s->iov},
         {"inject", &s->inject},
         {"max_msg", &s->max_msg},
-        {"queue", &s->queue},
+        {"max_domains", &s->max_domains},
+        {"packet", &s->entry_bytes},
+        {"max_endpoints", &s->max_endpoints},
         {"no_register", &s->no_register},
         {"no_read_only", &s->no_read_only},
         {"memlock", &s->memlock},
@@ -151,6 +159,8 @@ static void apply(struct settings *s, char *item)
         s->writedata = s->writemsg_data = parse_fate(value);
     else if (strcmp(name, "writemsg_data") == 0)
         s->writemsg_data = parse_fate(value);
+    else if (strcmp(name, "queue") == 0)
+        s->queue = s->rx_queue = strtoull(value, NULL, 10);
     else if (strcmp(name, "no_wait") == 0)
         s->waits = false;
     else if (strcmp(name, "context") == 0)
@@ -178,6 +188,8 @@ bool settings_read(struct settings *settings, unsigned domain)
     struct settings sound = *profile;
     sound.memlock = sound.only = UINT64_MAX;
     sound.domains = 1;
+    sound.nic = domain;
+    sound.rx_queue = MAX(sound.rx_queue, sound.queue);
     *settings = sound;
     snprintf(list, sizeof list, "%s", faults ? faults : "");
     for (char *rest = list; rest;)
@@ -185,7 +197,7 @@ bool settings_read(struct settings *settings, unsigned domain)
     settings->iov = MIN(settings->iov, IOV_MOST);
     settings->rma_iov = MIN(settings->rma_iov, settings->iov);
 
-    sound.domains = settings->domains;
+    sound.domains = settings->domains = MIN(settings->domains, NICS_MOST);
     if (settings->only != UINT64_MAX && settings->only != domain)
         *settings = sound;
     return true;

@@ -32,7 +32,8 @@
 #endif
 
 enum {
-    IOV_MOST = 4
+    IOV_MOST = 4,
+    NICS_MOST = 8,
 };
 
 /* The effect of an injected fault on a write, or on its remote data. */
@@ -51,12 +52,23 @@ struct settings {
     uint64_t caps, mode, order, tag_mask;
     int mr_mode;        /* the caller must accept these */
     int mr_mode_wanted; /* and is held to these if it offers them */
-    uint64_t key_size, data_size, iov, rma_iov, inject, max_msg, max_send, queue;
+    uint64_t key_size, data_size, iov, rma_iov, inject, max_msg, max_send, queue, rx_queue;
+    uint64_t max_domains, max_endpoints;  /* of one NIC; 0 is no limit */
+    uint64_t endpoint_bytes, entry_bytes; /* locked for an endpoint, and for each queue entry */
+    unsigned nic;
     bool waits, injects_writes;
     enum effect write, writedata, writemsg_data;
 
     uint64_t delay_us, reorder, eagain, write_errors, send_errors, after, seed;
     uint64_t no_register, no_read_only, memlock, domains, only, aborts;
+};
+
+enum resource {
+    RESOURCE_DOMAINS,
+    RESOURCE_ENDPOINTS,
+    RESOURCE_BUFFERS, /* bytes locked for messages, by the caller or by the provider */
+    RESOURCE_RMA,     /* bytes locked for RMA alone */
+    RESOURCE_COUNT,
 };
 
 struct fabric {
@@ -148,7 +160,7 @@ struct direction {
     struct queue *queue;
     bool selective;
     uint64_t flags;
-    size_t pending;
+    size_t pending, size;
     TAILQ_HEAD(operations, operation) operations;
 };
 
@@ -163,6 +175,7 @@ struct endpoint {
     struct direction tx, rx;
     struct counter *sends, *receives, *reads, *writes;
     unsigned regions;
+    uint64_t locked; /* the bytes of the provider's own buffers */
     bool enabled;
     LIST_ENTRY(endpoint) link;
 };
@@ -179,6 +192,10 @@ bool settings_read(struct settings *settings, unsigned domain);
 /* Says which rule the caller broke, and returns -error. */
 int broken_rule(const struct settings *settings, int error, const char *format, ...)
     PRINTF_LIKE(3, 4);
+
+/* usage.c. usage_take returns false if the NIC or the limit on locked memory has no room. */
+bool usage_take(const struct settings *settings, enum resource resource, uint64_t amount);
+void usage_give_back(const struct settings *settings, enum resource resource, uint64_t amount);
 
 /* info.c */
 const char *base_provider(void);

@@ -314,7 +314,7 @@ static ssize_t submit(struct endpoint *endpoint, const struct request *request)
     ssize_t status = rules_check(endpoint, request, draft.iov);
     if (status != 0)
         return status;
-    if (direction->pending >= domain->settings.queue || happens(domain, domain->settings.eagain))
+    if (direction->pending >= direction->size || happens(domain, domain->settings.eagain))
         return -FI_EAGAIN;
 
     struct operation *operation = memcpy(malloc(sizeof draft), &draft, sizeof draft);
