@@ -61,7 +61,8 @@ static bool list_slots(mxlFabricsInitiator initiator)
         regions[slot] =
             (struct link_region){weft_ring_slot(initiator->ring, slot),
                                  WEFT_GRAIN_PAYLOAD_OFFSET + (size_t)shape->format.grain_size};
-    initiator->slots = (struct link_memory){regions, count, open_slot, initiator->ring};
+    initiator->slots = (struct link_memory){
+        .regions = regions, .count = count, .open = open_slot, .context = initiator->ring};
     return true;
 }
 

@@ -36,6 +36,11 @@ struct channel_setup {
     bool writes;                    /* the channel may be used for remote writes */
     uint64_t token;                 /* the listening end's random name for the channel */
     struct channel_limits limits;   /* as agreed by the two ends */
+    /*
+     * At the dialling end, if the peer made the control connection: a second one that it made. A
+     * back end that takes it sets it to -1. Otherwise this is NULL.
+     */
+    int *spare;
 
     struct channel *channel; /* the result, which the caller closes */
     void *listening;         /* the back end's own state, from `listen` to `stop_listening` */

@@ -34,6 +34,7 @@ struct channel_key {
     uint64_t address, size, key;
     uint16_t raw_size; /* if not 0, `raw` stands for `key` until the key is imported */
     uint8_t raw[CHANNEL_RAW_KEY_MAX];
+    uint32_t handle; /* for `revoke`; it is not sent */
 };
 
 struct channel_limits {
@@ -88,17 +89,24 @@ struct channel_ops {
     bool (*write)(struct channel *channel, const struct channel_write *write);
     /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
+    /*
+     * For sources that change. The first prepares a range of regions that has been filled in, and
+     * sets the last error. The second forgets it, once its writes have completed. Either may be
+     * NULL.
+     */
+    bool (*add_sources)(struct channel *channel, uint32_t first, uint32_t count);
+    void (*drop_sources)(struct channel *channel, uint32_t first, uint32_t count);
     /* Converts a peer's raw key (FI_MR_RAW) into one that `write` can use. May be NULL. */
     bool (*import_key)(struct channel *channel, struct channel_key *key);
 
     /* Receiving. The caller must release the buffer of each message that it receives. */
     bool (*receive)(struct channel *channel, struct channel_message *message);
     void (*release)(struct channel *channel, uint32_t buffer);
-    /*
-     * Lets the peer write to regions until the channel closes. Call it once. Sets the last error.
-     */
+    /* Lets the peer write to more regions, until the channel closes. Sets the last error. */
     bool (*expose)(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);
+    /* Closes keys early. A write to one of them, even one under way, may fail the channel. */
+    void (*revoke)(struct channel *channel, const struct channel_key *keys, uint32_t count);
 };
 
 static inline bool channel_failed(const struct channel *channel)

@@ -39,6 +39,8 @@ struct link_memory {
      */
     int (*open)(void *context, uint32_t region, int flags);
     void *context;
+    /* Regions come and go while the link is up, as on a lane. There are none when it comes up. */
+    bool changes;
 };
 
 struct link_write {

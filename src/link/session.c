@@ -102,7 +102,8 @@ void session_begin(struct session *session, const struct listener_config *config
         .setup = {.resources = &config->resources,
                   .provider = session->offer.provider,
                   .port = port_for(config, offer->provider),
-                  .writes = (offer->flags & OFFER_WRITES) && config->memory->count > 0},
+                  .writes = (offer->flags & OFFER_WRITES) &&
+                            (config->memory->count > 0 || config->memory->changes)},
         .active_at = now,
     };
     *control = CONTROL_CLOSED;

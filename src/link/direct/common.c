@@ -79,22 +79,32 @@ bool direct_expose(struct channel *channel, const struct link_region *regions, u
                    struct channel_key *keys)
 {
     struct direct *direct = (struct direct *)channel;
+    struct link_region *all =
+        reallocarray(direct->regions, (size_t)direct->region_count + count, sizeof *all);
 
-    direct->regions = calloc(count, sizeof *regions);
-    if (!direct->regions)
+    if (!all)
         return FAIL(false, "out of memory");
-    direct->region_count = count;
-    for (uint32_t i = 0; i < count; i++) {
-        direct->regions[i] = regions[i];
-        keys[i] = (struct channel_key){.size = regions[i].size, .key = i};
+    direct->regions = all;
+    for (uint32_t i = 0, key = 0; i < count; i++, key++) {
+        while (key < direct->region_count && all[key].base)
+            key++;
+        direct->region_count = MAX(direct->region_count, key + 1);
+        all[key] = regions[i];
+        keys[i] = (struct channel_key){.size = regions[i].size, .key = key, .handle = key};
     }
     return true;
 }
 
+void direct_revoke(struct channel *channel, const struct channel_key *keys, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        ((struct direct *)channel)->regions[keys[i].handle] = (struct link_region){0};
+}
+
 uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size)
 {
-    if (key < direct->region_count && offset <= direct->regions[key].size &&
-        size <= direct->regions[key].size - offset)
+    if (key < direct->region_count && direct->regions[key].base &&
+        offset <= direct->regions[key].size && size <= direct->regions[key].size - offset)
         return direct->regions[key].base + offset;
 
     direct_fail(direct, "the peer wrote outside its regions");

@@ -20,7 +20,7 @@ struct direct {
     int fd;
 
     const struct link_memory *sources; /* a sender's */
-    struct link_region *regions;       /* a receiver's; a key is an index here */
+    struct link_region *regions; /* a receiver's; a key is an index here, and a gap has no base */
     uint32_t region_count;
     uint64_t landed_at; /* when a write landed, if no message has come since; else 0 */
 };
@@ -38,6 +38,7 @@ size_t direct_received(struct direct *direct, ssize_t got);
 
 bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);
+void direct_revoke(struct channel *channel, const struct channel_key *keys, uint32_t count);
 
 /* Returns a write's destination. If that is not exposed, it fails the channel and returns NULL. */
 uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size);

@@ -15,8 +15,10 @@ extern const struct backend stream_backend; /* replaces tcp; sends with sendfile
 extern const struct backend shared_backend; /* replaces shm; the receiver copies from the source */
 
 /* These return NULL with a last error. */
+/* Takes over `connected`, or dials if that is -1. */
 struct channel *stream_dial(const struct net_address *to, const struct net_address *from,
-                            uint64_t token, struct channel_limits limits, struct poller *poller);
+                            int connected, uint64_t token, struct channel_limits limits,
+                            struct poller *poller);
 /* Takes over `fd`, whose STREAM frame has been read. */
 struct channel *stream_accept(int fd, struct channel_limits limits, struct poller *poller);
 

@@ -46,6 +46,7 @@ enum packet_type {
     PACKET_QUEUE = 1,  /* `value` is the token */
     PACKET_SOURCE = 2, /* `value` is the region */
     PACKET_WAKE = 3,
+    PACKET_FORGET = 4, /* `value` has a first region in its upper half, and a count in its lower */
 };
 
 struct packet {

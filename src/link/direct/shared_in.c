@@ -97,6 +97,15 @@ static bool map_source(struct shared_in *in, uint64_t region, int file)
            map_file(file, PROT_READ, MAP_POPULATE, &in->sources[region]);
 }
 
+static void unmap_sources(struct shared_in *in, uint64_t first, uint64_t count)
+{
+    for (uint64_t i = first; i < MIN(first + count, in->source_count); i++) {
+        if (in->sources[i].base)
+            munmap(in->sources[i].base, in->sources[i].size);
+        in->sources[i].base = NULL;
+    }
+}
+
 static void read_packets(struct shared_in *in)
 {
     struct packet packet;
@@ -106,6 +115,8 @@ static void read_packets(struct shared_in *in)
         if ((packet.type == PACKET_QUEUE && !map_queue(in, packet.value, file)) ||
             (packet.type == PACKET_SOURCE && !map_source(in, packet.value, file)))
             direct_fail(&in->direct, "the peer shared memory that cannot be mapped");
+        if (packet.type == PACKET_FORGET)
+            unmap_sources(in, packet.value >> 32, (uint32_t)packet.value);
         if (file >= 0)
             close(file);
     }
@@ -210,6 +221,14 @@ static bool may_sleep(struct channel *channel)
             shared_arm(&in->queue->receiver, &in->queue->sender, in->taken));
 }
 
+/* The writes to new keys may reuse the numbers of sources that the sender has since dropped. */
+static bool expose(struct channel *channel, const struct link_region *regions, uint32_t count,
+                   struct channel_key *keys)
+{
+    step(channel, true);
+    return direct_expose(channel, regions, count, keys);
+}
+
 static void get_address(struct channel *channel, struct channel_address *address)
 {
     const char *path = ((struct shared_in *)channel)->address.local.sun_path;
@@ -225,9 +244,7 @@ static void close_channel(struct channel *channel)
     stop_listening(in);
     if (in->queue)
         munmap(in->queue, shared_size(&channel->limits));
-    for (uint32_t i = 0; i < in->source_count; i++)
-        if (in->sources[i].base)
-            munmap(in->sources[i].base, in->sources[i].size);
+    unmap_sources(in, 0, in->source_count);
     free(in->sources);
     direct_destroy(&in->direct);
 }
@@ -252,7 +269,8 @@ struct channel *shared_accept(uint64_t token, struct channel_limits limits, stru
                                            .address = get_address,
                                            .receive = receive,
                                            .release = release,
-                                           .expose = direct_expose};
+                                           .expose = expose,
+                                           .revoke = direct_revoke};
     struct shared_in *in = (struct shared_in *)direct_create(sizeof *in, &ops, -1, limits, poller);
     if (!in)
         return NULL;

@@ -155,6 +155,18 @@ static const char *use_sources(struct channel *channel, const struct link_memory
     return "";
 }
 
+static void drop_sources(struct channel *channel, uint32_t first, uint32_t count)
+{
+    struct shared_out *out = (struct shared_out *)channel;
+
+    if (!out->has_source || !memchr(&out->has_source[first], true, count))
+        return;
+    memset(&out->has_source[first], false, count);
+    if (!packet_send(out->direct.fd, (struct packet){PACKET_FORGET, (uint64_t)first << 32 | count},
+                     -1))
+        direct_fail_io(&out->direct, errno);
+}
+
 static void step(struct channel *channel, bool thorough)
 {
     struct shared_out *out = (struct shared_out *)channel;
@@ -214,7 +226,8 @@ struct channel *shared_dial(const struct channel_address *to, uint64_t token,
                                            .buffer = get_buffer,
                                            .send = send_message,
                                            .write = write_remote,
-                                           .use_sources = use_sources};
+                                           .use_sources = use_sources,
+                                           .drop_sources = drop_sources};
     char path[CHANNEL_ADDRESS_MAX + 1] = "";
     struct net_address address;
 

@@ -12,11 +12,14 @@ static bool needs_libfabric(const char *node)
 static bool dial(struct channel_setup *setup, const struct channel_address *address)
 {
     struct net_address from = setup->local;
+    const int connected = setup->spare ? *setup->spare : -1;
 
     (void)address;
+    if (setup->spare)
+        *setup->spare = -1;
     net_set_port(&from, 0);
-    setup->channel =
-        stream_dial(&setup->peer, &from, setup->token, setup->limits, setup->resources->poller);
+    setup->channel = stream_dial(&setup->peer, &from, connected, setup->token, setup->limits,
+                                 setup->resources->poller);
     return setup->channel != NULL;
 }
 

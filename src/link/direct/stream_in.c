@@ -147,7 +147,8 @@ struct channel *stream_accept(int fd, struct channel_limits limits, struct polle
                                            .close = close_channel,
                                            .receive = receive,
                                            .release = release,
-                                           .expose = direct_expose};
+                                           .expose = direct_expose,
+                                           .revoke = direct_revoke};
     struct stream_in *in = (struct stream_in *)direct_create(sizeof *in, &ops, fd, limits, poller);
     if (!in)
         return NULL;

@@ -276,7 +276,8 @@ static void close_channel(struct channel *channel)
 }
 
 struct channel *stream_dial(const struct net_address *to, const struct net_address *from,
-                            uint64_t token, struct channel_limits limits, struct poller *poller)
+                            int connected, uint64_t token, struct channel_limits limits,
+                            struct poller *poller)
 {
     static const struct channel_ops ops = {.step = step,
                                            .may_sleep = may_sleep,
@@ -285,7 +286,7 @@ struct channel *stream_dial(const struct net_address *to, const struct net_addre
                                            .send = send_message,
                                            .write = write_remote,
                                            .use_sources = use_sources};
-    const int fd = net_dial(to, from);
+    const int fd = connected >= 0 ? connected : net_dial(to, from);
     struct stream_out *out =
         fd < 0 ? NULL : (struct stream_out *)direct_create(sizeof *out, &ops, fd, limits, poller);
     if (!out)

@@ -62,7 +62,7 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
         OFI_CLOSE(endpoint->ep);
     ofi_revoke(&endpoint->exposure);
     OFI_CLOSE(endpoint->buffers_mr);
-    if (bound && endpoint->sends && endpoint->domain)
+    if (endpoint->sends && endpoint->domain && (bound || endpoint->domain->changing))
         ofi_drop_sources(endpoint->domain);
     if (bound)
         OFI_CLOSE(endpoint->ep);
@@ -162,6 +162,20 @@ static const char *use_sources(struct channel *channel, const struct link_memory
     return endpoint->domain->remark;
 }
 
+static bool add_sources(struct channel *channel, uint32_t first, uint32_t count)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+
+    if (channel_failed(channel))
+        return FAIL(false, "%s", channel->failure);
+    return ofi_add_source_range(endpoint->domain, endpoint->ep, first, count);
+}
+
+static void drop_sources(struct channel *channel, uint32_t first, uint32_t count)
+{
+    ofi_drop_source_range(ofi_endpoint_of(channel)->domain, first, count);
+}
+
 static bool import_key(struct channel *channel, struct channel_key *key)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
@@ -187,6 +201,11 @@ static bool expose(struct channel *channel, const struct link_region *regions, u
     return ofi_expose(&endpoint->exposure, endpoint->domain, endpoint->ep, regions, count, keys);
 }
 
+static void revoke_keys(struct channel *channel, const struct channel_key *keys, uint32_t count)
+{
+    ofi_revoke_keys(&ofi_endpoint_of(channel)->exposure, keys, count);
+}
+
 static const struct channel_ops ops = {
     .step = ofi_step,
     .may_sleep = may_sleep,
@@ -198,10 +217,13 @@ static const struct channel_ops ops = {
     .send = ofi_send,
     .write = ofi_write,
     .use_sources = use_sources,
+    .add_sources = add_sources,
+    .drop_sources = drop_sources,
     .import_key = import_key,
     .receive = ofi_receive,
     .release = ofi_release,
     .expose = expose,
+    .revoke = revoke_keys,
 };
 
 void ofi_channel_revive(struct channel *channel)

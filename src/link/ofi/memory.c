@@ -158,9 +158,29 @@ static bool list_sources(struct ofi_domain *domain, const struct link_memory *me
         return FAIL(false, "out of memory");
 
     domain->source_count = memory->count;
-    for (uint32_t i = 0; i < memory->count; i++)
+    domain->changing = memory->changes ? memory : NULL;
+    for (uint32_t i = 0; !memory->changes && i < memory->count; i++)
         domain->sources[i].base = memory->regions[i].base;
     return true;
+}
+
+/* Returns 0 or a negative libfabric error. */
+static int register_sources(struct ofi_domain *domain, struct fid_ep *ep,
+                            const struct link_memory *memory, uint32_t first, uint32_t count)
+{
+    for (uint32_t i = first; has_mode(domain->provider, FI_MR_LOCAL) && i < first + count; i++) {
+        struct ofi_source *source = &domain->sources[i];
+        int result = register_region(domain, ep, &memory->regions[i], FI_WRITE, 0, &source->mr);
+        if (result != 0)
+            result = register_remapped(domain, ep, memory, i, result);
+        if (result != 0)
+            return result;
+        source->descriptor = fi_mr_desc(source->mr);
+        if (source->mapped)
+            snprintf(domain->remark, sizeof domain->remark,
+                     "the source is registered through a writable mapping");
+    }
+    return 0;
 }
 
 bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep, const struct link_memory *memory)
@@ -170,19 +190,7 @@ bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep, const struct 
     if (!list_sources(domain, memory))
         return false;
 
-    int result = 0;
-    for (uint32_t i = 0; has_mode(domain->provider, FI_MR_LOCAL) && i < memory->count; i++) {
-        struct ofi_source *source = &domain->sources[i];
-        result = register_region(domain, ep, &memory->regions[i], FI_WRITE, 0, &source->mr);
-        if (result != 0)
-            result = register_remapped(domain, ep, memory, i, result);
-        if (result != 0)
-            break;
-        source->descriptor = fi_mr_desc(source->mr);
-        if (source->mapped)
-            snprintf(domain->remark, sizeof domain->remark,
-                     "the source is registered through a writable mapping");
-    }
+    const int result = memory->changes ? 0 : register_sources(domain, ep, memory, 0, memory->count);
     if (result == 0)
         return true;
 
@@ -194,13 +202,36 @@ bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep, const struct 
     return list_sources(domain, memory);
 }
 
+bool ofi_add_source_range(struct ofi_domain *domain, struct fid_ep *ep, uint32_t first,
+                          uint32_t count)
+{
+    const struct link_memory *memory = domain->changing;
+
+    for (uint32_t i = first; i < first + count; i++)
+        domain->sources[i].base = memory->regions[i].base;
+    const int result = register_sources(domain, ep, memory, first, count);
+    if (result == 0)
+        return true;
+    ofi_drop_source_range(domain, first, count);
+    return explain(domain->provider, result, total_size(&memory->regions[first], count));
+}
+
+void ofi_drop_source_range(struct ofi_domain *domain, uint32_t first, uint32_t count)
+{
+    for (uint32_t i = first; i < first + count; i++) {
+        struct ofi_source *source = &domain->sources[i];
+        if (!source->base)
+            continue;
+        OFI_CLOSE(source->mr);
+        if (source->mapped)
+            munmap(source->base, source->mapped);
+        *source = (struct ofi_source){0};
+    }
+}
+
 void ofi_drop_sources(struct ofi_domain *domain)
 {
-    for (uint32_t i = 0; i < domain->source_count; i++) {
-        OFI_CLOSE(domain->sources[i].mr);
-        if (domain->sources[i].mapped)
-            munmap(domain->sources[i].base, domain->sources[i].mapped);
-    }
+    ofi_drop_source_range(domain, 0, domain->source_count);
     free(domain->sources);
     domain->sources = NULL;
     domain->source_count = 0;
@@ -226,22 +257,38 @@ static bool describe(const struct ofi_provider *provider, struct fid_mr *mr,
 bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
                 const struct link_region *regions, uint32_t count, struct channel_key *keys)
 {
-    *exposure = (struct ofi_exposure){.mrs = calloc(count, sizeof(struct fid_mr *))};
-    if (!exposure->mrs)
+    struct fid_mr **mrs =
+        reallocarray(exposure->mrs, (size_t)exposure->count + count, sizeof(struct fid_mr *));
+    if (!mrs)
         return FAIL(false, "out of memory");
+    exposure->mrs = mrs;
 
-    for (uint32_t i = 0; i < count; i++) {
-        const int result = register_region(domain, ep, &regions[i], FI_REMOTE_WRITE, keys[i].key,
-                                           &exposure->mrs[i]);
-        exposure->count++;
-        if (result != 0)
-            explain(domain->provider, result, total_size(regions, count));
-        if (result != 0 || !describe(domain->provider, exposure->mrs[i], &regions[i], &keys[i])) {
-            ofi_revoke(exposure);
+    for (uint32_t i = 0, handle = 0; i < count; i++, handle++) {
+        while (handle < exposure->count && mrs[handle])
+            handle++;
+        exposure->count = MAX(exposure->count, handle + 1);
+        const int result =
+            register_region(domain, ep, &regions[i], FI_REMOTE_WRITE, keys[i].key, &mrs[handle]);
+        const bool exposed = result == 0
+                                 ? describe(domain->provider, mrs[handle], &regions[i], &keys[i])
+                                 : explain(domain->provider, result, total_size(regions, count));
+        keys[i].handle = handle;
+        if (!exposed) {
+            ofi_revoke_keys(exposure, keys, i + 1);
             return false;
         }
     }
     return true;
+}
+
+void ofi_revoke_keys(struct ofi_exposure *exposure, const struct channel_key *keys, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        OFI_CLOSE(exposure->mrs[keys[i].handle]);
+        exposure->mrs[keys[i].handle] = NULL;
+    }
+    while (exposure->count > 0 && !exposure->mrs[exposure->count - 1])
+        exposure->count--;
 }
 
 void ofi_revoke(struct ofi_exposure *exposure)

@@ -20,13 +20,14 @@ struct ofi_domain {
 
     struct ofi_source *sources;
     uint32_t source_count;
+    const struct link_memory *changing; /* the sources, if they come and go; else NULL */
     bool staged; /* the sources could not be registered, and must be copied */
     char remark[LINK_TEXT_MAX];
 };
 
 /* Regions that a peer may write to. Starts as {0}. */
 struct ofi_exposure {
-    struct fid_mr **mrs;
+    struct fid_mr **mrs; /* by a key's handle; NULL where one has been revoked */
     uint32_t count;
 };
 
@@ -50,10 +51,16 @@ bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep,
                      const struct link_memory *memory);
 void ofi_drop_sources(struct ofi_domain *domain);
 
+/* These register and drop a range of sources that change. There is no staging for them. */
+bool ofi_add_source_range(struct ofi_domain *domain, struct fid_ep *ep, uint32_t first,
+                          uint32_t count);
+void ofi_drop_source_range(struct ofi_domain *domain, uint32_t first, uint32_t count);
+
 /*
- * Registers regions for remote write. A key that is not 0 on entry is requested again. The others
- * are random, or chosen by the provider.
+ * Registers more regions for remote write. A key that is not 0 on entry is requested again. The
+ * others are random, or chosen by the provider.
  */
 bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct fid_ep *ep,
                 const struct link_region *regions, uint32_t count, struct channel_key *keys);
-void ofi_revoke(struct ofi_exposure *exposure);
+void ofi_revoke_keys(struct ofi_exposure *exposure, const struct channel_key *keys, uint32_t count);
+void ofi_revoke(struct ofi_exposure *exposure); /* all of them */

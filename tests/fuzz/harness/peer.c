@@ -315,7 +315,7 @@ struct channel *__wrap_shared_dial(const struct channel_address *to, uint64_t to
 }
 
 struct channel *__wrap_stream_dial(const struct net_address *to, const struct net_address *from,
-                                   uint64_t token, struct channel_limits limits,
+                                   int connected, uint64_t token, struct channel_limits limits,
                                    struct poller *poller)
 {
     return open_stand_in(limits);
