@@ -1,5 +1,5 @@
 # What `cmake --install` puts where. No installed file names the prefix, so the tree may be moved.
-# The components are libraries, development and tools.
+# The components are libraries, development, tools and ffmpeg.
 
 include(CMakePackageConfigHelpers)
 
@@ -101,6 +101,12 @@ endforeach()
 weft_install_targets(weft-installed weft-shim WITH COMPONENT tools)
 weft_install_targets(weft-inject-audit weft-inject-witness WITH
   DESTINATION ${private_folder} COMPONENT tools)
+
+# The module finds libmxl already loaded, so it needs no search path.
+if(TARGET weft-ffmpeg)
+  set_target_properties(weft-ffmpeg PROPERTIES SKIP_BUILD_RPATH ON)
+  weft_install_targets(weft-ffmpeg WITH DESTINATION ${private_folder} COMPONENT ffmpeg)
+endif()
 
 # man/CMakeLists.txt says which builds have no pages for the commands.
 add_dependencies(weft-installable weft-man)

@@ -11,6 +11,7 @@
 #define LIBDIR_SHIM "libweft-shim.so"
 #define LIBDIR_AUDIT "weft/inject-audit.so"
 #define LIBDIR_PRELOAD_PROBE "weft/inject-witness.so"
+#define LIBDIR_FFMPEG "weft/ffmpeg.so"
 
 /* Stores the library's absolute path in `path`. Sets the last error on failure. */
 bool libdir_find(const char *name, char path[PATH_MAX]);

@@ -80,7 +80,8 @@ bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const
 {
     const bool supplied = definition_supply_group_hint(definition, command);
     char *options = writer_options(flags);
-    const bool opened = options && domain_open(domain, path, true);
+    const bool is_first = !domain->instance;
+    const bool opened = options && (!is_first || domain_open(domain, path, true));
     const bool created = opened && is_free(domain, definition_id(definition)) &&
                          flow_create(flow, domain->instance, definition, options);
     bool in_memory = true;
@@ -93,7 +94,7 @@ bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const
     if (supplied && flags->file)
         cli_note("%s has no group hint; using \"%s\"", flags->file,
                  definition_group_hint(definition));
-    if (mxlIsTmpFs(path, &in_memory) == MXL_STATUS_OK && !in_memory)
+    if (is_first && mxlIsTmpFs(path, &in_memory) == MXL_STATUS_OK && !in_memory)
         cli_note("%s is not on tmpfs, so media will be written to disk; /dev/shm is faster", path);
     return true;
 }

@@ -54,8 +54,8 @@ bool flow_flags_finish(struct flow_flags *flags);
 json_t *flow_flags_definition(const struct flow_flags *flags);
 
 /*
- * Opens or creates the domain, and creates the flow in it. If the definition has no group hint, it
- * gets one named after `command`. The caller closes `domain`, even after a failure.
+ * Creates the flow. If `domain` is zeroed, it first opens or creates that. A definition with no
+ * group hint gets one named after `command`. The caller closes `domain`, even after a failure.
  */
 bool flow_flags_create(const struct flow_flags *flags, json_t *definition, const char *command,
                        const char *path, struct domain *domain, struct written_flow *flow);

@@ -39,6 +39,7 @@ static json_t *flow_json(const struct flow_listing *flow)
                          (json_int_t)info->format.rate.denominator, "head",
                          flow->head ? json_integer((json_int_t)flow->head) : NULL, "lag_ms",
                          flow->head ? json_real(flow->lag_ms) : NULL));
+    json_object_set_new(entry, "group", json_stringn(info->group_hint, flow_group_length(info)));
     const struct client_kind *kind = client_kind(info->format.kind);
     if (kind->to_json)
         json_object_update_new(entry, kind->to_json(&info->format));

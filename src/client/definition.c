@@ -96,19 +96,28 @@ bool definition_supply_id(json_t *definition)
            json_object_set_new(definition, "id", json_string(id_make(id))) == 0;
 }
 
-bool definition_supply_group_hint(json_t *definition, const char *group)
+static bool set_group_hint(json_t *definition, json_t *hint)
 {
     if (is_missing(json_object_get(definition, "tags")))
         json_object_set_new(definition, "tags", json_object());
-    json_t *tags = json_object_get(definition, "tags");
-    if (!is_missing(json_object_get(tags, DEFINITION_GROUP_HINT)))
-        return false;
+    return json_object_set_new(json_object_get(definition, "tags"), DEFINITION_GROUP_HINT,
+                               json_pack("[o]", hint)) == 0;
+}
 
+bool definition_supply_group_hint(json_t *definition, const char *group)
+{
     const struct flow_kind *kind = kind_by_urn(text_of(definition, "format"));
+
     /* A group is one instance of a media function, so its name must be unique. */
-    json_t *hint =
-        json_sprintf("%s %.8s:%s", group, text_of(definition, "id"), kind ? kind->role : "Media");
-    return json_object_set_new(tags, DEFINITION_GROUP_HINT, json_pack("[o]", hint)) == 0;
+    return is_missing(
+               json_object_get(json_object_get(definition, "tags"), DEFINITION_GROUP_HINT)) &&
+           set_group_hint(definition, json_sprintf("%s %.8s:%s", group, text_of(definition, "id"),
+                                                   kind ? kind->role : "Media"));
+}
+
+bool definition_set_group_hint(json_t *definition, const char *group, const char *role)
+{
+    return set_group_hint(definition, json_sprintf("%s:%s", group, role));
 }
 
 const char *definition_id(const json_t *definition)

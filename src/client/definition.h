@@ -9,7 +9,8 @@ struct flow_params {
     mxlDataFormat kind;
     mxlRational rate; /* of frames, data grains or samples */
     uint32_t width, height;
-    const char *interlace_mode; /* as NMOS names it */
+    const char *interlace_mode;        /* as NMOS names it */
+    const char *colorspace, *transfer; /* likewise, such as "BT2100" and "HLG" */
     bool alpha;
     uint32_t channels;
 };
@@ -33,6 +34,9 @@ bool definition_same_but_for_names(const char *a, const char *b);
 /* These add an id or a group hint if the definition lacks one, and return whether they did. */
 bool definition_supply_id(json_t *definition);
 bool definition_supply_group_hint(json_t *definition, const char *group);
+
+/* Replaces the group hint with "GROUP:ROLE". Returns false if that is not UTF-8. */
+bool definition_set_group_hint(json_t *definition, const char *group, const char *role);
 
 /* These return NULL if the definition has none. */
 const char *definition_id(const json_t *definition);

@@ -95,21 +95,3 @@ bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping)
     }
     return true;
 }
-
-bool domain_await_flow(struct domain *domain, const char *path, const char *id,
-                       uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,
-                       bool *waited)
-{
-    mxlStatus status;
-
-    *waited = access(path, F_OK) != 0;
-    if (!path_await(path, deadline_ns, stopping) || !domain_open(domain, path, false))
-        return false;
-    while ((status = flow_open(flow, domain->instance, id)) == MXL_ERR_FLOW_NOT_FOUND) {
-        if (stopping() || clock_now_ns() >= deadline_ns)
-            return FAIL(false, "there is no flow %s in %s", id, path);
-        *waited = true;
-        poll(NULL, 0, APPEARANCE_CHECK_MS);
-    }
-    return status == MXL_STATUS_OK;
-}

@@ -1,4 +1,4 @@
-/* Opens an MXL domain, and waits for a domain or a flow that does not exist yet. */
+/* Opens an MXL domain, and waits for one that does not exist yet. */
 #pragma once
 
 #include <mxl/fabrics.h>
@@ -41,11 +41,3 @@ enum {
 
 /* Waits until `path` exists. Returns false if it is stopped first, or the deadline passes. */
 bool path_await(const char *path, uint64_t deadline_ns, stop_check stopping);
-
-/*
- * Waits until the domain at `path` and the flow in it exist, and opens both. `*waited` is set if
- * either was missing at first, which means that the flow is new.
- */
-bool domain_await_flow(struct domain *domain, const char *path, const char *id,
-                       uint64_t deadline_ns, stop_check stopping, struct read_flow *flow,
-                       bool *waited);

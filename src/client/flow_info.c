@@ -34,6 +34,8 @@ bool flow_info_read(struct flow_info *info, mxlInstance domain, const mxlFlowCon
         return FAIL_IN(false, "flow %s", info->id);
     text_printable(info->label, sizeof info->label, text_of(definition, "label"));
     text_printable(info->media_type, sizeof info->media_type, text_of(definition, "media_type"));
+    const char *hint = definition_group_hint(definition);
+    text_printable(info->group_hint, sizeof info->group_hint, hint ? hint : "");
 
     const bool usable = kind->read_info(info, config, definition);
     json_decref(definition);

@@ -1,13 +1,17 @@
 /* What a command knows about an open flow: its id, its label, its format and its batch size. */
 #pragma once
 
+#include <string.h>
+
 #include "client/id.h"
 #include "format/format.h"
 
 struct flow_info {
     char id[FLOW_ID_SIZE];
     char label[256];
+    char group_hint[256]; /* "GROUP:ROLE", or empty */
     char media_type[32];
+    char colorspace[16], transfer[16]; /* of video, as NMOS names them, or empty */
     struct flow_format format;
     uint32_t batch;       /* the slices or samples that the writer intends to commit at once */
     uint32_t batch_units; /* the units that one batch spans: 1 grain, or `batch` samples */
@@ -38,6 +42,12 @@ uint64_t flow_two_commits_ns(const struct flow_info *info);
 
 /* Whether a grain has a size that the flow's definition allows. Sets the last error if not. */
 bool flow_check_grain(const struct flow_info *info, uint32_t grain_size, uint16_t total_slices);
+
+/* The length of the group's name, with which the group hint starts. */
+static inline size_t flow_group_length(const struct flow_info *info)
+{
+    return strcspn(info->group_hint, ":");
+}
 
 /* "video", "audio" or "data" */
 static inline const char *flow_kind_name(const struct flow_info *info)

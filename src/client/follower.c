@@ -1,8 +1,6 @@
 /* Keeps a follower's position when the writer skips indices, overtakes it or steps back. */
 #include "client/follower.h"
 
-#include <stdatomic.h>
-
 #include "base/util.h"
 #include "client/follower_ops.h"
 
@@ -11,6 +9,28 @@ static const struct follower_ops *const storages[] = {
     [STORAGE_CONTINUOUS] = &follower_samples,
 };
 _Static_assert(COUNT_OF(storages) == STORAGE_COUNT, "each storage has its operations");
+
+/*
+ * Looks at the head. Returns true if the flow has stepped back since the last look: what was newest
+ * then is gone, and not because the writer has come round. A writer that takes over and goes on
+ * from there starts an epoch too, but leaves the ring as it was.
+ */
+static bool look_at_head(struct follower *follower)
+{
+    mxlFlowReader reader = follower->flow->reader;
+    const weft_flow_view before = follower->newest;
+    weft_flow_view now;
+
+    follower->head = flow_head(follower->flow);
+    if (follower->head == 0 ||
+        weft_flow_read_begin(reader, follower->head, !follower->ops->head_has_media, &now) !=
+            MXL_STATUS_OK)
+        return false;
+    follower->newest = now;
+    return before.index > 0 && (now.epoch != before.epoch || now.index < before.index) &&
+           now.index <= before.index + follower->reach / 2 &&
+           weft_flow_read_validate(reader, &before) != MXL_STATUS_OK;
+}
 
 /*
  * Moves to the oldest media in the newer half of the ring, which leaves time to read it before it
@@ -22,7 +42,6 @@ static void relocate(struct follower *follower)
     const uint64_t span = seeks_start ? follower->reach : (follower->reach + 1) / 2;
     bool at_edge;
 
-    follower->head = flow_head(follower->flow);
     follower->slices = 0;
     follower->next = follower->ops->oldest(follower, span, &at_edge);
     follower->lost_start |= seeks_start && at_edge;
@@ -33,7 +52,8 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
     *follower =
         (struct follower){.flow = flow, .ops = storages[format_storage(&flow->info.format)]};
     follower->ops->init(follower);
-    follower->next = follower->head = flow_head(follower->flow);
+    look_at_head(follower);
+    follower->next = follower->head;
     follower->wants_start = from_start || follower->head == 0;
     if (follower->head == 0)
         return;
@@ -43,8 +63,17 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
         follower->next++;
 }
 
+static enum follow_event step_back(struct follower *follower, struct flow_range *range)
+{
+    relocate(follower);
+    *range = (struct flow_range){.index = follower->next};
+    return FOLLOW_DISCONTINUITY;
+}
+
 static enum follow_event skip_ahead(struct follower *follower, struct flow_range *range)
 {
+    if (look_at_head(follower))
+        return step_back(follower, range);
     relocate(follower);
     /* Always advance, so that a slot that never becomes readable cannot block the follower. */
     follower->next = MAX(follower->next, range->index + 1);
@@ -60,15 +89,11 @@ static bool has_read_all(const struct follower *follower)
 static enum follow_event poll_flow(struct follower *follower, uint64_t timeout_ns,
                                    struct flow_range *range)
 {
-    const uint64_t head = flow_head(follower->flow);
     enum follow_event event;
 
-    if (head < follower->head) {
-        relocate(follower);
-        *range = (struct flow_range){.index = follower->next};
-        return FOLLOW_DISCONTINUITY;
-    }
-    follower->head = head;
+    if (look_at_head(follower))
+        return step_back(follower, range);
+    const uint64_t head = follower->head;
     *range = (struct flow_range){.index = follower->next};
     if (!follower->started && head > follower->next + follower->reach)
         return skip_ahead(follower, range);
@@ -102,11 +127,4 @@ enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
         (follower->next != range->index || flow_head(follower->flow) != follower->head))
         return poll_flow(follower, 0, range);
     return event;
-}
-
-bool follower_still_holds(const struct follower *follower, const struct flow_range *range)
-{
-    /* Orders the caller's reads of the media before this check of the ring. */
-    atomic_thread_fence(memory_order_acquire);
-    return follower->ops->holds(follower, range);
 }

@@ -17,9 +17,6 @@ struct follower_ops {
     mxlStatus (*next)(struct follower *follower, uint64_t timeout_ns, struct flow_range *range,
                       enum follow_event *event);
 
-    /* Whether the ring still holds `range`. */
-    bool (*holds)(const struct follower *follower, const struct flow_range *range);
-
     /*
      * Whether the head is the index of the newest media, as with grains, and not the index after
      * it. If so, head_is_complete() says whether all of that media has been committed.

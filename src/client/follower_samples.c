@@ -39,23 +39,16 @@ static uint64_t leading_silence(const struct flow_info *info,
 }
 
 /*
- * An audio ring does not record where its samples begin, so this estimates it from the first sample
- * that is not silent. `weft play` starts on a multiple of PACER_GRID_NS, so the last such time
- * before that sample is used, if it is within `span`. Otherwise the result is that sample, or one
- * batch before the head if that is earlier.
+ * A writer on the MXL SDK or Weft 0.1 does not record where its samples begin, so this estimates it
+ * from the first sample that is not silent. `weft play` started on a multiple of PACER_GRID_NS, so
+ * the last such time before that sample is used, if it is within `span`. Otherwise the result is
+ * that sample, or one batch before the head if that is earlier.
  */
-static uint64_t oldest_sample(const struct follower *follower, uint64_t span, bool *at_edge)
+static uint64_t estimate_start(const struct follower *follower, uint64_t span,
+                               const mxlWrappedMultiBufferSlice *window, bool *at_edge)
 {
     const struct flow_info *info = &follower->flow->info;
-    mxlWrappedMultiBufferSlice window;
-
-    /* A concurrent commit can push the oldest samples out of the ring, so retry with fewer. */
-    for (span = MIN(span, follower->head); span > 0; span -= MIN(span, follower->block))
-        if (mxlFlowReaderGetSamplesNonBlocking(follower->flow->reader, follower->head, span,
-                                               &window) == MXL_STATUS_OK)
-            break;
-    const uint64_t edge = follower->head - span;
-    const uint64_t sound = span ? edge + leading_silence(info, &window) : edge;
+    const uint64_t edge = follower->head - span, sound = edge + leading_silence(info, window);
     const uint64_t before_next = mxlIndexToTimestamp(&info->format.rate, sound) +
                                  mxlIndexToTimestamp(&info->format.rate, 1) / 2;
     const uint64_t grid =
@@ -65,6 +58,23 @@ static uint64_t oldest_sample(const struct follower *follower, uint64_t span, bo
     if (grid >= edge && grid <= sound)
         return grid;
     return MIN(sound, follower->head - MIN(info->batch, span));
+}
+
+/* What precedes a flow's first sample is a gap, so the samples begin where that ends. */
+static uint64_t oldest_sample(const struct follower *follower, uint64_t span, bool *at_edge)
+{
+    mxlFlowReader reader = follower->flow->reader;
+    mxlWrappedMultiBufferSlice window;
+    weft_flow_view view;
+
+    *at_edge = false;
+    /* A concurrent commit can push the oldest samples out of the ring, so retry with fewer. */
+    for (span = MIN(span, follower->head); span > 0; span -= MIN(span, follower->block))
+        if (mxlFlowReaderGetSamplesNonBlocking(reader, follower->head, span, &window) ==
+                MXL_STATUS_OK &&
+            weft_flow_read_begin(reader, follower->head, span, &view) == MXL_STATUS_OK)
+            return view.lost ? view.index : estimate_start(follower, span, &window, at_edge);
+    return follower->head;
 }
 
 static mxlStatus next_samples(struct follower *follower, uint64_t timeout_ns,
@@ -80,26 +90,21 @@ static mxlStatus next_samples(struct follower *follower, uint64_t timeout_ns,
         const uint64_t head = flow_head(follower->flow);
         follower->head = MAX(head, follower->next + 1);
     }
-    range->count = MIN(follower->head - follower->next, follower->block);
-    status = mxlFlowReaderGetSamplesNonBlocking(reader, follower->next + range->count, range->count,
-                                                &range->window);
+    const uint64_t count = MIN(follower->head - follower->next, follower->block);
+    status = weft_flow_read_begin(reader, follower->next + count, count, &range->view);
     if (status == MXL_STATUS_OK)
-        follower->next += range->count;
-    *event = FOLLOW_MEDIA;
-    return status;
-}
-
-static bool holds(const struct follower *follower, const struct flow_range *range)
-{
-    mxlWrappedMultiBufferSlice window;
-
-    return mxlFlowReaderGetSamplesNonBlocking(follower->flow->reader, range->index + range->count,
-                                              range->count, &window) == MXL_STATUS_OK;
+        status = mxlFlowReaderGetSamplesNonBlocking(reader, range->view.index, range->view.count,
+                                                    &range->window);
+    if (status != MXL_STATUS_OK)
+        return status;
+    range->count = range->view.count;
+    follower->next += range->count;
+    *event = range->view.lost ? FOLLOW_INVALID : FOLLOW_MEDIA;
+    return MXL_STATUS_OK;
 }
 
 const struct follower_ops follower_samples = {
     .init = init,
     .oldest = oldest_sample,
     .next = next_samples,
-    .holds = holds,
 };

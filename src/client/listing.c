@@ -86,7 +86,7 @@ static void watch_idle_flows(mxlInstance domain, struct flow_listing *flows, siz
     }
 }
 
-bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count)
+bool domain_inspect_flows(const struct domain *domain, struct flow_listing **flows, size_t *count)
 {
     struct dirent **entries;
     const int found = scandir(domain->path, &entries, names_a_flow, alphasort);
@@ -102,8 +102,13 @@ bool domain_list_flows(const struct domain *domain, struct flow_listing **flows,
         free(entries[i]);
     }
     free(entries);
-    if (!*flows)
-        return FAIL(false, "no memory to list %s", domain->path);
+    return *flows || FAIL(false, "no memory to list %s", domain->path);
+}
+
+bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count)
+{
+    if (!domain_inspect_flows(domain, flows, count))
+        return false;
     watch_idle_flows(domain->instance, *flows, *count);
     return true;
 }

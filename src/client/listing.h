@@ -25,3 +25,6 @@ const char *flow_state_name(enum flow_state state);
  * writers do not record the time of their commits, and their flows must be watched for movement.
  */
 bool domain_list_flows(const struct domain *domain, struct flow_listing **flows, size_t *count);
+
+/* The same without that wait, so that it may call such a flow idle. */
+bool domain_inspect_flows(const struct domain *domain, struct flow_listing **flows, size_t *count);

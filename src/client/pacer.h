@@ -9,9 +9,8 @@
 #include "base/clock.h"
 
 /*
- * Players start on a multiple of this time. An audio ring does not record where its samples begin,
- * so a follower uses this to tell silence at the start of a clip from a ring that is still
- * unwritten.
+ * Players start on a multiple of this time, or at the frame nearest to it. A follower of a flow
+ * that does not record where its samples begin uses that to tell silence from an unwritten ring.
  */
 #define PACER_GRID_NS (200 * NS_PER_MS)
 

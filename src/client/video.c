@@ -1,5 +1,6 @@
 /* How the commands handle video flows: v210, or v210a with its key plane. */
 #include "base/error.h"
+#include "base/json_fields.h"
 #include "client/kind.h"
 #include "client/layout.h"
 #include "format/definition.h"
@@ -16,12 +17,14 @@ static json_t *define(const struct flow_params *params)
     const int height = params->height ? (int)params->height : 1080;
     const char *mode = params->interlace_mode;
 
-    return json_pack("{ss so si si ss ss s[ooo]}", "media_type",
+    return json_pack("{ss so si si ss ss ss* s[ooo]}", "media_type",
                      params->alpha ? "video/v210a" : "video/v210", "grain_rate",
                      definition_rate_or(params->rate, mode ? 25 : 50), "frame_width", width,
                      "frame_height", height, "interlace_mode", mode ? mode : "progressive",
-                     "colorspace", "BT709", "components", component("Y", width, height),
-                     component("Cb", width / 2, height), component("Cr", width / 2, height));
+                     "colorspace", params->colorspace ? params->colorspace : "BT709",
+                     "transfer_characteristic", params->transfer, "components",
+                     component("Y", width, height), component("Cb", width / 2, height),
+                     component("Cr", width / 2, height));
 }
 
 /* Only the definition has the frame size, and it may have been edited since the flow was made. */
@@ -36,6 +39,9 @@ static bool read_info(struct flow_info *info, const mxlFlowConfigInfo *config,
         format->slice_sizes[0] != config->discrete.sliceSizes[0])
         return FAIL(false, "the frame size in the definition of flow %s is not that of its grains",
                     info->id);
+    text_printable(info->colorspace, sizeof info->colorspace, text_of(definition, "colorspace"));
+    text_printable(info->transfer, sizeof info->transfer,
+                   text_of(definition, "transfer_characteristic"));
     format->rate = config->common.grainRate;
     format->slice_sizes[1] = config->discrete.sliceSizes[1];
     format->grain_size = (uint32_t)(flow_plane_size(info, 0) + flow_plane_size(info, 1));

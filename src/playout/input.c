@@ -41,64 +41,53 @@ void input_close(struct media_input *input)
     input->fd = -1;
 }
 
+/* Adds to `*got` what one read gives. */
 static bool read_descriptor(struct media_input *input, uint8_t *buffer, size_t size, size_t *got)
 {
     struct pollfd readable = {.fd = input->fd, .events = POLLIN};
 
-    while (*got < size && !input->stopping()) {
-        if (!input->is_file && poll(&readable, 1, STOP_CHECK_MS) <= 0)
-            continue;
-        const ssize_t more = read(input->fd, buffer + *got, size - *got);
-        if (more == 0)
-            break;
-        if (more > 0)
-            *got += (size_t)more;
-        else if (errno != EINTR && errno != EAGAIN)
-            return FAIL(false, "cannot read %s: %m", input->name);
-    }
+    if (!input->is_file && poll(&readable, 1, STOP_CHECK_MS) <= 0)
+        return true;
+    const ssize_t more = read(input->fd, buffer + *got, size - *got);
+    if (more < 0)
+        return errno == EINTR || errno == EAGAIN || FAIL(false, "cannot read %s: %m", input->name);
+    input->ended = more == 0;
+    *got += (size_t)more;
     return true;
 }
 
-bool input_peek(struct media_input *input)
+bool input_peek(struct media_input *input, size_t size)
 {
-    return read_descriptor(input, input->magic, sizeof input->magic, &input->magic_size);
+    size = MIN(size, sizeof input->peeked);
+    while (input->peeked_size < size && !input->ended && !input->stopping())
+        if (!read_descriptor(input, input->peeked, size, &input->peeked_size))
+            return false;
+    return true;
 }
 
-const char *input_container(const struct media_input *input)
+bool input_read_some(struct media_input *input, void *buffer, size_t size, size_t *got)
 {
-    static const struct {
-        size_t offset;
-        const char *mark, *name;
-    } containers[] = {
-        {4, "ftyp", "MP4 or QuickTime"},
-        {0, "\x1a\x45\xdf\xa3", "Matroska"},
-        {0, "\x06\x0e\x2b\x34", "MXF"},
-        {8, "AVI ", "AVI"},
-        {0, "YUV4MPEG2", "Y4M"},
-        {0, "OggS", "Ogg"},
-        {0, "fLaC", "FLAC"},
-        {8, "AIFF", "AIFF"},
-        {0, "riff.\x91", "Wave64"},
-        {0, "caff", "CAF"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(containers); i++)
-        if (memcmp(input->magic + containers[i].offset, containers[i].mark,
-                   strlen(containers[i].mark)) == 0)
-            return containers[i].name;
-    return NULL;
+    *got = MIN(size, input->peeked_size);
+    input->peeked_size -= *got;
+    memcpy(buffer, input->peeked, *got);
+    memmove(input->peeked, input->peeked + *got, input->peeked_size);
+    if (*got == 0 && !input->ended && !read_descriptor(input, buffer, size, got))
+        return false;
+    input->offset += *got;
+    return true;
 }
 
 bool input_read(struct media_input *input, void *buffer, size_t size, size_t *got)
 {
-    *got = 0;
-    if (input->offset < input->magic_size) {
-        *got = MIN(size, input->magic_size - input->offset);
-        memcpy(buffer, input->magic + input->offset, *got);
+    size_t more;
+
+    for (*got = 0; *got < size && !input->stopping(); *got += more) {
+        if (!input_read_some(input, (uint8_t *)buffer + *got, size - *got, &more))
+            return false;
+        if (more == 0 && input->ended)
+            break;
     }
-    const bool worked = read_descriptor(input, buffer, size, got);
-    input->offset += *got;
-    return worked;
+    return true;
 }
 
 bool input_seek(struct media_input *input, uint64_t offset)
@@ -106,6 +95,7 @@ bool input_seek(struct media_input *input, uint64_t offset)
     if (lseek(input->fd, (off_t)(input->origin + offset), SEEK_SET) < 0)
         return FAIL(false, "cannot go back in %s: %m", input->name);
     input->offset = offset;
-    input->magic_size = 0;
+    input->peeked_size = 0;
+    input->ended = false;
     return true;
 }

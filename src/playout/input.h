@@ -1,4 +1,4 @@
-/* Reads a media file or pipe. The caller can peek at the first bytes, and can interrupt a read. */
+/* Reads a media file or pipe. The caller can peek at the next bytes, and can interrupt a read. */
 #pragma once
 
 #include <stddef.h>
@@ -7,7 +7,7 @@
 #include "base/stop.h"
 
 enum {
-    INPUT_MAGIC_SIZE = 12
+    INPUT_PEEK_LIMIT = 1024
 };
 
 /*
@@ -26,22 +26,23 @@ struct media_input {
     uint64_t size;   /* of a file */
     uint64_t offset; /* of the next byte */
     uint64_t origin; /* the descriptor's offset when it was opened */
-    uint8_t magic[INPUT_MAGIC_SIZE];
-    size_t magic_size; /* how much of `magic` input_peek() has filled */
+    bool ended;      /* the descriptor has no more */
+    uint8_t peeked[INPUT_PEEK_LIMIT];
+    size_t peeked_size; /* the bytes from `offset` on that are in `peeked` */
 };
 
 /* "-" is stdin. `path` must outlive the input. */
 bool input_open(struct media_input *input, const char *path, stop_check stopping);
 void input_close(struct media_input *input);
 
-/* Copies the first bytes into `magic` without consuming them. Call it before any read. */
-bool input_peek(struct media_input *input);
-
-/* After a peek, returns the name of the container format that the input is in, or NULL. */
-const char *input_container(const struct media_input *input);
+/* Makes `peeked` hold at least the next `size` bytes, unless the input ends or is stopped. */
+bool input_peek(struct media_input *input, size_t size);
 
 /* Reads fewer than `size` bytes only at the end of the input, or when it is stopped. */
 bool input_read(struct media_input *input, void *buffer, size_t size, size_t *got);
+
+/* Reads what comes within STOP_CHECK_MS, which may be nothing though the input has not `ended`. */
+bool input_read_some(struct media_input *input, void *buffer, size_t size, size_t *got);
 
 /* For files only. */
 bool input_seek(struct media_input *input, uint64_t offset);

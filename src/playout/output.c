@@ -2,49 +2,48 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "playout/wav.h"
+#include "playout/input.h"
 
 enum {
     LAST_UNIT_TIMEOUT_MS = 1000, /* how long a pipe's reader may stall after a stop */
 };
 
-bool output_open(struct media_output *output, const char *path, const struct flow_info *info,
-                 bool wav, stop_check stopping)
+bool output_open(struct media_output *output, const char *path, stop_check stopping)
 {
     struct stat status;
 
     *output = (struct media_output){
         .path = path,
         .name = path ? path : "stdout",
-        .info = info,
         .stopping = stopping,
-        .wav = wav,
         .made = path && lstat(path, &status) != 0,
     };
     output->fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : dup(STDOUT_FILENO);
     if (output->fd < 0 || fstat(output->fd, &status) != 0)
         return FAIL(false, "cannot write %s: %m", output->name);
     output->is_file = S_ISREG(status.st_mode);
+    /* A file that was opened for appending, as stdout may be, cannot be rewritten. */
+    const bool can_seek = output->is_file && !(fcntl(output->fd, F_GETFL) & O_APPEND);
+    output->origin = can_seek ? lseek(output->fd, 0, SEEK_CUR) : -1;
     if (S_ISFIFO(status.st_mode))
         fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
     return true;
 }
 
-/* A file that was opened for appending, as stdout may be, cannot be rewritten. */
-static bool can_seek(const struct media_output *output)
-{
-    return output->is_file && !(fcntl(output->fd, F_GETFL) & O_APPEND);
-}
-
-static bool write_bytes(struct media_output *output, const uint8_t *data, size_t size)
+bool output_write(struct media_output *output, const void *bytes, size_t size)
 {
     struct pollfd writable = {.fd = output->fd, .events = POLLOUT};
+    const uint8_t *data = bytes;
 
+    if (!output->begun && output->path && output->is_file && !output_truncate(output, 0))
+        return false;
+    output->begun = true;
     while (size > 0) {
         /* The stop signal interrupts only one write, so no later write may block. */
         const bool must_not_block = !output->is_file && output->stopping();
@@ -66,55 +65,23 @@ static bool write_bytes(struct media_output *output, const uint8_t *data, size_t
     return true;
 }
 
-/* The header says "unknown" until the end, so that a recording that is killed can still be read. */
-static bool begin(struct media_output *output)
+bool output_seek(struct media_output *output, uint64_t offset)
 {
-    uint8_t header[WAV_HEADER_SIZE];
-
-    if (output->path && output->is_file && ftruncate(output->fd, 0) != 0)
-        return FAIL(false, "cannot empty %s: %m", output->name);
-    output->origin = can_seek(output) ? lseek(output->fd, 0, SEEK_CUR) : -1;
-    output->begun = true;
-    if (!output->wav)
-        return true;
-    wav_make_header(header, output->info, WAV_LENGTH_UNKNOWN);
-    return write_bytes(output, header, sizeof header);
+    return lseek(output->fd, output->origin + (off_t)offset, SEEK_SET) >= 0 ||
+           FAIL(false, "cannot seek in %s: %m", output->name);
 }
 
-bool output_write(struct media_output *output, const void *units, size_t count)
+bool output_truncate(struct media_output *output, uint64_t size)
 {
-    const size_t size = count * flow_unit_size(output->info);
-
-    if ((!output->begun && !begin(output)) || !write_bytes(output, units, size)) {
-        output->torn = output->begun;
-        return false;
-    }
-    output->size += size;
-    return true;
-}
-
-/* Removes a partly written unit, as after a full disk, and puts the length in the WAV header. */
-static bool finish_file(const struct media_output *output)
-{
-    const size_t header_size = output->wav && output->size > 0 ? WAV_HEADER_SIZE : 0;
-    uint8_t header[WAV_HEADER_SIZE];
-
-    if (output->torn &&
-        ftruncate(output->fd, output->origin + (off_t)(header_size + output->size)) != 0)
-        return false;
-    if (header_size == 0)
-        return true;
-    wav_make_header(header, output->info, output->size);
-    return pwrite(output->fd, header, sizeof header, output->origin) == sizeof header;
+    return ftruncate(output->fd, output->origin + (off_t)size) == 0 ||
+           FAIL(false, "cannot shorten %s: %m", output->name);
 }
 
 bool output_close(struct media_output *output)
 {
-    const bool finished = !output->begun || output->origin < 0 || finish_file(output);
+    struct stat status;
 
-    if (output->made && output->size == 0)
+    if (output->made && fstat(output->fd, &status) == 0 && status.st_size == 0)
         unlink(output->path);
-    if (close(output->fd) != 0 || !finished)
-        return FAIL(false, "cannot finish %s: %m", output->name);
-    return true;
+    return close(output->fd) == 0 || FAIL(false, "cannot finish %s: %m", output->name);
 }

@@ -1,6 +1,7 @@
 /* A source that generates a test pattern: colour bars, tones or ancillary data packets. */
 #include <endian.h>
 #include <math.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ struct pattern {
     const struct flow_info *info;
     unit_generator *generate;
     uint64_t position; /* units made so far */
+    alignas(double) uint8_t units[];
 };
 
 struct colour {
@@ -147,19 +149,21 @@ static void make_packet(const struct flow_info *info, uint64_t position, uint8_t
     memcpy(grain + sizeof header, &words, sizeof words);
 }
 
-static bool pattern_read(struct media_source *source, void *units, size_t wanted, size_t *got)
+static bool pattern_read(struct media_source *source, size_t wanted, const void **units,
+                         size_t *got)
 {
     struct pattern *pattern = CONTAINER_OF(source, struct pattern, source);
     const size_t size = flow_unit_size(pattern->info);
 
     for (*got = 0; *got < wanted; ++*got, pattern->position++)
-        pattern->generate(pattern->info, pattern->position, (uint8_t *)units + *got * size);
+        pattern->generate(pattern->info, pattern->position, pattern->units + *got * size);
+    *units = pattern->units;
     return true;
 }
 
 struct media_source *generator_create(const struct flow_info *info, unit_generator *generate)
 {
-    struct pattern *pattern = malloc(sizeof *pattern);
+    struct pattern *pattern = calloc(1, sizeof *pattern + info->batch_units * flow_unit_size(info));
 
     if (!pattern)
         return FAIL(NULL, "no memory for a test pattern");

@@ -1,4 +1,4 @@
-/* Plays a source into a flow in real time, for `weft play` and `weft demo`. */
+/* Plays sources into flows in real time, for `weft play` and `weft demo`. */
 #pragma once
 
 #include "client/flow.h"
@@ -27,6 +27,18 @@ struct play_totals {
 /* Plays until the source ends, the count is reached or it is stopped. It always sets `totals`. */
 bool play(const struct written_flow *flow, struct media_source *source,
           const struct play_options *options, struct play_totals *totals);
+
+struct play_track {
+    const struct written_flow *flow;
+    struct media_source *source;
+    struct play_totals totals; /* starts as zeros */
+};
+
+/*
+ * Like play(), for several flows that start at one moment and stay in sync. That moment is the time
+ * of a unit of the first track, and the options' count is in its units.
+ */
+bool play_together(struct play_track *tracks, size_t count, const struct play_options *options);
 
 /* The index at which to start playing at `time`. In interlaced video it is an even index. */
 uint64_t play_first_index(const struct flow_info *info, uint64_t time);

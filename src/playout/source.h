@@ -5,18 +5,21 @@
 #include "playout/wav.h"
 
 struct media_source {
-    /* Reads one frame or grain, or up to `wanted` samples. `*got` is 0 at the end. */
-    bool (*read)(struct media_source *source, void *units, size_t wanted, size_t *got);
+    /*
+     * Reads one frame or grain, or up to `wanted` samples, which is at most the flow's batch.
+     * `*units` is valid until the next call, and `*got` is 0 at the end.
+     */
+    bool (*read)(struct media_source *source, size_t wanted, const void **units, size_t *got);
 };
 
 /*
  * The constructors borrow their arguments, and return NULL on failure. The caller frees a source.
  *
- * A clip reads the rest of `input`. That is raw units if `wav` is NULL, and otherwise the samples
- * that follow that WAV header. With `loop` it repeats for ever, and the input must be a file.
+ * A raw source reads the rest of `input`. That is raw units if `wav` is NULL, and otherwise the
+ * samples that follow that WAV header. With `loop` it repeats for ever, and `input` must be a file.
  */
-struct media_source *clip_create(struct media_input *input, const struct wav *wav,
-                                 const struct flow_info *info, bool loop);
+struct media_source *raw_source_create(struct media_input *input, const struct wav *wav,
+                                       const struct flow_info *info, bool loop);
 
 /* A test pattern: moving colour bars, a tone per channel, or ancillary data with a counter. */
 struct media_source *pattern_create(const struct flow_info *info);

@@ -41,12 +41,35 @@ bool wav_recognize(const struct media_input *input)
 {
     static const char forms[][4] = {"RIFF", "RF64", "BW64", "RIFX"};
 
-    if (input->magic_size < INPUT_MAGIC_SIZE || memcmp(input->magic + 8, "WAVE", 4) != 0)
+    if (input->peeked_size < WAV_SIGNATURE_SIZE || memcmp(input->peeked + 8, "WAVE", 4) != 0)
         return false;
     for (size_t i = 0; i < COUNT_OF(forms); i++)
-        if (memcmp(input->magic, forms[i], 4) == 0)
+        if (memcmp(input->peeked, forms[i], 4) == 0)
             return true;
     return false;
+}
+
+bool wav_peek_foreign(struct media_input *input, bool *is_foreign)
+{
+    struct chunk_header chunk;
+    uint16_t tag;
+
+    *is_foreign = memcmp(input->peeked, "RIFX", 4) == 0;
+    for (uint64_t at = WAV_SIGNATURE_SIZE; !*is_foreign;
+         at += sizeof chunk + chunk.size + chunk.size % 2) {
+        const uint64_t end = at + sizeof chunk + sizeof tag;
+        if (end <= INPUT_PEEK_LIMIT && !input_peek(input, end))
+            return false;
+        if (end > input->peeked_size)
+            break;
+        memcpy(&chunk, input->peeked + at, sizeof chunk);
+        memcpy(&tag, input->peeked + at + sizeof chunk, sizeof tag);
+        if (memcmp(chunk.name, "fmt ", 4) == 0) {
+            *is_foreign = tag != TAG_INTEGER && tag != TAG_FLOAT && tag != TAG_EXTENSIBLE;
+            break;
+        }
+    }
+    return true;
 }
 
 static bool read_exactly(struct media_input *input, void *out, size_t size)
@@ -144,6 +167,24 @@ bool wav_read_header(struct media_input *input, struct wav *wav)
             passed = read_body(input, chunk.size, NULL, 0);
         if (!passed)
             return false;
+    }
+    return false;
+}
+
+bool wav_may_be_trailer(const uint8_t *bytes, size_t size)
+{
+    /* '?' is any byte. A writer that tries to seek back in a pipe repeats its RIFF header. */
+    static const char starts[][WAV_TRAILER_SIZE + 1] = {
+        "LIST????INFO",     "LIST????adtl",  "RIFF????WAVE",
+        "cue ??\0\0??\0\0", "id3 ???\0ID3?", "ID3 ???\0ID3?",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        size_t at = 0;
+        while (at < size && (starts[i][at] == '?' || starts[i][at] == (char)bytes[at]))
+            at++;
+        if (at == size)
+            return true;
     }
     return false;
 }

@@ -13,7 +13,9 @@
 #define WAV_LENGTH_UNKNOWN UINT64_MAX
 
 enum {
-    WAV_HEADER_SIZE = 68
+    WAV_HEADER_SIZE = 68,
+    WAV_SIGNATURE_SIZE = 12,
+    WAV_TRAILER_SIZE = 12,
 };
 
 struct wav {
@@ -24,11 +26,23 @@ struct wav {
     uint64_t length; /* bytes of samples */
 };
 
-/* After input_peek(): whether the input starts like a WAV file. */
+/* After a peek at WAV_SIGNATURE_SIZE bytes: whether the input starts like a WAV file. */
 bool wav_recognize(const struct media_input *input);
+
+/*
+ * Peeks at a WAV header. `*is_foreign` is set if that says early on that the samples are not plain
+ * little-endian PCM, which leaves them to FFmpeg.
+ */
+bool wav_peek_foreign(struct media_input *input, bool *is_foreign);
 
 /* Reads the header, and leaves the input at the first sample. */
 bool wav_read_header(struct media_input *input, struct wav *wav);
+
+/*
+ * Whether `size` bytes agree with the start of a chunk that writers put after the samples. With
+ * WAV_TRAILER_SIZE bytes, the answer is certain enough to end samples of unknown length there.
+ */
+bool wav_may_be_trailer(const uint8_t *bytes, size_t size);
 
 /* Converts `count` units. Integers are scaled as ffmpeg does, and floats that fit are exact. */
 void wav_decode(const struct wav *wav, const uint8_t *raw, size_t count,

@@ -101,7 +101,7 @@ test_a_missing_flow_is_named() {
     contains err "there is no flow $id in d"
     expect 1 weft record absent "$id" --wait --timeout 0.1
     contains err "absent does not exist"
-    expect 2 weft record d camera
+    refuses 1 "no flow in d has 'camera' as its label" record d camera
     expect 2 weft record d "$id" --json
 }
 

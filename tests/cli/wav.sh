@@ -59,9 +59,7 @@ END
 
 test_wav_that_cannot_be_played_is_named_with_its_fault() {
     need ffmpeg
-    encode "${sound[@]}" good.wav -c:a pcm_mulaw mulaw.wav
-    expect 1 weft play d mulaw.wav
-    contains err "mulaw.wav is not plain PCM"
+    encode "${sound[@]}" good.wav
     head -c 30 good.wav >short.wav
     expect 1 weft play d short.wav
     contains err "ends inside its WAV header"

@@ -145,24 +145,51 @@ static void test_a_removed_flow_is_read_to_its_end(void **state)
     fixture_close(&f);
 }
 
-static void test_audio_starts_on_the_grid_before_its_first_sound(void **state)
+static void test_audio_starts_at_its_first_sample_even_if_that_is_silent(void **state)
 {
     fixture_open(&f, MONO);
-    put_samples(&f, START, 960, 0);
-    put_samples(&f, START + 960, 7, 0.5f);
-    expect(FOLLOW_MEDIA, START, 480);
-    expect(FOLLOW_MEDIA, START + 480, 480);
-    expect(FOLLOW_MEDIA, START + 960, 7);
+    put_samples(&f, START + 9001, 960, 0);
+    put_samples(&f, START + 9961, 7, 0.5f);
+    expect(FOLLOW_MEDIA, START + 9001, 480);
+    expect(FOLLOW_MEDIA, START + 9481, 480);
+    expect(FOLLOW_MEDIA, START + 9961, 7);
     expect_only(FOLLOW_NOTHING);
     assert_false(f.follower.lost_start);
     fixture_close(&f);
 }
 
-static void test_audio_with_no_grid_in_reach_starts_at_its_first_sound(void **state)
+static void test_skipped_samples_are_told_from_silence(void **state)
 {
     fixture_open(&f, MONO);
-    put_samples(&f, START + 9001, 1440, 0.5f);
-    expect(FOLLOW_MEDIA, START + 9001, 480);
+    put_samples(&f, START, 100, 0);
+    put_samples(&f, START + 130, 100, 0);
+    expect(FOLLOW_MEDIA, START, 100);
+    expect(FOLLOW_INVALID, START + 100, 30);
+    expect(FOLLOW_MEDIA, START + 130, 100);
+    fixture_close(&f);
+}
+
+static void test_a_step_back_is_seen_though_the_head_has_caught_up(void **state)
+{
+    fixture_open(&f, MONO);
+    put_samples(&f, START + 48000, 480, 0.5f);
+    const struct flow_range before = expect(FOLLOW_MEDIA, START + 48000, 480);
+    fixture_change_writer(&f);
+    for (uint64_t first = START; first <= START + 48000; first += 480)
+        put_samples(&f, first, 480, 0.25f);
+    assert_false(follower_still_holds(&f.follower, &before));
+    expect_only(FOLLOW_DISCONTINUITY);
+    fixture_close(&f);
+}
+
+static void test_a_writer_that_takes_over_and_goes_on_is_no_discontinuity(void **state)
+{
+    fixture_open(&f, VIDEO);
+    put_grain(&f, 100);
+    expect_slices(100, 0, LINES);
+    fixture_change_writer(&f);
+    put_grain(&f, 101);
+    expect_slices(101, 0, LINES);
     fixture_close(&f);
 }
 
@@ -206,7 +233,9 @@ TEST_MAIN(cmocka_unit_test(test_each_slice_range_comes_once),
           cmocka_unit_test(test_a_lapped_follower_counts_what_it_missed),
           cmocka_unit_test(test_an_index_that_goes_back_is_a_discontinuity),
           cmocka_unit_test(test_a_removed_flow_is_read_to_its_end),
-          cmocka_unit_test(test_audio_starts_on_the_grid_before_its_first_sound),
-          cmocka_unit_test(test_audio_with_no_grid_in_reach_starts_at_its_first_sound),
+          cmocka_unit_test(test_audio_starts_at_its_first_sample_even_if_that_is_silent),
+          cmocka_unit_test(test_skipped_samples_are_told_from_silence),
+          cmocka_unit_test(test_a_step_back_is_seen_though_the_head_has_caught_up),
+          cmocka_unit_test(test_a_writer_that_takes_over_and_goes_on_is_no_discontinuity),
           cmocka_unit_test(test_lapped_audio_goes_on_where_its_gap_ends),
           cmocka_unit_test(test_a_late_player_catches_up_at_twice_the_speed))

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "fuzz/harness/fuzz.h"
+#include "playout/container.h"
 #include "playout/source.h"
 
 enum {
@@ -19,39 +20,44 @@ static struct flow_info audio_flow(uint32_t rate, uint32_t channels)
                                          .rate = {rate, 1},
                                          .channel_count = channels,
                                          .sample_size = sizeof(float)},
-                              .batch = BATCH};
+                              .batch = BATCH,
+                              .batch_units = BATCH};
 }
 
-/* A clip that was accepted must play to its end, and give each whole block once. */
+/* A clip that was accepted must play to its end, and give each block before its tags once. */
 static void check_samples(struct media_source *clip, const struct wav *wav, uint64_t size)
 {
-    float *samples = malloc(sizeof *samples * BATCH * wav->channels);
+    const void *units;
     uint64_t blocks = 0;
     size_t got;
 
     do {
-        REQUIRE(clip->read(clip, samples, BATCH, &got) && got <= BATCH);
+        REQUIRE(clip->read(clip, BATCH, &units, &got) && got <= BATCH);
+        const float *samples = units;
         for (size_t i = 0; !wav->is_float && i < got * wav->channels; i++)
             REQUIRE(fabsf(samples[i]) <= 1);
         blocks += got;
     } while (got > 0);
-    REQUIRE(blocks == MIN(size, wav->length) / wav->sample_size / wav->channels);
-    free(samples);
+    const uint64_t stored = MIN(size, wav->length) / wav->sample_size / wav->channels;
+    REQUIRE(wav->length == WAV_LENGTH_UNKNOWN ? blocks <= stored : blocks == stored);
 }
 
 static bool play(struct media_input *input)
 {
     struct wav wav;
+    const char *container;
+    bool is_foreign;
 
-    REQUIRE(input_peek(input));
-    if (input_container(input) || !wav_recognize(input))
+    REQUIRE(container_recognize(input, &container));
+    if (container || !wav_recognize(input))
         return false;
+    REQUIRE(wav_peek_foreign(input, &is_foreign));
     if (!wav_read_header(input, &wav))
         return fuzz_refused(input->name);
     REQUIRE(wav.channels > 0 && wav.rate > 0 && wav.sample_size >= 1 && wav.sample_size <= 8);
 
     const struct flow_info info = audio_flow(wav.rate, wav.channels);
-    struct media_source *clip = clip_create(input, &wav, &info, false);
+    struct media_source *clip = raw_source_create(input, &wav, &info, false);
     if (!clip)
         return fuzz_refused(input->name);
     check_samples(clip, &wav, input->size - input->offset);
@@ -103,5 +109,7 @@ void fuzz_seeds(void)
     seed_plain(true, 3, 64);
     const struct flow_info info = audio_flow(48000, 3);
     wav_make_header(ours, &info, WAV_LENGTH_UNKNOWN);
+    fuzz_seed(ours, sizeof ours);
+    memcpy(ours + WAV_HEADER_SIZE + 12, "LIST\4\0\0\0INFO", 12);
     fuzz_seed(ours, sizeof ours);
 }

@@ -9,10 +9,10 @@ completes() {
         "offer_$1" "$line" >offered
         contains offered "$wanted"
     done <<END
-weft rec:write a flow to a file
+weft rec:record flows to a file
 weft inject :leave DIR as it was found
 weft demo --no-:move grains by send and receive only
-weft record --wa:wait for the flow to appear
+weft record --wa:wait for the flows to appear
 weft ls mo:moved
 END
 }

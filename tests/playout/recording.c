@@ -7,13 +7,14 @@
 #include "playout/recorder.h"
 
 static struct fixture f;
-static struct record_totals totals;
+static struct record_track track;
+
 static void (*after_first_unit)(void);
 
 /* The recorder's stop check. It runs between reads of the flow, so the test writes here. */
 static bool finish_flow(void)
 {
-    if (totals.units > 0 && f.written.writer) {
+    if (track.totals.units > 0 && f.written.writer) {
         if (after_first_unit)
             after_first_unit();
         after_first_unit = NULL;
@@ -22,22 +23,33 @@ static bool finish_flow(void)
     return false;
 }
 
+static void record_to(const char *path, const struct record_options *options, enum record_end end)
+{
+    struct media_output output;
+
+    assert_true(output_open(&output, path, never_stopping));
+    struct media_sink *sink = raw_sink_create(&output, &f.read.info, false);
+    track.follower = f.follower;
+    assert_int_equal(record(&track, 1, sink, options), end);
+    assert_true(sink->close(sink) && output_close(&output));
+    fixture_close(&f);
+}
+
 /* Returns a letter for each line recorded: '.' for black, and 'a' for index 100, and so on. */
 static const char *record_lines(enum gap_policy gaps, enum record_end expected_end)
 {
     static char lines[256];
-    const struct record_options options = {
-        .count = UINT64_MAX, .timeout_ns = UINT64_MAX, .gaps = gaps, .stopping = finish_flow};
+    const struct record_options options = {.count = UINT64_MAX,
+                                           .timeout_ns = UINT64_MAX,
+                                           .buffer_ns = 1000000000,
+                                           .gaps = gaps,
+                                           .stopping = finish_flow};
     const uint8_t black[] = {0x00, 0x02, 0x01, 0x20, 0x40, 0x00, 0x08, 0x04};
     char path[PATH_MAX];
-    struct media_output output;
     size_t size, count = 0;
 
     snprintf(path, sizeof path, "%s/recording", f.domain.path);
-    assert_true(output_open(&output, path, &f.read.info, false, never_stopping));
-    assert_int_equal(record(&f.follower, &output, &options, &totals), expected_end);
-    assert_true(output_close(&output));
-    fixture_close(&f);
+    record_to(path, &options, expected_end);
 
     char *data = file_read(path, (sizeof lines - 1) * LINE_SIZE, &size);
     assert_non_null(data);
@@ -64,18 +76,18 @@ static void test_gaps_are_filled_with_black(void **state)
 {
     write_flow_with_gaps();
     assert_string_equal(record_lines(GAPS_FILL, RECORD_FLOW_ENDED), "aaaa....cccc........ffff....");
-    assert_int_equal(totals.units, 7);
-    assert_int_equal(totals.missing, 4);
-    assert_int_equal(totals.filled, 4);
-    assert_int_equal(totals.gaps, 3);
+    assert_int_equal(track.totals.units, 7);
+    assert_int_equal(track.totals.missing, 4);
+    assert_int_equal(track.totals.filled, 4);
+    assert_int_equal(track.totals.gaps, 3);
 }
 
 static void test_gaps_that_are_skipped_are_still_counted(void **state)
 {
     write_flow_with_gaps();
     assert_string_equal(record_lines(GAPS_SKIP, RECORD_FLOW_ENDED), "aaaaccccffff");
-    assert_int_equal(totals.missing, 4);
-    assert_int_equal(totals.filled, 0);
+    assert_int_equal(track.totals.missing, 4);
+    assert_int_equal(track.totals.filled, 0);
 }
 
 static void test_the_first_gap_can_stop_it(void **state)
@@ -98,8 +110,8 @@ static void test_fields_are_woven_from_an_even_index_and_only_in_pairs(void **st
 {
     write_fields("interlaced_tff");
     assert_string_equal(record_lines(GAPS_FILL, RECORD_FLOW_ENDED), "cdcd....ghgh");
-    assert_int_equal(totals.first_index, 102);
-    assert_int_equal(totals.missing, 1);
+    assert_int_equal(track.totals.first_index, 102);
+    assert_int_equal(track.totals.missing, 1);
 }
 
 static void test_a_bottom_field_that_is_first_has_the_odd_lines(void **state)
@@ -119,7 +131,7 @@ static void test_a_long_pause_is_counted_but_not_filled(void **state)
     put_grain(&f, 100);
     after_first_unit = pause_for_an_hour;
     assert_string_equal(record_lines(GAPS_FILL, RECORD_FLOW_ENDED), "aaaabbbb");
-    assert_int_equal(totals.missing, 256 * 700);
+    assert_int_equal(track.totals.missing, 256 * 700);
 }
 
 static void step_back(void)
@@ -134,7 +146,7 @@ static void test_an_index_that_goes_back_is_counted(void **state)
     put_grain(&f, 120);
     after_first_unit = step_back;
     assert_string_equal(record_lines(GAPS_FILL, RECORD_FLOW_ENDED), "uuuubbbb");
-    assert_int_equal(totals.discontinuities, 1);
+    assert_int_equal(track.totals.discontinuities, 1);
 }
 
 static void test_only_a_data_grain_may_be_short(void **state)
@@ -155,7 +167,6 @@ static void test_a_short_data_grain_is_recorded_with_zeros_after_it(void **state
         .count = 1, .timeout_ns = UINT64_MAX, .gaps = GAPS_STOP, .stopping = never_stopping};
     uint8_t wanted[MXL_DATA_FORMAT_GRAIN_SIZE] = {0}, *payload;
     char path[PATH_MAX];
-    struct media_output output;
     mxlGrainInfo grain;
     size_t size;
 
@@ -167,10 +178,7 @@ static void test_a_short_data_grain_is_recorded_with_zeros_after_it(void **state
     assert_int_equal(mxlFlowWriterCommitGrain(f.written.writer, &grain), 0);
 
     snprintf(path, sizeof path, "%s/recording", f.domain.path);
-    assert_true(output_open(&output, path, &f.read.info, false, never_stopping));
-    assert_int_equal(record(&f.follower, &output, &options, &totals), RECORD_COUNT_REACHED);
-    assert_true(output_close(&output));
-    fixture_close(&f);
+    record_to(path, &options, RECORD_COUNT_REACHED);
 
     char *data = file_read(path, sizeof wanted, &size);
     memset(wanted, 7, 40);
