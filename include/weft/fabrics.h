@@ -60,20 +60,22 @@ typedef struct weft_link_status {
     weft_link_path path;
     char provider[64];
     char peer[128];   /* the other end's address, or "" */
-    char reason[384]; /* why the link is in this state, or "" */
+    char reason[384]; /* why the link is in this state, or is losing media; or "" */
     char choice[384]; /* why it took this provider and path, or "" */
 
-    uint64_t transfers;  /* slice ranges and audio blocks sent or received */
-    uint64_t bytes;      /* bytes of media in those transfers */
-    uint64_t units;      /* units sent or received complete and not flagged */
-    uint64_t lost;       /* units dropped from an initiator's queue, or missed by a target */
-    uint64_t flagged;    /* grains delivered INVALID, or samples delivered as silence */
-    uint64_t reconnects; /* connections after the first */
-    uint64_t new_runs;   /* discontinuities: times that the source's index went back */
-    uint64_t lag;        /* units by which the newest transfer is behind the source's head */
-    uint64_t last_index; /* index of the newest transfer, if `transfers` is not 0 */
-    uint64_t idle_ns;    /* time since that transfer, or else since set-up */
-    bool direct;         /* the link uses Weft's own tcp or shm path, and not libfabric */
+    uint64_t transfers;     /* slice ranges and audio blocks sent or received */
+    uint64_t bytes;         /* bytes of media in those transfers */
+    uint64_t units;         /* units sent or received complete and not flagged */
+    uint64_t lost;          /* units dropped from an initiator's queue, or missed by a target */
+    uint64_t flagged;       /* grains delivered INVALID, or samples delivered as silence */
+    uint64_t reconnects;    /* connections after the first */
+    uint64_t new_runs;      /* discontinuities: times that the source's index went back */
+    uint64_t lag;           /* units by which the newest transfer is behind the source's head */
+    uint64_t last_index;    /* index of the newest transfer, if `transfers` is not 0 */
+    uint64_t idle_ns;       /* time since that transfer, or else since set-up */
+    bool direct;            /* the link uses Weft's own tcp or shm path, and not libfabric */
+    bool encrypted;         /* the control connection and the media go through TLS */
+    uint64_t round_trip_ns; /* the shortest seen while connecting; 0 on shm or the SDK's protocol */
 } weft_link_status;
 
 /* These give a state's name, such as "listening", and a path's, such as "remote write". */

@@ -30,7 +30,7 @@ void link_report_start(struct link_report *report, const struct link_flags *flag
 json_t *link_status_json(const weft_link_status *status)
 {
     return json_pack(
-        "{ss so? so so so so sI sI sI sI sI sI sI sI so? sf sb}", "state",
+        "{ss so? so so so so sI sI sI sI sI sI sI sI so? sf sb sb sf}", "state",
         weft_link_state_name(status->state), "path",
         status->path ? json_string(weft_link_path_name(status->path)) : NULL, "provider",
         text_json(status->provider), "peer", text_json(status->peer), "reason",
@@ -40,7 +40,8 @@ json_t *link_status_json(const weft_link_status *status)
         (json_int_t)status->flagged, "reconnects", (json_int_t)status->reconnects, "new_runs",
         (json_int_t)status->new_runs, "behind", (json_int_t)status->lag, "last_index",
         status->transfers ? json_integer((json_int_t)status->last_index) : NULL, "idle_s",
-        (double)status->idle_ns / (double)NS_PER_S, "direct", status->direct);
+        (double)status->idle_ns / (double)NS_PER_S, "direct", status->direct, "encrypted",
+        status->encrypted, "round_trip_ms", (double)status->round_trip_ns / (double)NS_PER_MS);
 }
 
 /* Takes over `extra`, which may be NULL. */
@@ -59,7 +60,7 @@ static void print_state(const struct link_report *report, const weft_link_status
 {
     const char *state = weft_link_state_name(status->state);
 
-    if (status->state == WEFT_LINK_CONNECTED)
+    if (status->state == WEFT_LINK_CONNECTED && !*status->reason)
         cli_note("%s%s%s%s, on %s, by %s%s%s", report->prefix, state, *status->peer ? " to " : "",
                  status->peer, status->provider, weft_link_path_name(status->path),
                  *status->choice ? ": " : "", status->choice);

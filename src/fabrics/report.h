@@ -14,6 +14,10 @@ struct report {
     /* The time of the latest transfer is found by seeing the counter move. */
     uint64_t transfers_seen, active_at;
 
+    /* For noticing that the history is too short for the round trip. */
+    uint64_t history_ns, connected_at, lost_seen;
+    uint64_t short_until; /* when `reason` stops saying so; 0 if it does not */
+
     /* These limit the rate of the log, since a refused peer retries several times a second. */
     char logged_refusal[LINK_TEXT_MAX];
     uint64_t refusal_logged_at;
@@ -34,11 +38,7 @@ void report_state(struct report *report, weft_link_state state, const char *reas
  */
 void report_refusal(struct report *report, const char *peer, const char *reason, bool is_state);
 
-static inline void report_tick(struct report *report, uint64_t now)
-{
-    if (report->transfers_seen != report->status.transfers)
-        report->active_at = now;
-    report->transfers_seen = report->status.transfers;
-}
+/* Call this at each step. It notices new transfers, and loss that a longer history would avoid. */
+void report_tick(struct report *report, uint64_t now);
 
 mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size);

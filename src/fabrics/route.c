@@ -161,6 +161,7 @@ void route_step(struct target_route *route, uint64_t now, bool sweep)
         } while (sender_pump(&route->sender));
         dialer_flush(route->dialer);
         progress = dialer_progress(route->dialer);
+        route->health.round_trip = dialer_round_trip(route->dialer);
     } else {
         sdk_sender_step(route->sdk, now, sweep);
         progress = sdk_sender_progress(route->sdk);
@@ -178,5 +179,5 @@ uint64_t route_deadline(struct target_route *route, uint64_t now)
     const uint64_t link = route->dialer ? dialer_deadline(route->dialer, now, awaits_reply(route))
                                         : sdk_sender_deadline(route->sdk, now);
 
-    return route->health.deadline ? MIN(link, route->health.deadline) : link;
+    return MIN(link, health_deadline(&route->health));
 }

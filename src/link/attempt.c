@@ -202,6 +202,8 @@ static enum attempt_result on_accept(struct link_attempt *attempt, struct wire_i
     if (body->overrun || !sane || (flags & ~attempt->offered))
         return malformed("ACCEPT");
 
+    control_measure(&attempt->control);
+    attempt->params.round_trip = attempt->control.round_trip;
     attempt->state = ATTEMPT_JOINING;
     setup->writes = attempt->offered & OFFER_WRITES;
     if (!choose_backend(attempt, flags, &most))
@@ -283,6 +285,18 @@ static void write_trial(struct link_attempt *attempt)
     channel->ops->write(channel, &write);
 }
 
+/*
+ * A write that the link does not keep behind its claim must wait a round trip for the grant. On a
+ * far TCP connection, that costs more than copying the media into messages.
+ */
+static bool prefers_messages(const struct link_attempt *attempt)
+{
+    const struct channel *channel = attempt->out.channel;
+
+    return link_is_far(attempt->params.round_trip) && channel->one_stream &&
+           !channel->writes_in_order;
+}
+
 static void finish(struct link_attempt *attempt, bool writes)
 {
     struct channel *channel = attempt->out.channel;
@@ -298,6 +312,7 @@ static void finish(struct link_attempt *attempt, bool writes)
              attempt->plan->candidate_count > 1 ? "is the fastest that works" : "was asked for",
              writes                        ? "a trial write arrived whole"
              : config->sources->count == 0 ? "transfers are small, so they go as messages"
+             : prefers_messages(attempt)   ? "the target is far, so transfers go as messages"
              : config->writes              ? "remote write cannot be used"
                                            : "remote write is turned off");
     append(params->choice, attempt->setup.backend->remark);
@@ -320,7 +335,7 @@ static enum attempt_result on_proved(struct link_attempt *attempt, struct wire_i
         return FAIL(ATTEMPT_PATH_FAILED, "%s: a trial message arrived damaged",
                     attempt->params.provider);
     if (attempt->state == ATTEMPT_TRIAL_SENT && attempt->keys_due > 0 &&
-        attempt->out.channel->write_size > 0) {
+        attempt->out.channel->write_size > 0 && !prefers_messages(attempt)) {
         attempt->state = ATTEMPT_TRIAL_WRITING;
         return ATTEMPT_OK;
     }

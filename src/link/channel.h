@@ -2,9 +2,9 @@
  * A channel is the data connection of a link, which a back end creates (backend.h). It carries
  * messages and remote writes from the end that dialled to the end that listened.
  *
- * A channel only copies. It may deliver messages out of order, and has no flow control, so the
- * sender must never have more messages in flight than the receiver has buffers. outbound.c and
- * inbound.c add order and flow control.
+ * A channel only copies. Unless it is one stream, it may deliver messages out of order, and has no
+ * flow control, so the sender must never have more messages in flight than the receiver has
+ * buffers. outbound.c and inbound.c add order and flow control.
  *
  * Sends and writes are called operations. They are numbered from 1, and one counts as completed
  * only when all those before it have completed.

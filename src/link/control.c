@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "link/tcp.h"
+
 _Static_assert(FRAME_HEADER_SIZE + FRAME_BODY_MAX <= FRAME_READER_SIZE, "every frame can be read");
 
 /* A header is the type and the size of the body, 16 bits each. */
@@ -29,6 +31,13 @@ void control_open(struct control *control, int fd, struct poller *poller)
     *control = (struct control){.poller = poller, .fd = fd};
     if (!poller_watch(poller, fd, EPOLLIN))
         fail(control, errno);
+    control_measure(control);
+}
+
+void control_measure(struct control *control)
+{
+    control->round_trip = tcp_round_trip(control->fd);
+    tcp_tune_for_control(control->fd, control->round_trip);
 }
 
 void control_close(struct control *control)

@@ -51,6 +51,7 @@ struct control {
     int fd;
     int error;    /* an errno once the connection has failed; ESHUTDOWN if the peer closed it */
     bool blocked; /* the socket is full, and the poller waits for room in it */
+    uint64_t round_trip; /* as of the last control_measure; 0 on a Unix socket */
     struct frame_reader in;
     struct frame_queue out;
 };
@@ -60,6 +61,12 @@ struct control {
 /* Takes over `fd`. */
 void control_open(struct control *control, int fd, struct poller *poller);
 void control_close(struct control *control);
+
+/*
+ * Updates `round_trip`, and the timeout that follows it. Opening does this too, but has only one
+ * sample to go by.
+ */
+void control_measure(struct control *control);
 
 /* Closes the connection but keeps its socket open, and returns the socket. */
 int control_detach(struct control *control);

@@ -98,6 +98,11 @@ bool dialer_unanswered(const struct dialer *dialer)
     return liveness_is_unresponsive(&dialer->liveness);
 }
 
+uint64_t dialer_round_trip(const struct dialer *dialer)
+{
+    return dialer->attempt.control.round_trip;
+}
+
 static void give_up(struct dialer *dialer, enum link_refusal refusal, const char *why)
 {
     char reason[LINK_TEXT_MAX];
@@ -226,6 +231,7 @@ static enum attempt_result check_liveness(struct dialer *dialer, uint64_t now, b
         .progress = control_progress(dialer) + outbound_peer_progress(&attempt->out),
         .received = received,
         .channel = kind_of_channel(dialer),
+        .round_trip = dialer_round_trip(dialer),
     };
 
     if (!input.waiting || progress != dialer->progress) {

@@ -61,3 +61,6 @@ uint64_t dialer_progress(const struct dialer *dialer);
 
 /* Whether three or more pings in a row are unanswered. */
 bool dialer_unanswered(const struct dialer *dialer);
+
+/* The round trip to the listener, or 0 while there is no connection. */
+uint64_t dialer_round_trip(const struct dialer *dialer);

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
 enum {
     LINK_SECRET_SIZE = 32,
     LINK_DESCRIPTION_MAX = 256, /* bytes in which a dialer describes its media */
@@ -22,7 +24,16 @@ enum {
     LINK_TEXT_MAX = 384,
     LINK_NAME_MAX = 64,
     LINK_REGIONS_MAX = 65536,
+    LINK_HANDSHAKE_TRIPS = 10, /* about how many round trips it takes to bring a link up */
 };
+
+/* A local network's round trip is shorter than this. */
+#define LINK_FAR (2 * NS_PER_MS)
+
+static inline bool link_is_far(uint64_t round_trip)
+{
+    return round_trip >= LINK_FAR;
+}
 
 /* A range of memory that remote writes read from or write to. */
 struct link_region {
@@ -103,6 +114,7 @@ struct link_params {
     char provider[LINK_NAME_MAX];
     char peer[128];
     char choice[LINK_TEXT_MAX]; /* why this path was chosen, in words */
+    uint64_t round_trip;
     bool writes;
     bool direct; /* libfabric is bypassed: see direct/direct.h */
 };

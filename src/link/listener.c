@@ -183,7 +183,7 @@ static bool on_offer(struct listener *listener, struct pending_connection *pendi
         return refuse(listener, pending, LINK_REFUSED_FORMAT);
 
     pending->state = PENDING_WAITING;
-    pending->deadline = now + TAKEOVER_TIMEOUT;
+    pending->deadline = now + TAKEOVER_TIMEOUT + 2 * session->control.round_trip;
     pending->session_pongs = session->pongs;
     if (session->state != SESSION_NONE)
         control_queue_empty(&session->control, FRAME_PING);

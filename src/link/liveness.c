@@ -23,6 +23,7 @@ static const unsigned pongs_until_blocked[] = {
 bool liveness_step(struct liveness *liveness, const struct liveness_input *input, uint64_t now)
 {
     const unsigned limit = pongs_until_blocked[input->channel];
+    const uint64_t interval = PING_INTERVAL + 2 * input->round_trip;
     const bool pong = input->received == LIVENESS_PONG;
     const bool moved = !input->waiting || input->progress != liveness->progress;
     unsigned pongs = moved ? 0 : liveness->pongs + pong;
@@ -57,14 +58,14 @@ bool liveness_step(struct liveness *liveness, const struct liveness_input *input
     if (moved || input->received)
         liveness->pings = 0;
     if (moved)
-        liveness->ping_at = now + PING_INTERVAL;
+        liveness->ping_at = now + interval;
 
     if (liveness->pings >= PINGS_UNTIL_STOPPED) {
         liveness->state = LIVENESS_PEER_STOPPED;
     } else if (pongs >= limit) {
         liveness->state = LIVENESS_CHANNEL_BLOCKED;
     } else if (now >= liveness->ping_at) {
-        liveness->ping_at = now + PING_INTERVAL;
+        liveness->ping_at = now + interval;
         liveness->state =
             ++liveness->pings < PINGS_UNTIL_SILENT ? LIVENESS_PINGED : LIVENESS_SILENT;
         return true;

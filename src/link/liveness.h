@@ -2,9 +2,9 @@
  * Decides, at the dialling end, when to ping the peer and when to give a link up. This is a state
  * machine with no I/O and no clock: the dialer reports what happened and what time it is.
  *
- * While the dialer waits for the peer and nothing moves, it pings every 100 ms on the control
- * connection. No answer means that the peer's process is stopped. Answers without progress mean
- * that the peer runs, and that the channel is at fault.
+ * While the dialer waits for the peer and nothing moves, it pings on the control connection, every
+ * 100 ms plus two round trips. No answer means that the peer's process is stopped. Answers without
+ * progress mean that the peer runs, and that the channel is at fault.
  *
  *                  ping              a second ping
  *     RESPONSIVE -------> PINGED -------------------> SILENT ---- 50 pings ----> PEER_STOPPED
@@ -15,7 +15,7 @@
  *
  * Timeouts are counted in pings, so an end that was itself suspended does not blame its peer when
  * it wakes. docs/protocol.md gives them in milliseconds. The kernel notices a cut control
- * connection before any of them: see net.c.
+ * connection before any of them: see tcp.c.
  */
 #pragma once
 
@@ -51,6 +51,7 @@ struct liveness_input {
     uint64_t progress; /* a number that changes whenever the peer takes something in */
     enum liveness_received received;
     enum liveness_channel channel;
+    uint64_t round_trip;
 };
 
 struct liveness {

@@ -14,15 +14,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/*
- * TCP_USER_TIMEOUT: how long sent bytes may stay unacknowledged after their first retransmission.
- * The peer's kernel acknowledges even if its process is slow or stopped, so this timeout means that
- * the network is cut. After a cut, a new connection is quicker than TCP's exponential back-off.
- */
-enum {
-    UNACKNOWLEDGED_MS = 100
-};
-
 bool net_resolve(const char *host, uint16_t port, bool names, struct net_address *address)
 {
     struct addrinfo *found;
@@ -134,7 +125,6 @@ static int open_socket(const struct net_address *address)
     if (fd >= 0 && net_is_ip(address)) {
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, UNACKNOWLEDGED_MS);
     }
     return fd;
 }
@@ -211,22 +201,6 @@ int net_dial(const struct net_address *to, const struct net_address *from)
     if (fd < 0 || (connect(fd, &to->any, to->size) != 0 && errno != EINPROGRESS))
         return give_up(fd, "reach", to);
     return fd;
-}
-
-void net_carry_bulk(int fd)
-{
-    char algorithm[16] = "";
-    socklen_t size = sizeof algorithm - 1;
-
-    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
-    /* This grows the receive buffer to hold a frame. SO_RCVBUF is capped, and ends its tuning. */
-    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 4 << 20);
-    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 1);
-    /* BBR spreads a frame out in time. Without privileges only reno may be allowed in its place. */
-    getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, algorithm, &size);
-    if (strncmp(algorithm, "bbr", 3) == 0 &&
-        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5) != 0)
-        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
 }
 
 int net_dial_result(int fd)

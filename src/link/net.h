@@ -52,12 +52,6 @@ int net_listen(const struct net_address *address);
 int net_accept(int listener);
 int net_dial(const struct net_address *to, const struct net_address *from);
 
-/*
- * Tunes a socket for large bursts. It never times out, because its reader may be slow; the control
- * connection beside it notices a cut.
- */
-void net_carry_bulk(int fd);
-
 /* For a socket that is being dialled: returns 0 once connected, EINPROGRESS, or another errno. */
 int net_dial_result(int fd);
 

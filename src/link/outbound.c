@@ -12,10 +12,21 @@ static struct outbound *outbound_of(const struct link_out *link)
     return CONTAINER_OF(link, struct outbound, link);
 }
 
+/*
+ * The most messages that may be without credit. A byte stream keeps what the receiver has no buffer
+ * for, so there the window can grow with the round trip.
+ */
+static uint64_t credit_window(const struct outbound *out)
+{
+    const uint64_t windows = out->channel->one_stream ? 1 + out->control->round_trip / LINK_FAR : 1;
+
+    return windows * out->channel->limits.window;
+}
+
 static uint8_t *get_buffer(struct link_out *link)
 {
     struct outbound *out = outbound_of(link);
-    if (out->sent - out->credited >= out->channel->limits.window)
+    if (out->sent - out->credited >= credit_window(out))
         return NULL;
 
     uint8_t *buffer = out->channel->ops->buffer(out->channel);

@@ -219,6 +219,8 @@ static void on_ready(struct session *session, struct wire_in *body)
 {
     session->params.writes = wire_get_u8(body);
     wire_get_text(body, session->params.choice, sizeof session->params.choice);
+    control_measure(&session->control);
+    session->params.round_trip = session->control.round_trip;
     session->state = SESSION_UP;
     channel_settle(session->in.channel);
     session->in.link.version = session->offer.version;
@@ -264,7 +266,7 @@ static void drain(struct session *session, uint64_t now)
     if (inbound_has_message(in))
         session->active_at = now;
     else if (in->consumed >= in->announced || channel_failed(in->channel) ||
-             now - session->active_at >= DRAIN_TIME)
+             now - session->active_at >= DRAIN_TIME + 2 * session->control.round_trip)
         session_end(session, session->end_reason);
 }
 

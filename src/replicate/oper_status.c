@@ -64,7 +64,7 @@ void oper_status_of_link(struct oper_status *status, const struct link_sample *s
     const uint64_t recent_ns = source->state == STATE_LIVE ? LINK_RECENT_NS : SOURCE_RECENT_NS;
 
     if (is_up && is_recent(sample->media_at, now, recent_ns, info))
-        *status = (struct oper_status){.state = STATE_LIVE};
+        oper_status_set(status, STATE_LIVE, "%s", link->reason);
     else if (link->state == WEFT_LINK_REFUSED)
         oper_status_set(status, STATE_REFUSED, "%s", link->reason);
     else if (remote_error)

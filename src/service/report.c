@@ -61,8 +61,10 @@ static json_t *report_link(const char *direction, const char *peer,
                            const struct flow_info *info)
 {
     const weft_link_status *status = &sample->status;
-    json_t *link = json_pack("{ss so sb}", "direction", direction, "peer", text_json(peer),
-                             "direct", status->direct);
+    json_t *link =
+        json_pack("{ss so sb sb so}", "direction", direction, "peer", text_json(peer), "direct",
+                  status->direct, "encrypted", status->encrypted, "round_trip_ms",
+                  measure_json((double)status->round_trip_ns / NS_PER_MS));
 
     json_object_update_new(link, status_json(oper_status));
     json_object_update_new(

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "link/direct/stream.h"
+#include "link/tcp.h"
 
 /* Enough to take many small messages in one call, and little of a write that must then be moved. */
 #define READ_AHEAD ((size_t)64 << 10)
@@ -153,7 +154,7 @@ struct channel *stream_accept(int fd, struct channel_limits limits, struct polle
     if (!in)
         return NULL;
 
-    net_carry_bulk(fd);
+    tcp_tune_for_media(fd, tcp_round_trip(fd));
     poller_watch_data(poller, fd);
     in->direct.channel.up = true;
     in->capacity = limits.buffer_size + READ_AHEAD;

@@ -3,7 +3,8 @@
  *
  * sendfile does not copy: the kernel refers to the source's pages until the receiving program has
  * read them, and no TCP acknowledgement shows when that is. A write that uses sendfile therefore
- * completes only when the receiver's answer comes.
+ * completes only when the receiver's answer comes. That would add a round trip to each frame, so a
+ * far link copies everything.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,7 @@
 #include "base/memory.h"
 #include "link/control.h"
 #include "link/direct/stream.h"
+#include "link/tcp.h"
 
 enum {
     PIECES_MAX = 2 * CHANNEL_WINDOW_MAX
@@ -35,6 +37,7 @@ struct stream_out {
     struct direct direct;
     uint64_t token;
     uint32_t watched; /* events */
+    bool lends;       /* it may send by reference */
 
     uint8_t *buffers;
     struct buffer_ring ring;
@@ -194,7 +197,8 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
     }
 
     const uint8_t *bytes = out->direct.sources->regions[write->from].base + write->from_offset;
-    const uint32_t bulk = write->size > WORTH_LENDING ? (uint32_t)(write->size - DIRECT_TAIL) : 0;
+    const uint32_t bulk =
+        out->lends && write->size > WORTH_LENDING ? (uint32_t)(write->size - DIRECT_TAIL) : 0;
     if (bulk > 0)
         queue(out,
               (struct pending_record){
@@ -226,10 +230,15 @@ static void introduce(struct stream_out *out)
     wire_put_u16(&fields, FRAME_STREAM);
     wire_put_u16(&fields, 8);
     wire_put_u64(&fields, out->token);
-    if (error != 0 || send(out->direct.fd, frame, sizeof frame, MSG_NOSIGNAL) != sizeof frame)
+    if (error != 0 || send(out->direct.fd, frame, sizeof frame, MSG_NOSIGNAL) != sizeof frame) {
         direct_fail_io(&out->direct, error ? error : errno);
-    else
-        out->direct.channel.up = true;
+        return;
+    }
+
+    const uint64_t round_trip = tcp_round_trip(out->direct.fd);
+    tcp_tune_for_media(out->direct.fd, round_trip);
+    out->lends = !link_is_far(round_trip);
+    out->direct.channel.up = true;
 }
 
 static void step(struct channel *channel, bool thorough)
@@ -292,7 +301,6 @@ struct channel *stream_dial(const struct net_address *to, const struct net_addre
     if (!out)
         return NULL;
 
-    net_carry_bulk(fd);
     out->token = token;
     out->watched = EPOLLIN;
     out->file = -1;

@@ -1,0 +1,19 @@
+/*
+ * Measures a connected TCP socket's round trip, and fits the socket's options to it. On any other
+ * socket these calls do nothing. None fails: an option that the host refuses only costs speed.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* The shortest round trip that the kernel has seen, in ns, or 0. A busy peer does not add to it. */
+uint64_t tcp_round_trip(int fd);
+
+/* Makes the kernel end the connection soon after the network is cut. */
+void tcp_tune_for_control(int fd, uint64_t round_trip);
+
+/*
+ * Tunes a socket for large bursts. It never times out, because its reader may be slow; the control
+ * connection beside it notices a cut.
+ */
+void tcp_tune_for_media(int fd, uint64_t round_trip);
