@@ -81,7 +81,7 @@ static bool is_fit(const char *folder)
     struct stat status;
     struct statvfs mount;
 
-    if (stat(folder, &status) != 0 || statvfs(folder, &mount) != 0)
+    if (lstat(folder, &status) != 0 || statvfs(folder, &mount) != 0)
         return FAIL(false, "cannot use %s: %m", folder);
     if ((status.st_uid != geteuid() && status.st_uid != 0) || (status.st_mode & 022))
         return FAIL(false, "another user can write in %s", folder);

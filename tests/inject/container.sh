@@ -78,13 +78,17 @@ test_the_images_cache_is_read_and_the_hosts_is_not() {
     image_program MPI_who -Wl,-rpath,/opt/lib -ljansson
     plan_image 1 host
     finds error missing "needs libjansson.so.4"
+
+    rm image/etc/ld.so.cache
+    mkfifo image/etc/ld.so.{cache,preload}
+    plan_image 1 host
 }
 
 test_a_copy_that_only_a_variable_leads_to_is_named() {
     toy_image
     image_program "MPI_who MPI_fabric"
     plan_image 0 host
-    finds warning other-copy /opt/lib/libmpi.so.40
+    finds warning other-copy "in /opt/lib, which stay"
     plan_image 0 --library-path /usr/local/lib:/opt/lib host
     finds_nothing
     need_bubblewrap
@@ -107,7 +111,8 @@ test_plugins_what_they_need_and_configuration_keep_the_hosts_paths() {
     module host/lib/real-plugin.so "$(passes plugin driver)" host/lib/libdriver.so.1
     mkdir -p host/lib/libfabric host/etc "image$PWD/host/lib/libfabric"
     ln -s ../real-plugin.so host/lib/libfabric/libtoy-fi.so
-    touch host/etc/libfabric.conf "image$PWD/host/lib/libfabric/libstale-fi.so"
+    touch host/etc/libfabric.conf
+    ln -s libstale.so "image$PWD/host/lib/libfabric/libtoy-fi.so"
     library host/lib/libfabric.so.1 "$(opens fi_who host/lib/libfabric/libtoy-fi.so)" \
         "$(versions 'FABRIC_1.0 { *; };')"
     plan_image 0 host/lib/libfabric.so.1
@@ -115,6 +120,17 @@ test_plugins_what_they_need_and_configuration_keep_the_hosts_paths() {
     mounts host/etc/libfabric.conf "$PWD/host/etc/libfabric.conf"
     mounts host/lib/libfabric "$PWD/host/lib/libfabric"
     mounts host/lib/libfabric /opt/lib/libfabric
+    container_prints stack driven
+}
+
+test_providers_that_lie_among_the_libraries_are_mounted_one_by_one() {
+    toy_image
+    library host/lib/libdriver.so.1 "$(says driver driven)"
+    module host/lib/libtoy-fi.so "$(passes plugin driver)" host/lib/libdriver.so.1
+    library host/lib/libfabric.so.1 "$(opens fi_who host/lib/libtoy-fi.so)" \
+        "$(versions 'FABRIC_1.0 { *; };')"
+    plan_image 0 host/lib/libfabric.so.1
+    lacks out "\"source\":\"$PWD/host/lib\""
     container_prints stack driven
 }
 
@@ -149,6 +165,17 @@ test_a_library_without_its_plugins_gives_way_to_the_hosts() {
     module image/opt/lib/libibverbs/libtoy-rdmav34.so ""
     plan_image 0 host/lib/libfabric.so.1
     container_prints stack image
+}
+
+test_two_copies_of_a_family_in_the_image_are_not_mixed() {
+    toy_image
+    library image/opt/lib/libibverbs.so.1 "$(says ibv_who conda)"
+    library "image$libdir/libibverbs.so.1" "$(says ibv_who system)"
+    library host/lib/libibverbs.so.1 "$(says ibv_who host)"
+    library host/lib/libfabric.so.1 "$(passes fi_who ibv_who)" host/lib/libibverbs.so.1 \
+        "$(versions 'FABRIC_1.0 { *; };')" "$(runpath nowhere)"
+    plan_image 0 host/lib/libfabric.so.1
+    container_prints stack host
 }
 
 test_a_library_that_needs_a_newer_glibc_is_refused_with_both_versions() {

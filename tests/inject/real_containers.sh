@@ -58,10 +58,35 @@ under_bubblewrap() {
     container+=(--bind "$PWD" "$PWD")
 }
 
+# plugins_bind SOURCE...: the image's real loader binds every plugin that the plan says will load.
+plugins_bind() {
+    local plugin plugins
+    plan_ranks --json "$@"
+    # A driver of libibverbs may be a link to a library that is loaded already, by another path.
+    mapfile -t plugins < <(jq -r --arg drivers $host/libibverbs '.. | objects | select(.loads) |
+        if .name | test("-rdmav") then "\($drivers)/\(.name)" else .path end' out)
+    ((${#plugins[@]} > 0)) || fail "the plan has no plugin"
+    for plugin in "${plugins[@]}"; do
+        expect 0 "${container[@]}" --setenv LD_PRELOAD "$plugin" --setenv LD_WARN 1 \
+            --setenv LD_BIND_NOW 1 --setenv LD_TRACE_LOADED_OBJECTS 1 /usr/bin/ranks
+        ! grep -E 'not found|undefined|ERROR' out err || fail "$plugin does not load"
+    done
+}
+
 test_open_mpi_under_bubblewrap() {
     conda_image 2.39 openmpi-4 openmpi=4.1.6
     under_bubblewrap $host/libmpi.so.40
     runs_on_hosts_open_mpi
+    plugins_bind $host/libmpi.so.40
+}
+
+test_intel_mpi_under_bubblewrap() {
+    conda_image 2.39 mpich-4 mpich=4.3.2
+    conda impi mpi4py impi_rt
+    under_bubblewrap "$prefix"
+    I_MPI_ROOT=$prefix FI_PROVIDER=tcp FI_PROVIDER_PATH=$prefix/lib \
+        job_in_image "$prefix/bin/mpiexec" -n 2
+    maps_have_hosts "$prefix"/lib/{libmpi.so.12,libfabric.so.1,libtcp-fi.so}
 }
 
 test_mpich_of_another_name_under_bubblewrap() {

@@ -12,6 +12,7 @@ static const struct {
 } configuration[] = {
     {"libopen-pal.so.*",
      "/etc/openmpi /etc/openmpi-* ../etc/openmpi* ../share/openmpi ../../share/openmpi"},
+    {"libmpi.so.12", "../opt/mpi/etc"}, /* Intel MPI's tuning */
     {"libpmix.so.*", "/etc/pmix* ../etc/pmix* ../share/pmix*"},
     {"libfabric.so.1", "/etc/libfabric.conf ../etc/libfabric.conf"},
     {"libucs.so.0", "/etc/ucx ../etc/ucx"},

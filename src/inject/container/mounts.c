@@ -23,7 +23,7 @@ static const struct bind_mount *add_mount(struct plan *plan, const char *source,
     const char *target = path_resolve(place);
     struct list kept = {0};
 
-    if (model_mounted_at(&plan->mounts, target))
+    if (model_mounted_at(&plan->mounts, place))
         return NULL;
     if (path_exists(target) && path_is_folder(target) != path_is_folder(source))
         findings_add(&plan->findings, ERROR, "in-the-way", "Remove it from the image.",
@@ -153,6 +153,32 @@ static bool fix_miss(struct plan *plan, const struct program *program, const str
     return true;
 }
 
+/* An image may have a family twice, in conda's prefix and the system's, and they must not mix. */
+static bool avoid_mixing(struct plan *plan, const struct program *program,
+                         const struct load_step *step)
+{
+    FOR_EACH (const struct lookup, lookup, &step->lookups) {
+        const struct choice *choice = plan_choice(plan, lookup->name);
+        const struct object *own = choice ? plan_stack_copy(program, choice->name) : NULL;
+        if (own && choice->family && may_move(choice) && lookup->found &&
+            lookup->found->elf != own->elf)
+            return move_to_host(plan, choice, "the image has two");
+    }
+    return false;
+}
+
+/* Adds a step for each plugin of the host's that only a variable leads to, as Intel MPI's are. */
+static void open_stray_plugins(const struct plan *plan, struct list *steps)
+{
+    FOR_EACH (const struct load_step, step, steps)
+        FOR_EACH (const struct object, object, &step->objects) {
+            const struct list paths = family_stray_plugins(object->elf->soname, object->path);
+            FOR_EACH (const char, path, &paths)
+                if (map_get(&plan->host_plugins, path_resolve(path)))
+                    list_add(steps, model_dlopen(step, object, path));
+        }
+}
+
 static bool fix_program(struct plan *plan, struct program *program)
 {
     struct model_env *env = ARENA_NEW(struct model_env);
@@ -165,6 +191,10 @@ static bool fix_program(struct plan *plan, struct program *program)
     list_add(&program->after, model_start(env, program->elf, program->path));
     plan_open_plugins(&program->after, 0);
 
+    const size_t first_stray = program->after.count;
+    open_stray_plugins(plan, &program->after);
+    plan_open_plugins(&program->after, first_stray);
+
     FOR_EACH (const struct load_step, step, &program->after) {
         const bool hosts_plugin = step->parent && plan_on_host(plan, step);
         const struct lookup *miss = solve_first_miss(plan, program, step);
@@ -172,6 +202,8 @@ static bool fix_program(struct plan *plan, struct program *program)
             fixed |= add_plugin(plan, step);
         if (miss && (!hosts_plugin || plan_plugin_loaded_before(plan, program, step)))
             fixed |= fix_miss(plan, program, miss);
+        if (!miss)
+            fixed |= avoid_mixing(plan, program, step);
         /* After a miss at the start, the plugins may be those of the wrong copy. */
         if (miss && !step->parent)
             break;

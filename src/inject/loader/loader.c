@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -21,11 +22,22 @@ const char *loader_locate(const struct loader *loader, const char *path)
     return *loader->root && path[0] == '/' ? arena_format("%s%s", loader->root, path) : path;
 }
 
+/* Returns NULL for anything but a regular file, since reading a pipe would wait for ever. */
+static char *read_own_file(const struct loader *loader, const char *path, size_t limit,
+                           size_t *size)
+{
+    const char *file = path_to_open(loader_locate(loader, path));
+    struct stat status;
+
+    return stat(file, &status) == 0 && S_ISREG(status.st_mode) ? file_read(file, limit, size)
+                                                               : NULL;
+}
+
 /* An absent or unreadable cache is ignored, as the loader ignores it. */
 static void read_cache(struct loader *loader, const char *path)
 {
     size_t size;
-    char *file = file_read(path_to_open(loader_locate(loader, path)), CACHE_SIZE_LIMIT, &size);
+    char *file = read_own_file(loader, path, CACHE_SIZE_LIMIT, &size);
 
     if (file)
         cache_index(&loader->cache, memcpy(arena_alloc(size + 1), file, size), size);
@@ -34,7 +46,7 @@ static void read_cache(struct loader *loader, const char *path)
 
 static void read_preloads(struct loader *loader, const char *path)
 {
-    char *text = file_read(path_to_open(loader_locate(loader, path)), PRELOAD_SIZE_LIMIT, NULL);
+    char *text = read_own_file(loader, path, PRELOAD_SIZE_LIMIT, NULL);
     const struct list lines = list_split(text ? text : "", "\n");
 
     free(text);

@@ -24,7 +24,7 @@ static bool is_over(const struct library_search *search)
     return search->elf || search->fatal;
 }
 
-const char *model_mounted_at(const struct list *mounts, const char *target)
+static const char *source_of(const struct list *mounts, const char *target)
 {
     const struct bind_mount *deepest = NULL;
 
@@ -35,6 +35,17 @@ const char *model_mounted_at(const struct list *mounts, const char *target)
     return deepest ? arena_format("%s%s", deepest->source, target + strlen(deepest->target)) : NULL;
 }
 
+const char *model_mounted_at(const struct list *mounts, const char *path)
+{
+    if (mounts->count == 0)
+        return NULL;
+
+    /* If the image has a link here, a mount of its directory hides it. */
+    const char *source =
+        source_of(mounts, path_join(path_resolve(path_folder(path)), basename(path)));
+    return source ? source : source_of(mounts, path_resolve(path));
+}
+
 static void try_file(struct library_search *search, const char *place)
 {
     const struct model_env *env = search->env;
@@ -43,8 +54,7 @@ static void try_file(struct library_search *search, const char *place)
 
     if (is_over(search))
         return;
-    const char *source =
-        env->mounts.count ? model_mounted_at(&env->mounts, path_resolve(place)) : NULL;
+    const char *source = model_mounted_at(&env->mounts, place);
     const char *path = source ? source : place;
     const struct elf_file *planned = map_get(&env->planned, path);
     const struct elf_file *elf = planned ? planned : elf_file_open(path, &failure);

@@ -62,8 +62,8 @@ struct load_step {
     struct list *faults;            /* the cache of bind_step */
 };
 
-/* The host's path for what `mounts` put at `target`, whose links are resolved; or NULL. */
-const char *model_mounted_at(const struct list *mounts, const char *target);
+/* The host's path for what `mounts` put at `path` in the image, or NULL. */
+const char *model_mounted_at(const struct list *mounts, const char *path);
 
 /* `program` may be a library, which then stands for any program that opens it. */
 struct load_step *model_start(const struct model_env *env, const struct elf_file *program,

@@ -164,8 +164,11 @@ static void decide(struct plan *plan, const struct lookup *lookup)
 /* Adds the plugins that work on the host to `users`. */
 static void add_plugins(struct plan *plan, const struct object *opener, struct list *users)
 {
-    const struct list paths = family_plugins(opener->elf->soname, opener->path);
+    struct list paths = family_plugins(opener->elf->soname, opener->path);
+    const struct list strays = family_stray_plugins(opener->elf->soname, opener->path);
 
+    if (plan->request.root) /* a container has only what is mounted */
+        list_append(&paths, &strays);
     FOR_EACH (const char, path, &paths) {
         struct load_step *step = model_dlopen(opener->step, opener, path);
         const struct elf_file *plugin = elf_file_open(path, NULL);
