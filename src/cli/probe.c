@@ -12,8 +12,8 @@
 struct probe_options {
     struct probe probe;
     const char *provider, *libfabric, *listen, *connect;
-    uint32_t required;
-    bool json, local;
+    uint64_t expected_nics;
+    bool json, local, media;
 };
 
 static bool take_operations(const struct cli_flag *flag, const char *list)
@@ -64,8 +64,10 @@ static int await_peer(const char *address)
 
 static json_t *run_probe(const struct probe_options *request)
 {
-    if (!request->listen && !request->connect && !request->local && getenv("PMIX_RANK"))
-        return probe_in_job(&request->probe);
+    const struct launcher *launcher = launcher_find();
+
+    if (!request->listen && !request->connect && !request->local && launcher)
+        return probe_in_job(&request->probe, launcher);
     if (!request->probe.discovery)
         return NULL;
     if (request->listen || request->connect) {
@@ -78,28 +80,37 @@ static json_t *run_probe(const struct probe_options *request)
         close(oob);
         return report;
     }
-    if (!request->local && (getenv("PMI_RANK") || getenv("SLURM_STEP_ID")))
-        cli_note("the launcher offers no PMIx, so each rank tries only its own host; with srun, "
-                 "add --mpi=pmix");
+    if (!request->local && (launcher_rank() >= 0 || getenv("PMI_PORT")))
+        cli_note("the launcher offers neither PMIx nor PMI_FD, so each rank tries only its own "
+                 "host; with srun, "
+                 "add --mpi=pmix or --mpi=pmi2");
     return probe_here(&request->probe);
 }
 
 static int present(const struct probe_options *request, json_t *report)
 {
-    const bool passes = report_passes(report, request->required);
+    const bool passes = nics_suffice(report, request->provider, request->expected_nics) &&
+                        report_passes(report, request->probe.required);
     const bool empty = json_array_size(json_object_get(report, "providers")) == 0;
+    const bool tried = report_tried_anything(report);
 
+    json_object_set_new(report, "tried", json_boolean(tried));
+    if (request->media)
+        report_warn_of_tai(report);
     if (request->json) {
         cli_print_json(report);
     } else {
-        report_print(report, stdout);
+        report_print(report, request->media, stdout);
         json_decref(report);
     }
     fflush(stdout);
     if (!passes)
-        return cli_fail("%s", weft_last_error());
-    return empty ? cli_fail("nothing was tried: no provider has such a domain and endpoint type")
-                 : CLI_OK;
+        return cli_fail("%s%s", tried ? "" : "nothing could be tried: ", weft_last_error());
+    if (empty)
+        return cli_fail("nothing was tried: no provider has such a domain and endpoint type");
+    if (!tried && request->json)
+        cli_note("nothing could be tried");
+    return CLI_OK;
 }
 
 static int run(int argc, char **argv)
@@ -111,7 +122,9 @@ static int run(int argc, char **argv)
         {"provider", 'p', .text = &request.provider},
         {"domain", 'd', .text = &probe->domain},
         {"endpoint", 't', .take = take_type, .target = &probe->type},
-        {"require", .take = take_operations, .target = &request.required},
+        {"require", .take = take_operations, .target = &probe->required},
+        {"expect-nics", .number = &request.expected_nics, .max = DISCOVERY_LIMIT},
+        {"media", .given = &request.media},
         {"libfabric", .text = &request.libfabric},
         {"timeout", .number = &timeout_s, .max = 600},
         {"listen", .text = &request.listen},
@@ -127,14 +140,17 @@ static int run(int argc, char **argv)
         return cli_usage("unexpected argument '%s'", argv[optind]);
     if (!!request.listen + !!request.connect + request.local > 1)
         return cli_usage("--listen, --connect and --local exclude each other");
+    if (request.expected_nics && !request.provider)
+        return cli_usage("--expect-nics needs --provider, whose NICs it counts");
 
     probe->timeout_ns = timeout_s * NS_PER_S;
-    probe->ops = request.required ? request.required : TRIAL_ALL;
+    probe->ops = probe->required ? probe->required : TRIAL_ALL;
     probe->progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     probe->ofi = discovery_load_library(request.libfabric);
     struct discovery *discovery = probe->ofi ? discovery_run(probe->ofi, request.provider) : NULL;
-    probe->discovery = discovery;
-    if (discovery)
+    if (discovery && discovery_has_provider(probe->ofi, discovery, request.provider))
+        probe->discovery = discovery;
+    if (probe->discovery)
         discovery_init_libfabric(probe->ofi, discovery);
     if (discovery && discovery->overflowed)
         cli_note("only the first %d domains and endpoint types are seen; -p narrows them",
@@ -155,11 +171,13 @@ const struct command command_probe = {
         "Usage: weft probe [OPTION]...\n\n"
         "Tries each operation of each provider, domain and endpoint type between two processes,\n"
         "and exits 1 if something that is advertised is broken. It stays on this host, unless\n"
-        "it is given a peer or started by mpirun or srun --mpi=pmix.\n\n"
+        "it is given a peer or started by mpirun, mpiexec or srun --mpi=pmix.\n\n"
         "  -p, --provider NAME      only this provider\n"
         "  -d, --domain NAME        only this domain\n"
         "  -t, --endpoint TYPE      only rdm, msg or dgram\n"
         "      --require OP,...     try only these, and fail unless they work\n"
+        "      --expect-nics N      fail unless N NICs of the provider pass, on each host\n"
+        "      --media              also check the host's clock, as media needs\n"
         "      --libfabric PATH     examine this library, or the one in this prefix\n"
         "      --timeout SECONDS    how long a transfer may take (default 2)\n"
         "      --listen HOST:PORT   wait for one peer; without a host, on every address\n"
@@ -167,7 +185,8 @@ const struct command command_probe = {
         "      --local              stay on this host, even under a launcher\n"
         "      --json               print JSON\n\n"
         "Operations: send, inject, senddata, tagged, tsenddata, read, write, writedata,\n"
-        "inject_writedata, writemsg (with data), read_only, atomic, sread, wait_fd.\n\n"
+        "inject_writedata, writemsg (with data), read_only, atomic, fetch_atomic,\n"
+        "compare_atomic, sread, wait_fd.\n\n"
         "Example:\n  srun --mpi=pmix weft probe --provider cxi --require write,writedata\n",
     .run = run,
 };

@@ -146,8 +146,6 @@ static int run(int argc, char **argv)
         return cli_fail("%s", weft_last_error());
     if (capture->filter[0])
         setenv("FI_PROVIDER", capture->filter, 1);
-    if (getenv("FI_PROVIDER"))
-        cli_note("FI_PROVIDER=%s hides the other providers", getenv("FI_PROVIDER"));
     if (capture->overflowed)
         cli_note("only the first %d distinct calls are explained", CAPTURE_LIMIT);
     capture->count += !has_command;

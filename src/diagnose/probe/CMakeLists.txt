@@ -1,6 +1,6 @@
 add_library(weft_probe STATIC
-  capture.c compare.c discovery.c job.c names.c pair.c preload.c probe.c remedy.c report.c table.c
-  why.c)
+  absence.c capture.c compare.c discovery.c job.c launcher.c names.c nics.c pair.c pmi.c pmix.c
+  preload.c probe.c remedy.c report.c survey.c table.c why.c)
 target_link_libraries(weft_probe PUBLIC weft_hints weft_trial weft_libfabric)
 
 # PMIx is loaded only under a launcher, so only its headers are needed here.

@@ -102,6 +102,8 @@ static void take_majority(json_t *summary, const json_t *reports, json_t *entry,
 
 json_t *report_compare(json_t *reports)
 {
+    static const char *const heading[] = {"date", "weft",        "libfabric",
+                                          "host", "environment", "nics"};
     json_t *summary = json_pack("{s:[], s:[], s:[]}", "providers", "differences", "nodes");
     json_t *entries = json_object_get(summary, "providers"), *report, *entry, *result;
     const char *operation;
@@ -112,11 +114,12 @@ json_t *report_compare(json_t *reports)
         json_object_update_missing(node, json_object_get(report, "host"));
         json_object_set(node, "libfabric", json_object_get(report, "libfabric"));
         json_object_set(node, "failure", json_object_get(report, "failure"));
+        json_object_set(node, "nics", json_object_get(report, "nics"));
+        json_object_set(node, "environment", json_object_get(report, "environment"));
         json_array_append_new(json_object_get(summary, "nodes"), node);
-        if (!json_object_get(summary, "libfabric")) {
-            json_object_set(summary, "libfabric", json_object_get(report, "libfabric"));
-            json_object_set(summary, "host", json_object_get(report, "host"));
-        }
+        if (!json_object_get(summary, "libfabric"))
+            for (i = 0; i < COUNT_OF(heading); i++)
+                json_object_set(summary, heading[i], json_object_get(report, heading[i]));
         json_array_foreach (json_object_get(report, "providers"), i, entry)
             if (!same_entry(summary, entry) && !is_placeholder(reports, entry))
                 json_array_append_new(entries, json_deep_copy(entry));

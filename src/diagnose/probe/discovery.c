@@ -4,27 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "diagnose/trial/sandbox.h"
-
-enum {
-    GETINFO_TIMEOUT_S = 30,
-    MOST_PROVIDERS = 64
-};
-
-struct discovery_shared {
-    _Atomic uint64_t deadline;
-    const char *wanted; /* a provider, or NULL for all */
-    struct discovery discovery;
-    size_t provider_count;
-    char providers[MOST_PROVIDERS][64];
-};
+#include "diagnose/hints/settings.h"
 
 static bool find_in_prefix(const char *prefix, char *file)
 {
@@ -63,120 +48,14 @@ const char *discovery_type_name(uint32_t type)
                                  : "";
 }
 
-/* As in libfabric, a layered provider such as tcp;ofi_rxm also matches either layer's name. */
-static bool matches_name(const char *name, const char *wanted)
+bool discovery_matches(const char *provider, const char *wanted)
 {
-    const char *first = strchr(name, ';'), *last = strrchr(name, ';');
+    const char *first = strchr(provider, ';'), *last = strrchr(provider, ';');
 
-    if (!wanted || strcasecmp(name, wanted) == 0 || (last && strcasecmp(last + 1, wanted) == 0))
+    if (!wanted || strcasecmp(provider, wanted) == 0 || (last && strcasecmp(last + 1, wanted) == 0))
         return true;
-    return first && first == last && strlen(wanted) == (size_t)(first - name) &&
-           strncasecmp(name, wanted, strlen(wanted)) == 0;
-}
-
-static void list_providers(const struct ofi_library *ofi, struct discovery_shared *shared)
-{
-    struct fi_info *info = NULL;
-
-    ofi->getinfo(ofi->api, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &info);
-    for (; info && shared->provider_count < MOST_PROVIDERS; info = info->next) {
-        const char *name = info->fabric_attr->prov_name;
-        bool wanted = !strstr(name, "_hook_") && strncmp(name, "off_", 4) != 0;
-        for (size_t i = 0; i < shared->provider_count; i++)
-            wanted = wanted && strcmp(shared->providers[i], name) != 0;
-        if (wanted)
-            text_copy(shared->providers[shared->provider_count++], sizeof shared->providers[0],
-                      name);
-    }
-}
-
-static void add(struct discovery_shared *shared, const struct discovery_entry *entry)
-{
-    struct discovery *discovery = &shared->discovery;
-
-    if (!matches_name(entry->subject.provider, shared->wanted))
-        return;
-    for (size_t i = 0; i < discovery->count; i++)
-        if (memcmp(&discovery->entries[i].subject, &entry->subject, sizeof entry->subject) == 0)
-            return;
-    discovery->overflowed = discovery->count == DISCOVERY_LIMIT;
-    if (!discovery->overflowed)
-        discovery->entries[discovery->count++] = *entry;
-}
-
-static bool list_entries(const struct ofi_library *ofi, const char *provider,
-                         struct discovery_shared *shared)
-{
-    struct fi_info *hints = ofi->dupinfo(NULL), *info = NULL;
-    bool any = false;
-
-    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA | FI_MSG_PREFIX;
-    hints->domain_attr->mr_mode = ~3; /* all but the two modes from before 1.5 */
-    hints->fabric_attr->prov_name = (char *)provider;
-    if (ofi->getinfo(ofi->api, NULL, NULL, 0, hints, &info) != 0)
-        return false;
-    for (; info; info = info->next) {
-        const char *name = info->fabric_attr->prov_name, *top = strrchr(name, ';');
-        struct discovery_entry entry = {.subject.type = info->ep_attr->type,
-                                        .has_device = info->nic != NULL};
-        if (strcmp(top ? top + 1 : name, provider) != 0 || !info->domain_attr->name ||
-            !*discovery_type_name(entry.subject.type))
-            continue;
-        text_printable(entry.subject.provider, sizeof entry.subject.provider, name);
-        text_printable(entry.subject.domain, sizeof entry.subject.domain, info->domain_attr->name);
-        entry.stays_on_host = strcmp(entry.subject.domain, "lo") == 0 ||
-                              (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) == FI_LOCAL_COMM;
-        add(shared, &entry);
-        any = true;
-    }
-    return any;
-}
-
-/* Returns the child's wait status: 0 if it found something. */
-static int ask(const struct ofi_library *ofi, const char *provider, struct discovery_shared *shared)
-{
-    const _Atomic uint64_t deadline = clock_deadline(GETINFO_TIMEOUT_S * NS_PER_S);
-    const pid_t child = sandbox_fork();
-
-    if (child == 0)
-        _exit(!list_entries(ofi, provider, shared));
-    return child < 0 ? SANDBOX_TIMED_OUT : sandbox_wait(child, &deadline);
-}
-
-static void add_unavailable(struct discovery_shared *shared, const char *provider, int status)
-{
-    struct discovery_entry entry = {.unavailable.verdict = VERDICT_UNTESTED};
-    const char *why = "it finds no device on this host";
-
-    if (strcmp(provider, "ofi_mrail") == 0)
-        why = "it needs FI_OFI_MRAIL_ADDR, the addresses of its rails";
-    else if (strcmp(provider, "lnx") == 0)
-        why = "it needs FI_LNX_PROV_LINKS, the providers to link";
-    if (status == SANDBOX_TIMED_OUT || WIFSIGNALED(status)) {
-        entry.unavailable.verdict = status == SANDBOX_TIMED_OUT ? VERDICT_HUNG : VERDICT_CRASHED;
-        why = status == SANDBOX_TIMED_OUT ? "fi_getinfo does not return"
-                                          : "the process dies in fi_getinfo";
-    }
-    text_printable(entry.subject.provider, sizeof entry.subject.provider, provider);
-    text_copy(entry.unavailable.detail, sizeof entry.unavailable.detail, why);
-    add(shared, &entry);
-}
-
-static _Noreturn void ask_all(const struct ofi_library *ofi, struct discovery_shared *shared)
-{
-    const char *wanted = shared->wanted;
-
-    list_providers(ofi, shared);
-    for (size_t i = 0; i < shared->provider_count; i++) {
-        const char *name = shared->providers[i];
-        if (wanted && !strcasestr(wanted, name) && strncmp(name, "ofi_", 4) != 0)
-            continue;
-        shared->deadline = clock_deadline(GETINFO_TIMEOUT_S * NS_PER_S * 2);
-        const int status = ask(ofi, name, shared);
-        if (status != 0)
-            add_unavailable(shared, name, status);
-    }
-    _exit(0);
+    return first && first == last && strlen(wanted) == (size_t)(first - provider) &&
+           strncasecmp(provider, wanted, strlen(wanted)) == 0;
 }
 
 void discovery_init_libfabric(const struct ofi_library *ofi, const struct discovery *discovery)
@@ -190,31 +69,93 @@ void discovery_init_libfabric(const struct ofi_library *ofi, const struct discov
         ofi->freeinfo(names);
 }
 
+static bool may_be_hidden(const struct discovery_entry *entry)
+{
+    return entry->absence != ABSENCE_NONE && entry->absence != ABSENCE_HIDDEN &&
+           entry->absence != ABSENCE_BROKEN;
+}
+
+static void mark_hidden(struct discovery_entry *entry, const char *variable)
+{
+    char *detail = entry->unavailable.detail;
+    char value[128];
+
+    entry->unavailable.verdict = VERDICT_UNTESTED;
+    entry->absence = ABSENCE_HIDDEN;
+    text_copy(entry->hidden_by, sizeof entry->hidden_by, variable);
+    snprintf(detail, sizeof entry->unavailable.detail, "%s=%s hides it", entry->hidden_by,
+             text_printable(value, sizeof value, getenv(variable)));
+}
+
+/* `revealed` is an entry that fi_getinfo returns once the variable is unset. */
+static void take_revealed(struct discovery *discovery, const char *revealed, const char *variable)
+{
+    bool known = strchr(revealed, ';') != NULL;
+
+    for (size_t i = 0; i < discovery->count; i++) {
+        struct discovery_entry *entry = &discovery->entries[i];
+        known = known || strcasecmp(entry->subject.provider, revealed) == 0;
+        if (may_be_hidden(entry) && discovery_matches(revealed, entry->subject.provider))
+            mark_hidden(entry, variable);
+    }
+    if (known || discovery->count == DISCOVERY_LIMIT)
+        return;
+    struct discovery_entry *entry = &discovery->entries[discovery->count++];
+    *entry = (struct discovery_entry){.unlisted = true};
+    text_copy(entry->subject.provider, sizeof entry->subject.provider, revealed);
+    mark_hidden(entry, variable);
+}
+
+/* Asks again without the variable, and without the filters, which may hide the same provider. */
+static void try_without(const struct ofi_library *ofi, const char *provider,
+                        struct discovery *discovery, const char *variable)
+{
+    const char *const unset[] = {variable, settings_filters[0], settings_filters[1], NULL};
+    struct discovery *other = discovery_survey(ofi, provider, unset);
+
+    for (size_t i = 0; other && i < other->count; i++)
+        if (other->entries[i].absence == ABSENCE_NONE)
+            take_revealed(discovery, other->entries[i].subject.provider, variable);
+    free(other);
+}
+
+static bool is_suspect(const struct discovery *discovery, const char *variable)
+{
+    const bool general = settings_is_filter(variable) || strcmp(variable, "FI_ADDR_FORMAT") == 0;
+
+    for (size_t i = 0; i < discovery->count; i++)
+        if (may_be_hidden(&discovery->entries[i]) &&
+            (general || settings_concerns(variable, discovery->entries[i].subject.provider)))
+            return true;
+    return strcmp(variable, "FI_PROVIDER_PATH") == 0;
+}
+
 struct discovery *discovery_run(const struct ofi_library *ofi, const char *provider)
 {
-    struct discovery_shared *shared = sandbox_share(sizeof *shared);
-    if (!shared)
-        return NULL;
-    shared->deadline = clock_deadline(GETINFO_TIMEOUT_S * NS_PER_S);
-    shared->wanted = provider;
-    const pid_t child = sandbox_fork();
-    if (child == 0)
-        ask_all(ofi, shared);
+    struct discovery *discovery = discovery_survey(ofi, provider, NULL);
+    char name[sizeof discovery->entries[0].hidden_by];
 
-    const bool finished = child > 0 && sandbox_wait(child, &shared->deadline) == 0;
-    struct discovery *discovery = finished ? calloc(1, sizeof *discovery) : NULL;
-    if (discovery)
-        memcpy(discovery, &shared->discovery,
-               offsetof(struct discovery, entries) +
-                   shared->discovery.count * sizeof(struct discovery_entry));
-    munmap(shared, sizeof *shared);
+    for (const char *const *filter = settings_filters; discovery && *filter; filter++)
+        if (getenv(*filter) && is_suspect(discovery, *filter))
+            try_without(ofi, provider, discovery, *filter);
+    for (char **variable = environ; discovery && *variable; variable++) {
+        text_copy(name, MIN(sizeof name, strcspn(*variable, "=") + 1), *variable);
+        if (getenv(name) && !settings_is_filter(name) && is_suspect(discovery, name))
+            try_without(ofi, provider, discovery, name);
+    }
+    return discovery;
+}
 
-    if (!discovery)
-        return FAIL(NULL, "%s crashes or hangs as it starts; FI_LOG_LEVEL=warn shows its messages",
-                    ofi->path);
-    if (discovery->count > 0)
-        return discovery;
-    free(discovery);
-    return FAIL(NULL, "%s has no provider %s%s", ofi->path, provider ? provider : "at all",
-                getenv("FI_PROVIDER") ? " that FI_PROVIDER lets through" : "");
+bool discovery_has_provider(const struct ofi_library *ofi, const struct discovery *discovery,
+                            const char *provider)
+{
+    const struct discovery_entry *first = discovery->entries;
+
+    for (size_t i = 0; i < discovery->count; i++)
+        if (!discovery->entries[i].unlisted)
+            return true;
+    if (discovery->count == 0)
+        return FAIL(false, "%s has no provider at all", ofi->path);
+    return FAIL(false, "%s has no provider %s: %s", ofi->path,
+                provider ? provider : first->subject.provider, first->unavailable.detail);
 }

@@ -4,17 +4,27 @@
  */
 #pragma once
 
-#include "diagnose/trial/trial.h"
-#include "libfabric/library.h"
+#include "diagnose/probe/absence.h"
 
 enum {
     DISCOVERY_LIMIT = 4096
+};
+
+/* What libfabric tells of a NIC. Any of it but the name may be unknown, and is then empty or 0. */
+struct discovery_nic {
+    char name[64]; /* empty for a domain that reaches only this host */
+    char driver[32], pci[16], address[64], link[8];
+    uint64_t speed; /* bits a second */
 };
 
 struct discovery_entry {
     struct trial_subject subject;
     bool stays_on_host, has_device;
     struct trial_outcome unavailable; /* why the provider offers nothing, or VERDICT_OK */
+    enum absence absence;
+    bool unlisted;      /* libfabric does not even know its name */
+    char hidden_by[64]; /* the variable, for ABSENCE_HIDDEN */
+    struct discovery_nic nic;
 };
 
 struct discovery {
@@ -30,10 +40,22 @@ struct discovery {
 const struct ofi_library *discovery_load_library(const char *path);
 
 /*
- * Lists the entries of one provider, or of all if `provider` is NULL. Returns memory for the caller
- * to free, or NULL with a last error.
+ * Lists the entries of one provider, or of all if `provider` is NULL. A provider that offers
+ * nothing has one entry, which says why. This process must not have initialised libfabric. Returns
+ * memory for the caller to free, or NULL with a last error.
  */
 struct discovery *discovery_run(const struct ofi_library *ofi, const char *provider);
+
+/* survey.c: the same with the variables in `unset` unset, and without looking for hidden ones. */
+struct discovery *discovery_survey(const struct ofi_library *ofi, const char *provider,
+                                   const char *const *unset);
+
+/* Whether libfabric lists any of the providers. If not, the last error says why. */
+bool discovery_has_provider(const struct ofi_library *ofi, const struct discovery *discovery,
+                            const char *provider);
+
+/* As in libfabric, a layered provider such as tcp;ofi_rxm also matches either layer's name. */
+bool discovery_matches(const char *provider, const char *wanted);
 
 /*
  * Initialises libfabric in this process, which saves each later child up to 200 ms. It does nothing

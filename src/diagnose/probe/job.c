@@ -1,29 +1,17 @@
-/* The probe under mpirun or srun: ranks pair up through PMIx, and rank 0 gathers their reports. */
-#include "base/error.h"
-#include "diagnose/probe/probe.h"
-
-#ifndef WEFT_PMIX_LIBDIR
-
-json_t *probe_in_job(const struct probe *probe)
-{
-    (void)probe;
-    return FAIL(NULL, "this weft was built without PMIx; use --listen and --connect, or --local");
-}
-
-#else
-
-#include <dlfcn.h>
+/* The probe under a launcher: the ranks pair up, and rank 0 gathers their reports. */
 #include <inttypes.h>
-#include <pmix.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/json.h"
 #include "base/json_fields.h"
 #include "base/oob.h"
 #include "base/random.h"
+#include "diagnose/probe/probe.h"
 
 #define ACCEPT_TIMEOUT_NS (30 * NS_PER_S)
 
@@ -33,77 +21,14 @@ struct job_rank {
 };
 
 struct probe_job {
-    __typeof__(PMIx_Put) *put;
-    __typeof__(PMIx_Get) *get;
-    __typeof__(PMIx_Commit) *commit;
-    __typeof__(PMIx_Fence) *fence;
-    __typeof__(PMIx_Finalize) *finalize;
-    pmix_proc_t me;
+    const struct launcher *launcher;
     char host[HOST_NAME_MAX + 1];
-    uint32_t size;
+    uint32_t rank, size;
 
     /* The ranks that take part, sorted by host, so that the halves are on different hosts. */
     struct job_rank *ranks;
     uint32_t count, position; /* `position` is this rank's index, or `count` if it is not there */
 };
-
-static bool join(struct probe_job *job)
-{
-    void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
-    if (!library && !(library = dlopen(WEFT_PMIX_LIBDIR "/libpmix.so.2", RTLD_NOW | RTLD_GLOBAL)))
-        return FAIL(false, "cannot load PMIx, which pairs the ranks; --local does without: %s",
-                    dlerror());
-
-    __typeof__(PMIx_Init) *init = dlsym(library, "PMIx_Init");
-    job->put = dlsym(library, "PMIx_Put");
-    job->get = dlsym(library, "PMIx_Get");
-    job->commit = dlsym(library, "PMIx_Commit");
-    job->fence = dlsym(library, "PMIx_Fence");
-    job->finalize = dlsym(library, "PMIx_Finalize");
-    if (!init || !job->put || !job->get || !job->commit || !job->fence || !job->finalize ||
-        init(&job->me, NULL, 0) != PMIX_SUCCESS)
-        return FAIL(false, "cannot reach the launcher through PMIx; --local does without");
-
-    pmix_proc_t all = job->me;
-    pmix_value_t *size = NULL;
-    all.rank = PMIX_RANK_WILDCARD;
-    if (job->get(&all, PMIX_JOB_SIZE, NULL, 0, &size) != PMIX_SUCCESS)
-        return FAIL(false, "the launcher does not tell the job's size");
-    job->size = size->data.uint32;
-    free(size);
-    return true;
-}
-
-/* A collective call: every rank must make it, even after a failure, or the others would hang. */
-static void publish(const struct probe_job *job, const char *name, const char *text)
-{
-    /* Under Slurm, data that no fence has collected may be waited for without end. */
-    const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
-                                 .value = {.type = PMIX_BOOL, .data.flag = true}};
-    pmix_value_t value = {.type = PMIX_STRING, .data.string = (char *)text};
-    pmix_key_t key = "";
-
-    snprintf(key, sizeof key, "%s", name);
-    job->put(PMIX_GLOBAL, key, &value);
-    job->commit();
-    job->fence(NULL, 0, &collect, 1);
-}
-
-/* Returns text to free; empty if there is none. */
-static char *fetch(const struct probe_job *job, uint32_t rank, const char *name)
-{
-    pmix_proc_t owner = job->me;
-    pmix_value_t *value = NULL;
-    pmix_key_t key = "";
-
-    snprintf(key, sizeof key, "%s", name);
-    owner.rank = rank;
-    const bool found =
-        job->get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS && value->type == PMIX_STRING;
-    char *text = found && value->data.string ? value->data.string : strdup("");
-    free(value);
-    return text;
-}
 
 static int by_host(const void *a, const void *b)
 {
@@ -115,19 +40,19 @@ static int by_host(const void *a, const void *b)
 
 static bool list_ranks(struct probe_job *job, bool takes_part)
 {
-    publish(job, "weft.host", takes_part ? job->host : "");
+    job->launcher->publish("weft.host", takes_part ? job->host : "");
     job->ranks = calloc(job->size, sizeof *job->ranks);
     if (!job->ranks)
         return FAIL(false, "there is no memory for %" PRIu32 " ranks", job->size);
     for (uint32_t rank = 0; rank < job->size; rank++) {
-        char *host = fetch(job, rank, "weft.host");
+        char *host = job->launcher->fetch(rank, "weft.host");
         if (*host)
             job->ranks[job->count++] = (struct job_rank){rank, host};
         else
             free(host);
     }
     qsort(job->ranks, job->count, sizeof *job->ranks, by_host);
-    while (job->position < job->count && job->ranks[job->position].rank != job->me.rank)
+    while (job->position < job->count && job->ranks[job->position].rank != job->rank)
         job->position++;
     return true;
 }
@@ -141,7 +66,7 @@ static json_t *failure(const struct probe_job *job)
 static json_t *lead(const struct probe_job *job, const struct probe *probe,
                     const struct job_rank *partner, const char *key)
 {
-    char *contact = fetch(job, partner->rank, key), *port, address[HOST_NAME_MAX + 16];
+    char *contact = job->launcher->fetch(partner->rank, key), *port, address[HOST_NAME_MAX + 16];
     const bool near = strcmp(partner->host, job->host) == 0;
     const uint64_t secret = strtoull(contact, &port, 16);
 
@@ -176,7 +101,7 @@ static json_t *run_round(const struct probe_job *job, const struct probe *probe,
         listener = oob_listen(strcmp(partner->host, job->host) == 0 ? "127.0.0.1:0" : ":0", &port);
     snprintf(key, sizeof key, "weft.round%" PRIu32, round);
     snprintf(contact, sizeof contact, "%" PRIx64 ":%u", secret, port);
-    publish(job, key, contact);
+    job->launcher->publish(key, contact);
 
     if (leads)
         return lead(job, probe, partner, key);
@@ -193,7 +118,7 @@ static json_t *gather(const struct probe_job *job)
     json_t *reports = json_array();
 
     for (uint32_t rank = 0; rank < job->size; rank++) {
-        char *text = fetch(job, rank, "weft.report");
+        char *text = job->launcher->fetch(rank, "weft.report");
         json_t *report = json_parse_string(text, "its report");
         json_array_append_new(reports,
                               report ? report : json_pack("{s:s}", "failure", weft_last_error()));
@@ -219,30 +144,27 @@ static json_t *try_all(const struct probe_job *job, struct probe probe, json_t *
     return report;
 }
 
-json_t *probe_in_job(const struct probe *probe)
+json_t *probe_in_job(const struct probe *probe, const struct launcher *launcher)
 {
-    struct probe_job job = {0};
+    struct probe_job job = {.launcher = launcher};
 
     gethostname(job.host, sizeof job.host - 1);
     json_t *report = probe->discovery ? NULL : failure(&job);
-    if (!join(&job) || !list_ranks(&job, probe->discovery != NULL)) {
+    if (!launcher->join(&job.rank, &job.size) || !list_ranks(&job, probe->discovery != NULL)) {
         json_decref(report);
         return NULL;
     }
     report = try_all(&job, *probe, report);
 
     char *text = json_dumps(report, JSON_COMPACT);
-    publish(&job, "weft.report", text ? text : "");
+    launcher->publish("weft.report", text ? text : "");
     free(text);
     json_decref(report);
-    report = job.me.rank == 0 ? gather(&job) : json_null();
+    report = job.rank == 0 ? gather(&job) : json_null();
 
-    job.fence(NULL, 0, NULL, 0);
-    job.finalize(NULL, 0);
+    launcher->leave();
     for (uint32_t i = 0; i < job.count; i++)
         free(job.ranks[i].host);
     free(job.ranks);
     return report;
 }
-
-#endif

@@ -28,6 +28,7 @@ struct probe_hello {
     uint64_t protocol, secret;
     char host_id[96]; /* the same for two processes that share a loopback interface */
     char host[72], libfabric[16];
+    uint32_t ops, unused; /* the operations that it knows; release 0.1.0 sends 0 */
 };
 
 struct probe_plan {
@@ -37,9 +38,9 @@ struct probe_plan {
     uint64_t timeout_ns;
 };
 
-static bool greet(int oob, uint64_t secret, json_t *report, bool *same_host)
+static bool greet(int oob, uint64_t secret, json_t *report, bool *same_host, uint32_t *peer_ops)
 {
-    struct probe_hello mine = {.protocol = PROTOCOL, .secret = secret}, theirs;
+    struct probe_hello mine = {.protocol = PROTOCOL, .secret = secret, .ops = TRIAL_ALL}, theirs;
     char *boot = file_read("/proc/sys/kernel/random/boot_id", 64, NULL);
     struct stat network = {0};
 
@@ -62,6 +63,7 @@ static bool greet(int oob, uint64_t secret, json_t *report, bool *same_host)
                         json_pack("{s:o, s:o}", "name", text_json(theirs.host), "libfabric",
                                   text_json(theirs.libfabric)));
     *same_host = memcmp(mine.host_id, theirs.host_id, sizeof mine.host_id) == 0;
+    *peer_ops = theirs.ops ? theirs.ops : TRIAL_BIT(TRIAL_FIRST_ADDED) - 1;
     return true;
 }
 
@@ -115,8 +117,8 @@ static bool lead(const struct probe *probe, int oob, bool local_too, json_t *rep
 
     for (const struct discovery_entry *entry = discovery->entries;
          entry < discovery->entries + discovery->count; entry++) {
-        struct probe_plan plan = {entry->subject, probe->ops, ordinal_of(discovery, entry),
-                                  probe->timeout_ns};
+        struct probe_plan plan = {entry->subject, probe->ops & ~probe->unknown_to_peer,
+                                  ordinal_of(discovery, entry), probe->timeout_ns};
         if (!probe_selects(probe, entry))
             continue;
         if (entry->unavailable.verdict != VERDICT_OK || (entry->stays_on_host && !local_too)) {
@@ -125,10 +127,12 @@ static bool lead(const struct probe *probe, int oob, bool local_too, json_t *rep
                                                                      : &local);
             continue;
         }
-        if (!trial_message_send(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan) ||
-            !trial_message_receive(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS))
+        const bool asks = plan.ops != 0; /* an empty plan would end the session */
+        if (asks &&
+            (!trial_message_send(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan) ||
+             !trial_message_receive(oob, TRIAL_MESSAGE_PLAN, &plan, sizeof plan, ANSWER_WAIT_NS)))
             return false;
-        if (!plan.ops)
+        if (asks && !plan.ops)
             report_add_same(report, probe->ofi, &entry->subject, probe->ops, &lacking);
         else if (!probe_try(probe, oob, true, &entry->subject, report))
             return false;
@@ -163,12 +167,17 @@ static bool follow(struct probe probe, int oob, json_t *report)
 json_t *probe_with_peer(const struct probe *probe, int oob, bool leads, uint64_t secret)
 {
     json_t *report = report_new(probe->ofi);
+    struct probe ours = *probe;
     bool same_host = false;
+    uint32_t peer_ops = 0;
 
-    if (greet(oob, secret, report, &same_host) &&
-        (leads ? lead(probe, oob, same_host && !probe->network_only, report)
-               : follow(*probe, oob, report)))
+    const bool greeted = greet(oob, secret, report, &same_host, &peer_ops);
+    ours.unknown_to_peer = ~peer_ops;
+    if (greeted && (leads ? lead(&ours, oob, same_host && !probe->network_only, report)
+                          : follow(ours, oob, report))) {
+        nics_add(report, probe);
         return report;
+    }
     json_decref(report);
     return NULL;
 }

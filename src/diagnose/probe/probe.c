@@ -8,12 +8,17 @@ bool probe_try(const struct probe *probe, int oob, bool leads, const struct tria
     const struct ofi_library *ofi = probe->ofi;
     const struct trial_setup setup = {ofi->getinfo, ofi->dupinfo, ofi->fabric,      ofi->strerror,
                                       ofi->version, ofi->api,     probe->timeout_ns};
+    const uint32_t ops = probe->ops & ~probe->unknown_to_peer;
     struct trial_outcome outcomes[TRIAL_OP_COUNT];
 
     if (probe->progress)
         probe->progress(subject);
-    const bool finished = oob < 0 ? trial_run_here(&setup, subject, probe->ops, outcomes)
-                                  : trial_run(&setup, oob, leads, subject, probe->ops, outcomes);
+    const bool finished = oob < 0 ? trial_run_here(&setup, subject, ops, outcomes)
+                                  : trial_run(&setup, oob, leads, subject, ops, outcomes);
+    for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++)
+        if (probe->unknown_to_peer & TRIAL_BIT(op))
+            outcomes[op] = (struct trial_outcome){.verdict = VERDICT_UNTESTED,
+                                                  .detail = "the peer's weft is too old for it"};
     if (finished)
         report_add(report, ofi, subject, probe->ops, outcomes);
     return finished;
@@ -43,5 +48,6 @@ json_t *probe_here(const struct probe *probe)
             return NULL;
         }
     }
+    nics_add(report, probe);
     return report;
 }

@@ -9,6 +9,10 @@
 
 /* A report on this host and library, with no provider yet. */
 json_t *report_new(const struct ofi_library *ofi);
+json_t *report_library(const struct ofi_library *ofi);
+
+/* Adds a warning if the host lacks a TAI offset, which matters only to media. */
+void report_warn_of_tai(json_t *report);
 
 /* Add an entry for the operations in `ops`, with an outcome for each or the same for all. */
 void report_add(json_t *report, const struct ofi_library *ofi, const struct trial_subject *subject,
@@ -18,6 +22,10 @@ void report_add_same(json_t *report, const struct ofi_library *ofi,
                      const struct trial_outcome *outcome);
 
 bool report_is_fault(const char *verdict);
+bool report_tried_anything(const json_t *report);
+
+/* Whether an array holds that string. */
+bool json_has_text(const json_t *array, const char *text);
 
 /*
  * Returns whether no operation has a fault. If `required` has bits set, only those operations
@@ -33,4 +41,4 @@ const char *remedy_for(const struct ofi_library *ofi, const char *provider, enum
                        const struct trial_outcome *outcome);
 
 /* table.c */
-void report_print(const json_t *report, FILE *out);
+void report_print(const json_t *report, bool for_media, FILE *out);

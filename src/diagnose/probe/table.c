@@ -5,16 +5,33 @@
 #include "base/util.h"
 #include "diagnose/probe/report.h"
 
-static void print_host(const json_t *report, FILE *out)
+static void print_nic(const json_t *nic, FILE *out)
+{
+    static const char *const facts[] = {"driver", "pci", "address", "link"};
+
+    fprintf(out, "NIC            %s", text_of(nic, "name"));
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (*text_of(nic, facts[i]))
+            fprintf(out, ", %s %s", facts[i], text_of(nic, facts[i]));
+    if (count_in(nic, "speed"))
+        fprintf(out, ", %g Gbit/s", (double)count_in(nic, "speed") / 1e9);
+    fprintf(out, ": %s\n", flag_of(nic, "passed") ? "passed" : text_of(nic, "detail"));
+}
+
+static void print_host(const json_t *report, bool for_media, FILE *out)
 {
     const json_t *library = json_object_get(report, "libfabric"),
                  *host = json_object_get(report, "host");
     const json_t *locked = json_object_get(host, "locked_memory"),
-                 *peer = json_object_get(report, "peer"), *warning;
+                 *peer = json_object_get(report, "peer"), *item;
+    const char *name;
     size_t i;
 
-    fprintf(out, "libfabric      %s, %s\nhost           %s\n", text_of(library, "version"),
-            text_of(library, "path"), text_of(host, "name"));
+    fprintf(out, "date           %s\nweft           %s\n", text_of(report, "date"),
+            text_of(report, "weft"));
+    fprintf(out, "libfabric      %s, %s\nhost           %s, kernel %s\n",
+            text_of(library, "full_version"), text_of(library, "path"), text_of(host, "name"),
+            text_of(host, "kernel"));
     if (peer)
         fprintf(out, "peer           %s, libfabric %s\n", text_of(peer, "name"),
                 text_of(peer, "libfabric"));
@@ -22,10 +39,15 @@ static void print_host(const json_t *report, FILE *out)
         fprintf(out, "locked memory  %lld KiB\n", json_integer_value(locked) / 1024);
     else
         fputs("locked memory  unlimited\n", out);
-    fprintf(out, "TAI offset     %lld s\n",
-            json_integer_value(json_object_get(host, "tai_offset")));
-    json_array_foreach (json_object_get(host, "warnings"), i, warning)
-        fprintf(out, "warning        %s\n", json_string_value(warning));
+    if (for_media)
+        fprintf(out, "TAI offset     %lld s\n",
+                json_integer_value(json_object_get(host, "tai_offset")));
+    json_object_foreach (json_object_get(report, "environment"), name, item)
+        fprintf(out, "variable       %s=%s\n", name, json_string_value(item));
+    json_array_foreach (json_object_get(report, "nics"), i, item)
+        print_nic(item, out);
+    json_array_foreach (json_object_get(host, "warnings"), i, item)
+        fprintf(out, "warning        %s\n", json_string_value(item));
 }
 
 static bool is_plain(const json_t *result)
@@ -141,14 +163,14 @@ static void print_differences(const json_t *report, FILE *out)
         fprintf(out, "All %zu ranks agree.\n", json_array_size(nodes));
 }
 
-void report_print(const json_t *report, FILE *out)
+void report_print(const json_t *report, bool for_media, FILE *out)
 {
     const json_t *entry;
     size_t i;
 
     /* In a job, it may be that no rank got as far as a result. */
     if (json_object_get(report, "libfabric")) {
-        print_host(report, out);
+        print_host(report, for_media, out);
         fprintf(out, "\n%-22s %-12s %-12s %3s %6s\n", "PROVIDER", "DOMAIN", "ENDPOINT", "OK",
                 "BROKEN");
     }
@@ -156,4 +178,6 @@ void report_print(const json_t *report, FILE *out)
         print_entry(entry, out);
     if (json_object_get(report, "nodes"))
         print_differences(report, out);
+    if (!report_tried_anything(report))
+        fputs("\nNothing could be tried, so this shows nothing about the fabric.\n", out);
 }

@@ -210,9 +210,9 @@ static json_t *explain(struct hint_search *search, const struct discovery_entry 
     for (size_t i = 0; !reason && i < search->count; i++)
         if (search->changes[i].made)
             json_array_append_new(changes, describe(search, &search->changes[i]));
-    return json_pack("{s:s, s:b, s:o, s:s*}", "name", search->provider, "eligible",
+    return json_pack("{s:s, s:b, s:o, s:s*, s:s*}", "name", search->provider, "eligible",
                      !reason && json_array_size(changes) == 0, "changes", changes, "obstacle",
-                     reason);
+                     reason, "absence", absence_name(entry->absence));
 }
 
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)

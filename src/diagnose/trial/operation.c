@@ -23,7 +23,20 @@ const struct op_traits op_traits[TRIAL_OP_COUNT] = {
     [TRIAL_ATOMIC] = {.name = "atomic", .caps = FI_ATOMIC},
     [TRIAL_SREAD] = {.name = "sread", .caps = FI_MSG, .wait = FI_WAIT_UNSPEC},
     [TRIAL_WAIT_FD] = {.name = "wait_fd", .caps = FI_MSG, .wait = FI_WAIT_FD},
+    [TRIAL_FETCH_ATOMIC] = {.name = "fetch_atomic", .caps = FI_ATOMIC},
+    [TRIAL_COMPARE_ATOMIC] = {.name = "compare_atomic", .caps = FI_ATOMIC},
 };
+
+bool operation_atomic_is_valid(struct fid_ep *ep, enum trial_op op)
+{
+    size_t count = 0;
+
+    if (op == TRIAL_COMPARE_ATOMIC)
+        return fi_compare_atomicvalid(ep, FI_UINT64, FI_CSWAP, &count) == 0;
+    if (op == TRIAL_FETCH_ATOMIC)
+        return fi_fetch_atomicvalid(ep, FI_UINT64, FI_SUM, &count) == 0;
+    return fi_atomicvalid(ep, FI_UINT64, FI_SUM, &count) == 0;
+}
 
 ssize_t operation_post(const struct trial_transfer *t)
 {
@@ -31,6 +44,7 @@ ssize_t operation_post(const struct trial_transfer *t)
     struct fid_ep *ep = worker->ep;
     const uint64_t to = worker->peer, at = worker->peer_address, key = worker->peer_key;
     void *desc = t->desc, *context = &worker->context;
+    uint64_t *words = (uint64_t *)t->buffer;
     const struct iovec iov = {t->buffer, t->size};
     const struct fi_rma_iov remote = {at, t->size, key};
     const struct fi_msg_rma msg = {&iov, &desc, 1, to, &remote, 1, context, t->data};
@@ -62,6 +76,13 @@ ssize_t operation_post(const struct trial_transfer *t)
     case TRIAL_ATOMIC:
         return WORKER_CALL(
             worker, fi_atomic(ep, t->buffer, 1, desc, to, at, key, FI_UINT64, FI_SUM, context));
+    case TRIAL_FETCH_ATOMIC:
+        return WORKER_CALL(worker, fi_fetch_atomic(ep, words, 1, desc, words + ATOMIC_FETCHED, desc,
+                                                   to, at, key, FI_UINT64, FI_SUM, context));
+    case TRIAL_COMPARE_ATOMIC:
+        return WORKER_CALL(worker, fi_compare_atomic(ep, words, 1, desc, words + ATOMIC_COMPARED,
+                                                     desc, words + ATOMIC_FETCHED, desc, to, at,
+                                                     key, FI_UINT64, FI_CSWAP, context));
     default:
         return WORKER_CALL(worker, fi_send(ep, t->buffer, t->size, desc, to, context));
     }

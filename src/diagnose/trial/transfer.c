@@ -1,7 +1,6 @@
 /* Runs one operation at a small and a large size, and checks payload, data, flags and length. */
 #include <inttypes.h>
 #include <poll.h>
-#include <rdma/fi_atomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,7 +10,8 @@
 #include "diagnose/trial/worker.h"
 
 enum {
-    SMALL = 64
+    SMALL = 64,
+    ATOMIC_START = 0x100, /* the target's number before an atomic */
 };
 
 /* A payload byte. It differs for each operation, and is never 0, which the target starts with. */
@@ -68,6 +68,25 @@ static void post_with_retries(const struct trial_transfer *t,
     worker_begin_call(t->worker, "fi_cq_read");
 }
 
+/* The target's number before an atomic. Where a comparison is to miss, it is the final one. */
+static uint64_t atomic_before(const struct trial_transfer *t)
+{
+    uint64_t number = ATOMIC_START;
+
+    if (t->misses)
+        fill(t, (uint8_t *)&number);
+    return number;
+}
+
+static void check_fetched(const struct trial_transfer *t)
+{
+    const uint64_t fetched = ((const volatile uint64_t *)t->buffer)[ATOMIC_FETCHED];
+
+    if (fetched != atomic_before(t))
+        worker_fail(t->worker, VERDICT_WRONG, "the fetched value is %#" PRIx64 ", not %#" PRIx64,
+                    fetched, atomic_before(t));
+}
+
 static void initiate(const struct trial_transfer *t)
 {
     struct trial_worker *worker = t->worker;
@@ -89,6 +108,8 @@ static void initiate(const struct trial_transfer *t)
         worker_fail(worker, VERDICT_WRONG, "the initiator's completion has the wrong context");
     if (t->op == TRIAL_READ)
         check_payload(t);
+    if (t->op == TRIAL_FETCH_ATOMIC || t->op == TRIAL_COMPARE_ATOMIC)
+        check_fetched(t);
 }
 
 /* Waking early is allowed. Sleeping through an arrival is not. */
@@ -196,6 +217,21 @@ static void use_read_only_source(struct trial_transfer *t)
     t->desc = worker->read_only_mr ? fi_mr_desc(worker->read_only_mr) : NULL;
 }
 
+/* The target is to end with the pattern, in a way that a plain write would not achieve. */
+static void prepare_atomic(const struct trial_transfer *t)
+{
+    uint64_t *words = (uint64_t *)t->worker->memory;
+
+    if (!t->worker->initiator) {
+        words[0] = atomic_before(t);
+    } else if (t->op == TRIAL_COMPARE_ATOMIC) {
+        words[0] = t->misses ? ~words[0] : words[0];
+        words[ATOMIC_COMPARED] = ATOMIC_START;
+    } else {
+        words[0] -= ATOMIC_START;
+    }
+}
+
 static void prepare(struct trial_transfer *t)
 {
     struct trial_worker *worker = t->worker;
@@ -205,9 +241,8 @@ static void prepare(struct trial_transfer *t)
         fill(t, worker->memory);
     if (worker->initiator && t->op == TRIAL_READ_ONLY)
         use_read_only_source(t);
-    /* The pattern is the sum of the two ends' numbers, so a plain write would not pass. */
-    if (t->op == TRIAL_ATOMIC)
-        *(uint64_t *)worker->memory += worker->initiator ? -UINT64_C(0x100) : UINT64_C(0x100);
+    if (t->traits->caps == FI_ATOMIC)
+        prepare_atomic(t);
 
     worker->completions = 0;
     t->deadline = clock_deadline(worker->setup->timeout_ns);
@@ -231,6 +266,8 @@ static void run(struct trial_transfer *t)
 
     theirs = *t->passed;
     worker_exchange(worker, &theirs, sizeof theirs);
+    if (t->misses && !worker->initiator && right_bytes(t) < t->size)
+        worker_fail(worker, VERDICT_WRONG, "it swaps although the comparison fails");
     if (worker->completions > (worker->initiator ? !t->traits->injects : target_gets_completion(t)))
         worker_fail(worker, VERDICT_WRONG, "the %s gets a completion too many",
                     worker->initiator ? "initiator" : "target");
@@ -261,29 +298,33 @@ void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_ou
     const struct op_traits *traits = &op_traits[op];
     const struct transfer_limits limits = agree_on_limits(worker);
     const uint64_t mask = limits.data >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * limits.data) - 1;
-    size_t count = 0, largest = MIN(WORKER_LARGE, traits->injects ? limits.inject : limits.message);
+    size_t largest = MIN(WORKER_LARGE, traits->injects ? limits.inject : limits.message);
 
     if (traits->has_data && limits.data == 0)
         worker_fail(worker, VERDICT_DECLINED, "cq_data_size is 0");
     if (largest == 0)
         worker_fail(worker, VERDICT_DECLINED, "%s is 0",
                     traits->injects ? "inject_size" : "max_msg_size");
-    if (op == TRIAL_ATOMIC && fi_atomicvalid(worker->ep, FI_UINT64, FI_SUM, &count) != 0)
-        worker_fail(worker, VERDICT_DECLINED, "fi_atomicvalid denies FI_SUM of FI_UINT64");
-    if (op == TRIAL_ATOMIC)
+    if (traits->caps == FI_ATOMIC && !operation_atomic_is_valid(worker->ep, op))
+        worker_fail(worker, VERDICT_DECLINED, "fi_%svalid denies it for FI_UINT64", traits->name);
+    if (traits->caps == FI_ATOMIC)
         largest = sizeof(uint64_t);
     else if (traits->wait != FI_WAIT_NONE || worker->subject->type == FI_EP_DGRAM)
         largest = MIN(largest, SMALL);
     if (worker->setup_remark)
         text_copy(passed->detail, sizeof passed->detail, worker->setup_remark);
 
-    const size_t sizes[] = {SMALL, largest};
-    for (size_t i = largest <= SMALL || op == TRIAL_READ_ONLY; i < COUNT_OF(sizes); i++)
+    /* A comparison also has two tries: one that misses, and one that matches. */
+    const bool compares = op == TRIAL_COMPARE_ATOMIC;
+    const size_t sizes[] = {MIN(SMALL, largest), largest};
+    for (size_t i = (largest <= SMALL && !compares) || op == TRIAL_READ_ONLY; i < COUNT_OF(sizes);
+         i++)
         run(&(struct trial_transfer){
             .worker = worker,
             .op = op,
             .traits = traits,
             .size = sizes[i],
+            .misses = compares && i == 0,
             .data = UINT64_C(0xf1e2d3c4b5a69788) & mask,
             .data_mask = mask,
             .buffer = worker->memory,
@@ -291,5 +332,5 @@ void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_ou
             .passed = passed,
         });
     /* Neither end may count this as passed while the other can still find fault with it. */
-    worker_exchange(worker, &count, 0);
+    worker_exchange(worker, &largest, 0);
 }

@@ -84,15 +84,28 @@ static void set_verdict_from_status(const struct trial_worker *worker, int statu
                  shared->call, WEXITSTATUS(status));
 }
 
+/* On the wire, "after the last" keeps its number from 0.1.0, and later operations move up. */
+static uint32_t op_to_wire(uint32_t op)
+{
+    return op == TRIAL_OP_COUNT ? TRIAL_FIRST_ADDED : op + (op >= TRIAL_FIRST_ADDED);
+}
+
+static uint32_t op_from_wire(uint32_t op)
+{
+    return op == TRIAL_FIRST_ADDED ? TRIAL_OP_COUNT : op - (op > TRIAL_FIRST_ADDED);
+}
+
 static bool exchange_results(const struct trial_worker *worker, uint32_t batch,
                              struct worker_result *theirs)
 {
     const uint64_t wait_ns = 20 * worker->setup->timeout_ns + 10 * NS_PER_S;
+    struct worker_result mine = worker->shared->result;
 
-    if (!trial_message_send(worker->oob, TRIAL_MESSAGE_RESULT, &worker->shared->result,
-                            sizeof *theirs) ||
+    mine.op = op_to_wire(mine.op);
+    if (!trial_message_send(worker->oob, TRIAL_MESSAGE_RESULT, &mine, sizeof mine) ||
         !trial_message_receive(worker->oob, TRIAL_MESSAGE_RESULT, theirs, sizeof *theirs, wait_ns))
         return false;
+    theirs->op = op_from_wire(theirs->op);
     if (theirs->op > TRIAL_OP_COUNT || theirs->outcome.verdict >= VERDICT_COUNT ||
         (theirs->op < TRIAL_OP_COUNT && !(batch & TRIAL_BIT(theirs->op))))
         return FAIL(false, "the peer reports on a trial that was not made");

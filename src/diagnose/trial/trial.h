@@ -26,8 +26,13 @@ enum trial_op {
     TRIAL_ATOMIC,
     TRIAL_SREAD,
     TRIAL_WAIT_FD,
+    TRIAL_FETCH_ATOMIC,
+    TRIAL_COMPARE_ATOMIC,
     TRIAL_OP_COUNT,
 };
+
+/* The first operation that release 0.1.0 does not know. */
+#define TRIAL_FIRST_ADDED TRIAL_FETCH_ATOMIC
 
 #define TRIAL_BIT(op) (UINT32_C(1) << (op))
 #define TRIAL_ALL (TRIAL_BIT(TRIAL_OP_COUNT) - 1)

@@ -89,7 +89,10 @@ void transfer_try(struct trial_worker *worker, enum trial_op op, struct trial_ou
 
 /* ---- operation.c ---- */
 enum {
-    TRANSFER_TAG = 0x5a17
+    TRANSFER_TAG = 0x5a17,
+    /* Where the initiator of an atomic has these, in 64-bit words from its operand. */
+    ATOMIC_FETCHED = 8,
+    ATOMIC_COMPARED = 16,
 };
 
 /* What an operation needs and how it behaves. Operations with equal needs share a worker. */
@@ -108,12 +111,16 @@ struct trial_transfer {
     enum trial_op op;
     const struct op_traits *traits;
     size_t size;
+    bool misses; /* the comparison of an atomic is to fail */
     uint64_t data, data_mask;
     uint8_t *buffer;
     void *desc;
     uint64_t deadline;
     struct trial_outcome *passed;
 };
+
+/* Whether the provider offers the atomic that this operation makes. */
+bool operation_atomic_is_valid(struct fid_ep *ep, enum trial_op op);
 
 /* Post the initiator's call, and the target's receive if it needs one. Both return its status. */
 ssize_t operation_post(const struct trial_transfer *t);

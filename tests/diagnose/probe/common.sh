@@ -9,6 +9,17 @@ export WEFT_SHIM_CACHE=cache
 # A preloaded library of a sanitizer build also lands in programs that are not ours.
 export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS:-}
 
+# isolated COMMAND...: launchers listen on every interface, so they get a host of their own, which
+# has only loopback.
+isolated() {
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(--map-root-user)
+    unshare --net --uts "${as_root[@]}" sh -c 'hostname localhost && ip link set lo up && exec "$@"' \
+        - "$@"
+}
+
+need_isolation() { isolated true || skip "cannot make a network namespace"; }
+
 # verdicts_are 'OP=VERDICT ...': of the first provider of the report in `out`.
 verdicts_are() {
     local pair

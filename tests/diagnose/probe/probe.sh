@@ -46,6 +46,66 @@ test_one_bad_nic_of_several_is_found() {
     holds out '[.providers[].operations.write.verdict] == ["ok", "unimplemented", "ok"]'
 }
 
+test_too_few_nics_fail_and_are_named() {
+    standin_use plain domains=3,only=1,write=enosys
+    expect 0 "${probe[@]}" -p plain --require send --expect-nics 3
+    holds out '[.nics[] | .name, .passed] == ["plain0", true, "plain1", true, "plain2", true]'
+    expect 1 "${probe[@]}" -p plain --require send --expect-nics 4
+    contains err '3 of 4 NICs of plain passed'
+    contains err '(plain0, plain1, plain2); no other was found'
+    expect 1 "${probe[@]}" -p plain --require write --expect-nics 3
+    contains err '; on plain1, write is broken'
+    expect 1 "${probe[@]}" -p plain --require write
+    contains err 'write is broken on plain, domain plain1'
+    expect 1 "${probe[@]}" -p plain --require send,atomic --expect-nics 1
+    contains err 'on plain0, atomic is required'
+    refuses 2 '--expect-nics needs --provider' probe --expect-nics 1
+}
+
+test_loopback_and_shared_memory_are_no_nics() {
+    expect 1 "${probe[@]}" -p tcp -d lo -t msg --require send --expect-nics 1
+    contains err 'none was found'
+    expect 1 "${probe[@]}" -p shm --require send --expect-nics 1
+    contains err 'none was found'
+}
+
+test_a_run_that_tried_nothing_ends_by_saying_so() {
+    FI_PROVIDER=shm expect 0 weft probe -p tcp
+    [[ $(tail -n 1 out) == 'Nothing could be tried'* ]] || fail "it ends otherwise: $(cat out)"
+    FI_PROVIDER=shm expect 0 "${probe[@]}" -p tcp
+    holds out '.tried == false'
+    expect 0 weft probe --timeout 30 -p tcp -d lo -t msg --require send
+    lacks out 'Nothing could be tried'
+}
+
+test_a_report_has_what_a_ticket_needs() {
+    local tcp=(-p tcp -d lo -t msg --require send) today
+    today=$(date -u +%F)
+    FI_NONESUCH=$'a\e[b' expect 0 "${probe[@]}" "${tcp[@]}"
+    holds out ".date >= \"$today\" and .host.kernel == \"$(uname -r)\" and .tried"
+    holds out "\"weft \" + .weft == \"$(weft --version | head -n 1)\""
+    holds out '.libfabric | (.version + ".") as $start | .full_version | startswith($start)'
+    holds out '.environment.FI_NONESUCH == "a?[b"'
+    lacks out TAI
+    local offset
+    offset=$(jq .host.tai_offset out)
+    expect 0 weft probe --timeout 30 "${tcp[@]}"
+    lacks out TAI
+    expect 0 weft probe --timeout 30 --media "${tcp[@]}"
+    contains out "TAI offset     $offset s"
+    [ "$offset" != 0 ] || contains out 'has no TAI offset'
+}
+
+test_atomics_that_fetch_or_compare_wrongly_are_found() {
+    local atomics=(-p 'tcp;ofi_rxm' -d lo --require 'atomic,fetch_atomic,compare_atomic')
+    expect 0 "${probe[@]}" "${atomics[@]}"
+    verdicts_are 'atomic=ok fetch_atomic=ok compare_atomic=ok'
+    LD_PRELOAD=$WEFT_BUILD/test/libtest-bad-atomics.so expect 1 "${probe[@]}" "${atomics[@]}"
+    verdicts_are 'atomic=ok fetch_atomic=wrong compare_atomic=wrong'
+    contains out 'the fetched value is 0, not 0x100'
+    contains out 'it swaps although the comparison fails'
+}
+
 test_two_probes_connect() {
     standin_use cxi
     "${probe[@]}" -p cxi --listen 127.0.0.1:0 >listener 2>said &
@@ -78,6 +138,28 @@ test_rank_0_names_the_ranks_that_differ() {
     verdicts_are write=ok
     holds out '[.differences[] | .verdict, .nodes[].rank] == ["unimplemented", 2]'
     holds out '.nodes[3].failure | contains("holds no libfabric")'
+}
+
+test_ranks_pair_up_under_mpichs_mpiexec() {
+    need mpiexec.hydra
+    need_isolation
+    standin_use plain domains=2
+    local rank=("$(command -v weft)" probe --timeout 30 --json -p plain --require write --expect-nics 2)
+    expect 0 isolated mpiexec.hydra -n 3 "${rank[@]}"
+    holds out '(.nodes | length == 3 and all(.peer != "")) and .differences == []'
+    [ "$(wc -l <out)" = 1 ] || fail "there is more than one report"
+    expect 1 isolated mpiexec.hydra -n 1 "${rank[@]}" : \
+        -n 1 env WEFT_STANDIN_FAULTS=domains=2,only=1,write=enosys "${rank[@]}"
+    holds out '[.differences[] | .domain, .nodes[].rank] == ["plain1", 1]'
+    contains err 'on plain1, write is broken'
+}
+
+test_a_launcher_that_cannot_pair_ranks_is_not_passed_over() {
+    local tcp=(-p tcp -d lo -t msg --require send)
+    PALS_RANKID=0 expect 0 "${probe[@]}" "${tcp[@]}"
+    contains err 'each rank tries only its own host'
+    PMI_FD=999 PMI_RANK=0 PMI_SIZE=2 expect 1 "${probe[@]}" "${tcp[@]}"
+    contains err 'cannot reach the launcher through PMI'
 }
 
 # Its address grows with what it links.
