@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/oob.h"
 #include "cli/flags.h"
+#include "diagnose/hints/settings.h"
 #include "diagnose/probe/probe.h"
 
 struct probe_options {
@@ -80,7 +81,7 @@ static json_t *run_probe(const struct probe_options *request)
         close(oob);
         return report;
     }
-    if (!request->local && (launcher_rank() >= 0 || getenv("PMI_PORT")))
+    if (!request->local && (settings_rank() >= 0 || getenv("PMI_PORT")))
         cli_note("the launcher offers neither PMIx nor PMI_FD, so each rank tries only its own "
                  "host; with srun, "
                  "add --mpi=pmix or --mpi=pmi2");

@@ -1,4 +1,4 @@
-/* weft why: explains why fi_getinfo leaves a provider out. */
+/* weft why: explains what stopped a program, or why fi_getinfo leaves a provider out. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,11 +7,12 @@
 #include "cli/flags.h"
 #include "diagnose/probe/discovery.h"
 #include "diagnose/probe/report.h"
-#include "diagnose/probe/why.h"
+#include "diagnose/probe/why/why.h"
 
 struct why_options {
-    const char *values[HINT_COUNT], *source, *libfabric;
-    bool has_hints, json;
+    const char *values[HINT_COUNT], *source;
+    bool has_hints, all;
+    struct why_request why;
 };
 
 /* Each field is a flag, with underscores as fi_info has them, or with hyphens. */
@@ -20,13 +21,15 @@ static bool parse(int argc, char **argv, struct why_options *request)
     static const char letters[] = "pcmtdfanP";
     static const char *const lettered[] = {"provider", "caps",        "mode", "ep_type", "domain",
                                            "fabric",   "addr_format", "node", "port"};
-    struct cli_flag flags[2 * HINT_COUNT + 5] = {
-        {"json", .given = &request->json},
-        {"libfabric", .text = &request->libfabric},
+    struct cli_flag flags[2 * HINT_COUNT + 7] = {
+        {"json", .given = &request->why.json},
+        {"all", .given = &request->all},
+        {"output", 'o', .text = &request->why.output},
+        {"libfabric", .text = &request->why.libfabric},
         {"src_addr", 's', .given = &request->has_hints, .text = &request->source},
         {"src-addr", .given = &request->has_hints, .text = &request->source},
     };
-    struct cli_flag *fields = flags + 4;
+    struct cli_flag *fields = flags + 6;
     char hyphenated[HINT_COUNT][32] = {0};
 
     for (size_t i = 0; i < HINT_COUNT; i++) {
@@ -82,50 +85,84 @@ static json_t *describe_hints(const struct ofi_library *ofi, const struct hints 
     return object;
 }
 
-/* Returns whether any provider is eligible. */
-static bool print_providers(const json_t *providers, bool print)
+/* Takes the reference to the report. */
+static int present(const struct why_request *why, json_t *report, int status)
 {
-    const json_t *provider, *change;
-    bool any = false;
-    size_t i, j;
-
-    json_array_foreach (providers, i, provider) {
-        const bool eligible = json_is_true(json_object_get(provider, "eligible"));
-        any |= eligible;
-        if (print && eligible)
-            printf("%s is eligible\n", text_of(provider, "name"));
-        if (print && *text_of(provider, "obstacle"))
-            printf("%s is unavailable: %s\n", text_of(provider, "name"),
-                   text_of(provider, "obstacle"));
-        json_array_foreach (print ? json_object_get(provider, "changes") : NULL, j, change)
-            puts(text_of(change, "text"));
+    if (why->json) {
+        cli_print_json(report);
+        return status;
     }
-    return any;
+    char *text = output_format(report, why);
+    json_decref(report);
+    if (!text)
+        return cli_fail("%s", weft_last_error());
+    fputs(text, stdout);
+    fflush(stdout);
+    free(text);
+    return status;
 }
 
-static int explain(const struct ofi_library *ofi, const struct getinfo_capture *capture, bool json)
+static bool has_eligible(const json_t *providers)
 {
-    json_t *calls = json_array(), *report = report_new(ofi);
-    int status = CLI_OK;
+    const json_t *provider;
+    size_t i;
 
-    for (size_t i = 0; i < capture->count; i++) {
-        json_t *providers = why_explain(ofi, &capture->calls[i].hints);
-        if (!json && capture->count > 1)
-            printf("%sCall %zu of %zu:\n", i ? "\n" : "", i + 1, capture->count);
-        if (!providers)
-            status = cli_fail("%s", weft_last_error());
-        else if (!print_providers(providers, !json))
-            status = CLI_FAILED;
-        json_array_append_new(calls, json_pack("{s:o, s:o}", "hints",
-                                               describe_hints(ofi, &capture->calls[i].hints),
-                                               "providers", providers ? providers : json_array()));
-    }
-    if (json)
-        cli_print_json(json_pack("{s:O, s:O}", "libfabric", json_object_get(report, "libfabric"),
-                                 "calls", calls));
-    json_decref(calls);
-    json_decref(report);
-    return status;
+    json_array_foreach (providers, i, provider)
+        if (flag_of(provider, "eligible"))
+            return true;
+    return false;
+}
+
+static int explain_hints(struct why_options *request)
+{
+    const struct why_request *why = &request->why;
+    const struct ofi_library *ofi = discovery_load_library(why->libfabric);
+    static struct hints hints;
+
+    if (!ofi)
+        return cli_fail("%s", weft_last_error());
+    if (!hints_from_flags(ofi, request, &hints))
+        return cli_usage("%s", weft_last_error());
+    json_t *providers = why_explain(ofi, &hints);
+    int status = has_eligible(providers) ? CLI_OK : CLI_FAILED;
+    if (!providers)
+        cli_note("%s", weft_last_error());
+    else if (json_array_size(providers) == 0)
+        cli_note("%s has no provider at all", ofi->path);
+
+    json_t *report =
+        json_pack("{s:o, s:[{s:o, s:o}]}", "libfabric", report_library(ofi), "calls", "hints",
+                  describe_hints(ofi, &hints), "providers", providers ? providers : json_array());
+    if (why->output && !output_save(report, why, why->output))
+        status = cli_fail("%s", weft_last_error());
+    return present(why, report, status);
+}
+
+static void announce(const char *output)
+{
+    cli_note("if the launcher kills this job, the report will be in %s", output);
+}
+
+static int explain_command(struct why_request *why)
+{
+    bool failed = false;
+
+    why->stopping = cli_stopping;
+    why->announce = announce;
+    cli_catch_signals_and_hangup();
+    json_t *report = capture_command(why, &failed);
+    if (!report)
+        return cli_fail("%s", weft_last_error());
+    if (json_is_null(report))
+        return failed ? CLI_FAILED : CLI_OK;
+
+    const bool saw_nothing = !json_object_get(report, "libfabric");
+    const int status = present(
+        why, report, json_array_size(json_object_get(report, "causes")) ? CLI_FAILED : CLI_OK);
+    return saw_nothing ? cli_fail("%s made no call of fi_getinfo on this host, or has libfabric "
+                                  "linked statically",
+                                  why->command[0])
+                       : status;
 }
 
 static int run(int argc, char **argv)
@@ -139,38 +176,27 @@ static int run(int argc, char **argv)
         return cli_usage("give either hints or, after --, a command");
     if (has_command && strcmp(argv[optind - 1], "--") != 0)
         return cli_usage("put -- before the command '%s'", argv[optind]);
+    if (request.why.output && !*request.why.output)
+        return cli_usage("--output needs the name of a file");
 
-    struct getinfo_capture *capture =
-        has_command ? capture_command(argv + optind) : calloc(1, sizeof *capture);
-    if (!capture)
-        return cli_fail("%s", weft_last_error());
-    if (capture->filter[0])
-        setenv("FI_PROVIDER", capture->filter, 1);
-    if (capture->overflowed)
-        cli_note("only the first %d distinct calls are explained", CAPTURE_LIMIT);
-    capture->count += !has_command;
-
-    const struct ofi_library *ofi = discovery_load_library(
-        request.libfabric || !has_command ? request.libfabric : capture->library);
-    int status;
-    if (!ofi)
-        status = cli_fail("%s", weft_last_error());
-    else if (!has_command && !hints_from_flags(ofi, &request, &capture->calls[0].hints))
-        status = cli_usage("%s", weft_last_error());
-    else
-        status = explain(ofi, capture, request.json);
-    free(capture);
-    return status;
+    request.why.command = argv + optind;
+    request.why.detail = request.all ? WHY_ALL : request.why.json ? WHY_SUCCESSES : WHY_CAUSE_ONLY;
+    return has_command ? explain_command(&request.why) : explain_hints(&request);
 }
 
 const struct command command_why = {
     .name = "why",
-    .summary = "explain why fi_getinfo leaves a provider out",
+    .summary = "explain what stopped a program, or why a provider is left out",
     .help =
-        "Usage: weft why [--json] [--libfabric PATH] HINT...\n"
-        "       weft why [--json] [--libfabric PATH] -- COMMAND...\n\n"
-        "Finds the least that must change in the hints for each provider to be eligible. With a\n"
-        "command, runs it and takes the hints of its failed calls. Exits 1 if none is eligible.\n\n"
+        "Usage: weft why [OPTION]... -- COMMAND...\n"
+        "       weft why [OPTION]... HINT...\n\n"
+        "With a command, runs it, says which provider it ended up with, and explains what stopped\n"
+        "it. Exits 1 if libfabric did. With hints, finds the least that must change in them for\n"
+        "each provider to be eligible. Exits 1 if none is.\n\n"
+        "  -o, --output FILE     also write the report there, even if a launcher kills the job\n"
+        "      --all             also explain the calls that did not stop the command\n"
+        "      --libfabric PATH  examine this library, or the one in this prefix\n"
+        "      --json            print JSON\n\n"
         "Hints of fi_info (all modes are accepted unless some are given):\n"
         "  -p, --provider  -f, --fabric  -d, --domain  -t, --ep_type  -c, --caps  -m, --mode\n"
         "  -a, --addr_format  -n, --node  -s, --src_addr  -P, --port\n"
@@ -184,7 +210,8 @@ const struct command command_why = {
         "  --rx_caps --rx_mode --rx_op_flags --rx_msg_order --rx_comp_order --rx_size\n"
         "  --tx_iov_limit --rx_iov_limit --tx_ctx_cnt --rx_ctx_cnt\n"
         "  --src_address --dest_address (bytes in hexadecimal)\n\n"
-        "Example:\n  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode "
+        "Example:\n  srun weft why --output why.txt -- ./program\n"
+        "  weft why -p cxi -c 'FI_MSG|FI_RMA' --mr_mode "
         "'FI_MR_ALLOCATED|FI_MR_PROV_KEY'\n",
     .run = run,
     .runs_another = true,

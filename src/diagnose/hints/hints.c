@@ -184,14 +184,3 @@ void hints_write(const struct hints *hints, FILE *out)
             fprintf(out, "%s=%" PRIu64 "\n", hint_fields[i].name, hints->field[i].number);
     }
 }
-
-bool hints_read_line(struct hints *hints, const char *name, const char *value)
-{
-    const int i = hints_find(name);
-
-    if (i < 0)
-        return false;
-    if (hint_fields[i].kind >= HINT_NAME)
-        return text_copy(hints->field[i].text, HINT_TEXT_LIMIT, value);
-    return text_to_u64(value, 0, UINT64_MAX, &hints->field[i].number);
-}

@@ -69,6 +69,5 @@ void hints_from_call(struct hints *hints, const struct getinfo_call *call);
 /* Fills in `blank`, which comes from fi_allocinfo. The result points into it and `hints`. */
 struct getinfo_call hints_to_call(const struct hints *hints, struct fi_info *blank);
 
-/* Writes a line, NAME=VALUE, for each field that is set. hints_read_line takes one back. */
+/* Writes a line, NAME=VALUE, for each field that is set. */
 void hints_write(const struct hints *hints, FILE *out);
-bool hints_read_line(struct hints *hints, const char *name, const char *value);

@@ -1,7 +1,9 @@
 #include "diagnose/hints/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/util.h"
 
 /* Intel's libfabric reads the second itself. */
@@ -46,4 +48,35 @@ bool settings_is_recorded(const char *variable)
         if (strncmp(variable, starts[i], strlen(starts[i])) == 0)
             return true;
     return settings_is_libfabrics(variable);
+}
+
+static int64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    uint64_t number;
+
+    return text && text_to_u64(text, 0, INT32_MAX, &number) ? (int64_t)number : -1;
+}
+
+/* Other launchers start their daemons with srun, so Slurm's variables count last. */
+int64_t settings_rank(void)
+{
+    static const char *const variables[] = {"PMIX_RANK", "PMI_RANK", "PALS_RANKID"};
+
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (number_in(variables[i]) >= 0)
+            return number_in(variables[i]);
+    /* A batch script and salloc's shell have a SLURM_PROCID too, but no ordinary step. */
+    return number_in("SLURM_STEP_ID") >= 0 ? number_in("SLURM_PROCID") : -1;
+}
+
+uint32_t settings_size(void)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                            "SLURM_STEP_NUM_TASKS"};
+
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (number_in(variables[i]) > 0)
+            return (uint32_t)number_in(variables[i]);
+    return 0;
 }

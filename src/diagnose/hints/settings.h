@@ -1,7 +1,8 @@
-/* Knows which environment variables decide what libfabric offers, and what an MPI takes of it. */
+/* Knows the environment variables of libfabric, of MPI libraries and of their launchers. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Each of these takes a variable's name, which may be followed by =VALUE. */
 
@@ -19,3 +20,9 @@ bool settings_is_recorded(const char *variable);
 
 /* The names of the filters, which end with NULL. The first one that is set counts. */
 extern const char *const settings_filters[];
+
+/* The rank that the environment gives this process, or -1 if no launcher started it. */
+int64_t settings_rank(void);
+
+/* The number of ranks that the environment gives, or 0. */
+uint32_t settings_size(void);

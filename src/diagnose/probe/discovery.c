@@ -71,8 +71,7 @@ void discovery_init_libfabric(const struct ofi_library *ofi, const struct discov
 
 static bool may_be_hidden(const struct discovery_entry *entry)
 {
-    return entry->absence != ABSENCE_NONE && entry->absence != ABSENCE_HIDDEN &&
-           entry->absence != ABSENCE_BROKEN;
+    return entry->absence == ABSENCE_NO_DEVICE || entry->absence == ABSENCE_NOT_BUILT_IN;
 }
 
 static void mark_hidden(struct discovery_entry *entry, const char *variable)

@@ -20,12 +20,6 @@ extern const struct launcher launcher_pmix, launcher_pmi;
 /* Returns the protocol that the launcher offers, or NULL. */
 const struct launcher *launcher_find(void);
 
-/* The rank that the environment gives this process, or -1 if no launcher started it. */
-int64_t launcher_rank(void);
-
-/* The number of ranks that the environment gives, or 0. */
-uint32_t launcher_size(void);
-
 /* A number that all ranks of this job get alike. A program can still join the job afterwards. */
 uint64_t launcher_job(void);
 

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "diagnose/hints/settings.h"
 #include "diagnose/probe/launcher.h"
 
 enum {
@@ -77,8 +78,8 @@ const char *launcher_hydra_job(void)
 
 static bool join(uint32_t *rank, uint32_t *size)
 {
-    *rank = (uint32_t)launcher_rank();
-    *size = launcher_size();
+    *rank = (uint32_t)settings_rank();
+    *size = settings_size();
     if (*rank >= *size ||
         !strstr(request(FIRST_ANSWER_MS, "cmd=init pmi_version=1 pmi_subversion=1\n"),
                 "cmd=response_to_init") ||
@@ -98,7 +99,7 @@ static void publish(const char *name, const char *text)
         for (size_t i = 0; i < PIECE && *text; i++)
             snprintf(hex + 2 * i, 3, "%02hhx", *text++);
         request(FOR_EVER, "cmd=put kvsname=%s key=%s-%" PRId64 "-%zu value=%c%s\n", space, name,
-                launcher_rank(), piece++, *text ? '+' : '.', hex);
+                settings_rank(), piece++, *text ? '+' : '.', hex);
     } while (*text);
     request(FOR_EVER, "cmd=barrier_in\n");
 }

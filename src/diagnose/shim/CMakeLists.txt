@@ -1,6 +1,6 @@
 add_library(weft-shim SHARED
   capture.c config.c dlsym.c exports.c lookup.c negotiate.c real.c registry.c trial_cache.c
-  trial_main.c trial_spawn.c
+  trial_main.c trial_spawn.c watch.c
   emulate/addresses.c emulate/answer.c emulate/calls.c emulate/counter.c emulate/domain.c
   emulate/endpoint.c emulate/objects.c emulate/progress.c emulate/queue.c emulate/receiver.c
   emulate/sender.c emulate/wait.c)

@@ -50,7 +50,6 @@ static void read_environment(void)
         NULL, NULL);
     settings.mode = choose("WEFT_SHIM_WRITEDATA", modes, SHIM_EMULATE, "emulate, decline or off");
     settings.lacking = variable("WEFT_SHIM_LACKING");
-    settings.capture = variable("WEFT_SHIM_CAPTURE");
     if (timeout && *timeout && !text_to_u64(timeout, 0, LONGEST_PEER_TIMEOUT_S, &seconds)) {
         weft_log(WEFT_LOG_ERROR, "WEFT_SHIM_PEER_TIMEOUT takes seconds from 0 to %d, not '%s'",
                  LONGEST_PEER_TIMEOUT_S, timeout);

@@ -13,7 +13,6 @@ enum shim_mode {
 struct shim_config {
     enum shim_mode mode;
     const char *lacking;      /* providers to take as lacking, without a trial; or NULL */
-    const char *capture;      /* the file to record calls of fi_getinfo in; or NULL */
     uint64_t peer_timeout_ns; /* 0: do not check that peers have the shim */
     bool valid;
 };

@@ -43,9 +43,11 @@ static int getinfo(const char *version, const struct getinfo_call *call, struct 
     if (!config()->valid)
         return -FI_EINVAL;
 
+    struct capture_step step = {.call = "fi_getinfo", .getinfo = call};
+    capture_begin(&step);
     int status = INSIDE(real(call->api, call->node, call->service, call->flags, call->hints, info));
-    if (config()->capture)
-        capture_call(config()->capture, call, status);
+    step.offers = status == 0 ? *info : NULL;
+    capture_end(&step, status);
     /* Before 1.5 the structures lack fields that emulation needs. */
     if (status == 0 && config()->mode != SHIM_OFF && call->api >= FI_VERSION(1, 5))
         status = INSIDE(negotiate(version, call, info));
@@ -61,8 +63,15 @@ static int open_fabric(const char *version, struct fi_fabric_attr *attr, struct 
     if (real_entered || real_owns(caller))
         return real(attr, fabric, context);
 
-    const int status = INSIDE(real(attr, fabric, context));
-    return status == 0 && registry_has_provider(attr->prov_name) ? emulate_fabric(*fabric) : status;
+    const struct capture_step step = {.call = "fi_fabric",
+                                      .provider = attr ? attr->prov_name : NULL};
+    capture_begin(&step);
+    const int status = capture_end(&step, INSIDE(real(attr, fabric, context)));
+    if (status == 0 && registry_has_provider(step.provider))
+        return emulate_fabric(*fabric);
+    if (status == 0 && capture_is_on())
+        watch_fabric(*fabric, step.provider);
+    return status;
 }
 
 /* `at` is "@@" for the version that dlsym finds. */

@@ -20,6 +20,14 @@ isolated() {
 
 need_isolation() { isolated true || skip "cannot make a network namespace"; }
 
+# cause_is PATTERN [FILE]: the report of weft why names that first, and nothing else.
+cause_is() {
+    local report=${2:-out}
+    # shellcheck disable=SC2053 # it is a pattern
+    [[ $(head -n 1 "$report") == "Cause: "$1 && $(grep -c '^Cause' "$report") == 1 ]] ||
+        fail "the cause is not '$1': $(cat "$report" err)"
+}
+
 # verdicts_are 'OP=VERDICT ...': of the first provider of the report in `out`.
 verdicts_are() {
     local pair

@@ -76,4 +76,14 @@ test_ranks_pair_up_under_srun_with_pmi2() {
     holds out '(.nodes | length == 3 and all(.peer != "")) and .differences == []'
 }
 
+test_the_report_of_why_survives_the_killing_of_a_step() {
+    start_slurm
+    # shellcheck disable=SC2016 # the rank expands them
+    FI_PROVIDER=nonesuch srun -n 3 weft why --output report -- sh -c \
+        '"$0" ask; scancel --signal=KILL "$SLURM_JOB_ID.$SLURM_STEP_ID"; sleep 60' \
+        "$WEFT_BUILD/test/test-caller" >out 2>err && fail "the step succeeded"
+    cause_is 'nonesuch is unavailable: it is not built into*' report
+    contains report 'The job was killed'
+}
+
 run_case "$@"

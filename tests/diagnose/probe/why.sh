@@ -8,13 +8,13 @@ says() { [ "$(cat out)" = "$(printf '%s\n' "$@")" ] || fail "it says: $(cat out 
 test_a_programs_hints_lack_only_mr_endpoint() {
     standin_use cxi
     FI_PROVIDER=cxi expect 1 weft why -- "$WEFT_BUILD/test/test-shim-opener" "$WEFT_LIBFABRIC" 1.19.2
-    says 'cxi needs FI_MR_ENDPOINT in mr_mode'
+    cause_is 'cxi needs FI_MR_ENDPOINT in mr_mode (FI_PROVIDER=cxi)'
 }
 
 test_a_call_without_hints_accepts_every_mode() {
     standin_use cxi
-    FI_PROVIDER=cxi expect 0 weft why -- "$WEFT_BUILD/test/test-shim-opener" "$WEFT_LIBFABRIC" none
-    says 'cxi is eligible'
+    FI_PROVIDER=cxi expect 0 weft why --json -- "$WEFT_BUILD/test/test-shim-opener" "$WEFT_LIBFABRIC" none
+    holds out '[.calls[].providers[] | select(.eligible).name] == ["cxi"]'
 }
 
 test_several_fields_are_named_with_their_limits() {

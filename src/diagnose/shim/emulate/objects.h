@@ -23,33 +23,9 @@
 #include "base/util.h"
 #include "diagnose/shim/emulate/notice.h"
 #include "diagnose/shim/registry.h"
-
-/* A provider's table and our copy, with room for the functions that later versions append. */
-#define TABLE(type)                                                                                \
-    struct {                                                                                       \
-        type *real;                                                                                \
-        union {                                                                                    \
-            type ours;                                                                             \
-            void *room[32];                                                                        \
-        };                                                                                         \
-    }
-
-/* Points the object's `pointer` at a copy of the table that it points at now. */
-#define TABLE_TAKE(table, pointer)                                                                 \
-    ((table).real = (pointer),                                                                     \
-     (pointer) = table_copy((table).room, sizeof(table).room, (pointer), sizeof *(pointer)))
+#include "diagnose/shim/table.h"
 
 #define STATE_OF(type, object) CONTAINER_OF(((const struct fid *)(object))->ops, type, fid_ops.ours)
-
-static inline void *table_copy(void *room, size_t room_size, const void *table, size_t known_size)
-{
-    const size_t stated = *(const size_t *)table,
-                 size = MIN(stated ? stated : known_size, room_size);
-
-    memcpy(room, table, size);
-    *(size_t *)room = size;
-    return room;
-}
 
 enum {
     NOTICE_RECEIVES = 64,   /* for notices; a small receive queue gives a quarter of its size */

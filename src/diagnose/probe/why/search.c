@@ -3,7 +3,7 @@
  * undoes the changes one by one, starting with those that a program would least like to make, and
  * keeps a change only if the provider is not eligible without it.
  */
-#include "diagnose/probe/why.h"
+#include "diagnose/probe/why/why.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/json_fields.h"
 #include "base/text.h"
+#include "diagnose/hints/settings.h"
 #include "diagnose/probe/discovery.h"
 #include "diagnose/trial/sandbox.h"
 
@@ -36,6 +38,7 @@ struct hint_search {
     bool possible;
     size_t count;
     struct hint_change changes[MOST_CHANGES];
+    bool fits_unhidden[DISCOVERY_LIMIT]; /* for each entry of the discovery */
 };
 
 static void list_changes(struct hint_search *search)
@@ -64,6 +67,14 @@ static void list_changes(struct hint_search *search)
     }
 }
 
+/* The version to ask for in place of the program's. */
+static uint32_t other_api(const struct hint_search *search)
+{
+    const struct ofi_library *ofi = search->ofi;
+
+    return search->given->field[HINT_API].number > ofi->version ? ofi->version : ofi->api;
+}
+
 static bool query(const struct hint_search *search)
 {
     struct hints hints = *search->given;
@@ -75,7 +86,7 @@ static bool query(const struct hint_search *search)
             hints.field[change->field].number ^= change->bit;
         else if (change->made)
             hints.field[change->field] = (struct hint){
-                .number = change->field == HINT_API ? search->ofi->api : change->limit};
+                .number = change->field == HINT_API ? other_api(search) : change->limit};
     }
     text_copy(hints.field[HINT_PROVIDER].text, HINT_TEXT_LIMIT, search->provider);
     const struct getinfo_call call = hints_to_call(&hints, search->ofi->dupinfo(NULL));
@@ -157,7 +168,7 @@ static json_t *describe(const struct hint_search *search, const struct hint_chan
     } else if (field->kind == HINT_AMOUNT || change->field == HINT_API) {
         action = "set";
         names_format(search->ofi, field,
-                     change->field == HINT_API ? search->ofi->api : change->limit, limit);
+                     change->field == HINT_API ? other_api(search) : change->limit, limit);
         text = json_sprintf("%s offers %s %s%s, not %s", provider, field->name,
                             change->field == HINT_API ? "" : "up to ", limit, value);
         value = limit;
@@ -189,7 +200,47 @@ static const char *why_unavailable(const struct discovery_entry *entry, const st
     return entry->unavailable.verdict == VERDICT_OK ? NULL : entry->unavailable.detail;
 }
 
-static json_t *explain(struct hint_search *search, const struct discovery_entry *entry)
+/* Marks the providers that this variable hides, and that the hints would get without it. */
+static _Noreturn void try_unhidden(struct hint_search *search, const struct discovery *discovery,
+                                   const char *variable)
+{
+    const struct getinfo_call call = hints_to_call(search->given, search->ofi->dupinfo(NULL));
+    struct fi_info *info = NULL;
+
+    unsetenv(variable);
+    for (const char *const *filter = settings_filters; *filter; filter++)
+        unsetenv(*filter);
+    if (search->ofi->getinfo(call.api, call.node, call.service, call.flags, call.hints, &info) != 0)
+        _exit(0);
+    for (; info; info = info->next)
+        for (size_t i = 0; i < discovery->count; i++)
+            search->fits_unhidden[i] |= strcmp(discovery->entries[i].hidden_by, variable) == 0 &&
+                                        discovery_matches(info->fabric_attr->prov_name,
+                                                          discovery->entries[i].subject.provider);
+    _exit(0);
+}
+
+/* libfabric reads its variables as it starts, so this process must not have started it yet. */
+static void try_each_unhidden(struct hint_search *search, const struct discovery *discovery)
+{
+    const char *tried = "";
+
+    for (size_t i = 0; i < discovery->count; i++) {
+        const _Atomic uint64_t deadline = clock_deadline(QUERY_TIMEOUT_S * NS_PER_S);
+        const char *variable = discovery->entries[i].hidden_by;
+        if (!*variable || strcmp(variable, tried) == 0)
+            continue;
+        const pid_t child = sandbox_fork();
+        if (child == 0)
+            try_unhidden(search, discovery, variable);
+        if (child > 0)
+            sandbox_wait(child, &deadline);
+        tried = variable;
+    }
+}
+
+static json_t *explain(struct hint_search *search, const struct discovery_entry *entry,
+                       bool would_fit)
 {
     const _Atomic uint64_t deadline = clock_deadline(SEARCH_TIMEOUT_S * NS_PER_S);
     const char *reason = why_unavailable(entry, search->given);
@@ -210,9 +261,10 @@ static json_t *explain(struct hint_search *search, const struct discovery_entry 
     for (size_t i = 0; !reason && i < search->count; i++)
         if (search->changes[i].made)
             json_array_append_new(changes, describe(search, &search->changes[i]));
-    return json_pack("{s:s, s:b, s:o, s:s*, s:s*}", "name", search->provider, "eligible",
+    return json_pack("{s:s, s:b, s:o, s:s*, s:s*, s:o*}", "name", search->provider, "eligible",
                      !reason && json_array_size(changes) == 0, "changes", changes, "obstacle",
-                     reason, "absence", absence_name(entry->absence));
+                     reason, "absence", absence_name(entry->absence), "eligible_unless_hidden",
+                     entry->absence == ABSENCE_HIDDEN ? json_boolean(would_fit) : NULL);
 }
 
 json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
@@ -231,6 +283,7 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
     json_t *providers = json_array();
     search->ofi = ofi;
     search->given = hints;
+    try_each_unhidden(search, discovery);
     discovery_init_libfabric(ofi, discovery);
     for (size_t i = 0; i < discovery->count; i++) {
         size_t first = 0;
@@ -238,9 +291,30 @@ json_t *why_explain(const struct ofi_library *ofi, const struct hints *hints)
                       discovery->entries[i].subject.provider) != 0)
             first++;
         if (first == i)
-            json_array_append_new(providers, explain(search, &discovery->entries[i]));
+            json_array_append_new(
+                providers, explain(search, &discovery->entries[i], search->fits_unhidden[i]));
     }
     munmap(search, sizeof *search);
     free(discovery);
     return providers;
+}
+
+json_t *why_lines(const json_t *provider)
+{
+    const char *name = text_of(provider, "name"), *obstacle = text_or_null(provider, "obstacle");
+    json_t *lines = json_array();
+    const json_t *change;
+    size_t i;
+
+    if (flag_of(provider, "eligible"))
+        json_array_append_new(lines, json_sprintf("%s is eligible", name));
+    if (obstacle)
+        json_array_append_new(lines, json_sprintf("%s %s %s", name,
+                                                  flag_of(provider, "eligible_unless_hidden")
+                                                      ? "would be eligible, but"
+                                                      : "is unavailable:",
+                                                  obstacle));
+    json_array_foreach (json_object_get(provider, "changes"), i, change)
+        json_array_append(lines, json_object_get(change, "text"));
+    return lines;
 }

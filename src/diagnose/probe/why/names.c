@@ -1,5 +1,5 @@
 /* Names the values of hints with the loaded library's fi_tostr, so there is no table to update. */
-#include "diagnose/probe/why.h"
+#include "diagnose/probe/why/why.h"
 
 #include <errno.h>
 #include <inttypes.h>
