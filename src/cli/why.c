@@ -145,20 +145,21 @@ static void announce(const char *output)
 
 static int explain_command(struct why_request *why)
 {
-    bool failed = false;
+    bool rank_failed = false;
 
     why->stopping = cli_stopping;
     why->announce = announce;
     cli_catch_signals_and_hangup();
-    json_t *report = capture_command(why, &failed);
+    json_t *report = capture_command(why, &rank_failed);
     if (!report)
         return cli_fail("%s", weft_last_error());
+    /* A launcher ends the job when a rank fails. Otherwise the other ranks might wait for ever. */
     if (json_is_null(report))
-        return failed ? CLI_FAILED : CLI_OK;
+        return rank_failed ? CLI_FAILED : CLI_OK;
 
     const bool saw_nothing = !json_object_get(report, "libfabric");
-    const int status = present(
-        why, report, json_array_size(json_object_get(report, "causes")) ? CLI_FAILED : CLI_OK);
+    const bool has_cause = json_array_size(json_object_get(report, "causes")) > 0;
+    const int status = present(why, report, has_cause || rank_failed ? CLI_FAILED : CLI_OK);
     return saw_nothing ? cli_fail("%s made no call of fi_getinfo on this host, or has libfabric "
                                   "linked statically",
                                   why->command[0])

@@ -40,8 +40,8 @@ bool settings_concerns(const char *variable, const char *provider)
 bool settings_is_recorded(const char *variable)
 {
     static const char *const starts[] = {
-        "LD_LIBRARY_PATH=",          "OMPI_MCA_pml=",         "OMPI_MCA_mtl",       "OMPI_MCA_btl",
-        "OMPI_MCA_opal_common_ofi_", "OMPI_COMM_WORLD_SIZE=", "MPIR_CVAR_CH4_OFI_", "I_MPI_OFI_",
+        "LD_LIBRARY_PATH=",          "OMPI_MCA_pml=",      "OMPI_MCA_mtl", "OMPI_MCA_btl",
+        "OMPI_MCA_opal_common_ofi_", "MPIR_CVAR_CH4_OFI_", "I_MPI_OFI_",
     };
 
     for (size_t i = 0; i < COUNT_OF(starts); i++)

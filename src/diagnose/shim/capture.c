@@ -1,5 +1,6 @@
 #include "diagnose/shim/capture.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -82,7 +83,12 @@ static void put(FILE *out, const char *name, const char *value)
 static void put_getinfo(FILE *out, const struct capture_step *step)
 {
     struct hints *hints = malloc(sizeof *hints);
+    void *open_mpi = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
 
+    if (open_mpi) {
+        put(out, "open_mpi", "yes");
+        dlclose(open_mpi);
+    }
     for (char **variable = environ; variable && *variable; variable++)
         if (settings_is_recorded(*variable))
             put(out, "setting", *variable);

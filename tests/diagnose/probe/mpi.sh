@@ -73,6 +73,19 @@ fails_for() {
     cause_is "$1" report
 }
 
+# As on a cluster in which one node lacks its device.
+one_rank_fails() {
+    local bad=(env FI_PROVIDER=verbs) cause='verbs is unavailable: it finds no device*'
+    expect 1 isolated weft why -- mpiexec -n 1 ./job : -n 1 "${bad[@]}" ./job
+    cause_is "$cause"
+    contains out 'at fi_getinfo, rank 1 on'
+    rm -f report
+    isolated mpiexec -n 1 weft why -o report -- ./job : -n 1 "${bad[@]}" weft why -o report -- ./job \
+        >out 2>err && fail "the job succeeded"
+    cause_is "$cause" report
+    contains report 'at fi_getinfo, rank 1 on'
+}
+
 # broken_plugin NAME: a folder `plugins`, in which that one needs a library that is not there.
 broken_plugin() {
     mkdir plugins
@@ -103,8 +116,9 @@ test_open_mpi_is_misconfigured() {
     fails_for "shm does not offer FI_REMOTE_COMM in caps ($include=shm)" $include=shm
     fails_for 'tcp would be eligible, but FI_PROVIDER=udp hides it*' $include=tcp FI_PROVIDER=udp
     fails_for "$no_port" "$include=tcp;ofi_rxm" "${one_port[@]}"
-    fails_for 'fi_enable fails on tcp;ofi_rxm*(FI_TCP_IFACE=eth9)' "$include=tcp;ofi_rxm" \
+    fails_for 'fi_enable fails on tcp;ofi_rxm* (FI_TCP_IFACE=eth9)' "$include=tcp;ofi_rxm" \
         FI_TCP_IFACE=eth9
+    OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm' one_rank_fails
 }
 
 test_mpich_runs() {
@@ -122,12 +136,13 @@ test_mpich_is_misconfigured() {
         FI_PROVIDER=verbs
     fails_for 'cxi is unavailable: its plugin libcxi-fi.so did not load: libdriver.so.1: *' \
         FI_PROVIDER=cxi FI_PROVIDER_PATH="$PWD/plugins"
-    fails_for '* would be eligible, but FI_PROVIDER=^ofi_rxd,tcp,sockets,shm,sm2 hides it' \
+    fails_for 'FI_PROVIDER=^ofi_rxd,tcp,sockets,shm,sm2 leaves only udp, and udp does not offer *' \
         FI_PROVIDER=^ofi_rxd,tcp,sockets,shm,sm2
     fails_for '* offers api 2.*, not 9.0' MPIR_CVAR_CH4_OFI_MAJOR_VERSION=9 \
         MPIR_CVAR_CH4_OFI_MINOR_VERSION=0
     fails_for "$no_port" FI_PROVIDER=tcp "${one_port[@]}"
-    fails_for 'fi_enable fails on tcp*(FI_TCP_IFACE=eth9)' FI_PROVIDER=tcp FI_TCP_IFACE=eth9
+    fails_for 'fi_enable fails on tcp* (FI_TCP_IFACE=eth9)' FI_PROVIDER=tcp FI_TCP_IFACE=eth9
+    FI_PROVIDER=tcp one_rank_fails
 }
 
 test_intel_mpi_runs() {
@@ -149,6 +164,7 @@ test_intel_mpi_is_misconfigured() {
         FI_PROVIDER=tcp FI_PROVIDER_PATH="$PWD/plugins"
     fails_for '* would be eligible, but FI_PROVIDER=^tcp,shm hides it' FI_PROVIDER=^tcp,shm
     fails_for "$no_port" "${one_port[@]}"
+    one_rank_fails
 }
 
 run_case "$@"

@@ -53,7 +53,10 @@ test_a_program_that_does_without_is_told_why() {
 test_an_answer_that_is_not_used_is_a_cause() {
     expect 1 weft why -- "$caller" ask fail
     cause_is 'the program took none of *tcp*'
-    export OMPI_COMM_WORLD_SIZE=1 OMPI_MCA_mtl_ofi_provider_include=nonesuch
+
+    need gcc
+    gcc -shared -x c /dev/null -o libmpi.so.40 -Wl,-soname,libmpi.so.40
+    export LD_PRELOAD=$PWD/libmpi.so.40 OMPI_MCA_mtl_ofi_provider_include=nonesuch
     OMPI_MCA_pml=cm expect 1 weft why -- "$caller" ask fail
     cause_is 'nonesuch is unavailable: * (OMPI_MCA_mtl_ofi_provider_include=nonesuch)'
     # Open MPI may have fallen back, and failed for a reason of the program's own.
@@ -124,6 +127,11 @@ test_a_rank_that_was_cut_short_is_not_blamed() {
         PMI_RANK=1 $caller ask-too-much ask ask=tcp-less fail"
     cause_is 'the program took none of *'
     contains out 'at fi_getinfo, rank 1 on'
+
+    # Rank 0 has its answer, and waits for rank 1 before it opens anything.
+    expect 1 weft why -- sh -c "PMI_RANK=0 $caller ask-too-much ask
+        PMI_RANK=1 FI_PROVIDER=nonesuch $caller ask fail"
+    cause_is 'nonesuch is unavailable*'
 }
 
 test_ranks_on_different_providers_are_a_cause() {

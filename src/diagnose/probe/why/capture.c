@@ -30,7 +30,7 @@
 /* How long a command has after SIGTERM, and how long a rank that has ended waits for the others. */
 #define PATIENCE_NS (3 * NS_PER_S)
 
-struct capture {
+struct why_capture {
     const struct why_request *request;
     struct ledger ledger;
     char output[PATH_MAX]; /* absolute */
@@ -42,7 +42,7 @@ struct capture {
     char listener_name[16];
 };
 
-static bool choose_output(struct capture *capture, bool is_rank, uint64_t job)
+static bool choose_output(struct why_capture *capture, bool is_rank, uint64_t job)
 {
     const char *given = capture->request->output, *temporary = getenv("TMPDIR");
     char folder[PATH_MAX], name[64];
@@ -62,7 +62,7 @@ static bool choose_output(struct capture *capture, bool is_rank, uint64_t job)
            FAIL(false, "the path of the output is too long");
 }
 
-static bool listen_for_shim(struct capture *capture)
+static bool listen_for_shim(struct why_capture *capture)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
@@ -79,7 +79,7 @@ static bool listen_for_shim(struct capture *capture)
 }
 
 /* Saves the state and the report. The ledger must be locked. */
-static bool save(const struct capture *capture)
+static bool save(const struct why_capture *capture)
 {
     /* Once a rank has presented a failure, the launcher's killing of the rest is no news. */
     if (flag_of(capture->ledger.state, "presented"))
@@ -92,7 +92,7 @@ static bool save(const struct capture *capture)
     return saved;
 }
 
-static bool join(struct capture *capture)
+static bool join(struct why_capture *capture)
 {
     if (!ledger_lock(&capture->ledger))
         return false;
@@ -112,7 +112,7 @@ static bool join(struct capture *capture)
 }
 
 /* Returns an array of [name, steps, outcome] for the command's processes. */
-static json_t *examine(const struct capture *capture, const int *status)
+static json_t *examine(const struct why_capture *capture, const int *status)
 {
     const struct replayer replayer = {capture->ledger.folder, capture->request->libfabric};
     DIR *folder = opendir(capture->ledger.folder);
@@ -137,7 +137,7 @@ static json_t *examine(const struct capture *capture, const int *status)
 }
 
 /* `status` is the command's wait status, or NULL while it runs. */
-static bool update(struct capture *capture, const int *status)
+static bool update(struct why_capture *capture, const int *status)
 {
     json_t *found = examine(capture, status), *item;
     bool saved = ledger_lock(&capture->ledger);
@@ -159,7 +159,7 @@ static bool update(struct capture *capture, const int *status)
 
 static bool prepare(const void *context)
 {
-    const struct capture *capture = context;
+    const struct why_capture *capture = context;
     char records[2 * PATH_MAX];
 
     snprintf(records, sizeof records, "%s/%s", capture->ledger.folder, capture->records);
@@ -172,7 +172,7 @@ static bool prepare(const void *context)
 }
 
 /* Returns the command's wait status. */
-static int supervise(struct capture *capture, pid_t child)
+static int supervise(struct why_capture *capture, pid_t child)
 {
     int status;
 
@@ -205,7 +205,7 @@ static size_t count_ended(json_t *ranks)
 }
 
 /* `others_run` says that ranks may yet come, and must then find that the report is final. */
-static void clean_up(const struct capture *capture, const json_t *report, bool others_run)
+static void clean_up(const struct why_capture *capture, const json_t *report, bool others_run)
 {
     if (!others_run)
         tree_remove(capture->ledger.folder);
@@ -218,7 +218,7 @@ static void clean_up(const struct capture *capture, const json_t *report, bool o
  * The last rank to end presents the report. So does one that has failed, after a short wait, since
  * its exit will end the job; and one that seems to be the last, if the nodes share no folder.
  */
-static json_t *present_once(struct capture *capture, bool failed)
+static json_t *present_once(struct why_capture *capture, bool failed)
 {
     const uint64_t deadline = clock_deadline(PATIENCE_NS);
     json_t *report = NULL;
@@ -245,7 +245,7 @@ static json_t *present_once(struct capture *capture, bool failed)
     return report;
 }
 
-static json_t *run(struct capture *capture, bool *failed)
+static json_t *run(struct why_capture *capture, bool *rank_failed)
 {
     char **command = capture->request->command;
     const pid_t child = child_exec((const char *const *)command, prepare, capture);
@@ -253,17 +253,21 @@ static json_t *run(struct capture *capture, bool *failed)
     if (child < 0)
         return FAIL(NULL, "cannot run %s: %m", command[0]);
     const int status = supervise(capture, child);
-    *failed = status != 0;
-    return update(capture, &status) ? present_once(capture, *failed) : NULL;
+    *rank_failed = status != 0 && capture->listener >= 0;
+    json_t *report = update(capture, &status) ? present_once(capture, status != 0) : NULL;
+    if (json_is_null(report) && capture->size == 1)
+        return FAIL(NULL, "%s is gone; has another weft why the same --output?",
+                    capture->ledger.folder);
+    return report;
 }
 
-json_t *capture_command(const struct why_request *request, bool *failed)
+json_t *capture_command(const struct why_request *request, bool *rank_failed)
 {
     const int64_t rank = settings_rank();
-    struct capture capture = {.request = request,
-                              .ledger.lock = -1,
-                              .size = rank < 0 ? 1 : settings_size(),
-                              .listener = -1};
+    struct why_capture capture = {.request = request,
+                                  .ledger.lock = -1,
+                                  .size = rank < 0 ? 1 : settings_size(),
+                                  .listener = -1};
     uint64_t job = rank < 0 ? 0 : launcher_job();
     json_t *report = NULL;
 
@@ -275,7 +279,7 @@ json_t *capture_command(const struct why_request *request, bool *failed)
         ledger_open(&capture.ledger, capture.output, job) && join(&capture)) {
         if (rank == 0 && !request->output)
             request->announce(capture.output);
-        report = run(&capture, failed);
+        report = run(&capture, rank_failed);
     }
     if (!report && capture.ledger.lock >= 0 && capture.size == 1)
         tree_remove(capture.ledger.folder);

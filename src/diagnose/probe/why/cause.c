@@ -12,7 +12,7 @@
 #include "diagnose/probe/why/program.h"
 
 /* A list of providers that a user has set, and the variable that holds it. */
-struct selection {
+struct provider_list {
     const char *variable, *list;
 };
 
@@ -40,14 +40,14 @@ static const char *error_text(const json_t *step)
                                                    : strerror((int)error);
 }
 
-static struct selection first_set(const json_t *step, const char *const *variables)
+static struct provider_list first_set(const json_t *step, const char *const *variables)
 {
     for (; *variables; variables++) {
         const char *list = step_setting(step, *variables);
         if (list && *list)
-            return (struct selection){*variables, list};
+            return (struct provider_list){*variables, list};
     }
-    return (struct selection){0};
+    return (struct provider_list){0};
 }
 
 static bool is_listed(const char *provider, const char *list)
@@ -112,7 +112,7 @@ static json_t *joined(const json_t *texts, const char *separator)
 
 /* Leads with one provider's explanation, and names the others that are worth a look. */
 static json_t *cause_from(const json_t *step, const json_t *call, const json_t *first,
-                          struct selection selection)
+                          struct provider_list selection)
 {
     json_t *lines = why_lines(first), *text = joined(lines, "; ");
     json_t *cause =
@@ -149,44 +149,47 @@ static void note_other_host(json_t *cause, const json_t *step)
                                 host));
 }
 
-/* The program named the best that it was offered. A better one may have been kept from it. */
-static json_t *explain_if_better_is_hidden(const struct replayer *replayer, const json_t *step)
+static void blame_exclusion(json_t *cause, struct provider_list filter, const json_t *offers)
 {
-    json_t *call = replay(replayer, step, "");
-
-    if (flag_of(nearest(call, NULL), "eligible_unless_hidden"))
-        return call;
-    json_decref(call);
-    return NULL;
+    json_object_set_new(cause, "text",
+                        json_sprintf("%s=%s leaves only %s, and %s", filter.variable, filter.list,
+                                     json_string_value(json_array_get(offers, 0)),
+                                     text_of(cause, "text")));
 }
 
-json_t *cause_of_no_offer(const struct replayer *replayer, const json_t *step, bool picked,
-                          json_t *calls)
+json_t *cause_of_no_offer(const struct replayer *replayer, const json_t *step,
+                          const json_t *picked_from, json_t *calls)
 {
-    struct selection filter = first_set(step, settings_filters);
-    const bool excludes = filter.list && *filter.list == '^';
-    json_t *call = picked && excludes ? explain_if_better_is_hidden(replayer, step) : NULL, *cause;
+    const struct provider_list filter = first_set(step, settings_filters);
+    const json_t *offers = json_object_get(picked_from, "offer");
+    const bool excludes = filter.list && *filter.list == '^',
+               names = json_object_get(step, "provider");
+    json_t *call = replay(replayer, step, NULL), *cause;
 
-    call = call ? call : replay(replayer, step, NULL);
     /* A provider that the program names of its own accord is not the filter's choice. */
-    if (excludes || (json_object_get(step, "provider") && !picked))
-        filter = (struct selection){0};
-    const json_t *first = nearest(call, json_object_get(step, "provider") ? NULL : filter.list);
+    const struct provider_list chosen =
+        excludes || (names && !picked_from) ? (struct provider_list){0} : filter;
+    const json_t *first = nearest(call, names ? NULL : chosen.list);
     if (!first || flag_of(first, "eligible")) {
         cause = cause_new(step, json_sprintf("fi_getinfo fails: %s", error_text(step)));
         add_detail(cause, json_string(first  ? "the same call succeeds when it is repeated"
                                       : call ? "this libfabric finds no provider at all"
                                              : "the call could not be repeated"));
     } else {
-        cause = cause_from(step, call, first, filter);
+        cause = cause_from(step, call, first, chosen);
     }
+    if (excludes && json_array_size(offers) == 1)
+        blame_exclusion(cause, filter, offers);
+    /* Those that ask for device memory usually ask again without. */
+    if (strtoull(text_of(step, "caps"), NULL, 10) & FI_HMEM)
+        json_object_set_new(cause, "weak", json_true());
     note_other_host(cause, step);
     json_array_append_new(calls, call);
     return cause;
 }
 
 /* Open MPI filters what fi_getinfo returns by lists of its own, under any of these names. */
-static struct selection open_mpi_list(const json_t *step, bool includes)
+static struct provider_list open_mpi_list(const json_t *step, bool includes)
 {
     static const char *const names[2][4] = {
         {"OMPI_MCA_mtl_ofi_provider_exclude", "OMPI_MCA_btl_ofi_provider_exclude",
@@ -198,7 +201,7 @@ static struct selection open_mpi_list(const json_t *step, bool includes)
 }
 
 static json_t *cause_of_include(const struct replayer *replayer, const json_t *step,
-                                struct selection include, json_t *calls)
+                                struct provider_list include, json_t *calls)
 {
     char name[HINT_TEXT_LIMIT];
 
@@ -221,28 +224,34 @@ static json_t *cause_of_include(const struct replayer *replayer, const json_t *s
     return cause;
 }
 
+static json_t *describe_refusal(const json_t *step, const char *offered)
+{
+    const struct provider_list exclude = open_mpi_list(step, false);
+
+    if (!json_object_get(step, "open_mpi") || open_mpi_list(step, true).list)
+        return json_sprintf("the program took none of %s, which fi_getinfo offered", offered);
+    if (exclude.list)
+        return json_sprintf("Open MPI took none of %s (%s=%s)", offered, exclude.variable,
+                            exclude.list);
+    return json_sprintf("Open MPI took none of %s; unless its opal_common_ofi_provider_include "
+                        "names them, it leaves out shm, sockets, tcp, udp, usnic and net",
+                        offered);
+}
+
 json_t *cause_of_no_choice(const struct replayer *replayer, const json_t *step, json_t *calls)
 {
-    const struct selection include = open_mpi_list(step, true),
-                           exclude = open_mpi_list(step, false),
-                           filter = first_set(step, settings_filters);
+    const struct provider_list include = open_mpi_list(step, true),
+                               filter = first_set(step, settings_filters);
     json_t *offers = joined(json_object_get(step, "offer"), ", ");
     json_t *cause = include.list ? cause_of_include(replayer, step, include, calls) : NULL;
     const char *offered = json_string_value(offers);
 
-    if (cause)
+    if (cause) {
         add_detail(cause, json_sprintf("fi_getinfo offered %s", offered));
-    else if (exclude.list && !include.list)
-        cause = cause_new(step, json_sprintf("Open MPI took none of %s (%s=%s)", offered,
-                                             exclude.variable, exclude.list));
-    else if (step_setting(step, "OMPI_COMM_WORLD_SIZE") && !include.list)
-        cause = cause_new(step, json_sprintf("Open MPI took none of %s; unless its "
-                                             "opal_common_ofi_provider_include names them, it "
-                                             "leaves out shm, sockets, tcp, udp, usnic and net",
-                                             offered));
-    else
-        cause = cause_new(
-            step, json_sprintf("the program took none of %s, which fi_getinfo offered", offered));
+    } else {
+        cause = cause_new(step, describe_refusal(step, offered));
+        json_object_set_new(cause, "weak", json_true());
+    }
     if (filter.list)
         add_detail(cause,
                    json_sprintf("%s=%s limits what is offered", filter.variable, filter.list));
@@ -265,25 +274,39 @@ static const char *remedy_of(const json_t *step)
     return NULL;
 }
 
+/* Such as "fi_enable fails on tcp, domain lo: Address already in use (FI_TCP_IFACE=lo)". */
+static json_t *describe_failure(const json_t *step, const json_t *getinfo)
+{
+    const char *provider = text_of(step, "provider"), *domain = text_of(step, "domain");
+    char *text = NULL;
+    const json_t *item;
+    size_t i, size, settings = 0;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    fprintf(out, "%s %s", text_of(step, "call"), step_failed(step) ? "fails" : "never returned");
+    if (*provider)
+        fprintf(out, " on %s", provider);
+    if (*domain)
+        fprintf(out, ", domain %s", domain);
+    if (step_failed(step))
+        fprintf(out, ": %s", error_text(step));
+    json_array_foreach (json_object_get(getinfo, "setting"), i, item)
+        if (settings_concerns(json_string_value(item), provider))
+            fprintf(out, "%s%s", settings++ ? ", " : " (", json_string_value(item));
+    fputs(settings ? ")" : "", out);
+    fclose(out);
+    json_t *result = json_string(text);
+    free(text);
+    return result;
+}
+
 json_t *cause_of_failure(const json_t *step, const json_t *getinfo)
 {
-    json_t *own = json_array();
+    json_t *cause = cause_new(step, describe_failure(step, getinfo));
     const json_t *item;
     size_t i;
-
-    json_array_foreach (json_object_get(getinfo, "setting"), i, item)
-        if (settings_concerns(json_string_value(item), text_of(step, "provider")))
-            json_array_append(own, (json_t *)item);
-    json_t *settings = joined(own, ", ");
-    const bool has_settings = json_array_size(own) > 0;
-    json_t *cause = cause_new(
-        step, json_sprintf("%s %s%s%s%s%s%s%s%s%s%s", text_of(step, "call"),
-                           step_failed(step) ? "fails" : "never returned",
-                           *text_of(step, "provider") ? " on " : "", text_of(step, "provider"),
-                           *text_of(step, "domain") ? ", domain " : "", text_of(step, "domain"),
-                           step_failed(step) ? ": " : "", step_failed(step) ? error_text(step) : "",
-                           has_settings ? " (" : "", json_string_value(settings),
-                           has_settings ? ")" : ""));
 
     if (!step_failed(step))
         json_object_set_new(cause, "stalled", json_true());
@@ -291,7 +314,5 @@ json_t *cause_of_failure(const json_t *step, const json_t *getinfo)
         add_detail(cause, json_sprintf("libfabric warns: %s", json_string_value(item)));
     if (remedy_of(step))
         add_detail(cause, json_string(remedy_of(step)));
-    json_decref(settings);
-    json_decref(own);
     return cause;
 }

@@ -23,8 +23,8 @@ struct last_steps {
     const json_t *fabric;
 };
 
-/* Whether the provider that the call names is one that the process has been offered. */
-static bool is_picked(const json_t *steps, const json_t *call)
+/* Returns the step that offered the provider which the call names, or NULL. */
+static const json_t *picked_from(const json_t *steps, const json_t *call)
 {
     const char *provider = text_or_null(call, "provider");
     const json_t *step, *offer;
@@ -33,8 +33,8 @@ static bool is_picked(const json_t *steps, const json_t *call)
     json_array_foreach (provider ? steps : NULL, i, step)
         json_array_foreach (json_object_get(step, "offer"), j, offer)
             if (discovery_matches(json_string_value(offer), provider))
-                return true;
-    return false;
+                return step;
+    return NULL;
 }
 
 /*
@@ -46,7 +46,7 @@ static bool only_looks(const json_t *steps, const json_t *call, bool succeeded)
     const json_t *step;
     size_t i;
 
-    if (!json_object_get(call, "provider") || !step_failed(call) || is_picked(steps, call))
+    if (!json_object_get(call, "provider") || !step_failed(call) || picked_from(steps, call))
         return false;
     json_array_foreach (steps, i, step)
         if (step_is(step, "fi_getinfo") && !json_object_get(step, "provider"))
@@ -83,7 +83,7 @@ static bool has_other_transports(const json_t *getinfo)
     const char *pml = step_setting(getinfo, "OMPI_MCA_pml"),
                *btl = step_setting(getinfo, "OMPI_MCA_btl");
 
-    return step_setting(getinfo, "OMPI_COMM_WORLD_SIZE") && !(pml && strcmp(pml, "cm") == 0) &&
+    return json_object_get(getinfo, "open_mpi") && !(pml && strcmp(pml, "cm") == 0) &&
            !(btl && *btl != '^' && strstr(btl, "ofi"));
 }
 
@@ -97,7 +97,7 @@ static json_t *find_cause(const struct replayer *replayer, const json_t *steps, 
     /* A program that got nothing at all, and fell back, leaves its user asking why. */
     if (succeeded)
         return !last.offer && last.getinfo && step_failed(last.getinfo)
-                   ? cause_of_no_offer(replayer, last.getinfo, false, calls)
+                   ? cause_of_no_offer(replayer, last.getinfo, NULL, calls)
                    : NULL;
     if (step_is(final, "more"))
         return NULL;
@@ -106,10 +106,10 @@ static json_t *find_cause(const struct replayer *replayer, const json_t *steps, 
     if (last.failure)
         cause = cause_of_failure(last.failure, last.offer);
     else if (step_failed(last.getinfo))
-        cause = cause_of_no_offer(replayer, last.getinfo, is_picked(steps, last.getinfo), calls);
+        cause = cause_of_no_offer(replayer, last.getinfo, picked_from(steps, last.getinfo), calls);
     else if (last.getinfo && !last.fabric)
         cause = cause_of_no_choice(replayer, last.getinfo, calls);
-    if (has_other_transports(last.offer))
+    if (has_other_transports(last.getinfo ? last.getinfo : last.offer))
         json_object_set_new(cause, "doubtful", json_true());
     return cause;
 }

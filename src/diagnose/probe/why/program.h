@@ -42,17 +42,21 @@ json_t *replay(const struct replayer *replayer, const json_t *step, const char *
 /*
  * ---- cause.c ----
  *
- * A cause is an object with the `call`, a `text` and an array of `details`. It is marked `stalled`
- * if the call never returned, and `doubtful` if the program may have done without libfabric.
+ * A cause is an object with the `call`, a `text` and an array of `details`. It may have these
+ * marks:
+ *
+ *     weak       a sound rank looks the same for a moment, so any other cause is likelier
+ *     stalled    the call never returned. This is weak too, but counts even if others got past it
+ *     doubtful   the program may have done without libfabric
  */
 
 /*
  * For a call of fi_getinfo that failed, and for one whose answer the program did not use. Both add
- * its explanation to the array `calls`. `picked` says that the provider in the hints came from an
- * earlier answer.
+ * its explanation to the array `calls`. `picked_from` is the earlier step that offered the provider
+ * in the hints, or NULL.
  */
-json_t *cause_of_no_offer(const struct replayer *replayer, const json_t *step, bool picked,
-                          json_t *calls);
+json_t *cause_of_no_offer(const struct replayer *replayer, const json_t *step,
+                          const json_t *picked_from, json_t *calls);
 json_t *cause_of_no_choice(const struct replayer *replayer, const json_t *step, json_t *calls);
 
 /* For any other call. `getinfo` is the latest such step before it, or NULL. */

@@ -93,8 +93,8 @@ static void add_calls(json_t *report, const json_t *outcome)
     }
 }
 
-/* `stalls` gets the causes that count only if there is no other. */
-static void add_outcome(json_t *report, const json_t *state, const char *key, json_t *stalls)
+/* `weak` gets the causes that count only if there is no other. */
+static void add_outcome(json_t *report, const json_t *state, const char *key, json_t *weak)
 {
     json_t *outcomes = json_object_get(state, "outcomes"), *nodes = nodes_with(state, key), *item;
     const json_t *outcome = json_object_get(outcomes, key),
@@ -118,14 +118,15 @@ static void add_outcome(json_t *report, const json_t *state, const char *key, js
         if (!json_has_text(json_object_get(report, "offers"), json_string_value(item)))
             json_array_append(json_object_get(report, "offers"), item);
 
-    json_t *list =
-        flag_of(cause, "stalled") ? stalls
-        : overtaken               ? NULL
-                    : json_object_get(report, flag_of(cause, "doubtful") ? "suspects" : "causes");
-    if (cause && list) {
+    if (cause && (!overtaken || flag_of(cause, "stalled"))) {
+        json_t *list = flag_of(cause, "doubtful") ? json_object_get(report, "suspects")
+                       : flag_of(cause, "weak") || flag_of(cause, "stalled")
+                           ? weak
+                           : json_object_get(report, "causes");
         item = merge(list, cause, "call", "text", nodes);
-        json_object_del(item, "doubtful");
+        json_object_del(item, "weak");
         json_object_del(item, "stalled");
+        json_object_del(item, "doubtful");
     }
     if (!overtaken || !cause)
         add_calls(report, outcome);
@@ -196,18 +197,20 @@ json_t *summary_of(const json_t *state)
     json_t *report =
         json_pack("{s:[], s:[], s:[], s:[], s:[], s:[], s:[], s:b}", "causes", "suspects",
                   "endpoints", "offers", "nodes", "failures", "calls", "complete", true);
-    json_t *keys = furthest_first(json_object_get(state, "outcomes")), *stalls = json_array();
+    json_t *keys = furthest_first(json_object_get(state, "outcomes")), *weak = json_array();
     json_t *causes = json_object_get(report, "causes"), *key;
     size_t i;
 
     add_ending(report, state);
     json_array_foreach (keys, i, key)
-        add_outcome(report, state, json_string_value(key), stalls);
+        add_outcome(report, state, json_string_value(key), weak);
     if (strcmp(text_of(report, "outcome"), "succeeded") != 0)
         json_array_insert_new(causes, 0, find_disagreement(state));
     if (json_array_size(causes) == 0)
-        json_array_extend(causes, stalls);
-    json_decref(stalls);
+        json_array_extend(causes, weak);
+    else
+        json_array_clear(json_object_get(report, "suspects"));
+    json_decref(weak);
     json_decref(keys);
     return report;
 }

@@ -63,10 +63,10 @@ struct why_request {
 };
 
 /*
- * Runs a command to its end, and sets `failed` if it did not succeed. Returns the report; or JSON's
- * null, if another rank presents it; or NULL with a last error.
+ * Runs a command to its end, and sets `rank_failed` if it is a rank of a job and did not succeed.
+ * Returns the report; or JSON's null, if another rank presents it; or NULL with a last error.
  */
-json_t *capture_command(const struct why_request *request, bool *failed);
+json_t *capture_command(const struct why_request *request, bool *rank_failed);
 
 /* ---- output.c: these set the last error on failure ---- */
 
