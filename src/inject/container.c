@@ -78,7 +78,7 @@ json_t *inject_plan_container(const struct inject_request *request, const char *
     const struct list devices = host_files_devices();
 
     if (findings_ok(&plan->findings) && plan->mounts.count > 0) {
-        image_find_other_copies(plan);
+        image_check_mounts(plan);
         qsort(plan->mounts.items, plan->mounts.count, sizeof *plan->mounts.items, compare_targets);
         FOR_EACH (const struct bind_mount, mount, &plan->mounts) {
             check_path(plan, mount->source);

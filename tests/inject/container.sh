@@ -63,6 +63,9 @@ test_links_in_an_image_stay_in_it() {
     ln -sfn /opt/lib image/opt/lib
     plan_image 1 host/lib/libfabric.so.1
     finds error missing "needs libmpi.so.40"
+    ln -s libmpi.so.40 "image$libdir/libmpi.so.40"
+    plan_image 1 host
+    finds error in-the-way "leads into a loop of links"
 }
 
 test_the_images_cache_is_read_and_the_hosts_is_not() {
@@ -121,6 +124,22 @@ test_plugins_what_they_need_and_configuration_keep_the_hosts_paths() {
     mounts host/lib/libfabric "$PWD/host/lib/libfabric"
     mounts host/lib/libfabric /opt/lib/libfabric
     container_prints stack driven
+}
+
+test_mounts_hide_no_more_of_the_image_than_they_must() {
+    toy_image
+    module host/lib/libfabric/libtoy-fi.so ""
+    ln -s /usr host/lib/libfabric/elsewhere
+    mkdir -p image/opt/lib/libfabric/bin
+    plan_image 0 host/lib/libfabric.so.1
+    holds out "[.container.mounts[].target] | sort ==
+        ([\"/opt/lib/libfabric.so.1\", \"$PWD/host/lib/libfabric\"] | sort)"
+
+    mkdir -p "image$PWD/host/lib/libfabric"
+    mv image/usr/bin/app "image$PWD/host/lib/libfabric"
+    ln -s "$PWD/host/lib/libfabric/app" image/usr/bin
+    plan_image 1 host/lib/libfabric.so.1
+    finds error in-the-way "app would be hidden"
 }
 
 test_providers_that_lie_among_the_libraries_are_mounted_one_by_one() {
@@ -191,6 +210,14 @@ test_a_library_that_needs_a_newer_glibc_is_refused_with_both_versions() {
     holds out '.container == null'
     expect 1 weft inject plan --root image --app app --apptainer host
     [ ! -s out ] || fail "a plan that is refused gives a bind list: $(cat out)"
+
+    # The program does not load this one, which matters once it covers a copy in the image.
+    library host/lib/libfabric.so.1 "$(says fi_who host)" "$(versions 'FABRIC_1.0 { *; };')"
+    library host/lib/libmpi_cxx.so.40 "$(passes cxx newer)" future/libc.so.6
+    plan_image 0 host
+    library image/opt/lib/libmpi_cxx.so.40 "$(says cxx image)"
+    plan_image 1 host
+    finds error glibc "cannot replace the image's copy"
 }
 
 # The nodes are stand-ins, which have the numbers of /dev/null.

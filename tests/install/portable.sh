@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # The portable build unpacks what it carries. These cases use one for this machine's own glibc.
+# shellcheck disable=SC2154 # toy_mpi sets into
 source "$(dirname "$0")/user.sh"
+source "$(dirname "$0")/../inject/toy_env.sh"
 
 use_portable() {
     mkdir bin home
@@ -24,6 +26,15 @@ test_a_copy_alone_runs_and_injects() {
     rm -r home/.local
     prints ./app host host
     expect 0 weft inject check "$into"
+}
+
+test_an_injection_into_an_environment_outlives_what_was_unpacked() {
+    use_portable
+    toy_env
+    apply_env 0 host
+    rm -r home/.local
+    activate
+    prints stack/bin/app host host
 }
 
 test_it_has_four_commands_and_unpacks_nothing_unasked() {
@@ -63,7 +74,7 @@ test_a_damaged_file_is_replaced_and_a_whole_one_needs_no_writing() {
 test_a_folder_that_will_not_do_is_named() {
     use_portable
     touch file
-    WEFT_LIBDIR=file refuses 1 "cannot make file/" run -- true
+    WEFT_LIBDIR=./file refuses 1 "cannot make ./file/" run -- true
     contains err WEFT_LIBDIR
     chmod g+w "$(dirname "$(preloaded)")"
     refuses 1 "another user can write in" run -- true

@@ -97,7 +97,7 @@ const char *path_resolve(const char *path)
         const char *next = strcmp(part, "..") == 0 ? parent_of(done) : path_join(done, part);
         const char *target = read_link(next);
         if (target && ++links > LINK_LIMIT && *path_image(next))
-            return path_join(image, "(a loop of links)"); /* or the kernel would follow it out */
+            return path_join(image, PATH_LOOP); /* or the kernel would follow it out */
         if (!target || links > LINK_LIMIT) {
             done = next;
             continue;

@@ -21,6 +21,7 @@ const char *path_resolve(const char *path);
  * From now on `folder`, whose own links are resolved, is the root of a container's image: a link
  * or a `..` in it cannot lead out of it. path_image() returns it, or "" if `path` is not in it.
  */
+#define PATH_LOOP "(a loop of links)" /* in an image, the name that such a loop resolves to */
 void path_set_image(const char *folder);
 const char *path_image(const char *path);
 

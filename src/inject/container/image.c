@@ -1,7 +1,6 @@
-/* Finds programs and libraries in a container's image. */
+/* Finds the user's programs in a container's image. */
 #include "inject/container/passes.h"
 
-#include <fts.h>
 #include <string.h>
 
 #include "inject/common/path.h"
@@ -68,44 +67,4 @@ bool image_enter(struct plan *plan, const struct inject_request *given)
             list_add(&request->library_path, find_inside(root, as_given, folder));
     }
     return true;
-}
-
-static bool is_other_copy(const struct plan *plan, const char *path)
-{
-    const struct choice *choice = plan_choice(plan, basename(path));
-
-    if (!choice || choice->side != FROM_HOST || model_mounted_at(&plan->mounts, path))
-        return false;
-    const bool matters =
-        choice->asked || (choice->family && family_matches(choice->family->public, choice->name));
-    const struct elf_file *elf = matters ? elf_file_open(path, NULL) : NULL;
-    return elf && elf->machine == choice->host->elf->machine;
-}
-
-/* An unpacked image does not say what its environment is, so any copy may be the one in use. */
-void image_find_other_copies(struct plan *plan)
-{
-    char *const roots[] = {arena_format("%s", plan->request.root), NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
-    struct list folders = {0}, names = {0};
-
-    if (!walk) {
-        findings_add(&plan->findings, ERROR, "bad-directory", NULL, "cannot read %s: %m", roots[0]);
-        return;
-    }
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
-            continue;
-        if (is_other_copy(plan, entry->fts_path)) {
-            list_add_new_text(&folders, path_folder(entry->fts_path + strlen(roots[0])));
-            list_add_new_text(&names, arena_format("%s", entry->fts_name));
-        }
-    }
-    fts_close(walk);
-    if (names.count > 0)
-        findings_add(&plan->findings, WARNING, "other-copy",
-                     "If the image sets LD_LIBRARY_PATH, give its value with --library-path. If "
-                     "another program uses them, add it with --app.",
-                     "the image has copies of %s in %s, which stay as they are",
-                     list_summary(&names), list_summary(&folders));
 }

@@ -16,8 +16,7 @@
 #include "inject/container/host_files.h"
 #include "inject/plan/passes.h"
 
-/* Returns the mount, or NULL if another covers its place: nothing can be added to a read-only one.
- */
+/* Returns NULL if another mount covers the place, as nothing can be added to a read-only one. */
 static const struct bind_mount *add_mount(struct plan *plan, const char *source, const char *place)
 {
     const char *target = path_resolve(place);
@@ -25,6 +24,9 @@ static const struct bind_mount *add_mount(struct plan *plan, const char *source,
 
     if (model_mounted_at(&plan->mounts, place))
         return NULL;
+    if (strcmp(basename(target), PATH_LOOP) == 0)
+        findings_add(&plan->findings, ERROR, "in-the-way", "Remove it from the image.",
+                     "%s leads into a loop of links", place);
     if (path_exists(target) && path_is_folder(target) != path_is_folder(source))
         findings_add(&plan->findings, ERROR, "in-the-way", "Remove it from the image.",
                      "%s cannot be mounted on %s, since only one of them is a directory", source,
@@ -53,9 +55,11 @@ static bool add_with_links(struct plan *plan, const char *source, const char *pl
 
     FOR_EACH (const char, entry, &entries) {
         const char *link = path_link_target(entry);
-        if (link && path_exists(path_resolve(entry)))
-            add_mount(plan, path_resolve(entry),
-                      link[0] == '/' ? in_image(plan, link) : path_join(mount->target, link));
+        if (!link || !path_exists(path_resolve(entry)))
+            continue;
+        const char *end = link[0] == '/' ? in_image(plan, link) : path_join(mount->target, link);
+        if (!path_is_folder(end)) /* such as /etc, which must stay the image's */
+            add_mount(plan, path_resolve(entry), end);
     }
     return mount != NULL;
 }
@@ -67,6 +71,16 @@ static bool add_at_own_path(struct plan *plan, const char *path)
     const bool added = add_with_links(plan, resolved, in_image(plan, resolved));
 
     return add_with_links(plan, path, in_image(plan, path)) || added;
+}
+
+static bool has_subfolder(const char *folder)
+{
+    const struct list entries = path_matches(folder, "*");
+
+    FOR_EACH (const char, entry, &entries)
+        if (path_is_folder(entry))
+            return true;
+    return false;
 }
 
 /* The whole directory, which hides any plugins that the image has there. */
@@ -83,9 +97,12 @@ static bool add_plugin(struct plan *plan, const struct load_step *step)
 
     if (!path_is_within(source, home))
         return added;
-    /* Some, such as UCX, look beside the file that they were loaded from. */
+    /*
+     * Some, such as UCX, look beside the file that they were loaded from. The image may have more
+     * than plugins there: Red Hat's /usr/lib64/openmpi is a whole prefix.
+     */
     const char *beside = path_join(path_folder(opener->found_at), source + strlen(home) + 1);
-    return add_with_links(plan, source, beside) || added;
+    return (!has_subfolder(beside) && add_with_links(plan, source, beside)) || added;
 }
 
 /* The trusted directory that has libc is sure to exist, and to be for this architecture. */
@@ -179,10 +196,9 @@ static void open_stray_plugins(const struct plan *plan, struct list *steps)
         }
 }
 
-static bool fix_program(struct plan *plan, struct program *program)
+static void load_with_mounts(const struct plan *plan, struct program *program)
 {
     struct model_env *env = ARENA_NEW(struct model_env);
-    bool fixed = false;
 
     env->loader = program->loader;
     env->library_path = plan->request.library_path;
@@ -194,7 +210,13 @@ static bool fix_program(struct plan *plan, struct program *program)
     const size_t first_stray = program->after.count;
     open_stray_plugins(plan, &program->after);
     plan_open_plugins(&program->after, first_stray);
+}
 
+static bool fix_program(struct plan *plan, struct program *program)
+{
+    bool fixed = false;
+
+    load_with_mounts(plan, program);
     FOR_EACH (const struct load_step, step, &program->after) {
         const bool hosts_plugin = step->parent && plan_on_host(plan, step);
         const struct lookup *miss = solve_first_miss(plan, program, step);

@@ -14,5 +14,5 @@ bool image_enter(struct plan *plan, const struct inject_request *given);
 /* Fills in the plan's mounts and each program's `after`, so that what was chosen is loaded. */
 void mounts_solve(struct plan *plan);
 
-/* Warns of copies of the injected libraries that the image has, and that no mount covers. */
-void image_find_other_copies(struct plan *plan);
+/* Reports what the mounts would break in the image, or miss, that no named program shows. */
+void image_check_mounts(struct plan *plan);

@@ -137,20 +137,3 @@ const struct loader *loader_of_host(void)
         return FAIL(NULL, "/bin/sh does not name the host's loader");
     return loader_open(program->interpreter);
 }
-
-/* Not every release adds a symbol version, so this reads the banner that libc prints when run. */
-const char *loader_libc_release(const struct elf_file *libc)
-{
-    static const char words[] = " release version ";
-    const char *banner = memmem(libc->bytes, libc->size, words, strlen(words));
-
-    if (!banner)
-        return NULL;
-    const char *number = banner + strlen(words);
-    const size_t rest = (size_t)(libc->bytes + libc->size - number);
-    char *release = arena_format("%.*s", (int)MIN(rest, 16), number);
-    size_t length = strspn(release, "0123456789.");
-    length -= length > 0 && release[length - 1] == '.';
-    release[length] = '\0';
-    return length > 0 ? release : NULL;
-}

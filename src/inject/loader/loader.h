@@ -22,9 +22,6 @@ const struct loader *loader_of_host(void);
 /* Where an absolute `path` that the loader is given lies, seen from outside its image. */
 const char *loader_locate(const struct loader *loader, const char *path);
 
-/* The release that a libc.so.6 says it is, such as "2.28"; or NULL. */
-const char *loader_libc_release(const struct elf_file *libc);
-
 /* ---- cache.c: the loader's cache, ld.so.cache ---- */
 
 enum {

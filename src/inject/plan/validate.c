@@ -7,6 +7,7 @@
 
 #include "inject/common/path.h"
 #include "inject/loader/bind.h"
+#include "inject/loader/libc.h"
 #include "inject/plan/passes.h"
 
 static struct load_problem *new_problem(const char *code, const char *remedy, const char *cause)
@@ -50,20 +51,12 @@ static struct load_problem *explain_miss(const struct plan *plan, const struct l
                      plan->into));
 }
 
-/* Names the newest glibc that the library asks for, and the one that the stack has. */
 static const char *compare_glibc(const struct bind_fault *fault)
 {
     const struct object *libc = model_find(fault->object->step, "libc.so.6");
-    const char *release = libc ? loader_libc_release(libc->elf) : NULL, *newest = NULL;
+    const char *versions = libc ? libc_too_old(libc->elf, fault->object->elf) : NULL;
 
-    FOR_EACH (const struct version_need, need, &fault->object->elf->version_needs)
-        if (strncmp(need->version, "GLIBC_2", 7) == 0 &&
-            (!newest || strverscmp(need->version, newest) > 0))
-            newest = need->version;
-    if (!release || !newest || strverscmp(strchr(newest, '_') + 1, release) <= 0)
-        return "";
-    return arena_format(": it needs glibc %s, and that is glibc %s", strchr(newest, '_') + 1,
-                        release);
+    return versions ? arena_format(": %s", versions) : "";
 }
 
 static struct load_problem *explain_version(const struct bind_fault *fault)
