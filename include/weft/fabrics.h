@@ -16,6 +16,10 @@
  *   "sdkProtocol"    bool    false: neither serve nor speak the MXL SDK's protocol, which has no
  *                            secret. Default true. That protocol needs remote writes, so it is
  *                            always off while "remoteWrite" is.
+ *   "encrypt"        bool    true: encrypt and authenticate every link with TLS 1.3, and refuse a
+ *                            peer that cannot. It implies the direct path on tcp, and turns
+ *                            "sdkProtocol" off. Default false: encrypt only if the peer asks.
+ *   "dscp"           number  Mark what this end sends with a DSCP, from 0 to 63. Default 0.
  *   "controlPort"    number  Target: the TCP port of the handshake. Default: a free one, which is
  *                            remembered in the domain.
  *   "advertise"      string  Target: the host that initiators must connect to, if that is not the

@@ -77,14 +77,14 @@ int frame_receive(int fd, const struct frame_format *format, void *frame, size_t
     }
 }
 
-static int fill(struct frame_reader *reader, int fd)
+static int fill(struct frame_reader *reader, frame_io *receive, void *connection)
 {
     reader->end -= reader->start;
     memmove(reader->bytes, reader->bytes + reader->start, reader->end);
     reader->start = 0;
 
     const size_t room = sizeof reader->bytes - reader->end;
-    const ssize_t got = recv(fd, reader->bytes + reader->end, room, 0);
+    const ssize_t got = receive(connection, reader->bytes + reader->end, room);
     if (got <= 0)
         return got == 0 ? ESHUTDOWN : errno == EINTR ? EAGAIN : errno;
     reader->end += (size_t)got;
@@ -92,8 +92,8 @@ static int fill(struct frame_reader *reader, int fd)
     return 0;
 }
 
-int frame_read(struct frame_reader *reader, int fd, const struct frame_format *format,
-               const uint8_t **frame, size_t *size)
+int frame_read(struct frame_reader *reader, frame_io *receive, void *connection,
+               const struct frame_format *format, const uint8_t **frame, size_t *size)
 {
     for (;;) {
         *frame = reader->bytes + reader->start;
@@ -106,7 +106,7 @@ int frame_read(struct frame_reader *reader, int fd, const struct frame_format *f
             reader->drained = false;
             return EAGAIN;
         }
-        error = fill(reader, fd);
+        error = fill(reader, receive, connection);
         if (error != 0)
             return error;
     }
@@ -126,12 +126,12 @@ uint8_t *frame_queue_add(struct frame_queue *queue, size_t size)
     return queue->bytes + queue->used - size;
 }
 
-int frame_queue_flush(struct frame_queue *queue, int fd)
+int frame_queue_flush(struct frame_queue *queue, frame_io *transmit, void *connection)
 {
     if (queue->used == 0)
         return 0;
 
-    const ssize_t sent = send(fd, queue->bytes, queue->used, MSG_NOSIGNAL);
+    const ssize_t sent = transmit(connection, queue->bytes, queue->used);
     if (sent < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : errno;
     queue->used -= (size_t)sent;

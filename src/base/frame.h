@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct frame_format {
     size_t header_size;
@@ -53,6 +54,9 @@ enum {
     FRAME_QUEUE_LIMIT = 16 << 20, /* the most bytes that may wait to be sent */
 };
 
+/* Moves bytes as recv or send does, perhaps through another layer such as TLS. */
+typedef ssize_t frame_io(void *connection, void *bytes, size_t size);
+
 struct frame_reader {
     uint8_t bytes[FRAME_READER_SIZE];
     size_t start, end;
@@ -65,11 +69,11 @@ struct frame_queue {
 };
 
 /* Points `frame` at the next frame, header and body, which stays valid until the next call. */
-int frame_read(struct frame_reader *reader, int fd, const struct frame_format *format,
-               const uint8_t **frame, size_t *size);
+int frame_read(struct frame_reader *reader, frame_io *receive, void *connection,
+               const struct frame_format *format, const uint8_t **frame, size_t *size);
 
 /* Appends `size` bytes for the caller to fill. Returns NULL past the limit or out of memory. */
 uint8_t *frame_queue_add(struct frame_queue *queue, size_t size);
 
 /* Sends what the socket takes. If `used` is not 0 afterwards, call again once it is writable. */
-int frame_queue_flush(struct frame_queue *queue, int fd);
+int frame_queue_flush(struct frame_queue *queue, frame_io *transmit, void *connection);

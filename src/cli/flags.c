@@ -166,7 +166,7 @@ bool cli_take_flag(const struct cli_flag *flag, const char *value)
         return cli_flow_id(value);
     }
     if (flag->number)
-        return cli_number(name, value, 1, flag->max, flag->number);
+        return cli_number(name, value, !flag->from_zero, flag->max, flag->number);
     if (flag->ns)
         return cli_seconds(name, value, flag->ns);
     if (flag->width)

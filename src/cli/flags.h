@@ -17,6 +17,7 @@ struct cli_flag {
     const char **text_or_null; /* as in the MXL SDK's demo, an empty value counts as not given */
     const char **flow_id;      /* a UUID, in either case */
     uint64_t *number, max;     /* from 1 to `max` */
+    bool from_zero;            /* or from 0 */
     uint64_t *ns;              /* from seconds, such as "2" or "0.25" */
     uint32_t *width, *height;  /* from "1920x1080" */
     mxlRational *rate;         /* "50", "30000/1001", "12.5", or an NTSC rate such as "29.97" */

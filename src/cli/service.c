@@ -39,6 +39,10 @@ bool service_take_item(const struct cli_flag *flag, const char *text)
 bool service_spread(struct service_call *call, const char *list, const char *key, char **values,
                     int count)
 {
+    if (call->encrypt)
+        json_object_set_new(call->entry, "encrypt", json_true());
+    if (call->dscp)
+        json_object_set_new(call->entry, "dscp", json_integer((json_int_t)call->dscp));
     for (int i = 0; i < count; i++) {
         json_t *entry = i == 0 ? call->entry : json_copy(call->entry);
         if (i > 0 && json_array_append_new(json_object_get(call->settings, list), entry) != 0)
@@ -107,7 +111,8 @@ static int run_call(const struct service_call *call)
         json_object_set_new(call->settings, "no_token", json_true());
     if (call->threads)
         json_object_set_new(call->settings, "threads", json_integer((json_int_t)call->threads));
-    if (call->config && json_object_size(call->settings) + json_object_size(call->entry) > 1)
+    if (call->config && (call->encrypt || call->dscp ||
+                         json_object_size(call->settings) + json_object_size(call->entry) > 1))
         return cli_usage("with --config, all other settings go in the file");
 
     json_t *settings = load(call);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/link_flags.h"
 #include "service/limits.h"
 
 /* For a flag whose value becomes the member `name` of a JSON object, or is added to that array. */
@@ -21,6 +21,8 @@
     {"tls-key", SETS((call)->settings, "tls_key")},                \
     {"allow-host", APPENDS((call)->settings, "allow_hosts")},      \
     {"threads", .number = &(call)->threads, .max = LIMIT_THREADS}, \
+    {"encrypt", .given = &(call)->encrypt},                        \
+    DSCP_FLAG((call)->dscp),                                       \
     {"provider", 'p', SETS((call)->entry, "provider")},            \
     {"node", 'n', SETS((call)->entry, "node")}
 /* clang-format on */
@@ -30,7 +32,8 @@
     "      --allow-host NAME    without a token: another name that this host is called by\n"       \
     "      --tls-cert FILE      listen with TLS, with this certificate in PEM\n"                   \
     "      --tls-key FILE       and this key\n"                                                    \
-    "  -p, --provider NAME      use just this libfabric provider (default: the fastest)\n"         \
+    "  -p, --provider NAME      use just this libfabric provider (default: the "                   \
+    "fastest)\n" NETWORK_FLAGS_HELP                                                                \
     "      --threads N          that move media (default: one a core, up to 4)\n"                  \
     "      --config FILE        take all settings from JSON, and reread it on SIGHUP\n"            \
     "      --check              only check the settings, and not the files that they name\n"
@@ -39,8 +42,8 @@ struct service_call {
     json_t *settings;
     json_t *entry; /* its one entry of "serve" or "pull" */
     const char *config;
-    uint64_t threads;
-    bool only_checks, no_token;
+    uint64_t threads, dscp;
+    bool only_checks, no_token, encrypt;
 };
 
 /* If the text is not UTF-8, these print a usage error and return false. */

@@ -168,10 +168,15 @@ static mxlStatus add_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo i
         .resources = {.node = initiator->settings.node,
                       .poller = &initiator->poller,
                       .providers = &initiator->providers,
-                      .pool = initiator->pool},
+                      .pool = initiator->pool,
+                      .encrypt = initiator->settings.encrypt,
+                      .dscp = (uint8_t)initiator->settings.dscp},
     };
     struct target_route *route;
 
+    if (!info->has_weft && initiator->settings.encrypt)
+        return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
+                    "%s speaks only the MXL SDK's protocol, which cannot be encrypted", info->name);
     if (!info->has_weft && !initiator->settings.sdk_protocol)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, and %s is turned off", info->name,
@@ -268,6 +273,7 @@ static mxlStatus report_refusal_status(const struct target_route *route)
         [LINK_REFUSED_FORMAT] = MXL_ERR_CONFLICT,
         [LINK_REFUSED_BUSY] = MXL_ERR_EXISTS,
         [LINK_REFUSED_PROVIDER] = MXL_ERR_NO_FABRIC,
+        [LINK_REFUSED_ENCRYPTION] = MXL_ERR_UNSUPPORTED_OPERATION,
     };
 
     return FAIL(statuses[route->refusal], "the link with %s is refused: %s", route->info->name,

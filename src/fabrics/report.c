@@ -42,6 +42,7 @@ void report_connected(struct report *report, weft_link_path path, const struct l
     status->state = WEFT_LINK_CONNECTED;
     status->path = path;
     status->direct = params->direct;
+    status->encrypted = params->encrypted;
     status->round_trip_ns = params->round_trip;
     status->reason[0] = '\0';
     status->reconnects += report->has_connected;

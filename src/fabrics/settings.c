@@ -58,12 +58,14 @@ static bool read_flag(const json_t *options, const char *key, bool *flag)
     return true;
 }
 
-static bool read_number(const json_t *options, const char *key, uint32_t most, uint32_t *number)
+static bool read_number(const json_t *options, const char *key, uint32_t least, uint32_t most,
+                        uint32_t *number)
 {
     const json_t *value = json_object_get(options, key);
 
-    if (value && !(json_number_value(value) >= 1 && json_number_value(value) <= most))
-        return FAIL(false, "the option \"%s\" must be a number from 1 to %u", key, most);
+    if (value && !(json_is_number(value) && json_number_value(value) >= least &&
+                   json_number_value(value) <= most))
+        return FAIL(false, "the option \"%s\" must be a number from %u to %u", key, least, most);
     *number = value ? (uint32_t)json_number_value(value) : *number;
     return true;
 }
@@ -83,11 +85,15 @@ static bool read_options(const char *text, struct settings *settings)
         options && read_text(options, "provider", settings->provider, sizeof settings->provider) &&
         read_text(options, "advertise", settings->advertise, sizeof settings->advertise) &&
         read_flag(options, "remoteWrite", &settings->writes) &&
+        read_flag(options, "encrypt", &settings->encrypt) &&
         read_flag(options, "direct", &settings->direct) &&
         read_flag(options, "sdkProtocol", &settings->sdk_protocol) &&
-        read_number(options, "controlPort", UINT16_MAX, &settings->control_port) &&
-        read_number(options, "cqDepth", QUEUE_DEPTH_MAX, &settings->queue_depth);
+        read_number(options, "dscp", 0, LINK_DSCP_MAX, &settings->dscp) &&
+        read_number(options, "controlPort", 1, UINT16_MAX, &settings->control_port) &&
+        read_number(options, "cqDepth", 1, QUEUE_DEPTH_MAX, &settings->queue_depth);
 
+    /* WEFT_DIRECT only sets a default, and encryption needs the direct path. */
+    settings->direct |= settings->encrypt && !json_object_get(options, "direct");
     json_decref(options);
     return read;
 }
@@ -117,7 +123,11 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
         return MXL_ERR_INVALID_ARG;
     if (strcmp(settings->provider, "any") == 0)
         settings->provider[0] = '\0';
-    settings->sdk_protocol &= settings->writes;
+    settings->sdk_protocol &= settings->writes && !settings->encrypt;
+    if (settings->encrypt && !backend_can_encrypt(settings->provider, settings->direct))
+        return FAIL_IN(MXL_ERR_NO_FABRIC, "cannot encrypt");
+    if (settings->encrypt)
+        text_copy(settings->provider, sizeof settings->provider, "tcp");
     return MXL_STATUS_OK;
 }
 

@@ -11,12 +11,12 @@
 struct settings {
     char provider[LINK_NAME_MAX]; /* "": any */
     char node[NET_TEXT_MAX], service[NET_TEXT_MAX];
-    bool writes, direct, sdk_protocol;
+    bool writes, direct, sdk_protocol, encrypt;
     char advertise[256];
-    uint32_t control_port, queue_depth; /* 0: not given */
+    uint32_t control_port, queue_depth, dscp; /* 0: not given */
 };
 
-/* Fails with MXL_ERR_INVALID_ARG. */
+/* Fails with MXL_ERR_INVALID_ARG, or with MXL_ERR_NO_FABRIC if it cannot encrypt as asked. */
 mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *options,
                         struct settings *settings);
 

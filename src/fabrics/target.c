@@ -126,7 +126,9 @@ static bool start_listener(mxlFabricsTarget target)
                       .providers = &target->endpoints.providers,
                       .pool = target->pool,
                       .passive = &target->endpoints.passive,
-                      .queue_depth = target->settings.queue_depth},
+                      .queue_depth = target->settings.queue_depth,
+                      .encrypt = target->settings.encrypt,
+                      .dscp = (uint8_t)target->settings.dscp},
         .hooks = &hooks,
         .context = target,
     };

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "link/tcp.h"
 
 static void append(char text[LINK_TEXT_MAX], const char *more)
 {
@@ -46,6 +47,7 @@ enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dia
     attempt->setup = (struct channel_setup){
         .resources = &config->resources, .provider = attempt->params.provider, .peer = config->to};
     net_local_address(fd, &attempt->setup.local);
+    tcp_mark(fd, config->resources.dscp);
     control_open(&attempt->control, fd, config->resources.poller);
     net_text(&config->to, attempt->params.peer);
     if (!random_fill(attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE))
@@ -56,6 +58,8 @@ enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dia
     wire_put_u16(&hello.body, HANDSHAKE_VERSION);
     wire_put(&hello.body, attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE);
     handshake_put_mac(&hello, config->secret, &attempt->nonces);
+    wire_put_u8(&hello.body, config->resources.encrypt ? GREETING_ENCRYPT : 0);
+    handshake_derive_key(attempt->key, config->secret, hello.body.data, hello.body.used);
     control_queue(&attempt->control, &hello);
     return ATTEMPT_OK;
 }
@@ -73,6 +77,8 @@ static uint32_t flags_to_exclude(const struct link_attempt *attempt)
 {
     const struct backend *backend = attempt->setup.backend;
 
+    if (attempt->params.encrypted) /* no other back end can encrypt */
+        return 0;
     if (backend && !backend_is_default(backend))
         return attempt->plan->excluded | backend->flag;
     return attempt->state >= ATTEMPT_TRIAL_WRITING ? backend_flags(NULL) | OFFER_WRITES : 0;
@@ -111,13 +117,14 @@ static void read_candidates(const struct link_attempt *attempt, struct wire_in *
     const bool same_host = wire_get_u64(body) == handshake_host(&attempt->nonces);
     const uint8_t count = wire_get_u8(body);
 
-    for (uint8_t i = 0; i < count && candidates->count < HANDSHAKE_PROVIDERS_MAX; i++) {
-        char *name = candidates->names[candidates->count];
+    for (uint8_t i = 0; i < count; i++) {
+        char name[LINK_NAME_MAX];
         wire_get_text(body, name, LINK_NAME_MAX);
         append(candidates->offered, name);
-        if (*pinned ? strcmp(name, pinned) == 0
-                    : count == 1 || same_host || strcmp(name, "shm") != 0)
-            candidates->count++;
+        if (candidates->count < HANDSHAKE_PROVIDERS_MAX &&
+            (*pinned ? strcmp(name, pinned) == 0
+                     : count == 1 || same_host || strcmp(name, "shm") != 0))
+            text_copy(candidates->names[candidates->count++], LINK_NAME_MAX, name);
     }
 }
 
@@ -127,7 +134,8 @@ static bool choose_backend(struct link_attempt *attempt, uint32_t flags,
 {
     struct channel_setup *setup = &attempt->setup;
 
-    setup->backend = backend_choose(setup->provider, flags);
+    if (!backend_assign(setup, flags))
+        return false;
     attempt->params.direct = !backend_is_default(setup->backend);
     return setup->backend->limits(setup, attempt->config->message_size + MESSAGE_HEADER_SIZE,
                                   limits);
@@ -157,11 +165,32 @@ static bool send_offer(struct link_attempt *attempt, const char *provider)
     return true;
 }
 
+/* The link is encrypted if either end asks for that. Returns false to refuse it. */
+static bool agree_on_encryption(struct link_attempt *attempt, bool listener_encrypts)
+{
+    const struct dialer_config *config = attempt->config;
+
+    if (!listener_encrypts)
+        return !config->resources.encrypt ||
+               FAIL(false,
+                    "the initiator asks for encryption, which the target's release of Weft lacks");
+    if (!backend_can_encrypt(config->provider, config->direct))
+        return FAIL_IN(false, "the target asks for encryption, but at the initiator");
+
+    control_queue_empty(&attempt->control, FRAME_STARTTLS);
+    control_encrypt(&attempt->control, attempt->key, false);
+    attempt->setup.key = attempt->key;
+    attempt->params.encrypted = true;
+    attempt->plan->excluded = 0;
+    return true;
+}
+
 static enum attempt_result on_challenge(struct link_attempt *attempt, struct wire_in *body)
 {
     struct attempt_plan *plan = attempt->plan;
     struct candidates candidates = {0};
 
+    handshake_derive_key(attempt->key, attempt->key, body->data, body->left);
     attempt->version = wire_get_u16(body);
     wire_get(body, attempt->nonces.listener, HANDSHAKE_NONCE_SIZE);
     if (!handshake_check_mac(body, FRAME_CHALLENGE, attempt->config->secret, &attempt->nonces))
@@ -171,6 +200,8 @@ static enum attempt_result on_challenge(struct link_attempt *attempt, struct wir
     if (body->overrun || attempt->version < HANDSHAKE_OLDEST_VERSION ||
         attempt->version > HANDSHAKE_VERSION)
         return malformed("CHALLENGE");
+    if (!agree_on_encryption(attempt, wire_get_u8(body) & GREETING_ENCRYPT))
+        return refuse(attempt, LINK_REFUSED_ENCRYPTION);
     if (candidates.count == 0)
         return refuse(attempt,
                       FAIL(LINK_REFUSED_PROVIDER,
@@ -309,7 +340,9 @@ static void finish(struct link_attempt *attempt, bool writes)
     }
     params->writes = writes;
     snprintf(params->choice, sizeof params->choice, "%s %s; %s", params->provider,
-             attempt->plan->candidate_count > 1 ? "is the fastest that works" : "was asked for",
+             params->encrypted                    ? "is encrypted with TLS 1.3"
+             : attempt->plan->candidate_count > 1 ? "is the fastest that works"
+                                                  : "was asked for",
              writes                        ? "a trial write arrived whole"
              : config->sources->count == 0 ? "transfers are small, so they go as messages"
              : prefers_messages(attempt)   ? "the target is far, so transfers go as messages"

@@ -49,6 +49,7 @@ struct link_attempt {
     struct outbound out;
     uint16_t version;
     struct nonces nonces;
+    uint8_t key[TLS_KEY_SIZE];
     uint32_t offered; /* flags */
     struct channel_setup setup;
     struct link_params params;

@@ -1,6 +1,7 @@
 /* The list of back ends, in the order in which a link tries them. */
 #include "link/backend.h"
 
+#include "base/error.h"
 #include "link/direct/direct.h"
 #include "link/ofi/channel.h"
 
@@ -30,4 +31,21 @@ const struct backend *backend_choose(const char *provider, uint32_t flags)
            (!serves(backends[i], provider) || (backends[i]->flag & ~flags)))
         i++;
     return backends[i];
+}
+
+bool backend_assign(struct channel_setup *setup, uint32_t flags)
+{
+    setup->backend = backend_choose(setup->provider, flags);
+    return !setup->key || setup->backend->encrypts ||
+           FAIL(false, "this path on %s cannot be encrypted", setup->provider);
+}
+
+bool backend_can_encrypt(const char *provider, bool direct)
+{
+    if (*provider && !backend_choose(provider, backend_flags(NULL))->encrypts)
+        return FAIL(false, "provider %s cannot be encrypted; only tcp can", provider);
+    if (!direct)
+        return FAIL(false,
+                    "the direct path is turned off, and libfabric's tcp cannot be encrypted");
+    return tls_load();
 }

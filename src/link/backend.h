@@ -24,6 +24,8 @@ struct link_resources {
     struct ofi_pool *pool;       /* queues for links that only send messages to share, or NULL */
     struct ofi_passive *passive; /* a passive endpoint that the target already has, or NULL */
     size_t queue_depth;          /* the least size of a completion queue; may be 0 */
+    bool encrypt;                /* refuse any link that is not encrypted */
+    uint8_t dscp;                /* to mark what this end sends with; 0 for none */
 };
 
 /* One channel that is being set up, at either end. */
@@ -36,6 +38,7 @@ struct channel_setup {
     bool writes;                    /* the channel may be used for remote writes */
     uint64_t token;                 /* the listening end's random name for the channel */
     struct channel_limits limits;   /* as agreed by the two ends */
+    const uint8_t *key;             /* of the control connection's TLS; NULL in the clear */
     /*
      * At the dialling end, if the peer made the control connection: a second one that it made. A
      * back end that takes it sets it to -1. Otherwise this is NULL.
@@ -51,6 +54,7 @@ struct backend {
     const char *provider; /* the provider that it replaces; NULL if it serves every provider */
     uint32_t flag;        /* its bit in OFFER and ACCEPT; libfabric, the default, has none */
     const char *remark;   /* added to the reason for the choice in a link's status, or "" */
+    bool encrypts;        /* it encrypts its channel if the set-up has a key */
 
     /* Whether it takes libfabric to make sense of this local node. It may not be NULL. */
     bool (*needs_libfabric)(const char *node);
@@ -85,6 +89,13 @@ uint32_t backend_flags(const char *provider);
 
 /* The first back end in the list that serves `provider` and needs no flag beyond `flags`. */
 const struct backend *backend_choose(const char *provider, uint32_t flags);
+
+/* Sets `setup->backend` in the same way. Fails if the link has a key, and that cannot encrypt. */
+bool backend_assign(struct channel_setup *setup, uint32_t flags);
+
+/* Whether an end that is set up so could encrypt a link. `provider` may be "". Sets the last error.
+ */
+bool backend_can_encrypt(const char *provider, bool direct);
 
 /* The default is last in the list, so there is no other back end to fall back to. */
 static inline bool backend_is_default(const struct backend *backend)

@@ -40,6 +40,19 @@ void control_measure(struct control *control)
     tcp_tune_for_control(control->fd, control->round_trip);
 }
 
+void control_encrypt(struct control *control, const uint8_t key[TLS_KEY_SIZE], bool is_client)
+{
+    control_flush(control);
+    /* Bytes that came in the clear must not pass for bytes that came through TLS. */
+    if (control->in.start < control->in.end || control->out.used > 0)
+        fail(control, EPROTO);
+    control->in.start = control->in.end;
+    control->encrypted = true;
+    control->tls = control->error ? NULL : tls_open(control->fd, key, is_client ? TLS_CLIENT : 0);
+    if (!control->tls)
+        fail(control, ENOMEM);
+}
+
 void control_close(struct control *control)
 {
     if (control->fd >= 0) {
@@ -50,6 +63,7 @@ void control_close(struct control *control)
         recv(control->fd, control->in.bytes, sizeof control->in.bytes, 0);
         close(control->fd);
     }
+    tls_close(control->tls);
     free(control->out.bytes);
     *control = CONTROL_CLOSED;
 }
@@ -88,12 +102,30 @@ void control_queue_empty(struct control *control, enum frame_type type)
     control_queue(control, &(struct control_frame){type, {.data = &nothing}});
 }
 
+static ssize_t transmit(void *connection, void *bytes, size_t size)
+{
+    struct control *control = connection;
+
+    return tls_send(control->tls, control->fd, &(struct iovec){bytes, size}, 1);
+}
+
+static ssize_t receive(void *connection, void *bytes, size_t size)
+{
+    struct control *control = connection;
+
+    /* If TLS could not start, nothing more is read. */
+    return control->encrypted && !control->tls
+               ? 0
+               : tls_receive(control->tls, control->fd, bytes, size);
+}
+
+/* Until TLS is up, frames wait for input and not for room in the socket. */
 void control_flush(struct control *control)
 {
-    if (control->out.used == 0 || control->error)
+    if (control->out.used == 0 || control->error || !tls_is_established(control->tls))
         return;
 
-    const int error = frame_queue_flush(&control->out, control->fd);
+    const int error = frame_queue_flush(&control->out, transmit, control);
     if (error) {
         fail(control, error);
     } else if (control->blocked != (control->out.used > 0)) {
@@ -106,7 +138,7 @@ void control_flush(struct control *control)
 unsigned control_read(struct control *control, struct wire_in *body)
 {
     static const struct frame_format format = {FRAME_HEADER_SIZE, body_size};
-    const int error = frame_read(&control->in, control->fd, &format, &body->data, &body->left);
+    const int error = frame_read(&control->in, receive, control, &format, &body->data, &body->left);
 
     if (error && error != EAGAIN)
         fail(control, error);
@@ -119,6 +151,8 @@ unsigned control_read(struct control *control, struct wire_in *body)
 
 const char *control_failure(const struct control *control)
 {
+    if (tls_failure(control->tls))
+        return tls_failure(control->tls);
     switch (control->error) {
     case ESHUTDOWN:
     case EPIPE:

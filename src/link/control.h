@@ -1,12 +1,13 @@
 /*
- * The control connection of a link: typed frames over a TCP or Unix socket. It carries the
- * handshake, the pings, and everything that goes from the receiver back to the sender.
+ * The control connection of a link: typed frames over a TCP or Unix socket, or over TLS. It
+ * carries the handshake, the pings, and everything that goes from the receiver back to the sender.
  * docs/protocol.md lists each frame's fields.
  */
 #pragma once
 
 #include "base/frame.h"
 #include "link/poller.h"
+#include "link/tls.h"
 #include "link/wire.h"
 
 enum frame_type {
@@ -29,6 +30,7 @@ enum frame_type {
     FRAME_POLLED = 17,
     FRAME_BYE = 18,
     FRAME_STREAM = 19,
+    FRAME_STARTTLS = 20,
 };
 
 enum {
@@ -49,8 +51,10 @@ struct control_frame {
 struct control {
     struct poller *poller;
     int fd;
-    int error;    /* an errno once the connection has failed; ESHUTDOWN if the peer closed it */
-    bool blocked; /* the socket is full, and the poller waits for room in it */
+    bool encrypted;
+    struct tls *tls; /* NULL in the clear, or if TLS could not start */
+    int error;       /* an errno once the connection has failed; ESHUTDOWN if the peer closed it */
+    bool blocked;    /* the socket is full, and the poller waits for room in it */
     uint64_t round_trip; /* as of the last control_measure; 0 on a Unix socket */
     struct frame_reader in;
     struct frame_queue out;
@@ -67,6 +71,12 @@ void control_close(struct control *control);
  * sample to go by.
  */
 void control_measure(struct control *control);
+
+/*
+ * Puts TLS under every later frame. The server calls this after it has queued STARTTLS, and the
+ * client when it has read that. If TLS cannot start, the connection fails.
+ */
+void control_encrypt(struct control *control, const uint8_t key[TLS_KEY_SIZE], bool is_client);
 
 /* Closes the connection but keeps its socket open, and returns the socket. */
 int control_detach(struct control *control);

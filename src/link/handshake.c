@@ -37,6 +37,15 @@ bool handshake_check_mac(struct wire_in *body, enum frame_type type, const uint8
     return crypto_verify_32(wanted, given) == 0;
 }
 
+void handshake_derive_key(uint8_t derived[TLS_KEY_SIZE], const uint8_t key[TLS_KEY_SIZE],
+                          const void *bytes, size_t size)
+{
+    uint8_t made[crypto_auth_hmacsha256_BYTES];
+
+    crypto_auth_hmacsha256(made, bytes, size, key);
+    memcpy(derived, made, TLS_KEY_SIZE);
+}
+
 uint64_t handshake_host(const struct nonces *nonces)
 {
     struct stat memory = {0}, processes = {0};
@@ -138,6 +147,6 @@ enum link_refusal handshake_get_refusal(struct wire_in *body, char reason[LINK_T
 
     wire_get_text(body, reason, LINK_TEXT_MAX);
     /* A kind from a later version is still a refusal. */
-    return kind >= LINK_REFUSED_VERSION && kind <= LINK_REFUSED_PROVIDER ? (enum link_refusal)kind
-                                                                         : LINK_REFUSED_VERSION;
+    return kind >= LINK_REFUSED_VERSION && kind <= LINK_REFUSED_ENCRYPTION ? (enum link_refusal)kind
+                                                                           : LINK_REFUSED_VERSION;
 }

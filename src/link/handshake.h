@@ -11,6 +11,7 @@
 
 enum {
     HANDSHAKE_OLDEST_VERSION = 1,
+    HANDSHAKE_VERSION_WITH_TLS = 2,
     HANDSHAKE_VERSION = 2,
     HANDSHAKE_NONCE_SIZE = 16,
     HANDSHAKE_MAC_SIZE = 32,
@@ -26,6 +27,11 @@ enum offer_flag {
     OFFER_DIRECT = 2, /* the direct stream for tcp, and direct shared memory for shm */
 };
 
+/* The flags at the end of HELLO and CHALLENGE. Version 1 has none. */
+enum greeting_flag {
+    GREETING_ENCRYPT = 1,
+};
+
 struct nonces {
     uint8_t dialler[HANDSHAKE_NONCE_SIZE];
     uint8_t listener[HANDSHAKE_NONCE_SIZE]; /* zeros in the HELLO */
@@ -36,6 +42,13 @@ void handshake_put_mac(struct control_frame *frame, const uint8_t *secret,
                        const struct nonces *nonces);
 bool handshake_check_mac(struct wire_in *body, enum frame_type type, const uint8_t *secret,
                          const struct nonces *nonces);
+
+/*
+ * Derives one key from another and some bytes; `derived` may be `key`. TLS gets its key from the
+ * secret, HELLO and CHALLENGE, so it fails if anybody has changed those two frames.
+ */
+void handshake_derive_key(uint8_t derived[TLS_KEY_SIZE], const uint8_t key[TLS_KEY_SIZE],
+                          const void *bytes, size_t size);
 
 /*
  * A value that is equal in two processes if they can share memory. It is hashed with the nonces, so

@@ -23,6 +23,7 @@ enum {
     LINK_REPLY_MAX = 256,
     LINK_TEXT_MAX = 384,
     LINK_NAME_MAX = 64,
+    LINK_DSCP_MAX = 63,
     LINK_REGIONS_MAX = 65536,
     LINK_HANDSHAKE_TRIPS = 10, /* about how many round trips it takes to bring a link up */
 };
@@ -107,6 +108,7 @@ enum link_refusal {
     LINK_REFUSED_FORMAT = 3,
     LINK_REFUSED_BUSY = 4,
     LINK_REFUSED_PROVIDER = 5,
+    LINK_REFUSED_ENCRYPTION = 6,
 };
 
 /* The parameters that the two ends of a new link have agreed on. */
@@ -115,6 +117,6 @@ struct link_params {
     char peer[128];
     char choice[LINK_TEXT_MAX]; /* why this path was chosen, in words */
     uint64_t round_trip;
-    bool writes;
+    bool writes, encrypted;
     bool direct; /* libfabric is bypassed: see direct/direct.h */
 };

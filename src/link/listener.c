@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "link/session.h"
+#include "link/tcp.h"
 
 #define HANDSHAKE_TIMEOUT (10 * NS_PER_S)
 #define TAKEOVER_TIMEOUT (200 * NS_PER_MS)
@@ -26,6 +27,7 @@ enum {
 /* The states of a connection that has no link yet, from the least trusted to the most. */
 enum pending_state {
     PENDING_NEW,
+    PENDING_STARTTLS,   /* as the next, but it must start TLS first */
     PENDING_CHALLENGED, /* its HELLO had a valid MAC, but may be a replay */
     PENDING_WAITING,    /* it has the secret, and the current dialer has been pinged */
 };
@@ -53,6 +55,7 @@ struct listener *listener_open(const struct listener_config *config)
         return FAIL(NULL, "out of memory");
 
     listener->config = *config;
+    tcp_mark(config->socket, config->resources.dscp);
     if (poller_watch(config->resources.poller, config->socket, EPOLLIN))
         return listener;
     free(listener);
@@ -113,27 +116,53 @@ static bool check_mac(struct listener *listener, struct pending_connection *pend
                                             "target's secret; take the target info again"));
 }
 
-static void send_challenge(const struct listener_config *config, struct pending_connection *pending)
+/* Lists the providers that the link may use. Returns how many; with 0, the last error says why. */
+static size_t list_providers(const struct listener_config *config, bool encrypts,
+                             const char *names[HANDSHAKE_PROVIDERS_MAX])
 {
-    FRAME(challenge, FRAME_CHALLENGE);
     size_t count = 0;
 
-    while (config->provider_names[count])
-        count++;
+    for (const char *const *name = config->provider_names; *name; name++)
+        if (!encrypts || backend_can_encrypt(*name, config->direct))
+            names[count++] = *name;
+    return count;
+}
+
+/* The link is encrypted if either end asks for that. Returns false to refuse it. */
+static bool send_challenge(const struct listener_config *config, struct pending_connection *pending,
+                           bool dialer_encrypts)
+{
+    const bool encrypts = dialer_encrypts || config->resources.encrypt;
+    const char *names[HANDSHAKE_PROVIDERS_MAX];
+    const size_t count = list_providers(config, encrypts, names);
+    FRAME(challenge, FRAME_CHALLENGE);
+
+    if (encrypts && pending->offer.version < HANDSHAKE_VERSION_WITH_TLS)
+        return FAIL(false,
+                    "the target asks for encryption, which the initiator's release of Weft lacks");
+    if (encrypts && count == 0)
+        return FAIL_IN(false, "the initiator asks for encryption, but at the target");
+
     wire_put_u16(&challenge.body, pending->offer.version);
     wire_put(&challenge.body, pending->nonces.listener, HANDSHAKE_NONCE_SIZE);
     handshake_put_mac(&challenge, config->secret, &pending->nonces);
     wire_put_u64(&challenge.body, handshake_host(&pending->nonces));
     wire_put_u8(&challenge.body, count);
     for (size_t i = 0; i < count; i++)
-        wire_put_text(&challenge.body, config->provider_names[i]);
+        wire_put_text(&challenge.body, names[i]);
+    if (encrypts)
+        wire_put_u8(&challenge.body, GREETING_ENCRYPT);
+    handshake_derive_key(pending->offer.key, pending->offer.key, challenge.body.data,
+                         challenge.body.used);
     control_queue(&pending->control, &challenge);
-    pending->state = PENDING_CHALLENGED;
+    pending->state = encrypts ? PENDING_STARTTLS : PENDING_CHALLENGED;
+    return true;
 }
 
 static bool on_hello(struct listener *listener, struct pending_connection *pending,
                      struct wire_in *body)
 {
+    handshake_derive_key(pending->offer.key, listener->config.secret, body->data, body->left);
     if (wire_get_u32(body) != HANDSHAKE_MAGIC)
         return false;
 
@@ -149,8 +178,8 @@ static bool on_hello(struct listener *listener, struct pending_connection *pendi
     if (!check_mac(listener, pending, FRAME_HELLO, body) ||
         !random_fill(pending->nonces.listener, HANDSHAKE_NONCE_SIZE))
         return false;
-    send_challenge(&listener->config, pending);
-    return true;
+    return send_challenge(&listener->config, pending, wire_get_u8(body) & GREETING_ENCRYPT) ||
+           refuse(listener, pending, LINK_REFUSED_ENCRYPTION);
 }
 
 static bool serves(const struct listener_config *config, const char *provider)
@@ -199,6 +228,10 @@ static bool on_frame(struct listener *listener, struct pending_connection *pendi
         session_offer_connection(&listener->session, wire_get_u64(body), &pending->control);
     if (pending->state == PENDING_NEW)
         return type == FRAME_HELLO && on_hello(listener, pending, body);
+    if (pending->state == PENDING_STARTTLS && type == FRAME_STARTTLS) {
+        control_encrypt(&pending->control, pending->offer.key, true);
+        pending->state = PENDING_CHALLENGED;
+    }
     if (pending->state == PENDING_CHALLENGED && type == FRAME_OFFER)
         return on_offer(listener, pending, body, now);
     if (type != FRAME_REFUSE)
@@ -244,6 +277,8 @@ static void serve(struct listener *listener, struct pending_connection **place, 
         stays = on_frame(listener, pending, type, &body, now);
     control_flush(&pending->control);
 
+    if (stays && tls_failure(pending->control.tls))
+        report_refusal(listener, pending, control_failure(&pending->control));
     stays = stays && !pending->control.error;
     if (stays)
         stays = pending->state == PENDING_WAITING ? decide(listener, pending, now)

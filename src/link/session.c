@@ -62,7 +62,8 @@ static bool accept_offer(struct session *session)
     if (!random_fill(&setup->token, sizeof setup->token))
         return false;
     setup->token |= 1; /* 0 means no token */
-    setup->backend = backend_choose(offer->provider, config->direct ? offer->flags : 0);
+    if (!backend_assign(setup, config->direct ? offer->flags : 0))
+        return false;
     session->params.direct = !backend_is_default(setup->backend);
     if (!setup->backend->limits(setup, config->message_size + MESSAGE_HEADER_SIZE, &most))
         return false;
@@ -101,9 +102,11 @@ void session_begin(struct session *session, const struct listener_config *config
         .control = *control,
         .setup = {.resources = &config->resources,
                   .provider = session->offer.provider,
+                  .key = control->encrypted ? session->offer.key : NULL,
                   .port = port_for(config, offer->provider),
                   .writes = (offer->flags & OFFER_WRITES) &&
                             (config->memory->count > 0 || config->memory->changes)},
+        .params.encrypted = control->encrypted,
         .active_at = now,
     };
     *control = CONTROL_CLOSED;

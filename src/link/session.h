@@ -23,6 +23,7 @@ struct handshake_offer {
     uint32_t flags;
     char provider[LINK_NAME_MAX];
     struct channel_limits limits;
+    uint8_t key[TLS_KEY_SIZE];
 };
 
 struct session {

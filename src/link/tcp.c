@@ -97,3 +97,12 @@ void tcp_tune_for_media(int fd, uint64_t round_trip)
         avoid_bbr(fd);
     }
 }
+
+/* An IPv6 socket may carry IPv4 too, so it needs both options. */
+void tcp_mark(int fd, uint8_t dscp)
+{
+    if (dscp == 0)
+        return;
+    set_option(fd, IPPROTO_IP, IP_TOS, dscp << 2);
+    set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, dscp << 2);
+}

@@ -1,5 +1,5 @@
 /*
- * Measures a connected TCP socket's round trip, and fits the socket's options to it. On any other
+ * Measures a connected TCP socket's round trip, and sets the socket's options. On any other kind of
  * socket these calls do nothing. None fails: an option that the host refuses only costs speed.
  */
 #pragma once
@@ -17,3 +17,6 @@ void tcp_tune_for_control(int fd, uint64_t round_trip);
  * connection beside it notices a cut.
  */
 void tcp_tune_for_media(int fd, uint64_t round_trip);
+
+/* Marks the packets with a DSCP. 0 leaves them alone. Accepted sockets inherit the mark. */
+void tcp_mark(int fd, uint8_t dscp);

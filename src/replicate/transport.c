@@ -30,10 +30,11 @@ static json_t *number_unless_zero(uint64_t number)
 char *transport_options(const struct transport *transport)
 {
     json_t *options =
-        json_pack("{ss* ss* so* so* sb sb}", "provider", transport->provider, "advertise",
+        json_pack("{ss* ss* so* so* sb sb sb sI}", "provider", transport->provider, "advertise",
                   transport->advertise, "controlPort", number_unless_zero(transport->control_port),
                   "cqDepth", number_unless_zero(transport->cq_depth), "remoteWrite",
-                  !transport->no_remote_write, "sdkProtocol", !transport->no_sdk_protocol);
+                  !transport->no_remote_write, "sdkProtocol", !transport->no_sdk_protocol,
+                  "encrypt", transport->encrypt, "dscp", (json_int_t)transport->dscp);
 
     /* Otherwise the option is left out, so that the variable WEFT_DIRECT decides. */
     if (transport->no_direct)

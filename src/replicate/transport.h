@@ -3,11 +3,15 @@
 
 #include <mxl/fabrics.h>
 
+enum {
+    TRANSPORT_DSCP_MAX = 63
+};
+
 /* weft/fabrics.h explains each member. The library chooses any that is left 0. */
 struct transport {
     const char *provider, *node, *service, *advertise;
-    uint64_t control_port, cq_depth;
-    bool no_remote_write, no_direct, no_sdk_protocol;
+    uint64_t control_port, cq_depth, dscp;
+    bool no_remote_write, no_direct, no_sdk_protocol, encrypt;
 };
 
 /*

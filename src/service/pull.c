@@ -72,12 +72,15 @@ void pull_close(struct pull *pull)
 
 bool pull_is_like(const struct pull *pull, const struct pull *other)
 {
-    static const char *const fixed[] = {"provider", "node", "advertise"};
+    static const char *const fixed[] = {"provider", "node", "advertise", "encrypt", "dscp"};
     const struct puller *a = &pull->puller, *b = &other->puller;
 
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        if (strcmp(text_of(pull->entry, fixed[i]), text_of(other->entry, fixed[i])) != 0)
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        const json_t *ours = json_object_get(pull->entry, fixed[i]),
+                     *theirs = json_object_get(other->entry, fixed[i]);
+        if ((ours || theirs) && !json_equal(ours, theirs))
             return false;
+    }
     return strcmp(a->upstream.url, b->upstream.url) == 0 && hop_equal(&a->local.hop, &b->local.hop);
 }
 

@@ -89,6 +89,27 @@ static void keep_running(struct service_parts *old, struct service_parts *new)
     }
 }
 
+/* A link's secret crosses the HTTP API, so encryption is only as safe as that is. */
+static void warn_of_exposed_secrets(const struct service *service, const json_t *settings)
+{
+    static const char risk[] = "so encryption does not keep out an active party on the path";
+    const struct service_parts *parts = &service->parts;
+
+    for (size_t i = 0; i < parts->serve_count; i++)
+        if (flag_of(parts->serves[i].entry, "encrypt") && !text_or_null(settings, "tls_cert"))
+            service->loop.log(
+                "warning: the secrets of links from %s cross the API without TLS, %s; "
+                "give --tls-cert and --tls-key",
+                parts->serves[i].catalog->name, risk);
+    for (size_t i = 0; i < parts->pull_count; i++) {
+        const char *server = parts->pulls[i]->settings.url.server;
+        if (flag_of(parts->pulls[i]->entry, "encrypt") && strncmp(server, "https:", 6) != 0)
+            service->loop.log("warning: the secrets of links cross the API of %s without TLS, %s; "
+                              "use https",
+                              server, risk);
+    }
+}
+
 static void announce(const struct service *service)
 {
     for (size_t i = 0; i < service->parts.serve_count; i++) {
@@ -118,6 +139,7 @@ bool service_reload(struct service *service, json_t *settings)
     SWAP(service->parts, parts);
     close_parts(service, &parts);
     announce(service);
+    warn_of_exposed_secrets(service, settings);
     service->tick_at = 0;
     return true;
 }

@@ -18,6 +18,7 @@ enum setting_type {
     NEEDED_TEXT,
     FLAG,
     NUMBER,
+    DSCP,
     TEXTS,
     ENTRIES,
 };
@@ -40,12 +41,17 @@ static const struct setting_key top_keys[] = {
     {"pull", ENTRIES},
     {0},
 };
-static const struct setting_key serve_keys[] = {
-    {"domain", NEEDED_TEXT}, {"provider", TEXT}, {"node", TEXT}, {0}};
+static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provider", TEXT},
+                                                {"node", TEXT},          {"encrypt", FLAG},
+                                                {"dscp", DSCP},          {0}};
 static const struct setting_key pull_keys[] = {
-    {"url", NEEDED_TEXT}, {"domain", NEEDED_TEXT}, {"ids", TEXTS},      {"labels", TEXTS},
-    {"groups", TEXTS},    {"token_file", TEXT},    {"tls", FLAG},       {"ca_file", TEXT},
-    {"provider", TEXT},   {"node", TEXT},          {"advertise", TEXT}, {0},
+    {"url", NEEDED_TEXT}, {"domain", NEEDED_TEXT},
+    {"ids", TEXTS},       {"labels", TEXTS},
+    {"groups", TEXTS},    {"token_file", TEXT},
+    {"tls", FLAG},        {"ca_file", TEXT},
+    {"provider", TEXT},   {"node", TEXT},
+    {"advertise", TEXT},  {"encrypt", FLAG},
+    {"dscp", DSCP},       {0},
 };
 
 static bool is_list_of(const json_t *list, json_type type, size_t most)
@@ -68,6 +74,11 @@ static bool check_value(const json_t *value, const struct setting_key *key)
     case NUMBER:
         return json_integer_value(value) > 0 ||
                FAIL(false, "\"%s\" must be a whole number above 0", key->name);
+    case DSCP:
+        return (json_is_integer(value) &&
+                (uint64_t)json_integer_value(value) <= TRANSPORT_DSCP_MAX) ||
+               FAIL(false, "\"%s\" must be a whole number from 0 to %d", key->name,
+                    TRANSPORT_DSCP_MAX);
     case TEXTS:
         return is_list_of(value, JSON_STRING, LIMIT_FLOWS) ||
                FAIL(false, "\"%s\" must be an array of up to %d strings", key->name, LIMIT_FLOWS);
@@ -104,6 +115,15 @@ static bool is_duplicate(const json_t *a, const json_t *b)
            strcmp(text_of(a, "url"), text_of(b, "url")) == 0;
 }
 
+static bool check_encryption(const json_t *entry)
+{
+    const char *provider = text_or_null(entry, "provider");
+
+    return !flag_of(entry, "encrypt") || !provider || strcmp(provider, "tcp") == 0 ||
+           strcmp(provider, "any") == 0 ||
+           FAIL(false, "provider %s cannot be encrypted; only tcp can", provider);
+}
+
 static bool check_entries(const json_t *settings, const char *name, const struct setting_key *keys)
 {
     const json_t *entries = json_object_get(settings, name);
@@ -111,7 +131,7 @@ static bool check_entries(const json_t *settings, const char *name, const struct
     size_t i;
 
     json_array_foreach (entries, i, entry) {
-        if (!check_keys(entry, keys) ||
+        if (!check_keys(entry, keys) || !check_encryption(entry) ||
             (json_object_get(entry, "url") && !service_check_url(entry)))
             return json_array_size(entries) > 1 &&
                    FAIL_IN(false, "entry %zu of \"%s\"", i + 1, name);
@@ -201,5 +221,7 @@ struct transport settings_transport(const json_t *entry)
     return (struct transport){.provider = text_or_null(entry, "provider"),
                               .node = text_or_null(entry, "node"),
                               .advertise = text_or_null(entry, "advertise"),
+                              .dscp = count_in(entry, "dscp"),
+                              .encrypt = flag_of(entry, "encrypt"),
                               .no_sdk_protocol = true};
 }

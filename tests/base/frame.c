@@ -32,6 +32,16 @@ static void arrive(const char *bytes)
     assert_int_equal(write(theirs, bytes, strlen(bytes)), strlen(bytes));
 }
 
+static ssize_t receive(void *fd, void *bytes, size_t size)
+{
+    return recv(*(int *)fd, bytes, size, 0);
+}
+
+static ssize_t transmit(void *fd, void *bytes, size_t size)
+{
+    return send(*(int *)fd, bytes, size, MSG_NOSIGNAL);
+}
+
 static void test_only_whole_frames_leave_the_socket(void **state)
 {
     char frame[8];
@@ -67,8 +77,8 @@ static void test_a_bad_header_or_too_large_a_frame_is_refused(void **state)
     connect_pair();
     arrive("x");
     assert_int_equal(frame_peek(ours, &format, frame, sizeof frame), EPROTO);
-    assert_int_equal(frame_read(&reader, ours, &format, &bytes, &size), EPROTO);
-    assert_int_equal(frame_read(&reader, ours, &format, &bytes, &size), EPROTO);
+    assert_int_equal(frame_read(&reader, receive, &ours, &format, &bytes, &size), EPROTO);
+    assert_int_equal(frame_read(&reader, receive, &ours, &format, &bytes, &size), EPROTO);
 }
 
 static void test_a_queue_larger_than_the_socket_arrives_whole_and_in_order(void **state)
@@ -87,15 +97,16 @@ static void test_a_queue_larger_than_the_socket_arrives_whole_and_in_order(void 
     }
     for (uint32_t i = 0; i < count; i++) {
         int error;
-        while ((error = frame_read(&reader, ours, &format, &frame, &size)) == EAGAIN)
-            assert_int_equal(frame_queue_flush(&queue, theirs), 0);
+        while ((error = frame_read(&reader, receive, &ours, &format, &frame, &size)) == EAGAIN)
+            assert_int_equal(frame_queue_flush(&queue, transmit, &theirs), 0);
         assert_int_equal(error, 0);
         assert_int_equal(size, 5);
         assert_memory_equal(frame + 1, &i, 4);
     }
     close(theirs);
-    frame_read(&reader, ours, &format, &frame, &size); /* may only note that it was drained */
-    assert_int_equal(frame_read(&reader, ours, &format, &frame, &size), ESHUTDOWN);
+    frame_read(&reader, receive, &ours, &format, &frame,
+               &size); /* may only note that it was drained */
+    assert_int_equal(frame_read(&reader, receive, &ours, &format, &frame, &size), ESHUTDOWN);
     assert_non_null(frame_queue_add(&queue, FRAME_QUEUE_LIMIT));
     assert_null(frame_queue_add(&queue, 1));
     free(queue.bytes);

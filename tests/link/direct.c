@@ -162,8 +162,10 @@ static void test_a_stream_refuses_records_that_do_not_fit(void **state)
     assert_true(poller_open(&poller));
     for (size_t i = 0; i < COUNT_OF(records); i++) {
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds), 0);
-        struct channel *channel =
-            stream_accept(fds[0], (struct channel_limits){128, CHANNEL_WINDOW_MAX}, &poller);
+        struct channel *channel = stream_accept(
+            fds[0],
+            &(struct channel_setup){.resources = &(struct link_resources){.poller = &poller},
+                                    .limits = {128, CHANNEL_WINDOW_MAX}});
         assert_true(
             channel->ops->expose(channel, &(struct link_region){memory, sizeof memory}, 1, &key));
 

@@ -47,6 +47,7 @@ void direct_destroy(struct direct *direct)
     poller_forget(direct->poller, direct->fd);
     if (direct->fd >= 0)
         close(direct->fd);
+    tls_close(direct->tls);
     free(direct->regions);
     free(direct);
 }
@@ -61,7 +62,9 @@ bool direct_fail(struct direct *direct, const char *reason)
 
 void direct_fail_io(struct direct *direct, int error)
 {
-    if (error == 0 || error == EPIPE || error == ECONNRESET)
+    if (tls_failure(direct->tls))
+        weft_error_set("%s", tls_failure(direct->tls));
+    else if (error == 0 || error == ESHUTDOWN || error == EPIPE || error == ECONNRESET)
         weft_error_set("the peer closed the connection");
     else
         weft_error_set("the direct path failed: %s", strerror(error));

@@ -18,6 +18,7 @@ struct direct {
     struct channel channel;
     struct poller *poller;
     int fd;
+    struct tls *tls; /* of an encrypted stream; otherwise NULL */
 
     const struct link_memory *sources; /* a sender's */
     struct link_region *regions; /* a receiver's; a key is an index here, and a gap has no base */

@@ -16,11 +16,9 @@ extern const struct backend shared_backend; /* replaces shm; the receiver copies
 
 /* These return NULL with a last error. */
 /* Takes over `connected`, or dials if that is -1. */
-struct channel *stream_dial(const struct net_address *to, const struct net_address *from,
-                            int connected, uint64_t token, struct channel_limits limits,
-                            struct poller *poller);
+struct channel *stream_dial(int connected, const struct channel_setup *setup);
 /* Takes over `fd`, whose STREAM frame has been read. */
-struct channel *stream_accept(int fd, struct channel_limits limits, struct poller *poller);
+struct channel *stream_accept(int fd, const struct channel_setup *setup);
 
 struct channel *shared_dial(const struct channel_address *to, uint64_t token,
                             struct channel_limits limits, struct poller *poller);

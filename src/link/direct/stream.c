@@ -9,17 +9,26 @@ static bool needs_libfabric(const char *node)
     return *node && !net_is_local(node, &(struct net_address){0});
 }
 
+bool stream_encrypt(struct direct *direct, const struct channel_setup *setup, unsigned tls_flags)
+{
+    const uint64_t token = htole64(setup->token);
+    uint8_t key[TLS_KEY_SIZE];
+
+    if (!setup->key)
+        return true;
+    handshake_derive_key(key, setup->key, &token, sizeof token);
+    direct->tls = tls_open(direct->fd, key, tls_flags);
+    return direct->tls != NULL;
+}
+
 static bool dial(struct channel_setup *setup, const struct channel_address *address)
 {
-    struct net_address from = setup->local;
     const int connected = setup->spare ? *setup->spare : -1;
 
     (void)address;
     if (setup->spare)
         *setup->spare = -1;
-    net_set_port(&from, 0);
-    setup->channel = stream_dial(&setup->peer, &from, connected, setup->token, setup->limits,
-                                 setup->resources->poller);
+    setup->channel = stream_dial(connected, setup);
     return setup->channel != NULL;
 }
 
@@ -35,8 +44,7 @@ static bool accept_stream(struct channel_setup *setup, struct control *offered)
 {
     if (!offered || setup->channel)
         return true;
-    setup->channel =
-        stream_accept(control_detach(offered), setup->limits, setup->resources->poller);
+    setup->channel = stream_accept(control_detach(offered), setup);
     return setup->channel != NULL;
 }
 
@@ -44,6 +52,7 @@ const struct backend stream_backend = {
     .provider = "tcp",
     .flag = OFFER_DIRECT,
     .remark = DIRECT_REMARK,
+    .encrypts = true,
     .needs_libfabric = needs_libfabric,
     .limits = direct_find_limits,
     .dial = dial,

@@ -17,6 +17,9 @@ enum record_type {
     RECORD_WRITE_AND_ANSWER = 3,
 };
 
+/* Puts TLS under a stream if the set-up has a key. Sets the last error. */
+bool stream_encrypt(struct direct *direct, const struct channel_setup *setup, unsigned tls_flags);
+
 struct stream_record {
     uint32_t type, size, key, offset;
 };

@@ -30,7 +30,7 @@ static size_t read_into(struct stream_in *in, uint8_t *place, size_t size)
     if (channel_failed(&in->direct.channel))
         return 0;
 
-    return direct_received(&in->direct, recv(in->direct.fd, place, size, 0));
+    return direct_received(&in->direct, tls_receive(in->direct.tls, in->direct.fd, place, size));
 }
 
 /* Whether `size` bytes are at hand, after at most one read. */
@@ -78,7 +78,8 @@ static bool finish_write(struct stream_in *in, bool may_read)
     if (in->left > 0)
         return false;
 
-    if (in->record.type == RECORD_WRITE_AND_ANSWER && send(in->direct.fd, "", 1, MSG_NOSIGNAL) != 1)
+    if (in->record.type == RECORD_WRITE_AND_ANSWER &&
+        tls_send(in->direct.tls, in->direct.fd, &(struct iovec){(char[]){0}, 1}, 1) != 1)
         direct_fail_io(&in->direct, errno);
     in->direct.landed_at = clock_now_ns();
     in->has_record = false;
@@ -129,7 +130,8 @@ static bool may_sleep(struct channel *channel)
 {
     struct stream_in *in = (struct stream_in *)channel;
 
-    return !reach_message(in, false) && !direct_expects_message(&in->direct);
+    return !reach_message(in, false) && !direct_expects_message(&in->direct) &&
+           !tls_has_input(in->direct.tls);
 }
 
 static void close_channel(struct channel *channel)
@@ -141,7 +143,7 @@ static void close_channel(struct channel *channel)
     direct_destroy(&in->direct);
 }
 
-struct channel *stream_accept(int fd, struct channel_limits limits, struct poller *poller)
+struct channel *stream_accept(int fd, const struct channel_setup *setup)
 {
     static const struct channel_ops ops = {.step = step,
                                            .may_sleep = may_sleep,
@@ -150,16 +152,18 @@ struct channel *stream_accept(int fd, struct channel_limits limits, struct polle
                                            .release = release,
                                            .expose = direct_expose,
                                            .revoke = direct_revoke};
-    struct stream_in *in = (struct stream_in *)direct_create(sizeof *in, &ops, fd, limits, poller);
+    struct poller *poller = setup->resources->poller;
+    struct stream_in *in =
+        (struct stream_in *)direct_create(sizeof *in, &ops, fd, setup->limits, poller);
     if (!in)
         return NULL;
 
     tcp_tune_for_media(fd, tcp_round_trip(fd));
     poller_watch_data(poller, fd);
     in->direct.channel.up = true;
-    in->capacity = limits.buffer_size + READ_AHEAD;
+    in->capacity = setup->limits.buffer_size + READ_AHEAD;
     in->bytes = memory_reserve(in->capacity);
-    if (in->bytes)
+    if (in->bytes && stream_encrypt(&in->direct, setup, TLS_CLIENT | TLS_READS_MEDIA))
         return &in->direct.channel;
     close_channel(&in->direct.channel);
     return NULL;

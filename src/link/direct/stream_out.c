@@ -4,11 +4,10 @@
  * sendfile does not copy: the kernel refers to the source's pages until the receiving program has
  * read them, and no TCP acknowledgement shows when that is. A write that uses sendfile therefore
  * completes only when the receiver's answer comes. That would add a round trip to each frame, so a
- * far link copies everything.
+ * far link copies everything. So does an encrypted one.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -17,6 +16,7 @@
 #include "base/memory.h"
 #include "link/control.h"
 #include "link/direct/stream.h"
+#include "link/sigpipe.h"
 #include "link/tcp.h"
 
 enum {
@@ -37,6 +37,7 @@ struct stream_out {
     struct direct direct;
     uint64_t token;
     uint32_t watched; /* events */
+    bool introduced;  /* the STREAM frame has been sent */
     bool lends;       /* it may send by reference */
 
     uint8_t *buffers;
@@ -56,21 +57,13 @@ static size_t buffers_size(const struct channel *channel)
     return (size_t)channel->limits.buffer_size * channel->limits.window;
 }
 
-/* sendfile has no MSG_NOSIGNAL, and a library must not let the signal reach the program. */
 static ssize_t send_file(int socket, int file, off_t offset, size_t size)
 {
-    sigset_t broken_pipe, before;
-
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    const sigset_t before = sigpipe_block();
     const ssize_t sent = sendfile(socket, file, &offset, size);
-    const int error = errno;
+
     /* It can be raised by a call that has sent something, too. */
-    if (sent != (ssize_t)size && !sigismember(&before, SIGPIPE))
-        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
+    sigpipe_restore(&before, sent != (ssize_t)size);
     return sent;
 }
 
@@ -98,8 +91,9 @@ static ssize_t send_some(struct stream_out *out, const struct pending_record *pi
     struct iovec parts[] = {
         {(void *)(piece->header + header_sent), RECORD_HEADER_SIZE - header_sent},
         {(void *)(piece->bytes + done), piece->size - done}};
-    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = out->file >= 0 ? 1 : 2};
-    return sendmsg(out->direct.fd, &message, MSG_NOSIGNAL | (out->file >= 0 ? MSG_MORE : 0));
+    if (out->file >= 0)
+        return send(out->direct.fd, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL | MSG_MORE);
+    return tls_send(out->direct.tls, out->direct.fd, parts, COUNT_OF(parts));
 }
 
 static void send_pieces(struct stream_out *out)
@@ -215,7 +209,8 @@ static void read_answers(struct stream_out *out)
 {
     uint8_t answers[PIECES_MAX];
 
-    out->answers += direct_received(&out->direct, recv(out->direct.fd, answers, sizeof answers, 0));
+    out->answers += direct_received(
+        &out->direct, tls_receive(out->direct.tls, out->direct.fd, answers, sizeof answers));
 }
 
 /* Sends the STREAM frame, which tells the listener that this is no new control connection. */
@@ -237,8 +232,20 @@ static void introduce(struct stream_out *out)
 
     const uint64_t round_trip = tcp_round_trip(out->direct.fd);
     tcp_tune_for_media(out->direct.fd, round_trip);
-    out->lends = !link_is_far(round_trip);
-    out->direct.channel.up = true;
+    out->lends = !link_is_far(round_trip) && !out->direct.tls;
+    out->introduced = true;
+}
+
+static void connect_stream(struct stream_out *out)
+{
+    if (!out->introduced)
+        introduce(out);
+
+    const int error = out->introduced ? tls_handshake(out->direct.tls) : EAGAIN;
+    if (error == 0)
+        out->direct.channel.up = true;
+    else if (error != EAGAIN)
+        direct_fail_io(&out->direct, error);
 }
 
 static void step(struct channel *channel, bool thorough)
@@ -248,7 +255,7 @@ static void step(struct channel *channel, bool thorough)
     if (channel_failed(channel))
         return;
     if (!channel->up) {
-        introduce(out);
+        connect_stream(out);
         return;
     }
     if (thorough || channel->completed < out->sent)
@@ -260,7 +267,7 @@ static bool may_sleep(struct channel *channel)
 {
     struct stream_out *out = (struct stream_out *)channel;
     const uint32_t events =
-        !channel->up || out->sent < channel->posted ? EPOLLIN | EPOLLOUT : EPOLLIN;
+        !out->introduced || out->sent < channel->posted ? EPOLLIN | EPOLLOUT : EPOLLIN;
 
     if (events != out->watched && !channel_failed(channel))
         poller_watch(out->direct.poller, out->direct.fd, events);
@@ -284,9 +291,7 @@ static void close_channel(struct channel *channel)
     direct_destroy(&out->direct);
 }
 
-struct channel *stream_dial(const struct net_address *to, const struct net_address *from,
-                            int connected, uint64_t token, struct channel_limits limits,
-                            struct poller *poller)
+struct channel *stream_dial(int connected, const struct channel_setup *setup)
 {
     static const struct channel_ops ops = {.step = step,
                                            .may_sleep = may_sleep,
@@ -295,17 +300,23 @@ struct channel *stream_dial(const struct net_address *to, const struct net_addre
                                            .send = send_message,
                                            .write = write_remote,
                                            .use_sources = use_sources};
-    const int fd = connected >= 0 ? connected : net_dial(to, from);
+    struct net_address from = setup->local;
+
+    net_set_port(&from, 0);
+    const int fd = connected >= 0 ? connected : net_dial(&setup->peer, &from);
     struct stream_out *out =
-        fd < 0 ? NULL : (struct stream_out *)direct_create(sizeof *out, &ops, fd, limits, poller);
+        fd < 0 ? NULL
+               : (struct stream_out *)direct_create(sizeof *out, &ops, fd, setup->limits,
+                                                    setup->resources->poller);
     if (!out)
         return NULL;
 
-    out->token = token;
+    tcp_mark(fd, setup->resources->dscp);
+    out->token = setup->token;
     out->watched = EPOLLIN;
     out->file = -1;
     out->buffers = memory_reserve(buffers_size(&out->direct.channel));
-    if (out->buffers)
+    if (out->buffers && stream_encrypt(&out->direct, setup, TLS_SENDS_MEDIA))
         return &out->direct.channel;
     close_channel(&out->direct.channel);
     return NULL;

@@ -48,6 +48,7 @@ static struct ofi_channel_config config_for(const struct channel_setup *setup)
     return (struct ofi_channel_config){.provider = find_provider(setup),
                                        .poller = setup->resources->poller,
                                        .limits = setup->limits,
+                                       .dscp = setup->resources->dscp,
                                        .queue_depth = setup->resources->queue_depth,
                                        .pool = setup->writes ? NULL : setup->resources->pool};
 }

@@ -17,6 +17,7 @@ struct ofi_channel_config {
     struct channel_limits limits;
     size_t queue_depth;    /* the least size of the completion queue; may be 0 */
     struct ofi_pool *pool; /* to share queues from, for a channel that will not write; or NULL */
+    uint8_t dscp;          /* for the traffic class; 0 leaves the provider's own */
     /* The rest is for receivers, and may be left out. */
     struct ofi_domain *domain; /* to use instead of a new one */
     uint16_t port;             /* of a connectionless endpoint */

@@ -407,6 +407,8 @@ static struct channel *dial(const struct ofi_channel_config *config,
         return NULL;
 
     endpoint->info = ofi_provider_info_at(config->provider, 0);
+    if (endpoint->info && config->dscp)
+        endpoint->info->tx_attr->tclass = fi_tc_dscp_set(config->dscp);
     if (!use_shared_cq(endpoint, config->pool))
         endpoint->domain = ofi_domain_for_sending(config->provider);
     return finish(

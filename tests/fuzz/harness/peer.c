@@ -314,9 +314,7 @@ struct channel *__wrap_shared_dial(const struct channel_address *to, uint64_t to
     return open_stand_in(limits);
 }
 
-struct channel *__wrap_stream_dial(const struct net_address *to, const struct net_address *from,
-                                   int connected, uint64_t token, struct channel_limits limits,
-                                   struct poller *poller)
+struct channel *__wrap_stream_dial(int connected, const struct channel_setup *setup)
 {
-    return open_stand_in(limits);
+    return open_stand_in(setup->limits);
 }
