@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # weft inject keeps the fields of its reports.
 # shellcheck disable=SC2154 # toy_mpi sets into and trusted
-source "$(dirname "$0")/../inject/toys.sh"
+source "$(dirname "$0")/../inject/toy_transports.sh"
 source "$(dirname "$0")/../inject/image.sh"
 source "$(dirname "$0")/baseline.sh"
 need jq
@@ -17,6 +17,14 @@ test_each_action() {
     reports inject-undo inject undo --json "$into"
     reports inject-check inject check --json "$into"
     keeps_fields injection
+}
+
+test_an_environment_and_what_its_ranks_open() {
+    toy_transports
+    local verify=(--verify "env PML=ofi ./launch -n 2")
+    reports inject-apply-env inject apply --json --env stack --app ./app "${verify[@]}" host
+    reports inject-check-env inject check --json "${verify[@]}" stack
+    keeps_fields environments
 }
 
 test_a_plan_for_an_image() {

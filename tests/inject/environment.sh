@@ -113,6 +113,25 @@ test_with_no_app_its_programs_and_python_modules_are_found() {
     finds error unused "no program in $PWD/stack/bin"
 }
 
+test_an_app_is_looked_for_in_it_though_it_is_not_activated() {
+    toy_env
+    mv app elsewhere
+    apply_env 0 --app app host
+    holds out "[.programs[].path] == [\"$PWD/stack/bin/app\"]"
+}
+
+test_the_shim_goes_in_front_of_its_own_libfabric() {
+    toy_env
+    own_tools tools
+    ln -s "$WEFT_BUILD/lib/weft" tools/lib
+    module tools/lib/libweft-shim.so "$(says fi_who shim)" -Wl,-soname,libweft-shim.so
+    expect 0 tools/bin/weft inject apply --env stack --shim
+    cp stack/bin/app stack/bin/installed_later
+    activate
+    prints stack/bin/app stack shim
+    prints stack/bin/installed_later stack shim
+}
+
 test_one_with_no_mpi_of_its_own_gets_the_hosts() {
     toy_env
     rm stack/lib/libmpi.so*

@@ -26,6 +26,19 @@ test_glibc_2_28_takes_stubs() {
     expect 0 weft inject check "$into"
 }
 
+test_glibc_2_28_takes_an_activated_injection() {
+    old_site 2.28
+    program app "MPI_who fi_who" stack/lib/lib{mpi.so.40,fabric.so.1} "$(rpath stack/lib stack/libc)"
+    cp app later
+    apply 0 --env stack host
+    finds_nothing # conda-forge's is RHEL's, whose audit interface is that of 2.35
+    expect 0 weft inject check stack
+    # shellcheck source=/dev/null
+    source stack/etc/conda/activate.d/zz-weft-activate.sh
+    prints ./app host host
+    prints ./later host host
+}
+
 test_glibc_2_17_refuses_stubs_and_takes_copies() {
     old_site 2.17
     apply 1 host
@@ -38,6 +51,9 @@ test_glibc_2_17_refuses_stubs_and_takes_copies() {
     apply 0 --mode copy host
     prints ./app host host
     expect 0 weft inject check "$into"
+
+    apply 0 --env stack --mode copy host
+    finds warning slow-calls "slows every call"
 
     mpi_library host "$(says fi_who host)"
     plan 0 host/lib/libmpi.so.40

@@ -19,9 +19,11 @@ environment() {
     listing >before
     cat >ranks.py <<'END'
 from pathlib import Path
+from socket import gethostname
 from mpi4py import MPI
 world = MPI.COMM_WORLD
 print(f"rank {world.rank} of {world.size}, sum {world.allreduce(world.rank + 1)}\n", end="")
+Path(f"node.{world.rank}").write_text(gethostname())
 Path(f"maps.{world.rank}").write_text(Path("/proc/self/maps").read_text())
 END
 }
@@ -44,6 +46,7 @@ runs_mpi4py() {
     expect 0 activated "$@" python ranks.py
     contains out "rank 0 of 2, sum 3"
     contains out "rank 1 of 2, sum 3"
+    [ $network = isolated ] || contains node.1 second
 }
 
 is_undone() {
@@ -94,11 +97,12 @@ END
 test_open_mpi_takes_it_to_another_node() {
     network=on_two_nodes
     export OMPI_MCA_plm_rsh_agent=$PWD/rsh PRTE_MCA_plm_ssh_agent=$PWD/rsh
-    mpi4py_on_open_mpi mpirun -n 2 --host 10.0.0.1,10.0.0.2 "${ofi[@]}"
+    local launcher=(mpirun -n 2 --host "10.0.0.1,10.0.0.2" --map-by node "${ofi[@]}")
+    mpi4py_on_open_mpi "${launcher[@]}"
 
     apply 0 $host/libfabric.so.1
     expect 1 activated weft inject check --json "$prefix" --verify \
-        "env -u PMIX_MCA_pmdl_ompi_include_envars mpirun -n 2 --host 10.0.0.1,10.0.0.2 ${ofi[*]}"
+        "env -u PMIX_MCA_pmdl_ompi_include_envars ${launcher[*]}"
     finds error verify "rank 1 did not inherit LD_AUDIT"
 }
 

@@ -1,55 +1,6 @@
 # shellcheck shell=bash
 # Whether a job or a command made use of what was injected.
-source "$(dirname "${BASH_SOURCE[0]}")/toys.sh"
-
-# The host gets a libfabric and a UCX that open things, and an MPI that does as $PML says.
-toy_transports() {
-    toy_mpi
-    library host/lib/libfabric.so.1 "$(says fi_who host)"'
-        #include <rdma/fabric.h>
-        static int done(struct fid *fid) { return 0; }
-        static struct fi_ops ops = {sizeof ops, done};
-        static struct fid_fabric fabrics[8], *next = fabrics;
-        int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **made, void *context) {
-            if (attr->prov_name[3] == 59)
-                fi_fabric(&(struct fi_fabric_attr){.prov_name = "tcp"}, made, context);
-            (*made = next++)->fid.ops = &ops;
-            return 0;
-        }' "$(versions 'FABRIC_1.0 { *; };')"
-    library host/lib/libuct.so.0 'int uct_md_iface_config_read() { return 0; }
-        int uct_iface_open(void *a, void *b, void *c, void *d, void **made) { *made = made; return 0; }
-        void uct_iface_close() {}'
-    cat >init.c <<'END'
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <rdma/fabric.h>
-#include <stdlib.h>
-#include <string.h>
-int uct_md_iface_config_read(), uct_iface_open();
-void uct_iface_close();
-int open_transports(void)
-{
-    const char *pml = getenv("PML");
-    struct fid_fabric *tried, *kept;
-    void *first, *second;
-    fi_fabric(&(struct fi_fabric_attr){.prov_name = "shm"}, &tried, 0);
-    uct_md_iface_config_read(0, "cma");
-    uct_iface_open(0, 0, 0, 0, &first);
-    if (!strcmp(pml, "ofi") || (!strcmp(pml, "mixed") && atoi(getenv("RANK")) == 1))
-        fi_fabric(&(struct fi_fabric_attr){.prov_name = "tcp;ofi_rxm"}, &kept, 0);
-    if (!strcmp(pml, "intel"))
-        ((typeof(fi_fabric) *)dlvsym(dlopen("libfabric.so.1", RTLD_NOW), "fi_fabric",
-            "FABRIC_1.0"))(&(struct fi_fabric_attr){.prov_name = "efa"}, &kept, 0);
-    if (!strcmp(pml, "ucx")) {
-        uct_md_iface_config_read(0, "rc_mlx5");
-        uct_iface_open(0, 0, 0, 0, &second);
-    }
-    uct_iface_close(first);
-    return fi_close(&tried->fid);
-}
-END
-    toy_launcher SIZE -DON_INIT='open_transports()' init.c host/lib/libuct.so.0 -w
-}
+source "$(dirname "${BASH_SOURCE[0]}")/toy_transports.sh"
 
 # verifies STATUS PML ARGUMENT...
 verifies() { apply "$1" --verify "env PML=$2 ./launch -n 3" "${@:3}"; }
@@ -83,6 +34,19 @@ test_a_library_that_is_loaded_but_passed_by_is_a_warning_or_a_failure() {
     finds warning verify "did not use libfabric.so.1"
     expect 1 weft inject check --require-use --verify "env PML=ob1 ./launch -n 2" "$into"
     refuses 2 "--require-use needs --verify" inject check --require-use "$into"
+}
+
+# As in a Python wheel, which carries a libfabric under a name of its own.
+test_another_libfabric_that_a_module_opens_is_reported_but_does_not_count() {
+    toy_transports
+    cp host/lib/libfabric.so.1 host/lib/libfabric-own.so.1
+    patchelf --set-soname libfabric-own.so.1 host/lib/libfabric-own.so.1
+    patchelf --replace-needed libfabric.so.1 libfabric-own.so.1 host/lib/libmpi.so.40
+    toy_python stack/libc
+    expect 0 weft inject apply --json --app ./python --app stack/python/MPI.so \
+        --verify "env PML=ofi ./launch -n 1" --from-host libfabric.so.1 host/lib/lib{mpi.so.40,fabric.so.1}
+    opened '{library: "libfabric", names: ["tcp;ofi_rxm"], ranks: [0]}'
+    finds warning verify "did not use libfabric.so.1"
 }
 
 test_a_module_is_verified_in_the_program_that_opens_it() {

@@ -257,7 +257,7 @@ static const char *find_settings(char **environment)
     const char *own = installed;
 
     __asm__("" : "+r"(own)); /* the compiler must not assume that it still has its first value */
-    if (*own != *AUDIT_PLACEHOLDER)
+    if (*own == '/')         /* AUDIT_STAGED */
         return own;
     for (; environment && *environment; environment++) {
         const char *path = after(*environment, AUDIT_VARIABLE "=");

@@ -6,6 +6,8 @@
  * It is linked without libc, so its symbols have no versions and bind to whichever libc the stack
  * has. Call only functions that glibc 2.17 has under the same name.
  */
+#include "inject/helpers/preload_probe.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -17,12 +19,11 @@
 #include <unistd.h>
 
 #include "inject/helpers/protocol.h"
-#include "inject/helpers/transports.h"
 
 /* Newer headers would turn strtoul into a call that older libraries lack. */
 unsigned long plain_strtoul(const char *text, char **end, int base) __asm__("strtoul");
 
-static _Noreturn void die(const char *what, const char *detail)
+_Noreturn void probe_die(const char *what, const char *detail)
 {
     dprintf(STDERR_FILENO, "weft inject: %s %s\n", what, detail);
     _exit(EXIT_FAILURE);
@@ -61,7 +62,7 @@ static void open_plugins(const char *list)
     size_t capacity = 0;
 
     if (!file)
-        die("cannot open", list);
+        probe_die("cannot open", list);
     for (size_t chain = 0; getdelim(&line, &capacity, '\n', file) > 0; chain++) {
         const pid_t child = fork();
         if (child == 0) {
@@ -69,7 +70,7 @@ static void open_plugins(const char *list)
             open_chain(chain, line);
         }
         if (child < 0 || waitpid(child, NULL, 0) < 0)
-            die("cannot start a process for", line);
+            probe_die("cannot start a process for", line);
     }
 }
 
@@ -80,7 +81,7 @@ static void *open_module(void)
     void *module = path ? dlopen(path, RTLD_NOW) : RTLD_DEFAULT;
 
     if (path && !module)
-        die("cannot open", dlerror());
+        probe_die("cannot open", dlerror());
     return module;
 }
 
@@ -89,7 +90,7 @@ static void *find(void *module, const char *symbol)
     void *address = dlsym(module, symbol);
 
     if (!address)
-        die("the program has no", symbol);
+        probe_die("the program has no", symbol);
     return address;
 }
 
@@ -102,14 +103,14 @@ static void leave_report(const char *folder, int size, int rank)
     const int report = mkstemp(buffer);
     const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (report < 0 || maps < 0)
-        die("cannot write in", folder);
+        probe_die("cannot write in", folder);
     dprintf(report, "%d %d\n", size, rank);
     if (inherited)
         dprintf(report, PROBE_INHERITED "\t%s\n", inherited);
     transports_report(report);
     for (ssize_t got; (got = read(maps, buffer, sizeof buffer)) > 0;)
         if (write(report, buffer, (size_t)got) != got)
-            die("cannot write in", folder);
+            probe_die("cannot write in", folder);
     close(maps);
     close(report);
 }
@@ -129,10 +130,10 @@ static _Noreturn void join_job(const char *folder, const char *world_name)
     if (!world)
         world = find(module, world_name);
     if (init(NULL, NULL) || comm_size(world, &size) || comm_rank(world, &rank) || barrier(world))
-        die("MPI fails in", "its first calls");
+        probe_die("MPI fails in", "its first calls");
     leave_report(folder, size, rank);
     if (finalize())
-        die("MPI fails in", "MPI_Finalize");
+        probe_die("MPI fails in", "MPI_Finalize");
     /* Not _exit: newer MPICH disconnects from its launcher in an exit handler. */
     exit(EXIT_SUCCESS);
 }

@@ -15,7 +15,7 @@
  * AUDIT_VARIABLE names.
  */
 #define AUDIT_VARIABLE "WEFT_INJECT_AUDIT"
-#define AUDIT_PLACEHOLDER "\1the settings of an installed copy"
+#define AUDIT_PLACEHOLDER "The settings of an installed copy go here."
 
 enum audit_setting {
     AUDIT_STAGED,         /* a generation to show in place of the live one */

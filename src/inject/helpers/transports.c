@@ -1,9 +1,9 @@
 /*
  * Stands in front of the calls that open a libfabric provider or a UCX transport. An MPI opens
  * several as it starts, and closes those that it does not choose, so closing is followed too.
- * The rules in preload_probe.c hold here as well.
+ * It does so from one thread. The rules in preload_probe.c hold here as well.
  */
-#include "inject/helpers/transports.h"
+#include "inject/helpers/preload_probe.h"
 
 #include <dlfcn.h>
 #include <rdma/fabric.h>
@@ -25,7 +25,7 @@ struct opened {
 };
 
 static struct opened all[OPENED_LIMIT];
-static _Atomic size_t count;
+static size_t count;
 
 static struct opened *add(const void *object, const char *family, const char *name)
 {
@@ -56,11 +56,27 @@ void transports_report(int fd)
             dprintf(fd, PROBE_OPENED "\t%s\t%s\n", all[i].family, all[i].name);
 }
 
-/* RTLD_NEXT would miss a library that a plugin has loaded for itself. */
-static void *real(const char *soname, const char *symbol)
+/*
+ * The definition that `caller` would have been given. The loader looks among the program's
+ * libraries, and then among those that the caller's plugin or module has loaded for itself.
+ */
+static void *real(const char *symbol, const void *caller)
 {
-    return dlsym(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD), symbol);
+    void *found = dlsym(RTLD_NEXT, symbol);
+    Dl_info place;
+    void *library =
+        !found && dladdr(caller, &place) ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+
+    if (library) {
+        found = dlsym(library, symbol);
+        dlclose(library);
+    }
+    if (!found)
+        probe_die("cannot find the real", symbol);
+    return found;
 }
+
+#define REAL(function) ((__typeof__(function) *)real(#function, __builtin_return_address(0)))
 
 /* ---- libfabric ---- */
 
@@ -71,10 +87,10 @@ static int close_fabric(struct fid *fid)
 }
 
 /* A provider such as ofi_rxm opens the one below it from within this call, and names both. */
-static int open_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+static int open_fabric(__typeof__(fi_fabric) *open, struct fi_fabric_attr *attr,
+                       struct fid_fabric **fabric, void *context)
 {
-    static _Atomic unsigned depth;
-    __typeof__(fi_fabric) *const open = real("libfabric.so.1", "fi_fabric");
+    static unsigned depth;
 
     depth++;
     const int result = open(attr, fabric, context);
@@ -95,7 +111,14 @@ static int open_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
 
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
-    return open_fabric(attr, fabric, context);
+    return open_fabric(REAL(fi_fabric), attr, fabric, context);
+}
+
+static __typeof__(fi_fabric) *looked_up;
+
+static int open_looked_up(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+{
+    return open_fabric(looked_up, attr, fabric, context);
 }
 
 /* Intel MPI opens libfabric itself, and takes its functions with this. */
@@ -104,7 +127,10 @@ void *dlvsym(void *handle, const char *name, const char *version)
     __typeof__(dlvsym) *const next = dlsym(RTLD_NEXT, "dlvsym");
     void *found = next(handle, name, version);
 
-    return found && handle != RTLD_NEXT && strcmp(name, "fi_fabric") == 0 ? open_fabric : found;
+    if (!found || handle == RTLD_NEXT || handle == RTLD_DEFAULT || strcmp(name, "fi_fabric") != 0)
+        return found;
+    looked_up = found;
+    return open_looked_up;
 }
 
 /* ---- UCX. Its types are opaque here, and a status is 0 for success. ---- */
@@ -121,17 +147,14 @@ static char configured[NAME_LIMIT];
 int uct_md_iface_config_read(void *domain, const char *transport, const char *prefix,
                              const char *file, void **config)
 {
-    __typeof__(uct_md_iface_config_read) *const read = real("libuct.so.0", __func__);
-
     snprintf(configured, sizeof configured, "%s", transport ? transport : "");
-    return read(domain, transport, prefix, file, config);
+    return REAL(uct_md_iface_config_read)(domain, transport, prefix, file, config);
 }
 
 int uct_iface_open(void *domain, void *worker, const void *parameters, const void *config,
                    void **interface)
 {
-    __typeof__(uct_iface_open) *const open = real("libuct.so.0", __func__);
-    const int status = open(domain, worker, parameters, config, interface);
+    const int status = REAL(uct_iface_open)(domain, worker, parameters, config, interface);
 
     if ((signed char)status == 0) /* ucs_status_t is a packed enum */
         add(*interface, PROBE_UCX, configured);
@@ -140,8 +163,6 @@ int uct_iface_open(void *domain, void *worker, const void *parameters, const voi
 
 void uct_iface_close(void *interface)
 {
-    __typeof__(uct_iface_close) *const close = real("libuct.so.0", __func__);
-
     forget(interface);
-    close(interface);
+    REAL(uct_iface_close)(interface);
 }

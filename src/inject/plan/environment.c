@@ -10,6 +10,13 @@
 /* The scripts quote paths in three shells and Lua, and put them in lists. */
 #define UNQUOTABLE "'\"\\`$!:,"
 
+const char *environment_find_program(const char *env, const char *name)
+{
+    const char *own = env && !strchr(name, '/') ? path_join(path_join(env, "bin"), name) : NULL;
+
+    return own && path_exists(own) ? own : path_find_program(name);
+}
+
 /* Whether `elf` is somebody's program or module that needs an MPI, or else any wanted family. */
 static bool is_user(const struct elf_file *elf, bool of_mpi)
 {

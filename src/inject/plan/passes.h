@@ -26,6 +26,9 @@ void warnings_add(struct plan *plan);
 
 /* ---- With --env ---- */
 
+/* Finds a program as a shell would in which `env` is activated. `env` may be NULL. */
+const char *environment_find_program(const char *env, const char *name);
+
 /* Before the passes: finds the environment's apps, if none was named. */
 void environment_read(struct plan *plan);
 

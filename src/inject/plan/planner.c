@@ -36,7 +36,9 @@ static void take_request(struct plan *plan, const struct inject_request *given)
     *request = *given;
     request->apps = request->sources = request->host_path = (struct list){0};
     FOR_EACH (const char, app, &given->apps) {
-        const char *found = path_exists(app) && !path_is_folder(app) ? app : path_find_program(app);
+        const char *found = path_exists(app) && !path_is_folder(app)
+                                ? app
+                                : environment_find_program(given->env, app);
         list_add_new_text(&request->apps, plain_path(plan, found ? found : app));
     }
     FOR_EACH (const char, source, &given->sources)

@@ -18,7 +18,7 @@ static void warn_about_launcher(struct plan *plan, const struct program *program
         "Start jobs with the host's launcher or the batch system's, and prove it with --verify.";
     const struct mpi_launcher *needed = launcher_of_process(program->after.items[0]);
     const struct mpi_launcher *stacks = launcher_of_process(program->before.items[0]);
-    const char *mpirun = path_find_program("mpirun");
+    const char *mpirun = environment_find_program(plan->request.env, "mpirun");
     const struct mpi_launcher *at_hand = mpirun ? launcher_of_file(mpirun) : NULL;
 
     if (plan->activation.host_launcher)
@@ -155,7 +155,7 @@ static void warn_about_siblings(struct plan *plan, const struct choice *choice)
 static void warn_about_choice(struct plan *plan, const struct choice *choice)
 {
     if (choice->side == FROM_STACK) {
-        if (choice->pinned && choice->in_override)
+        if (choice->pinned && choice->in_override && !plan->audited)
             findings_add(&plan->findings, WARNING, "pinned",
                          "Use this directory for programs of one toolchain only.",
                          "every program that finds %s in %s will get %s", choice->name, plan->into,
@@ -253,14 +253,15 @@ static void warn_about_loader_variables(struct plan *plan)
     }
 }
 
+/* glibc 2.35 mended this in the change that added the symbol. RHEL has that in its 2.28 too. */
 static void warn_about_old_loader(struct plan *plan)
 {
-    const struct object *libc = plan_stack_copy(plan->programs.items[0], "libc.so.6");
+    const struct loader *loader = ((const struct program *)plan->programs.items[0])->loader;
 
-    if (plan->request.env && libc && !list_has_text(&libc->elf->versions, "GLIBC_2.35"))
+    if (plan->request.env && !elf_file_defines(loader->elf, "_dl_audit_preinit"))
         findings_add(&plan->findings, WARNING, "slow-calls",
                      "Set LD_BIND_NOW=1 in jobs, which avoids that.",
-                     "before glibc 2.35, LD_AUDIT may slow every call between libraries");
+                     "%s is so old that LD_AUDIT slows every call between libraries", loader->path);
 }
 
 void warnings_add(struct plan *plan)

@@ -251,9 +251,17 @@ static bool check_plugins(const struct dry_run *dry_run, const struct program *p
 
 bool load_check_all(const struct dry_run *dry_run)
 {
-    FOR_EACH (const struct program, program, &dry_run->plan->programs)
-        if (!load_check_program(dry_run, program) ||
-            (program->elf->interpreter && !check_plugins(dry_run, program)))
+    bool with_plugins = true;
+
+    FOR_EACH (const struct program, program, &dry_run->plan->programs) {
+        if (!load_check_program(dry_run, program))
             return false;
+        if (!program->elf->interpreter || !with_plugins)
+            continue;
+        if (!check_plugins(dry_run, program))
+            return false;
+        /* This takes seconds, and the dozens of programs in an environment share their plugins. */
+        with_plugins = !dry_run->plan->request.apps_found;
+    }
     return true;
 }

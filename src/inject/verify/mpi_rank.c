@@ -89,8 +89,8 @@ struct list mpi_rank_read_all(const struct dry_run *dry_run, const char *folder)
 
 bool mpi_rank_uses(const struct mpi_rank *rank, const struct choice *choice)
 {
-    if (choice->family && choice->family->transport)
-        return transport_of(rank, choice->family->name) != NULL;
+    if (choice->family && choice->family->transport && !transport_of(rank, choice->family->name))
+        return false;
     FOR_EACH (const struct elf_file, elf, &rank->elf_files)
         if (elf->soname && strcmp(elf->soname, choice->name) == 0)
             return true;

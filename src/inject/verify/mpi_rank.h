@@ -21,7 +21,7 @@ struct mpi_rank {
 /* Reads the reports in `folder`, and returns their struct mpi_rank in order. */
 struct list mpi_rank_read_all(const struct dry_run *dry_run, const char *folder);
 
-/* Whether the rank has a transport of that library open; or for any other, has it loaded. */
+/* Whether the rank has loaded that library; and if it is libfabric or UCX, has opened it too. */
 bool mpi_rank_uses(const struct mpi_rank *rank, const struct choice *choice);
 
 /* What the ranks opened, with those that opened the same together. */
