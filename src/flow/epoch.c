@@ -1,7 +1,5 @@
 #include "flow/epoch.h"
 
-#include <inttypes.h>
-
 #include "base/random.h"
 #include "flow/storage.h"
 
@@ -97,31 +95,12 @@ bool weft_ring_read_validate(struct weft_ring *ring, const weft_flow_view *view)
 
 /* ---- Going back ---- */
 
-/* A writer that has committed nothing since the last rewind may still be busy with older arrivals.
- */
-static void abandon_arrivals(struct weft_ring *ring)
-{
-    ring->abandoned_first = ring->committed_end - MIN(ring->committed_end, ring->shape.span);
-    ring->abandoned_last =
-        MAX(ring->landed_end, ring->committed_end == 0 ? ring->abandoned_last : 0);
-    ring->committed_end = ring->landed_end = 0;
-}
-
-mxlStatus epoch_check_not_abandoned(const struct weft_ring *ring, uint64_t index)
-{
-    if (index > ring->abandoned_last || index < ring->abandoned_first ||
-        index <= MAX(ring->landed_end, ring_head(ring)))
-        return MXL_STATUS_OK;
-    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
-                "the flow's index has gone back since %" PRIu64 " arrived", index);
-}
-
 void epoch_rewind(struct weft_ring *ring, struct weft_slot_key key)
 {
     uint32_t *generation = &ring->data->weft.generation;
     const uint32_t odd = SHARED_LOAD(*generation) | 1;
 
-    abandon_arrivals(ring);
+    ring->landed_end = 0;
     ring->rewinds++;
     SHARED_STORE(*generation, odd);
     shared_before_overwriting();

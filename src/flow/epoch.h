@@ -20,10 +20,3 @@ static inline void epoch_enter(struct weft_ring *ring, uint64_t epoch)
 
 /* Empties the ring and takes its head back to just before `key.index`. Needs the ring's lock. */
 void epoch_rewind(struct weft_ring *ring, struct weft_slot_key key);
-
-/*
- * MXL_ERR_OUT_OF_RANGE_TOO_LATE if `index` arrived from the network before the last rewind. To
- * commit it would take the head up again, and leave the new epoch behind the ring. Needs the ring's
- * lock.
- */
-mxlStatus epoch_check_not_abandoned(const struct weft_ring *ring, uint64_t index);

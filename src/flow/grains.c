@@ -129,15 +129,17 @@ void grains_get_info(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
     describe_to_writer(ring, &view, info);
 }
 
-static bool is_out_of_reach(const struct weft_ring *ring, struct slot *slot, uint64_t index)
-{
-    return grains_passed(ring, index) ||
-           (slot_filler(slot) != SLOT_WRITER && slot->key.index > index);
-}
-
 static bool is_the_networks(struct slot *slot, uint64_t index)
 {
     return slot_filler(slot) != SLOT_WRITER && slot->key.index == index;
+}
+
+static bool is_out_of_reach(const struct weft_ring *ring, struct slot *slot, uint64_t index)
+{
+    const bool has_landed = is_the_networks(slot, index) && slot->filler == SLOT_LANDED;
+
+    return grains_passed(ring, index) || (!has_landed && ranges_have(&ring->arrivals, index)) ||
+           (slot_filler(slot) != SLOT_WRITER && slot->key.index > index);
 }
 
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info)
@@ -320,6 +322,7 @@ enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slice
     if (!lock_and_claim(ring, slices->key))
         landed.good_end = landed.start;
     ring->landed_end = MAX(ring->landed_end, index);
+    ranges_put(&ring->arrivals, index, index + 1, true, 0);
     const enum weft_landing landing =
         slot_land(slot_of(ring, index), &ring->shape.format, &landed, is_visible(ring, index));
     unlock_and_wake(ring, index);

@@ -34,6 +34,9 @@ struct layout_gaps {
 
 /* What Weft adds to a flow's header. It is all zeros in a flow that no writer of Weft's has had. */
 struct layout_flow {
+    /* Audio only. The good samples before `epoch_start` are of `previous_epoch`. */
+    uint64_t epoch_start, previous_epoch;
+
     uint64_t epoch;        /* of the newest media */
     uint32_t generation;   /* increments before and after the head goes back */
     uint32_t gaps_version; /* its lowest bit says which list is in use */

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "flow/ranges.h"
 #include "flow/slot.h"
 
 /* What consumers of this ring have seen of its head, from which epoch.c infers a foreign epoch. */
@@ -36,9 +37,11 @@ struct weft_ring {
     uint64_t *slice_sets; /* the memory of each slot's sets */
     uint64_t landed_end;  /* the newest grain that the network wrote, or just after its samples */
 
-    uint64_t committed_end; /* the newest index that this writer has committed in this epoch */
-    /* What the network brought before this epoch, and the writer may still come to commit. */
-    uint64_t abandoned_first, abandoned_last;
+    /*
+     * The indices that the network has brought, in any epoch. A program may commit an arrival at
+     * any later time, so a commit of one of these shows what has landed, and vouches for nothing.
+     */
+    struct ranges arrivals;
 };
 
 /*

@@ -139,7 +139,8 @@ weft_flow_view weft_ring_contents(struct weft_ring *ring, uint32_t slot);
 /*
  * Puts the samples [key.index - count, key.index) in the ring, from a block in which the channels
  * follow one another; `count` is at most the ring's span. A NULL block says that they are lost, as
- * are any that this skips. Samples that readers already have are left as they are. If the new ones
+ * are any that this skips. Samples that readers already have are left as they are, and another
+ * epoch begins only after all that the ring has. If the new ones
  * would overwrite what readers may still read, the head first moves up far enough that they do not.
  * Returns false if they lie behind the ring.
  */

@@ -4,6 +4,9 @@
  * Readers may look at the half of a ring that lies behind the head, so nothing is ever written more
  * than half a ring ahead of it. A head of 0 shows nothing, and is exempt. A sample that is lost is
  * recorded as a gap before the head passes it, and stays one until it has been written.
+ *
+ * When another epoch carries on from the head, the last one's samples stay readable, and no view
+ * spans the two. Any older epoch's become a gap.
  */
 #include "flow/samples.h"
 
@@ -54,6 +57,13 @@ mxlStatus samples_view(const struct weft_ring *ring, struct weft_ring_position p
 
     if (first >= end)
         return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
+    /* enter_epoch() stores these in the opposite order. */
+    const uint64_t epoch_start = SHARED_LOAD(ring->data->weft.epoch_start);
+    const uint64_t previous_epoch = SHARED_LOAD(ring->data->weft.previous_epoch);
+    if (first < epoch_start && position.epoch == SHARED_LOAD(ring->data->weft.epoch)) {
+        position.epoch = previous_epoch;
+        end = MIN(end, epoch_start);
+    }
     /* A gap is forgotten once it has left the ring, so the head is read again after the list. */
     const bool is_lost = gaps_find(ring, first, &end);
     if (count > index || first < minus(MAX(position.head, ring_head(ring)), samples_reach(ring)))
@@ -143,8 +153,14 @@ static void prefetch(const mxlMutableWrappedMultiBufferSlice *window)
             __builtin_prefetch(channel + at, 1, 2);
 }
 
-mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
-                       mxlMutableWrappedMultiBufferSlice *window)
+/* Just past the samples that the ring has, whether readers see them yet or not. */
+static uint64_t front(const struct weft_ring *ring)
+{
+    return MAX(ring_head(ring), ring->landed_end);
+}
+
+static mxlStatus make_room(struct weft_ring *ring, struct sample_range range,
+                           mxlMutableWrappedMultiBufferSlice *window)
 {
     if (range.count > samples_reach(ring))
         return FAIL(MXL_ERR_INVALID_ARG, "%zu samples are more than the %zu that fit at once",
@@ -154,7 +170,7 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
 
     const uint64_t head = ring_head(ring);
     const uint64_t needed_head = minus(range.index, samples_reach(ring));
-    uint64_t written = MAX(head, ring->landed_end);
+    uint64_t written = front(ring);
     gaps_mark(ring, written, minus(range.index, range.count), true);
     if (head != 0 && head < needed_head)
         written = skip_to(ring, written, needed_head);
@@ -164,12 +180,37 @@ mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
     return MXL_STATUS_OK;
 }
 
+mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
+                       mxlMutableWrappedMultiBufferSlice *window)
+{
+    /* To commit it would take the head up again, and leave the new epoch behind the ring. */
+    if (range.index > front(ring) && ranges_have(&ring->arrivals, range.index - 1))
+        return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
+                    "the flow's index has gone back since %" PRIu64 " arrived", range.index);
+    return make_room(ring, range, window);
+}
+
+/* Notes that the samples from `start` on are of `epoch`. */
+static void enter_epoch(struct weft_ring *ring, uint64_t epoch, uint64_t start)
+{
+    struct layout_flow *flow = &ring->data->weft;
+
+    if (SHARED_LOAD(flow->epoch) == epoch)
+        return;
+    gaps_mark(ring, 0, MIN(SHARED_LOAD(flow->epoch_start), start), true);
+    SHARED_STORE(flow->previous_epoch, SHARED_LOAD(flow->epoch));
+    SHARED_STORE(flow->epoch_start, start);
+    epoch_enter(ring, epoch);
+}
+
 /* A program cannot vouch for what the network brought, so its commit closes no gap in that. */
 void samples_commit(struct weft_ring *ring, struct sample_range range)
 {
-    if (range.index > ring->landed_end) {
-        epoch_enter(ring, ring->own_epoch);
-        gaps_mark(ring, MAX(minus(range.index, range.count), ring->landed_end), range.index, false);
+    const uint64_t first = MAX(minus(range.index, range.count), ring->landed_end);
+
+    if (first < range.index && !ranges_have(&ring->arrivals, range.index - 1)) {
+        enter_epoch(ring, ring->own_epoch, first);
+        gaps_mark(ring, first, range.index, false);
     }
     ring_raise_head(ring, MAX(range.index, lowest_head(ring)));
 }
@@ -183,6 +224,7 @@ void samples_rewind(struct weft_ring *ring, uint64_t index)
     silence(ring, 0, ring->shape.buffer_length);
     gaps_mark(ring, 0, index, true);
     gaps_mark(ring, index, UINT64_MAX, false);
+    SHARED_STORE(ring->data->weft.epoch_start, 0);
     SHARED_STORE(ring->data->info.runtime.headIndex, index);
 }
 
@@ -208,11 +250,11 @@ static void copy_in(struct weft_ring *ring, struct sample_range whole, const uin
     gaps_mark(ring, first, end, false);
 }
 
-/* Behind the head, only gaps take new samples. */
+/* Behind the head, only gaps take new samples; and no epoch takes the place of an earlier one. */
 static void fill(struct weft_ring *ring, struct sample_range range, const uint8_t *block)
 {
     const uint64_t published = MIN(range.index, ring_head(ring));
-    uint64_t first = range.index - range.count;
+    uint64_t first = MAX(range.index - range.count, SHARED_LOAD(ring->data->weft.epoch_start));
 
     for (uint64_t end; first < published; first = end) {
         end = published;
@@ -232,13 +274,16 @@ bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, si
 
     pthread_mutex_lock(&ring->lock);
     ring->is_fed = true;
+    const uint64_t start = front(ring);
     const bool fits =
-        range.count <= range.index && samples_open(ring, range, &window) == MXL_STATUS_OK;
-    if (fits) {
-        epoch_enter(ring, key.epoch);
+        range.count <= range.index && make_room(ring, range, &window) == MXL_STATUS_OK;
+    if (fits && (key.index > start || key.epoch == SHARED_LOAD(ring->data->weft.epoch))) {
+        enter_epoch(ring, key.epoch, start);
         fill(ring, range, block);
         ring->landed_end = MAX(ring->landed_end, key.index);
     }
+    if (fits)
+        ranges_put(&ring->arrivals, minus(key.index, count), key.index, true, 0);
     pthread_mutex_unlock(&ring->lock);
     return fits;
 }

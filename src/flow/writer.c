@@ -177,9 +177,6 @@ static void step_back_if_alone(mxlFlowWriter writer, uint64_t first)
 /* Needs the ring's lock. */
 static void note_commit(mxlFlowWriter writer, uint64_t index)
 {
-    struct weft_ring *ring = writer->handle.ring;
-
-    ring->committed_end = MAX(ring->committed_end, index);
     writer->own_head = MAX(writer->own_head, index);
 }
 
@@ -245,9 +242,7 @@ mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainI
     pthread_mutex_lock(&ring->lock);
     if (grains_passed(ring, index))
         step_back_if_alone(writer, index);
-    status = epoch_check_not_abandoned(ring, index);
-    if (status == MXL_STATUS_OK)
-        status = grains_open(ring, index, grain);
+    status = grains_open(ring, index, grain);
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
 
@@ -317,9 +312,7 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
     pthread_mutex_lock(&ring->lock);
     if (samples_passed(ring, range))
         step_back_if_alone(writer, index - MIN(index, count));
-    status = epoch_check_not_abandoned(ring, index);
-    if (status == MXL_STATUS_OK)
-        status = samples_open(ring, range, window);
+    status = samples_open(ring, range, window);
     writer->open_count = count;
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);

@@ -490,23 +490,145 @@ static void test_rewind_silences_every_sample(void **state)
     end();
 }
 
-TEST_MAIN(cmocka_unit_test(test_shape_tells_the_geometry),
-          cmocka_unit_test(test_ring_outlives_its_writer_and_is_not_one),
-          cmocka_unit_test(test_open_slot_gives_only_the_mapped_file),
-          cmocka_unit_test(test_claim_withdraws_the_slot_and_keeps_the_writer_out),
-          cmocka_unit_test(test_landing_past_the_head_shows_at_commit),
-          cmocka_unit_test(test_landing_at_the_head_shows_at_once),
-          cmocka_unit_test(test_commit_publishes_what_landed_before_it),
-          cmocka_unit_test(test_stale_info_undoes_no_landing),
-          cmocka_unit_test(test_commit_cannot_vouch_for_what_did_not_arrive),
-          cmocka_unit_test(test_commit_may_flag_what_arrived),
-          cmocka_unit_test(test_slices_of_another_epoch_reset_the_slot),
-          cmocka_unit_test(test_published_samples_stay_and_only_gaps_are_filled),
-          cmocka_unit_test(test_mirror_that_never_commits_shows_nothing),
-          cmocka_unit_test(test_landing_mends_a_header_that_a_peer_wrote),
-          cmocka_unit_test(test_rewind_withdraws_every_grain),
-          cmocka_unit_test(test_no_count_is_ever_another_laps),
-          cmocka_unit_test(test_landed_samples_survive_a_later_commit),
-          cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
-          cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
-          cmocka_unit_test(test_rewind_silences_every_sample))
+/* ---- Programs that commit late, and epochs that follow one another ---- */
+
+static void test_arrival_cannot_be_opened_once_a_claim_has_had_its_slot(void **state)
+{
+    begin(SMALL_VIDEO);
+    land(100, 0, LINES);
+    claim(100 + RING);
+    weft_ring_drop_claims(ring);
+    assert_status(mxlFlowWriterOpenGrain(flow.writer, 100, &grain, &payload), TOO_LATE);
+    end();
+}
+
+static void test_open_arrival_cannot_be_committed_once_another_epoch_has_had_its_slot(void **state)
+{
+    begin(SMALL_VIDEO);
+    land(100, 0, LINES);
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 100, &grain, &payload));
+    weft_ring_claim(ring, (struct weft_slot_key){EPOCH + 1, 100});
+    weft_ring_drop_claims(ring);
+    assert_status(mxlFlowWriterCommitGrain(flow.writer, &grain), TOO_LATE);
+    assert_int_equal(header_of(100)->validSlices, 0);
+    end();
+}
+
+static void test_arrival_from_before_a_rewind_cannot_fill_a_gap(void **state)
+{
+    begin(SMALL_VIDEO);
+    land(100, 0, LINES);
+    land(105, 0, LINES);
+    weft_ring_rewind(ring, (struct weft_slot_key){EPOCH + 1, 103});
+    assert_status(mxlFlowWriterOpenGrain(flow.writer, 100, &grain, &payload), TOO_LATE);
+    /* Nothing ever arrived as this one, so it is the program's own. */
+    assert_ok(mxlFlowWriterOpenGrain(flow.writer, 101, &grain, &payload));
+    end();
+}
+
+/* Lands 48 samples, whose bytes are all the epoch's number. */
+static void land_block(uint8_t epoch, uint64_t index)
+{
+    uint8_t block[sizeof(float) * 48 * 2];
+
+    memset(block, epoch, sizeof block);
+    assert_true(weft_ring_land_samples(ring, (struct weft_slot_key){epoch, index}, 48, block));
+}
+
+static void commit_block(uint64_t index)
+{
+    assert_ok(mxlFlowWriterOpenSamples(flow.writer, index, 48, &window));
+    assert_ok(mxlFlowWriterCommitSamples(flow.writer));
+}
+
+/* Checks the run of like samples that begins at `first`. An epoch of 0 stands for a gap. */
+static void expect_run(uint64_t first, uint64_t end, uint8_t epoch)
+{
+    const struct weft_ring_shape *shape = weft_ring_shape(ring);
+    weft_flow_view view;
+
+    assert_ok(weft_flow_read_begin(flow.reader, first + 480, 480, &view));
+    assert_int_equal(view.index, end);
+    assert_int_equal(view.lost ? 0 : view.epoch, epoch);
+    for (uint64_t i = first; !view.lost && i < end; i++)
+        assert_int_equal(weft_ring_channels(ring)[i % shape->buffer_length * sizeof(float)], epoch);
+}
+
+static void test_samples_from_before_a_rewind_do_not_make_silence_good(void **state)
+{
+    begin(test_audio_def(2));
+    land_block(1, 1048);
+    land_block(1, 1200);
+    weft_ring_rewind(ring, (struct weft_slot_key){2, 1100});
+    commit_block(1048);
+    expect_run(1000, 1100, 0);
+    end();
+}
+
+static void test_samples_keep_their_epoch_when_another_carries_on(void **state)
+{
+    begin(test_audio_def(2));
+    land_block(1, 1048);
+    land_block(2, 1072);
+    commit_block(1072);
+    expect_run(1000, 1048, 1);
+    expect_run(1048, 1072, 2);
+
+    /* An epoch does not fill the gaps of another, and only the last two are remembered. */
+    land_block(2, 1000);
+    land_block(1, 1000);
+    expect_run(952, 1000, 0);
+    land_block(3, 1120);
+    commit_block(1120);
+    expect_run(1000, 1048, 0);
+    expect_run(1048, 1072, 2);
+    expect_run(1072, 1120, 3);
+    end();
+}
+
+static void test_good_slices_that_change_withdraw_those_after_them(void **state)
+{
+    const struct weft_slices first = {KEY(100), .end = 5, .good_end = 5, .committed = 5};
+    const uint8_t changed = 0x5a;
+    weft_flow_view view;
+
+    begin(SMALL_VIDEO);
+    land(100, 0, LINES);
+    commit_as_opened(100);
+    assert_ok(weft_flow_read_begin(flow.reader, 100, 0, &view));
+    weft_ring_copy(ring, &first, 0, &changed, 1);
+    assert_int_equal(header_of(100)->validSlices, 0);
+    weft_ring_land(ring, &first);
+    assert_int_equal(header_of(100)->validSlices, 5);
+    land_range(KEY(100), 0, 5, LINES);
+    assert_status(weft_flow_read_validate(flow.reader, &view), TOO_LATE);
+    end();
+}
+
+TEST_MAIN(
+    cmocka_unit_test(test_shape_tells_the_geometry),
+    cmocka_unit_test(test_ring_outlives_its_writer_and_is_not_one),
+    cmocka_unit_test(test_open_slot_gives_only_the_mapped_file),
+    cmocka_unit_test(test_claim_withdraws_the_slot_and_keeps_the_writer_out),
+    cmocka_unit_test(test_landing_past_the_head_shows_at_commit),
+    cmocka_unit_test(test_landing_at_the_head_shows_at_once),
+    cmocka_unit_test(test_commit_publishes_what_landed_before_it),
+    cmocka_unit_test(test_stale_info_undoes_no_landing),
+    cmocka_unit_test(test_commit_cannot_vouch_for_what_did_not_arrive),
+    cmocka_unit_test(test_commit_may_flag_what_arrived),
+    cmocka_unit_test(test_slices_of_another_epoch_reset_the_slot),
+    cmocka_unit_test(test_published_samples_stay_and_only_gaps_are_filled),
+    cmocka_unit_test(test_mirror_that_never_commits_shows_nothing),
+    cmocka_unit_test(test_landing_mends_a_header_that_a_peer_wrote),
+    cmocka_unit_test(test_rewind_withdraws_every_grain),
+    cmocka_unit_test(test_no_count_is_ever_another_laps),
+    cmocka_unit_test(test_landed_samples_survive_a_later_commit),
+    cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
+    cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
+    cmocka_unit_test(test_rewind_silences_every_sample),
+    cmocka_unit_test(test_arrival_cannot_be_opened_once_a_claim_has_had_its_slot),
+    cmocka_unit_test(test_open_arrival_cannot_be_committed_once_another_epoch_has_had_its_slot),
+    cmocka_unit_test(test_arrival_from_before_a_rewind_cannot_fill_a_gap),
+    cmocka_unit_test(test_samples_from_before_a_rewind_do_not_make_silence_good),
+    cmocka_unit_test(test_samples_keep_their_epoch_when_another_carries_on),
+    cmocka_unit_test(test_good_slices_that_change_withdraw_those_after_them))
