@@ -55,8 +55,8 @@ test_an_idle_link_takes_under_a_hundredth_of_a_core() {
     finish_beds '.idle_percent_of_a_core | add < 1'
 }
 
-test_no_simulated_history_of_100000_breaks_a_guarantee() {
-    WEFT_RUNS=100000 "$WEFT_BUILD/test/test-fabrics-simulation" no_history_breaks_a_guarantee
+test_no_simulated_history_of_a_million_breaks_a_guarantee() {
+    WEFT_RUNS=1000000 "$WEFT_BUILD/test/test-fabrics-simulation" no_history_breaks_a_guarantee
 }
 
 run_case "$@"

@@ -14,7 +14,15 @@ weft_c_tests(info LIBRARIES weft_fabrics_fixture)
 weft_c_tests(forgetting LIBRARIES weft_fabrics_fixture uuid)
 weft_c_tests(version1 LIBRARIES weft_fabrics_fixture weft_link)
 weft_c_tests(protocol LIBRARIES weft_fabrics_fixture weft_protocol weft_link)
-weft_c_tests(simulation SOURCES oracle.c LIBRARIES weft_fabrics_content weft_protocol weft_link)
 weft_c_tests(uncommitted LIBRARIES weft_fabrics_fixture LABELS fabric)
 weft_c_tests(late LIBRARIES weft_fabrics_fixture LABELS fabric)
 weft_c_tests(shortage LIBRARIES weft_fabrics_fixture LABELS fabric)
+
+# The simulation has the real route, over a dialer of its own.
+set(route_sources info.c report.c route.c sdk/sender.c sdk/writer.c)
+list(TRANSFORM route_sources PREPEND ${PROJECT_SOURCE_DIR}/src/fabrics/)
+weft_c_tests(simulation
+  SOURCES sim/dialer.c sim/hop.c sim/media.c sim/mirror.c sim/oracle.c sim/readers.c sim/source.c
+          ${route_sources}
+  LIBRARIES weft_fabrics_content weft_protocol weft_link)
+set_source_files_properties(sim/media.c PROPERTIES COMPILE_OPTIONS -O3)

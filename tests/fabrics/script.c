@@ -37,6 +37,7 @@ static uint64_t start_write(struct link_out *link, const struct link_write *writ
         abort();
     if (script->written - script->landed == SCRIPT_DEPTH)
         return 0;
+    script->sent_before[script->written % SCRIPT_DEPTH] = script->messages.sent;
     script->writes[script->written++ % SCRIPT_DEPTH] = *write;
     return script->written;
 }
@@ -85,10 +86,15 @@ void script_open(struct script *script, struct weft_ring *from, struct weft_ring
     script->replies.sent = script->replies.ready = script->replies.taken = 0;
 }
 
-void script_copy(struct script *script, uint64_t choice, size_t size)
+bool script_copy(struct script *script, uint64_t choice, size_t size)
 {
     if (script->landed == script->written || !script->to)
-        return;
+        return false;
+    if (script->out.writes_in_order) {
+        if (script->messages.taken < script->sent_before[script->landed % SCRIPT_DEPTH])
+            return false;
+        choice = 0;
+    }
 
     struct link_write *write =
         &script->writes[(script->landed + choice % (script->written - script->landed)) %
@@ -102,6 +108,7 @@ void script_copy(struct script *script, uint64_t choice, size_t size)
     while (script->landed < script->written &&
            script->writes[script->landed % SCRIPT_DEPTH].size == 0)
         script->landed++;
+    return true;
 }
 
 void script_advance(struct script_queue *queue)

@@ -31,14 +31,18 @@ struct script {
     uint32_t window;
     struct script_queue messages, replies;
     struct link_write writes[SCRIPT_DEPTH]; /* each shrinks as it is copied */
+    uint64_t sent_before[SCRIPT_DEPTH];     /* how many messages, for each write */
     uint64_t written, landed;
 };
 
 void script_open(struct script *script, struct weft_ring *from, struct weft_ring *to,
                  size_t message_size, size_t write_size, uint32_t window);
 
-/* Copies up to `size` bytes of one of the writes in flight, which `choice` picks. */
-void script_copy(struct script *script, uint64_t choice, size_t size);
+/*
+ * Copies up to `size` bytes of one of the writes in flight, which `choice` picks unless the link
+ * has `writes_in_order`. Returns false if none can land yet.
+ */
+bool script_copy(struct script *script, uint64_t choice, size_t size);
 
 /* Lets the next item arrive; and takes one that has, or returns NULL. */
 void script_advance(struct script_queue *queue);
