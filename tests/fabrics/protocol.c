@@ -146,6 +146,24 @@ static void test_messages_that_break_the_protocol_are_faults(void **state)
     }
 }
 
+static void test_an_audio_arrival_is_never_longer_than_the_writer_can_open(void **state)
+{
+    mxlMutableWrappedMultiBufferSlice window;
+    struct arrival arrival;
+
+    open_receiver(AUDIO);
+    attach();
+    const struct message last_part = {MESSAGE_SAMPLES, MESSAGE_SILENT, .index = FIRST,
+                                      .count = 2 * inbox.shape->span, .part_count = 1};
+    message_encode(&last_part, script.out.ops->buffer(&script.out));
+    script.out.ops->send(&script.out, MEDIA_HEADER_SIZE);
+    script_advance(&script.messages);
+    assert_int_equal(receiver_next(&receiver, &arrival), RECEIVER_ARRIVAL);
+    assert_int_equal(arrival.count, inbox.shape->span);
+    assert_ok(mxlFlowWriterOpenSamples(side->writer, arrival.index, arrival.count, &window));
+    close_receiver();
+}
+
 /* Mostly values near the edges, so that many messages get past the first checks. */
 static uint64_t draw(unsigned short seed[3], uint64_t edge)
 {
@@ -194,4 +212,5 @@ static void test_random_messages_set_nothing_but_media(void **state)
 TEST_MAIN(cmocka_unit_test(test_messages_replies_and_formats_keep_their_bytes),
           cmocka_unit_test(test_macs_and_trial_patterns_keep_their_bytes),
           cmocka_unit_test(test_messages_that_break_the_protocol_are_faults),
+          cmocka_unit_test(test_an_audio_arrival_is_never_longer_than_the_writer_can_open),
           cmocka_unit_test(test_random_messages_set_nothing_but_media))

@@ -1,6 +1,8 @@
 /* The contract of flow/ring.h, by which libmxl-fabrics fills a writer's ring. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "checks.h"
@@ -586,6 +588,39 @@ static void test_samples_keep_their_epoch_when_another_carries_on(void **state)
     end();
 }
 
+static weft_flow_view begun;
+static volatile sig_atomic_t faults, was_readable;
+
+static int protect_channels(int protection)
+{
+    return mprotect(weft_ring_channels(ring), sizeof(float) * 2 * SAMPLES, protection);
+}
+
+/* Runs at the first store to the samples, and looks as a reader would at that moment. */
+static void look_at_first_store(int number)
+{
+    faults++;
+    was_readable = weft_ring_head(ring) != 0 || weft_ring_read_validate(ring, &begun);
+    protect_channels(PROT_READ | PROT_WRITE);
+}
+
+static void test_rewind_hides_samples_before_it_silences_them(void **state)
+{
+    struct sigaction old;
+
+    begin(test_audio_def(2));
+    land_block(1, 1048);
+    commit_block(1048);
+    assert_ok(weft_flow_read_begin(flow.reader, 1048, 48, &begun));
+    assert_int_equal(protect_channels(PROT_READ), 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = look_at_first_store}, &old);
+    weft_ring_rewind(ring, (struct weft_slot_key){2, 500});
+    sigaction(SIGSEGV, &old, NULL);
+    assert_int_equal(faults, 1);
+    assert_false(was_readable);
+    end();
+}
+
 static void test_good_slices_that_change_withdraw_those_after_them(void **state)
 {
     const struct weft_slices first = {KEY(100), .end = 5, .good_end = 5, .committed = 5};
@@ -631,4 +666,5 @@ TEST_MAIN(
     cmocka_unit_test(test_arrival_from_before_a_rewind_cannot_fill_a_gap),
     cmocka_unit_test(test_samples_from_before_a_rewind_do_not_make_silence_good),
     cmocka_unit_test(test_samples_keep_their_epoch_when_another_carries_on),
+    cmocka_unit_test(test_rewind_hides_samples_before_it_silences_them),
     cmocka_unit_test(test_good_slices_that_change_withdraw_those_after_them))
