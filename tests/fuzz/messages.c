@@ -1,17 +1,23 @@
 /*
  * Weft's messages, at a target. The peer says what it likes in any order, but the media that it
- * sends is that of the index it names. So whatever a reader gets as good must be right.
+ * sends is that of the epoch and index it names. So whatever a reader gets as good must be right.
  */
 #include "fabrics/weft/messages.h"
 #include "fabrics/script.h"
 #include "fabrics/weft/receiver.h"
+#include "flow/layout.h"
 #include "fuzz/harness/flows.h"
 
 enum step {
     STEP_MESSAGE, /* a header, and the size of its payload */
     STEP_CUT_MESSAGE,
-    STEP_NEW_LINK,
+    STEP_NEW_LINK, /* a byte of the bits below */
     STEP_COUNT
+};
+
+enum {
+    LINK_WRITES = 1,
+    LINK_VERSION_1 = 2,
 };
 
 static const struct fuzz_flow *flow;
@@ -19,11 +25,23 @@ static struct script wire;
 static struct inbox inbox;
 static struct receiver receiver;
 
-static void attach(bool writes)
+static void attach(uint8_t link)
 {
     receiver_detach(&receiver);
     script_open(&wire, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
-    receiver_attach(&receiver, &wire.in, writes);
+    if (link & LINK_VERSION_1)
+        wire.in.version = 1;
+    receiver_attach(&receiver, &wire.in, link & LINK_WRITES);
+}
+
+static uint64_t epoch_of(const struct message *message)
+{
+    return message->epoch ? message->epoch : receiver.implied_epoch;
+}
+
+static uint64_t content_key(uint64_t epoch, uint64_t index)
+{
+    return index + epoch * 1000003;
 }
 
 static void fill_slices(const struct message *message, uint8_t *payload, size_t size)
@@ -35,25 +53,27 @@ static void fill_slices(const struct message *message, uint8_t *payload, size_t 
         return;
     const struct span piece =
         slices_piece(flow->shape, message->start, message->end, message->offset);
-    content_fill(&flow->config, total, grain, message->index, message->start, message->end);
+    content_fill(&flow->config, total, grain, content_key(epoch_of(message), message->index),
+                 message->start, message->end);
     memcpy(payload, grain + piece.offset, MIN(size, piece.size));
 }
 
 static void write_slices(const struct message *message)
 {
     uint8_t *slot = weft_ring_slot(flow->ring, message->index % flow->shape->grain_count);
+    const struct layout_grain *header = (const struct layout_grain *)slot;
 
     if (receiver.has_claim && message->index <= receiver.claimed &&
-        ((const mxlGrainInfo *)slot)->index == message->index && message->start <= message->end &&
-        message->end <= flow->shape->format.total_slices)
+        header->info.index == message->index && header->weft.epoch == epoch_of(message) &&
+        message->start <= message->end && message->end <= flow->shape->format.total_slices)
         content_fill(&flow->config, flow->shape->format.total_slices,
-                     slot + WEFT_GRAIN_PAYLOAD_OFFSET, message->index, message->start,
-                     message->end);
+                     slot + WEFT_GRAIN_PAYLOAD_OFFSET,
+                     content_key(epoch_of(message), message->index), message->start, message->end);
 }
 
-static uint32_t sample_at(uint64_t index, size_t channel)
+static uint32_t sample_at(uint64_t epoch, uint64_t index, size_t channel)
 {
-    return (uint32_t)(index * 2654435761U + channel * 2) | 1;
+    return (uint32_t)(content_key(epoch, index) * 2654435761U + channel * 2) | 1;
 }
 
 static void fill_samples(const struct message *message, uint8_t *payload, size_t size)
@@ -61,18 +81,22 @@ static void fill_samples(const struct message *message, uint8_t *payload, size_t
     const uint64_t count = message->part_count, first = message->index - message->offset - count;
 
     for (size_t i = 0; count > 0 && i < size / 4; i++)
-        memcpy(payload + 4 * i, &(uint32_t){sample_at(first + i % count, i / count)}, 4);
+        memcpy(payload + 4 * i,
+               &(uint32_t){sample_at(epoch_of(message), first + i % count, i / count)}, 4);
 }
 
 static void check_samples(void)
 {
     const uint64_t head = weft_ring_head(flow->ring), length = flow->shape->buffer_length;
     const uint32_t *samples = (const uint32_t *)weft_ring_channels(flow->ring);
+    weft_flow_view view;
 
-    /* The last channel will do, and every seventh sample. */
-    for (uint64_t i = head - MIN(head, length / 2); i < head; i += 7)
-        REQUIRE(samples[length + i % length] == 0 ||
-                samples[length + i % length] == sample_at(i, 1));
+    for (uint64_t first = head - MIN(head, length / 2); first < head; first = view.index) {
+        REQUIRE(weft_flow_read_begin(flow->reader, head, head - first, &view) == MXL_STATUS_OK);
+        /* The last channel will do, and every seventh sample. */
+        for (uint64_t i = first; !view.lost && i < view.index; i += 7)
+            REQUIRE(samples[length + i % length] == sample_at(view.epoch, i, 1));
+    }
 }
 
 static void check_grains(void)
@@ -81,12 +105,13 @@ static void check_grains(void)
 
     for (uint64_t index = head - MIN(head, flow->shape->grain_count - 1); index <= head; index++) {
         const uint8_t *slot = weft_ring_slot(flow->ring, index % flow->shape->grain_count);
-        const mxlGrainInfo *grain = (const mxlGrainInfo *)slot;
+        const struct layout_grain *grain = (const struct layout_grain *)slot;
 
-        if (grain->index == index && !(grain->flags & MXL_GRAIN_FLAG_INVALID))
-            REQUIRE(content_matches(&flow->config, flow->shape->format.total_slices,
-                                    slot + WEFT_GRAIN_PAYLOAD_OFFSET, index, 0,
-                                    grain->validSlices));
+        /* A reader on the SDK does not look at the slot's index. */
+        if (!(grain->info.flags & MXL_GRAIN_FLAG_INVALID))
+            REQUIRE(content_matches(
+                &flow->config, flow->shape->format.total_slices, slot + WEFT_GRAIN_PAYLOAD_OFFSET,
+                content_key(grain->weft.epoch, index), 0, grain->info.validSlices));
     }
 }
 
@@ -99,6 +124,8 @@ static void check_replies(void)
         REQUIRE(reply_decode(sent->bytes, sent->size, &reply));
         REQUIRE(reply.type == (wire.replies.taken == 1 ? REPLY_STATE : REPLY_GRANT));
         REQUIRE(reply.type == REPLY_GRANT || reply.span > 0);
+        REQUIRE((reply.epoch != 0) ==
+                (reply.type == REPLY_STATE && wire.in.version >= PROTOCOL_WITH_EPOCHS));
     }
 }
 
@@ -136,15 +163,15 @@ bool fuzz_one(const char *data, size_t size)
     flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
     REQUIRE(inbox_init(&inbox, flow->ring, &status));
     receiver = (struct receiver){.inbox = &inbox};
-    attach(true);
+    attach(LINK_WRITES);
     while (script.left > 0) {
         const enum step step = fuzz_take(&script, 1) % STEP_COUNT;
 
         if (step == STEP_NEW_LINK) {
-            attach(fuzz_take(&script, 1) & 1);
+            attach(fuzz_take(&script, 1));
         } else if (send_message(&script, step == STEP_CUT_MESSAGE) == RECEIVER_FAULT) {
             faultless = fuzz_refused("broke the protocol");
-            attach(true);
+            attach(LINK_WRITES);
         }
         check_replies();
         (is_audio(flow->shape) ? check_samples : check_grains)();
@@ -181,10 +208,14 @@ void fuzz_seeds(void)
     put(&video, GRAIN(MESSAGE_SLICES, MESSAGE_MORE, 20, 1, 4), 384);
     put(&video, GRAIN(MESSAGE_SLICES, 0, 20, 1, 4, .offset = 384), 24);
     put(&video, (struct message){MESSAGE_REWIND, .index = 3}, 0);
+    for (uint16_t epoch = 1; epoch <= 2; epoch++) {
+        put(&video, (struct message){MESSAGE_CLAIM, .index = 3, .epoch = epoch}, 0);
+        put(&video, GRAIN(MESSAGE_WRITTEN, 0, 3, 4 - 2 * epoch, 6 - 2 * epoch, .epoch = epoch), 0);
+    }
     fuzz_seed(video.data, video.size);
 
     put(&data, GRAIN(MESSAGE_SLICES, 0, FIRST, 0, 100), 100);
-    fuzz_put(&data, STEP_NEW_LINK, 2);
+    fuzz_put_bytes(&data, (uint8_t[]){STEP_NEW_LINK, LINK_VERSION_1}, 2);
     put(&data, GRAIN(MESSAGE_SLICES, MESSAGE_AFTER_LOSS, FIRST, 100, 200), 100);
     fuzz_seed(data.data, data.size);
 
@@ -198,5 +229,10 @@ void fuzz_seeds(void)
         (struct message){MESSAGE_SAMPLES, MESSAGE_SILENT, .index = 1500, .count = 500,
                          .part_count = 500},
         0);
+    for (uint64_t epoch = 1; epoch <= 3; epoch++)
+        put(&audio,
+            (struct message){MESSAGE_SAMPLES, .index = 1500 + 24 * epoch, .count = 48,
+                             .part_count = 48, .epoch = epoch},
+            384);
     fuzz_seed(audio.data, audio.size);
 }

@@ -16,8 +16,14 @@ enum step {
     STEP_REPLY,
     STEP_TRANSFER, /* a step of the index, and a range or a count */
     STEP_STALL,    /* the link has no room, or has it again */
-    STEP_NEW_LINK,
+    STEP_NEW_LINK, /* a byte of the bits below */
     STEP_COUNT
+};
+
+enum {
+    LINK_WRITES = 1,
+    LINK_VERSION_1 = 2,
+    LINK_IN_ORDER = 4,
 };
 
 static const struct fuzz_flow *flow;
@@ -40,6 +46,11 @@ static void check_message(struct link_out *link, size_t size)
     REQUIRE(message.type >= MESSAGE_REWIND && message.type <= MESSAGE_SAMPLES);
     REQUIRE(message.start <= message.good_end && message.good_end <= message.end &&
             message.end <= flow->shape->format.total_slices);
+    REQUIRE(message.epoch != 0);
+    /* Where writes keep their order, a claim is as good as its grant. */
+    if (message.type == MESSAGE_CLAIM && link->writes_in_order &&
+        link->version >= PROTOCOL_WITH_EPOCHS)
+        highest_grant = MAX(highest_grant, message.index);
     REQUIRE(message.type != MESSAGE_WRITTEN || message.index <= highest_grant);
     REQUIRE((uint64_t)message.offset + message.part_count <= message.count ||
             message.type != MESSAGE_SAMPLES);
@@ -61,26 +72,29 @@ static bool has_landed(const struct link_out *link, uint64_t ticket)
     return !stalled;
 }
 
-static void attach(bool writes)
+static void attach(uint8_t bits)
 {
     static const struct link_out_ops ops = {get_buffer, check_message, check_write, has_landed};
     static struct link_out link;
 
     sender_detach(&sender);
-    link = (struct link_out){&ops, MESSAGE_SIZE, writes && !is_audio(flow->shape) ? WRITE_SIZE : 0};
+    link = (struct link_out){&ops, MESSAGE_SIZE,
+                             (bits & LINK_WRITES) && !is_audio(flow->shape) ? WRITE_SIZE : 0,
+                             .writes_in_order = bits & LINK_IN_ORDER,
+                             .version = bits & LINK_VERSION_1 ? 1 : PROTOCOL_WITH_EPOCHS};
     highest_grant = 0;
     sender_attach(&sender, &outbox, &link, link.write_size ? REGIONS : 0);
 }
 
 static void hear(struct fuzz_script *script)
 {
-    size_t size = fuzz_take(script, 1) % (REPLY_SIZE + 4);
+    size_t size = fuzz_take(script, 1) % (REPLY_SIZE_MAX + 4);
     const uint8_t *bytes = (const uint8_t *)fuzz_take_bytes(script, &size);
     struct reply reply;
 
     if (!sender_hear(&sender, bytes, size)) {
         fuzz_refused("");
-        attach(true);
+        attach(LINK_WRITES);
     } else if (reply_decode(bytes, size, &reply) && reply.type == REPLY_GRANT) {
         highest_grant = MAX(highest_grant, reply.index);
     }
@@ -103,6 +117,9 @@ static void transfer(struct fuzz_script *script, uint64_t *index)
     const uint16_t first = fuzz_take(script, 1), second = fuzz_take(script, 1);
     const uint16_t end = second % MAX(flow->shape->format.total_slices, 1) + 1;
 
+    /* A long step back begins an epoch. */
+    if (step < -64)
+        weft_ring_rewind(flow->ring, (struct weft_slot_key){weft_ring_new_epoch(), *index - 1000});
     if (is_audio(flow->shape)) {
         *index += 4 * (int64_t)step;
         content_write_samples(flow->writer, *index, first + 1U);
@@ -125,7 +142,7 @@ bool fuzz_one(const char *data, size_t size)
     sender = (struct sender){0};
     stalled = false;
     operations = 0;
-    attach(true);
+    attach(LINK_WRITES);
     for (int i = 0; script.left > 0 && i < 200; i++) {
         const enum step step = fuzz_take(&script, 1) % STEP_COUNT;
 
@@ -136,7 +153,7 @@ bool fuzz_one(const char *data, size_t size)
         else if (step == STEP_STALL)
             stalled = !stalled;
         else
-            attach(fuzz_take(&script, 1) & 1);
+            attach(fuzz_take(&script, 1));
         sender_pump(&sender);
         REQUIRE(!sender_pump(&sender) && outbox.started <= outbox.count);
     }
@@ -167,6 +184,13 @@ void fuzz_seeds(void)
             &draft,
             (uint8_t[]){STEP_TRANSFER, 0, 2, 3, STEP_STALL, STEP_TRANSFER, 20, 100, 99, STEP_STALL},
             10);
+        for (uint8_t bits = LINK_WRITES; bits < 2 * LINK_IN_ORDER; bits += LINK_VERSION_1) {
+            fuzz_put_bytes(&draft, (uint8_t[]){STEP_NEW_LINK, bits}, 2);
+            put_reply(&draft, (struct reply){REPLY_STATE, .index = FIRST, .span = 8,
+                                             .epoch = bits & LINK_VERSION_1 ? 0 : 5});
+            fuzz_put_bytes(&draft, (uint8_t[]){STEP_TRANSFER, 1, 0, 3, STEP_TRANSFER, 128, 0, 3},
+                           8);
+        }
         fuzz_seed(draft.data, draft.size);
     }
 }

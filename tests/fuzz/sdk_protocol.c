@@ -4,6 +4,7 @@
  */
 #include "fabrics/sdk/layout.h"
 #include "fabrics/sdk/receiver.h"
+#include "flow/layout.h"
 #include "fuzz/harness/flows.h"
 #include "link/ofi/window.h"
 
@@ -92,6 +93,28 @@ static void check_headers(const struct fuzz_flow *flow)
     }
 }
 
+/* This protocol names no epochs, so the target must give one to all that it shows as good. */
+static void check_epochs(const struct fuzz_flow *flow)
+{
+    const uint64_t head = weft_ring_head(flow->ring);
+    weft_flow_view view;
+
+    for (uint64_t age = 0; age < MIN(head, flow->shape->grain_count); age++) {
+        const struct layout_grain *grain = (const struct layout_grain *)weft_ring_slot(
+            flow->ring, (head - age) % flow->shape->grain_count);
+
+        if (grain->info.validSlices == 0)
+            continue;
+        REQUIRE(weft_flow_read_begin(flow->reader, head - age, 0, &view) == MXL_STATUS_OK);
+        REQUIRE(view.validSlices == grain->info.validSlices && view.epoch == grain->weft.epoch);
+    }
+    for (uint64_t first = head - MIN(head, flow->shape->buffer_length / 2); first < head;
+         first = view.index) {
+        REQUIRE(weft_flow_read_begin(flow->reader, head, head - first, &view) == MXL_STATUS_OK);
+        REQUIRE(view.index > first && (view.lost || view.epoch != 0));
+    }
+}
+
 static void run(struct fuzz_script *script, const struct fuzz_flow *flow,
                 struct sdk_receiver *receiver, const struct mxlFabricsTargetInfo_t *info)
 {
@@ -111,6 +134,7 @@ static void run(struct fuzz_script *script, const struct fuzz_flow *flow,
         else if (sdk_receiver_next(receiver, true, now, &arrival))
             fuzz_flow_commit(flow, arrival);
         check_headers(flow);
+        check_epochs(flow);
     }
 }
 
