@@ -30,6 +30,20 @@ test_each_container_holds_the_group_for_the_seconds_given() {
     done
 }
 
+# Each box of a MOV starts with its size, and the sizes add up to the file's.
+test_a_mov_on_a_pipe_has_its_sizes() {
+    local at=0 size
+    need_clips
+    start_group
+    weft record d --group Cam --seconds 0.3 --format mov 2>err | cat >copy
+    while size=$(od -An -tu4 --endian=big -j $at -N 4 copy 2>/dev/null) && ((size > 0)); do
+        at=$((at + size))
+    done
+    [ $at = "$(size_of copy)" ] || fail "the boxes end at $at of $(size_of copy) bytes"
+    probe copy
+    holds probed '.streams[0].nb_read_packets == "30"'
+}
+
 test_at_gives_the_first_index() {
     need_clips
     start_group

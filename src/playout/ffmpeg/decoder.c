@@ -100,10 +100,10 @@ static void feed(struct decoder *decoder, struct queued_packet *taken)
     }
     if (packet->flags & AV_PKT_FLAG_CORRUPT)
         note_damage(decoder, "a packet is incomplete");
-    if (packet->size > 0 && (size_t)packet->size == decoder->copy_size) {
+    if ((size_t)packet->size == decoder->copy_size) {
         if (!(packet->flags & AV_PKT_FLAG_DISCARD))
             wrap_packet(decoder, packet);
-    } else if (packet->size > 0) {
+    } else {
         const int code = avcodec_send_packet(decoder->codec, packet);
         if (code < 0)
             note_damage(decoder, ffmpeg_cause(code));

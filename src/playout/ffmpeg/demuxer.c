@@ -1,5 +1,7 @@
 #include "playout/ffmpeg/demuxer.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -106,40 +108,64 @@ static bool push(struct demuxer *demuxer, struct packet_queue *queue, AVPacket *
     return true;
 }
 
-static int64_t shifted(const struct demuxer *demuxer, const struct packet_queue *queue,
-                       int64_t timestamp)
+static int64_t shifted(const struct packet_queue *queue, int64_t timestamp)
 {
     if (timestamp == AV_NOPTS_VALUE)
         return timestamp;
-    return av_sat_add64(timestamp,
-                        av_rescale_q(demuxer->shift_us, AV_TIME_BASE_Q, queue->time_base));
+    return av_sat_add64(timestamp, av_rescale_q(queue->shift_us, AV_TIME_BASE_Q, queue->time_base));
 }
 
-/* Shifts all streams alike where the timestamps start anew, which keeps them in sync. */
-static void follow_step(struct demuxer *demuxer, const struct packet_queue *queue,
-                        const AVPacket *packet)
+static bool follows_on(const struct demuxer *demuxer, const struct packet_queue *queue,
+                       const AVPacket *packet)
 {
     const bool may_step_forward = demuxer->reader.format->iformat->flags & AVFMT_TS_DISCONT;
+    const int64_t time = ffmpeg_ns(shifted(queue, packet->dts), queue->time_base);
 
-    if (queue->count == 0 || packet->dts == AV_NOPTS_VALUE)
+    return time >= queue->last_ns - STEP_BACK_NS &&
+           (time <= queue->end_ns + STEP_FORWARD_NS || !may_step_forward);
+}
+
+/* The streams that reach a step after the first take the same shift, which keeps them in sync. */
+static void follow_step(struct demuxer *demuxer, struct packet_queue *queue, const AVPacket *packet)
+{
+    if (queue->count == 0)
+        queue->shift_us = demuxer->shift_us;
+    if (queue->count == 0 || packet->dts == AV_NOPTS_VALUE || follows_on(demuxer, queue, packet))
         return;
-    const int64_t time = ffmpeg_ns(shifted(demuxer, queue, packet->dts), queue->time_base);
-    if (time >= queue->last_ns - STEP_BACK_NS &&
-        (time <= queue->end_ns + STEP_FORWARD_NS || !may_step_forward))
+    queue->shift_us = demuxer->shift_us;
+    if (follows_on(demuxer, queue, packet))
         return;
     const int64_t shown = packet->pts == AV_NOPTS_VALUE ? packet->dts : packet->pts;
-    const int64_t step =
-        ffmpeg_ns(shifted(demuxer, queue, shown), queue->time_base) - queue->end_ns;
+    const int64_t step = ffmpeg_ns(shifted(queue, shown), queue->time_base) - queue->end_ns;
     weft_log(WEFT_LOG_INFO, "the timestamps of %s step by %.1f s; playing on", demuxer->reader.name,
              (double)step / (double)NS_PER_S);
-    demuxer->shift_us = av_sat_sub64(demuxer->shift_us, step / (int64_t)NS_PER_US);
+    queue->shift_us = demuxer->shift_us = av_sat_sub64(queue->shift_us, step / (int64_t)NS_PER_US);
+}
+
+/*
+ * Ogg stamps pages and not packets, and the timestamps that FFmpeg works out between can be seconds
+ * off. Its sound has no gaps, so only the first is needed, and only if the stream's start agrees.
+ */
+static void drop_ogg_timestamps(const AVFormatContext *format, const struct packet_queue *queue,
+                                AVPacket *packet)
+{
+    const int64_t start = format->streams[queue->stream]->start_time;
+
+    if (queue->is_video || strcmp(format->iformat->name, "ogg") != 0)
+        return;
+    if (queue->count > 0)
+        packet->pts = packet->dts = AV_NOPTS_VALUE;
+    else if (start != AV_NOPTS_VALUE &&
+             ffmpeg_ns(av_sat_sub64(start, packet->pts), queue->time_base) > STEP_BACK_NS)
+        packet->pts = packet->dts = start;
 }
 
 static void retime(struct demuxer *demuxer, struct packet_queue *queue, AVPacket *packet)
 {
+    drop_ogg_timestamps(demuxer->reader.format, queue, packet);
     follow_step(demuxer, queue, packet);
-    packet->pts = shifted(demuxer, queue, packet->pts);
-    packet->dts = shifted(demuxer, queue, packet->dts);
+    packet->pts = shifted(queue, packet->pts);
+    packet->dts = shifted(queue, packet->dts);
 
     const int64_t stated = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
     const int64_t time =
@@ -184,7 +210,8 @@ static void read_packet(struct demuxer *demuxer)
     int code = packet ? av_read_frame(format, packet) : AVERROR(ENOMEM);
     struct packet_queue *queue = code >= 0 ? queue_of(demuxer, packet->stream_index) : NULL;
 
-    if (queue) {
+    /* To a decoder, an empty packet would mean the end. */
+    if (queue && packet->size > 0) {
         retime(demuxer, queue, packet);
         if (!push(demuxer, queue, packet))
             end_pass(demuxer, true);

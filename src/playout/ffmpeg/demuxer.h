@@ -30,6 +30,7 @@ struct packet_queue {
 
     /* Within the current pass. */
     size_t count;
+    int64_t shift_us; /* is added to its timestamps */
     int64_t first_ns; /* of its first packet if that has no pts, or else INT64_MAX */
     int64_t last_ns;  /* when its newest packet is decoded */
     int64_t end_ns;
@@ -45,7 +46,7 @@ struct demuxer {
     mxlRational rate;
     int64_t units_passed;
     int64_t offset_ns; /* of the current pass */
-    int64_t shift_us;  /* is added to timestamps; it changes where they jump */
+    int64_t shift_us;  /* of the stream whose timestamps last started anew */
 
     pthread_t thread;
     bool has_thread;

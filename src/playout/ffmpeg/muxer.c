@@ -5,13 +5,14 @@
 #include "playout/ffmpeg/encoder.h"
 
 enum {
-    IO_BUFFER_SIZE = 1 << 16
+    IO_BUFFER_SIZE = 1 << 18
 };
 
 struct container {
     const char *name, *muxer;
     const char *video_codec, *audio_codec; /* if it cannot hold v210 and floats */
     const char *options;
+    bool patches_buffer; /* it goes back in the I/O buffer to fill in sizes, even on a pipe */
 };
 
 /*
@@ -20,12 +21,13 @@ struct container {
  */
 #define FRAGMENTS "frag_duration=250000:frag_size=1000000:movflags=empty_moov+default_base_moof"
 static const struct container containers[] = {
-    {"mov", "mov", .options = FRAGMENTS "+write_colr"},
+    {"mov", "mov", .options = FRAGMENTS "+write_colr", .patches_buffer = true},
     {"mkv", "matroska",
      .options = "cluster_time_limit=250:cluster_size_limit=1000000:write_crc32=0"},
     {"nut", "nut", .options = ""},
     /* With the header delayed, it can have the edit lists that make up for the encoders' delays. */
-    {"mp4", "mp4", "libx264", "aac", FRAGMENTS "+write_colr+delay_moov:use_editlist=1"},
+    {"mp4", "mp4", .video_codec = "libx264", .audio_codec = "aac",
+     .options = FRAGMENTS "+write_colr+delay_moov:use_editlist=1", .patches_buffer = true},
 };
 
 struct mux_track {
@@ -222,7 +224,7 @@ static bool add_track(struct muxer *muxer, const struct flow_info *info, const c
            encoder_open(&track->encoder, info, codec, muxer->format->oformat, stream->codecpar);
 }
 
-static bool open_io(struct muxer *muxer)
+static bool open_io(struct muxer *muxer, const struct container *container)
 {
     uint8_t *buffer = av_malloc(IO_BUFFER_SIZE);
     AVIOContext *io = buffer
@@ -234,7 +236,8 @@ static bool open_io(struct muxer *muxer)
         av_free(buffer);
         return FAIL(false, "no memory to write %s", muxer->output->name);
     }
-    io->direct = true; /* a frame is written from where it lies, and not through the buffer */
+    /* Where possible, a frame is written from where it lies, and not through the buffer. */
+    io->direct = !container->patches_buffer;
     muxer->format->pb = io;
     muxer->format->flush_packets = true;
     muxer->format->max_interleave_delta = 2 * (int64_t)AV_TIME_BASE;
@@ -251,7 +254,7 @@ static bool set_up(struct muxer *muxer, const struct mux_request *request)
             return FAIL(false, "there is no container '%s'", request->format);
     int code = avformat_alloc_output_context2(&muxer->format, NULL, container->muxer, NULL);
     muxer->packet = av_packet_alloc();
-    if (!check(muxer, muxer->packet ? code : AVERROR(ENOMEM)) || !open_io(muxer))
+    if (!check(muxer, muxer->packet ? code : AVERROR(ENOMEM)) || !open_io(muxer, container))
         return false;
     for (size_t i = 0; i < request->count; i++)
         if (!add_track(muxer, request->tracks[i],

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "playout/ffmpeg/colour.h"
 
-/* Containers that count milliseconds give rates such as 19001/317, which is 59.94. */
-#define RATE_TOLERANCE 0.0003
+/* A phone's rate may be 30.01, and Matroska's milliseconds turn 59.94 into 19001/317. */
+#define RATE_TOLERANCE 0.005
 #define FASTEST_RATE 240
 
 static const mxlRational usual_rates[] = {
@@ -37,15 +37,19 @@ static bool is_near(double a, double b)
 
 mxlRational video_rate(AVFormatContext *format, AVStream *stream)
 {
-    const AVRational guess = av_guess_frame_rate(format, stream, NULL);
+    const AVRational stated = av_guess_frame_rate(format, stream, NULL);
+    const AVRational guess = stated.num > 0 && stated.den > 0 ? stated : (AVRational){25, 1};
     const AVRational average = stream->avg_frame_rate;
-    const double nominal = guess.num > 0 && guess.den > 0 ? av_q2d(guess) : 25;
+    const double nominal = av_q2d(guess);
     const double mean = average.num > 0 && average.den > 0 ? av_q2d(average) : nominal;
+    mxlRational nearest = usual_rates[0];
     size_t i = 0;
 
     for (const mxlRational *rate = usual_rates; rate < usual_rates + COUNT_OF(usual_rates); rate++)
-        if (is_near(nominal, value_of(*rate)) && nominal < 1.5 * mean)
-            return *rate;
+        if (fabs(value_of(*rate) - nominal) < fabs(value_of(nearest) - nominal))
+            nearest = *rate;
+    if (is_near(nominal, value_of(nearest)) && nominal < 1.5 * mean)
+        return nearest;
     if (is_near(nominal, mean) && nominal >= 1 && nominal <= FASTEST_RATE)
         return (mxlRational){guess.num, guess.den};
     /* A variable rate gets the slowest usual one that drops hardly any frames. */
@@ -66,10 +70,11 @@ static enum field_order field_order_of(const AVStream *stream, const AVFrame *fi
 static void choose_scan(enum field_order order, bool is_turned, struct flow_params *params)
 {
     const double rate = value_of(params->rate);
+    const bool is_ntsc = params->rate.numerator * 1001 == params->rate.denominator * 30000;
 
     if (params->interlace_mode || order == FIELDS_PROGRESSIVE)
         return;
-    if (!is_turned && params->height % 2 == 0 && (rate == 25 || is_near(rate, 30 / 1.001)))
+    if (!is_turned && params->height % 2 == 0 && (rate == 25 || is_ntsc))
         params->interlace_mode = order == FIELDS_TOP_FIRST ? "interlaced_tff" : "interlaced_bff";
     else
         weft_log(WEFT_LOG_WARNING, "playing interlaced video as whole frames: in MXL it must be "
