@@ -32,6 +32,9 @@ test_play_record_and_ls() {
     start video weft play d --id "$id" "${small[@]}" --json
     start audio weft play d --id "$sound_id" --audio
     reports record record d "$id" --count 2 --output frames --json
+    start data weft play d --data
+    reports dump dump d Data --count 1 --json
+    stop data
     mkdir "d/$data_id.mxl-flow"
     noise 100 >"d/$data_id.mxl-flow/data"
     reports ls ls d --json

@@ -21,6 +21,13 @@ test_packages() {
     unprivileged weft demo --seconds 2
     check_what_is_loaded
 
+    # A picture of two black pixels.
+    printf 'YUV4MPEG2 W2 H1 F25:1 Ip Cmono\nFRAME\n\0\0' >clip
+    ! dpkg-query -W 'libavcodec*' 2>/dev/null | grep -P '\t.' || fail "weft brought FFmpeg with it"
+    refuses 1 "Install the package weft-ffmpeg" play clips clip
+    install /debs/weft-ffmpeg_*.deb
+    expect 0 weft play clips clip
+
     install /debs/libweft-dev_*.deb gcc libc6-dev pkgconf cmake ninja-build patchelf
     use_prefix /usr
     [ "$(pkg-config --cflags --libs libmxl-fabrics | xargs)" = "-lmxl-fabrics -lmxl" ] ||
@@ -28,7 +35,7 @@ test_packages() {
     check_helpers
     use_examples_both_ways
 
-    quietly apt-get purge -y weft libweft-dev libweft1
+    quietly apt-get purge -y weft-ffmpeg weft libweft-dev libweft1
     ! find /usr /etc -name '*weft*' -o -name '*mxl*' | grep . || fail "purging left these"
 }
 

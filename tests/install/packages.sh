@@ -21,7 +21,7 @@ test_they_install_work_and_purge() {
 
 test_lintian_has_no_complaint() {
     need lintian
-    lintian --allow-root --fail-on error,warning "$WEFT_BUILD"/test/debs/{weft,libweft1,libweft-dev}_*.deb
+    lintian --allow-root --fail-on error,warning "$WEFT_BUILD"/test/debs/{weft,weft-ffmpeg,libweft1,libweft-dev}_*.deb
 }
 
 # The guest has no network but its own loopback.
