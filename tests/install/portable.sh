@@ -33,7 +33,7 @@ test_an_injection_into_an_environment_outlives_what_was_unpacked() {
     toy_env
     apply_env 0 host
     rm -r home/.local
-    activate
+    activate stack
     prints stack/bin/app host host
 }
 
