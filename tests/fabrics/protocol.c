@@ -6,6 +6,7 @@
 #include "fabrics/script.h"
 #include "fabrics/weft/messages.h"
 #include "fabrics/weft/receiver.h"
+#include "fabrics/weft/sender.h"
 #include "link/handshake.h"
 
 static void assert_hex(const uint8_t *bytes, size_t size, const char *wanted)
@@ -164,6 +165,54 @@ static void test_an_audio_arrival_is_never_longer_than_the_writer_can_open(void 
     close_receiver();
 }
 
+static void land_and_commit(struct side *mirror, struct weft_slot_key key)
+{
+    static const uint8_t block[sizeof(float) * 48 * 2];
+    mxlMutableWrappedMultiBufferSlice window;
+    struct weft_ring *ring;
+
+    assert_ok(weft_ring_of_writer(mirror->writer, &ring));
+    assert_true(weft_ring_land_samples(ring, key, 48, block));
+    assert_ok(mxlFlowWriterOpenSamples(mirror->writer, key.index, 48, &window));
+    assert_ok(mxlFlowWriterCommitSamples(mirror->writer));
+    weft_ring_release(ring);
+}
+
+static void test_an_epoch_that_begins_within_a_block_takes_the_target_back(void **state)
+{
+    struct side *source = side_open((struct format){AUDIO});
+    weft_link_status sent = {0};
+    struct weft_ring *ring;
+    struct outbox outbox;
+    struct sender sender;
+    struct arrival arrival;
+    weft_flow_view view;
+
+    open_receiver(AUDIO);
+    land_and_commit(side, (struct weft_slot_key){1, FIRST + 200});
+    land_and_commit(source, (struct weft_slot_key){1, FIRST});
+    land_and_commit(source, (struct weft_slot_key){2, FIRST + 48});
+    attach();
+    assert_ok(weft_ring_of_reader(source->reader, &ring));
+    assert_true(outbox_init(&outbox, ring, &sent));
+    sender_attach(&sender, &outbox, &script.out, 0);
+    script_advance(&script.replies);
+    const struct script_message *reply = script_take(&script.replies);
+    assert_true(sender_hear(&sender, reply->bytes, reply->size));
+
+    outbox_push(&outbox, &(struct transfer){.index = FIRST + 48, .count = 96});
+    sender_pump(&sender);
+    script.messages.ready = script.messages.sent;
+    assert_int_equal(receiver_next(&receiver, &arrival), RECEIVER_ARRIVAL);
+    assert_int_equal(weft_ring_front(inbox.ring), FIRST + 48);
+    land_and_commit(side, (struct weft_slot_key){2, FIRST + 96});
+    assert_ok(weft_flow_read_begin(side->reader, FIRST + 96, 96, &view));
+    assert_true(view.epoch == 2 && view.count == 96 && !view.lost);
+    outbox_free(&outbox);
+    weft_ring_release(ring);
+    close_receiver();
+}
+
 /* Mostly values near the edges, so that many messages get past the first checks. */
 static uint64_t draw(unsigned short seed[3], uint64_t edge)
 {
@@ -213,4 +262,5 @@ TEST_MAIN(cmocka_unit_test(test_messages_replies_and_formats_keep_their_bytes),
           cmocka_unit_test(test_macs_and_trial_patterns_keep_their_bytes),
           cmocka_unit_test(test_messages_that_break_the_protocol_are_faults),
           cmocka_unit_test(test_an_audio_arrival_is_never_longer_than_the_writer_can_open),
+          cmocka_unit_test(test_an_epoch_that_begins_within_a_block_takes_the_target_back),
           cmocka_unit_test(test_random_messages_set_nothing_but_media))

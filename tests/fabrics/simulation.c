@@ -13,6 +13,7 @@
 #include <stdio.h>
 
 #include "fabrics/sim/world.h"
+#include "flow/mapped.h"
 
 enum {
     RUNS_PER_WORLD = 100,
@@ -151,7 +152,7 @@ static void stream_once(void)
 
 /*
  * A mirror that is not ahead of its own source does not go back. If its samples are of another
- * epoch, the new one then begins only after them.
+ * epoch, the new one then begins only after them, which is less than a ring later.
  */
 static bool is_next_block_taken(void)
 {
@@ -159,8 +160,9 @@ static bool is_next_block_taken(void)
 
     for (const struct hop *hop = world.hops; hop < world.hops + world.hop_count; hop++) {
         const uint64_t front = inbox_front(&hop->inbox);
-        if (front >= next && front <= MAX(next, weft_ring_head(hop->from->ring)) &&
-            front < next + hop->to.shape->span)
+        const bool stays = front <= MAX(next, weft_ring_head(hop->from->ring)) ||
+                           next <= hop->to.ring->data->weft.epoch_start;
+        if (stays && front >= next && front < next + hop->to.shape->span)
             return true;
     }
     return false;

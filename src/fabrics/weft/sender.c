@@ -96,6 +96,52 @@ static size_t size_of(const struct sender *sender, const struct transfer *transf
     return slices_size(sender->outbox->shape, transfer->start, transfer->end);
 }
 
+/* ---- Going back ---- */
+
+/* Its grain, before any of it has gone; or the first of its samples that has not. */
+static uint64_t next_index(const struct transfer *transfer)
+{
+    return transfer_first(transfer) + transfer->done;
+}
+
+/*
+ * The target must go back if it is ahead of the source, and either its media is of another epoch or
+ * the source's has no place in its ring.
+ */
+static bool needs_rewind(const struct sender *sender, const struct transfer *transfer)
+{
+    return transfer->source.head < sender->newest &&
+           (transfer->view.epoch != sender->epoch ||
+            is_behind_ring(sender->outbox->shape, sender->span, sender->newest,
+                           next_index(transfer)));
+}
+
+static bool send_order(struct sender *sender, const struct transfer *transfer,
+                       struct message message)
+{
+    uint8_t *buffer = sender->link->ops->buffer(sender->link);
+
+    if (buffer)
+        send_message(sender, buffer, transfer, message, 0);
+    return buffer != NULL;
+}
+
+/* No write may be in flight when the target empties its ring. */
+static bool rewind_target(struct sender *sender, const struct transfer *transfer)
+{
+    if (!send_order(sender, transfer,
+                    (struct message){.type = MESSAGE_REWIND, .index = next_index(transfer)}))
+        return false;
+    sender->outbox->status->new_runs++;
+    sender->rewinds++;
+    sender->epoch = transfer->view.epoch;
+    sender->newest = next_index(transfer);
+    sender->reach = 0;
+    sender->unanswered = 0;
+    sender->has_grant = sender->has_claim = false;
+    return true;
+}
+
 /* ---- Finishing the oldest transfer. Each of these sends one message. ---- */
 
 static void announce_write(struct sender *sender, uint8_t *buffer, struct transfer *transfer)
@@ -147,6 +193,16 @@ static void copy_samples(struct sender *sender, uint8_t *buffer, struct transfer
     if (!outbox_read_samples(outbox, transfer, (uint32_t)most, buffer + MEDIA_HEADER_SIZE, &part)) {
         outbox_lost(outbox);
         return;
+    }
+
+    /* A block may span two epochs. A target takes another only after the samples that it has. */
+    if (needs_rewind(sender, transfer)) {
+        rewind_target(sender, transfer);
+        return;
+    }
+    if (part.end > sender->newest) {
+        sender->newest = part.end;
+        sender->epoch = transfer->view.epoch;
     }
 
     const bool more = part.end < transfer->index;
@@ -211,45 +267,6 @@ static bool write_piece(struct sender *sender, struct transfer *transfer)
     return true;
 }
 
-/*
- * The target must go back if it is ahead of the source, and either its media is of another epoch or
- * the source's has no place in its ring.
- */
-static bool needs_rewind(const struct sender *sender, const struct transfer *transfer)
-{
-    return transfer->source.head < sender->newest &&
-           (transfer->view.epoch != sender->epoch ||
-            is_behind_ring(sender->outbox->shape, sender->span, sender->newest,
-                           transfer_first(transfer)));
-}
-
-static bool send_order(struct sender *sender, const struct transfer *transfer,
-                       struct message message)
-{
-    uint8_t *buffer = sender->link->ops->buffer(sender->link);
-
-    if (buffer)
-        send_message(sender, buffer, transfer, message, 0);
-    return buffer != NULL;
-}
-
-/* It comes between transfers, so no write is in flight when the target empties its ring. */
-static bool rewind_target(struct sender *sender, const struct transfer *transfer)
-{
-    if (sender->outbox->started > 0 ||
-        !send_order(sender, transfer,
-                    (struct message){.type = MESSAGE_REWIND, .index = transfer_first(transfer)}))
-        return false;
-    sender->outbox->status->new_runs++;
-    sender->rewinds++;
-    sender->epoch = transfer->view.epoch;
-    sender->newest = transfer_first(transfer);
-    sender->reach = 0;
-    sender->unanswered = 0;
-    sender->has_grant = sender->has_claim = false;
-    return true;
-}
-
 /* A target on version 1 takes one claim at a time, and grants the next slots unasked. */
 static bool is_version_1(const struct sender *sender)
 {
@@ -296,7 +313,7 @@ static bool may_write(const struct sender *sender, const struct transfer *transf
             (transfer->index == sender->newest && transfer->start >= sender->reach));
 }
 
-static void note_start(struct sender *sender, const struct transfer *transfer)
+static void note_slices(struct sender *sender, const struct transfer *transfer)
 {
     const bool is_written = transfer->method == METHOD_WRITE;
 
@@ -314,7 +331,6 @@ static void note_start(struct sender *sender, const struct transfer *transfer)
     if (transfer->index == sender->newest)
         sender->reach = MAX(sender->reach, transfer->end);
     sender->has_claim |= is_written;
-    sender->outbox->started++;
 }
 
 static bool start_next(struct sender *sender)
@@ -332,12 +348,14 @@ static bool start_next(struct sender *sender)
     }
     outbox_begin(outbox, transfer);
     if (needs_rewind(sender, transfer))
-        return rewind_target(sender, transfer);
+        return outbox->started == 0 && rewind_target(sender, transfer);
 
     transfer->method = may_write(sender, transfer) ? METHOD_WRITE : METHOD_COPY;
     if (transfer->method == METHOD_WRITE ? !claim(sender, transfer) : outbox->started > 0)
         return false;
-    note_start(sender, transfer);
+    if (transfer->count == 0)
+        note_slices(sender, transfer);
+    outbox->started++;
     return true;
 }
 
