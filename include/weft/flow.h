@@ -61,6 +61,7 @@ typedef struct weft_flow_view {
  * view then covers them from the first on, for as long as they are all good or all lost, and no
  * further than the head. Ask again for the rest. A flow remembers 32 gaps; past that, it counts the
  * samples between the two closest as lost too. Writers on the MXL SDK record no gaps in audio.
+ * A view also ends where the epoch changes, and samples older than the last two epochs are lost.
  *
  *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  the head has not reached the grain, or the first sample
  *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   it has left the ring
