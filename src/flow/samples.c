@@ -279,7 +279,8 @@ bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, si
         range.count <= range.index && make_room(ring, range, &window) == MXL_STATUS_OK;
     if (fits && (key.index > start || key.epoch == SHARED_LOAD(ring->data->weft.epoch))) {
         enter_epoch(ring, key.epoch, start);
-        fill(ring, range, block);
+        if (block)
+            fill(ring, range, block);
         ring->landed_end = MAX(ring->landed_end, key.index);
     }
     if (fits)

@@ -184,8 +184,8 @@ void fuzz_seeds(void)
             &draft,
             (uint8_t[]){STEP_TRANSFER, 0, 2, 3, STEP_STALL, STEP_TRANSFER, 20, 100, 99, STEP_STALL},
             10);
-        for (uint8_t bits = LINK_WRITES; bits < 2 * LINK_IN_ORDER; bits += LINK_VERSION_1) {
-            fuzz_put_bytes(&draft, (uint8_t[]){STEP_NEW_LINK, bits}, 2);
+        for (int bits = LINK_WRITES; bits < 2 * LINK_IN_ORDER; bits += LINK_VERSION_1) {
+            fuzz_put_bytes(&draft, (uint8_t[]){STEP_NEW_LINK, (uint8_t)bits}, 2);
             put_reply(&draft, (struct reply){REPLY_STATE, .index = FIRST, .span = 8,
                                              .epoch = bits & LINK_VERSION_1 ? 0 : 5});
             fuzz_put_bytes(&draft, (uint8_t[]){STEP_TRANSFER, 1, 0, 3, STEP_TRANSFER, 128, 0, 3},
