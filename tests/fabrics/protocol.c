@@ -165,6 +165,28 @@ static void test_an_audio_arrival_is_never_longer_than_the_writer_can_open(void 
     close_receiver();
 }
 
+/* An initiator may write past what this reply names, and a late commit would show a torn grain. */
+static void test_a_target_set_up_again_tells_of_grains_that_were_not_committed(void **state)
+{
+    struct reply reply;
+
+    open_receiver(V210);
+    attach();
+    feed(&(struct message){MESSAGE_CLAIM, .index = FIRST}, MEDIA_HEADER_SIZE);
+    assert_int_equal(
+        feed(&(struct message){MESSAGE_WRITTEN, .index = FIRST, .end = 4, .good_end = 4},
+             MEDIA_HEADER_SIZE),
+        RECEIVER_ARRIVAL);
+    assert_true(inbox_init(&inbox, inbox.ring, &status));
+    attach();
+    script_advance(&script.replies);
+    const struct script_message *sent = script_take(&script.replies);
+    assert_true(reply_decode(sent->bytes, sent->size, &reply));
+    assert_int_equal(reply.index, FIRST);
+    assert_int_equal(reply.reach, 4);
+    close_receiver();
+}
+
 static void land_and_commit(struct side *mirror, struct weft_slot_key key)
 {
     static const uint8_t block[sizeof(float) * 48 * 2];
@@ -263,4 +285,5 @@ TEST_MAIN(cmocka_unit_test(test_messages_replies_and_formats_keep_their_bytes),
           cmocka_unit_test(test_messages_that_break_the_protocol_are_faults),
           cmocka_unit_test(test_an_audio_arrival_is_never_longer_than_the_writer_can_open),
           cmocka_unit_test(test_an_epoch_that_begins_within_a_block_takes_the_target_back),
+          cmocka_unit_test(test_a_target_set_up_again_tells_of_grains_that_were_not_committed),
           cmocka_unit_test(test_random_messages_set_nothing_but_media))
