@@ -75,7 +75,8 @@ test_probe_and_why() {
         --connect "127.0.0.1:$(awk '{ print $NF; exit }' listener.log)"
     reports why why --json -p cxi -c 'FI_MSG|FI_ATOMIC' --mr_mode FI_MR_ALLOCATED --inject_size 256
     reports why why --json -p ofi_mrail -c FI_MSG
-    reports why-command why --json -- "$WEFT_BUILD/test/test-caller" ask open
+    FI_PROVIDER=tcp FI_TCP_IFACE=lo reports why-command why --json -- \
+        "$WEFT_BUILD/test/test-caller" 'ask=tcp;ofi_rxm' open
     FI_PROVIDER=nonesuch reports why-command why --json -- "$WEFT_BUILD/test/test-caller" ask fail
     keeps_fields probing
 }

@@ -25,7 +25,7 @@ cause_is() {
     local report=${2:-out}
     # shellcheck disable=SC2053 # it is a pattern
     [[ $(head -n 1 "$report") == "Cause: "$1 && $(grep -c '^Cause' "$report") == 1 ]] ||
-        fail "the cause is not '$1': $(cat "$report" err)"
+        fail "the cause is not '$1': $(cat "$report" err | tr -d '\0')"
 }
 
 # verdicts_are 'OP=VERDICT ...': of the first provider of the report in `out`.

@@ -91,6 +91,9 @@ test_a_call_that_never_returns_is_named() {
     ulimit -c 0
     expect 1 weft why -- env FI_PROVIDER_PATH="$PWD" IPATH_NO_BACKTRACE=1 "$caller" ask
     cause_is 'fi_getinfo never returned'
+    # Beside any other cause, it is taken for the launcher's doing.
+    expect 1 weft why -- sh -c "FI_PROVIDER_PATH=$PWD $caller ask; $caller ask fail"
+    cause_is 'the program took none of *'
 }
 
 test_the_output_survives_sigkill() {

@@ -18,7 +18,13 @@ struct provider_list {
 
 static json_t *cause_new(const json_t *step, json_t *text)
 {
-    return json_pack("{s:s, s:o, s:[]}", "call", text_of(step, "call"), "text", text, "details");
+    return json_pack("{s:s, s:o, s:[], s:i}", "call", text_of(step, "call"), "text", text,
+                     "details", "certainty", CERTAINTY_FULL);
+}
+
+void cause_set_certainty(json_t *cause, enum certainty certainty)
+{
+    json_object_set_new(cause, "certainty", json_integer(certainty));
 }
 
 static void add_detail(json_t *cause, json_t *text)
@@ -182,7 +188,7 @@ json_t *cause_of_no_offer(const struct replayer *replayer, const json_t *step,
         blame_exclusion(cause, filter, offers);
     /* Those that ask for device memory usually ask again without. */
     if (strtoull(text_of(step, "caps"), NULL, 10) & FI_HMEM)
-        json_object_set_new(cause, "weak", json_true());
+        cause_set_certainty(cause, CERTAINTY_WEAK);
     note_other_host(cause, step);
     json_array_append_new(calls, call);
     return cause;
@@ -250,7 +256,7 @@ json_t *cause_of_no_choice(const struct replayer *replayer, const json_t *step, 
         add_detail(cause, json_sprintf("fi_getinfo offered %s", offered));
     } else {
         cause = cause_new(step, describe_refusal(step, offered));
-        json_object_set_new(cause, "weak", json_true());
+        cause_set_certainty(cause, CERTAINTY_WEAK);
     }
     if (filter.list)
         add_detail(cause,
@@ -308,8 +314,10 @@ json_t *cause_of_failure(const json_t *step, const json_t *getinfo)
     const json_t *item;
     size_t i;
 
-    if (!step_failed(step))
-        json_object_set_new(cause, "stalled", json_true());
+    if (!step_failed(step)) {
+        cause_set_certainty(cause, CERTAINTY_STALLED);
+        add_detail(cause, json_string("the process crashed or hung there, or was killed"));
+    }
     json_array_foreach (json_object_get(step, "warning"), i, item)
         add_detail(cause, json_sprintf("libfabric warns: %s", json_string_value(item)));
     if (remedy_of(step))

@@ -110,7 +110,7 @@ static json_t *find_cause(const struct replayer *replayer, const json_t *steps, 
     else if (last.getinfo && !last.fabric)
         cause = cause_of_no_choice(replayer, last.getinfo, calls);
     if (has_other_transports(last.getinfo ? last.getinfo : last.offer))
-        json_object_set_new(cause, "doubtful", json_true());
+        cause_set_certainty(cause, CERTAINTY_SUSPECT);
     return cause;
 }
 

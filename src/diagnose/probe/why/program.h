@@ -42,13 +42,19 @@ json_t *replay(const struct replayer *replayer, const json_t *step, const char *
 /*
  * ---- cause.c ----
  *
- * A cause is an object with the `call`, a `text` and an array of `details`. It may have these
- * marks:
- *
- *     weak       a sound rank looks the same for a moment, so any other cause is likelier
- *     stalled    the call never returned. This is weak too, but counts even if others got past it
- *     doubtful   the program may have done without libfabric
+ * A cause is an object with the `call`, a `text`, an array of `details` and its `certainty`.
  */
+
+/* A report names only the causes that are the most certain. */
+enum certainty {
+    CERTAINTY_SUSPECT, /* the program may have done without libfabric */
+    CERTAINTY_STALLED, /* the call never returned, perhaps because the launcher killed the rank */
+    CERTAINTY_WEAK,    /* a sound rank looks the same for a moment */
+    CERTAINTY_FULL,
+    CERTAINTY_COUNT,
+};
+
+void cause_set_certainty(json_t *cause, enum certainty certainty);
 
 /*
  * For a call of fi_getinfo that failed, and for one whose answer the program did not use. Both add

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/json_fields.h"
+#include "base/util.h"
 #include "diagnose/probe/report.h"
 #include "diagnose/probe/why/program.h"
 
@@ -93,8 +94,8 @@ static void add_calls(json_t *report, const json_t *outcome)
     }
 }
 
-/* `weak` gets the causes that count only if there is no other. */
-static void add_outcome(json_t *report, const json_t *state, const char *key, json_t *weak)
+/* `causes` has an array for each certainty. */
+static void add_outcome(json_t *report, const json_t *state, const char *key, const json_t *causes)
 {
     json_t *outcomes = json_object_get(state, "outcomes"), *nodes = nodes_with(state, key), *item;
     const json_t *outcome = json_object_get(outcomes, key),
@@ -118,16 +119,11 @@ static void add_outcome(json_t *report, const json_t *state, const char *key, js
         if (!json_has_text(json_object_get(report, "offers"), json_string_value(item)))
             json_array_append(json_object_get(report, "offers"), item);
 
-    if (cause && (!overtaken || flag_of(cause, "stalled"))) {
-        json_t *list = flag_of(cause, "doubtful") ? json_object_get(report, "suspects")
-                       : flag_of(cause, "weak") || flag_of(cause, "stalled")
-                           ? weak
-                           : json_object_get(report, "causes");
-        item = merge(list, cause, "call", "text", nodes);
-        json_object_del(item, "weak");
-        json_object_del(item, "stalled");
-        json_object_del(item, "doubtful");
-    }
+    /* A rank can crash in a call that the others got past. */
+    const uint64_t certainty = MIN(count_in(cause, "certainty"), CERTAINTY_FULL);
+    if (cause && (!overtaken || certainty == CERTAINTY_STALLED))
+        json_object_del(merge(json_array_get(causes, certainty), cause, "call", "text", nodes),
+                        "certainty");
     if (!overtaken || !cause)
         add_calls(report, outcome);
     json_decref(nodes);
@@ -197,20 +193,22 @@ json_t *summary_of(const json_t *state)
     json_t *report =
         json_pack("{s:[], s:[], s:[], s:[], s:[], s:[], s:[], s:b}", "causes", "suspects",
                   "endpoints", "offers", "nodes", "failures", "calls", "complete", true);
-    json_t *keys = furthest_first(json_object_get(state, "outcomes")), *weak = json_array();
-    json_t *causes = json_object_get(report, "causes"), *key;
-    size_t i;
+    json_t *keys = furthest_first(json_object_get(state, "outcomes")), *causes = json_array(), *key;
+    size_t i, best = CERTAINTY_FULL;
 
+    for (i = 0; i < CERTAINTY_COUNT; i++)
+        json_array_append_new(causes, json_array());
     add_ending(report, state);
     json_array_foreach (keys, i, key)
-        add_outcome(report, state, json_string_value(key), weak);
+        add_outcome(report, state, json_string_value(key), causes);
     if (strcmp(text_of(report, "outcome"), "succeeded") != 0)
-        json_array_insert_new(causes, 0, find_disagreement(state));
-    if (json_array_size(causes) == 0)
-        json_array_extend(causes, weak);
-    else
-        json_array_clear(json_object_get(report, "suspects"));
-    json_decref(weak);
+        json_array_insert_new(json_array_get(causes, CERTAINTY_FULL), 0, find_disagreement(state));
+
+    while (best > CERTAINTY_SUSPECT && json_array_size(json_array_get(causes, best)) == 0)
+        best--;
+    json_object_set(report, best == CERTAINTY_SUSPECT ? "suspects" : "causes",
+                    json_array_get(causes, best));
+    json_decref(causes);
     json_decref(keys);
     return report;
 }
