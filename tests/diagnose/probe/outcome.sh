@@ -89,7 +89,8 @@ test_a_call_that_never_returns_is_named() {
     need gcc
     gcc -shared -fPIC -x c - -o libtoy-fi.so <<<'void fi_prov_ini(void) { __builtin_trap(); }'
     ulimit -c 0
-    expect 1 weft why -- env FI_PROVIDER_PATH="$PWD" IPATH_NO_BACKTRACE=1 "$caller" ask
+    export IPATH_NO_BACKTRACE=1 # or the PSM library of Debian turns the crash into a deadlock
+    expect 1 weft why -- env FI_PROVIDER_PATH="$PWD" "$caller" ask
     cause_is 'fi_getinfo never returned'
     # Beside any other cause, it is taken for the launcher's doing.
     expect 1 weft why -- sh -c "FI_PROVIDER_PATH=$PWD $caller ask; $caller ask fail"
