@@ -30,7 +30,8 @@ struct watched {
     struct watched *next;
 };
 
-#define WATCHED(table, pointer) CONTAINER_OF(pointer, struct watched, table.ours)
+/* Finds an object's state from the copy of a table that it points at. */
+#define WATCHED(copy, pointer) CONTAINER_OF(pointer, struct watched, copy)
 
 static struct capture_step step_of(const struct watched *object, const char *call)
 {
@@ -73,14 +74,14 @@ static struct watched *watched_new(const char *provider, const char *domain)
 
 static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
-    struct watched *ep = WATCHED(fid, fid->ops);
+    struct watched *ep = WATCHED(fid.ours, fid->ops);
 
     return QUIETLY(ep, "fi_ep_bind", ep->fid.real->bind(fid, other, flags));
 }
 
 static int ep_control(struct fid *fid, int command, void *argument)
 {
-    const struct watched *ep = WATCHED(fid, fid->ops);
+    const struct watched *ep = WATCHED(fid.ours, fid->ops);
 
     if (command != FI_ENABLE || real_entered)
         return ep->fid.real->control(fid, command, argument);
@@ -89,7 +90,7 @@ static int ep_control(struct fid *fid, int command, void *argument)
 
 static int ep_close(struct fid *fid)
 {
-    const struct watched *ep = WATCHED(fid, fid->ops);
+    const struct watched *ep = WATCHED(fid.ours, fid->ops);
     const struct capture_step step = step_of(ep, "fi_close");
     const int status = INSIDE(ep->fid.real->close(fid));
 
@@ -114,7 +115,7 @@ static struct watched *watch_endpoint(const struct watched *parent, int status, 
 static int open_tx(struct fid_ep *fid, int index, struct fi_tx_attr *attr, struct fid_ep **ep,
                    void *context)
 {
-    const struct watched *parent = WATCHED(ep, fid->ops);
+    const struct watched *parent = WATCHED(ep.ours, fid->ops);
     const int status =
         RECORD(parent, "fi_tx_context", parent->ep.real->tx_ctx(fid, index, attr, ep, context));
 
@@ -125,7 +126,7 @@ static int open_tx(struct fid_ep *fid, int index, struct fi_tx_attr *attr, struc
 static int open_rx(struct fid_ep *fid, int index, struct fi_rx_attr *attr, struct fid_ep **ep,
                    void *context)
 {
-    const struct watched *parent = WATCHED(ep, fid->ops);
+    const struct watched *parent = WATCHED(ep.ours, fid->ops);
     const int status =
         RECORD(parent, "fi_rx_context", parent->ep.real->rx_ctx(fid, index, attr, ep, context));
 
@@ -136,7 +137,7 @@ static int open_rx(struct fid_ep *fid, int index, struct fi_rx_attr *attr, struc
 static int open_scalable(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
                          void *context)
 {
-    const struct watched *domain = WATCHED(domain, fid->ops);
+    const struct watched *domain = WATCHED(domain.ours, fid->ops);
     const int status =
         RECORD(domain, "fi_scalable_ep", domain->domain.real->scalable_ep(fid, info, ep, context));
     struct watched *object = watch_endpoint(domain, status, ep);
@@ -152,7 +153,7 @@ static int open_scalable(struct fid_domain *fid, struct fi_info *info, struct fi
 static int open_endpoint2(struct fid_domain *fid, struct fi_info *info, struct fid_ep **ep,
                           uint64_t flags, void *context)
 {
-    const struct watched *domain = WATCHED(domain, fid->ops);
+    const struct watched *domain = WATCHED(domain.ours, fid->ops);
     const struct fi_ops_domain *real = domain->domain.real;
     const int status = RECORD(domain, "fi_endpoint",
                               flags ? real->endpoint2(fid, info, ep, flags, context)
@@ -171,7 +172,7 @@ static int open_endpoint(struct fid_domain *fid, struct fi_info *info, struct fi
 static int insert_addresses(struct fid_av *fid, const void *addresses, size_t count,
                             fi_addr_t *inserted, uint64_t flags, void *context)
 {
-    struct watched *av = WATCHED(av, fid->ops);
+    struct watched *av = WATCHED(av.ours, fid->ops);
 
     capture_forget_warnings();
     const int taken = INSIDE(av->av.real->insert(fid, addresses, count, inserted, flags, context));
@@ -183,7 +184,7 @@ static int insert_addresses(struct fid_av *fid, const void *addresses, size_t co
 static int open_av(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **av,
                    void *context)
 {
-    struct watched *domain = WATCHED(domain, fid->ops);
+    struct watched *domain = WATCHED(domain.ours, fid->ops);
     const int status =
         QUIETLY(domain, "fi_av_open", domain->domain.real->av_open(fid, attr, av, context));
     /* With FI_EVENT, an insertion returns 0 and reports its result later. */
@@ -202,7 +203,7 @@ static int open_av(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_a
 static int open_cq(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **cq,
                    void *context)
 {
-    struct watched *domain = WATCHED(domain, fid->ops);
+    struct watched *domain = WATCHED(domain.ours, fid->ops);
 
     return QUIETLY(domain, "fi_cq_open", domain->domain.real->cq_open(fid, attr, cq, context));
 }
@@ -210,7 +211,7 @@ static int open_cq(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_c
 static int open_counter(struct fid_domain *fid, struct fi_cntr_attr *attr,
                         struct fid_cntr **counter, void *context)
 {
-    struct watched *domain = WATCHED(domain, fid->ops);
+    struct watched *domain = WATCHED(domain.ours, fid->ops);
 
     return QUIETLY(domain, "fi_cntr_open",
                    domain->domain.real->cntr_open(fid, attr, counter, context));
@@ -220,7 +221,7 @@ static int register_buffer(struct fid *fid, const void *buffer, size_t size, uin
                            uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
                            void *context)
 {
-    struct watched *domain = WATCHED(mr, ((struct fid_domain *)fid)->mr);
+    struct watched *domain = WATCHED(mr.ours, ((struct fid_domain *)fid)->mr);
 
     return QUIETLY(
         domain, "fi_mr_reg",
@@ -230,7 +231,7 @@ static int register_buffer(struct fid *fid, const void *buffer, size_t size, uin
 static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
                          struct fid_mr **mr)
 {
-    struct watched *domain = WATCHED(mr, ((struct fid_domain *)fid)->mr);
+    struct watched *domain = WATCHED(mr.ours, ((struct fid_domain *)fid)->mr);
 
     return QUIETLY(domain, "fi_mr_reg", domain->mr.real->regattr(fid, attr, flags, mr));
 }
@@ -256,7 +257,7 @@ static void watch_domain(struct watched *domain, struct fid_domain *fid)
 static int open_domain2(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **opened,
                         uint64_t flags, void *context)
 {
-    const struct watched *fabric = WATCHED(fabric, fid->ops);
+    const struct watched *fabric = WATCHED(fabric.ours, fid->ops);
     const struct fi_ops_fabric *real = fabric->fabric.real;
     struct watched *domain = watched_new(
         fabric->provider_name, info && info->domain_attr ? info->domain_attr->name : NULL);

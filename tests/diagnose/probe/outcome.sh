@@ -138,6 +138,15 @@ test_a_rank_that_was_cut_short_is_not_blamed() {
     cause_is 'nonesuch is unavailable*'
 }
 
+test_a_rank_that_was_offered_less_is_blamed() {
+    # With equal settings, and equal calls as far as it got.
+    standin_use plain
+    expect 1 env -u FI_PROVIDER weft why -- sh -c "PMI_RANK=0 $caller ask open
+        PMI_RANK=1 WEFT_STANDIN=efa $caller ask fail"
+    cause_is 'the program took none of *'
+    contains out 'at fi_getinfo, rank 1 on'
+}
+
 test_ranks_on_different_providers_are_a_cause() {
     FI_PROVIDER=tcp,udp FI_UDP_IFACE=lo expect 1 weft why -- sh -c "PMI_RANK=0 $caller '$rxm' open
         PMI_RANK=1 $caller 'ask=udp;ofi_rxd' open fail"

@@ -84,7 +84,7 @@ test_a_report_has_what_a_ticket_needs() {
     FI_NONESUCH=$'a\e[b' expect 0 "${probe[@]}" "${tcp[@]}"
     holds out ".date >= \"$today\" and .host.kernel == \"$(uname -r)\" and .tried"
     holds out "\"weft \" + .weft == \"$(weft --version | head -n 1)\""
-    holds out '.libfabric | (.version + ".") as $start | .full_version | startswith($start)'
+    holds out '.libfabric | .version + "." == (.full_version | sub("[^.]*$"; ""))'
     holds out '.environment.FI_NONESUCH == "a?[b"'
     lacks out TAI
     local offset

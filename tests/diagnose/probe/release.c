@@ -22,7 +22,9 @@ struct old_plan {
 /* Leads a peer that has sent its greeting and, if `answers`, a plan and "all went well". */
 static json_t *lead(uint32_t ops, bool answers, struct old_plan *first)
 {
-    static struct discovery discovery = {1, .entries = {{{"nonesuch", "nic0", FI_EP_RDM}}}};
+    static struct discovery discovery = {
+        .count = 1,
+        .entries[0].subject = {.provider = "nonesuch", .domain = "nic0", .type = FI_EP_RDM}};
     const struct probe probe = {ofi_library(), &discovery, .ops = ops, .timeout_ns = 30 * NS_PER_S};
     const uint64_t hello = 0x57500001;
     const uint32_t result = OLD_OP_COUNT;

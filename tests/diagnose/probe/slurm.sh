@@ -11,6 +11,7 @@ if [ -z "${WEFT_IN_CLUSTER:-}" ]; then
     WEFT_IN_CLUSTER=1 exec unshare --net --uts --pid --fork --kill-child --mount-proc bash "$0" "$@"
 fi
 
+# shellcheck disable=SC2053 # it takes a pattern
 state_is() { [[ $(sinfo --noheader --format '%T %E') == $1 ]]; }
 
 add_nics() {

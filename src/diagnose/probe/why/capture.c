@@ -227,15 +227,14 @@ static json_t *present_once(struct why_capture *capture, bool failed)
         json_t *state = capture->ledger.state, *ranks = json_object_get(state, "ranks");
         const size_t ended = count_ended(ranks), started = json_object_size(ranks);
         const bool late = clock_now_ns() >= deadline || capture->request->stopping();
+        const bool presented = flag_of(state, "presented");
 
-        if (flag_of(state, "presented")) {
-            report = json_null();
-        } else if (ended == capture->size || (late && (failed || ended == started))) {
+        if (!presented && (ended == capture->size || (late && (failed || ended == started)))) {
             report = summary_of(state);
             json_object_set_new(state, "presented", json_true());
             ledger_save(&capture->ledger);
             clean_up(capture, report, failed && ended != capture->size);
-        } else if (late) {
+        } else if (presented || late) {
             report = json_null();
         }
         ledger_unlock(&capture->ledger);

@@ -151,7 +151,7 @@ static json_t *endpoints_of(const json_t *steps)
 /* Four digits for each finished step, so that one rank's trail can be the start of another's. */
 static json_t *trail_of(const json_t *steps)
 {
-    static const char *const keys[] = {"call", "provider", "caps", "status", "setting"};
+    static const char *const keys[] = {"call", "provider", "caps", "status", "setting", "offer"};
     char trail[4 * 64 + 1] = "";
     const json_t *step;
     size_t i, used = 0;
