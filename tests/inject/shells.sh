@@ -13,7 +13,7 @@ activates_in() {
     expect 0 env FI_PROVIDER_PATH=/own PMIX_MCA_pmdl_ompi_include_envars=OWN HOME="$PWD" "$@" script
     [ "$(xargs <out)" = "stack host stack stack" ] || fail "it printed $(cat out err)"
     grep -qxF "FI_PROVIDER_PATH=$PWD/host/lib/libfabric" during
-    grep -qxF "PMIX_MCA_pmdl_ompi_include_envars=OMPI_*,OPAL_*,LD_AUDIT,FI_PROVIDER_PATH,OWN" during
+    contains during "_include_envars=OMPI_*,OPAL_*,LD_AUDIT,FI_PROVIDER_PATH,PATH,OWN"
     [ "$(grep -E '^(LD_AUDIT|FI_|PMIX_|_WEFT)' after | sort | xargs)" = \
         "FI_PROVIDER_PATH=/own PMIX_MCA_pmdl_ompi_include_envars=OWN" ] || fail "left: $(cat after)"
 }

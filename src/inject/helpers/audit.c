@@ -4,45 +4,17 @@
  * It needs no library, not even libc, so that it works under any stack's loader. The loader calls
  * it with its lock held.
  */
-#include <fcntl.h>
 #include <link.h>
-#include <linux/limits.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "inject/helpers/freestanding.h"
 #include "inject/helpers/protocol.h"
-
-/* A system call with no libc. Returns what the kernel does: a negative errno on failure. */
-static long system_call(long number, long a, long b, long c, long d)
-{
-#if defined(__x86_64__)
-    register long r10 __asm__("r10") = d;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10)
-                     : "rcx", "r11", "memory");
-    return number;
-#elif defined(__aarch64__)
-    register long x8 __asm__("x8") = number;
-    register long x0 __asm__("x0") = a;
-    register long x1 __asm__("x1") = b;
-    register long x2 __asm__("x2") = c;
-    register long x3 __asm__("x3") = d;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
-    return x0;
-#else
-#error "Weft is for x86-64 and aarch64"
-#endif
-}
 
 enum {
     PREFIX_DEPTH_LIMIT = 16 /* directories between an environment and its files */
 };
 
-static char
-    file[AUDIT_SETTINGS_LIMIT + AUDIT_ITEMS + 2]; /* even a cut one ends in empty settings */
+/* Even a file that is cut short is followed by enough empty settings. */
+static char file[AUDIT_SETTINGS_LIMIT + AUDIT_ITEMS + 2];
 static char installed[AUDIT_INSTALLED_LIMIT] = AUDIT_PLACEHOLDER;
 static const char *settings[AUDIT_ITEMS + 1];
 static char program[PATH_MAX]; /* with links resolved */
@@ -50,31 +22,8 @@ static const char *argument_0 = "";
 static bool active;
 
 #define FOR_EACH_ITEM(item, kind)                                                                  \
-    for (const char *item = next_item(settings[AUDIT_ITEMS], kind); item;                          \
-         item = next_item(next_string(item), kind))
-
-/* The rest of `text` if it starts with `start`, or NULL. */
-static const char *after(const char *text, const char *start)
-{
-    while (*start)
-        if (*text++ != *start++)
-            return NULL;
-    return text;
-}
-
-static const char *next_string(const char *text)
-{
-    while (*text++)
-        continue;
-    return text;
-}
-
-static bool is_equal(const char *first, const char *second)
-{
-    const char *rest = after(first, second);
-
-    return rest && !*rest;
-}
+    for (const char *(item) = next_item(settings[AUDIT_ITEMS], kind); item;                        \
+         (item) = next_item(next_string(item), kind))
 
 /* The text of the first item of that kind from `at` on, or NULL. */
 static const char *next_item(const char *at, enum audit_item kind)
@@ -85,68 +34,12 @@ static const char *next_item(const char *at, enum audit_item kind)
     return NULL;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *base = path;
-
-    for (; *path; path++)
-        if (*path == '/')
-            base = path + 1;
-    return base;
-}
-
-/* A path that is too long comes out empty, and so is not found. */
-static const char *join(char path[PATH_MAX], const char *folder, const char *part, const char *name)
-{
-    const char *const parts[] = {folder, part, name};
-    size_t used = 0;
-
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        for (const char *at = parts[i]; *at && used < PATH_MAX; at++)
-            path[used++] = *at;
-    path[used < PATH_MAX ? used : 0] = '\0';
-    return path;
-}
-
 /* Valid until the next call. */
 static const char *staged_path(const char *part, const char *name)
 {
     static char path[PATH_MAX];
 
     return join(path, settings[AUDIT_STAGED], part, name);
-}
-
-static bool exists(const char *path)
-{
-    return system_call(SYS_faccessat, AT_FDCWD, (long)path, F_OK, 0) == 0;
-}
-
-static bool is_same_file(const char *first, const char *second)
-{
-    static struct stat a, b;
-
-    return system_call(SYS_newfstatat, AT_FDCWD, (long)first, (long)&a, 0) == 0 &&
-           system_call(SYS_newfstatat, AT_FDCWD, (long)second, (long)&b, 0) == 0 &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-/* Whether `folder` holds `path`, at most `depth` directories further down. Links are followed. */
-static bool lies_in(const char *path, const char *folder, size_t depth)
-{
-    static char own[PATH_MAX];
-    const char *base = base_name(path);
-    size_t used = 0;
-
-    while (path < base && used < sizeof own - 1)
-        own[used++] = *path++;
-    for (size_t level = 0; *folder && used > 0 && level <= depth; level++) {
-        own[used] = '\0';
-        if (is_same_file(own, folder))
-            return true;
-        for (const char *up = "../"; *up && used < sizeof own - 1; up++)
-            own[used++] = *up;
-    }
-    return false;
 }
 
 static void leave_mark(const char *name)
@@ -219,7 +112,7 @@ static bool is_file_of(const char *name, const char *soname)
 /*
  * The injected library that `name` stands for, if the environment's copy of it is sought; or NULL.
  * A file of the environment may ask for the SONAME. Any program may come upon the environment's
- * copy through its RPATH, or open it by its path. A stub that asks for its own library is left to.
+ * copy through its RPATH, or open it by its path. A stub still gets the library that it stands for.
  */
 static const char *library_of_environment(const char *name, const char *requester)
 {

@@ -107,10 +107,7 @@ static const char *forwarded_names(const struct plan *plan, const char *before, 
         list_add(&names, variable->name);
     if (plan->temporary)
         list_add(&names, AUDIT_VARIABLE);
-    /* The environment's own launcher puts the environment in the ranks' PATH. The host's does not.
-     */
-    if (plan->mpi)
-        list_add(&names, "PATH");
+    list_add(&names, "PATH"); /* or `python` would be another one there */
     FOR_EACH (const char, name, &names)
         text = arena_format("%s%s%s%s", text, before, name, after);
     return text;
