@@ -232,7 +232,6 @@ static void print_outcome(const struct inject_call *call, const json_t *report, 
     const char *into = text_or_null(report, "into");
     const char *again = text_or_null(report, "apply_command");
     const json_t *times = json_object_get(report, "comparison");
-    const json_t *activation = json_object_get(report, "activation");
 
     inject_print_jobs(report);
     if (times)
@@ -240,13 +239,8 @@ static void print_outcome(const struct inject_call *call, const json_t *report, 
                json_real_value(json_object_get(times, "seconds_without")),
                json_real_value(json_object_get(times, "seconds_with")),
                json_real_value(json_object_get(times, "speedup")));
-    if (call->action == APPLY && ok && json_is_object(activation))
-        printf("Applied in %s. It takes effect when the environment is next activated, or with one "
-               "of:\n"
-               "  source %s\n  module load %s\n",
-               into, text_or_null(activation, "script"), text_or_null(activation, "modulefile"));
-    else if (call->action == APPLY && ok)
-        printf("Applied in %s.\n", into);
+    if (call->action == APPLY && ok)
+        inject_print_applied(report);
     else if (call->action == APPLY)
         cli_note("nothing was changed");
     else if (call->action == CHECK && ok)

@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #include "base/json_fields.h"
-#include "inject/common/arena.h"
+#include "inject/common/path.h"
+#include "inject/install/activation.h"
 
 enum {
     NAME_COLUMN = 44
@@ -172,6 +173,19 @@ void inject_print_jobs(const json_t *report)
         json_array_foreach (json_object_get(job, "opened"), k, group)
             print_opened(group);
     }
+}
+
+void inject_print_applied(const json_t *report)
+{
+    const json_t *activation = json_object_get(report, "activation");
+
+    printf("Applied in %s.\n", text_or_null(report, "into"));
+    if (json_is_object(activation))
+        printf("It takes effect when conda next activates the environment, or with one of:\n"
+               "  source %s\n"
+               "  module use %s && module load " ACTIVATION_LMOD_NAME "\n",
+               text_or_null(activation, "script"),
+               path_folder(text_or_null(activation, "modulefile")));
 }
 
 static bool has_finding(const json_t *report, const json_t *finding)

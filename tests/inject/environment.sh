@@ -14,7 +14,8 @@ test_it_lasts_from_activation_to_deactivation() {
     prints stack/bin/app host host
     [ "$LD_AUDIT" = "$PWD/stack/.weft/current/lib/inject-audit.so" ] || fail "LD_AUDIT=$LD_AUDIT"
 
-    apply_env 0 host/lib/libfabric.so.1
+    expect 0 weft inject apply --env stack host/lib/libfabric.so.1
+    contains out "module use $PWD/stack/etc/modulefiles && module load weft-inject"
     prints stack/bin/app stack host
     expect 0 weft inject undo --last stack
     prints stack/bin/app host host

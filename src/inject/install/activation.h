@@ -9,7 +9,8 @@
 #define ACTIVATION_MODULE "inject-audit.so"
 #define ACTIVATION_SCRIPT "etc/conda/activate.d/zz-weft-activate"   /* runs after packages' own */
 #define ACTIVATION_UNDO "etc/conda/deactivate.d/zz-weft-deactivate" /* and so before them */
-#define ACTIVATION_MODULEFILE "etc/modulefiles/weft-inject.lua"
+#define ACTIVATION_LMOD_NAME "weft-inject"
+#define ACTIVATION_MODULEFILE "etc/modulefiles/" ACTIVATION_LMOD_NAME ".lua"
 
 struct activation_file {
     const char *name;
