@@ -1,5 +1,5 @@
 /*
- * Finds the libraries that `weft` makes other programs load, such as the shim. They are in the
+ * Finds the libraries that `weft` loads or makes others load, such as the shim. They are in the
  * library folder of the build tree or installation that the running `weft` belongs to. The
  * portable build links libdir_carried.c in place of libdir.c.
  */

@@ -260,7 +260,7 @@ static int play_clip(const struct play_call *call, struct media_input *input, co
     if (opened == CLIP_UNRECOGNIZED && input && !container)
         return cli_usage("%s; " RAW_REMEDY, weft_last_error());
     if (opened != CLIP_OPEN)
-        return container ? cli_fail("%s is %s, but %s", name, container, weft_last_error())
+        return container ? cli_fail("%s is %s: %s", name, container, weft_last_error())
                          : cli_fail("%s", weft_last_error());
     const int status = finish(&set, play_streams(call, &set, clip));
     return ffmpeg->close_clip(clip) ? status : cli_fail("%s", weft_last_error());

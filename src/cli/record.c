@@ -47,7 +47,8 @@ static const char *const formats[] = {"raw", "wav", "mov", "mkv", "nut", "mp4"};
 enum {
     FORMAT_RAW,
     FORMAT_WAV,
-    FORMAT_PIPE_CONTAINER = 3 /* unlike NUT, it carries colour and field order */
+    FORMAT_MOV,
+    FORMAT_MKV,
 };
 
 _Static_assert((int)LOOKUP_LIMIT <= (int)CLIP_STREAM_LIMIT, "a container can take all flows found");
@@ -62,7 +63,8 @@ struct record_call {
 };
 
 struct record_tracks {
-    struct record_track tracks[LOOKUP_LIMIT];
+    const struct found_flow *flows[LOOKUP_LIMIT];
+    struct record_track tracks[LOOKUP_LIMIT]; /* one for each of those */
     size_t count;
 };
 
@@ -87,7 +89,7 @@ static const char *find_format(const char *name)
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcasecmp(name, formats[i]) == 0)
             return formats[i];
-    return strcasecmp(name, "matroska") == 0 ? find_format("mkv") : NULL;
+    return strcasecmp(name, "matroska") == 0 ? formats[FORMAT_MKV] : NULL;
 }
 
 static bool is_container(const char *format)
@@ -113,8 +115,9 @@ static bool choose_format(struct record_call *call)
         return cli_refuse("cannot write .%s; end the name in .mov, .mkv, .nut, .mp4 or .wav, or "
                           "give --format",
                           ending);
+    /* Unlike NUT, Matroska carries colour and field order, and GStreamer reads it. */
     if (!call->format)
-        call->format = formats[needs_container ? FORMAT_PIPE_CONTAINER : FORMAT_RAW];
+        call->format = formats[needs_container ? FORMAT_MKV : FORMAT_RAW];
     if (has_codec && !is_container(call->format))
         return cli_refuse("a codec needs a container: mov, mkv, nut or mp4");
     return true;
@@ -239,23 +242,33 @@ static bool can_hold(const char *format, const struct flow_info *info)
            (is_container(format) && info->format.kind == MXL_DATA_FORMAT_VIDEO);
 }
 
-/* Keeps the flows that the format can hold. Video goes first, as its frames are the cuts' places.
- */
+static bool is_video(const struct found_flow *found)
+{
+    return found->flow.info.format.kind == MXL_DATA_FORMAT_VIDEO;
+}
+
+/* Video goes before the other tracks, so that the recording starts and ends with a whole frame. */
+static void add_track(struct record_tracks *set, const struct found_flow *found)
+{
+    size_t at = set->count++;
+
+    for (; at > 0 && is_video(found) && !is_video(set->flows[at - 1]); at--)
+        set->flows[at] = set->flows[at - 1];
+    set->flows[at] = found;
+}
+
+/* Makes a track of each flow that the format can hold. */
 static bool choose_flows(const struct record_call *call, struct found_flows *found,
-                         struct found_flow **chosen, size_t *count)
+                         struct record_tracks *set)
 {
     const char *format = call->format == formats[FORMAT_WAV] ? "WAV" : call->format;
     char description[FORMAT_TEXT_SIZE];
 
-    *count = 0;
-    for (size_t i = 0; i < 2 * found->count; i++) {
-        struct found_flow *flow = &found->flows[i % found->count];
+    for (struct found_flow *flow = found->flows; flow < found->flows + found->count; flow++) {
         struct flow_info *info = &flow->flow.info;
-        if ((info->format.kind == MXL_DATA_FORMAT_VIDEO) != (i < found->count))
-            continue;
         info->file_lacks_key = call->no_key;
         if (can_hold(call->format, info)) {
-            chosen[(*count)++] = flow;
+            add_track(set, flow);
             continue;
         }
         weft_error_set("flow %s is %s, which %s cannot hold", info->id,
@@ -264,23 +277,23 @@ static bool choose_flows(const struct record_call *call, struct found_flows *fou
             return false;
         cli_note("%s: leaving it out", weft_last_error());
     }
-    if (*count > 1 && !is_container(call->format))
+    if (set->count > 1 && !is_container(call->format))
         return FAIL(false, "%s holds one flow, and these are %zu; use mov, mkv, nut or mp4", format,
-                    *count);
-    return *count > 0 || FAIL(false, "there is nothing to record");
+                    set->count);
+    return set->count > 0 || FAIL(false, "there is nothing to record");
 }
 
 static struct media_sink *open_sink(struct record_call *call, const struct record_tracks *set,
                                     struct media_output *output)
 {
     if (!call->ffmpeg)
-        return raw_sink_create(output, &set->tracks[0].follower.flow->info,
+        return raw_sink_create(output, &set->flows[0]->flow.info,
                                call->format == formats[FORMAT_WAV]);
     call->mux.output = output;
     call->mux.format = call->format;
     call->mux.count = set->count;
     for (size_t i = 0; i < set->count; i++)
-        call->mux.tracks[i] = &set->tracks[i].follower.flow->info;
+        call->mux.tracks[i] = &set->flows[i]->flow.info;
     return call->ffmpeg->open_muxer(&call->mux);
 }
 
@@ -292,19 +305,15 @@ static enum record_end note_failure(void)
 
 static int record_flows(struct record_call *call, struct found_flows *found)
 {
-    struct found_flow *chosen[LOOKUP_LIMIT];
     struct record_tracks set = {0};
     struct media_output output;
     char description[FORMAT_TEXT_SIZE];
 
-    if (!choose_flows(call, found, chosen, &set.count) ||
-        !output_open(&output, call->output, cli_stopping))
+    if (!choose_flows(call, found, &set) || !output_open(&output, call->output, cli_stopping))
         return cli_fail("%s", weft_last_error());
     /* A player would take real time to play the filler, and a raw stream has no sync to keep. */
     if (!call->gaps_given)
         call->options.gaps = output.is_file || call->ffmpeg ? GAPS_FILL : GAPS_SKIP;
-    for (size_t i = 0; i < set.count; i++)
-        set.tracks[i].follower.flow = &chosen[i]->flow;
     struct media_sink *sink = open_sink(call, &set, &output);
     if (!sink) {
         note_failure();
@@ -313,8 +322,8 @@ static int record_flows(struct record_call *call, struct found_flows *found)
     }
     /* The followers start last, because opening an encoder can take longer than a ring lasts. */
     for (size_t i = 0; i < set.count; i++) {
-        follower_start(&set.tracks[i].follower, &chosen[i]->flow, chosen[i]->is_new);
-        cli_note("recording %s to %s", flow_describe(&chosen[i]->flow.info, description),
+        follower_start(&set.tracks[i].follower, &set.flows[i]->flow, set.flows[i]->is_new);
+        cli_note("recording %s to %s", flow_describe(&set.flows[i]->flow.info, description),
                  output.name);
     }
     enum record_end end = record(set.tracks, set.count, sink, &call->options);

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "client/layout.h"
 #include "playout/capture.h"
+#include "playout/heap.h"
 #include "playout/timebase.h"
 
 /* How long media waits for that of the other flows, so that the tracks are interleaved. */
@@ -338,6 +339,7 @@ enum record_end record(struct record_track *tracks, size_t count, struct media_s
 
     if (!timeline.tracks)
         return FAIL(RECORD_FAILED, "no memory to record %zu flows", count);
+    heap_keep_frames();
     while (timeline.count < count &&
            open_track(&timeline, &timeline.tracks[timeline.count], &tracks[timeline.count]))
         timeline.count++;

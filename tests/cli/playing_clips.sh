@@ -156,6 +156,19 @@ test_a_late_pipe_moves_all_flows_alike() {
         fail "the last flash and beep are at $(cat last)"
 }
 
+test_a_signal_ends_it_though_its_pipe_has_stalled() {
+    flash_clip clip.nut -c:v v210 -c:a pcm_f32le
+    encode -stream_loop 2 -i clip.nut -c copy -f matroska clip
+    mkfifo pipe
+    launch play weft play d pipe
+    exec 3>pipe
+    head -c -3000 clip >&3
+    eventually has_media d
+    stop play
+    lacks play.log damaged
+    is_empty d
+}
+
 test_without_the_module_raw_media_plays_and_a_clip_gets_the_remedy() {
     encode "${picture[@]}" clip.mkv
     mkdir bin lib

@@ -107,6 +107,32 @@ test_a_recording_that_is_killed_can_be_played() {
     holds probed '.streams[0].nb_read_packets | tonumber > 0'
 }
 
+has_two_jumps() { (($(grep -c "left out" "$1.log") >= 2)); }
+
+# Matroska is left out, since its rounding alone can use up the millisecond.
+test_timestamps_keep_the_sync_over_a_gap_that_is_left_out() {
+    local format formats=(mov nut mp4) size
+    need_clips
+    flash_clip clip.nut -c:v v210 -c:a pcm_f32le
+    make_domain d
+    start play weft play d clip.nut --group Cam --loop
+    for format in "${formats[@]}"; do
+        launch "$format" weft record d --group Cam --wait --gaps skip --output "copy.$format"
+    done
+    for format in "${formats[@]}"; do eventually has_bytes "copy.$format" 1; done
+    kill -STOP "${pid[play]}"
+    sleep 1.3
+    kill -CONT "${pid[play]}"
+    for format in "${formats[@]}"; do eventually has_two_jumps "$format"; done
+    size=$(size_of copy.nut)
+    eventually has_bytes copy.nut $((size + 400000))
+    stop play
+    for format in "${formats[@]}"; do
+        ends 1 "${pid[$format]}" "$format.log"
+        is_in_sync "copy.$format" 2 1.3
+    done
+}
+
 test_a_reader_that_is_slow_to_start_loses_nothing() {
     make_domain d 1
     start video weft play d --id "$id" --never-jump --size 480x100 --rate 25

@@ -1,2 +1,3 @@
 weft_c_tests(recording LIBRARIES weft_client_fixture weft_playout)
 weft_c_tests(files LIBRARIES weft_client_fixture weft_playout)
+weft_c_tests(tracks LIBRARIES weft_client_fixture weft_playout)

@@ -15,5 +15,7 @@ add_library(weft-ffmpeg MODULE
 set_target_properties(weft-ffmpeg PROPERTIES PREFIX "" OUTPUT_NAME ffmpeg
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
 target_link_libraries(weft-ffmpeg PRIVATE weft_playout PkgConfig::FFMPEG)
+# FFmpeg 7.1 deprecates the lists of an encoder's formats, and 5.1 has nothing in their place.
+set_source_files_properties(encoder.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 weft_exports(weft-ffmpeg ffmpeg.map)
 add_dependencies(weft weft-ffmpeg)

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "playout/ffmpeg/stream_source.h"
+#include "playout/heap.h"
 
 /* Streams whose first timestamps are this close start together: Matroska counts milliseconds. */
 #define SAME_START_NS ((int64_t)NS_PER_MS)
@@ -114,6 +115,7 @@ enum clip_status clip_open(const struct clip_request *request, struct clip **cli
 
     if (!open)
         return FAIL(CLIP_FAILED, "no memory to read a clip");
+    heap_keep_frames();
     open->request = *request;
     enum clip_status status = demuxer_open(&open->demuxer, &open->request);
     if (status == CLIP_OPEN && !open_streams(open))

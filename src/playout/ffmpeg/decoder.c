@@ -21,7 +21,8 @@ bool decoder_open(struct decoder *decoder, struct demuxer *demuxer, const AVStre
     const enum AVCodecID id = stream->codecpar->codec_id;
     const AVCodec *codec = find_codec(stream);
 
-    *decoder = (struct decoder){.demuxer = demuxer, .queue = demuxer_add(demuxer, stream)};
+    *decoder = (struct decoder){
+        .demuxer = demuxer, .filled_ns = INT64_MIN, .queue = demuxer_add(demuxer, stream)};
     if (!codec)
         return FAIL(false, "FFmpeg has no decoder for its codec, %s",
                     id == AV_CODEC_ID_NONE ? av_fourcc2str(stream->codecpar->codec_tag)
@@ -98,6 +99,9 @@ static void feed(struct decoder *decoder, struct queued_packet *taken)
         avcodec_send_packet(decoder->codec, NULL);
         return;
     }
+    if (packet->pts != AV_NOPTS_VALUE &&
+        taken->offset_ns + ffmpeg_ns(packet->pts, decoder->queue->time_base) < decoder->filled_ns)
+        note_damage(decoder, "a stream lies too far behind the others, so its media came too late");
     if (packet->flags & AV_PKT_FLAG_CORRUPT)
         note_damage(decoder, "a packet is incomplete");
     if ((size_t)packet->size == decoder->copy_size) {
@@ -133,6 +137,8 @@ enum decode_event decoder_peek(struct decoder *decoder, int64_t wanted_ns)
         }
         const enum demux_event event =
             demuxer_take(decoder->demuxer, decoder->queue, wanted_ns, &taken);
+        if (event == DEMUX_NOTHING)
+            decoder->filled_ns = wanted_ns;
         if (event != DEMUX_PACKET)
             return event == DEMUX_NOTHING ? DECODE_NOTHING : DECODE_END;
         feed(decoder, &taken);

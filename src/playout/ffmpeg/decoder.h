@@ -21,6 +21,7 @@ struct decoder {
     int64_t offset_ns; /* of the pass being decoded */
     int64_t next_ns;   /* the time of a frame that has no timestamp */
     int64_t end_ns;    /* of the stream, once a pass has ended */
+    int64_t filled_ns; /* the latest time for which the stream had nothing, or INT64_MIN */
     uint64_t frames;
     uint64_t damaged; /* packets and frames */
     char fault[300];  /* the latest damage */

@@ -4,6 +4,8 @@
 #include <libavutil/pixdesc.h>
 #include <string.h>
 
+#include "base/log.h"
+
 enum {
     AUDIO_BITS_PER_CHANNEL = 96000, /* a second, for encoders that take a bit rate */
     VIDEO_QUANTIZER = 3,            /* for those of the MPEG family that have no rate control */
@@ -33,6 +35,9 @@ static bool set_up_video(struct encoder *encoder, const AVOutputFormat *containe
     model->height = codec->height;
     model->format = V210_PLANAR(v210_has_key(info));
     codec->pix_fmt = choose_pixels(codec->codec, container, model->format);
+    if (v210_has_key(info) && !(av_pix_fmt_desc_get(codec->pix_fmt)->flags & AV_PIX_FMT_FLAG_ALPHA))
+        weft_log(WEFT_LOG_WARNING, "%s has no alpha channel, so the key of flow %s is left out",
+                 codec->codec->name, info->id);
     codec->framerate = av_inv_q(codec->time_base);
     /* A key frame each second limits what a player has to skip in a recording that was cut. */
     codec->gop_size = MAX((int)av_q2d(codec->framerate), 1);
