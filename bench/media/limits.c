@@ -2,12 +2,15 @@
  * Measures how fast the kernel and the memory bus can move 1080p v210 frames between two rings on
  * tmpfs, with no fabric library involved. It prints one line of JSON for each method.
  *
- *   limits [FRAMES]
+ *   limits [FRAMES [tls]]
+ *
+ * With `tls`, the only method is OpenSSL on TCP, with the cipher of an encrypted link.
  */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -174,6 +177,66 @@ static void by_sendfile(void)
     over_tcp(true);
 }
 
+static unsigned give_key(SSL *ssl, const char *identity, unsigned char *key, unsigned room)
+{
+    (void)ssl, (void)identity, (void)room;
+    memset(key, 1, 32);
+    return 32;
+}
+
+static unsigned name_key(SSL *ssl, const char *hint, char *identity, unsigned identity_room,
+                         unsigned char *key, unsigned room)
+{
+    (void)hint;
+    text_copy(identity, identity_room, "limits");
+    return give_key(ssl, identity, key, room);
+}
+
+/* It gets the same help as a local link: no pacing, reading ahead, and the kernel's TLS. */
+static SSL *start_tls(int fd, int (*shake_hands)(SSL *))
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    SSL *ssl = SSL_new(context);
+
+    SSL_CTX_free(context);
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5);
+    SSL_set_fd(ssl, fd);
+    SSL_set_min_proto_version(ssl, TLS1_3_VERSION);
+    SSL_set_ciphersuites(ssl, "TLS_AES_128_GCM_SHA256");
+    SSL_set_psk_client_callback(ssl, name_key);
+    SSL_set_psk_server_callback(ssl, give_key);
+    SSL_set_num_tickets(ssl, 0);
+    SSL_set_options(ssl, SSL_OP_ENABLE_KTLS);
+    SSL_set_read_ahead(ssl, 1);
+    SSL_set_default_read_buffer_len(ssl, 128 << 10);
+    if (shake_hands(ssl) != 1)
+        errx(EXIT_FAILURE, "the TLS handshake failed");
+    return ssl;
+}
+
+static void decrypt_frames(int fd)
+{
+    SSL *ssl = start_tls(fd, SSL_accept);
+
+    madvise(to.base, RING_SIZE, MADV_POPULATE_WRITE);
+    for (uint64_t i = 0; i < frames; i++)
+        for (size_t done = 0, got; done < FRAME; done += got)
+            if (!SSL_read_ex(ssl, to.base + offset_of(i) + done, FRAME - done, &got))
+                _exit(EXIT_FAILURE);
+}
+
+static void by_tls(void)
+{
+    const int fd = connect_to_child(decrypt_frames);
+    SSL *ssl = start_tls(fd, SSL_connect);
+
+    for (uint64_t i = 0; i < frames; i++)
+        if (SSL_write(ssl, from.base + offset_of(i), FRAME) != FRAME)
+            errx(EXIT_FAILURE, "cannot send through TLS");
+    finish_child(fd);
+    SSL_free(ssl);
+}
+
 static void measure(const char *method, void (*move)(void))
 {
     const double bytes = (double)FRAME * (double)frames;
@@ -234,13 +297,19 @@ static void measure_latency(void)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 || (argc == 2 && !text_to_u64(argv[1], SLOTS, 100000, &frames)))
-        errx(2, "usage: limits [FRAMES, from %d to 100000]", SLOTS);
+    const bool tls = argc == 3 && strcmp(argv[2], "tls") == 0;
+
+    if (argc > 2 + tls || (argc >= 2 && !text_to_u64(argv[1], SLOTS, 100000, &frames)))
+        errx(2, "usage: limits [FRAMES, from %d to 100000 [tls]]", SLOTS);
     from = make_ring();
     to = make_ring();
     for (size_t i = 0; i < RING_SIZE; i++)
         from.base[i] = (char)(i * 2654435761u >> 13);
 
+    if (tls) {
+        measure("tls", by_tls);
+        return EXIT_SUCCESS;
+    }
     measure("memcpy", by_memcpy);
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2"))

@@ -20,6 +20,7 @@ static _Noreturn void usage(FILE *out, int status)
 {
     fputs("usage: mxlbench [OPTION]... [CASE]...\n"
           "  --provider tcp|shm  default: tcp\n"
+          "  --encrypt           with Weft's option \"encrypt\"\n"
           "  --poll              spin on the non-blocking calls\n"
           "  --ms N              timed milliseconds per case, up to 60000 (default: 1000)\n"
           "  --depth N           messages queued before waiting, 1 to 8 (default: 1)\n"
@@ -64,6 +65,9 @@ static bool take_option(int option, struct bench_settings *settings)
         return text_to_u64(optarg, 1, BENCH_MAX_TARGETS, &settings->targets);
     case 'f':
         return text_to_u64(optarg, 1, BENCH_MAX_FLOWS, &settings->flows);
+    case 'e':
+        settings->options = "{\"encrypt\":true}";
+        return true;
     case 'P':
         settings->poll = true;
         return true;
@@ -83,17 +87,12 @@ static bool take_option(int option, struct bench_settings *settings)
 static unsigned parse_arguments(int argc, char **argv, struct bench_settings *settings)
 {
     static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'},
-        {"ms", required_argument, NULL, 'm'},
-        {"depth", required_argument, NULL, 'd'},
-        {"poll", no_argument, NULL, 'P'},
-        {"spoil", no_argument, NULL, 'x'},
-        {"list", no_argument, NULL, 'l'},
-        {"height", required_argument, NULL, 'H'},
-        {"targets", required_argument, NULL, 't'},
-        {"flows", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"provider", required_argument, NULL, 'p'}, {"ms", required_argument, NULL, 'm'},
+        {"depth", required_argument, NULL, 'd'},    {"encrypt", no_argument, NULL, 'e'},
+        {"poll", no_argument, NULL, 'P'},           {"spoil", no_argument, NULL, 'x'},
+        {"list", no_argument, NULL, 'l'},           {"height", required_argument, NULL, 'H'},
+        {"targets", required_argument, NULL, 't'},  {"flows", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},           {0},
     };
     unsigned chosen = 0;
 
@@ -132,9 +131,9 @@ static bool report_case(const struct bench_case *test, const struct bench_settin
                              version.full, "libmxl", library_of("mxlGetVersion"), "libmxl_fabrics",
                              library_of("mxlFabricsCreateInstance"));
     json_object_update_new(line, bench_run(test, settings, &link));
-    json_object_update_new(line, json_pack("{sb sI sI sI}", "direct", link.direct, "height",
-                                           (json_int_t)settings->height, "targets",
-                                           (json_int_t)settings->targets, "flows",
+    json_object_update_new(line, json_pack("{sb sb sI sI sI}", "direct", link.direct, "encrypted",
+                                           link.encrypted, "height", (json_int_t)settings->height,
+                                           "targets", (json_int_t)settings->targets, "flows",
                                            (json_int_t)settings->flows));
     json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
     putchar('\n');

@@ -1,11 +1,14 @@
 #include "link/tcp.h"
 
+#include <dirent.h>
+#include <limits.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "link/link.h"
 
@@ -105,4 +108,22 @@ void tcp_mark(int fd, uint8_t dscp)
         return;
     set_option(fd, IPPROTO_IP, IP_TOS, dscp << 2);
     set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, dscp << 2);
+}
+
+void tcp_mark_by_address(const struct net_address *local, uint8_t dscp)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        struct net_address bound;
+        uint64_t fd;
+        if (!text_to_u64(entry->d_name, 0, INT_MAX, &fd))
+            continue;
+        net_local_address((int)fd, &bound);
+        if (bound.size == local->size && memcmp(&bound.any, &local->any, local->size) == 0)
+            tcp_mark((int)fd, dscp);
+    }
+    closedir(descriptors);
 }

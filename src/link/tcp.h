@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "link/net.h"
 
 /* The shortest round trip that the kernel has seen, in ns, or 0. A busy peer does not add to it. */
 uint64_t tcp_round_trip(int fd);
@@ -20,3 +20,7 @@ void tcp_tune_for_media(int fd, uint64_t round_trip);
 
 /* Marks the packets with a DSCP. 0 leaves them alone. Accepted sockets inherit the mark. */
 void tcp_mark(int fd, uint8_t dscp);
+
+/* The same for a socket that a library of this process has bound to `local`, and keeps to itself.
+ */
+void tcp_mark_by_address(const struct net_address *local, uint8_t dscp);

@@ -42,6 +42,12 @@ test_comparison_alternates_libraries_and_checks_each_path() {
     contains err "has no libmxl.so.1"
 }
 
+test_encrypted_video_is_compared_with_a_bare_loop() {
+    need jq
+    expect 0 encrypted 1 10
+    grep -qE '^\| 1080p, GB/s \| [0-9.]+ .* \| [0-9.]+× ' out || fail "no row: $(cat out)"
+}
+
 test_tables_and_plot_follow_from_saved_results() {
     need jq
     printf '{"job": "tcp video_throughput blocking", "contender": "%s", "figures": {"gb_per_s": %s}}' \

@@ -101,6 +101,22 @@ test_the_release_receives_on_direct_shm() { share_a_link "$new" "$old" shm 1; }
 test_the_release_receives_on_libfabric_tcp() { share_a_link "$new" "$old" tcp 0; }
 test_the_release_receives_on_libfabric_shm() { share_a_link "$new" "$old" shm 0; }
 
+# refuse_the_clear SENDER RECEIVER: this build asks for encryption, which the release lacks.
+refuse_the_clear() {
+    local -A asks=(["$old"]=--no-sdk-protocol ["$new"]=--encrypt)
+    make_domain a && make_domain b
+    launch play "$new" play a --id "$id" "${small[@]}"
+    launch receive "$2" receive -d b -t info -p tcp -n 127.0.0.1 --id "$id" "${small[@]}" "${asks[$2]}" --json
+    launch send "$1" send -d a -f "$id" -t @info --wait "${asks[$1]}"
+    eventually says send.log "asks for encryption"
+    eventually says receive.log "asks for encryption"
+    stop send receive
+    holds receive.out '.bytes == 0'
+}
+
+test_the_release_cannot_send_where_encryption_is_asked_for() { refuse_the_clear "$old" "$new"; }
+test_the_release_cannot_receive_where_encryption_is_asked_for() { refuse_the_clear "$new" "$old"; }
+
 test_the_release_serves() { replicate "$old" "$new"; }
 test_the_release_pulls() { replicate "$new" "$old"; }
 

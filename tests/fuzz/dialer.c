@@ -1,4 +1,7 @@
-/* Fuzzes a dialer with a listener's frames. No link may come up without a valid MAC. */
+/*
+ * Fuzzes a dialer with a listener's frames. No link may come up without a valid MAC. The listener
+ * speaks no TLS, so none at all may come up if the dialer asks for encryption.
+ */
 #include "link/dialer.h"
 #include "fuzz/harness/peer.h"
 
@@ -35,7 +38,7 @@ static bool reply(void *context, const uint8_t *bytes, size_t size)
 
 static void down(void *context, enum link_refusal refusal, const char *reason)
 {
-    REQUIRE(refusal <= LINK_REFUSED_PROVIDER && text_is_printable(reason));
+    REQUIRE(refusal <= LINK_REFUSED_ENCRYPTION && text_is_printable(reason));
     seen.link = NULL;
 }
 
@@ -76,7 +79,7 @@ static void run(struct dialer *dialer, struct peer_connection *connection,
     }
 }
 
-bool fuzz_one(const char *data, size_t size)
+static bool dial(const char *data, size_t size, bool encrypt)
 {
     static const struct dialer_hooks hooks = {up, reply, down};
     struct fuzz_script script = {data, size};
@@ -95,7 +98,7 @@ bool fuzz_one(const char *data, size_t size)
                                 .description = (const uint8_t *)"v",
                                 .description_size = 1,
                                 .sources = &(struct link_memory){.count = !(choices & 8)},
-                                .resources = {.node = "", .poller = &poller},
+                                .resources = {.node = "", .poller = &poller, .encrypt = encrypt},
                                 .hooks = &hooks});
 
     memset(&seen, 0, sizeof seen);
@@ -106,6 +109,12 @@ bool fuzz_one(const char *data, size_t size)
     peer_close(&connection);
     poller_close(&poller);
     return seen.was_up;
+}
+
+bool fuzz_one(const char *data, size_t size)
+{
+    REQUIRE(!dial(data, size, true));
+    return dial(data, size, false);
 }
 
 /* ---- Seeds ---- */
@@ -129,6 +138,7 @@ static void put_welcome(struct fuzz_draft *draft, const char *provider, uint32_t
     wire_put_text(&challenge.body, "verbs");
     wire_put_text(&challenge.body, provider);
     wire_put_text(&challenge.body, "efa");
+    wire_put_u8(&challenge.body, 0);
 
     wire_put_u64(&accept.body, PEER_TOKEN);
     wire_put_u32(&accept.body, flags);

@@ -1,6 +1,7 @@
 /*
  * Fuzzes a listener with frames from several connections, and with the records of a direct stream.
- * No peer may be admitted, or change the listener's memory, without the secret.
+ * No peer may be admitted, or change the listener's memory, without the secret. None speaks TLS,
+ * so a listener that asks for encryption may admit none at all.
  */
 #include "link/listener.h"
 
@@ -115,7 +116,7 @@ static void run(struct listener *listener, struct fuzz_script *script)
     }
 }
 
-bool fuzz_one(const char *data, size_t size)
+static bool listen_to(const char *data, size_t size, bool encrypt)
 {
     static const struct listener_hooks hooks = {check_format, admit, up, down, refused};
     static const char *const providers[] = {"shm", "efa", "verbs", "tcp", NULL};
@@ -123,16 +124,17 @@ bool fuzz_one(const char *data, size_t size)
     struct poller poller;
 
     REQUIRE(poller_open(&poller));
-    const struct listener_config config = {.socket = eventfd(0, 0),
-                                           .secret = PEER_SECRET,
-                                           .provider_names = providers,
+    const struct listener_config config = {
+        .socket = eventfd(0, 0),
+        .secret = PEER_SECRET,
+        .provider_names = providers,
 
-                                           .writes = true,
-                                           .direct = true,
-                                           .message_size = 1000,
-                                           .memory = &(struct link_memory){&region, 1},
-                                           .resources = {.node = "", .poller = &poller},
-                                           .hooks = &hooks};
+        .writes = true,
+        .direct = true,
+        .message_size = 1000,
+        .memory = &(struct link_memory){&region, 1},
+        .resources = {.node = "", .poller = &poller, .encrypt = encrypt},
+        .hooks = &hooks};
     struct listener *listener = listener_open(&config);
 
     memset(&seen, 0, sizeof seen);
@@ -142,7 +144,7 @@ bool fuzz_one(const char *data, size_t size)
     listener_close(listener);
     peer_finish();
 
-    REQUIRE(!seen.admitted);
+    REQUIRE(!seen.admitted && !(encrypt && seen.ever_admitted));
     REQUIRE(seen.ever_admitted || memcmp(region.base, (char[REGION_SIZE]){0}, REGION_SIZE) == 0);
     for (size_t i = 0; i < CONNECTIONS; i++) {
         REQUIRE(!peer_drain(&connections[i]));
@@ -152,6 +154,12 @@ bool fuzz_one(const char *data, size_t size)
     poller_close(&poller);
     free(region.base);
     return seen.messages > 0;
+}
+
+bool fuzz_one(const char *data, size_t size)
+{
+    listen_to(data, size, true);
+    return listen_to(data, size, false);
 }
 
 /* ---- Seeds ---- */
@@ -189,6 +197,7 @@ static void put_call(struct fuzz_draft *draft, unsigned connection, const char *
 
     put_step(draft, CONNECTION_CONNECT, connection);
     put_frame(draft, connection, hello.type, hello.body.data, hello.body.used);
+    put_frame(draft, connection, FRAME_STARTTLS, "", 0); /* ignored in the clear */
     put_frame(draft, connection, offer.type, offer.body.data, offer.body.used);
 }
 

@@ -3,6 +3,8 @@ add_compile_options(-Wno-missing-field-initializers)
 
 weft_c_tests(backends LIBRARIES weft_link mxl)
 weft_c_tests(liveness LIBRARIES weft_link)
+pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl)
+weft_c_tests(tls LIBRARIES weft_base mxl PkgConfig::OPENSSL)
 
 # These drive real links through the Fabrics API, with the fixture of tests/fabrics.
 foreach(name authentication providers shared_cq)

@@ -100,6 +100,15 @@ static void test_pings_are_100_ms_apart_however_often_it_is_stepped(void **state
         assert_int_equal(step(&liveness, FABRIC, '.', ms * NS_PER_MS), ms % 100 == 0);
 }
 
+static void test_pings_are_two_round_trips_further_apart_on_a_long_link(void **state)
+{
+    const struct liveness_input input = {.waiting = true, .round_trip = 200 * NS_PER_MS};
+    struct liveness liveness = LIVENESS_START;
+
+    for (uint64_t ms = 0; ms <= 2000; ms++)
+        assert_int_equal(liveness_step(&liveness, &input, ms * NS_PER_MS), ms > 0 && ms % 500 == 0);
+}
+
 static void test_a_peer_is_unresponsive_from_the_third_ping_until_its_next_frame(void **state)
 {
     struct liveness liveness = start();
@@ -114,4 +123,5 @@ static void test_a_peer_is_unresponsive_from_the_third_ping_until_its_next_frame
 
 TEST_MAIN(cmocka_unit_test(test_each_history_ends_as_the_table_says),
           cmocka_unit_test(test_pings_are_100_ms_apart_however_often_it_is_stepped),
+          cmocka_unit_test(test_pings_are_two_round_trips_further_apart_on_a_long_link),
           cmocka_unit_test(test_a_peer_is_unresponsive_from_the_third_ping_until_its_next_frame))

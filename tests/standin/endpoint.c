@@ -194,6 +194,8 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 
     if (info->caps & ~domain->settings.caps)
         return broken_rule(&domain->settings, FI_EINVAL, "an endpoint with caps never granted");
+    if (domain->settings.refuses_dscp && (info->tx_attr->tclass & FI_TC_DSCP))
+        return -FI_EINVAL;
 
     struct endpoint *endpoint = malloc(sizeof *endpoint);
     *endpoint = (struct endpoint){

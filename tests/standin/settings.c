@@ -17,6 +17,7 @@ static const struct settings profiles[] = {
         .name = "cxi",
         .fabric = "cxi",
         .domain_format = "cxi#",
+        .refuses_dscp = true,
         .caps = COMMON_CAPS | MATCHING_CAPS,
         .order = FI_ORDER_SAS | FI_ORDER_WAW | FI_ORDER_RMA_WAW,
         .tag_mask = (UINT64_C(1) << 48) - 1,

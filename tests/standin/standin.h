@@ -49,6 +49,7 @@ enum effect {
 /* The rules of the provider that is imitated, and the faults that were asked for. */
 struct settings {
     const char *name, *fabric, *domain_format;
+    bool refuses_dscp; /* as a traffic class */
     uint64_t caps, mode, order, tag_mask;
     int mr_mode;        /* the caller must accept these */
     int mr_mode_wanted; /* and is held to these if it offers them */

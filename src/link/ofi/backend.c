@@ -4,10 +4,13 @@
  */
 #include "link/backend.h"
 
+#include <rdma/fi_endpoint.h>
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "link/ofi/channel.h"
+#include "link/tcp.h"
 
 struct ofi_listening {
     struct ofi_passive own; /* stays closed if the target's passive endpoint serves */
@@ -63,6 +66,29 @@ static bool find_limits(const struct channel_setup *setup, size_t wanted,
     return provider != NULL;
 }
 
+/* libfabric's tcp provider ignores a DSCP in the traffic class, and cxi refuses one. */
+static struct channel *dial_marked(struct ofi_channel_config config,
+                                   const struct channel_address *to, uint64_t token)
+{
+    const uint8_t dscp = config.dscp;
+    struct channel *channel = ofi_channel_dial(&config, to, token);
+    struct channel_address own;
+    struct net_address local;
+
+    if (dscp && !channel) {
+        config.dscp = 0;
+        channel = ofi_channel_dial(&config, to, token);
+        if (channel)
+            weft_log(WEFT_LOG_WARNING, "%s takes no DSCP, so media goes unmarked",
+                     config.provider->name);
+    } else if (dscp && channel->one_stream &&
+               ofi_get_address(config.provider, &ofi_channel_endpoint(channel)->fid, &own) &&
+               ofi_address_to_ip(&own, &local)) {
+        tcp_mark_by_address(&local, dscp);
+    }
+    return channel;
+}
+
 static bool dial(struct channel_setup *setup, const struct channel_address *address)
 {
     const struct ofi_channel_config config = config_for(setup);
@@ -71,7 +97,7 @@ static bool dial(struct channel_setup *setup, const struct channel_address *addr
     /* Behind NAT the peer knows itself by another address than the one that reaches it. */
     if (config.provider->connected)
         ofi_address_set_host(&to, &setup->peer);
-    setup->channel = ofi_channel_dial(&config, &to, setup->token);
+    setup->channel = dial_marked(config, &to, setup->token);
     return setup->channel != NULL;
 }
 

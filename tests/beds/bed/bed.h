@@ -31,7 +31,7 @@ enum flow {
 
 /* One flow on its way to one target. Media is counted in ticks: a grain, and its block of sound. */
 struct lane {
-    char info[16384]; /* of the target's first life, and never renewed */
+    char info[1 << 18]; /* of the target's first life, and never renewed */
     atomic_bool has_info;
     weft_link_status status; /* the initiator's, as it ended */
 
