@@ -164,7 +164,7 @@ void tls_close(struct tls *tls)
     free(tls);
 }
 
-static int fail(struct tls *tls, const char *reason)
+static int give_up(struct tls *tls, const char *reason)
 {
     snprintf(tls->failure, sizeof tls->failure,
              "TLS failed, so bytes may have been changed on the way: %s", reason);
@@ -185,7 +185,7 @@ static int error_of(struct tls *tls, int result)
     case SSL_ERROR_SYSCALL:
         return error ? error : ESHUTDOWN;
     default:
-        return fail(tls, openssl_reason());
+        return give_up(tls, openssl_reason());
     }
 }
 
@@ -204,7 +204,7 @@ int tls_handshake(struct tls *tls)
 
     /* A server that lacks the key could have offered a certificate instead. */
     if (!openssl.SSL_session_reused(tls->ssl))
-        return fail(tls, "the peer did not use the link's secret");
+        return give_up(tls, "the peer did not use the link's secret");
     tls->established = tls->has_input = true;
     tls->in_kernel =
         openssl.BIO_ctrl(openssl.SSL_get_wbio(tls->ssl), BIO_CTRL_GET_KTLS_SEND, 0, NULL) > 0;
