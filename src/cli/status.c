@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "cli/service.h"
+#include "replicate/oper_status.h"
 #include "service/service.h"
 
 static const char help[] =
@@ -81,9 +82,8 @@ static bool is_healthy(const json_t *object)
 {
     const char *state = text_or_null(object, "state");
 
-    return !has_trouble(object) &&
-           (!state || strcmp(state, "live") == 0 || strcmp(state, "source idle") == 0 ||
-            strcmp(state, "connected") == 0);
+    return !has_trouble(object) && (!state || strcmp(state, state_name(STATE_CONNECTED)) == 0 ||
+                                    !state_is_fault(state_by_name(state)));
 }
 
 static void print_state(const json_t *object, int width)

@@ -11,22 +11,45 @@
 enum oper_state {
     STATE_NONE, /* nothing has been recorded; never shown */
 
-    /* The five states of a flow or a link. */
+    /* The states of a flow or a link. Release 0.1.0 knows only the first five. */
     STATE_LIVE,
     STATE_IDLE,
     STATE_CONNECTING,
     STATE_REFUSED,
     STATE_FAILED,
+    STATE_DEGRADED, /* it is set up, but media is lost, late, made up or unprotected */
+    STATE_STANDBY,  /* a link to a backup source */
+    STATE_ENDED,    /* its writer ended cleanly */
 
-    STATE_CONNECTED, /* a server that answers; one that does not is in one of the three above */
+    STATE_CONNECTED, /* a server that answers; any other is connecting, refused or failed */
+};
+
+/* Why something is degraded. Metrics and alert rules go by the names of these. */
+enum oper_cause {
+    CAUSE_NONE,
+    CAUSE_LOSS,
+    CAUSE_SLOW_LINK,
+    CAUSE_LONG_LINK,
+    CAUSE_PATH_DOWN,
+    CAUSE_CONCEALING,
+    CAUSE_LAG,
+    CAUSE_INVALID_SOURCE,
+    CAUSE_COUNT,
 };
 
 struct oper_status {
     enum oper_state state;
-    char reason[512]; /* printable text */
+    char reason[512];      /* printable text */
+    enum oper_cause cause; /* CAUSE_NONE unless it is degraded */
+    char remedy[256];      /* what the user can do, or "" */
+    uint64_t ended_at;     /* in Unix seconds; 0 unless it has ended */
 };
 
 const char *state_name(enum oper_state state);
+const char *cause_name(enum oper_cause cause);
+
+/* Whether somebody should act. Such a state makes `weft status` exit with 1. */
+bool state_is_fault(enum oper_state state);
 
 /* Finds a flow's state by its name. A name from a later release gives STATE_FAILED. */
 enum oper_state state_by_name(const char *name);
@@ -34,6 +57,20 @@ enum oper_state state_by_name(const char *name);
 /* Always returns false, so that a failing function can return its result. */
 bool oper_status_set(struct oper_status *status, enum oper_state state, const char *format, ...)
     PRINTF_LIKE(3, 4);
+
+/* Sets STATE_DEGRADED, with the cause's usual remedy. */
+void oper_status_degrade(struct oper_status *status, enum oper_cause cause, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Call it after either of the two above, which both replace the remedy. */
+void oper_status_advise(struct oper_status *status, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Degrades a mirror that still gets its media, though one of its paths is in the status `path`. */
+void oper_status_path_down(struct oper_status *status, const char *peer,
+                           const struct oper_status *path);
+
+/* Degrades a mirror that makes media up, while its source is in the status `outage`. */
+void oper_status_concealing(struct oper_status *status, const struct oper_status *outage);
 
 /* Whether `then` is at most `recent_ns` plus two commits before `now`. A `then` of 0 is never. */
 bool is_recent(uint64_t then, uint64_t now, uint64_t recent_ns, const struct flow_info *info);

@@ -161,7 +161,7 @@ static void write_value(const struct metrics_output *out, const struct metric *m
 static void write_states(const struct metrics_output *out, const struct metric *metric,
                          struct metric_subject subject)
 {
-    for (enum oper_state state = STATE_LIVE; state <= STATE_FAILED; state++)
+    for (enum oper_state state = STATE_LIVE; state < STATE_CONNECTED; state++)
         write_series(out, metric, subject, "state", state_name(state),
                      strcmp(text_of(subject.entry, "state"), state_name(state)) == 0);
 }

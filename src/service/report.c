@@ -23,7 +23,9 @@ static void append(json_t *object, const char *array, json_t *value)
 
 static json_t *status_json(const struct oper_status *status)
 {
-    return json_pack("{ss ss}", "state", state_name(status->state), "reason", status->reason);
+    return json_pack("{ss ss ss ss so*}", "state", state_name(status->state), "reason",
+                     status->reason, "cause", cause_name(status->cause), "remedy", status->remedy,
+                     "ended_at", status->ended_at ? count_json(status->ended_at) : NULL);
 }
 
 static json_t *format_json(const struct flow_info *info)

@@ -9,8 +9,9 @@ static const struct flow_info video = {.format = {.kind = MXL_DATA_FORMAT_VIDEO,
                                        .batch_units = 1};
 static const struct flow_info slides = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}},
                                         .batch_units = 1};
-static const struct oper_status live = {STATE_LIVE, ""}, idle = {STATE_IDLE, "paused"};
-static const struct oper_status unreachable = {STATE_CONNECTING, "no answer"};
+static const struct oper_status live = {.state = STATE_LIVE};
+static const struct oper_status idle = {.state = STATE_IDLE, .reason = "paused"};
+static const struct oper_status unreachable = {.state = STATE_CONNECTING, .reason = "no answer"};
 
 static uint64_t ago(int ms)
 {
