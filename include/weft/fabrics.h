@@ -115,7 +115,7 @@ mxlStatus weft_initiator_prepare_wait(mxlFabricsInitiator initiator, int *fd, in
  * completion queues, up to 64 links to each. Their calls into libfabric then take a common lock.
  * This applies only to links that just send messages: audio, data, and video with "remoteWrite"
  * off. It does not apply to the SDK's protocol, the direct paths, layered providers such as
- * ofi_rxm, or providers whose queues have no wait object.
+ * ofi_rxm, efa, cxi, or providers whose queues have no wait object.
  *
  * From then on, one of your threads must keep calling weft_queues_serve(), or the sharing links are
  * never woken. It reads the shared queues, hands each completion to its link, and wakes that link.

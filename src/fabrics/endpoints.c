@@ -54,14 +54,24 @@ static bool is_on_host(const struct settings *settings)
     return strcmp(settings->provider, "shm") == 0;
 }
 
+/* verbs cannot listen on all devices at once. The SDK's initiators dial the one advertised. */
+static const char *default_node(const struct ofi_provider *provider,
+                                const struct settings *settings)
+{
+    if (provider->quirks->listens_on_one_device)
+        return net_is_local(settings->advertise, &(struct net_address){0}) ? settings->advertise
+                                                                           : "";
+    return provider->connected && provider->uses_ip ? "0.0.0.0" : "";
+}
+
 static bool open_provider(struct listening_endpoints *endpoints, const struct settings *settings)
 {
     struct ofi_provider *provider =
         ofi_providers_get(&endpoints->providers, settings_main_provider(settings), settings->node);
 
-    if (provider && !*settings->node && provider->connected && provider->uses_ip)
-        provider =
-            ofi_providers_get(&endpoints->providers, settings_main_provider(settings), "0.0.0.0");
+    if (provider && !*settings->node)
+        provider = ofi_providers_get(&endpoints->providers, settings_main_provider(settings),
+                                     default_node(provider, settings));
     endpoints->provider = provider;
     return provider != NULL;
 }
@@ -197,6 +207,9 @@ void endpoints_describe(const struct listening_endpoints *endpoints,
         return;
     }
 
+    const struct ofi_provider *provider = endpoints->provider;
+    if (net_is_wildcard(&host) && provider && provider->quirks->listens_on_one_device)
+        net_from_bytes(provider->info->src_addr, provider->info->src_addrlen, &host);
     if (net_is_wildcard(&host))
         net_default_host(host.any.sa_family, &host);
     net_host_text(&host, info->host);

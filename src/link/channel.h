@@ -65,6 +65,7 @@ struct channel {
     bool writes_in_order; /* as in struct link_out */
     bool wakes;           /* it wakes the poller when it needs a step; if not, it must be polled */
     bool up;
+    const char *needs;           /* what to check if nothing gets through, or NULL */
     char failure[LINK_TEXT_MAX]; /* "" until the channel fails, which is final */
     uint64_t posted, completed;
     uint64_t moved; /* changes with progress inside an operation, where that is known */

@@ -241,12 +241,15 @@ static enum attempt_result check_liveness(struct dialer *dialer, uint64_t now, b
     if (liveness_step(&dialer->liveness, &input, now))
         control_queue_empty(&attempt->control, FRAME_PING);
 
+    const char *needs = attempt->out.channel ? attempt->out.channel->needs : NULL;
     if (dialer->liveness.state == LIVENESS_PEER_STOPPED)
         return FAIL(ATTEMPT_BROKEN, "the target is not being read: it has stopped answering");
     if (dialer->liveness.state == LIVENESS_CHANNEL_BLOCKED)
         return FAIL(input.channel == LIVENESS_STREAM ? ATTEMPT_STALLED : ATTEMPT_PATH_FAILED,
-                    "%s: the target answers, but %s gets through to it", attempt->params.provider,
-                    attempt->state == ATTEMPT_TRIAL_WRITING ? "no write" : "nothing");
+                    "%s: the target answers, but %s gets through to it%s%s",
+                    attempt->params.provider,
+                    attempt->state == ATTEMPT_TRIAL_WRITING ? "no write" : "nothing",
+                    needs ? "; " : "", needs ? needs : "");
     return ATTEMPT_OK;
 }
 

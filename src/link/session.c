@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/random.h"
 
 /* How long to wait for messages that are still in flight when the control connection closes. */
@@ -21,7 +22,8 @@ void session_end(struct session *session, const char *reason)
     inbound_close(&session->in);
     if (session->setup.listening)
         session->setup.backend->stop_listening(&session->setup);
-    free(session->trial);
+    if (session->trial)
+        munmap(session->trial, HANDSHAKE_TRIAL_SIZE);
     session->state = SESSION_NONE;
     config->hooks->down(config->context, kept);
 }
@@ -146,7 +148,7 @@ static struct channel_key *expose(struct session *session)
     struct link_region *regions = calloc(memory->count + 1, sizeof *regions);
     bool exposed = false;
 
-    session->trial = calloc(1, HANDSHAKE_TRIAL_SIZE);
+    session->trial = memory_reserve(HANDSHAKE_TRIAL_SIZE); /* a NIC opens whole pages */
     if (!session->config->writes) {
         weft_error_set("remote write is turned off");
     } else if (channel->write_size == 0) {

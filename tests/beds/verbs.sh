@@ -3,8 +3,9 @@
 # a boot is slow.
 source "$(dirname "$0")/beds.sh"
 
-node=10.77.0.1
-slowly=(--node "$node" --size 384x96 --rate 10 --seconds 1)
+node=10.77.0.1 second_node=10.78.0.1
+briefly=(--size 384x96 --rate 10 --seconds 1)
+slowly=(--node "$node" "${briefly[@]}")
 # Root may write any file, and lock any amount of memory.
 as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 export FI_UNIVERSE_SIZE=16
@@ -16,7 +17,7 @@ bursts() {
 }
 
 test_every_byte_is_right() {
-    checks_every_byte verbs "${slowly[@]}"
+    checks_every_byte verbs "${briefly[@]}" # it finds a device's address itself
     holds out '.flows[0].sender.path == "remote write"'
 }
 
@@ -26,7 +27,7 @@ test_every_byte_is_right_without_remote_write() {
 }
 
 test_every_byte_is_right_under_rxm() {
-    checks_every_byte 'verbs;ofi_rxm' "${slowly[@]}"
+    checks_every_byte 'verbs;ofi_rxm' "${briefly[@]}"
     holds out '.flows[0].sender.path == "remote write"'
 }
 
@@ -84,6 +85,17 @@ test_links_heal_after_each_end_is_killed_or_stopped() {
 
 test_links_that_share_queues_heal() {
     heals verbs --share
+}
+
+# A listener belongs to one device, and these targets are given none. With no node, the SDK's
+# protocol is served on the device that is advertised.
+test_a_target_is_reached_on_the_second_device() {
+    local reached=("$WEFT_BUILD/test/bed" --provider verbs --node '' --advertise "$second_node" --rate 5
+        --history 1000 --lines 8)
+    start_bed weft "${reached[@]}" run:1
+    finish_beds '.targets[0].video.path == "remote write"'
+    start_bed sdk "${reached[@]}" --sdk-protocol run:1
+    finish_beds
 }
 
 test_links_heal_under_rxm() {

@@ -136,13 +136,13 @@ static void test_error_completions_lose_media_and_never_spoil_it(void **state)
 
 static void test_a_read_only_source_is_registered_through_a_writable_mapping(void **state)
 {
-    standin_use("efa", "abort,no_read_only");
+    standin_use("efa", "abort");
     assert_contains(settle("efa", WEFT_PATH_WRITE), "through a writable mapping");
 }
 
 static void test_a_source_that_cannot_be_mapped_writable_is_staged(void **state)
 {
-    standin_use("efa", "abort,no_read_only");
+    standin_use("efa", "abort");
     log_capture(WEFT_LOG_WARNING);
     open_pair(video, "efa");
     /* With its writer gone, so are the files. */

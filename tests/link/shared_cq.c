@@ -132,10 +132,11 @@ static void test_providers_that_cannot_share_keep_their_own_queues(void **state)
     }
 }
 
-static void test_sharing_keeps_the_rules_of_cxi(void **state)
+static void test_connectionless_endpoints_share(void **state)
 {
-    standin_use("cxi", "abort");
-    open_links(data, "cxi", 3);
+    standin_use("plain", "abort,context,local");
+    open_links(data, "plain", 3);
+    assert_true(shares_a_queue(&sending));
     send_to_all(FIRST, FIRST + 70);
     finish();
 }
@@ -209,7 +210,7 @@ static void test_only_an_instance_that_shares_is_served(void **state)
 TEST_MAIN(cmocka_unit_test(test_each_of_more_links_than_a_queue_takes_gets_its_own),
           cmocka_unit_test(test_one_more_link_opens_no_queue),
           cmocka_unit_test(test_providers_that_cannot_share_keep_their_own_queues),
-          cmocka_unit_test(test_sharing_keeps_the_rules_of_cxi),
+          cmocka_unit_test(test_connectionless_endpoints_share),
           cmocka_unit_test(test_a_sleeping_target_is_woken),
           cmocka_unit_test(test_a_link_that_goes_and_comes_back_disturbs_no_other),
           cmocka_unit_test(test_a_link_outlives_a_stall_of_the_thread_that_serves_it),

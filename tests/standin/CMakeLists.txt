@@ -1,6 +1,6 @@
 add_library(weft-standin MODULE
-  calls.c counter.c domain.c endpoint.c info.c library.c queue.c region.c rules.c settings.c
-  usage.c wire.c)
+  calls.c counter.c domain.c endpoint.c events.c info.c library.c queue.c region.c rules.c
+  settings.c usage.c wire.c)
 target_include_directories(weft-standin SYSTEM PRIVATE ${LIBFABRIC_INCLUDE_DIRS})
 target_link_libraries(weft-standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # Its own calls of fi_version and fi_strerror must find it, even where it is not global.

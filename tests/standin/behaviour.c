@@ -202,7 +202,7 @@ static void test_registration_is_refused(void **state)
     void *read_only = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct fid_mr *mr;
 
-    open_pair("efa", "no_read_only,packet=0,memlock=2200000");
+    open_pair("efa", "packet=0,memlock=2200000");
     assert_int_equal(fi_mr_reg(a.domain, read_only, 8, FI_WRITE, 0, 0, 0, &mr, NULL), -FI_EFAULT);
     assert_int_equal(fi_mr_reg(a.domain, a.memory, NODE_MEMORY, FI_WRITE, 0, 0, 0, &mr, NULL),
                      -FI_ENOMEM);
@@ -248,7 +248,61 @@ static void test_efa_locks_packets_and_runs_out_of_endpoints(void **state)
     assert_usage("\"domains\": 0, \"endpoints\": 0, \"buffer_bytes\": 0,");
 }
 
-TEST_MAIN(cmocka_unit_test(test_cxi_has_255_domains),
+static void test_a_key_that_cxi_chooses_opens_more_than_its_region(void **state)
+{
+    struct fid_mr *mr;
+
+    open_pair("cxi", NULL);
+    assert_int_equal(fi_mr_reg(b.domain, b.memory, 8, FI_REMOTE_WRITE, 0, 0, 0, &mr, NULL), 0);
+    assert_int_equal(fi_mr_bind(mr, &b.ep->fid, 0), 0);
+    assert_int_equal(fi_mr_enable(mr), 0);
+    a.key = fi_mr_key(mr);
+    assert_int_equal(write_byte(9, 1, FI_DELIVERY_COMPLETE), 0);
+    assert_int_equal(node_next(&a, a.tx).err, 0);
+    assert_int_equal(b.memory[9], 1);
+    fi_close(&mr->fid);
+    close_pair();
+}
+
+static void test_efa_reaches_local_peers_without_its_nic(void **state)
+{
+    open_pair("efa", "unreachable");
+    exchange_message();
+    close_pair();
+}
+
+static bool a_burst_of_sends_is_reordered(void)
+{
+    bool reordered = false;
+
+    for (uint8_t i = 0; i < 32; i++) {
+        NODE_POST(&b, fi_recv(b.ep, b.memory + i, 1, b.desc, FI_ADDR_UNSPEC, &contexts[i]));
+        NODE_POST(&a, fi_inject(a.ep, &i, 1, a.peer));
+    }
+    for (size_t i = 0; i < 32; i++)
+        node_next(&b, b.rx);
+    for (size_t i = 0; i < 32; i++)
+        reordered |= b.memory[i] != i;
+    return reordered;
+}
+
+static void test_sends_keep_their_order_only_if_that_is_asked_for(void **state)
+{
+    open_pair("cxi", "delay=100000,reorder");
+    NODE_UNTIL(&a, a_burst_of_sends_is_reordered());
+    close_pair();
+
+    struct fi_info *hints = node_hints("cxi");
+    hints->tx_attr->msg_order = FI_ORDER_SAS;
+    node_pair(&a, &b, hints);
+    assert_false(a_burst_of_sends_is_reordered());
+    close_pair();
+}
+
+TEST_MAIN(cmocka_unit_test(test_a_key_that_cxi_chooses_opens_more_than_its_region),
+          cmocka_unit_test(test_efa_reaches_local_peers_without_its_nic),
+          cmocka_unit_test(test_sends_keep_their_order_only_if_that_is_asked_for),
+          cmocka_unit_test(test_cxi_has_255_domains),
           cmocka_unit_test(test_efa_locks_packets_and_runs_out_of_endpoints),
           cmocka_unit_test(test_every_dress_carries_messages_and_writes),
           cmocka_unit_test(test_cxi_needs_mr_endpoint_and_lacks_writedata),

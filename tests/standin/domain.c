@@ -1,4 +1,4 @@
-/* The stand-in's fabric and domain. Address vectors and event queues are tcp's own. */
+/* The stand-in's fabric and domain. Address vectors are tcp's own. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,6 +69,7 @@ static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_
         .wire_wanted = PTHREAD_COND_INITIALIZER,
     };
     settings_read(&domain->settings, *number - '0');
+    domain->uses_shm = domain->settings.has_shm && info->caps & FI_LOCAL_COMM;
     memcpy(domain->random, &domain->settings.seed, sizeof domain->random);
 
     /* tcp needs no mode, but takes virtual addresses if its domain is opened so. */
@@ -95,12 +96,6 @@ static int fabric_close(struct fid *fid)
     return status;
 }
 
-static int fabric_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **eq,
-                          void *context)
-{
-    return fi_eq_open(((struct fabric *)fid)->base, attr, eq, context);
-}
-
 static struct fi_ops fabric_fid_ops = {
     sizeof fabric_fid_ops, fabric_close,  NOT_SUPPORTED, NOT_SUPPORTED,
     NOT_SUPPORTED,         NOT_SUPPORTED, NOT_SUPPORTED,
@@ -110,7 +105,7 @@ static struct fi_ops_fabric fabric_ops = {
     .size = sizeof fabric_ops,
     .domain = domain_open,
     .passive_ep = NOT_SUPPORTED,
-    .eq_open = fabric_eq_open,
+    .eq_open = events_open,
     .wait_open = NOT_SUPPORTED,
     .trywait = queue_trywait,
 };

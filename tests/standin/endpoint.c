@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "standin/standin.h"
 
 static void bind_queue(struct endpoint *endpoint, struct direction *direction, struct queue *queue,
@@ -43,6 +45,8 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
         endpoint->writes = flags & FI_WRITE ? counter : endpoint->writes;
         return flags & (FI_REMOTE_READ | FI_REMOTE_WRITE) ? -FI_ENOSYS : 0;
     case FI_CLASS_EQ:
+        endpoint->events = (struct events *)to;
+        endpoint->events->users++;
         return 0;
     case FI_CLASS_AV:
         endpoint->av = (struct fid_av *)to;
@@ -52,39 +56,42 @@ static int endpoint_bind(struct fid *fid, struct fid *to, uint64_t flags)
     }
 }
 
-static int take_resources(struct endpoint *endpoint)
-{
-    const struct settings *s = &endpoint->domain->settings;
-    struct settings unlimited = *s;
-
-    if (!usage_take(s, RESOURCE_ENDPOINTS, 1))
-        return -FI_ENOMEM;
-    unlimited.memlock = UINT64_MAX;
-    endpoint->locked = s->endpoint_bytes + s->entry_bytes * (endpoint->tx.size + endpoint->rx.size);
-    usage_take(&unlimited, RESOURCE_BUFFERS, endpoint->locked);
-    return 0;
-}
-
 static int endpoint_control(struct fid *fid, int command, void *argument)
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
+    const struct settings *settings = &endpoint->domain->settings;
 
     if (command != FI_ENABLE)
         return -FI_ENOSYS;
     if ((endpoint->caps & FI_SEND && !endpoint->tx.queue) ||
         (endpoint->caps & FI_RECV && !endpoint->rx.queue))
-        return broken_rule(&endpoint->domain->settings, FI_ENOCQ, "fi_enable without a queue");
+        return broken_rule(settings, FI_ENOCQ, "fi_enable without a queue");
 
-    const int refusal = endpoint->enabled ? 0 : take_resources(endpoint);
-    if (refusal != 0)
-        return refusal;
+    if (endpoint->enabled)
+        return 0;
+    if (!usage_take(settings, RESOURCE_ENDPOINTS, 1))
+        return -FI_ENOMEM;
 
     pthread_mutex_lock(&endpoint->domain->lock);
     const int status = fi_enable(endpoint->base);
     endpoint->enabled = status == 0;
     pthread_mutex_unlock(&endpoint->domain->lock);
+    if (endpoint->enabled)
+        usage_take(settings, RESOURCE_PINNED, settings->endpoint_bytes);
+    else
+        usage_give_back(settings, RESOURCE_ENDPOINTS, 1);
     calls_install(endpoint); /* as cxi does, over whatever an interposer put there */
     return status;
+}
+
+/* efa and cxi wait for a dead peer as they close an endpoint, and efa holds its domain's lock. */
+static void wait_at_gate(void)
+{
+    const char *gate = getenv("WEFT_STANDIN_CLOSE_GATE");
+    const uint64_t deadline = clock_deadline(30 * NS_PER_S);
+
+    while (gate && access(gate, F_OK) == 0 && clock_now_ns() < deadline)
+        usleep(1000);
 }
 
 static int endpoint_close(struct fid *fid)
@@ -103,8 +110,14 @@ static int endpoint_close(struct fid *fid)
     if (endpoint->base_queue)
         fi_close(&endpoint->base_queue->fid);
     wire_forget(endpoint);
+    wait_at_gate();
     pthread_mutex_unlock(&domain->lock);
-    usage_give_back(&domain->settings, RESOURCE_ENDPOINTS, endpoint->enabled);
+    if (endpoint->events)
+        endpoint->events->users--;
+    if (endpoint->enabled) {
+        usage_give_back(&domain->settings, RESOURCE_ENDPOINTS, 1);
+        usage_give_back(&domain->settings, RESOURCE_PINNED, domain->settings.endpoint_bytes);
+    }
     usage_give_back(&domain->settings, RESOURCE_BUFFERS, endpoint->locked);
     free(endpoint);
     return 0;

@@ -77,7 +77,7 @@ static uint64_t granted_caps(const struct settings *s, uint64_t wanted)
         wanted |= FI_SEND | FI_RECV;
     if (wanted & FI_RMA && !(wanted & MODIFIERS & ~(FI_SEND | FI_RECV)))
         wanted |= MODIFIERS & ~(FI_SEND | FI_RECV);
-    return wanted | COMM;
+    return s->has_shm && (wanted & COMM) == FI_REMOTE_COMM ? wanted : wanted | COMM;
 }
 
 /* As in ofi_check_mr_mode, most bits bind only the target of remote access. */
@@ -156,9 +156,9 @@ static void apply_profile(const struct settings *s, struct fi_info *info,
     rx->caps = info->caps & ~(TX_ONLY | COMM);
     tx->op_flags = hints && hints->tx_attr ? hints->tx_attr->op_flags : 0;
     rx->op_flags = hints && hints->rx_attr ? hints->rx_attr->op_flags : 0;
-    /* Writes are ordered only for a caller who asks, as that costs cxi speed. */
-    tx->msg_order = s->order & (FI_ORDER_SAS | FI_ORDER_SAW);
-    tx->msg_order |= hints && hints->tx_attr ? hints->tx_attr->msg_order : 0;
+    /* Order costs speed, so a caller gets only what it asks for. */
+    tx->msg_order = hints && hints->tx_attr ? hints->tx_attr->msg_order : s->order;
+    tx->msg_order |= s->order & FI_ORDER_SAW;
     rx->msg_order = tx->msg_order;
     tx->comp_order = rx->comp_order = 0;
     tx->inject_size = s->inject;
@@ -170,6 +170,7 @@ static void apply_profile(const struct settings *s, struct fi_info *info,
     info->ep_attr->mem_tag_format = UINT64_C(0xaaaaaaaaaaaaaaaa) & s->tag_mask;
     apply_domain_profile(s, info, hints ? hints->domain_attr : NULL);
     set_text(&info->fabric_attr->prov_name, s->name);
+    info->fabric_attr->prov_version = FI_VERSION(203, 10); /* that of libfabric 2.3.1 */
     set_text(&info->fabric_attr->name, s->fabric);
 }
 

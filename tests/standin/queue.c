@@ -202,7 +202,7 @@ int queue_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
     const bool waits = attr->wait_obj == FI_WAIT_FD || attr->wait_obj == FI_WAIT_UNSPEC;
 
     if (attr->format >= COUNT_OF(sizes) ||
-        (attr->wait_obj != FI_WAIT_NONE && !(waits && domain->settings.waits)))
+        (attr->wait_obj != FI_WAIT_NONE && !(waits && domain->settings.waits && !domain->uses_shm)))
         return -FI_ENOSYS;
 
     struct queue *queue = malloc(sizeof *queue);

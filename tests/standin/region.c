@@ -1,8 +1,9 @@
 /* Memory registration: keys, binding to endpoints, local descriptors, and refusals. */
+#include <linux/futex.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "standin/standin.h"
@@ -12,27 +13,26 @@ static enum resource resource_of(uint64_t access)
     return access & (FI_SEND | FI_RECV) ? RESOURCE_BUFFERS : RESOURCE_RMA;
 }
 
+/* The kernel adds 0 to the first word, atomically, if it may write there. */
 static bool is_read_only(const void *address)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    bool read_only = false;
-    char line[4352], *rest;
+    uint32_t unused = 0;
 
-    while (maps && fgets(line, sizeof line, maps)) {
-        const uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        if (start <= (uintptr_t)address && (uintptr_t)address < end)
-            read_only = rest[2] != 'w';
-    }
-    if (maps)
-        fclose(maps);
-    return read_only;
+    return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, (uintptr_t)address / 4 * 4,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0;
 }
 
 /* Until this, the region has no key and takes no remote access. */
 static int activate(struct region *region)
 {
-    const int status = fi_mr_reg(region->domain->base, region->host, region->size, region->access,
-                                 0, region->key, 0, &region->base, NULL);
+    const struct domain *domain = region->domain;
+    const uint64_t remote = FI_REMOTE_READ | FI_REMOTE_WRITE;
+    const bool unbounded = domain->settings.unbounded_keys && domain->mr_mode & FI_MR_PROV_KEY &&
+                           region->access & remote;
+
+    const int status = fi_mr_reg(
+        domain->base, region->host, unbounded ? SIZE_MAX / 2 : region->size,
+        region->access | (unbounded ? remote : 0), 0, region->key, 0, &region->base, NULL);
     if (status == 0)
         region->fid.key = region->key;
     return status;
@@ -110,7 +110,8 @@ static int lock_memory(const struct domain *domain, const struct fi_mr_attr *att
         return broken_rule(settings, FI_EKEYREJECTED, "the requested key exceeds mr_key_size");
     if (settings->no_register)
         return -FI_EINVAL;
-    if (settings->no_read_only && is_read_only(attr->mr_iov->iov_base))
+    if (settings->no_read_only && attr->iface == FI_HMEM_SYSTEM &&
+        is_read_only(attr->mr_iov->iov_base))
         return -FI_EFAULT;
     if (settings->memlock == 0)
         return -FI_EPERM;

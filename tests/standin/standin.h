@@ -58,15 +58,18 @@ struct settings {
     uint64_t endpoint_bytes, entry_bytes; /* locked for an endpoint, and for each queue entry */
     unsigned nic;
     bool waits, injects_writes;
+    bool has_shm;        /* with FI_LOCAL_COMM, it reaches this host's peers without the NIC */
+    bool unbounded_keys; /* a key that it chooses opens all memory from its region on */
     enum effect write, writedata, writemsg_data;
 
-    uint64_t delay_us, reorder, eagain, write_errors, send_errors, after, seed;
-    uint64_t no_register, no_read_only, memlock, domains, only, aborts;
+    uint64_t delay_us, reorder, eagain, write_errors, send_errors, event_errors, after, seed;
+    uint64_t no_register, no_read_only, memlock, domains, only, unreachable, aborts;
 };
 
 enum resource {
     RESOURCE_DOMAINS,
     RESOURCE_ENDPOINTS,
+    RESOURCE_PINNED,  /* bytes that the provider pins, which no limit covers */
     RESOURCE_BUFFERS, /* bytes locked for messages, by the caller or by the provider */
     RESOURCE_RMA,     /* bytes locked for RMA alone */
     RESOURCE_COUNT,
@@ -85,6 +88,7 @@ struct domain {
     struct settings settings;
     uint32_t api;
     int mr_mode;
+    bool uses_shm;
     pthread_mutex_t lock; /* guards the domain and all its objects */
     LIST_HEAD(, endpoint) endpoints;
     LIST_HEAD(, region) regions;
@@ -123,6 +127,12 @@ struct queue {
     _Atomic bool signalled;
     unsigned users;
     STAILQ_HEAD(, completion) completions;
+};
+
+struct events {
+    struct fid_eq fid;
+    _Atomic int error;
+    _Atomic unsigned users;
 };
 
 struct counter {
@@ -170,13 +180,14 @@ struct endpoint {
     struct fid_ep *base;
     struct fid_cq *base_queue;
     struct fid_av *av;
+    struct events *events;
     int base_fd;
     struct domain *domain;
     uint64_t caps, order;
     struct direction tx, rx;
     struct counter *sends, *receives, *reads, *writes;
     unsigned regions;
-    uint64_t locked; /* the bytes of the provider's own buffers */
+    uint64_t locked; /* the bytes of its packets */
     bool enabled;
     LIST_ENTRY(endpoint) link;
 };
@@ -220,6 +231,11 @@ void queue_push(struct queue *queue, const struct completion *completion);
 int queue_trywait(struct fid_fabric *fabric, struct fid **fids, int count);
 int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **out,
                  void *context);
+
+/* events.c. events_raise reports an error that no completion can carry, or aborts as efa does. */
+int events_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **out,
+                void *context);
+void events_raise(struct endpoint *endpoint, int error);
 
 /* endpoint.c, calls.c, rules.c */
 int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **out, void *context);

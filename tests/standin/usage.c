@@ -30,15 +30,13 @@ static void publish(void)
     snprintf(draft, sizeof draft, "%s/.%d", folder, getpid());
     snprintf(path, sizeof path, "%s/%d.json", folder, getpid());
     FILE *file = fopen(draft, "we");
-    if (!file) {
-        perror(draft);
-        abort();
-    }
+    if (!file)
+        return; /* a test may remove the folder before its last endpoint has closed */
     fprintf(file,
             "{\"domains\": %" PRIu64 ", \"endpoints\": %" PRIu64 ", \"buffer_bytes\": %" PRIu64
             ", \"rma_bytes\": %" PRIu64 ", \"endpoints_by_nic\": [",
-            total(RESOURCE_DOMAINS), total(RESOURCE_ENDPOINTS), total(RESOURCE_BUFFERS),
-            total(RESOURCE_RMA));
+            total(RESOURCE_DOMAINS), total(RESOURCE_ENDPOINTS),
+            total(RESOURCE_PINNED) + total(RESOURCE_BUFFERS), total(RESOURCE_RMA));
     for (unsigned nic = 0; nic < NICS_MOST; nic++)
         fprintf(file, "%s%" PRIu64, nic ? ", " : "", held[RESOURCE_ENDPOINTS][nic]);
     fputs("]}\n", file);
@@ -52,7 +50,8 @@ static bool fits(const struct settings *s, enum resource resource, uint64_t amou
         return !s->max_domains || held[resource][s->nic] + amount <= s->max_domains;
     if (resource == RESOURCE_ENDPOINTS)
         return !s->max_endpoints || held[resource][s->nic] + amount <= s->max_endpoints;
-    return total(RESOURCE_BUFFERS) + total(RESOURCE_RMA) + amount <= s->memlock;
+    return resource == RESOURCE_PINNED ||
+           total(RESOURCE_BUFFERS) + total(RESOURCE_RMA) + amount <= s->memlock;
 }
 
 bool usage_take(const struct settings *settings, enum resource resource, uint64_t amount)

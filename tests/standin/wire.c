@@ -99,7 +99,7 @@ static ssize_t post(const struct endpoint *endpoint, struct operation *operation
     return (r->kind & FI_RECV ? fi_recvmsg : fi_sendmsg)(endpoint->base, &msg, flags);
 }
 
-static void post_due_writes(struct endpoint *endpoint)
+static void post_due(struct endpoint *endpoint)
 {
     const bool in_order = !endpoint->domain->settings.reorder ||
                           endpoint->order & (FI_ORDER_WAW | FI_ORDER_RMA_WAW | FI_ORDER_SAW);
@@ -156,15 +156,28 @@ static void collect(struct endpoint *endpoint)
     }
 }
 
+/* efa registers its packets only when it first makes progress. Returns whether it has them. */
+static bool lock_packets(struct endpoint *endpoint)
+{
+    const struct settings *s = &endpoint->domain->settings;
+    const uint64_t size = s->entry_bytes * (endpoint->tx.size + endpoint->rx.size);
+
+    if (endpoint->locked == size || usage_take(s, RESOURCE_BUFFERS, size))
+        endpoint->locked = size;
+    else
+        events_raise(endpoint, FI_ENOMEM);
+    return endpoint->locked == size;
+}
+
 void wire_progress(struct domain *domain)
 {
     struct endpoint *endpoint;
 
     LIST_FOREACH (endpoint, &domain->endpoints, link) {
-        if (!endpoint->enabled)
+        if (!endpoint->enabled || !lock_packets(endpoint))
             continue;
         if (domain->wire_runs)
-            post_due_writes(endpoint);
+            post_due(endpoint);
         collect(endpoint);
     }
 }
@@ -250,12 +263,16 @@ static void hold(struct endpoint *endpoint, struct operation *operation, uint64_
     pthread_cond_signal(&domain->wire_wanted);
 }
 
-static void delay_write(struct endpoint *endpoint, struct operation *operation)
+static uint64_t draw_delay(struct domain *domain)
 {
-    struct domain *domain = endpoint->domain;
     const double share = domain->settings.reorder ? erand48(domain->random) : 1;
 
-    hold(endpoint, operation, (uint64_t)(share * (double)(domain->settings.delay_us * NS_PER_US)));
+    return (uint64_t)(share * (double)(domain->settings.delay_us * NS_PER_US));
+}
+
+static void delay_write(struct endpoint *endpoint, struct operation *operation)
+{
+    hold(endpoint, operation, draw_delay(endpoint->domain));
     if (operation->request.flags & FI_DELIVERY_COMPLETE)
         return;
     if (!operation->copy)
@@ -268,6 +285,23 @@ static bool happens(struct domain *domain, uint64_t percent)
     return percent > 0 && (uint64_t)nrand48(domain->random) % 100 < percent;
 }
 
+static bool fails(struct endpoint *endpoint, struct operation *operation, bool due)
+{
+    struct domain *domain = endpoint->domain;
+    const struct settings *s = &domain->settings;
+
+    if (s->unreachable && !domain->uses_shm)
+        finish(endpoint, operation, FI_EHOSTUNREACH);
+    else if (due &&
+             happens(domain, operation->request.kind & FI_WRITE ? s->write_errors : s->send_errors))
+        finish(endpoint, operation, FI_EIO);
+    else if (due && happens(domain, s->event_errors))
+        events_raise(endpoint, FI_EIO);
+    else
+        return false;
+    return true;
+}
+
 /* Returns whether the operation is dealt with, and so must not be posted. */
 static bool inject_fault(struct endpoint *endpoint, struct operation *operation)
 {
@@ -278,10 +312,8 @@ static bool inject_fault(struct endpoint *endpoint, struct operation *operation)
     const enum effect effect = writes && due ? s->write : EFFECT_WORKS;
     const enum effect data_fate = request->has_flags ? s->writemsg_data : s->writedata;
 
-    if (due && happens(domain, writes ? s->write_errors : s->send_errors)) {
-        finish(endpoint, operation, FI_EIO);
+    if (fails(endpoint, operation, due))
         return true;
-    }
     if (writes && due && data_fate == EFFECT_DROP)
         request->flags &= ~FI_REMOTE_CQ_DATA;
     if (writes && due && data_fate == EFFECT_CORRUPT)
@@ -302,6 +334,8 @@ static bool inject_fault(struct endpoint *endpoint, struct operation *operation)
         delay_write(endpoint, operation);
     else if (s->delay_us > 0 && endpoint->order & FI_ORDER_SAW)
         hold(endpoint, operation, 0);
+    else if (s->reorder && request->kind & FI_SEND && !(endpoint->order & FI_ORDER_SAS))
+        hold(endpoint, operation, draw_delay(domain));
     return operation->held;
 }
 

@@ -57,6 +57,11 @@ static void ask_again(struct getinfo_negotiation *n)
         return;
     if (hints->caps)
         info_add_notice_caps(hints);
+    /* Notices must arrive in the order of their writes. */
+    if (hints->tx_attr)
+        hints->tx_attr->msg_order |= FI_ORDER_SAS;
+    if (hints->rx_attr)
+        hints->rx_attr->msg_order |= FI_ORDER_SAS;
     if (hints->ep_attr)
         hints->ep_attr->mem_tag_format = 0;
     if (REAL(fi_getinfo, n->version)(call->api, call->node, call->service, call->flags,

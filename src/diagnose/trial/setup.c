@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "diagnose/trial/message.h"
 #include "diagnose/trial/worker.h"
+#include "libfabric/quirks.h"
 
 struct trial_address {
     uint32_t size;
@@ -27,7 +28,7 @@ static struct fi_info *make_hints(const struct trial_worker *worker, uint64_t ca
 
     if (!hints)
         abort();
-    hints->caps = caps;
+    hints->caps = caps | ofi_quirks_of(subject->provider)->caps;
     hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
     hints->ep_attr->type = subject->type;
     hints->domain_attr->mr_mode = (FI_MR_LOCAL | FI_MR_RAW | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
@@ -66,8 +67,8 @@ static struct fi_info *negotiate(struct trial_worker *worker, uint64_t caps)
     struct fi_info *hints = make_hints(worker, caps == FI_RMA ? FI_RMA | FI_MSG : caps);
 
     worker->info = find(worker, hints);
-    if (!worker->info && hints->caps != caps) {
-        hints->caps = caps;
+    if (!worker->info && caps == FI_RMA) {
+        hints->caps &= ~FI_MSG;
         worker->info = find(worker, hints);
     }
     if (!worker->info) {
@@ -95,6 +96,8 @@ static void open_fabric(struct trial_worker *worker)
     WORKER_TRY(worker, fi_fabric(worker->info->fabric_attr, &worker->fabric, NULL));
     if (worker->subject->type == FI_EP_MSG)
         WORKER_TRY(worker, fi_eq_open(worker->fabric, &attr, &worker->eq, NULL));
+    else if (ofi_quirks_of(worker->subject->provider)->aborts_without_eq)
+        WORKER_TRY(worker, fi_eq_open(worker->fabric, &attr, &worker->errors, NULL));
 }
 
 static void open_endpoint(struct trial_worker *worker, enum fi_wait_obj wait)
@@ -103,6 +106,7 @@ static void open_endpoint(struct trial_worker *worker, enum fi_wait_obj wait)
     struct fi_av_attr av_attr = {.type = worker->info->domain_attr->av_type, .count = 4};
     struct fid_ep *ep;
 
+    ofi_quirks_shorten_queues(ofi_quirks_of(worker->subject->provider), worker->info);
     WORKER_TRY(worker, fi_domain(worker->fabric, worker->info, &worker->domain, NULL));
     worker_begin_call(worker, "fi_cq_open");
     int status = fi_cq_open(worker->domain, &cq_attr, &worker->cq, NULL);
@@ -123,6 +127,8 @@ static void open_endpoint(struct trial_worker *worker, enum fi_wait_obj wait)
         WORKER_TRY(worker, fi_av_open(worker->domain, &av_attr, &worker->av, NULL));
     WORKER_TRY(worker, fi_ep_bind(ep, worker->eq ? &worker->eq->fid : &worker->av->fid, 0));
     WORKER_TRY(worker, fi_ep_bind(ep, &worker->cq->fid, FI_TRANSMIT | FI_RECV));
+    if (worker->errors)
+        WORKER_TRY(worker, fi_ep_bind(ep, &worker->errors->fid, 0));
     WORKER_TRY(worker, fi_enable(ep));
     worker->ep = ep;
 }

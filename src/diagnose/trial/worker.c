@@ -70,7 +70,11 @@ void worker_check_peer(struct trial_worker *worker)
 void worker_check_cq(struct trial_worker *worker, ssize_t count)
 {
     struct fi_cq_err_entry error = {0};
+    struct fi_eq_err_entry event = {0};
 
+    if (worker->errors && fi_eq_readerr(worker->errors, &event, 0) > 0)
+        worker_fail(worker, VERDICT_ERROR, "the endpoint reports an error: %s (%d)",
+                    worker->setup->strerror(abs(event.err)), -abs(event.err));
     if (count == -FI_EAVAIL && fi_cq_readerr(worker->cq, &error, 0) == 1) {
         /* A peer that gives up breaks the connection. Its reason is the one to report. */
         usleep(20000);

@@ -45,6 +45,7 @@ struct trial_worker {
     struct fid_fabric *fabric;
     struct fid_domain *domain;
     struct fid_eq *eq;
+    struct fid_eq *errors; /* of a connectionless endpoint that would abort without */
     struct fid_pep *listener;
     struct fid_av *av;
     struct fid_cq *cq;

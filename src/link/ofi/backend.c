@@ -23,12 +23,24 @@ static bool needs_libfabric(const char *node)
     return true;
 }
 
-/* The target's own passive endpoint, if it is of the right provider. */
+/* With no node set, the peer dials the address that its control connection reached. */
+static bool is_reached(const struct ofi_passive *passive, const struct channel_setup *setup)
+{
+    char own[NET_TEXT_MAX], dialled[NET_TEXT_MAX];
+
+    return *setup->resources->node || !passive->events.provider->quirks->listens_on_one_device ||
+           strcmp(ofi_provider_node(passive->info, own), net_host_text(&setup->local, dialled)) ==
+               0;
+}
+
+/* The target's own passive endpoint, if it is of the right provider and device. */
 static struct ofi_passive *existing_passive(const struct channel_setup *setup)
 {
     struct ofi_passive *passive = setup->resources->passive;
 
-    return passive && passive->pep && strcmp(passive->events.provider->name, setup->provider) == 0
+    return passive && passive->pep &&
+                   strcmp(passive->events.provider->name, setup->provider) == 0 &&
+                   is_reached(passive, setup)
                ? passive
                : NULL;
 }

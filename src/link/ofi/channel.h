@@ -20,6 +20,7 @@ struct ofi_channel_config {
     uint8_t dscp;          /* for the traffic class; 0 leaves the provider's own */
     /* The rest is for receivers, and may be left out. */
     struct ofi_domain *domain; /* to use instead of a new one */
+    const struct fi_info *nic; /* that domain's */
     uint16_t port;             /* of a connectionless endpoint */
     const char *segment;       /* the name of a shm endpoint; whatever has that name is removed */
 };

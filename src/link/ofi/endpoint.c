@@ -85,12 +85,26 @@ void ofi_endpoint_destroy(struct ofi_endpoint *endpoint)
     free(endpoint);
 }
 
+static bool closes_apart(const struct ofi_endpoint *endpoint)
+{
+    const struct ofi_provider *provider = endpoint->provider;
+
+    return provider->quirks->domain_per_link && endpoint->channel.up &&
+           endpoint->domain->references == 1 &&
+           provider->info->fabric_attr->prov_version >= provider->quirks->closes_safely_since;
+}
+
 static void close_channel(struct channel *channel)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
     struct ofi_pool *pool = endpoint->pool;
 
     poller_forget(endpoint->poller, endpoint->cq_fd);
+    if (closes_apart(endpoint)) {
+        ofi_revoke(&endpoint->exposure); /* no write may land once this call has returned */
+        ofi_endpoint_destroy_apart(endpoint);
+        return;
+    }
     ofi_pool_lock(pool);
     if (endpoint->listed)
         ofi_segment_close(endpoint);
@@ -256,6 +270,7 @@ static struct ofi_endpoint *create(const struct ofi_channel_config *config, bool
         .limits = config->limits,
         .write_size = info->caps & FI_RMA ? MIN(info->ep_attr->max_msg_size, WRITE_SIZE) : 0,
         .one_stream = config->provider->one_stream,
+        .needs = config->provider->quirks->needs,
     };
     endpoint->provider = config->provider;
     config->provider->references++;
@@ -314,8 +329,13 @@ static bool open_addresses(struct ofi_endpoint *endpoint)
 
 static bool open_events(struct ofi_endpoint *endpoint)
 {
-    if (!endpoint->queue &&
-        !ofi_events_open(&endpoint->events, endpoint->provider, endpoint->poller))
+    const bool connected = endpoint->provider->connected;
+
+    if (!connected && !endpoint->provider->quirks->aborts_without_eq)
+        return true;
+    /* A connectionless endpoint has events only as a result of our own calls. */
+    if (!endpoint->queue && !ofi_events_open(&endpoint->events, endpoint->provider,
+                                             connected ? endpoint->poller : NULL))
         return false;
     struct fid_eq *eq = endpoint->queue ? endpoint->queue->eq : endpoint->events.eq;
     return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &eq->fid, 0);
@@ -353,8 +373,8 @@ static bool enable(struct ofi_endpoint *endpoint, const struct ofi_channel_confi
     struct ofi_provider *provider = endpoint->provider;
 
     if ((provider->is_shm && !ofi_segment_name(endpoint, config->segment)) ||
-        !open_completions(endpoint, config->queue_depth) ||
-        !(provider->connected ? open_events(endpoint) : open_addresses(endpoint)) ||
+        !open_completions(endpoint, config->queue_depth) || !open_events(endpoint) ||
+        (!provider->connected && !open_addresses(endpoint)) ||
         !OFI_TRY(provider, fi_enable, endpoint->ep) || !open_buffers(endpoint))
         return false;
     endpoint->channel.up = !provider->connected;
@@ -399,6 +419,15 @@ static bool set_destination(struct fi_info *info, const struct channel_address *
     return true;
 }
 
+static struct fi_info *choose_nic(const struct ofi_channel_config *config, uint16_t port)
+{
+    static atomic_uint turns;
+    const struct fi_info *nic =
+        config->nic ? config->nic : ofi_provider_next_nic(config->provider, &turns);
+
+    return ofi_provider_info_at(config->provider, nic, port);
+}
+
 static struct channel *dial(const struct ofi_channel_config *config,
                             const struct channel_address *to, uint64_t token)
 {
@@ -406,11 +435,11 @@ static struct channel *dial(const struct ofi_channel_config *config,
     if (!endpoint)
         return NULL;
 
-    endpoint->info = ofi_provider_info_at(config->provider, 0);
+    endpoint->info = choose_nic(config, 0);
     if (endpoint->info && config->dscp)
         endpoint->info->tx_attr->tclass = fi_tc_dscp_set(config->dscp);
     if (!use_shared_cq(endpoint, config->pool))
-        endpoint->domain = ofi_domain_for_sending(config->provider);
+        endpoint->domain = ofi_domain_for_sending(config->provider, endpoint->info);
     return finish(
         endpoint,
         endpoint->info && (!config->provider->connected || set_destination(endpoint->info, to)) &&
@@ -423,7 +452,7 @@ static struct channel *answer(const struct ofi_channel_config *config, struct of
     if (!endpoint)
         return NULL;
 
-    endpoint->info = request ? request->info : ofi_provider_info_at(config->provider, config->port);
+    endpoint->info = request ? request->info : choose_nic(config, config->port);
     endpoint->domain = config->domain;
     if (config->domain)
         config->domain->references++;

@@ -1,4 +1,4 @@
-/* The state of a libfabric channel. Only endpoint.c, transfer.c and segments.c include this. */
+/* The state of a libfabric channel. Only the files that are named below include this. */
 #pragma once
 
 #include <rdma/fi_endpoint.h>
@@ -33,7 +33,7 @@ struct ofi_endpoint {
     struct ofi_queue *queue;
     struct fid_cq *cq;
     int cq_fd;
-    struct ofi_events events; /* of a connected endpoint */
+    struct ofi_events events; /* of a connected endpoint, or of one that would abort without */
     bool settled;
     struct fid_av *av; /* of a connectionless endpoint */
     fi_addr_t peer;
@@ -74,6 +74,9 @@ static inline struct ofi_endpoint *ofi_endpoint_of(struct channel *channel)
 /* endpoint.c: opening and closing. */
 void ofi_endpoint_fail(struct ofi_endpoint *endpoint); /* for the last error */
 void ofi_endpoint_destroy(struct ofi_endpoint *endpoint);
+
+/* closer.c. The endpoint must share no domain, and no poller may watch it. */
+void ofi_endpoint_destroy_apart(struct ofi_endpoint *endpoint);
 
 /* transfer.c: moving data. */
 void ofi_step(struct channel *channel, bool thorough);

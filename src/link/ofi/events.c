@@ -2,6 +2,7 @@
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 
 #include "link/handshake.h"
@@ -25,7 +26,7 @@ bool ofi_events_open(struct ofi_events *events, struct ofi_provider *provider,
     struct fid_eq *eq;
 
     *events = (struct ofi_events){.provider = provider, .poller = poller, .fd = -1};
-    if (fi_eq_open(provider->fabric, &attributes, &eq, NULL) == 0) {
+    if (poller && fi_eq_open(provider->fabric, &attributes, &eq, NULL) == 0) {
         events->fd = ofi_watch(poller, &eq->fid);
     } else {
         attributes.wait_obj = FI_WAIT_NONE;
@@ -74,7 +75,7 @@ bool ofi_events_read(struct ofi_events *events, struct ofi_event *event)
         struct fi_eq_err_entry failure = {0};
         fi_eq_readerr(events->eq, &failure, 0);
         event->about = failure.fid;
-        event->error = failure.err ? failure.err : FI_EOTHER;
+        event->error = failure.err ? abs(failure.err) : FI_EOTHER;
         return true;
     }
     if (size < (ssize_t)sizeof read.entry)

@@ -21,6 +21,7 @@ struct ofi_event {
     uint64_t token;       /* that came with a request, or 0 */
 };
 
+/* Without a `poller` the queue has no descriptor. */
 bool ofi_events_open(struct ofi_events *events, struct ofi_provider *provider,
                      struct poller *poller);
 void ofi_events_close(struct ofi_events *events);

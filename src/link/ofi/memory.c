@@ -16,14 +16,14 @@ static bool has_mode(const struct ofi_provider *provider, int mode)
     return provider->info->domain_attr->mr_mode & mode;
 }
 
-struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info *info)
+struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, const struct fi_info *info)
 {
     struct ofi_domain *domain = calloc(1, sizeof *domain);
     if (!domain)
         return FAIL(NULL, "out of memory");
 
-    if (!OFI_TRY(provider, fi_domain, provider->fabric, info ? info : provider->info, &domain->fid,
-                 NULL)) {
+    if (!OFI_TRY(provider, fi_domain, provider->fabric,
+                 (struct fi_info *)(info ? info : provider->info), &domain->fid, NULL)) {
         free(domain);
         return NULL;
     }
@@ -33,10 +33,11 @@ struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info
     return domain;
 }
 
-struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider)
+struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider, const struct fi_info *nic)
 {
-    if (!has_mode(provider, FI_MR_LOCAL) || has_mode(provider, FI_MR_ENDPOINT))
-        return ofi_domain_open(provider, NULL);
+    if (!has_mode(provider, FI_MR_LOCAL) || has_mode(provider, FI_MR_ENDPOINT) ||
+        provider->quirks->domain_per_link)
+        return ofi_domain_open(provider, nic);
 
     if (!provider->shared)
         provider->shared = ofi_domain_open(provider, NULL);
@@ -71,7 +72,11 @@ static int register_region(struct ofi_domain *domain, struct fid_ep *ep,
                            const struct link_region *region, uint64_t access, uint64_t key,
                            struct fid_mr **mr)
 {
-    int result = fi_mr_reg(domain->fid, region->base, region->size, access, 0,
+    int result = -FI_ENOKEY;
+
+    /* Among thousands of random keys of 32 bits, as on cxi, two are now and then the same. */
+    for (int tries = key ? 1 : 3; tries > 0 && result == -FI_ENOKEY; tries--)
+        result = fi_mr_reg(domain->fid, region->base, region->size, access, 0,
                            key ? key : random_key(domain->provider), 0, mr, NULL);
     if (result != 0) {
         *mr = NULL;
@@ -98,7 +103,7 @@ static size_t total_size(const struct link_region *regions, uint32_t count)
 }
 
 /* Past the limit on locked memory the kernel says ENOMEM, and at a limit of 0, EPERM. */
-static bool explain(const struct ofi_provider *provider, int result, size_t needed)
+bool ofi_explain_locking(const struct ofi_provider *provider, int result, size_t needed)
 {
     const char *cause = provider->library->strerror(-result);
     struct rlimit limit;
@@ -123,7 +128,7 @@ bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base
 
     const int result =
         register_region(domain, ep, &(struct link_region){base, size}, access, 0, mr);
-    return result == 0 || explain(domain->provider, result, size);
+    return result == 0 || ofi_explain_locking(domain->provider, result, size);
 }
 
 /*
@@ -195,7 +200,7 @@ bool ofi_use_sources(struct ofi_domain *domain, struct fid_ep *ep, const struct 
         return true;
 
     ofi_drop_sources(domain);
-    explain(domain->provider, result, total_size(memory->regions, memory->count));
+    ofi_explain_locking(domain->provider, result, total_size(memory->regions, memory->count));
     snprintf(domain->remark, sizeof domain->remark, "the source goes through a staging copy: %s",
              weft_last_error());
     domain->staged = true;
@@ -213,7 +218,8 @@ bool ofi_add_source_range(struct ofi_domain *domain, struct fid_ep *ep, uint32_t
     if (result == 0)
         return true;
     ofi_drop_source_range(domain, first, count);
-    return explain(domain->provider, result, total_size(&memory->regions[first], count));
+    return ofi_explain_locking(domain->provider, result,
+                               total_size(&memory->regions[first], count));
 }
 
 void ofi_drop_source_range(struct ofi_domain *domain, uint32_t first, uint32_t count)
@@ -269,9 +275,9 @@ bool ofi_expose(struct ofi_exposure *exposure, struct ofi_domain *domain, struct
         exposure->count = MAX(exposure->count, handle + 1);
         const int result =
             register_region(domain, ep, &regions[i], FI_REMOTE_WRITE, keys[i].key, &mrs[handle]);
-        const bool exposed = result == 0
-                                 ? describe(domain->provider, mrs[handle], &regions[i], &keys[i])
-                                 : explain(domain->provider, result, total_size(regions, count));
+        const bool exposed =
+            result == 0 ? describe(domain->provider, mrs[handle], &regions[i], &keys[i])
+                        : ofi_explain_locking(domain->provider, result, total_size(regions, count));
         keys[i].handle = handle;
         if (!exposed) {
             ofi_revoke_keys(exposure, keys, i + 1);

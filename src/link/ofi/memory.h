@@ -32,11 +32,17 @@ struct ofi_exposure {
 };
 
 /* Opens a new domain, in which no other peer's keys are valid. `info` may be NULL. */
-struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, struct fi_info *info);
+struct ofi_domain *ofi_domain_open(struct ofi_provider *provider, const struct fi_info *info);
 
-/* A domain for a sender. Senders share one if that avoids locking the sources once for each. */
-struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider);
+/*
+ * A domain for a sender on `nic`. Senders share one if the provider allows it, and if that avoids
+ * locking the sources once for each.
+ */
+struct ofi_domain *ofi_domain_for_sending(struct ofi_provider *provider, const struct fi_info *nic);
 void ofi_domain_release(struct ofi_domain *domain); /* takes NULL */
+
+/* Sets the last error for the libfabric error `result` in locking `needed` bytes. Returns false. */
+bool ofi_explain_locking(const struct ofi_provider *provider, int result, size_t needed);
 
 /* Registers local buffers if the provider needs it, and otherwise leaves `*mr` NULL. */
 bool ofi_register_local(struct ofi_domain *domain, struct fid_ep *ep, void *base, size_t size,

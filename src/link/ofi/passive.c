@@ -9,7 +9,7 @@ bool ofi_passive_open(struct ofi_passive *passive, struct ofi_provider *provider
     struct fid_pep *pep;
 
     *passive = (struct ofi_passive){.events.provider = provider,
-                                    .info = ofi_provider_info_at(provider, port)};
+                                    .info = ofi_provider_info_at(provider, provider->info, port)};
     if (passive->info && ofi_events_open(&passive->events, provider, poller) &&
         OFI_TRY(provider, fi_passive_ep, provider->fabric, passive->info, &pep, NULL)) {
         passive->pep = pep;

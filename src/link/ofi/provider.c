@@ -1,6 +1,7 @@
 #include "link/ofi/provider.h"
 
 #include <arpa/inet.h>
+#include <pthread.h>
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,25 +28,32 @@ static bool is_ip_format(uint32_t format)
 
 bool ofi_check(const struct ofi_provider *provider, const char *call, ssize_t result)
 {
-    return result >= 0 || FAIL(false, "%s: %s: %s", provider->name, call,
-                               provider->library->strerror((int)-result));
+    if (result >= 0)
+        return true;
+
+    const char *cause = provider->library->strerror((int)-result);
+    if (result == -provider->quirks->full)
+        return FAIL(false, "%s: %s: %s; %s", provider->name, call, cause, provider->quirks->limit);
+    return FAIL(false, "%s: %s: %s", provider->name, call, cause);
 }
 
 /* Every mode and mr_mode bit here is honoured by endpoint.c and memory.c. */
 static struct fi_info *ask(const struct ofi_library *library, const char *name,
                            const struct net_address *local, enum fi_ep_type type, uint64_t caps)
 {
+    const struct ofi_quirks *quirks = ofi_quirks_of(name);
     struct fi_info *hints = library->dupinfo(NULL), *found = NULL;
     char node[NET_TEXT_MAX];
     if (!hints)
         return NULL;
 
-    hints->caps = caps;
+    hints->caps = caps | quirks->caps;
     hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
     hints->ep_attr->type = type;
     hints->fabric_attr->prov_name = strdup(name);
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_RAW | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED |
                                   FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode &= ~quirks->refused_mr_mode;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     if (local)
@@ -109,33 +117,103 @@ static const struct fi_info *find_device(const struct fi_info *all, const char *
     return NULL;
 }
 
+/* A host's other addresses are more often ones that a peer cannot reach. */
+static const struct fi_info *prefer_ipv4(const struct fi_info *all)
+{
+    struct net_address address;
+
+    for (const struct fi_info *info = all; info; info = info->next)
+        if (info->addr_format == FI_SOCKADDR_IN &&
+            net_from_bytes(info->src_addr, info->src_addrlen, &address) &&
+            address.v4.sin_addr.s_addr != htonl(INADDR_LOOPBACK))
+            return info;
+    return all;
+}
+
+/* Copies the first entry; or if links can take turns, one of each NIC whose link is not down. */
+static struct fi_info *copy_nics(const struct ofi_library *library, const char *name,
+                                 const struct fi_info *all)
+{
+    struct fi_info *nics = NULL, **end = &nics;
+
+    for (const struct fi_info *info = all; info && ofi_quirks_of(name)->domain_per_link;
+         info = info->next) {
+        const struct fi_link_attr *link = info->nic ? info->nic->link_attr : NULL;
+        if ((link && link->state == FI_LINK_DOWN) || info->addr_format != all->addr_format ||
+            strcmp(info->fabric_attr->name, all->fabric_attr->name) != 0 ||
+            find_device(nics, info->domain_attr->name))
+            continue;
+        *end = library->dupinfo(info);
+        if (*end)
+            end = &(*end)->next;
+    }
+    return nics ? nics : library->dupinfo(all);
+}
+
+static struct fi_info *copy_at(const struct ofi_library *library, const char *name,
+                               const struct net_address *local)
+{
+    struct fi_info *found = ofi_provider_query(library, name, local);
+    struct fi_info *copy = found ? copy_nics(library, name, found) : NULL;
+
+    if (found)
+        library->freeinfo(found);
+    return copy;
+}
+
+static struct fi_info *choose_among(const struct ofi_library *library, const char *name,
+                                    const char *node, const struct fi_info *all)
+{
+    const struct ofi_quirks *quirks = ofi_quirks_of(name);
+    const struct fi_info *named = find_device(all, node);
+    struct net_address local;
+    const bool is_ip = *node && net_resolve(node, 0, false, &local);
+
+    if (quirks->listens_on_one_device && (!*node || (is_ip && net_is_wildcard(&local))))
+        return library->dupinfo(prefer_ipv4(all));
+    if (is_ip && is_ip_format(all->addr_format))
+        return copy_at(library, name, &local);
+    if (named)
+        return library->dupinfo(named);
+    /* An IP address says nothing of such a provider's devices, and shm takes any name. */
+    return is_ip || !*node || all->ep_attr->protocol == FI_PROTO_SHM ? copy_nics(library, name, all)
+                                                                     : NULL;
+}
+
 static struct fi_info *choose_info(const struct ofi_library *library, const char *name,
                                    const char *node)
 {
-    struct net_address local;
+    char example[NET_TEXT_MAX];
     struct fi_info *all = ofi_provider_query(library, name, NULL);
     if (!all)
         return FAIL(NULL, "libfabric %u.%u (%s) has no provider '%s' with reliable endpoints here",
                     FI_MAJOR(library->version), FI_MINOR(library->version), library->path, name);
 
-    const bool is_ip = *node && net_resolve(node, 0, false, &local);
-    const struct fi_info *chosen = find_device(all, node);
-    if (is_ip && is_ip_format(all->addr_format)) {
-        library->freeinfo(all);
-        chosen = all = ofi_provider_query(library, name, &local);
-    } else if (!chosen && (is_ip || !*node || all->ep_attr->protocol == FI_PROTO_SHM)) {
-        /* An IP address says nothing of such a provider's devices, and shm takes any name. */
-        chosen = all;
-    }
+    struct fi_info *chosen = choose_among(library, name, node, all);
+    if (!chosen)
+        weft_error_set("provider '%s' has no interface '%s'; one that it has is '%s'", name, node,
+                       ofi_provider_node(prefer_ipv4(all), example));
+    library->freeinfo(all);
+    return chosen;
+}
 
-    struct fi_info *copy = chosen ? library->dupinfo(chosen) : NULL;
-    if (all)
-        library->freeinfo(all);
-    return copy ? copy : FAIL(NULL, "provider '%s' has no interface '%s'", name, node);
+/*
+ * As ofi_rxm closes a connection, it posts a receive to it for each message that was unread, after
+ * freeing it. Shared receives belong to no connection, and only these variables ask for them.
+ */
+static void ask_for_shared_receives(void)
+{
+    setenv("FI_OFI_RXM_USE_SRX", "1", 0);
+    setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0); /* or it locks 4,096 buffers of 16 KiB */
 }
 
 static struct ofi_provider *open_provider(const char *name, const char *node)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (ofi_quirks_of(name)->needs_shared_receives)
+        pthread_once(&once, ask_for_shared_receives);
+
     const struct ofi_library *library = ofi_library_for_media();
     struct fi_info *info = library ? choose_info(library, name, node) : NULL;
     if (!info)
@@ -148,6 +226,7 @@ static struct ofi_provider *open_provider(const char *name, const char *node)
     }
     provider->references = 1;
     provider->library = library;
+    provider->quirks = ofi_quirks_of(name);
     provider->info = info;
     text_copy(provider->name, sizeof provider->name, name);
     text_copy(provider->node, sizeof provider->node, node);
@@ -158,7 +237,10 @@ static struct ofi_provider *open_provider(const char *name, const char *node)
     provider->is_shm = info->ep_attr->protocol == FI_PROTO_SHM;
     provider->tagged =
         !provider->connected && (info->caps & FI_TAGGED) && !(info->mode & FI_RX_CQ_DATA);
-    info->ep_attr->mem_tag_format = 0; /* ofi_mrail rejects its own */
+    for (struct fi_info *nic = info; nic; nic = nic->next) {
+        nic->ep_attr->mem_tag_format = 0; /* ofi_mrail rejects its own */
+        ofi_quirks_shorten_queues(provider->quirks, nic);
+    }
     provider->one_stream = provider->connected && (info->tx_attr->msg_order & FI_ORDER_SAW) &&
                            strcmp(info->fabric_attr->prov_name, "tcp") == 0;
 
@@ -214,7 +296,9 @@ struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, s
     const size_t largest = locked ? 129 << 10 : 2 << 20, budget = locked ? 1 << 20 : 64 << 20;
 
     /* On ofi_mrail a message of 16 KiB never arrives, and a larger one can crash it. */
-    const size_t sound = strstr(info->fabric_attr->prov_name, "ofi_mrail") ? 16000 : SIZE_MAX;
+    const size_t sound = strstr(info->fabric_attr->prov_name, "ofi_mrail") ? 16000
+                         : provider->quirks->largest_message ? provider->quirks->largest_message
+                                                             : SIZE_MAX;
 
     const size_t size = MIN(MIN(wanted, largest), MIN(sound, info->ep_attr->max_msg_size));
     const size_t queue = MIN(info->tx_attr->size, info->rx_attr->size);
@@ -222,9 +306,24 @@ struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, s
     return (struct channel_limits){(uint32_t)size, (uint32_t)window};
 }
 
-struct fi_info *ofi_provider_info_at(const struct ofi_provider *provider, uint16_t port)
+const struct fi_info *ofi_provider_next_nic(const struct ofi_provider *provider, atomic_uint *turns)
 {
-    struct fi_info *info = provider->library->dupinfo(provider->info);
+    const struct fi_info *nic = provider->info;
+    unsigned count = 1;
+
+    while ((nic = nic->next))
+        count++;
+    /* Processes with one link each must not all start on the same NIC. */
+    nic = provider->info;
+    for (unsigned skip = ((*turns)++ + (unsigned)getpid()) % count; skip > 0 && nic->next; skip--)
+        nic = nic->next;
+    return nic;
+}
+
+struct fi_info *ofi_provider_info_at(const struct ofi_provider *provider, const struct fi_info *nic,
+                                     uint16_t port)
+{
+    struct fi_info *info = provider->library->dupinfo(nic);
     struct net_address address;
 
     if (!info)

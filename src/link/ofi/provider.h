@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "libfabric/library.h"
+#include "libfabric/quirks.h"
 #include "link/channel.h"
 #include "link/net.h"
 
@@ -12,7 +13,8 @@ struct ofi_provider {
     char name[LINK_NAME_MAX]; /* as asked for */
     char node[NET_TEXT_MAX];
     const struct ofi_library *library;
-    struct fi_info *info;
+    const struct ofi_quirks *quirks;
+    struct fi_info *info; /* followed by its other NICs, if links take turns on them */
     struct fid_fabric *fabric;
     struct ofi_domain *shared; /* see ofi_domain_for_sending */
     struct ofi_provider *next; /* in its set */
@@ -54,8 +56,13 @@ char *ofi_provider_node(const struct fi_info *info, char node[NET_TEXT_MAX]);
  */
 struct channel_limits ofi_provider_limits(const struct ofi_provider *provider, size_t wanted);
 
-/* A copy of the provider's info that binds `port`, where it has ports. NULL with a last error. */
-struct fi_info *ofi_provider_info_at(const struct ofi_provider *provider, uint16_t port);
+/* The NIC whose turn it is. `turns` counts the turns of one kind of user in this process. */
+const struct fi_info *ofi_provider_next_nic(const struct ofi_provider *provider,
+                                            atomic_uint *turns);
+
+/* A copy of a NIC's info that binds `port`, where it has ports. NULL with a last error. */
+struct fi_info *ofi_provider_info_at(const struct ofi_provider *provider, const struct fi_info *nic,
+                                     uint16_t port);
 
 /* Whether `result` is success. If not, the last error names the provider, the call and the cause.
  */

@@ -168,7 +168,8 @@ static bool open_queues(struct shared_cq *shared, struct ofi_provider *provider)
 
     shared->domain = ofi_domain_open(provider, NULL);
     if (shared->domain)
-        shared->cq = ofi_completions_open(shared->domain, (size_t)QUEUES_MAX * CHANNEL_WINDOW_MAX);
+        shared->cq = ofi_completions_open(
+            shared->domain, QUEUES_MAX * (CHANNEL_WINDOW_MAX + provider->quirks->queue_size));
     if (!shared->cq || (provider->connected && !ofi_events_open(&shared->events, provider, poller)))
         return false;
     shared->cq_fd = ofi_watch(poller, &shared->cq->fid);
@@ -216,7 +217,9 @@ struct ofi_queue *ofi_queue_open(struct ofi_pool *pool, const struct ofi_provide
 {
     /* ofi_rxm leaves a closed endpoint in its queue's wait set, and fi_trywait then calls it. */
     struct endpoint_queue *queue =
-        provider->is_shm || provider->layered ? NULL : calloc(1, sizeof *queue);
+        provider->is_shm || provider->layered || provider->quirks->domain_per_link
+            ? NULL
+            : calloc(1, sizeof *queue);
     if (!queue)
         return NULL;
 

@@ -267,8 +267,10 @@ static void note_failure(struct ofi_endpoint *endpoint, const struct ofi_complet
         free_receive(endpoint, buffer);
         return;
     }
-    weft_error_set("%s: a transfer failed: %s", endpoint->provider->name,
-                   endpoint->provider->library->strerror(completion->error));
+    const char *needs = endpoint->settled ? NULL : endpoint->channel.needs;
+    weft_error_set("%s: a transfer failed: %s%s%s", endpoint->provider->name,
+                   endpoint->provider->library->strerror(completion->error), needs ? "; " : "",
+                   needs ? needs : "");
     ofi_endpoint_fail(endpoint);
 }
 
@@ -314,7 +316,12 @@ static void read_events(struct ofi_endpoint *endpoint)
     struct ofi_event event;
 
     while (!channel_failed(&endpoint->channel) && next_event(endpoint, &event)) {
-        if (event.error) {
+        if (provider->quirks->packet_size &&
+            (event.error == FI_ENOMEM || event.error == FI_EPERM)) {
+            const size_t entries = endpoint->info->tx_attr->size + endpoint->info->rx_attr->size;
+            ofi_explain_locking(provider, -event.error, entries * provider->quirks->packet_size);
+            ofi_endpoint_fail(endpoint);
+        } else if (event.error) {
             weft_error_set("%s: the connection failed: %s", provider->name,
                            provider->library->strerror(event.error));
             ofi_endpoint_fail(endpoint);
@@ -335,7 +342,7 @@ void ofi_step(struct channel *channel, bool thorough)
         return;
     /* Completions are read even after a failure: those before it still count. */
     read_completions(endpoint);
-    if (endpoint->provider->connected && (thorough || !channel->up))
+    if (endpoint->provider->connected ? thorough || !channel->up : endpoint->events.eq != NULL)
         read_events(endpoint);
     retire(endpoint);
     hand_over(endpoint);

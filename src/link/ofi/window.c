@@ -19,6 +19,7 @@ static bool expose(struct ofi_window *window)
 bool ofi_window_open(struct ofi_window *window, const struct ofi_channel_config *config,
                      const struct link_region *regions, uint32_t count, struct channel_key *keys)
 {
+    static atomic_uint turns;
     struct ofi_provider *provider = config->provider;
     const struct fi_domain_attr *domain = provider->info->domain_attr;
 
@@ -30,7 +31,8 @@ bool ofi_window_open(struct ofi_window *window, const struct ofi_channel_config 
         return FAIL(false, "%s has keys longer than 64 bits", provider->name);
 
     window->config.limits = ofi_provider_limits(provider, RECEIVE_SIZE);
-    window->config.domain = ofi_domain_open(provider, NULL);
+    window->config.nic = ofi_provider_next_nic(provider, &turns);
+    window->config.domain = ofi_domain_open(provider, window->config.nic);
     if (window->config.domain && !provider->connected)
         window->channel = ofi_channel_accept(&window->config, NULL);
     if (window->config.domain && (provider->connected || window->channel) && expose(window))

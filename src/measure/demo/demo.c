@@ -94,7 +94,8 @@ static void init_shared(const struct demo_options *options)
     const char *provider = options->transport.provider;
 
     demo->options = *options;
-    if (!options->transport.node && !(provider && strcmp(provider, "shm") == 0))
+    if (!options->transport.node && !(provider && strcmp(provider, "shm") == 0) &&
+        !demo_is_on_verbs(&options->transport))
         demo->options.transport.node = "127.0.0.1";
     for (size_t i = 0; i < DEMO_FLOWS; i++) {
         struct demo_shared_flow *flow = &demo->flows[i];

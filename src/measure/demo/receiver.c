@@ -122,11 +122,32 @@ static void run_receivers(struct demo_receiver *receivers)
         demo_thread_join(&receivers[i].mirroring);
 }
 
+/* verbs has no loopback, so the demo runs on a device's address, and on IPv4 if it can. */
+static bool find_node(mxlFabricsInstance fabrics)
+{
+    const mxlFabricsInterfaceConfig query = {.provider = MXL_FABRICS_PROVIDER_VERBS};
+    struct transport *transport = &demo->options.transport;
+    mxlFabricsInterfaceList *all;
+
+    if (transport->node || !demo_is_on_verbs(transport))
+        return true;
+    if (mxlFabricsGetInterfaces(fabrics, &query, &all) != MXL_STATUS_OK)
+        return false;
+    for (const mxlFabricsInterfaceList *each = all; each; each = each->next)
+        if (!*demo->node || (strchr(demo->node, ':') && !strchr(each->interface.address.node, ':')))
+            text_copy(demo->node, sizeof demo->node, each->interface.address.node);
+    mxlFabricsFreeInterfaceList(all);
+    transport->node = demo->node;
+    return *demo->node ||
+           FAIL(false, "this host has no provider 'verbs': no RDMA device has an IP address");
+}
+
 void demo_receiver_main(void)
 {
     struct demo_receiver receivers[DEMO_FLOWS] = {0};
     struct domain domain;
-    bool ready = domain_open(&domain, demo->mirror_domain, false) && domain_open_fabrics(&domain);
+    bool ready = domain_open(&domain, demo->mirror_domain, false) && domain_open_fabrics(&domain) &&
+                 find_node(domain.fabrics);
 
     for (size_t i = 0; ready && i < DEMO_FLOWS; i++) {
         receivers[i] = (struct demo_receiver){.number = i, .result = &demo->result.flows[i]};

@@ -3,8 +3,10 @@
 
 #include <jansson.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "measure/demo/demo.h"
 
@@ -19,6 +21,7 @@ struct demo_shared_flow {
 /* This is in shared memory. Each plain member is written before the atomic that announces it. */
 struct demo_shared {
     struct demo_options options;
+    char node[INET6_ADDRSTRLEN]; /* of the RDMA device that the receiver found, if it had to */
     char source_domain[PATH_MAX], mirror_domain[PATH_MAX];
     struct demo_shared_flow flows[DEMO_FLOWS];
     struct demo_result result;
@@ -53,3 +56,8 @@ _Atomic uint64_t *demo_commit_time(size_t flow, const struct flow_info *info, ui
 /* The main functions of the two child processes. */
 void demo_sender_main(void);
 void demo_receiver_main(void);
+
+static inline bool demo_is_on_verbs(const struct transport *transport)
+{
+    return transport->provider && strncmp(transport->provider, "verbs", strlen("verbs")) == 0;
+}

@@ -34,6 +34,8 @@ write=corrupt writedata wrong
 write=crash write crashed
 write_errors=100 write error
 no_read_only read_only error
+unreachable write error
+event_errors=100 write error
 END
     standin_use efa write=hang
     expect 1 weft probe --json --timeout 1 -p efa --require write
