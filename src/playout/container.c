@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/util.h"
+#include "playout/module.h"
 
 enum {
     SIGNATURE_SIZE = 12,
@@ -31,12 +32,20 @@ static const struct {
     SIGNATURE(0, "\x06\x0e\x2b\x34", "MXF"),
     SIGNATURE(8, "AVI ", "AVI"),
     SIGNATURE(0, "\0\0\1\xba", "an MPEG program stream"),
+    SIGNATURE(0, "\0\0\1\xb3", "MPEG video"),
+    /* A start code, and the header of a delimiter or of the first parameter set. */
+    SIGNATURE(0, "\0\0\0\1\x09", "H.264"),
+    SIGNATURE(0, "\0\0\0\1\x27", "H.264"),
+    SIGNATURE(0, "\0\0\0\1\x67", "H.264"),
+    SIGNATURE(0, "\0\0\0\1\x40\1", "H.265"),
+    SIGNATURE(0, "\0\0\0\1\x46\1", "H.265"),
     SIGNATURE(0, "FLV\1", "FLV"),
     SIGNATURE(0, "\x30\x26\xb2\x75\x8e\x66", "ASF"),
     SIGNATURE(0, "DKIF", "IVF"),
     SIGNATURE(0, "YUV4MPEG2", "Y4M"),
     SIGNATURE(0, "OggS", "Ogg"),
     SIGNATURE(0, "fLaC", "FLAC"),
+    SIGNATURE(0, "ID3\2\0", "MP3"),
     SIGNATURE(0, "ID3\3\0", "MP3"),
     SIGNATURE(0, "ID3\4\0", "MP3"),
     SIGNATURE(8, "AIFF", "AIFF"),
@@ -74,6 +83,24 @@ static bool recognize_transport_stream(struct media_input *input, size_t prefix,
     return true;
 }
 
+/*
+ * MP3, AAC and AC-3 may have no header but the sync word of each frame. Raw media can begin with
+ * those few bits by chance, so FFmpeg is asked whether more frames follow.
+ */
+static bool recognize_audio_frames(struct media_input *input, const char **name)
+{
+    const bool has_mpeg_sync = has_bytes(input, 0, "\xff", 1) && input->peeked[1] >= 0xe0;
+
+    if (!has_mpeg_sync && !has_bytes(input, 0, "\x0b\x77", 2))
+        return true;
+    if (!input_peek(input, INPUT_PEEK_LIMIT))
+        return false;
+    const struct ffmpeg_module *ffmpeg = ffmpeg_module_load();
+    if (ffmpeg && ffmpeg->recognizes(input))
+        *name = "compressed audio";
+    return true;
+}
+
 bool container_recognize(struct media_input *input, const char **name)
 {
     *name = NULL;
@@ -83,7 +110,8 @@ bool container_recognize(struct media_input *input, const char **name)
         if (has_bytes(input, signatures[i].offset, signatures[i].bytes, signatures[i].size))
             *name = signatures[i].name;
     return *name || (recognize_transport_stream(input, 0, name) &&
-                     recognize_transport_stream(input, M2TS_PREFIX_SIZE, name));
+                     recognize_transport_stream(input, M2TS_PREFIX_SIZE, name) &&
+                     (*name || recognize_audio_frames(input, name)));
 }
 
 bool container_has_ending(const char *ending)

@@ -1,4 +1,4 @@
-/* Recognises containers without FFmpeg, so that none is ever taken for raw media. */
+/* Recognises containers by their first bytes, so that none is ever taken for raw media. */
 #pragma once
 
 #include "playout/input.h"

@@ -7,7 +7,7 @@
 #include "base/stop.h"
 
 enum {
-    INPUT_PEEK_LIMIT = 1024
+    INPUT_PEEK_LIMIT = 20 << 10 /* FFmpeg knows AC-3 by seven frames, of up to 2,788 bytes */
 };
 
 /*

@@ -49,6 +49,9 @@ struct mux_request {
 struct ffmpeg_module {
     const char *version; /* Weft's: the interface is private, so the two must be of one release */
 
+    /* Whether the bytes that have been peeked at are beyond doubt in a format that FFmpeg reads. */
+    bool (*recognizes)(const struct media_input *input);
+
     /* Decodes the start of every stream, so that a clip that cannot be played is refused here. */
     enum clip_status (*open_clip)(const struct clip_request *request, struct clip **clip);
 

@@ -45,6 +45,38 @@ test_a_piped_container_is_not_taken_for_raw_video() {
     done
 }
 
+test_a_stream_with_no_container_is_not_taken_for_raw_media() {
+    local format
+    for format in mp2 adts ac3; do
+        encode -y -f lavfi -i sine=r=48000:d=0.4 -f $format stream
+        copy_clip - copy.nut --channels 2 < <(cat stream)
+        holds totals '.format == "48000 Hz, 2 channels" and .units >= 19200 and .units < 22000'
+    done
+    for format in h264 mpeg2video; do
+        encode -y "${picture[@]}" -f $format stream
+        copy_clip - copy.nut --size 48x2 < <(cat stream)
+        holds totals '.format == "48x2p25 v210" and .units == 5'
+    done
+}
+
+test_raw_sound_may_begin_with_a_sync_word() {
+    { printf '\xff\xfb\x90\x00' && noise 39996; } >raw
+    round_trip raw copy --channels 2
+    same raw copy
+}
+
+test_an_mp4_that_a_pipe_cannot_carry_gets_the_remedy() {
+    encode -f lavfi -i testsrc2=s=320x240:d=0.4 -crf 0 -preset ultrafast clip.mp4
+    refuses 1 "must be played from a file" play d - < <(cat clip.mp4)
+}
+
+test_an_odd_height_can_be_recorded_as_mp4() {
+    encode -f lavfi -i testsrc=s=96x55:d=0.2 -c:v ffv1 clip.mkv
+    copy_clip clip.mkv copy.mp4
+    stream_of copy.mp4 v
+    holds stream '.width == 96 and .height == 56'
+}
+
 test_sound_that_starts_late_keeps_its_place() {
     flash_clip whole.nut -c:v ffv1 -c:a pcm_f32le
     encode -i whole.nut -af atrim=start=0.2 -c:v copy -c:a pcm_f32le clip.nut

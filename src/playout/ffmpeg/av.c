@@ -8,6 +8,7 @@
 
 const struct ffmpeg_module weft_ffmpeg_module = {
     .version = WEFT_VERSION,
+    .recognizes = reader_recognizes,
     .open_clip = clip_open,
     .close_clip = clip_close,
     .open_muxer = muxer_open,

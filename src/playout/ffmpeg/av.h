@@ -8,6 +8,7 @@
 #include "playout/module.h"
 #include "playout/timebase.h"
 
+bool reader_recognizes(const struct media_input *input);
 enum clip_status clip_open(const struct clip_request *request, struct clip **clip);
 bool clip_close(struct clip *clip);
 struct media_sink *muxer_open(const struct mux_request *request);

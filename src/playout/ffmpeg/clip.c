@@ -80,6 +80,17 @@ static int64_t choose_origin(const struct open_clip *open)
     return first - timebase_convert(units, rate, TIMEBASE_NS);
 }
 
+static bool fail_without_streams(const struct open_clip *open)
+{
+    const AVFormatContext *format = open->demuxer.reader.format;
+    const bool must_seek = format->iformat == av_find_input_format("mov") && !format->pb->seekable;
+
+    return FAIL(false, "cannot play %s%s", open->refusal,
+                must_seek ? ". If its index is at its end, it must be played from a file, or be "
+                            "written with 'ffmpeg -movflags faststart'"
+                          : "");
+}
+
 static bool open_streams(struct open_clip *open)
 {
     if (!add_decoders(open, AVMEDIA_TYPE_VIDEO) || !add_decoders(open, AVMEDIA_TYPE_AUDIO))
@@ -90,7 +101,7 @@ static bool open_streams(struct open_clip *open)
     if (open->decoder_count == 0)
         return FAIL(false, "%s has no video or audio", open->demuxer.reader.name);
     if (open->clip.count == 0)
-        return FAIL(false, "cannot play %s", open->refusal);
+        return fail_without_streams(open);
     if (*open->refusal)
         weft_log(WEFT_LOG_WARNING, "leaving out %s", open->refusal);
 

@@ -38,6 +38,8 @@ static bool set_up_video(struct encoder *encoder, const AVOutputFormat *containe
     if (v210_has_key(info) && !(av_pix_fmt_desc_get(codec->pix_fmt)->flags & AV_PIX_FMT_FLAG_ALPHA))
         weft_log(WEFT_LOG_WARNING, "%s has no alpha channel, so the key of flow %s is left out",
                  codec->codec->name, info->id);
+    /* In 4:2:0, lines come in pairs. */
+    codec->height = FFALIGN(codec->height, 1 << av_pix_fmt_desc_get(codec->pix_fmt)->log2_chroma_h);
     codec->framerate = av_inv_q(codec->time_base);
     /* A key frame each second limits what a player has to skip in a recording that was cut. */
     codec->gop_size = MAX((int)av_q2d(codec->framerate), 1);
@@ -50,8 +52,8 @@ static bool set_up_video(struct encoder *encoder, const AVOutputFormat *containe
     /* The flow is live, so the encoder must keep up. */
     if (strncmp(codec->codec->name, "libx26", strlen("libx26")) == 0)
         av_opt_set(codec->priv_data, "preset", "veryfast", 0);
-    snprintf(chain, sizeof chain, "scale=interl=%d,format=%s", is_interlaced,
-             av_get_pix_fmt_name(codec->pix_fmt));
+    snprintf(chain, sizeof chain, "scale=iw:%d:interl=%d,setsar=1,format=%s", codec->height,
+             is_interlaced, av_get_pix_fmt_name(codec->pix_fmt));
     return filters_open(&encoder->filters, model, codec->time_base, chain);
 }
 

@@ -1,5 +1,7 @@
 #include "playout/ffmpeg/reader.h"
 
+#include <string.h>
+
 enum {
     IO_BUFFER_SIZE = 1 << 15, /* longer reads go straight into the packet */
 };
@@ -43,6 +45,16 @@ static int64_t seek_bytes(void *opaque, int64_t offset, int whence)
 static enum clip_status fail_unrecognized(const struct clip_reader *reader)
 {
     return FAIL(CLIP_UNRECOGNIZED, "%s is in no format that FFmpeg recognises", reader->name);
+}
+
+bool reader_recognizes(const struct media_input *input)
+{
+    uint8_t bytes[INPUT_PEEK_LIMIT + AVPROBE_PADDING_SIZE] = {0};
+    const AVProbeData data = {.filename = "", .buf = bytes, .buf_size = (int)input->peeked_size};
+    int score_to_beat = AVPROBE_SCORE_EXTENSION;
+
+    memcpy(bytes, input->peeked, input->peeked_size);
+    return av_probe_input_format2(&data, true, &score_to_beat) != NULL;
 }
 
 /*
