@@ -8,7 +8,12 @@ add_library(weft_service STATIC ${sources})
 target_include_directories(weft_service SYSTEM PUBLIC ${CURL_INCLUDE_DIRS} ${MHD_INCLUDE_DIRS})
 target_link_libraries(weft_service PUBLIC weft_replicate PkgConfig::JPEG ${CMAKE_DL_LIBS})
 
-file(GLOB page_files CONFIGURE_DEPENDS page/*)
-set_source_files_properties(routes.c PROPERTIES
-  COMPILE_DEFINITIONS WEFT_PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/page"
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS page/*)
+set(page_modules ${page_files})
+list(FILTER page_modules INCLUDE REGEX "/page/js/[a-z_]+\\.js$")
+list(TRANSFORM page_modules REPLACE "^.*/([a-z_]+)\\.js$" "MODULE(\\1)")
+list(JOIN page_modules " " page_modules)
+set_source_files_properties(page_files.c PROPERTIES
+  COMPILE_DEFINITIONS
+    "WEFT_PAGE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/page\";WEFT_PAGE_MODULES=${page_modules}"
   OBJECT_DEPENDS "${page_files}")

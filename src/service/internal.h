@@ -3,6 +3,7 @@
 
 #include "replicate/subscriptions.h"
 #include "service/http.h"
+#include "service/meters.h"
 #include "service/pull.h"
 
 /* One entry of "serve". The catalog borrows the entry's strings. */
@@ -23,6 +24,7 @@ struct service {
     struct control_loop loop;
     struct service_parts parts;
     struct sorted_map subscriptions;
+    struct meters meters;
     CURLM *transfers; /* NULL until there is a pull */
     uint64_t tick_at;
     unsigned threads;

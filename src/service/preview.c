@@ -1,28 +1,23 @@
-/* Scales v210 down into a JPEG, and measures audio peaks. Both read the ring in place. */
+/* Scales v210 down into a JPEG, reading the ring in place. */
 #include "service/preview.h"
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <jpeglib.h>
-#include <mxl/time.h>
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/json_fields.h"
 #include "client/flow.h"
 #include "client/layout.h"
 
 enum {
     THUMBNAIL_MAX = 320, /* pixels, either way */
     JPEG_QUALITY = 80,
-    METERED_CHANNELS = 256,
 };
-
-#define METERED_NS (100 * NS_PER_MS)
-#define QUIETEST 1e-6 /* -120 dBFS */
 
 struct thumbnail {
     uint32_t width, height;
@@ -150,78 +145,15 @@ static void *make_thumbnail(const struct read_flow *flow, size_t *size)
     return jpeg;
 }
 
-static double peak_of(const struct flow_info *info, const mxlWrappedMultiBufferSlice *window,
-                      size_t channel)
-{
-    double peak = 0;
-
-    for (size_t part = 0; part < 2; part++) {
-        const mxlBufferSlice fragment = window->base.fragments[part];
-        for (size_t i = 0; i < fragment.size / info->format.sample_size; i++) {
-            const void *samples = (const uint8_t *)fragment.pointer + channel * window->stride;
-            peak = fmax(peak, fabs(layout_sample(info, samples, i)));
-        }
-    }
-    return 20 * log10(fmin(fmax(peak, QUIETEST), 1 / QUIETEST));
-}
-
-static json_t *measure_peaks(const struct read_flow *flow)
-{
-    const uint64_t head = flow_head(flow),
-                   wanted = mxlTimestampToIndex(&flow->info.format.rate, METERED_NS);
-    json_t *peaks = json_array();
-    mxlWrappedMultiBufferSlice window;
-    size_t reach = 0;
-
-    mxlFlowReaderGetMaxReadLengthSamples(flow->reader, &reach);
-    if (mxlFlowReaderGetSamplesNonBlocking(flow->reader, head, MIN(MIN(wanted, reach / 2), head),
-                                           &window) != MXL_STATUS_OK)
-        return peaks;
-    for (size_t channel = 0; channel < MIN(window.count, METERED_CHANNELS); channel++)
-        json_array_append_new(peaks, measure_json(peak_of(&flow->info, &window, channel)));
-    return peaks;
-}
-
-/* What the page shows of each kind of flow. A kind with no entry shows neither. */
-struct preview_ops {
-    mxlDataFormat kind;
-    void *(*thumbnail)(const struct read_flow *flow, size_t *size);
-    json_t *(*peaks)(const struct read_flow *flow);
-};
-
-static const struct preview_ops previews[] = {
-    {MXL_DATA_FORMAT_VIDEO, .thumbnail = make_thumbnail},
-    {MXL_DATA_FORMAT_AUDIO, .peaks = measure_peaks},
-};
-
-static struct preview_ops ops_of(const struct read_flow *flow)
-{
-    for (size_t i = 0; i < COUNT_OF(previews); i++)
-        if (previews[i].kind == flow->info.format.kind)
-            return previews[i];
-    return (struct preview_ops){0};
-}
-
 void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
 {
     struct read_flow flow;
 
     if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
         return NULL;
-    const struct preview_ops ops = ops_of(&flow);
-    void *jpeg = ops.thumbnail ? ops.thumbnail(&flow, size) : FAIL(NULL, "the flow is not video");
+    void *jpeg = flow.info.format.kind == MXL_DATA_FORMAT_VIDEO
+                     ? make_thumbnail(&flow, size)
+                     : FAIL(NULL, "the flow is not video");
     flow_close(&flow);
     return jpeg;
-}
-
-json_t *preview_peaks(mxlInstance domain, const char *id)
-{
-    struct read_flow flow;
-
-    if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
-        return NULL;
-    const struct preview_ops ops = ops_of(&flow);
-    json_t *peaks = ops.peaks ? ops.peaks(&flow) : NULL;
-    flow_close(&flow);
-    return peaks;
 }

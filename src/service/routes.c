@@ -4,28 +4,13 @@
  * To add one, write its handler and give it a line in the table at the end. tests/abi/routes.sh
  * reads that table, and fails until it has seen each route answer.
  */
-#include "base/embed.h"
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "service/codec.h"
 #include "service/metrics.h"
+#include "service/page_files.h"
 #include "service/preview.h"
 #include "service/report.h"
-
-/* Embeds a file of the status page, and defines its route. */
-#define PAGE_FILE(route, file, type)                                                               \
-    EMBED(route##_text, WEFT_PAGE_FOLDER "/" file);                                                \
-                                                                                                   \
-    static struct http_reply route(void *context, const struct http_request *request)              \
-    {                                                                                              \
-        (void)context;                                                                             \
-        (void)request;                                                                             \
-        return reply_copy(type "; charset=utf-8", route##_text, strlen(route##_text));             \
-    }
-
-PAGE_FILE(page_html, "index.html", "text/html")
-PAGE_FILE(page_css, "page.css", "text/css")
-PAGE_FILE(page_js, "page.js", "text/javascript")
 
 static struct http_reply get_status(void *service, const struct http_request *request)
 {
@@ -190,12 +175,14 @@ static bool find_flow(const struct service_parts *parts, const struct http_reque
 
 static struct http_reply get_meters(void *context, const struct http_request *request)
 {
+    struct service *service = context;
     struct shown_flow flow;
 
-    if (!find_flow(&((struct service *)context)->parts, request, &flow))
+    if (!find_flow(&service->parts, request, &flow))
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
-    return reply_json(json_pack("{so so?}", "history", report_history(flow.history), "peaks_dbfs",
-                                flow.domain ? preview_peaks(flow.domain, flow.id) : NULL));
+    json_t *body = meters_read(&service->meters, flow.domain, flow.id, clock_now_ns());
+    json_object_set_new(body, "history", report_history(flow.history));
+    return reply_json(body);
 }
 
 static struct http_reply get_thumbnail(void *context, const struct http_request *request)
@@ -213,6 +200,7 @@ const struct http_route service_routes[] = {
     {"GET", "/", page_html, true},
     {"GET", "/page.css", page_css, true},
     {"GET", "/page.js", page_js, true},
+    {"GET", "/js/", page_module, true},
     {"GET", "/healthz", get_health, true},
     {"GET", "/metrics", get_metrics, false},
     {"GET", "/v1/status", get_status, false},

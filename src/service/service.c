@@ -52,6 +52,7 @@ static bool open_parts(struct service *service, struct service_parts *parts, jso
 static void close_parts(struct service *service, const struct service_parts *parts)
 {
     http_close(parts->http);
+    meters_clear(&service->meters);
     for (size_t i = 0; i < parts->pull_count; i++)
         pull_close(parts->pulls[i]);
     for (size_t i = 0; i < parts->serve_count; i++) {
@@ -214,6 +215,7 @@ static void update(struct service *service)
     const struct service_parts *parts = &service->parts;
 
     loop->now = clock_now_ns();
+    meters_update(&service->meters, loop->now);
     loop->is_tick = loop->now >= service->tick_at;
     if (!loop->is_tick && !loop->run_again)
         return;
@@ -235,6 +237,9 @@ static void wait_for_events(const struct service *service)
     int timeout_ms = service->loop.run_again || now >= service->tick_at
                          ? 0
                          : (int)((service->tick_at - now) / NS_PER_MS + 1);
+
+    if (meters_are_running(&service->meters))
+        timeout_ms = MIN(timeout_ms, (int)(METERS_EVERY_NS / NS_PER_MS));
     const int fd = service->parts.http ? http_prepare_wait(service->parts.http, &timeout_ms) : -1;
 
     if (service->transfers)

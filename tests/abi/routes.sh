@@ -54,8 +54,8 @@ test_routes_fields_and_metrics() {
     eventually status_passes
     fields status out >>seen
 
-    for path in / /page.css /page.js /healthz /metrics /v1/flows "/v1/meters/$sound_id" \
-        "/v1/meters/$data_id" /v1/status; do
+    for path in / /page.css /page.js /js/api.js /healthz /metrics /v1/flows \
+        "/v1/meters/$sound_id" "/v1/meters/$data_id" /v1/status; do
         note_answer serve GET "$path"
     done
     eventually has_thumbnail

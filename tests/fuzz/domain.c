@@ -12,6 +12,7 @@
 #include "client/flow.h"
 #include "flow/layout.h"
 #include "fuzz/harness/fuzz.h"
+#include "service/meters.h"
 #include "service/preview.h"
 
 #define ID "5eed0000-0000-4000-8000-00000000000a"
@@ -115,6 +116,7 @@ static bool read_head(mxlInstance instance, mxlFlowInfo *info)
 static void describe(mxlInstance instance)
 {
     struct read_flow flow = {0};
+    struct meters meters = {0};
     char text[FORMAT_TEXT_SIZE];
 
     if (flow_open(&flow, instance, ID) == MXL_STATUS_OK) {
@@ -122,7 +124,8 @@ static void describe(mxlInstance instance)
         REQUIRE(text_is_printable(flow.info.label));
         flow_lag_ms(&flow.info, 1000);
         free(preview_thumbnail(instance, ID, &(size_t){0}));
-        json_decref(preview_peaks(instance, ID));
+        json_decref(meters_read(&meters, instance, ID, 0));
+        meters_clear(&meters);
     }
     flow_close(&flow);
 }

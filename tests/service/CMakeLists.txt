@@ -4,9 +4,11 @@ set_target_properties(mock-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 
 weft_c_tests(encoding LIBRARIES weft_service)
 weft_c_tests(listening LIBRARIES weft_service)
+weft_c_tests(metering LIBRARIES weft_service weft_test_flows)
 weft_shell_tests(settings)
 weft_shell_tests(api)
 weft_shell_tests(page)
+weft_shell_tests(page_states LABELS once)
 weft_shell_tests(following LABELS fabric)
 weft_shell_tests(upkeep LABELS fabric)
 weft_shell_tests(relabelling NEEDS release LABELS fabric)

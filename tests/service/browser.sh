@@ -1,21 +1,31 @@
 # shellcheck shell=bash
-# Drives one tab of a headless Chromium, over its DevTools pipe.
+# Drives one tab of a headless Chromium, over its DevTools pipe, with real clicks and keys.
+# If WEFT_SCREENSHOTS names a folder, `screenshot` saves pictures there.
 
 message_count=0
 session=
+scripts=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 
-# devtools METHOD JQ_OBJECT [JQ_OPTION]...: the result is left in result.json.
+# quoted TEXT: as a JSON string. jq would do, but is slow to start.
+quoted() {
+    local text=${1//\\/\\\\}
+    text=${text//\"/\\\"}
+    printf '"%s"' "${text//$'\n'/\\n}"
+}
+
+# devtools METHOD JSON: the answer is left in $reply.
 devtools() {
-    local message
-    jq -cjn "${@:3}" "{id: $((++message_count)), method: \"$1\", params: $2 $session}" >&"$to_browser"
-    printf '\0' >&"$to_browser"
-    while IFS= read -r -d '' -t 60 message <&"$from_browser"; do
-        [[ $message == "{\"id\":$message_count,"* ]] || continue
-        echo "$message" >result.json
-        return
+    printf '{"id":%d,"method":"%s","params":%s%s}\0' $((++message_count)) "$1" "$2" "$session" \
+        >&"$to_browser"
+    while IFS= read -r -d '' -t 60 reply <&"$from_browser"; do
+        [[ $reply != "{\"id\":$message_count,\"error\""* ]] || fail "$1: $reply"
+        [[ $reply != "{\"id\":$message_count,"* ]] || return 0
     done
     fail "Chromium does not answer: $(tail browser.log)"
 }
+
+# replied KEY: a string in the last answer.
+replied() { [[ $reply =~ \"$1\":\"([^\"]*)\" ]] && echo "${BASH_REMATCH[1]}"; }
 
 close_browser() {
     session=
@@ -23,30 +33,87 @@ close_browser() {
     wait "$browser" || true
 }
 
+# resize WIDTH HEIGHT
+resize() {
+    local is_phone=false
+    (($1 > 500)) || is_phone=true
+    devtools Emulation.setDeviceMetricsOverride \
+        "{\"width\": $1, \"height\": $2, \"deviceScaleFactor\": 1, \"mobile\": $is_phone}"
+}
+
 # open_browser WIDTH HEIGHT
 open_browser() {
-    need chromium jq
+    local as_root=()
+    need chromium
+    ((EUID != 0)) || as_root=(--no-sandbox)
     mkfifo to-browser from-browser
-    HOME=$PWD chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+    HOME=$PWD TZ=UTC chromium --headless "${as_root[@]}" --disable-gpu --disable-quic \
+        --disable-background-networking --disable-component-update --disable-sync \
         --no-first-run --no-proxy-server --hide-scrollbars --user-data-dir="$PWD/profile" \
         --remote-debugging-pipe 3<to-browser 4>from-browser &>browser.log &
     browser=$!
     exec {to_browser}>to-browser {from_browser}<from-browser
-    devtools Target.createTarget '{url: "about:blank"}'
-    devtools Target.attachToTarget "{targetId: $(jq .result.targetId result.json), flatten: true}"
-    session=", sessionId: $(jq .result.sessionId result.json)"
-    devtools Emulation.setDeviceMetricsOverride \
-        "{width: $1, height: $2, deviceScaleFactor: 1, mobile: false}"
+    devtools Target.createTarget '{"url": "about:blank"}'
+    devtools Target.attachToTarget "{\"targetId\": \"$(replied targetId)\", \"flatten\": true}"
+    session=",\"sessionId\":\"$(replied sessionId)\""
+    devtools Page.enable '{}'
+    resize "$1" "$2"
+    preload browser.js
 }
 
-visit() { devtools Page.navigate "{url: \"$1\"}"; }
+# preload FILE: runs that script of this folder in every page, before the page's own.
+preload() { devtools Page.addScriptToEvaluateOnNewDocument "{\"source\": $(quoted "$(<"$scripts/$1")")}"; }
 
-# page JAVASCRIPT: succeeds if its value is true. `one` and `all` find elements.
+visit() { devtools Page.navigate "{\"url\": \"$1\"}"; }
+
+evaluate() { devtools Runtime.evaluate "{\"expression\": $(quoted "$1"), \"awaitPromise\": true}"; }
+
+# run JAVASCRIPT: fails the case if it throws.
+run() {
+    evaluate "$1"
+    [[ $reply != *'"exceptionDetails"'* ]] || fail "$1: $reply"
+}
+
+# page JAVASCRIPT: succeeds if its value is true. browser.js has what it may call.
 page() {
-    # shellcheck disable=SC2016 # jq's variable
-    devtools Runtime.evaluate '{$expression, awaitPromise: true}' --arg expression \
-        "var one = (s) => document.querySelector(s), all = (s) => [...document.querySelectorAll(s)]; $1"
-    grep -q '"type":"boolean","value":true' result.json && return
-    sleep 0.1
+    evaluate "$1"
+    [[ $reply != *'"type":"boolean","value":true'* ]] || return 0
+    sleep 0.05
     return 1
+}
+
+# sees JAVASCRIPT: waits until it is true.
+sees() { eventually page "$1"; }
+
+# click SELECTOR: with the mouse, so it must be in view and uncovered.
+click() {
+    local type place
+    run "middleOf($(quoted "$1"))"
+    read -ra place < <(replied value)
+    for type in mousePressed mouseReleased; do
+        devtools Input.dispatchMouseEvent "{\"type\": \"$type\", \"x\": ${place[0]},
+            \"y\": ${place[1]}, \"button\": \"left\", \"clickCount\": 1}"
+    done
+}
+
+# enter TEXT: into whatever has the focus.
+enter() { devtools Input.insertText "{\"text\": $(quoted "$1")}"; }
+
+# press KEY...
+press() {
+    local -A codes=([Tab]=9 [Enter]=13 [Escape]=27 [/]=191) texts=([Enter]='\r' [/]=/)
+    local key type
+    for key; do
+        for type in keyDown keyUp; do
+            devtools Input.dispatchKeyEvent "{\"type\": \"$type\", \"key\": \"$key\",
+                \"windowsVirtualKeyCode\": ${codes[$key]}, \"text\": \"${texts[$key]:-}\"}"
+        done
+    done
+}
+
+screenshot() {
+    [ -n "${WEFT_SCREENSHOTS:-}" ] || return 0
+    sleep 1 # for pictures and meters to arrive
+    devtools Page.captureScreenshot '{}'
+    jq -r .result.data <<<"$reply" | base64 -d >"$WEFT_SCREENSHOTS/$1.png"
 }

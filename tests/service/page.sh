@@ -3,7 +3,7 @@
 source "$(dirname "$0")/service.sh"
 source "$(dirname "$0")/browser.sh"
 
-log_in() { page "one('#token').value = '$1'; one('button').click(); true"; }
+log_in() { enter "$1" && press Enter; }
 
 test_the_page_shows_flows_truly() {
     local label='<img src=x id=markup>'
@@ -21,31 +21,38 @@ test_the_page_shows_flows_truly() {
     pull pull "${url[serve]}" b --token-file token -p shm
 
     visit "${url[pull]}"
-    eventually page "!one('#login').hidden && all('article').length == 0"
+    sees "inView('#login') && all('article').length == 0 && one('#verdict').innerText == ''"
     log_in wrong
-    eventually page "one('#alert').innerText.includes('the token is wrong')"
-    log_in "$(<token)"
-    eventually page "all('article[data-state=live]').length == 2 && one('#login').hidden"
+    sees "one('#verdict').innerText == 'Attempt 1 was refused: the token is wrong.'"
+    log_in wrong
+    sees "one('#verdict').innerText == 'Attempt 2 was refused: the token is wrong.'"
+    screenshot refused
+    log_in " $(<token) "
+    sees "texts('#counts button') == '2 live' && one('#login').hidden"
     page "one('h2').textContent == '$label' && !one('#markup')" || fail "a label became markup"
-    eventually page "one('.links').innerText.includes('from ${url[serve]} · shm')"
-    eventually page "one('#peers').innerText.includes('clock skew')"
-    eventually page "{ const c = new OffscreenCanvas(96, 8).getContext('2d');
+    sees "texts('.peer, .figures', card('Sound')) == 'from ${url[serve]#http://}|shm'"
+    sees "one('#peers').innerText.includes('clock skew')"
+    sees "{ const c = new OffscreenCanvas(96, 8).getContext('2d');
         c.drawImage(one('article img'), 0, 0);
         const [r, g, b] = c.getImageData(50, 4, 1, 1).data; r > 245 && g < 10 && b < 10 }"
-    eventually page "all('.meters i').map((i) => i.title).join() ==
+    sees "all('.meters i').map((i) => i.title).join() ==
         'Channel 1: -6.0 dBFS,Channel 2: -120.0 dBFS'"
-    eventually page "one('.rate path').getTotalLength() > 0"
+    sees "one('.rate path').getTotalLength() > 0"
     page "performance.getEntriesByType('resource').every((r) => r.name.startsWith(origin))" ||
         fail "the page asked another host for something"
 
     crash video
-    eventually page "one('.state').innerText == 'source idle' &&
-        one('.reason').innerText == 'its writer has gone'"
-    page "one('#filter').value = 'idle'; applyFilter(); all('article:not([hidden])').length == 1" ||
-        fail "the filter does not filter"
+    sees "texts('.badge, .caption', one('article')) == 'Last picture|source idle' &&
+        one('article .reason').innerText == 'its writer has gone'"
+    click '#filter' && enter idle
+    sees "texts('h2') == '$label'"
+    press Escape
+
     crash pull
-    eventually page "one('#alert').innerText.includes('out of date') &&
-        all('.state').every((state) => !state.checkVisibility())"
+    sees "one('#alert').innerText.startsWith('No answer from weft pull on ') &&
+        texts('#counts button') == '2 unknown' && document.title.startsWith('Out of date')"
+    screenshot dead-puller
+    page "mishaps.length == 0" || fail "the page had an error"
     close_browser
 }
 

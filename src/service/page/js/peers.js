@@ -1,0 +1,49 @@
+// Lists the domains that are served, the servers that are pulled from, and the pullers.
+import { byId, setData, setText, showList } from "./dom.js";
+import { isFault, rankOf, showState, toneOf } from "./states.js";
+import { amount, duration, joined } from "./text.js";
+
+const MOST_SKEW_MS = 100;
+const MOST_SILENCE_MS = 1000;
+
+function peer(entry, usualState, name, silence) {
+  const skew = Number.isFinite(entry.skew_ms) && `clock skew ${duration(entry.skew_ms)}`;
+  const isSkewed = Math.abs(entry.skew_ms) > MOST_SKEW_MS;
+  const trouble = joined(entry.trouble, silence, isSkewed && skew);
+  const state = entry.state ?? usualState;
+
+  return {
+    name,
+    state: trouble && !isFault(state) ? "degraded" : state,
+    text: joined(name, !isSkewed && skew),
+    reason: joined(entry.reason, trouble, entry.remedy),
+  };
+}
+
+export const peersOf = ({ domains, sources, pullers }) => [
+  ...domains.map((each) => peer(each, "serving", each.domain)),
+  ...sources.map((each) => peer(each, "connected", `Pulling ${each.url} into ${each.domain}`)),
+  ...pullers.map((each) => peer(each, "connected", `Pulled by ${each.name}`,
+    each.silent_ms > MOST_SILENCE_MS && `silent for ${duration(each.silent_ms)}`)),
+];
+
+export function showPeers(status) {
+  const peers = peersOf(status);
+  const faults = peers.filter(({ state }) => isFault(state)).sort((a, b) =>
+    rankOf(a.state) - rankOf(b.state));
+  const others = peers.filter(({ state }) => !isFault(state));
+
+  showList(byId("peers"), "peer", [...faults, ...others], ({ name }) => name, (line, each) => {
+    showState(line, each.state);
+    setText(line.querySelector(".text"), each.text);
+    setText(line.querySelector(".reason"), each.reason);
+  });
+  byId("peer-trouble").hidden = faults.length === 0;
+  if (faults.length > 0) setData(byId("peer-trouble"), "tone", toneOf(faults[0].state));
+  setText(byId("peer-trouble"), amount(faults.length, "host fault"));
+}
+
+byId("peer-trouble").addEventListener("click", () => {
+  byId("peers").scrollTo(0, 0);
+  scrollTo(0, 0);
+});
