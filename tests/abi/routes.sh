@@ -7,6 +7,7 @@ need curl jq
 # note_answer NAME METHOD PATH [CURL_OPTION]...: notes its status, type and JSON fields.
 note_answer() {
     local route=${3%????????-????-????-????-????????????} head
+    route=${route/#\/js\/*/\/js\/} # the names of the page's modules may change
     head=$(get "$1" "$3" -X "$2" -o body -w '%{http_code} %{content_type}' "${@:4}") || return
     echo "$2 $route ${head%%;*}" >>answered
     [[ $head != *json* ]] || fields "$1:$2:$route:${head%% *}" body >>seen

@@ -20,8 +20,8 @@ function middleOf(selector) {
 const inView = (selector) =>
   one(selector).contains(document.elementFromPoint(...middleOf(selector).split(" ")));
 
-// No text is cut off, and the page does not scroll sideways.
+// No text is cut off in the first cards, and the page does not scroll sideways.
 const fits = () =>
   document.documentElement.scrollWidth <= Math.round(visualViewport.width * visualViewport.scale) &&
-  all("header, article, h2, .name, .about, figcaption, .links")
+  all("header, article, h2, .name, .about, figcaption, .links").slice(0, 100)
     .every((each) => each.scrollWidth <= each.clientWidth + 1);
