@@ -13,6 +13,8 @@
  * its end and its length. For example, index 1000 and count 48 mean the samples 952 to 999, written
  * here as [index - count, index).
  *
+ * Event flows are queues. Their indices count commits, and their entries are copied in and out.
+ *
  * Every call returns MXL_ERR_INVALID_ARG for a NULL that it does not allow. A call on a reader or
  * writer returns MXL_ERR_INVALID_FLOW_READER or MXL_ERR_INVALID_FLOW_WRITER if that handle is NULL,
  * or is for the wrong kind of flow.
@@ -87,7 +89,23 @@ typedef struct mxlMutableWrappedMultiBufferSlice_t {
     size_t count;
 } mxlMutableWrappedMultiBufferSlice;
 
-/* Any number of threads may use one reader at once. */
+/* One entry of an event flow: a whole event, or a fragment of a larger one. 512 bytes. */
+typedef struct mxlEventInfo_t {
+    uint32_t version;       /* 1 */
+    uint32_t size;          /* of this structure */
+    uint64_t timestamp;     /* TAI nanoseconds, from the writer; never less than the last entry's */
+    uint32_t flags;         /* 0 */
+    uint32_t registryType;  /* an mxlEventRegistryType */
+    char dataItemType[256]; /* what the payload is. A name that fills the array has no NUL */
+    uint32_t eventSize;     /* bytes in this entry's payload, which may be 0 */
+    uint32_t offset;        /* where those bytes belong in the whole event */
+    uint8_t complete;       /* 0 if the event goes on in the next entry, else 1 */
+    uint8_t reserved[215];
+    uint64_t
+        index; /* the entry's place in the queue, from 0. A read sets it; a commit ignores it */
+} mxlEventInfo;
+
+/* Any number of threads may use one reader at once, except to read events. */
 typedef struct mxlFlowReader_t *mxlFlowReader;
 
 /* A writer has one grain or window open at a time, so use it from one thread at a time. */
@@ -283,6 +301,52 @@ MXL_EXPORT mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer);
 /* Closes the open window, if any, without committing it. */
 MXL_EXPORT mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer);
 
+/* ---- Reading events ---- */
+
+/*
+ * Takes the reader's next entry, and waits up to `timeoutNs` for one. A new reader starts at the
+ * oldest entry in the ring. `*payload` is the reader's own copy, which lasts until its next read.
+ * A failure changes neither `*event` nor `*payload`.
+ *
+ * The position belongs to the reader, and an instance has one reader for each flow. So each thread
+ * that wants all the entries needs an instance of its own.
+ *
+ *   MXL_ERR_OUT_OF_RANGE_TOO_EARLY  no entry came in time
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE   entries were lost, and the reader has moved past them. Drop any
+ *                                   unfinished event and read again; `index` then shows how many
+ *   MXL_ERR_FLOW_INVALID            the entry is damaged, or the flow has been removed or replaced
+ *                                   and all its entries have been read
+ */
+MXL_EXPORT mxlStatus mxlFlowReaderGetEvent(mxlFlowReader reader, uint64_t timeoutNs,
+                                           mxlEventInfo *event, uint8_t **payload);
+
+/* The same with a timeout of 0. */
+MXL_EXPORT mxlStatus mxlFlowReaderGetEventNonBlocking(mxlFlowReader reader, mxlEventInfo *event,
+                                                      uint8_t **payload);
+
+/* ---- Writing events: open, fill the payload, commit. A flow must have only one writer ---- */
+
+/*
+ * Sets `*event` to an empty, complete event, and gives a buffer of eventPayloadSize bytes that no
+ * reader sees. The buffer is not cleared. Returns MXL_ERR_INVALID_ARG if an entry is open already.
+ */
+MXL_EXPORT mxlStatus mxlFlowWriterOpenEvent(mxlFlowWriter writer, mxlEventInfo *event,
+                                            uint8_t **payload);
+
+/*
+ * Appends the open entry to the queue, and wakes readers. After a failure the entry is still open.
+ * Commit the fragments of an event one after another, with no other event between them.
+ *
+ *   MXL_ERR_INVALID_ARG            no entry is open; `version`, `size` or `flags` was changed;
+ *                                  `eventSize` is too large; or the timestamp goes back
+ *   MXL_ERR_FLOW_INVALID           another writer has taken the entry's place in the queue
+ *   MXL_ERR_OUT_OF_RANGE_TOO_LATE  the flow has used up its 63-bit indices
+ */
+MXL_EXPORT mxlStatus mxlFlowWriterCommitEvent(mxlFlowWriter writer, const mxlEventInfo *event);
+
+/* Drops the open entry. Returns MXL_ERR_INVALID_ARG if there is none. */
+MXL_EXPORT mxlStatus mxlFlowWriterCancelEvent(mxlFlowWriter writer);
+
 /* ---- Waiting for one moment in several flows ---- */
 
 /*
@@ -295,7 +359,7 @@ MXL_EXPORT mxlStatus mxlCreateFlowSynchronizationGroup(mxlInstance instance,
 MXL_EXPORT mxlStatus mxlReleaseFlowSynchronizationGroup(mxlInstance instance,
                                                         mxlFlowSynchronizationGroup group);
 
-/* Adds a reader of any kind of flow. The group will wait for its whole grains or its samples. */
+/* Adds a reader of video, audio or data. The group will wait for whole grains, or for samples. */
 MXL_EXPORT mxlStatus mxlFlowSynchronizationGroupAddReader(mxlFlowSynchronizationGroup group,
                                                           mxlFlowReader reader);
 

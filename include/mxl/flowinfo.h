@@ -62,12 +62,26 @@ typedef struct mxlContinuousFlowConfigInfo_t {
     uint8_t reserved[56];
 } mxlContinuousFlowConfigInfo;
 
+/* Who assigns the names in an event's dataItemType. */
+typedef enum mxlEventRegistryType {
+    MXL_EVENT_REGISTRY_TYPE_MXL = 0,   /* programs do, with a prefix: "x-acme:tally" */
+    MXL_EVENT_REGISTRY_TYPE_SMPTE = 1, /* the register of ST 2110-41: hex digits, with no "0x" */
+} mxlEventRegistryType;
+
+/* The further configuration of an event flow. 64 bytes. */
+typedef struct mxlEventFlowConfigInfo_t {
+    uint32_t eventCount;       /* slots in the ring; entry i lies in slot i % eventCount */
+    uint32_t eventPayloadSize; /* the most bytes that one entry can have */
+    uint8_t reserved[56];
+} mxlEventFlowConfigInfo;
+
 /* All that is fixed when a flow is created. `common.format` tells which union member is valid. */
 typedef struct mxlFlowConfigInfo_t {
     mxlCommonFlowConfigInfo common;
     union {
         mxlDiscreteFlowConfigInfo discrete;
         mxlContinuousFlowConfigInfo continuous;
+        mxlEventFlowConfigInfo event;
     };
 } mxlFlowConfigInfo;
 
@@ -75,7 +89,8 @@ typedef struct mxlFlowConfigInfo_t {
 typedef struct mxlFlowRuntimeInfo_t {
     /*
      * The newest grain that is committed, in whole or in part, or the index just after the newest
-     * committed sample. It is 0 before the first commit.
+     * committed sample. It is 0 before the first commit. In an event flow it is the newest entry,
+     * and MXL_UNDEFINED_INDEX before the first commit.
      */
     uint64_t headIndex;
     uint64_t lastWriteTime; /* the timestamp of the latest commit */

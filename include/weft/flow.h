@@ -76,6 +76,14 @@ mxlStatus weft_flow_read_begin(mxlFlowReader reader, uint64_t index, size_t coun
 mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *view);
 
 /*
+ * Copies the entry `index` of an event flow, and waits up to `timeoutNs` for it. This does not use
+ * or move the reader's position, so it is thread-safe. `payload` has room for eventPayloadSize
+ * bytes, or is NULL. The statuses are those of mxlFlowReaderGetEvent().
+ */
+mxlStatus weft_flow_read_event(mxlFlowReader reader, uint64_t index, uint64_t timeoutNs,
+                               mxlEventInfo *event, uint8_t *payload);
+
+/*
  * Removes one flow that has no writer, such as one left by "keepFiles". Thread-safe.
  *
  *   MXL_ERR_CONFLICT        the flow has a writer

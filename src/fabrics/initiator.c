@@ -177,6 +177,9 @@ static mxlStatus add_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo i
     if (!info->has_weft && initiator->settings.encrypt)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, which cannot be encrypted", info->name);
+    if (!info->has_weft && initiator->shape->storage == STORAGE_EVENTS)
+        return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
+                    "%s speaks only the MXL SDK's protocol, which has no events", info->name);
     if (!info->has_weft && !initiator->settings.sdk_protocol)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, and %s is turned off", info->name,

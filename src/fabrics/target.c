@@ -182,7 +182,7 @@ static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConf
     if (!list_payloads(target) || !start_listener(target))
         return MXL_ERR_INTERNAL;
 
-    if (target->settings.sdk_protocol)
+    if (target->settings.sdk_protocol && target->inbox.shape->storage != STORAGE_EVENTS)
         serve_sdk_protocol(target, &described);
     endpoints_describe(&target->endpoints, &target->settings, &described);
     text_copy(target->report.status.provider, sizeof target->report.status.provider,

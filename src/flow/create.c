@@ -54,11 +54,12 @@ static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, int *loc
         return status_of_errno("create", path);
 
     const uint64_t now = mxlGetTime();
+    const uint64_t head = storage_ops(kind_by_id(config.common.format)->storage)->first_head;
     const struct layout_data data = {
         .info = {.version = LAYOUT_FLOW_VERSION,
                  .size = sizeof data.info,
                  .config = config,
-                 .runtime = {.lastWriteTime = now, .lastReadTime = now}},
+                 .runtime = {.headIndex = head, .lastWriteTime = now, .lastReadTime = now}},
         .inode = file.st_ino,
     };
     return flow_file_make(path, MODE_MAPPED, &data, sizeof data, sizeof data);

@@ -119,6 +119,8 @@ static mxlStatus add_reader(mxlFlowSynchronizationGroup group, mxlFlowReader rea
 
     if (needs_grains && ring->shape.storage != STORAGE_DISCRETE)
         status = FAIL(MXL_ERR_INVALID_FLOW_READER, "the reader's flow has no grains");
+    else if (!ring->storage->wait_until)
+        status = FAIL(MXL_ERR_INVALID_FLOW_READER, "a group cannot wait for an event flow");
     else
         status = add_member(group, ring, min_slices);
     weft_ring_release(ring);

@@ -14,10 +14,12 @@
 #define LAYOUT_GRAINS "grains"
 #define LAYOUT_SLOT LAYOUT_GRAINS "/data.%u"
 #define LAYOUT_CHANNELS "channels"
+#define LAYOUT_EVENTS "events"
 
 enum {
     LAYOUT_FLOW_VERSION = 1,
     LAYOUT_GRAIN_VERSION = 1,
+    LAYOUT_EVENT_VERSION = 1, /* of the file, of a slot and of an mxlEventInfo */
     LAYOUT_GAPS_MAX = 32,
     LAYOUT_GAP = 1 << 16,
 };
@@ -56,6 +58,42 @@ struct layout_grain {
     mxlGrainInfo info;
     struct layout_slot weft;
 };
+
+/* The start of the `events` file. The slots follow. */
+struct layout_events {
+    uint32_t version, size;
+    uint32_t count, payload_size;
+    uint8_t reserved[4080];
+};
+
+/* What Weft adds to an event's slot. It counts only while `index` is that of the slot's tag. */
+struct layout_event_origin {
+    uint64_t index;
+    uint64_t epoch, sequence; /* of the flow that it was first written to, and its index there */
+    uint64_t committed_at;    /* to this flow, in TAI */
+};
+
+/* The start of an event's slot, which its payload follows. The MXL SDK only pads Weft's part. */
+struct layout_event {
+    uint32_t version, size;
+    _Alignas(64) uint64_t tag; /* see events.h */
+    struct layout_event_origin weft;
+    _Alignas(64) mxlEventInfo info;
+};
+
+_Static_assert(sizeof(struct layout_events) == 4096 && sizeof(struct layout_event) == 640,
+               "the SDK's sizes");
+
+static inline size_t layout_event_stride(uint32_t payload_size)
+{
+    return sizeof(struct layout_event) + ((size_t)payload_size + 63) / 64 * 64;
+}
+
+static inline struct layout_event *layout_event_at(struct layout_events *file,
+                                                   uint32_t payload_size, uint32_t slot)
+{
+    return (void *)((uint8_t *)(file + 1) + slot * layout_event_stride(payload_size));
+}
 
 /* The whole of the `data` file. Weft's part is the end of the bytes that mxlFlowInfo reserves. */
 struct layout_data {

@@ -16,6 +16,11 @@ struct ring_observer {
     _Atomic uint64_t epoch, replaced_epoch; /* the first stands in while the flow has the second */
 };
 
+struct event_ring {
+    struct layout_events *file;
+    uint64_t file_epoch; /* for the entries of a writer on the MXL SDK, which records none */
+};
+
 struct weft_ring {
     atomic_uint holders;
     struct weft_ring_shape shape;
@@ -27,6 +32,7 @@ struct weft_ring {
     struct layout_data *data;
     struct slot *slots;
     uint8_t *channels;
+    struct event_ring events;
     struct ring_observer observer;
 
     /* Orders a writer with the network. It guards the writer's part of each slot, and the rest. */

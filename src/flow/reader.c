@@ -1,10 +1,11 @@
-/* The mxlFlowReader calls. They check their arguments, and leave the rest to grains.c and
- * samples.c. */
+/* The mxlFlowReader calls. They check their arguments, and leave the rest to grains.c, samples.c
+ * and events.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "flow/events.h"
 #include "flow/folder.h"
 #include "flow/grains.h"
 #include "flow/instance.h"
@@ -19,6 +20,9 @@ struct mxlFlowReader_t {
     int access; /* -1 for audio, and where the reader may not write */
     _Atomic uint64_t next_touch;
     _Atomic uint64_t next_check;
+
+    uint64_t next_event;
+    uint8_t *event_payload; /* the copy that the last read returned */
 };
 
 static void destroy(mxlInstance instance, struct handle *handle)
@@ -29,6 +33,7 @@ static void destroy(mxlInstance instance, struct handle *handle)
     weft_ring_release(handle->ring);
     if (reader->access >= 0)
         close(reader->access);
+    free(reader->event_payload);
     free(reader);
 }
 
@@ -50,6 +55,15 @@ static mxlStatus open_whole(const char *domain, const uint8_t id[16], const char
     return status;
 }
 
+static mxlStatus start_at_oldest_event(mxlFlowReader reader)
+{
+    const struct weft_ring *ring = reader->handle.ring;
+
+    reader->next_event = events_skip_lost(ring, 0);
+    reader->event_payload = malloc(ring->shape.format.grain_size);
+    return reader->event_payload ? MXL_STATUS_OK : FAIL_NO_MEMORY();
+}
+
 static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], struct handle **handle)
 {
     char folder[PATH_MAX], path[PATH_MAX];
@@ -61,7 +75,9 @@ static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], struct h
     reader->access = -1;
 
     folder_of_flow(folder, instance->domain, id);
-    const mxlStatus status = open_whole(instance->domain, id, folder, &reader->handle.ring);
+    mxlStatus status = open_whole(instance->domain, id, folder, &reader->handle.ring);
+    if (status == MXL_STATUS_OK && reader->handle.ring->shape.storage == STORAGE_EVENTS)
+        status = start_at_oldest_event(reader);
     if (status != MXL_STATUS_OK) {
         destroy(instance, &reader->handle);
         return status;
@@ -309,4 +325,48 @@ mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *vi
     if (weft_ring_read_validate(reader->handle.ring, view))
         return MXL_STATUS_OK;
     return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE, "the media was overwritten while it was read");
+}
+
+/* ---- Events ---- */
+
+mxlStatus weft_flow_read_event(mxlFlowReader reader, uint64_t index, uint64_t timeoutNs,
+                               mxlEventInfo *event, uint8_t *payload)
+{
+    struct weft_event found;
+
+    if (!event)
+        return FAIL_NULL("event");
+    mxlStatus status = check_kind(reader, STORAGE_EVENTS);
+    if (status == MXL_STATUS_OK)
+        status = events_wait(reader->handle.ring, index, timeoutNs, &found, payload);
+    if (status != MXL_STATUS_OK)
+        return status;
+    *event = found.info;
+    touch(reader, clock_now_ns());
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowReaderGetEvent(mxlFlowReader reader, uint64_t timeoutNs, mxlEventInfo *event,
+                                uint8_t **payload)
+{
+    if (!event || !payload)
+        return FAIL_NULL(event ? "payload" : "event");
+    if (!reader)
+        return FAIL_NO_READER();
+
+    const mxlStatus status =
+        weft_flow_read_event(reader, reader->next_event, timeoutNs, event, reader->event_payload);
+    if (status == MXL_ERR_OUT_OF_RANGE_TOO_LATE)
+        reader->next_event = events_skip_lost(reader->handle.ring, reader->next_event + 1);
+    if (status != MXL_STATUS_OK)
+        return status;
+    reader->next_event++;
+    *payload = reader->event_payload;
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowReaderGetEventNonBlocking(mxlFlowReader reader, mxlEventInfo *event,
+                                           uint8_t **payload)
+{
+    return mxlFlowReaderGetEvent(reader, 0, event, payload);
 }

@@ -24,7 +24,7 @@ static mxlStatus read_config(struct weft_ring *ring, const char *path)
                        LAYOUT_FLOW_VERSION);
     if (!kind_by_id((mxlDataFormat)config.common.format) ||
         config.common.payloadLocation != MXL_PAYLOAD_LOCATION_HOST_MEMORY)
-        return DAMAGED(path, "it is not video, audio or data in host memory");
+        return DAMAGED(path, "it is not video, audio, data or events in host memory");
     if (config.common.grainRate.numerator <= 0 || config.common.grainRate.denominator <= 0)
         return DAMAGED(path, "its rate is not above zero");
     shape->format.kind = (mxlDataFormat)config.common.format;

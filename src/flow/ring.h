@@ -27,7 +27,7 @@ struct weft_ring_shape {
     enum flow_storage storage;
     uint32_t sync_batch; /* maxSyncBatchSizeHint, which may be anything, 0 too */
 
-    uint32_t span;          /* how many grains or samples the ring keeps for its readers */
+    uint32_t span;          /* how many grains, samples or events the ring keeps for its readers */
     uint32_t grain_count;   /* discrete flows: the slots of the ring */
     uint32_t buffer_length; /* continuous flows: the samples in each channel's ring */
 };
@@ -38,6 +38,13 @@ struct weft_ring_shape {
 /* What names a grain on every host. */
 struct weft_slot_key {
     uint64_t epoch, index;
+};
+
+/* An entry of an event flow, but for its payload. */
+struct weft_event {
+    mxlEventInfo info;
+    struct weft_slot_key key; /* the flow that it was first written to, and its index there */
+    uint64_t committed_at;    /* to the flow that it was read from, in TAI; 0 if unknown */
 };
 
 struct weft_ring_position {

@@ -1,6 +1,8 @@
 /*
- * What differs between the two ways in which MXL stores a flow: a ring of grains (discrete.c) and a
- * ring of samples (continuous.c). The rest of libmxl reaches either through this table.
+ * What differs between the ways in which MXL stores a flow: a ring of grains (discrete.c), a ring
+ * of samples (continuous.c) and a queue of events (event_file.c). The rest of libmxl reaches each
+ * through this table. A queue's indices are not times and never go back, so it lacks `wait_until`
+ * and `rewind`.
  */
 #pragma once
 
@@ -14,8 +16,9 @@
 #define STORAGE_MAX_SAMPLES UINT32_MAX
 
 struct storage_ops {
-    const char *units; /* "grains" or "samples" */
-    bool has_access;   /* the flow has an `access` file, which its readers touch */
+    const char *units;   /* "grains", "samples" or "events" */
+    bool has_access;     /* the flow has an `access` file, which its readers touch */
+    uint64_t first_head; /* before the first commit */
 
     /* Making a flow. plan() sets the ring's length for a history, and says what files that takes.
      */
@@ -42,13 +45,14 @@ struct storage_ops {
     void (*rewind)(struct weft_ring *ring, uint64_t index);
 };
 
-extern const struct storage_ops discrete_storage, continuous_storage;
+extern const struct storage_ops discrete_storage, continuous_storage, event_storage;
 
 static inline const struct storage_ops *storage_ops(enum flow_storage storage)
 {
     static const struct storage_ops *const tables[STORAGE_COUNT] = {
         [STORAGE_DISCRETE] = &discrete_storage,
         [STORAGE_CONTINUOUS] = &continuous_storage,
+        [STORAGE_EVENTS] = &event_storage,
     };
     return tables[storage];
 }

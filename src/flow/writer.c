@@ -1,5 +1,5 @@
-/* The mxlFlowWriter calls. They check their arguments, and leave the rest to grains.c and
- * samples.c. */
+/* The mxlFlowWriter calls. They check their arguments, and leave the rest to grains.c, samples.c
+ * and events.c. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "flow/epoch.h"
+#include "flow/events.h"
 #include "flow/grains.h"
 #include "flow/instance.h"
 #include "flow/samples.h"
@@ -29,6 +30,9 @@ struct mxlFlowWriter_t {
 
     uint32_t may_gather; /* samples that may be committed without waking readers */
     uint64_t woken_at;   /* the end of the window that last woke them */
+
+    bool has_open_event;
+    uint8_t *event_payload; /* which the program fills, and a commit copies */
 };
 
 static void destroy(mxlInstance instance, struct handle *handle)
@@ -38,6 +42,7 @@ static void destroy(mxlInstance instance, struct handle *handle)
     (void)instance;
     watcher_remove(&writer->watch);
     writer_lock_release(&writer->lock);
+    free(writer->event_payload);
     free(writer);
 }
 
@@ -60,7 +65,10 @@ static mxlStatus add_writer(mxlInstance instance, const struct flow_request *req
     writer->open_index = NOTHING_OPEN;
     const bool is_sole = *created || writer_lock_is_sole(&writer->lock);
     writer->own_head = is_sole ? ring_head(ring) : MXL_UNDEFINED_INDEX;
-    epoch_join(ring, is_sole);
+    if (ring->shape.storage == STORAGE_EVENTS)
+        events_join(ring, is_sole);
+    else
+        epoch_join(ring, is_sole);
     if (request->options.sync_batch > commit_batch)
         writer->may_gather = request->options.sync_batch - commit_batch;
     if (ring->storage->has_access)
@@ -352,4 +360,66 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
 mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer)
 {
     return cancel(writer, STORAGE_CONTINUOUS);
+}
+
+/* ---- Events ---- */
+
+mxlStatus mxlFlowWriterOpenEvent(mxlFlowWriter writer, mxlEventInfo *event, uint8_t **payload)
+{
+    if (!event || !payload)
+        return FAIL_NULL(event ? "payload" : "event");
+    const mxlStatus status = check_kind(writer, STORAGE_EVENTS);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (writer->has_open_event)
+        return FAIL(MXL_ERR_INVALID_ARG, "an event is open already; commit or cancel it first");
+    if (!writer->event_payload)
+        writer->event_payload = calloc(1, writer->handle.ring->shape.format.grain_size);
+    if (!writer->event_payload)
+        return FAIL_NO_MEMORY();
+
+    writer->has_open_event = true;
+    *event = (mxlEventInfo){.version = LAYOUT_EVENT_VERSION,
+                            .size = sizeof *event,
+                            .complete = 1,
+                            .index = MXL_UNDEFINED_INDEX};
+    *payload = writer->event_payload;
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus check_open_event(mxlFlowWriter writer)
+{
+    const mxlStatus status = check_kind(writer, STORAGE_EVENTS);
+
+    if (status == MXL_STATUS_OK && !writer->has_open_event)
+        return FAIL(MXL_ERR_INVALID_ARG, "no event is open");
+    return status;
+}
+
+mxlStatus mxlFlowWriterCommitEvent(mxlFlowWriter writer, const mxlEventInfo *event)
+{
+    if (!event)
+        return FAIL_NULL("event");
+    mxlStatus status = check_open_event(writer);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    struct weft_ring *ring = writer->handle.ring;
+    pthread_mutex_lock(&ring->lock);
+    status = events_commit(ring, event, writer->event_payload);
+    pthread_mutex_unlock(&ring->lock);
+    if (status != MXL_STATUS_OK)
+        return status;
+    writer->has_open_event = false;
+    wait_wake_readers(ring);
+    return MXL_STATUS_OK;
+}
+
+mxlStatus mxlFlowWriterCancelEvent(mxlFlowWriter writer)
+{
+    const mxlStatus status = check_open_event(writer);
+
+    if (status == MXL_STATUS_OK)
+        writer->has_open_event = false;
+    return status;
 }

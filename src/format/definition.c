@@ -130,7 +130,8 @@ bool definition_format(const json_t *definition, struct flow_format *format)
 
     const struct flow_kind *kind = kind_by_urn(urn);
     if (!kind)
-        return FAIL(false, "\"format\" is \"%.80s\", not urn:x-nmos:format:video, :audio or :data",
+        return FAIL(false,
+                    "\"format\" is \"%.80s\", not urn:x-nmos:format:video, :audio, :data or :event",
                     urn);
     *format = (struct flow_format){.kind = kind->id};
     return kind->parse(definition, format);

@@ -11,6 +11,7 @@ static const struct flow_kind *const kinds[] = {
     [MXL_DATA_FORMAT_VIDEO] = &kind_video,
     [MXL_DATA_FORMAT_AUDIO] = &kind_audio,
     [MXL_DATA_FORMAT_DATA] = &kind_data,
+    [MXL_DATA_FORMAT_EVENT] = &kind_event,
 };
 
 const struct flow_kind *kind_by_id(mxlDataFormat id)
@@ -21,7 +22,8 @@ const struct flow_kind *kind_by_id(mxlDataFormat id)
 const struct flow_kind *kind_by_urn(const char *urn)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i] && strcmp(kinds[i]->urn, urn) == 0)
+        if (kinds[i] && (strcmp(kinds[i]->urn, urn) == 0 ||
+                         (kinds[i]->other_urn && strcmp(kinds[i]->other_urn, urn) == 0)))
             return kinds[i];
     return NULL;
 }

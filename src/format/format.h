@@ -26,7 +26,10 @@ struct flow_format {
     mxlDataFormat kind;
     mxlRational rate; /* of indices: frames, fields, data grains or samples */
 
-    /* Video and data. A grain's planes lie one after another, each `total_slices` slices long. */
+    /*
+     * Video and data. A grain's planes lie one after another, each `total_slices` slices long.
+     * Events have only `grain_size`, which is the most that one entry holds.
+     */
     uint32_t grain_size;
     uint16_t total_slices;
     uint32_t slice_sizes[MXL_MAX_PLANES_PER_GRAIN];
@@ -47,6 +50,7 @@ struct flow_format {
 enum flow_storage {
     STORAGE_DISCRETE,   /* a ring of grains, a file for each */
     STORAGE_CONTINUOUS, /* a ring of samples for each channel */
+    STORAGE_EVENTS,     /* a queue of entries, in one file */
     STORAGE_COUNT
 };
 
@@ -64,7 +68,9 @@ struct flow_kind {
     const char *name; /* "video"; a flow definition says "urn:x-nmos:format:video" */
     const char *urn;  /* that longer name */
     const char *role; /* "Video": the default label, and role in a group hint */
-    const char *unit; /* what users count: "frame", "sample" or "grain" */
+    const char *unit; /* what users count: "frame", "sample", "grain" or "event" */
+
+    const char *other_urn; /* optional: a second name that a definition may use */
 
     /* Fills in the format from a flow definition. A failure names the key in the last error. */
     bool (*parse)(const json_t *definition, struct flow_format *format);
@@ -72,7 +78,7 @@ struct flow_kind {
                      char text[FORMAT_TEXT_SIZE]);
 };
 
-extern const struct flow_kind kind_video, kind_audio, kind_data;
+extern const struct flow_kind kind_video, kind_audio, kind_data, kind_event;
 
 /* Each returns NULL if there is no such kind. */
 const struct flow_kind *kind_by_id(mxlDataFormat id);

@@ -88,7 +88,7 @@ static bool (*const copy_range[])(const struct flow_info *, const struct flow_ra
     [STORAGE_DISCRETE] = copy_grain,
     [STORAGE_CONTINUOUS] = copy_samples,
 };
-_Static_assert(COUNT_OF(copy_range) == STORAGE_COUNT, "each storage can be recorded");
+_Static_assert(COUNT_OF(copy_range) + 1 == STORAGE_COUNT, "all but events can be recorded");
 
 static void drop_frame(struct capture *capture)
 {

@@ -142,7 +142,7 @@ static bool (*const play_units[])(struct player *player, const void *units, size
     [STORAGE_DISCRETE] = play_grains,
     [STORAGE_CONTINUOUS] = play_samples,
 };
-_Static_assert(COUNT_OF(play_units) == STORAGE_COUNT, "each storage can be played");
+_Static_assert(COUNT_OF(play_units) + 1 == STORAGE_COUNT, "events have a player of their own");
 
 static int64_t lead_position_at(const struct schedule *schedule, uint64_t time)
 {

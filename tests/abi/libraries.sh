@@ -37,7 +37,7 @@ test_each_header_compiles_alone_as_c() { compile_each_header cc -x c -std=c11; }
 
 test_each_header_compiles_alone_as_cxx() { compile_each_header c++ -x c++ -std=c++17; }
 
-test_libmxl_exports() { check_exports libmxl.so.1 flow 42 mxl.h flow.h time.h; }
+test_libmxl_exports() { check_exports libmxl.so.1 flow 47 mxl.h flow.h time.h; }
 
 test_libmxl_fabrics_exports() { check_exports libmxl-fabrics.so.1 fabrics 25 fabrics.h; }
 

@@ -56,6 +56,8 @@ bool fuzz_one(const char *data, size_t size)
         return fuzz_refused("limit");
     if (shape.format.kind == MXL_DATA_FORMAT_AUDIO)
         check_channels(&shape);
+    else if (shape.format.kind == MXL_DATA_FORMAT_EVENT)
+        REQUIRE(shape.span >= 2 && shape.span <= 65536 && shape.format.grain_size == 4096);
     else
         check_grains(&shape);
     return true;
@@ -72,6 +74,7 @@ void fuzz_seeds(void)
         "audio', 'media_type': 'audio/float32', 'sample_rate': {'numerator': 48000}, "
         "'bit_depth': 32, 'channel_count': 2",
         "data', 'media_type': 'video/smpte291', 'grain_rate': {'numerator': 25.0}",
+        "data.event', 'grain_rate': {'numerator': 1000}",
     };
 
     for (size_t i = 0; i < COUNT_OF(media); i++)

@@ -178,3 +178,69 @@ void test_expect_silence(mxlFlowReader reader, uint64_t index, size_t count)
 {
     expect_window(reader, index, count, true);
 }
+
+const char *test_event_def(unsigned slots)
+{
+    char text[512];
+
+    snprintf(text, sizeof text,
+             "{" COMMON ", \"format\": \"urn:x-nmos:format:event\", "
+             "\"grain_rate\": {\"numerator\": %u}}",
+             5 * slots);
+    return keep(text);
+}
+
+void test_make_event(uint64_t number, mxlEventInfo *event, uint8_t *payload)
+{
+    const uint32_t part = number % 8 < 5 ? 0 : number % 8 - 5;
+
+    *event =
+        (mxlEventInfo){.version = 1,
+                       .size = sizeof *event,
+                       .timestamp = number,
+                       .registryType = number / 8 % 2,
+                       .eventSize = number % 256 == 3 ? MXL_DATA_FORMAT_GRAIN_SIZE : number % 41,
+                       .offset = 100 * part,
+                       .complete = number % 8 < 5 || part == 2};
+    if (number % 256 == 4)
+        memset(event->dataItemType, 'x', sizeof event->dataItemType);
+    else
+        memcpy(event->dataItemType, "x-test:count", number % 13);
+    for (uint32_t i = 0; i < event->eventSize; i++)
+        payload[i] = (uint8_t)(number * 31 + i);
+}
+
+bool test_event_is_right(const mxlEventInfo *event, const uint8_t *payload)
+{
+    uint8_t bytes[MXL_DATA_FORMAT_GRAIN_SIZE];
+    mxlEventInfo wanted;
+
+    test_make_event(event->timestamp, &wanted, bytes);
+    wanted.index = event->index;
+    return memcmp(event, &wanted, sizeof wanted) == 0 &&
+           memcmp(payload, bytes, wanted.eventSize) == 0;
+}
+
+void test_write_events(mxlFlowWriter writer, uint64_t first, uint64_t end)
+{
+    mxlEventInfo event;
+    uint8_t *payload;
+
+    for (uint64_t number = first; number < end; number++) {
+        assert_ok(mxlFlowWriterOpenEvent(writer, &event, &payload));
+        test_make_event(number, &event, payload);
+        assert_ok(mxlFlowWriterCommitEvent(writer, &event));
+    }
+}
+
+void test_expect_events(mxlFlowReader reader, uint64_t first, uint64_t end)
+{
+    mxlEventInfo event;
+    uint8_t *payload;
+
+    for (uint64_t number = first; number < end; number++) {
+        assert_ok(mxlFlowReaderGetEventNonBlocking(reader, &event, &payload));
+        assert_int_equal(event.timestamp, number);
+        assert_true(test_event_is_right(&event, payload));
+    }
+}

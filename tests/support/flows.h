@@ -15,6 +15,7 @@
 const char *test_video_def(unsigned width, unsigned height);
 const char *test_audio_def(unsigned channels);
 const char *test_data_def(void);
+const char *test_event_def(unsigned slots);
 
 /* A copy of `definition` with `key` set to the JSON text `value`, or without it if that is NULL. */
 const char *test_def_with(const char *definition, const char *key, const char *value);
@@ -55,3 +56,14 @@ void test_write_samples(mxlFlowWriter writer, uint64_t index, size_t count);
 /* Reads [index - count, index), and fails unless it is all written samples, or all silence. */
 void test_expect_samples(mxlFlowReader reader, uint64_t index, size_t count);
 void test_expect_silence(mxlFlowReader reader, uint64_t index, size_t count);
+
+/*
+ * Event `number` has that timestamp, and a type, size and payload that follow from it. Of every
+ * eight, the last three are the fragments of one event.
+ */
+void test_make_event(uint64_t number, mxlEventInfo *event, uint8_t *payload);
+bool test_event_is_right(const mxlEventInfo *event, const uint8_t *payload);
+
+/* These write the events [first, end), and read them as the reader's next. */
+void test_write_events(mxlFlowWriter writer, uint64_t first, uint64_t end);
+void test_expect_events(mxlFlowReader reader, uint64_t first, uint64_t end);

@@ -87,7 +87,6 @@ struct demo_check demo_payload_check(const struct flow_info *info, uint64_t posi
         [STORAGE_DISCRETE] = check_grain,
         [STORAGE_CONTINUOUS] = check_samples,
     };
-    _Static_assert(COUNT_OF(checks) == STORAGE_COUNT, "each storage can be checked");
 
     return checks[format_storage(&info->format)](info, position, range);
 }
