@@ -266,6 +266,25 @@ static void test_a_target_need_not_know_its_initiator(void **state)
     close_pair();
 }
 
+/* The shim answers a stranger from an endpoint of its own, and efa aborts if that has no queue. */
+static void test_an_answer_that_fails_on_efa_does_not_abort_the_target(void **state)
+{
+    setenv("WEFT_SHIM_PEER_TIMEOUT", "1", 1);
+    struct fi_info *hints = hints_for("efa", "writedata=enosys");
+
+    node_open(&a, hints);
+    standin_use("efa", "writedata=enosys,event_errors=100");
+    node_open(&b, hints);
+    ofi_library()->freeinfo(hints);
+    node_connect(&a, &b);
+    b.other = &a;
+
+    NODE_POST(&a, try_write(&a, 0));
+    assert_arrival(&b, node_next(&b, b.rx), 0);
+    assert_int_equal(node_next(&a, a.tx).err, FI_EOPNOTSUPP);
+    close_pair();
+}
+
 static void test_a_peer_without_the_shim_is_named_as_the_cause(void **state)
 {
     setenv("WEFT_SHIM_PEER_TIMEOUT", "1", 1);
@@ -409,6 +428,7 @@ TEST_MAIN(cmocka_unit_test(test_data_lands_before_its_completion_and_in_order),
           cmocka_unit_test(test_past_1024_writes_in_flight_a_post_must_be_repeated),
           cmocka_unit_test(test_a_promised_send_after_write_order_holds),
           cmocka_unit_test(test_a_target_need_not_know_its_initiator),
+          cmocka_unit_test(test_an_answer_that_fails_on_efa_does_not_abort_the_target),
           cmocka_unit_test(test_a_peer_without_the_shim_is_named_as_the_cause),
           cmocka_unit_test(test_device_memory_is_not_touched),
           cmocka_unit_test(test_many_threads_lose_nothing),

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "diagnose/shim/emulate/objects.h"
 #include "diagnose/shim/real.h"
+#include "libfabric/quirks.h"
 
 /* An answer may wait for a connection. Until URGENT_NS, it holds the program's completions back. */
 #define URGENT_NS NS_PER_S
@@ -18,6 +19,7 @@
 struct reply_endpoint {
     struct fid_av *av;
     struct fid_cq *cq;
+    struct fid_eq *eq; /* if the provider would abort without */
     struct fid_ep *ep;
 };
 
@@ -31,12 +33,20 @@ struct shim_answer {
 static void close_reply_endpoint(struct reply_endpoint *reply)
 {
     struct fid *const fids[] = {(struct fid *)reply->ep, (struct fid *)reply->cq,
-                                (struct fid *)reply->av};
+                                (struct fid *)reply->eq, (struct fid *)reply->av};
 
     for (size_t i = 0; i < COUNT_OF(fids); i++)
         if (fids[i])
             fi_close(fids[i]);
     free(reply);
+}
+
+static bool open_events(const struct shim_domain *domain, struct reply_endpoint *reply)
+{
+    struct fi_eq_attr attr = {.size = 8, .wait_obj = FI_WAIT_NONE};
+
+    return fi_eq_open(domain->fabric, &attr, &reply->eq, NULL) == 0 &&
+           fi_ep_bind(reply->ep, &reply->eq->fid, 0) == 0;
 }
 
 static bool open_parts(const struct shim_endpoint *endpoint, struct reply_endpoint *reply,
@@ -46,13 +56,15 @@ static bool open_parts(const struct shim_endpoint *endpoint, struct reply_endpoi
     const struct fi_ops_domain *real = domain->ops.real;
     struct fi_av_attr av_attr = {.type = domain->info->domain_attr->av_type};
     struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_CONTEXT};
+    const struct ofi_quirks *quirks = ofi_quirks_of(domain->info->fabric_attr->prov_name);
 
+    ofi_quirks_shorten_queues(quirks, info);
     return real->av_open(domain->fid, &av_attr, &reply->av, NULL) == 0 &&
            real->cq_open(domain->fid, &cq_attr, &reply->cq, NULL) == 0 &&
            real->endpoint(domain->fid, info, &reply->ep, NULL) == 0 &&
            fi_ep_bind(reply->ep, &reply->av->fid, 0) == 0 &&
            fi_ep_bind(reply->ep, &reply->cq->fid, FI_TRANSMIT | FI_RECV) == 0 &&
-           fi_enable(reply->ep) == 0;
+           (!quirks->aborts_without_eq || open_events(domain, reply)) && fi_enable(reply->ep) == 0;
 }
 
 /* The program's source address may name a port, which is taken. */
@@ -139,6 +151,8 @@ bool answer_advance(struct shim_endpoint *endpoint)
 
     if (endpoint->reply && fi_cq_read(endpoint->reply->cq, &unused, 1) == -FI_EAVAIL)
         fi_cq_readerr(endpoint->reply->cq, memset(&unused, 0, sizeof unused), 0);
+    if (endpoint->reply && endpoint->reply->eq)
+        fi_eq_readerr(endpoint->reply->eq, &(struct fi_eq_err_entry){0}, 0);
 
     for (struct shim_answer *answer = LIST_FIRST(&endpoint->answers), *next; answer;
          answer = next) {
