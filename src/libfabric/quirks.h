@@ -11,10 +11,14 @@
 
 #include "base/util.h"
 
+/* Not in libfabric's public headers, but ofi_rxm passes it to verbs, from 1.17 to 2.6 at least. */
+#define OFI_MR_NOCACHE (UINT64_C(1) << 60)
+
 struct ofi_quirks {
     const char *provider;
     uint64_t caps;       /* to ask for as well */
     int refused_mr_mode; /* that links must not accept */
+    uint64_t mr_flags;   /* to register memory with */
     bool aborts_without_eq;
 
     size_t queue_size;      /* the most entries to ask for in each direction, or 0 */
@@ -65,11 +69,13 @@ static inline const struct ofi_quirks *ofi_quirks_of(const char *provider)
         },
         {
             .provider = "verbs",
+            .mr_flags = OFI_MR_NOCACHE, /* or a closed key stays valid, and its memory locked */
             .queue_size = 128, /* 1.17 reserves room in the completion queue for each receive */
             .listens_on_one_device = true,
         },
         {
             .provider = "verbs;ofi_rxm",
+            .mr_flags = OFI_MR_NOCACHE,
             .largest_message = 16384, /* it answers a larger one, even on a closed connection */
             .listens_on_one_device = true,
             .needs_shared_receives = true,

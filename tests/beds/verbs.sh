@@ -16,6 +16,12 @@ bursts() {
         "$WEFT_BUILD/test/test-fabrics-sdk_protocol" bursts_of_slices_have_the_right_counts
 }
 
+# on_channels PROVIDER CASE: of tests/link/channels.c. Freed memory is spoilt, so that its use shows.
+on_channels() {
+    MALLOC_PERTURB_=165 WEFT_TEST_PROVIDER=$1 WEFT_TEST_NODE=$node expect 0 \
+        "$WEFT_BUILD/test/test-link-channels" "$2"
+}
+
 test_every_byte_is_right() {
     checks_every_byte verbs "${briefly[@]}" # it finds a device's address itself
     holds out '.flows[0].sender.path == "remote write"'
@@ -72,6 +78,15 @@ test_with_no_locked_memory_the_limit_is_named() {
     done
 }
 
+test_a_closed_key_opens_nothing() {
+    on_channels verbs a_closed_key_opens_nothing
+    on_channels 'verbs;ofi_rxm' a_closed_key_opens_nothing
+}
+
+test_rxm_closes_with_a_message_unread() {
+    on_channels 'verbs;ofi_rxm' a_channel_closes_with_a_message_unread
+}
+
 heals() {
     start_bed verbs "$WEFT_BUILD/test/bed" --provider "$@" --node $node --rate 5 --history 1000 \
         kill-target:0.5 kill-initiator:0.5 stop-target:2 stop-initiator:2
@@ -106,10 +121,10 @@ test_links_heal_under_rxm() {
 run_all() {
     local case status failed=0 skipped=0
     for case in $(compgen -A function test_); do
-        status=0
+        status=0 SECONDS=0
         timeout 400 bash "$0" "${case#test_}" || status=$?
         case $status in
-        0) echo "ok: ${case#test_}" ;;
+        0) echo "ok: ${case#test_} ($SECONDS s)" ;;
         77) echo "skipped: ${case#test_}" && skipped=1 ;;
         *) echo "FAILED: ${case#test_}" && failed=1 ;;
         esac

@@ -7,7 +7,7 @@ pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl)
 weft_c_tests(tls LIBRARIES weft_base mxl PkgConfig::OPENSSL)
 
 # These drive real links through the Fabrics API, with the fixture of tests/fabrics.
-foreach(name authentication nics providers shared_cq)
+foreach(name authentication channels nics providers shared_cq)
   weft_c_tests(${name} LIBRARIES weft_fabrics_fixture weft_link weft_standin_support LABELS fabric)
 endforeach()
 weft_c_tests(direct LIBRARIES weft_fabrics_fixture weft_link)

@@ -77,7 +77,8 @@ static int register_region(struct ofi_domain *domain, struct fid_ep *ep,
     /* Among thousands of random keys of 32 bits, as on cxi, two are now and then the same. */
     for (int tries = key ? 1 : 3; tries > 0 && result == -FI_ENOKEY; tries--)
         result = fi_mr_reg(domain->fid, region->base, region->size, access, 0,
-                           key ? key : random_key(domain->provider), 0, mr, NULL);
+                           key ? key : random_key(domain->provider),
+                           domain->provider->quirks->mr_flags, mr, NULL);
     if (result != 0) {
         *mr = NULL;
         return result;
