@@ -441,6 +441,22 @@ static void test_landing_samples_push_the_head_out_of_their_way(void **state)
     end();
 }
 
+static void test_an_empty_block_leaves_no_old_samples_where_it_leaps(void **state)
+{
+    weft_flow_view view;
+
+    begin(test_audio_def(2));
+    test_write_samples(flow.writer, REACH, REACH);
+    test_write_samples(flow.writer, SAMPLES, REACH);
+    assert_true(weft_ring_land_samples(ring, KEY(SAMPLES + 300), 0, NULL));
+    commit_samples(SAMPLES + 300, 300);
+
+    test_expect_silence(flow.reader, SAMPLES + 300, 300);
+    assert_ok(weft_flow_read_begin(flow.reader, SAMPLES + 300, 300, &view));
+    assert_true(view.lost && view.count == 300);
+    end();
+}
+
 static void test_first_commit_hides_what_later_landings_overwrote(void **state)
 {
     begin(test_audio_def(2));
@@ -659,6 +675,7 @@ TEST_MAIN(
     cmocka_unit_test(test_no_count_is_ever_another_laps),
     cmocka_unit_test(test_landed_samples_survive_a_later_commit),
     cmocka_unit_test(test_landing_samples_push_the_head_out_of_their_way),
+    cmocka_unit_test(test_an_empty_block_leaves_no_old_samples_where_it_leaps),
     cmocka_unit_test(test_first_commit_hides_what_later_landings_overwrote),
     cmocka_unit_test(test_rewind_silences_every_sample),
     cmocka_unit_test(test_arrival_cannot_be_opened_once_a_claim_has_had_its_slot),
