@@ -171,6 +171,16 @@ test_a_url_is_played() {
     expect 0 weft play d "file://$PWD/clip.mkv" --json
     holds out '.units == 5'
     refuses 1 "Protocol not found" play d nonesuch://clip
+    seq 20000 >clip.sw
+    refuses 1 "is in no format that FFmpeg recognises" play d "file://$PWD/clip.sw"
+}
+
+test_a_transport_stream_is_joined_over_udp() {
+    [ -n "${WEFT_TEST_IS_ISOLATED:-}" ] || skip "network namespaces are not allowed here"
+    ffmpeg -v error -nostdin -re -f lavfi -i testsrc2=s=96x64:r=25:d=60 -g 5 \
+        -f mpegts 'udp://127.0.0.1:9000?pkt_size=1316' &
+    expect 0 weft play d 'udp://127.0.0.1:9000?timeout=60000000' --count 5 --json
+    holds out '.format == "96x64p25 v210" and .units == 5'
 }
 
 test_a_late_pipe_moves_all_flows_alike() {
@@ -214,4 +224,5 @@ test_without_the_module_raw_media_plays_and_a_clip_gets_the_remedy() {
     round_trip raw copy "${small[@]}"
 }
 
+try_to_isolate "$@"
 run_case "$@"

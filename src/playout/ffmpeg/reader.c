@@ -84,10 +84,14 @@ static enum clip_status probe_input(struct clip_reader *reader, const AVInputFor
 /* A URL's protocol may be its format too, as RTSP's is, so FFmpeg has had its name to go by. */
 static bool is_guess(const AVFormatContext *format)
 {
-    return !(format->iformat->flags & AVFMT_NOFILE) &&
-           (format->probe_score <= AVPROBE_SCORE_RETRY ||
-            format->probe_score == AVPROBE_SCORE_EXTENSION ||
-            format->iformat == av_find_input_format("tty"));
+    const AVInputFormat *found = format->iformat;
+    /* The first datagrams of a transport stream get the same score as an ending does. */
+    const bool went_by_ending = format->probe_score == AVPROBE_SCORE_EXTENSION &&
+                                found->extensions && av_match_ext(format->url, found->extensions);
+
+    return !(found->flags & AVFMT_NOFILE) &&
+           (format->probe_score <= AVPROBE_SCORE_RETRY || went_by_ending ||
+            found == av_find_input_format("tty"));
 }
 
 enum clip_status reader_open(struct clip_reader *reader)
