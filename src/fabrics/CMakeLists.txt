@@ -5,7 +5,8 @@ target_link_libraries(weft_protocol PUBLIC mxl weft_format)
 
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
 add_library(mxl-fabrics SHARED
-  endpoints.c identity.c info.c initiator.c instance.c interfaces.c report.c route.c settings.c target.c
+  endpoints.c identity.c info.c initiator.c instance.c interfaces.c lane_in.c lane_out.c
+  report.c route.c route_lane.c settings.c target.c
   sdk/receiver.c sdk/regions.c sdk/sender.c sdk/writer.c)
 add_library(mxl::mxl-fabrics ALIAS mxl-fabrics)
 target_link_libraries(mxl-fabrics PUBLIC mxl PRIVATE weft_protocol weft_link PkgConfig::UUID)

@@ -165,6 +165,10 @@ mxlStatus endpoints_open(struct listening_endpoints *endpoints, const struct set
         return status;
 
     endpoints->owner = getpid();
+    if (!ring && !identity_make(&endpoints->identity))
+        return MXL_ERR_INTERNAL;
+    if (!ring)
+        return listen_on_network(endpoints, settings) ? MXL_STATUS_OK : MXL_ERR_NO_FABRIC;
     if (!identity_open(&endpoints->identity, ring, settings))
         return errno == EACCES || errno == EROFS ? MXL_ERR_PERMISSION_DENIED : MXL_ERR_INTERNAL;
     if (!(is_on_host(settings) ? listen_on_host(endpoints)
@@ -190,6 +194,32 @@ void endpoints_close(struct listening_endpoints *endpoints)
     ofi_passive_close(&endpoints->passive);
     ofi_providers_close(&endpoints->providers);
     *endpoints = ENDPOINTS_CLOSED;
+}
+
+struct listener_config endpoints_listener_config(struct listening_endpoints *endpoints,
+                                                 const struct settings *settings,
+                                                 struct poller *poller)
+{
+    struct listener_config config = {
+        .socket = endpoints->socket,
+        .provider_names = endpoints->names,
+        .port = endpoints->port,
+        .writes = settings->writes,
+        .direct = settings->direct,
+        .resources = {.node = settings->node,
+                      .poller = poller,
+                      .providers = &endpoints->providers,
+                      .passive = &endpoints->passive,
+                      .queue_depth = settings->queue_depth,
+                      .encrypt = settings->encrypt,
+                      .dscp = (uint8_t)settings->dscp},
+    };
+    struct net_address node;
+
+    if (net_is_local(config.resources.node, &node) && net_is_wildcard(&node))
+        config.resources.node = "";
+    memcpy(config.secret, endpoints->identity.secret, sizeof config.secret);
+    return config;
 }
 
 void endpoints_describe(const struct listening_endpoints *endpoints,

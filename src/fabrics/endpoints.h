@@ -7,6 +7,7 @@
 #include "fabrics/identity.h"
 #include "fabrics/info.h"
 #include "link/handshake.h"
+#include "link/listener.h"
 #include "link/ofi/passive.h"
 
 struct listening_endpoints {
@@ -24,10 +25,19 @@ struct listening_endpoints {
 
 #define ENDPOINTS_CLOSED ((struct listening_endpoints){.identity.fd = -1, .socket = -1})
 
-/* `settings` must outlive the endpoints. Close them even if opening fails. */
+/*
+ * `settings` must outlive the endpoints. Close them even if opening fails. A lane has no `ring`, so
+ * its identity is not stored; nor does it listen on a Unix socket, which a crash would leave
+ * behind.
+ */
 mxlStatus endpoints_open(struct listening_endpoints *endpoints, const struct settings *settings,
                          const struct weft_ring *ring, struct poller *poller);
 void endpoints_close(struct listening_endpoints *endpoints);
+
+/* All of a listener's configuration but its media, its pool and its hooks. */
+struct listener_config endpoints_listener_config(struct listening_endpoints *endpoints,
+                                                 const struct settings *settings,
+                                                 struct poller *poller);
 
 /*
  * Fills in all of a target info but its regions. On a connectionless provider, the address for the

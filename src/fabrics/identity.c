@@ -138,6 +138,15 @@ bool identity_open(struct identity *identity, const struct weft_ring *ring,
     return true;
 }
 
+bool identity_make(struct identity *identity)
+{
+    *identity = (struct identity){.fd = -1};
+    if (!random_fill(identity->secret, sizeof identity->secret))
+        return false;
+    derive_id(identity);
+    return true;
+}
+
 bool identity_save(const struct identity *identity)
 {
     uint8_t bytes[FILE_SIZE];

@@ -18,6 +18,7 @@ struct identity {
 /* These set the last error. */
 bool identity_open(struct identity *identity, const struct weft_ring *ring,
                    const struct settings *settings);
+bool identity_make(struct identity *identity); /* one that is not stored */
 bool identity_save(const struct identity *identity);
 void identity_close(struct identity *identity);
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "fabrics/instance.h"
+#include "fabrics/lane_out.h"
 #include "fabrics/route.h"
 #include "fabrics/settings.h"
 #include "fabrics/weft/messages.h"
@@ -20,6 +21,7 @@ struct mxlFabricsInitiator_t {
     struct link_memory slots, no_slots;
     uint8_t format[FORMAT_WIRE_SIZE];
     TAILQ_HEAD(, target_route) routes;
+    struct route_lane lane; /* if it is on one, it has no poller or providers */
 };
 
 /* ---- Setting up ---- */
@@ -66,17 +68,15 @@ static bool list_slots(mxlFabricsInitiator initiator)
     return true;
 }
 
-/* Checks the provider and the node now, so that a wrong one fails Setup and not each link. */
-static bool check_interface(mxlFabricsInitiator initiator)
+static mxlStatus open_flow(mxlFabricsInitiator initiator, mxlFlowReader reader)
 {
-    struct settings *settings = &initiator->settings;
-    struct net_address node;
+    const mxlStatus status = weft_ring_of_reader(reader, &initiator->ring);
+    if (status != MXL_STATUS_OK)
+        return status;
 
-    if (net_is_local(settings->node, &node) && net_is_wildcard(&node))
-        settings->node[0] = '\0';
-    return settings_need_no_fabric(settings) ||
-           ofi_providers_get(&initiator->providers, settings_main_provider(settings),
-                             settings->node) != NULL;
+    initiator->shape = weft_ring_shape(initiator->ring);
+    format_encode(initiator->shape, initiator->format);
+    return list_slots(initiator) ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
 static mxlStatus open_initiator(mxlFabricsInitiator initiator,
@@ -85,16 +85,13 @@ static mxlStatus open_initiator(mxlFabricsInitiator initiator,
     mxlStatus status = settings_read(&config->interface, options, &initiator->settings);
 
     if (status == MXL_STATUS_OK)
-        status = weft_ring_of_reader(config->reader, &initiator->ring);
+        status = open_flow(initiator, config->reader);
     if (status != MXL_STATUS_OK)
         return status;
 
-    initiator->shape = weft_ring_shape(initiator->ring);
-    format_encode(initiator->shape, initiator->format);
-    if (!check_interface(initiator))
+    if (!settings_check_interface(&initiator->settings, &initiator->providers))
         return MXL_ERR_NO_FABRIC;
-    return poller_open(&initiator->poller) && list_slots(initiator) ? MXL_STATUS_OK
-                                                                    : MXL_ERR_INTERNAL;
+    return poller_open(&initiator->poller) ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
 mxlStatus mxlFabricsCreateInitiator(mxlFabricsInstance fabrics, mxlFabricsInitiator *initiator)
@@ -114,19 +111,36 @@ mxlStatus mxlFabricsDestroyInitiator(mxlFabricsInstance fabrics, mxlFabricsIniti
     return member_destroy(fabrics, (struct instance_member *)initiator);
 }
 
+static void begin_set_up(mxlFabricsInitiator initiator)
+{
+    member_undo(&initiator->member);
+    initiator->member.is_set_up = true;
+    initiator->poller.fd = -1;
+    initiator->pool = instance_pool(initiator->member.instance);
+    TAILQ_INIT(&initiator->routes);
+}
+
 mxlStatus mxlFabricsInitiatorSetup(mxlFabricsInitiator initiator,
                                    const mxlFabricsInitiatorConfig *config, const char *options)
 {
     if (!initiator || !config)
         return FAIL(MXL_ERR_INVALID_ARG, "the initiator or its configuration is NULL");
-    member_undo(&initiator->member);
-
-    initiator->member.is_set_up = true;
-    initiator->poller.fd = -1;
-    initiator->pool = instance_pool(initiator->member.instance);
-    TAILQ_INIT(&initiator->routes);
+    begin_set_up(initiator);
 
     const mxlStatus status = open_initiator(initiator, config, options);
+    if (status != MXL_STATUS_OK)
+        member_undo(&initiator->member);
+    return status;
+}
+
+mxlStatus weft_lane_out_add(struct weft_lane_out *lane, mxlFabricsInitiator initiator,
+                            mxlFlowReader reader, struct weft_lane_waker waker)
+{
+    begin_set_up(initiator);
+    initiator->settings = lane->settings;
+    initiator->lane = (struct route_lane){lane, reader, waker};
+
+    const mxlStatus status = open_flow(initiator, reader);
     if (status != MXL_STATUS_OK)
         member_undo(&initiator->member);
     return status;
@@ -156,24 +170,15 @@ static mxlStatus add_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo i
 {
     /* On Weft's protocol, data grains are too small to be worth a write. */
     const bool written = initiator->shape->format.kind == MXL_DATA_FORMAT_VIDEO || !info->has_weft;
-    const struct dialer_config config = {
-        .provider = initiator->settings.provider,
-
-        .writes = initiator->settings.writes,
-        .direct = initiator->settings.direct,
-        .message_size = message_size_for(initiator->shape),
-        .description = initiator->format,
-        .description_size = sizeof initiator->format,
-        .sources = written ? &initiator->slots : &initiator->no_slots,
-        .resources = {.node = initiator->settings.node,
-                      .poller = &initiator->poller,
-                      .providers = &initiator->providers,
-                      .pool = initiator->pool,
-                      .encrypt = initiator->settings.encrypt,
-                      .dscp = (uint8_t)initiator->settings.dscp},
-    };
+    struct dialer_config config =
+        settings_dialer_config(&initiator->settings, &initiator->poller, &initiator->providers);
     struct target_route *route;
 
+    config.message_size = message_size_for(initiator->shape);
+    config.description = initiator->format;
+    config.description_size = sizeof initiator->format;
+    config.sources = written ? &initiator->slots : &initiator->no_slots;
+    config.resources.pool = initiator->pool;
     if (!info->has_weft && initiator->settings.encrypt)
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, which cannot be encrypted", info->name);
@@ -184,7 +189,7 @@ static mxlStatus add_route(mxlFabricsInitiator initiator, mxlFabricsTargetInfo i
         return FAIL(MXL_ERR_UNSUPPORTED_OPERATION,
                     "%s speaks only the MXL SDK's protocol, and %s is turned off", info->name,
                     initiator->settings.writes ? "that" : "remote write, which that needs,");
-    const mxlStatus status = route_open(&config, initiator->ring, info, &route);
+    const mxlStatus status = route_open(&config, &initiator->lane, initiator->ring, info, &route);
     if (status == MXL_STATUS_OK)
         TAILQ_INSERT_TAIL(&initiator->routes, route, siblings);
     return status;

@@ -12,6 +12,7 @@ static void connected(struct target_route *route, weft_link_path path,
     route->refusal = LINK_NOT_REFUSED;
     health_set(&route->health, HEALTH_UP);
     report_connected(&route->report, path, params);
+    route_lane_wake(route);
 }
 
 static void link_up(void *context, struct link_out *link, uint32_t region_count,
@@ -51,6 +52,7 @@ static void link_down(void *context, enum link_refusal refusal, const char *reas
         report_refusal(&route->report, route->info->name, reason, true);
     else
         report_state(&route->report, WEFT_LINK_CONNECTING, reason);
+    route_lane_wake(route);
 }
 
 static mxlStatus open_link(struct target_route *route, const struct dialer_config *common)
@@ -60,6 +62,8 @@ static mxlStatus open_link(struct target_route *route, const struct dialer_confi
 
     config.hooks = &hooks;
     config.context = route;
+    if (route->lane.out)
+        return route_lane_open(route, &config);
     if (!route->info->has_weft) {
         route->sdk = sdk_sender_open(&config, route->info, &route->outbox);
         return route->sdk ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
@@ -72,8 +76,9 @@ static mxlStatus open_link(struct target_route *route, const struct dialer_confi
     return route->dialer ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
-mxlStatus route_open(const struct dialer_config *config, struct weft_ring *ring,
-                     const struct mxlFabricsTargetInfo_t *info, struct target_route **route)
+mxlStatus route_open(const struct dialer_config *config, const struct route_lane *lane,
+                     struct weft_ring *ring, const struct mxlFabricsTargetInfo_t *info,
+                     struct target_route **route)
 {
     struct target_route *opened = calloc(1, sizeof *opened);
     if (!opened)
@@ -86,6 +91,7 @@ mxlStatus route_open(const struct dialer_config *config, struct weft_ring *ring,
     text_copy(status->provider, sizeof status->provider, config->provider);
     opened->health.stall_timeout = ring_duration_ns(weft_ring_shape(ring)) / 3;
     opened->info = info_copy(info);
+    opened->lane = *lane;
 
     const mxlStatus result = opened->info && outbox_init(&opened->outbox, ring, status)
                                  ? open_link(opened, config)
@@ -99,6 +105,7 @@ mxlStatus route_open(const struct dialer_config *config, struct weft_ring *ring,
 
 void route_close(struct target_route *route)
 {
+    circuit_out_close(route->circuit);
     dialer_close(route->dialer);
     sdk_sender_close(route->sdk);
     outbox_free(&route->outbox);
@@ -111,11 +118,14 @@ void route_push(struct target_route *route, const struct transfer *transfer)
     outbox_push(&route->outbox, transfer);
     if (!health_takes_work(&route->health))
         outbox_lose_all(&route->outbox);
-    sender_pump(&route->sender);
+    if (!route->circuit)
+        sender_pump(&route->sender);
 }
 
 static bool has_work(const struct target_route *route)
 {
+    if (route->circuit)
+        return route->outbox.count > 0;
     return route->outbox.count > 0 ||
            (route->dialer ? dialer_busy(route->dialer) : sdk_sender_busy(route->sdk));
 }
@@ -138,10 +148,16 @@ static bool awaits_reply(const struct target_route *route)
     return route->sender.link && (!route->sender.ready || route->outbox.count > 0);
 }
 
+/* Its own dialer, or its lane's. It has neither on the SDK's protocol. */
+static const struct dialer *dialer_of(const struct target_route *route)
+{
+    return route->circuit ? route->lane.out->dialer : route->dialer;
+}
+
 static void update_status(struct target_route *route)
 {
     const enum health_state state = route->health.state;
-    const bool silent = route->dialer && dialer_unanswered(route->dialer);
+    const bool silent = !route->sdk && dialer_unanswered(dialer_of(route));
     const weft_link_state shown =
         state == HEALTH_STALLED || silent ? WEFT_LINK_STALLED : WEFT_LINK_CONNECTED;
 
@@ -152,22 +168,22 @@ static void update_status(struct target_route *route)
 
 void route_step(struct target_route *route, uint64_t now, bool sweep)
 {
-    uint64_t progress;
-
-    if (route->dialer) {
+    if (route->circuit) {
+        route_lane_pump(route);
+    } else if (route->dialer) {
         do {
             dialer_step(route->dialer, now, sweep, awaits_reply(route));
             sweep = false;
         } while (sender_pump(&route->sender));
         dialer_flush(route->dialer);
-        progress = dialer_progress(route->dialer);
-        route->health.round_trip = dialer_round_trip(route->dialer);
     } else {
         sdk_sender_step(route->sdk, now, sweep);
-        progress = sdk_sender_progress(route->sdk);
     }
 
-    health_update(&route->health, has_work(route), progress, now);
+    route->health.round_trip = route->sdk ? 0 : dialer_round_trip(dialer_of(route));
+    health_update(&route->health, has_work(route),
+                  route->sdk ? sdk_sender_progress(route->sdk) : dialer_progress(dialer_of(route)),
+                  now);
     if (!health_takes_work(&route->health))
         outbox_lose_all(&route->outbox);
     update_status(route);
@@ -176,6 +192,9 @@ void route_step(struct target_route *route, uint64_t now, bool sweep)
 
 uint64_t route_deadline(struct target_route *route, uint64_t now)
 {
+    if (route->circuit)
+        return health_deadline(&route->health);
+
     const uint64_t link = route->dialer ? dialer_deadline(route->dialer, now, awaits_reply(route))
                                         : sdk_sender_deadline(route->sdk, now);
 

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "fabrics/info.h"
-#include "link/backend.h"
+#include "link/ofi/provider.h"
 
 enum {
     QUEUE_DEPTH_MAX = 1 << 20
@@ -137,4 +137,29 @@ bool settings_need_no_fabric(const struct settings *settings)
 
     return !backend_choose(settings_main_provider(settings), flags)
                 ->needs_libfabric(settings->node);
+}
+
+bool settings_check_interface(struct settings *settings, struct ofi_providers *providers)
+{
+    struct net_address node;
+
+    if (net_is_local(settings->node, &node) && net_is_wildcard(&node))
+        settings->node[0] = '\0';
+    return settings_need_no_fabric(settings) ||
+           ofi_providers_get(providers, settings_main_provider(settings), settings->node) != NULL;
+}
+
+struct dialer_config settings_dialer_config(const struct settings *settings, struct poller *poller,
+                                            struct ofi_providers *providers)
+{
+    return (struct dialer_config){
+        .provider = settings->provider,
+        .writes = settings->writes,
+        .direct = settings->direct,
+        .resources = {.node = settings->node,
+                      .poller = poller,
+                      .providers = providers,
+                      .encrypt = settings->encrypt,
+                      .dscp = (uint8_t)settings->dscp},
+    };
 }

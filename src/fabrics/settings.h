@@ -5,8 +5,7 @@
 
 #include <mxl/fabrics.h>
 
-#include "link/link.h"
-#include "link/net.h"
+#include "link/dialer.h"
 
 struct settings {
     char provider[LINK_NAME_MAX]; /* "": any */
@@ -28,6 +27,13 @@ static inline const char *settings_main_provider(const struct settings *settings
 
 /* Whether links with these settings can work without libfabric, which is then not loaded. */
 bool settings_need_no_fabric(const struct settings *settings);
+
+/* Checks the provider and the node now, so that a wrong one fails Setup and not each link. */
+bool settings_check_interface(struct settings *settings, struct ofi_providers *providers);
+
+/* What a dialer's configuration takes from the settings. */
+struct dialer_config settings_dialer_config(const struct settings *settings, struct poller *poller,
+                                            struct ofi_providers *providers);
 
 /* libfabric's name for one of MXL's providers; "any"; or NULL. */
 const char *provider_name(mxlFabricsProvider provider);

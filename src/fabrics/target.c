@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "fabrics/endpoints.h"
 #include "fabrics/instance.h"
+#include "fabrics/lane_in.h"
 #include "fabrics/sdk/receiver.h"
 #include "fabrics/weft/messages.h"
 #include "fabrics/weft/receiver.h"
@@ -30,9 +31,21 @@ struct mxlFabricsTarget_t {
     struct receiver receiver;
     struct sdk_receiver *sdk; /* NULL if that protocol is not served */
     bool just_delivered;
+
+    /* On a lane it has these, and no poller, endpoints or listener. */
+    struct circuit_in *circuit;
+    struct weft_lane_waker waker;
 };
 
 /* ---- The listener's hooks ---- */
+
+static void wake(void *context)
+{
+    const struct weft_lane_waker *waker = &((mxlFabricsTarget)context)->waker;
+
+    if (waker->wake)
+        waker->wake(waker->context);
+}
 
 static bool check_format(void *context, const uint8_t *description, size_t size)
 {
@@ -56,6 +69,7 @@ static void link_up(void *context, struct link_in *link, const struct link_param
     receiver_attach(&target->receiver, link, params->writes);
     report_connected(&target->report, params->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
                      params);
+    wake(target);
 }
 
 static void link_down(void *context, const char *reason)
@@ -67,6 +81,7 @@ static void link_down(void *context, const char *reason)
     receiver_detach(&target->receiver);
     inbox_unreserve(&target->inbox);
     sdk_receiver_reopen(target->sdk);
+    wake(target);
 }
 
 static void refused(void *context, const char *peer, const char *reason)
@@ -75,7 +90,10 @@ static void refused(void *context, const char *peer, const char *reason)
 
     report_refusal(&target->report, peer, reason,
                    target->report.status.state != WEFT_LINK_CONNECTED);
+    wake(target);
 }
+
+static const struct listener_hooks hooks = {check_format, admit, link_up, link_down, refused};
 
 /* ---- Setting up ---- */
 
@@ -85,6 +103,8 @@ static void close_target(void *whole)
 
     sdk_receiver_close(target->sdk);
     target->sdk = NULL;
+    target->waker.wake = NULL;
+    circuit_in_close(target->circuit);
     listener_close(target->listener);
     free((void *)target->payloads.regions);
     endpoints_close(&target->endpoints);
@@ -111,32 +131,14 @@ static bool list_payloads(mxlFabricsTarget target)
 
 static bool start_listener(mxlFabricsTarget target)
 {
-    static const struct listener_hooks hooks = {check_format, admit, link_up, link_down, refused};
-    struct listener_config config = {
-        .socket = target->endpoints.socket,
-        .provider_names = target->endpoints.names,
+    struct listener_config config =
+        endpoints_listener_config(&target->endpoints, &target->settings, &target->poller);
 
-        .port = target->endpoints.port,
-        .writes = target->settings.writes,
-        .direct = target->settings.direct,
-        .message_size = message_size_for(target->inbox.shape),
-        .memory = &target->payloads,
-        .resources = {.node = target->settings.node,
-                      .poller = &target->poller,
-                      .providers = &target->endpoints.providers,
-                      .pool = target->pool,
-                      .passive = &target->endpoints.passive,
-                      .queue_depth = target->settings.queue_depth,
-                      .encrypt = target->settings.encrypt,
-                      .dscp = (uint8_t)target->settings.dscp},
-        .hooks = &hooks,
-        .context = target,
-    };
-    struct net_address node;
-
-    if (net_is_local(config.resources.node, &node) && net_is_wildcard(&node))
-        config.resources.node = "";
-    memcpy(config.secret, target->endpoints.identity.secret, sizeof config.secret);
+    config.message_size = message_size_for(target->inbox.shape);
+    config.memory = &target->payloads;
+    config.resources.pool = target->pool;
+    config.hooks = &hooks;
+    config.context = target;
     target->listener = listener_open(&config);
     return target->listener != NULL;
 }
@@ -158,14 +160,9 @@ static void serve_sdk_protocol(mxlFabricsTarget target, struct mxlFabricsTargetI
                  target->report.name, weft_last_error());
 }
 
-static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
-                             const char *options, mxlFabricsTargetInfo *info)
+static mxlStatus open_flow(mxlFabricsTarget target, mxlFlowWriter writer)
 {
-    struct mxlFabricsTargetInfo_t described = {0};
-    mxlStatus status = settings_read(&config->interface, options, &target->settings);
-
-    if (status == MXL_STATUS_OK)
-        status = weft_ring_of_writer(config->writer, &target->ring);
+    const mxlStatus status = weft_ring_of_writer(writer, &target->ring);
     if (status != MXL_STATUS_OK)
         return status;
 
@@ -174,12 +171,26 @@ static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConf
     target->receiver.inbox = &target->inbox;
     report_init(&target->report, "target", target->inbox.shape, WEFT_LINK_LISTENING,
                 clock_now_ns());
+    return list_payloads(target) ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
+}
+
+static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
+                             const char *options, mxlFabricsTargetInfo *info)
+{
+    struct mxlFabricsTargetInfo_t described = {0};
+    mxlStatus status = settings_read(&config->interface, options, &target->settings);
+
+    if (status == MXL_STATUS_OK)
+        status = open_flow(target, config->writer);
+    if (status != MXL_STATUS_OK)
+        return status;
+
     if (!poller_open(&target->poller))
         return MXL_ERR_INTERNAL;
     status = endpoints_open(&target->endpoints, &target->settings, target->ring, &target->poller);
     if (status != MXL_STATUS_OK)
         return status;
-    if (!list_payloads(target) || !start_listener(target))
+    if (!start_listener(target))
         return MXL_ERR_INTERNAL;
 
     if (target->settings.sdk_protocol && target->inbox.shape->storage != STORAGE_EVENTS)
@@ -209,23 +220,50 @@ mxlStatus mxlFabricsDestroyTarget(mxlFabricsInstance fabrics, mxlFabricsTarget t
     return member_destroy(fabrics, (struct instance_member *)target);
 }
 
+static void begin_set_up(mxlFabricsTarget target)
+{
+    member_undo(&target->member);
+    target->member.is_set_up = true;
+    target->poller.fd = -1;
+    target->pool = instance_pool(target->member.instance);
+    target->endpoints = ENDPOINTS_CLOSED;
+}
+
 mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetConfig *config,
                                 const char *options, mxlFabricsTargetInfo *info)
 {
     if (!target || !config || !info)
         return FAIL(MXL_ERR_INVALID_ARG,
                     "the target, its configuration or the place for its info is NULL");
-    member_undo(&target->member);
-
-    target->member.is_set_up = true;
-    target->poller.fd = -1;
-    target->pool = instance_pool(target->member.instance);
-    target->endpoints = ENDPOINTS_CLOSED;
+    begin_set_up(target);
 
     const mxlStatus status = open_target(target, config, options, info);
     if (status != MXL_STATUS_OK)
         member_undo(&target->member);
     return status;
+}
+
+mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target, mxlFlowWriter writer,
+                           struct weft_lane_waker waker)
+{
+    struct circuit_in_config config = {
+        .memory = &target->payloads, .hooks = &hooks, .readable = wake, .context = target};
+
+    begin_set_up(target);
+    target->waker = waker;
+    if (open_flow(target, writer) == MXL_STATUS_OK) {
+        memcpy(config.name, target->inbox.shape->id, sizeof config.name);
+        target->circuit = circuit_in_open(lane_in_demux(lane), &config);
+    }
+    if (target->circuit)
+        return MXL_STATUS_OK;
+    member_undo(&target->member);
+    return MXL_ERR_INTERNAL;
+}
+
+bool weft_lane_in_stop(mxlFabricsTarget target)
+{
+    return !target->circuit || circuit_in_stop(target->circuit);
 }
 
 /* ---- Reading ---- */
@@ -243,21 +281,34 @@ static void sweep(mxlFabricsTarget target, uint64_t now)
     listener_sweep(target->listener, now);
 }
 
+static bool receive(mxlFabricsTarget target, struct arrival *arrival)
+{
+    const enum receiver_result result = receiver_next(&target->receiver, arrival);
+
+    if (result == RECEIVER_FAULT) {
+        weft_log(WEFT_LOG_WARNING, "%s: %s", target->report.name, weft_last_error());
+        if (target->circuit)
+            circuit_in_fail(target->circuit, weft_last_error());
+        else
+            listener_drop(target->listener, weft_last_error());
+    }
+    return result == RECEIVER_ARRIVAL;
+}
+
 static bool take(mxlFabricsTarget target, bool swept, uint64_t now, struct arrival *arrival)
 {
     listener_poll(target->listener);
-
-    const enum receiver_result result = receiver_next(&target->receiver, arrival);
-    if (result == RECEIVER_FAULT) {
-        weft_log(WEFT_LOG_WARNING, "%s: %s", target->report.name, weft_last_error());
-        listener_drop(target->listener, weft_last_error());
-    }
-    return result == RECEIVER_ARRIVAL || sdk_receiver_next(target->sdk, swept, now, arrival);
+    return receive(target, arrival) || sdk_receiver_next(target->sdk, swept, now, arrival);
 }
 
 /* Looks for an arrival before it sweeps, for latency; but never twice in a row, so sweeps go on. */
 static bool step(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
+    if (target->circuit) {
+        report_tick(&target->report, now);
+        return receive(target, arrival);
+    }
+
     const bool looked = !target->just_delivered;
     bool arrived = looked && take(target, false, now, arrival);
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -39,17 +40,21 @@ static enum attempt_result malformed(const char *frame)
 }
 
 enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dialer_config *config,
-                                  struct attempt_plan *plan, int fd)
+                                  struct attempt_plan *plan, int fd, int spare)
 {
     FRAME(hello, FRAME_HELLO);
 
-    *attempt = (struct link_attempt){.config = config, .plan = plan};
+    *attempt = (struct link_attempt){.config = config, .plan = plan, .spare = spare};
     attempt->setup = (struct channel_setup){
         .resources = &config->resources, .provider = attempt->params.provider, .peer = config->to};
     net_local_address(fd, &attempt->setup.local);
     tcp_mark(fd, config->resources.dscp);
+    if (spare >= 0) {
+        attempt->setup.spare = &attempt->spare;
+        net_peer_address(fd, &attempt->setup.peer);
+    }
     control_open(&attempt->control, fd, config->resources.poller);
-    net_text(&config->to, attempt->params.peer);
+    net_text(&attempt->setup.peer, attempt->params.peer);
     if (!random_fill(attempt->nonces.dialler, HANDSHAKE_NONCE_SIZE))
         return ATTEMPT_BROKEN;
 
@@ -64,8 +69,16 @@ enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dia
     return ATTEMPT_OK;
 }
 
+static void close_spare(struct link_attempt *attempt)
+{
+    if (attempt->spare >= 0)
+        close(attempt->spare);
+    attempt->spare = -1;
+}
+
 void attempt_close(struct link_attempt *attempt)
 {
+    close_spare(attempt);
     outbound_close(&attempt->out);
     control_close(&attempt->control);
 }
@@ -356,6 +369,7 @@ static void finish(struct link_attempt *attempt, bool writes)
     wire_put_text(&ready.body, params->choice);
     control_queue(&attempt->control, &ready);
     channel_settle(channel);
+    close_spare(attempt);
     attempt->state = ATTEMPT_READY;
 }
 

@@ -46,6 +46,7 @@ struct link_attempt {
     enum attempt_state state;
     enum link_refusal refusal;
     struct control control;
+    int spare; /* the second connection of a call, until it is used or not needed; or -1 */
     struct outbound out;
     uint16_t version;
     struct nonces nonces;
@@ -57,9 +58,12 @@ struct link_attempt {
     bool has_keys;
 };
 
-/* Takes over `fd`. Here and below, any result but ATTEMPT_OK sets the last error. */
+/*
+ * Takes over `fd`. If that is of a call, it also takes over `spare`, which is otherwise -1. Here
+ * and below, any result but ATTEMPT_OK sets the last error.
+ */
 enum attempt_result attempt_begin(struct link_attempt *attempt, const struct dialer_config *config,
-                                  struct attempt_plan *plan, int fd);
+                                  struct attempt_plan *plan, int fd, int spare);
 enum attempt_result attempt_on_frame(struct link_attempt *attempt, unsigned type,
                                      struct wire_in *body);
 void attempt_step(struct link_attempt *attempt);

@@ -88,6 +88,8 @@ struct channel_ops {
     uint8_t *(*buffer)(struct channel *channel);
     void (*send)(struct channel *channel, size_t size);
     bool (*write)(struct channel *channel, const struct channel_write *write);
+    /* How many of the bytes that it was given have not reached the peer's host. May be NULL. */
+    uint64_t (*unacknowledged)(const struct channel *channel);
     /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
     /*

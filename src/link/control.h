@@ -31,6 +31,7 @@ enum frame_type {
     FRAME_BYE = 18,
     FRAME_STREAM = 19,
     FRAME_STARTTLS = 20,
+    FRAME_CALL = 32,
 };
 
 enum {

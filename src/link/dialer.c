@@ -5,8 +5,12 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "link/attempt.h"
+#include "link/call.h"
 #include "link/liveness.h"
 #include "link/redial.h"
+
+/* How long to wait for a call before dialling. */
+#define CALL_PATIENCE (700 * NS_PER_MS)
 
 /* A byte stream stalls when it loses a packet or two, so it gets more tries before a fall-back. */
 enum {
@@ -25,6 +29,9 @@ struct dialer {
     struct dialer_config config;
     enum dialer_state state;
     struct redial redial;
+    struct held_call call;
+    bool expects_call; /* it awaits calls, and its last connection, if any, came from one */
+    uint64_t dial_at;  /* if so, when to dial all the same; 0 until the next step */
     struct attempt_plan plan;
     struct link_attempt attempt;
     struct liveness liveness;
@@ -46,6 +53,9 @@ struct dialer *dialer_open(const struct dialer_config *config)
     }
     dialer->config = *config;
     dialer->attempt.control = CONTROL_CLOSED;
+    dialer->attempt.spare = -1;
+    dialer->call = NO_CALL;
+    dialer->expects_call = config->awaits_calls;
     redial_init(&dialer->redial, &config->to, config->resources.node, config->resources.poller);
     return dialer;
 }
@@ -71,6 +81,7 @@ void dialer_close(struct dialer *dialer)
         return;
     hang_up(dialer);
     redial_cancel(&dialer->redial);
+    call_close(&dialer->call);
     free(dialer);
 }
 
@@ -157,6 +168,7 @@ static void come_up(struct dialer *dialer)
     dialer->plan.excluded = 0;
     dialer->plan.notes[0] = '\0';
     dialer->has_been_up = true;
+    call_close(&dialer->call);
     dialer->stalls = 0;
     dialer->config.hooks->up(dialer->config.context, &attempt->out.link,
                              attempt->params.writes ? attempt->out.key_count - 1 : 0,
@@ -267,18 +279,44 @@ static enum attempt_result check_channel(struct dialer *dialer)
     return ATTEMPT_OK;
 }
 
-static void dial(struct dialer *dialer, uint64_t now)
+void dialer_take_call(struct dialer *dialer, int fd)
 {
-    const int fd = redial_step(&dialer->redial, now);
+    call_hold(&dialer->call, fd);
+    /* If the listener has given this link up, its host answers with a reset. */
+    if (dialer->state == DIALER_UP && call_is_whole(&dialer->call))
+        control_queue_empty(&dialer->attempt.control, FRAME_PING);
+}
 
-    if (fd == REDIAL_FAILED)
-        give_up(dialer, LINK_NOT_REFUSED, weft_last_error());
-    if (fd < 0)
-        return;
+static void begin(struct dialer *dialer, int fd, int spare)
+{
     dialer->state = DIALER_HANDSHAKE;
     dialer->progress = UINT64_MAX;
     dialer->liveness = LIVENESS_START;
-    act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd));
+    dialer->expects_call = spare >= 0;
+    dialer->dial_at = 0;
+    act_on(dialer, attempt_begin(&dialer->attempt, &dialer->config, &dialer->plan, fd, spare));
+}
+
+static void dial(struct dialer *dialer, uint64_t now)
+{
+    const struct held_call call = dialer->call;
+
+    if (call_is_whole(&call)) {
+        dialer->call = NO_CALL;
+        redial_cancel(&dialer->redial);
+        begin(dialer, call.fds[0], call.fds[1]);
+        return;
+    }
+    if (dialer->expects_call && dialer->dial_at == 0)
+        dialer->dial_at = now + CALL_PATIENCE;
+    if (now < dialer->dial_at)
+        return;
+
+    const int fd = redial_step(&dialer->redial, now);
+    if (fd == REDIAL_FAILED)
+        give_up(dialer, LINK_NOT_REFUSED, weft_last_error());
+    if (fd >= 0)
+        begin(dialer, fd, -1);
 }
 
 void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting)
@@ -316,7 +354,7 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
     struct channel *channel = out->channel;
 
     if (dialer->state == DIALER_DIALLING)
-        return dialer->redial.next_at;
+        return call_is_whole(&dialer->call) ? now : MAX(dialer->redial.next_at, dialer->dial_at);
     if (channel)
         outbound_ring(out, true);
     control_flush(&dialer->attempt.control);

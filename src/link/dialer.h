@@ -28,6 +28,7 @@ struct dialer_config {
     const char *provider; /* "" takes the first of the listener's providers that works */
 
     bool writes, direct; /* whether remote writes and direct paths are allowed */
+    bool awaits_calls;   /* it dials only when the listener does not call: see call.h */
     size_t message_size; /* the preferred size of a message */
     const uint8_t *description;
     size_t description_size;
@@ -46,6 +47,9 @@ void dialer_close(struct dialer *dialer); /* takes NULL; calls no hook */
  * `expecting` says that the caller has work that is waiting for the peer.
  */
 void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting);
+
+/* Takes over a connection for which call_peek is true. Step the dialer afterwards. */
+void dialer_take_call(struct dialer *dialer, int fd);
 
 /* Sends any control frames that are due. Call this after using the link. */
 void dialer_flush(struct dialer *dialer);

@@ -71,6 +71,11 @@ void inbound_open(struct inbound *in, struct channel *channel, struct control *c
         (struct inbound){.link.ops = &ops, .channel = channel, .control = control, .token = token};
 }
 
+struct channel *inbound_channel(struct link_in *link)
+{
+    return inbound_of(link)->channel;
+}
+
 void inbound_close(struct inbound *in)
 {
     if (in->channel)

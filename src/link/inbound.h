@@ -26,6 +26,9 @@ void inbound_open(struct inbound *in, struct channel *channel, struct control *c
                   uint64_t token);
 void inbound_close(struct inbound *in);
 
+/* The channel under a link that a listener has made. */
+struct channel *inbound_channel(struct link_in *link);
+
 bool inbound_has_message(struct inbound *in);
 
 /* Handles a DOORBELL or a BYE frame. */

@@ -58,6 +58,7 @@ struct link_memory {
 struct link_write {
     uint32_t from, to; /* indices of a source and a target region */
     size_t from_offset, to_offset, size;
+    const struct channel_key *key; /* if not NULL, it stands for `to`, as on a lane */
 };
 
 /* The sending end. */

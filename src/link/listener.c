@@ -214,8 +214,7 @@ static bool on_offer(struct listener *listener, struct pending_connection *pendi
     pending->state = PENDING_WAITING;
     pending->deadline = now + TAKEOVER_TIMEOUT + 2 * session->control.round_trip;
     pending->session_pongs = session->pongs;
-    if (session->state != SESSION_NONE)
-        control_queue_empty(&session->control, FRAME_PING);
+    listener_ping(listener);
     return true;
 }
 
@@ -306,6 +305,30 @@ static struct pending_connection **free_place(struct listener *listener)
     return place;
 }
 
+void listener_adopt(struct listener *listener, int fd, uint64_t now)
+{
+    struct pending_connection arrived = {.deadline = now + HANDSHAKE_TIMEOUT},
+                              **place = free_place(listener);
+    tcp_mark(fd, listener->config.resources.dscp);
+    control_open(&arrived.control, fd, listener->config.resources.poller);
+    *place = malloc(sizeof arrived);
+    if (!*place) {
+        control_close(&arrived.control);
+        return;
+    }
+    **place = arrived;
+    serve(listener, place, now);
+}
+
+size_t listener_count_pending(const struct listener *listener)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < PENDING_MAX; i++)
+        count += listener->pending[i] != NULL;
+    return count;
+}
+
 /* The socket stays ready, so without a pause a process out of descriptors would spin. */
 static void pause_accepting(struct listener *listener, uint64_t now)
 {
@@ -330,17 +353,7 @@ static void accept_connections(struct listener *listener, uint64_t now)
             listener->paused_until = 0;
         if (fd < 0)
             return;
-
-        struct pending_connection arrived = {.deadline = now + HANDSHAKE_TIMEOUT},
-                                  **place = free_place(listener);
-        control_open(&arrived.control, fd, config->resources.poller);
-        *place = malloc(sizeof arrived);
-        if (!*place) {
-            control_close(&arrived.control);
-            return;
-        }
-        **place = arrived;
-        serve(listener, place, now);
+        listener_adopt(listener, fd, now);
     }
 }
 
@@ -370,6 +383,17 @@ void listener_flush(struct listener *listener, uint64_t now)
     if (session->in.channel)
         inbound_credit(&session->in, now);
     control_flush(&session->control);
+}
+
+bool listener_has_link(const struct listener *listener)
+{
+    return listener->session.state != SESSION_NONE;
+}
+
+void listener_ping(struct listener *listener)
+{
+    if (listener_has_link(listener))
+        control_queue_empty(&listener->session.control, FRAME_PING);
 }
 
 void listener_drop(struct listener *listener, const char *reason)

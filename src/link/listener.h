@@ -52,6 +52,12 @@ void listener_sweep(struct listener *listener, uint64_t now);
 /* Sends replies and credit. */
 void listener_flush(struct listener *listener, uint64_t now);
 
+/* These four are for a caller (call.h). The first takes over `fd`, as if it had been accepted. */
+void listener_adopt(struct listener *listener, int fd, uint64_t now);
+size_t listener_count_pending(const struct listener *listener);
+bool listener_has_link(const struct listener *listener); /* also one that is being set up */
+void listener_ping(struct listener *listener);
+
 /* Ends the link because the peer has broken the protocol. */
 void listener_drop(struct listener *listener, const char *reason);
 

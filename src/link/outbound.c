@@ -51,7 +51,7 @@ static void send_message(struct link_out *link, size_t size)
 static uint64_t write_remote(struct link_out *link, const struct link_write *write)
 {
     struct outbound *out = outbound_of(link);
-    const struct channel_write keyed = {.to = &out->keys[1 + write->to],
+    const struct channel_write keyed = {.to = write->key ? write->key : &out->keys[1 + write->to],
                                         .from = write->from,
                                         .from_offset = write->from_offset,
                                         .to_offset = write->to_offset,
@@ -82,6 +82,11 @@ void outbound_open(struct outbound *out, struct channel *channel, struct control
         .control = control,
         .token = token,
     };
+}
+
+struct channel *outbound_channel(const struct link_out *link)
+{
+    return outbound_of(link)->channel;
 }
 
 void outbound_close(struct outbound *out)

@@ -30,6 +30,9 @@ void outbound_open(struct outbound *out, struct channel *channel, struct control
                    uint64_t token);
 void outbound_close(struct outbound *out);
 
+/* The channel under a link that a dialer has made. */
+struct channel *outbound_channel(const struct link_out *link);
+
 /* Handles CREDIT, ARM and POLLED, and ignores other frames. Returns false for a malformed one. */
 bool outbound_on_frame(struct outbound *out, unsigned type, struct wire_in *body);
 

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -37,6 +39,14 @@ uint64_t tcp_round_trip(int fd)
 
     getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
     return info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt * NS_PER_US;
+}
+
+uint64_t tcp_unacknowledged(int fd)
+{
+    int bytes = 0;
+
+    ioctl(fd, SIOCOUTQ, &bytes);
+    return (uint64_t)bytes;
 }
 
 void tcp_tune_for_control(int fd, uint64_t round_trip)

@@ -9,6 +9,9 @@
 /* The shortest round trip that the kernel has seen, in ns, or 0. A busy peer does not add to it. */
 uint64_t tcp_round_trip(int fd);
 
+/* The bytes that the kernel has been given, and the peer's kernel has not acknowledged. */
+uint64_t tcp_unacknowledged(int fd);
+
 /* Makes the kernel end the connection soon after the network is cut. */
 void tcp_tune_for_control(int fd, uint64_t round_trip);
 

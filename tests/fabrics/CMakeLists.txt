@@ -19,7 +19,7 @@ weft_c_tests(late LIBRARIES weft_fabrics_fixture LABELS fabric)
 weft_c_tests(shortage LIBRARIES weft_fabrics_fixture LABELS fabric)
 
 # The simulation has the real route, over a dialer of its own.
-set(route_sources info.c report.c route.c sdk/sender.c sdk/writer.c)
+set(route_sources info.c report.c route.c route_lane.c sdk/sender.c sdk/writer.c)
 list(TRANSFORM route_sources PREPEND ${PROJECT_SOURCE_DIR}/src/fabrics/)
 weft_c_tests(simulation
   SOURCES sim/dialer.c sim/hop.c sim/media.c sim/mirror.c sim/oracle.c sim/readers.c sim/source.c

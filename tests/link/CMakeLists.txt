@@ -3,6 +3,7 @@ add_compile_options(-Wno-missing-field-initializers)
 
 weft_c_tests(backends LIBRARIES weft_link mxl)
 weft_c_tests(liveness LIBRARIES weft_link)
+weft_c_tests(congestion LIBRARIES weft_link)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl)
 weft_c_tests(tls LIBRARIES weft_base mxl PkgConfig::OPENSSL)
 

@@ -346,6 +346,8 @@ static bool start_next(struct sender *sender)
         }
         return is_oldest;
     }
+    if (sender->takes_turns && transfer->index != sender->turn)
+        return false;
     outbox_begin(outbox, transfer);
     if (needs_rewind(sender, transfer))
         return outbox->started == 0 && rewind_target(sender, transfer);

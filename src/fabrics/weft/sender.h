@@ -13,6 +13,10 @@ struct sender {
     uint32_t region_count;
     bool ready; /* the target has told its state */
 
+    /* Where flows take turns on a link: only transfers of the grain `turn` may start. */
+    bool takes_turns;
+    uint64_t turn;
+
     uint32_t written; /* of the started transfers, those whose bytes the link has */
 
     /* What the target will know once it has read all that was sent. */

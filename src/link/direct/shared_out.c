@@ -186,6 +186,12 @@ static bool may_sleep(struct channel *channel)
            shared_arm(&out->queue->sender, &out->queue->receiver, out->taken);
 }
 
+static uint64_t unacknowledged(const struct channel *channel)
+{
+    (void)channel;
+    return 0;
+}
+
 static void close_channel(struct channel *channel)
 {
     struct shared_out *out = (struct shared_out *)channel;
@@ -226,6 +232,7 @@ struct channel *shared_dial(const struct channel_address *to, uint64_t token,
                                            .buffer = get_buffer,
                                            .send = send_message,
                                            .write = write_remote,
+                                           .unacknowledged = unacknowledged,
                                            .use_sources = use_sources,
                                            .drop_sources = drop_sources};
     char path[CHANNEL_ADDRESS_MAX + 1] = "";

@@ -205,6 +205,13 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
     return true;
 }
 
+static uint64_t unacknowledged(const struct channel *channel)
+{
+    const struct stream_out *out = (const struct stream_out *)channel;
+
+    return out->sent < channel->posted ? UINT64_MAX : tcp_unacknowledged(out->direct.fd);
+}
+
 static void read_answers(struct stream_out *out)
 {
     uint8_t answers[PIECES_MAX];
@@ -299,6 +306,7 @@ struct channel *stream_dial(int connected, const struct channel_setup *setup)
                                            .buffer = get_buffer,
                                            .send = send_message,
                                            .write = write_remote,
+                                           .unacknowledged = unacknowledged,
                                            .use_sources = use_sources};
     struct net_address from = setup->local;
 

@@ -156,7 +156,8 @@ void hop_start_initiator(struct hop *hop)
     if (hop->route)
         route_close(hop->route);
     hop->from = hop == world.hops ? &world.sources[below(WORLD_SOURCES)].host : &hop[-1].to;
-    assert_int_equal(route_open(&config, hop->from->read_ring, &info, &hop->route), 0);
+    assert_int_equal(
+        route_open(&config, &(struct route_lane){0}, hop->from->read_ring, &info, &hop->route), 0);
 }
 
 void hop_start_target(struct hop *hop)

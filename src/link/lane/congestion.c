@@ -1,0 +1,186 @@
+#include "link/lane/congestion.h"
+
+#include "base/clock.h"
+#include "base/util.h"
+
+#define TARGET_DELAY (30 * NS_PER_MS)
+#define LASTING (100 * NS_PER_MS)
+#define PROBE_INTERVAL (20 * NS_PER_MS)
+#define PERIOD (10 * NS_PER_S)
+
+/* A queue stands for about this long, and this many round trips, while TCP gathers speed. */
+#define SETTLING (500 * NS_PER_MS)
+
+enum {
+    SETTLING_TRIPS = 10,
+    WINDOW_START = 32 << 10,
+    WINDOW_MAX = 256 << 20,
+};
+
+void congestion_start(struct congestion *congestion, bool has_window, uint64_t least)
+{
+    *congestion = (struct congestion){.has_window = has_window,
+                                      .window = MAX(WINDOW_START, least),
+                                      .least = least,
+                                      .quickest = {UINT64_MAX, UINT64_MAX}};
+}
+
+static uint64_t in_flight(const struct congestion *congestion)
+{
+    return congestion->sent - congestion->echoed;
+}
+
+static uint64_t scale(uint64_t amount, uint64_t numerator, uint64_t denominator)
+{
+    return (uint64_t)((double)amount * (double)numerator / (double)denominator);
+}
+
+/* The round trip without queues, or 0 before the first echo. */
+static uint64_t base_of(const struct congestion *congestion)
+{
+    const uint64_t base = MIN(congestion->quickest[0], congestion->quickest[1]);
+
+    return base == UINT64_MAX ? 0 : base;
+}
+
+/* A little less than the path holds with no queue. */
+static uint64_t unqueued(const struct congestion *congestion)
+{
+    const uint64_t base = base_of(congestion);
+
+    return scale(congestion->window, base - base / 16, base + TARGET_DELAY);
+}
+
+bool congestion_has_room(struct congestion *congestion, uint64_t promised)
+{
+    if (congestion->is_draining)
+        return false;
+    if (in_flight(congestion) + promised < congestion->window)
+        return true;
+    congestion->limited_to = congestion->sent + promised;
+    return false;
+}
+
+uint64_t congestion_piece(const struct congestion *congestion)
+{
+    return congestion->window / 2;
+}
+
+void congestion_count(struct congestion *congestion, uint64_t size)
+{
+    congestion->sent += size;
+    congestion->most_in_flight = MAX(congestion->most_in_flight, in_flight(congestion));
+    if (size >= congestion_piece(congestion))
+        congestion->limited_to = MAX(congestion->limited_to, congestion->sent);
+}
+
+bool congestion_probe(struct congestion *congestion, uint64_t now)
+{
+    const uint64_t unprobed = congestion->sent - congestion->probed;
+    const bool is_drained =
+        congestion->is_draining &&
+        (congestion->echoed == congestion->probed || in_flight(congestion) <= unqueued(congestion));
+
+    if (!is_drained && !(congestion->has_window && unprobed >= congestion->window / 8) &&
+        (unprobed == 0 || now < congestion->probed_at + PROBE_INTERVAL))
+        return false;
+    congestion->is_draining &= !is_drained;
+    congestion->probed = congestion->sent;
+    congestion->probed_at = now;
+    return true;
+}
+
+static bool has_had_queue(const struct congestion *congestion, uint64_t now)
+{
+    return congestion->congested_at != 0 &&
+           now < congestion->congested_at + NS_PER_S + 2 * base_of(congestion);
+}
+
+bool congestion_is_present(const struct congestion *congestion, uint64_t now)
+{
+    return has_had_queue(congestion, now) &&
+           congestion->congested_at >=
+               congestion->congested_since + SETTLING + SETTLING_TRIPS * base_of(congestion);
+}
+
+/*
+ * Returns the round trip without queues. Old echoes are forgotten, as the route may have changed.
+ * Periods follow the clock, so that all the lanes of a host empty their queues at the same time.
+ */
+static uint64_t note_round_trip(struct congestion *congestion, uint64_t round_trip, uint64_t now)
+{
+    if (now / PERIOD != congestion->period) {
+        congestion->period = now / PERIOD;
+        congestion->quickest[1] = congestion->quickest[0];
+        congestion->quickest[0] = UINT64_MAX;
+        congestion->is_draining = congestion->has_window && has_had_queue(congestion, now);
+    }
+    congestion->quickest[0] = MIN(congestion->quickest[0], round_trip);
+    return base_of(congestion);
+}
+
+/* What was in flight took `base + least_delay`, which gives the path's rate. */
+static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t delay,
+                        uint64_t sent_at, uint64_t now)
+{
+    if (delay < TARGET_DELAY / 2) {
+        congestion->standing_since = 0;
+        return;
+    }
+    if (congestion->standing_since != 0) {
+        congestion->least_delay = MIN(congestion->least_delay, delay);
+        /* Echoes that were held up by one pause all come together, and count as one. */
+        if (sent_at <= congestion->standing_since || now < congestion->standing_since + LASTING)
+            return;
+        if (!has_had_queue(congestion, now))
+            congestion->congested_since = now;
+        congestion->congested_at = now;
+        if (congestion->least_delay > TARGET_DELAY) {
+            const uint64_t fit = scale(MIN(congestion->window, congestion->most_in_flight),
+                                       base + TARGET_DELAY / 2, base + congestion->least_delay);
+            congestion->window = MAX(fit, congestion->least);
+            congestion->shrunk_at = now;
+        }
+    }
+    congestion->standing_since = now;
+    congestion->least_delay = delay;
+    congestion->most_in_flight = in_flight(congestion);
+}
+
+static void grow(struct congestion *congestion, uint64_t base, uint64_t delay, uint64_t arrived,
+                 uint64_t now)
+{
+    const bool doubles = delay < TARGET_DELAY / 4 && !has_had_queue(congestion, now);
+    const uint64_t more =
+        doubles ? arrived : scale(arrived, TARGET_DELAY - delay, base + TARGET_DELAY);
+
+    congestion->window = MIN(congestion->window + more, WINDOW_MAX);
+}
+
+/* Bytes that have left the path wait for a processor, and so have no share in its queue. */
+static uint64_t time_on_path(const struct congestion *congestion, const struct echo *echo,
+                             uint64_t now)
+{
+    const uint64_t behind = congestion->sent - echo->sent;
+
+    if (echo->on_path == 0)
+        return 0;
+    return echo->on_path >= behind ? now - echo->sent_at
+                                   : scale(now - echo->sent_at, echo->on_path, behind);
+}
+
+bool congestion_echo(struct congestion *congestion, const struct echo *echo, uint64_t now)
+{
+    if (echo->sent < congestion->echoed || echo->sent > congestion->probed ||
+        echo->sent_at > congestion->probed_at)
+        return false;
+
+    const uint64_t base = note_round_trip(congestion, now - echo->sent_at, now);
+    const uint64_t queued = MAX(time_on_path(congestion, echo, now), base) - base;
+    const uint64_t delay = MAX(queued, echo->yields ? 2 * TARGET_DELAY : 0);
+    if (delay < TARGET_DELAY && congestion->echoed < congestion->limited_to)
+        grow(congestion, base, delay, echo->sent - congestion->echoed, now);
+    watch_queue(congestion, base, delay, echo->sent_at, now);
+    congestion->echoed = echo->sent;
+    return true;
+}

@@ -1,0 +1,372 @@
+#include "link/lane/demux.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "base/error.h"
+
+#define CLOSING_REASON "the target is closing"
+
+struct circuit_in {
+    struct link_in link;
+    struct demux *demux;
+    struct circuit_in_config config;
+    LIST_ENTRY(circuit_in) siblings;
+    bool is_stopping;
+
+    /* While it is open. */
+    uint32_t number;
+    struct channel_key *keys; /* NULL if the peer cannot write */
+    struct wire_in message;   /* has data until it is consumed */
+};
+
+struct demux {
+    void (*drop)(void *context, const char *reason);
+    void *context;
+    LIST_HEAD(, circuit_in) circuits;
+
+    struct link_in *link; /* NULL while there is none */
+    struct channel *channel;
+    struct link_params params;
+    struct circuit_in *open[LANE_CIRCUITS_MAX];
+    uint32_t key_count;
+    char fault[LINK_TEXT_MAX];
+};
+
+/* ---- Replies ---- */
+
+struct lane_reply_draft {
+    uint8_t bytes[LANE_REPLY_HEADER_SIZE + LINK_REPLY_MAX];
+    struct wire_out body;
+};
+
+static void begin_reply(struct lane_reply_draft *reply, enum lane_reply type, uint32_t number)
+{
+    reply->body = (struct wire_out){.data = reply->bytes, .size = sizeof reply->bytes};
+    wire_put_u16(&reply->body, type);
+    wire_put_u32(&reply->body, number);
+}
+
+static void send_reply(const struct demux *demux, const struct lane_reply_draft *reply)
+{
+    demux->link->ops->reply(demux->link, reply->bytes, reply->body.used);
+}
+
+static void send_bytes(const struct demux *demux, enum lane_reply type, uint32_t number,
+                       const uint8_t *bytes, size_t size)
+{
+    struct lane_reply_draft reply;
+
+    begin_reply(&reply, type, number);
+    wire_put(&reply.body, bytes, size);
+    send_reply(demux, &reply);
+}
+
+static void send_stop(const struct demux *demux, uint32_t number, enum link_refusal kind,
+                      const char *reason)
+{
+    struct lane_reply_draft stop;
+
+    begin_reply(&stop, LANE_REPLY_STOP, number);
+    wire_put_u8(&stop.body, kind != LINK_NOT_REFUSED);
+    wire_put_u16(&stop.body, kind);
+    wire_put_blob(&stop.body, reason, strnlen(reason, CIRCUIT_REASON_MAX));
+    send_reply(demux, &stop);
+}
+
+static uint32_t key_count(const struct circuit_in *circuit)
+{
+    return circuit->keys ? circuit->config.memory->count : 0;
+}
+
+static void send_accept(const struct circuit_in *circuit, const char *why_no_keys)
+{
+    struct lane_reply_draft reply;
+
+    begin_reply(&reply, LANE_REPLY_ACCEPT, circuit->number);
+    wire_put_u32(&reply.body, key_count(circuit));
+    wire_put_blob(&reply.body, why_no_keys, strnlen(why_no_keys, CIRCUIT_REASON_MAX));
+    send_reply(circuit->demux, &reply);
+    for (uint32_t i = 0; i < key_count(circuit); i++) {
+        begin_reply(&reply, LANE_REPLY_KEY, circuit->number);
+        handshake_put_key(&reply.body, &circuit->keys[i]);
+        send_reply(circuit->demux, &reply);
+    }
+}
+
+/* ---- A circuit as a link ---- */
+
+static struct circuit_in *circuit_of(struct link_in *link)
+{
+    return CONTAINER_OF(link, struct circuit_in, link);
+}
+
+static const uint8_t *next_message(struct link_in *link, size_t *size)
+{
+    *size = circuit_of(link)->message.left;
+    return circuit_of(link)->message.data;
+}
+
+static void consume_message(struct link_in *link)
+{
+    circuit_of(link)->message.data = NULL;
+}
+
+static void reply_to_sender(struct link_in *link, const uint8_t *reply, size_t size)
+{
+    const struct circuit_in *circuit = circuit_of(link);
+
+    send_bytes(circuit->demux, LANE_REPLY_DATA, circuit->number, reply, size);
+}
+
+/* ---- Opening and closing ---- */
+
+static bool is_open(const struct circuit_in *circuit)
+{
+    return circuit->demux->open[circuit_place(circuit->number)] == circuit;
+}
+
+/* Only once the peer can no longer write. */
+static void end(struct circuit_in *circuit, const char *reason)
+{
+    struct demux *demux = circuit->demux;
+
+    if (circuit->keys && demux->link)
+        demux->channel->ops->revoke(demux->channel, circuit->keys, key_count(circuit));
+    demux->key_count -= key_count(circuit);
+    free(circuit->keys);
+    circuit->keys = NULL;
+    demux->open[circuit_place(circuit->number)] = NULL;
+    circuit->config.hooks->down(circuit->config.context, reason);
+}
+
+static bool expose(struct circuit_in *circuit)
+{
+    struct demux *demux = circuit->demux;
+    const struct link_memory *memory = circuit->config.memory;
+
+    if (memory->count > LANE_REGIONS_MAX - demux->key_count)
+        return FAIL(false, "the lane has its limit of %d slots", LANE_REGIONS_MAX);
+
+    struct channel_key *keys = calloc(memory->count, sizeof *keys);
+    if (!keys)
+        return FAIL(false, "out of memory");
+    if (!demux->channel->ops->expose(demux->channel, memory->regions, memory->count, keys)) {
+        free(keys);
+        return false;
+    }
+    circuit->keys = keys;
+    demux->key_count += memory->count;
+    return true;
+}
+
+static void begin(struct circuit_in *circuit, uint32_t number, bool writes)
+{
+    struct demux *demux = circuit->demux;
+    struct link_params params = demux->params;
+    char why_no_keys[LINK_TEXT_MAX] = "";
+
+    if (writes && params.writes && circuit->config.memory->count > 0 && !expose(circuit)) {
+        const size_t used = strlen(params.choice);
+        snprintf(why_no_keys, sizeof why_no_keys, "at the target, %s", weft_last_error());
+        snprintf(params.choice + used, sizeof params.choice - used,
+                 "; this flow goes as messages: %.*s", CIRCUIT_REASON_MAX, why_no_keys);
+    }
+    params.writes = circuit->keys != NULL;
+    circuit->number = number;
+    circuit->link.version = demux->link->version;
+    demux->open[circuit_place(number)] = circuit;
+    send_accept(circuit, why_no_keys);
+    circuit->config.hooks->up(circuit->config.context, &circuit->link, &params);
+}
+
+static void refuse(const struct circuit_in *circuit, uint32_t number, enum link_refusal kind)
+{
+    char reason[LINK_TEXT_MAX];
+
+    text_copy(reason, sizeof reason, weft_last_error());
+    send_stop(circuit->demux, number, kind, reason);
+    circuit->config.hooks->refused(circuit->config.context, circuit->demux->params.peer, reason);
+}
+
+static struct circuit_in *find(const struct demux *demux, const uint8_t *name)
+{
+    struct circuit_in *circuit;
+
+    LIST_FOREACH (circuit, &demux->circuits, siblings)
+        if (!circuit->is_stopping && memcmp(circuit->config.name, name, CIRCUIT_NAME_SIZE) == 0)
+            break;
+    return circuit;
+}
+
+struct circuit_in *circuit_in_open(struct demux *demux, const struct circuit_in_config *config)
+{
+    static const struct link_in_ops ops = {next_message, consume_message, reply_to_sender};
+
+    if (find(demux, config->name))
+        return FAIL(NULL, "the lane has a target for this flow already");
+
+    struct circuit_in *circuit = malloc(sizeof *circuit);
+    if (!circuit)
+        return FAIL(NULL, "out of memory");
+    *circuit = (struct circuit_in){.link.ops = &ops, .demux = demux, .config = *config};
+    LIST_INSERT_HEAD(&demux->circuits, circuit, siblings);
+    return circuit;
+}
+
+bool circuit_in_stop(struct circuit_in *circuit)
+{
+    if (is_open(circuit) && !circuit->is_stopping)
+        send_stop(circuit->demux, circuit->number, LINK_NOT_REFUSED, CLOSING_REASON);
+    circuit->is_stopping = true;
+    if (is_open(circuit) && !circuit->keys)
+        end(circuit, CLOSING_REASON);
+    return !is_open(circuit);
+}
+
+void circuit_in_close(struct circuit_in *circuit)
+{
+    if (!circuit)
+        return;
+    if (!circuit_in_stop(circuit))
+        circuit->demux->drop(circuit->demux->context,
+                             "a flow was closed while the initiator could still write to it");
+    LIST_REMOVE(circuit, siblings);
+    free(circuit);
+}
+
+/* ---- Records ---- */
+
+static void fail(struct demux *demux, const char *reason)
+{
+    if (!*demux->fault)
+        text_copy(demux->fault, sizeof demux->fault, reason);
+}
+
+void circuit_in_fail(struct circuit_in *circuit, const char *reason)
+{
+    fail(circuit->demux, reason);
+}
+
+static void on_open(struct demux *demux, uint32_t number, struct wire_in *body)
+{
+    uint8_t name[CIRCUIT_NAME_SIZE], description[LINK_DESCRIPTION_MAX];
+
+    wire_get(body, name, sizeof name);
+    const bool writes = wire_get_u8(body);
+    const size_t size = wire_get_blob(body, description, sizeof description);
+    if (body->overrun || demux->open[circuit_place(number)]) {
+        fail(demux, "the peer sent a malformed OPEN on the lane");
+        return;
+    }
+
+    struct circuit_in *circuit = find(demux, name);
+    if (!circuit)
+        send_stop(demux, number, LINK_NOT_REFUSED, "the lane has no target for this flow");
+    else if (is_open(circuit))
+        send_stop(demux, number, LINK_NOT_REFUSED, "the flow's last link has not closed yet");
+    else if (!circuit->config.hooks->check_format(circuit->config.context, description, size))
+        refuse(circuit, number, LINK_REFUSED_FORMAT);
+    else if (!circuit->config.hooks->admit(circuit->config.context))
+        refuse(circuit, number, LINK_REFUSED_BUSY);
+    else
+        begin(circuit, number, writes);
+}
+
+static void on_data(struct circuit_in *circuit, const struct wire_in *body)
+{
+    circuit->message = *body;
+    circuit->config.readable(circuit->config.context);
+    /* It may have been a claim, and then the write behind it must not land. */
+    if (circuit->message.data)
+        fail(circuit->demux, "a target on the lane was not read");
+    circuit->message.data = NULL;
+}
+
+static void take_record(struct demux *demux, struct wire_in *message)
+{
+    const uint16_t type = wire_get_u16(message);
+    const uint32_t number = wire_get_u32(message), size = wire_get_u32(message);
+    struct circuit_in *circuit = demux->open[circuit_place(number)];
+    struct wire_in body = {.data = message->data, .left = size};
+
+    if (message->overrun || size > message->left ||
+        (type == LANE_PROBE && size < LANE_PROBE_SIZE)) {
+        fail(demux, "the peer sent a record that is cut short on the lane");
+        return;
+    }
+    message->data += size;
+    message->left -= size;
+
+    if (type == LANE_OPEN)
+        on_open(demux, number, &body);
+    else if (type == LANE_PROBE)
+        send_bytes(demux, LANE_REPLY_ECHO, 0, body.data, LANE_PROBE_SIZE);
+    else if (type == LANE_DATA && circuit && circuit->number == number)
+        on_data(circuit, &body);
+    else if (type == LANE_CLOSE && circuit && circuit->number == number)
+        end(circuit, "the initiator has closed the link");
+}
+
+bool demux_step(struct demux *demux)
+{
+    struct link_in *link = demux->link;
+    struct wire_in message = {0};
+
+    if (!link || !(message.data = link->ops->next(link, &message.left)))
+        return false;
+    while (message.left > 0 && !*demux->fault)
+        take_record(demux, &message);
+    if (*demux->fault)
+        demux->drop(demux->context, demux->fault);
+    else
+        link->ops->consume(link);
+    return true;
+}
+
+/* ---- The lane ---- */
+
+void demux_attach(struct demux *demux, struct link_in *link, struct channel *channel,
+                  const struct link_params *params)
+{
+    demux->link = link;
+    demux->channel = channel;
+    demux->params = *params;
+    demux->fault[0] = '\0';
+}
+
+void demux_detach(struct demux *demux, const char *reason)
+{
+    struct circuit_in *circuit;
+
+    demux->link = NULL;
+    LIST_FOREACH (circuit, &demux->circuits, siblings)
+        if (is_open(circuit))
+            end(circuit, reason);
+}
+
+void demux_refused(struct demux *demux, const char *peer, const char *reason)
+{
+    const struct circuit_in *circuit;
+
+    LIST_FOREACH (circuit, &demux->circuits, siblings)
+        if (!is_open(circuit))
+            circuit->config.hooks->refused(circuit->config.context, peer, reason);
+}
+
+struct demux *demux_open(void (*drop)(void *context, const char *reason), void *context)
+{
+    struct demux *demux = calloc(1, sizeof *demux);
+
+    if (!demux)
+        return FAIL(NULL, "out of memory");
+    demux->drop = drop;
+    demux->context = context;
+    return demux;
+}
+
+void demux_close(struct demux *demux)
+{
+    free(demux);
+}
