@@ -1,7 +1,8 @@
 /*
- * crowd DOMAIN COUNT: writes that many small flows from one process, each 25 times a second: video
- * of 96x8, mono audio and data, in turn. It prints a line once they are there. After SIGUSR1 it
- * keeps them and commits no more.
+ * crowd DOMAIN COUNT [VIDEO]: writes that many small flows from one process, each 25 times a
+ * second. VIDEO of them, by default a third, are video of 96x8, and the others are mono audio and
+ * data in turn. It prints a line once they are there. After SIGUSR1 it keeps them and commits no
+ * more.
  */
 #include <mxl/time.h>
 #include <signal.h>
@@ -27,14 +28,14 @@ static void rest(int number)
     resting = 1;
 }
 
-static bool make_flow(struct written_flow *flow, mxlInstance domain, size_t number)
+static bool make_flow(struct written_flow *flow, mxlInstance domain, size_t kind)
 {
     const struct flow_params kinds[] = {
         {.kind = MXL_DATA_FORMAT_VIDEO, .rate = tick_rate, .width = 96, .height = 8},
         {.kind = MXL_DATA_FORMAT_AUDIO, .channels = 1},
         {.kind = MXL_DATA_FORMAT_DATA, .rate = tick_rate},
     };
-    json_t *definition = definition_from_params(&kinds[number % COUNT_OF(kinds)]);
+    json_t *definition = definition_from_params(&kinds[kind]);
 
     definition_supply_id(definition);
     definition_supply_group_hint(definition, "crowd");
@@ -64,15 +65,18 @@ int main(int argc, char **argv)
 {
     static struct written_flow flows[FLOWS_MOST];
     struct domain domain;
-    uint64_t count;
+    uint64_t count, video = 0;
 
-    if (argc != 3 || !text_to_u64(argv[2], 1, FLOWS_MOST, &count)) {
-        fprintf(stderr, "usage: crowd DOMAIN COUNT, with at most %d flows\n", FLOWS_MOST);
+    if (argc < 3 || argc > 4 || !text_to_u64(argv[2], 1, FLOWS_MOST, &count) ||
+        (argc == 4 && !text_to_u64(argv[3], 0, count, &video))) {
+        fprintf(stderr, "usage: crowd DOMAIN COUNT [VIDEO], with at most %d flows\n", FLOWS_MOST);
         return 2;
     }
+    if (argc == 3)
+        video = (count + 2) / 3;
     bool made = domain_open(&domain, argv[1], true);
     for (size_t i = 0; made && i < count; i++)
-        made = make_flow(&flows[i], domain.instance, i);
+        made = make_flow(&flows[i], domain.instance, i < video ? 0 : 1 + (i - video) % 2);
     if (!made) {
         fprintf(stderr, "crowd: %s\n", weft_last_error());
         return 1;

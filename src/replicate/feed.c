@@ -9,9 +9,8 @@
 /* A flow this young is sent from its first media, as far as its ring still has that. */
 #define YOUNG_NS (2 * NS_PER_S)
 
-static bool step(struct task *task, struct step_result *outcome)
+static bool forward(struct forwarder *forwarder, struct step_result *outcome)
 {
-    struct forwarder *forwarder = CONTAINER_OF(task, struct feed, task)->forwarder;
     const enum forward_result result = forwarder_step(forwarder, 0);
 
     outcome->status = forwarder_status(forwarder, 0);
@@ -27,14 +26,69 @@ static bool step(struct task *task, struct step_result *outcome)
     return true;
 }
 
+static bool step(struct task *task, struct step_result *outcome)
+{
+    const struct feed *feed = CONTAINER_OF(task, struct feed, task);
+
+    lane_lock(feed->lane);
+    const bool goes_on = forward(feed->forwarder, outcome);
+    lane_unlock(feed->lane);
+    return goes_on;
+}
+
+static void wake(void *context)
+{
+    struct feed *feed = context;
+
+    if (feed->may_wake)
+        task_kick(&feed->task);
+}
+
 static void stop(struct feed *feed)
 {
+    lane_lock(feed->lane);
+    feed->may_wake = false;
+    lane_unlock(feed->lane);
     task_stop(&feed->task);
+
+    lane_lock(feed->lane);
     forwarder_destroy(feed->forwarder);
+    lane_unlock(feed->lane);
+    lane_leave(feed->lane, feed->load);
     if (feed->info)
         mxlFabricsFreeTargetInfo(feed->info);
     feed->forwarder = NULL;
+    feed->lane = NULL;
     feed->info = NULL;
+}
+
+static bool start_alone(struct feed *feed, struct catalog *catalog, const struct read_flow *flow,
+                        struct workers *workers)
+{
+    return workers_have_room(workers, DESCRIPTORS_A_LINK) &&
+           queues_start(&catalog->queues, catalog->domain.fabrics, workers) &&
+           forwarder_start(feed->forwarder, flow) &&
+           task_start(&feed->task, workers, step, forwarder_flow(feed->forwarder)->reader,
+                      feed->load);
+}
+
+static bool start_on_lane(struct feed *feed, const struct catalog *catalog,
+                          const struct read_flow *flow, struct workers *workers)
+{
+    if (workers_have_room(workers, DESCRIPTORS_A_FLOW))
+        feed->lane = lanes_join_to_send(feed->lanes, &flow->info, &catalog->transport, workers,
+                                        feed->target);
+    if (!feed->lane)
+        return false;
+    forwarder_use_lane(feed->forwarder, feed->lane->out, (struct weft_lane_waker){wake, feed});
+
+    lane_lock(feed->lane);
+    const bool has_started = forwarder_start(feed->forwarder, flow) &&
+                             task_start_beside(&feed->task, &feed->lane->task, step,
+                                               forwarder_flow(feed->forwarder)->reader, feed->load);
+    feed->may_wake = has_started;
+    lane_unlock(feed->lane);
+    return has_started;
 }
 
 /* Setting the initiator up is slow, so it runs on this thread. */
@@ -44,21 +98,18 @@ static bool start(struct feed *feed, struct catalog *catalog, const struct serve
     const bool is_young =
         served->appeared_at != 0 && clock_now_ns() - served->appeared_at < YOUNG_NS;
 
-    if (!workers_have_room(loop->workers) ||
-        !queues_start(&catalog->queues, catalog->domain.fabrics, loop->workers) ||
-        mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
+    if (mxlFabricsTargetInfoFromString(feed->target, &feed->info) != MXL_STATUS_OK)
         return false;
     feed->forwarder = forwarder_create(catalog->domain.instance, catalog->domain.fabrics, feed->id,
                                        &catalog->transport, is_young);
-    if (!feed->forwarder || !forwarder_add_target(feed->forwarder, feed->info) ||
-        !forwarder_start(feed->forwarder, &served->flow))
+    if (!feed->forwarder || !forwarder_add_target(feed->forwarder, feed->info))
         return false;
-
-    const struct read_flow *flow = forwarder_flow(feed->forwarder);
-    return task_start(&feed->task, loop->workers, step, flow->reader, flow_byte_rate(&flow->info));
+    feed->load = flow_byte_rate(&served->flow.info);
+    return feed->lanes ? start_on_lane(feed, catalog, &served->flow, loop->workers)
+                       : start_alone(feed, catalog, &served->flow, loop->workers);
 }
 
-bool feed_set_target(struct feed *feed, const struct link_request *link)
+bool feed_set_target(struct feed *feed, const struct link_request *link, struct lanes *lanes)
 {
     if (link->generation != feed->generation)
         feed->retry_at = 0;
@@ -68,6 +119,7 @@ bool feed_set_target(struct feed *feed, const struct link_request *link)
         return true;
     feed_close(feed);
     feed->retry_at = 0;
+    feed->lanes = link->is_on_lane ? lanes : NULL;
     feed->target = strdup(link->target);
     return feed->target || FAIL(false, "no memory for a link");
 }

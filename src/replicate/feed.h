@@ -6,6 +6,7 @@
 
 #include "replicate/catalog.h"
 #include "replicate/forwarder.h"
+#include "replicate/lanes.h"
 
 struct feed {
     char id[FLOW_ID_SIZE];
@@ -22,12 +23,17 @@ struct feed {
     struct forwarder *forwarder;
     struct task task;
 
+    struct lanes *lanes; /* its subscription's, or NULL if the target is not a lane */
+    struct lane *lane;
+    double load;   /* that it adds to the lane */
+    bool may_wake; /* its task is running; guarded by the lane's lock */
+
     struct oper_status status;
     struct state_log state_log;
 };
 
 /* If the feed has this target already, media keeps flowing. Returns false if out of memory. */
-bool feed_set_target(struct feed *feed, const struct link_request *link);
+bool feed_set_target(struct feed *feed, const struct link_request *link, struct lanes *lanes);
 
 /* Starts or restarts the feed if need be, and updates its status. `peer` is for the log. */
 void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop *loop,

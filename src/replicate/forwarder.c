@@ -43,6 +43,8 @@ struct forwarder {
     const struct transport *transport;
     struct forwarder_target *targets;
     size_t target_count;
+    struct weft_lane_out *lane; /* or NULL */
+    struct weft_lane_waker waker;
 
     enum forwarder_phase phase;
     bool is_new;       /* the next flow that it opens was created after the forwarder */
@@ -99,6 +101,13 @@ void forwarder_destroy(struct forwarder *forwarder)
     free(forwarder);
 }
 
+void forwarder_use_lane(struct forwarder *forwarder, struct weft_lane_out *lane,
+                        struct weft_lane_waker waker)
+{
+    forwarder->lane = lane;
+    forwarder->waker = waker;
+}
+
 bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info)
 {
     struct forwarder_target *targets =
@@ -126,7 +135,10 @@ static bool set_up_initiator(struct forwarder *forwarder)
     bool done =
         options &&
         mxlFabricsCreateInitiator(forwarder->fabrics, &forwarder->initiator) == MXL_STATUS_OK &&
-        mxlFabricsInitiatorSetup(forwarder->initiator, &config, options) == MXL_STATUS_OK;
+        (forwarder->lane
+             ? weft_lane_out_add(forwarder->lane, forwarder->initiator, config.reader,
+                                 forwarder->waker)
+             : mxlFabricsInitiatorSetup(forwarder->initiator, &config, options)) == MXL_STATUS_OK;
 
     free(options);
     for (size_t i = 0; done && i < forwarder->target_count; i++)

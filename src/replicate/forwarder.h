@@ -8,6 +8,7 @@
 #include <weft/fabrics.h>
 
 #include "client/flow.h"
+#include "fabrics/lanes.h"
 #include "replicate/transport.h"
 
 struct forwarder;
@@ -24,6 +25,10 @@ enum forward_result {
 struct forwarder *forwarder_create(mxlInstance domain, mxlFabricsInstance fabrics, const char *id,
                                    const struct transport *transport, bool is_new);
 void forwarder_destroy(struct forwarder *forwarder); /* takes NULL */
+
+/* Optional, before it starts: sends on a lane, whose info must be its only target. */
+void forwarder_use_lane(struct forwarder *forwarder, struct weft_lane_out *lane,
+                        struct weft_lane_waker waker);
 
 /* Borrows `info`. Targets are numbered from 0 in the order added. */
 bool forwarder_add_target(struct forwarder *forwarder, mxlFabricsTargetInfo info);

@@ -10,8 +10,11 @@ enum {
     LIMIT_HOPS = 16,             /* domains that a flow may pass through */
     LIMIT_SUBSCRIPTIONS = 256,
     LIMIT_FEEDS = 8192, /* over all subscriptions */
+    LIMIT_LANES = 8,    /* of one subscription */
+    VIDEO_LANES = 4,    /* that a puller opens to one server; each can have a thread to itself */
 
-    DESCRIPTORS_A_LINK = 8, /* for a link and its flow, with some to spare */
+    DESCRIPTORS_A_LINK = 8, /* for a lane, or a link and its flow, with some to spare */
+    DESCRIPTORS_A_FLOW = 2, /* on a lane */
     DESCRIPTORS_KEPT = 64,  /* never given to links, so that requests are still answered */
 
     SERVER_NAME_SIZE = 300,

@@ -8,7 +8,7 @@
  *     the puller sends                     the server replies
  *     1. the revision that it last saw     a new listing, with a summary of the flow
  *     2. "describe this flow"              the description, from which a mirror is made
- *     3. a link to that mirror's target    that it has the links; it then dials the target
+ *     3. a link to that mirror's target    that it has the links; the link then comes up
  *
  * A flow's generation changes when the flow is made again or its path changes. Its count of
  * rewrites changes when only its definition does. The two are apart because a puller of release
@@ -62,6 +62,7 @@ struct link_request {
     char id[FLOW_ID_SIZE];
     uint64_t generation; /* that the mirror was made for; no other is sent to it */
     const char *target;  /* target info, as text */
+    bool is_on_lane;     /* the target is a lane, which other flows may share */
 };
 
 /* Why the server cannot send a flow, where the puller could not see that from its own end. */
@@ -73,6 +74,8 @@ struct remote_error {
 
 struct subscription_request {
     const char *name;                   /* of the puller */
+    const char *domain_id;              /* of its own domain, or "" */
+    bool calls;                         /* it makes the connections of its lanes */
     const char *domain;                 /* its path on the server, or "" for the only one */
     uint64_t revision;                  /* of the last listing that the puller saw, or 0 */
     double skew_ms;                     /* how far the server's clock is ahead, or NAN */
@@ -86,6 +89,7 @@ struct subscription_reply {
     uint64_t revision;
     uint64_t time_ns;          /* the server's media clock */
     bool has_links;            /* if false, the puller must send its links again */
+    bool has_lanes;            /* false from release 0.1.0, which needs a target for each flow */
     struct summary_list flows; /* left out if the request had this revision */
     LIST_OF(struct flow_description) descriptions;
     LIST_OF(struct remote_error) errors;

@@ -28,6 +28,15 @@ bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabr
     return mirror->info != NULL;
 }
 
+bool mirror_open_on_lane(struct mirror *mirror, const struct written_flow *flow,
+                         mxlFabricsInstance fabrics, struct weft_lane_in *lane,
+                         struct weft_lane_waker waker)
+{
+    *mirror = (struct mirror){.flow = flow, .fabrics = fabrics};
+    return mxlFabricsCreateTarget(fabrics, &mirror->target) == MXL_STATUS_OK &&
+           weft_lane_in_add(lane, mirror->target, flow->writer, waker) == MXL_STATUS_OK;
+}
+
 void mirror_close(struct mirror *mirror)
 {
     if (mirror->target)

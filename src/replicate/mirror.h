@@ -7,18 +7,22 @@
 #include <weft/fabrics.h>
 
 #include "client/flow.h"
+#include "fabrics/lanes.h"
 #include "replicate/transport.h"
 
 struct mirror {
     const struct written_flow *flow;
     mxlFabricsInstance fabrics;
     mxlFabricsTarget target; /* between steps, wait on it with weft_target_prepare_wait() */
-    char *info;              /* the target info, as JSON */
+    char *info;              /* the target info, as JSON; NULL on a lane */
 };
 
 /* Starts listening. Borrows `flow` and `fabrics`. Call mirror_close() even if it fails. */
 bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
                  const struct transport *transport);
+bool mirror_open_on_lane(struct mirror *mirror, const struct written_flow *flow,
+                         mxlFabricsInstance fabrics, struct weft_lane_in *lane,
+                         struct weft_lane_waker waker);
 void mirror_close(struct mirror *mirror);
 
 /*

@@ -58,8 +58,17 @@ bool puller_open(struct puller *puller, const char *server, const char *remote_d
     return mirror_domain_open(&puller->local, path, transport);
 }
 
+static void stop_listening(struct puller *puller)
+{
+    puller->upstream.lanes.is_closing = true;
+    for (size_t i = 0; i < puller->replicas.count; i++)
+        replica_stop_listening(puller->replicas.items[i]);
+    puller->upstream.lanes.is_closing = false;
+}
+
 void puller_close(struct puller *puller)
 {
+    stop_listening(puller);
     while (puller->replicas.count > 0)
         drop_replica(puller, puller->replicas.items[puller->replicas.count - 1]);
     mirror_domain_close(&puller->local);
@@ -88,9 +97,11 @@ static void log_contact(struct puller *puller, const struct control_loop *loop)
 
 void puller_update(struct puller *puller, struct control_loop *loop)
 {
-    if (loop->is_tick && mirror_domain_renew(&puller->local))
+    if (loop->is_tick && mirror_domain_renew(&puller->local)) {
+        stop_listening(puller);
         for (size_t i = 0; i < puller->replicas.count; i++)
             replica_release(puller->replicas.items[i], false);
+    }
     for (size_t i = 0; i < puller->replicas.count;) {
         if (replica_update(puller->replicas.items[i], loop))
             i++;
@@ -118,6 +129,8 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
     const size_t count = puller->replicas.count;
 
     *request = (struct subscription_request){.name = puller->local.hop.name,
+                                             .domain_id = puller->local.hop.id,
+                                             .calls = puller->upstream.lanes.port != 0,
                                              .domain = puller->remote_domain,
                                              .revision = puller->revision,
                                              .skew_ms = puller->skew.ms};
@@ -197,28 +210,36 @@ static void take_remote_errors(struct puller *puller, const struct subscription_
     }
 }
 
-/* Unless the user gave a node, media arrives at the address from which we reach the server. */
-static void take_node(struct puller *puller, const char *node)
+/*
+ * Unless the user gave a node, media arrives at the address from which we reach the server. Unless
+ * the user gave any address for the server to dial, lanes call it where it answers requests.
+ */
+static void take_path(struct puller *puller, const struct reply_path *path)
 {
     struct transport *transport = &puller->local.transport;
-    const bool is_users = transport->node && transport->node != puller->node;
 
-    if (is_users || !node || !*node || strcmp(node, puller->node) == 0)
+    if (transport->node && transport->node != puller->node)
         return;
-    for (size_t i = 0; i < puller->replicas.count; i++)
-        replica_stop_listening(puller->replicas.items[i]);
-    text_copy(puller->node, sizeof puller->node, node);
-    transport->node = puller->node;
+    if (path->node && *path->node && strcmp(path->node, puller->node) != 0) {
+        stop_listening(puller);
+        text_copy(puller->node, sizeof puller->node, path->node);
+        transport->node = puller->node;
+    }
+    if (!transport->advertise && path->server && *path->server)
+        lanes_call(&puller->upstream.lanes, path->server, path->server_port);
 }
 
 void puller_take_reply(struct puller *puller, struct subscription_reply *reply, uint64_t sent_at,
-                       const char *node, struct control_loop *loop)
+                       const struct reply_path *path, struct control_loop *loop)
 {
     const uint64_t now = clock_now_ns();
     const bool has_new_listing = reply->revision != puller->revision;
 
     skew_record(&puller->skew, reply->time_ns, mxlGetTime(), now - sent_at, now);
-    take_node(puller, node);
+    take_path(puller, path);
+    if (reply->has_lanes != puller->upstream.has_lanes)
+        stop_listening(puller);
+    puller->upstream.has_lanes = reply->has_lanes;
     if (*reply->trouble && !*puller->trouble)
         loop->log("%s: %s", puller->upstream.url, reply->trouble);
     text_printable(puller->trouble, sizeof puller->trouble, reply->trouble);

@@ -58,12 +58,15 @@ bool puller_is_urgent(const struct puller *puller);
 /* The caller frees the request, which is valid until the next update. */
 void puller_make_request(struct puller *puller, struct subscription_request *request);
 
-/*
- * Takes the reply to a request that was sent at `sent_at` from the local address `node`, which may
- * be NULL. It may move the descriptions out of the reply.
- */
+/* The two ends of the connection that a reply came on. An address may be NULL. */
+struct reply_path {
+    const char *node, *server;
+    uint16_t server_port;
+};
+
+/* Takes the reply to a request that was sent at `sent_at`. It may move the descriptions out. */
 void puller_take_reply(struct puller *puller, struct subscription_reply *reply, uint64_t sent_at,
-                       const char *node, struct control_loop *loop);
+                       const struct reply_path *path, struct control_loop *loop);
 
 /* Call the first while a reply is overdue, and the second when a request has failed. */
 void puller_reply_is_late(struct puller *puller);

@@ -62,11 +62,28 @@ bool replica_needs_description(const struct replica *replica)
 
 /* ---- Giving a mirror up ---- */
 
+/* The lane steps the mirror, and publishes to its task, until the mirror is closed. */
+static void leave_lane(struct replica *replica)
+{
+    lane_lock(replica->lane);
+    if (replica->mirror.target)
+        lane_stop_target(replica->lane, replica->mirror.target);
+    mirror_close(&replica->mirror);
+    lane_unlock(replica->lane);
+    task_stop(&replica->task);
+    lane_leave(replica->lane, flow_byte_rate(&replica->flow.info));
+    replica->lane = NULL;
+}
+
 void replica_stop_listening(struct replica *replica)
 {
     replica->upstream->links_changed |= task_is_running(&replica->task);
-    task_stop(&replica->task);
-    mirror_close(&replica->mirror);
+    if (replica->lane) {
+        leave_lane(replica);
+    } else {
+        task_stop(&replica->task);
+        mirror_close(&replica->mirror);
+    }
     replica->skip_until = 0;
     if (replica->phase == REPLICA_RECEIVING)
         replica->phase = REPLICA_STARTING;
@@ -235,10 +252,39 @@ static bool step(struct task *task, struct step_result *outcome)
     return goes_on;
 }
 
+static void step_on_lane(void *context)
+{
+    struct replica *replica = context;
+    const bool goes_on = mirror_step(&replica->mirror, 0) >= 0;
+    const weft_link_status status = mirror_status(&replica->mirror);
+
+    task_publish(&replica->task, &status, !goes_on);
+}
+
+static bool join_lane(struct replica *replica, const struct control_loop *loop)
+{
+    const struct mirror_domain *local = replica->local;
+    const struct flow_info *info = &replica->flow.info;
+    struct lane *lane =
+        lanes_join_to_receive(&replica->upstream->lanes, info, &local->transport, loop->workers);
+
+    replica->lane = lane;
+    if (!lane || !task_start_beside(&replica->task, &lane->task, NULL, NULL, flow_byte_rate(info)))
+        return false;
+    lane_lock(lane);
+    const bool is_open =
+        mirror_open_on_lane(&replica->mirror, &replica->flow, local->domain.fabrics, lane->in,
+                            (struct weft_lane_waker){step_on_lane, replica});
+    lane_unlock(lane);
+    return is_open;
+}
+
 static bool listen_for_media(struct replica *replica, const struct control_loop *loop)
 {
     struct mirror_domain *local = replica->local;
 
+    if (replica->upstream->has_lanes)
+        return join_lane(replica, loop) || fail(replica);
     return (queues_start(&local->queues, local->domain.fabrics, loop->workers) &&
             mirror_open(&replica->mirror, &replica->flow, local->domain.fabrics,
                         &local->transport) &&
@@ -254,7 +300,9 @@ static bool make_mirror(struct replica *replica, const struct control_loop *loop
         return false;
     if (replica->flow.writer && !files_fit(replica))
         replica_release(replica, true);
-    if (!task_is_running(&replica->task) && !workers_have_room(loop->workers))
+    if (!task_is_running(&replica->task) &&
+        !workers_have_room(loop->workers,
+                           replica->upstream->has_lanes ? DESCRIPTORS_A_FLOW : DESCRIPTORS_A_LINK))
         return fail(replica);
     if (!(replica->flow.writer ? write_record(replica) : make_flow(replica)))
         return false;
@@ -298,8 +346,10 @@ static void start(struct replica *replica, const struct control_loop *loop)
         back_off(replica, loop);
         return;
     }
-    replica->link =
-        (struct link_request){.generation = replica->generation, .target = replica->mirror.info};
+    replica->link = (struct link_request){.generation = replica->generation,
+                                          .target = replica->lane ? replica->lane->target
+                                                                  : replica->mirror.info,
+                                          .is_on_lane = replica->lane != NULL};
     memcpy(replica->link.id, replica->id, FLOW_ID_SIZE);
     replica->upstream->links_changed = true;
     replica->checked_at = loop->now;

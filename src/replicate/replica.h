@@ -14,6 +14,7 @@
 #pragma once
 
 #include "replicate/history.h"
+#include "replicate/lanes.h"
 #include "replicate/mirror.h"
 #include "replicate/mirror_domain.h"
 #include "replicate/selection.h"
@@ -32,6 +33,8 @@ struct upstream {
     struct oper_status contact;                    /* STATE_CONNECTED while the server answers */
     const struct selection *selection;
     bool links_changed; /* the server must be sent the list of links again */
+    bool has_lanes;     /* as the server last said */
+    struct lanes lanes;
 };
 
 struct replica {
@@ -52,6 +55,7 @@ struct replica {
     /* The mirror. The flow is claimed for exactly as long as it has a writer. */
     struct written_flow flow;
     struct mirror mirror;
+    struct lane *lane; /* NULL if the mirror has a link of its own */
     struct task task;
     struct link_request link;       /* what to ask of the server while the task is running */
     struct oper_status local_error; /* why the mirror could not be made, or STATE_NONE */

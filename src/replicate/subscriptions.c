@@ -2,6 +2,7 @@
 
 #include <mxl/time.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -42,17 +43,25 @@ static bool has_room(const struct sorted_map *subscriptions, const struct subscr
     return links <= LIMIT_FEEDS || FAIL(false, "the server's limit is %d links", LIMIT_FEEDS);
 }
 
+static bool is_same_puller(const struct subscription *one, const struct subscription *other)
+{
+    return *one->domain_id && strcmp(one->domain_id, other->domain_id) == 0 &&
+           strcmp(one->name, other->name) == 0 && strcmp(one->address, other->address) == 0 &&
+           one->catalog == other->catalog;
+}
+
 /*
- * A puller that restarts asks for the same targets under a new subscription. A target takes only
+ * A puller that restarts asks for the same mirrors under a new subscription. A mirror takes only
  * one link, so the old subscription's feed must go.
  */
-static void drop_duplicates(const struct sorted_map *subscriptions, const struct feed *new_feed)
+static void drop_duplicates(const struct sorted_map *subscriptions,
+                            const struct subscription *subscription, const struct feed *new_feed)
 {
     for (size_t i = 0; i < subscriptions->count; i++) {
         struct subscription *other = subscriptions->items[i];
         struct feed *feed = sorted_map_find(&other->feeds, new_feed->id);
         if (!feed || feed == new_feed || !feed->target ||
-            strcmp(feed->target, new_feed->target) != 0)
+            (strcmp(feed->target, new_feed->target) != 0 && !is_same_puller(subscription, other)))
             continue;
         drop_feed(other, feed);
         other->has_links = false;
@@ -73,14 +82,14 @@ static void set_links(const struct sorted_map *subscriptions, struct subscriptio
         const bool is_new = !feed;
         if (is_new)
             feed = sorted_map_add(feeds, link->id, sizeof *feed);
-        if (!feed || !feed_set_target(feed, link)) {
+        if (!feed || !feed_set_target(feed, link, &subscription->lanes)) {
             subscription->has_links = false;
             continue;
         }
         feed->is_wanted = true;
         if (is_new) {
             oper_status_set(&feed->status, STATE_CONNECTING, "the link is not up yet");
-            drop_duplicates(subscriptions, feed);
+            drop_duplicates(subscriptions, subscription, feed);
         }
     }
     for (size_t i = feeds->count; i-- > 0;)
@@ -105,6 +114,8 @@ struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const
     subscription->catalog = catalog;
     subscription->renewed_at = clock_now_ns();
     subscription->skew_ms = -request->skew_ms;
+    subscription->lanes.puller_calls = request->calls;
+    text_copy(subscription->domain_id, sizeof subscription->domain_id, request->domain_id);
     text_copy(subscription->address, sizeof subscription->address, address);
     text_printable(subscription->name, sizeof subscription->name,
                    *request->name ? request->name : address);
@@ -160,7 +171,21 @@ bool subscription_make_reply(const struct subscription *subscription,
     reply->trouble = catalog->trouble;
     reply->revision = catalog->revision;
     reply->has_links = subscription->has_links;
+    reply->has_lanes = true;
     reply->time_ns = mxlGetTime();
+    return true;
+}
+
+bool subscriptions_take_call(const struct sorted_map *subscriptions, int fd)
+{
+    uint64_t id;
+
+    if (!weft_lane_peek_call(fd, &id))
+        return false;
+    for (size_t i = 0; i < subscriptions->count; i++)
+        if (lanes_take_call(&((struct subscription *)subscriptions->items[i])->lanes, id, fd))
+            return true;
+    close(fd);
     return true;
 }
 

@@ -12,11 +12,13 @@
 struct subscription {
     char id[FLOW_ID_SIZE]; /* a UUID that the puller chose */
     char name[256], address[SERVER_NAME_SIZE];
+    char domain_id[FLOW_ID_SIZE]; /* of the puller's domain, or "" */
     struct catalog *catalog;
     uint64_t renewed_at;
     double skew_ms;          /* how far the puller's clock is ahead, or NAN */
     bool has_links;          /* `feeds` matches the puller's latest list of links */
     struct sorted_map feeds; /* of struct feed */
+    struct lanes lanes;
 };
 
 /* Below, `subscriptions` is a server's map of struct subscription. */
@@ -34,6 +36,9 @@ struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const
 bool subscription_make_reply(const struct subscription *subscription,
                              const struct subscription_request *request,
                              struct subscription_reply *reply);
+
+/* Takes over a new connection if it is a puller's call, and closes it if no lane awaits that. */
+bool subscriptions_take_call(const struct sorted_map *subscriptions, int fd);
 
 /* Returns false if there is no such subscription. */
 bool subscriptions_end(struct sorted_map *subscriptions, const struct control_loop *loop,

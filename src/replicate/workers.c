@@ -26,7 +26,7 @@ struct worker_thread {
     int epoll, doorbell;
     weft_flow_set flows;
     double load; /* only the main thread uses these two */
-    size_t link_count;
+    size_t descriptors;
 
     /* Guards the members below, and the tasks. It is released during a step, so that nobody waits
      * long. */
@@ -101,8 +101,8 @@ static void run_step(struct worker_thread *worker, struct task *task)
     set_ready(task, false);
     worker->stepping = task;
     pthread_mutex_unlock(&worker->lock);
-    const bool goes_on =
-        task->step(task, &outcome) && (task->fd >= 0 || watch(worker, outcome.fd, task));
+    const bool goes_on = task->step(task, &outcome) &&
+                         (task->fd >= 0 || outcome.fd < 0 || watch(worker, outcome.fd, task));
     const uint64_t now = clock_now_ns();
     pthread_mutex_lock(&worker->lock);
     worker->stepping = NULL;
@@ -225,24 +225,37 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
-static bool is_link(const struct task *task)
-{
-    return task->load > BASE_LOAD;
-}
-
-bool workers_have_room(const struct workers *workers)
+bool workers_have_room(const struct workers *workers, size_t descriptors)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
-    size_t links = 0;
 
     getrlimit(RLIMIT_NOFILE, &files);
     for (unsigned i = 0; i < workers->count; i++)
-        links += workers->each[i].link_count;
-    return (links + 1) * DESCRIPTORS_A_LINK + DESCRIPTORS_KEPT <= files.rlim_cur ||
+        descriptors += workers->each[i].descriptors;
+    return descriptors + DESCRIPTORS_KEPT <= files.rlim_cur ||
            FAIL(false,
-                "a limit of %ju open files has room for only %zu link%s; raise it with "
+                "a limit of %ju open files has room for no more flows; raise it with "
                 "'ulimit -n' or LimitNOFILE",
-                (uintmax_t)files.rlim_cur, links, links == 1 ? "" : "s");
+                (uintmax_t)files.rlim_cur);
+}
+
+static bool start_on(struct worker_thread *worker, struct task *task, task_step *step,
+                     mxlFlowReader reader, double load, size_t descriptors)
+{
+    *task = (struct task){.worker = worker,
+                          .step = step,
+                          .load = load + BASE_LOAD,
+                          .descriptors = descriptors,
+                          .fd = -1,
+                          .due = CLOCK_NEVER};
+    if (reader && weft_flow_set_add(worker->flows, reader, task) != MXL_STATUS_OK) {
+        task->worker = NULL;
+        return false;
+    }
+    worker->load += task->load;
+    worker->descriptors += descriptors;
+    task_kick(task);
+    return true;
 }
 
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
@@ -253,16 +266,21 @@ bool task_start(struct task *task, struct workers *workers, task_step *step, mxl
     for (unsigned i = 1; i < workers->count; i++)
         if (workers->each[i].load < worker->load)
             worker = &workers->each[i];
-    *task = (struct task){
-        .worker = worker, .step = step, .load = load + BASE_LOAD, .fd = -1, .due = CLOCK_NEVER};
-    if (reader && weft_flow_set_add(worker->flows, reader, task) != MXL_STATUS_OK) {
-        task->worker = NULL;
-        return false;
-    }
-    worker->load += task->load;
-    worker->link_count += is_link(task);
-    task_kick(task);
-    return true;
+    return start_on(worker, task, step, reader, load, load > 0 ? DESCRIPTORS_A_LINK : 0);
+}
+
+bool task_start_beside(struct task *task, const struct task *lane, task_step *step,
+                       mxlFlowReader reader, double load)
+{
+    return start_on(lane->worker, task, step, reader, load, DESCRIPTORS_A_FLOW);
+}
+
+void task_publish(struct task *task, const weft_link_status *status, bool ended)
+{
+    pthread_mutex_lock(&task->worker->lock);
+    if (!task->sample.ended)
+        publish(task, status, ended, clock_now_ns());
+    pthread_mutex_unlock(&task->worker->lock);
 }
 
 void task_stop(struct task *task)
@@ -279,7 +297,7 @@ void task_stop(struct task *task)
     worker->lost_task = true;
     pthread_mutex_unlock(&worker->lock);
     worker->load -= task->load;
-    worker->link_count -= is_link(task);
+    worker->descriptors -= task->descriptors;
     task->worker = NULL;
 }
 
@@ -288,9 +306,12 @@ void task_kick(struct task *task)
     struct worker_thread *worker = task->worker;
 
     pthread_mutex_lock(&worker->lock);
-    set_ready(task, !task->sample.ended);
+    set_ready(task, task->step && !task->sample.ended);
+    /* A worker takes all that is ready before it sleeps. */
+    const bool may_sleep = !worker->stepping;
     pthread_mutex_unlock(&worker->lock);
-    eventfd_write(worker->doorbell, 1);
+    if (may_sleep)
+        eventfd_write(worker->doorbell, 1);
 }
 
 void task_sample(const struct task *task, struct link_sample *sample)

@@ -1,7 +1,7 @@
 /*
  * The worker threads, which move all media.
  *
- * A task is something that a worker steps: a forwarder, a mirror, or a domain's shared queues. Each
+ * A task is something that a worker steps: a forwarder, a mirror, a lane, or shared queues. Each
  * worker sleeps on the links and flows of many tasks, and steps those that have an event. Between
  * task_start() and task_stop(), only the worker may touch what a task steps. The main thread reads
  * a copy of the link's status, so neither thread waits for the other.
@@ -22,7 +22,7 @@ struct link_sample {
 /* What a step reports: the link's status, and what to wait on before the next step. */
 struct step_result {
     weft_link_status status;
-    int fd, timeout_ms; /* as from weft_target_prepare_wait() */
+    int fd, timeout_ms; /* as from weft_target_prepare_wait(); `fd` may be -1 */
 };
 
 struct task;
@@ -35,6 +35,7 @@ struct task {
     struct worker_thread *worker;
     task_step *step;
     double load;
+    size_t descriptors;
     int fd;
     uint64_t due; /* CLOCK_NEVER unless it is in its worker's list of timed tasks */
     LIST_ENTRY(task) among_timed;
@@ -47,7 +48,7 @@ struct workers *workers_start(unsigned count);
 void workers_stop(struct workers *workers); /* stop all tasks first; takes NULL */
 
 /* Call this before setting a link up. It fails, with the last error, if descriptors are short. */
-bool workers_have_room(const struct workers *workers);
+bool workers_have_room(const struct workers *workers, size_t descriptors);
 
 /*
  * Gives the task to the worker with the least load. `load` is in bytes a second, or 0 for a task
@@ -56,6 +57,16 @@ bool workers_have_room(const struct workers *workers);
  */
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
                 double load);
+
+/*
+ * Starts the task of a flow that is on a lane, on the worker of the lane's task. If `step` is NULL
+ * it is never stepped, and task_publish() gives it its samples.
+ */
+bool task_start_beside(struct task *task, const struct task *lane, task_step *step,
+                       mxlFlowReader reader, double load);
+
+/* `ended` is as when a step returns false. */
+void task_publish(struct task *task, const weft_link_status *status, bool ended);
 
 /* Does nothing to a task that is not running. The last sample can still be read. */
 void task_stop(struct task *task);

@@ -15,11 +15,12 @@ json_t *encode_request(const struct subscription_request *request)
         json_array_append_new(describe, json_string(request->describe.items[i]));
     for (size_t i = 0; links && i < request->links.count; i++) {
         const struct link_request *link = &request->links.items[i];
-        json_array_append_new(links,
-                              json_pack("{ss so ss}", "id", link->id, "generation",
-                                        count_json(link->generation), "target", link->target));
+        json_array_append_new(links, json_pack("{ss so ss sb}", "id", link->id, "generation",
+                                               count_json(link->generation), "target", link->target,
+                                               "lane", link->is_on_lane));
     }
-    return json_pack("{ss ss so so so so*}", "name", request->name, "domain", request->domain,
+    return json_pack("{ss ss sb ss so so so so*}", "name", request->name, "domain_id",
+                     request->domain_id, "calls", request->calls, "domain", request->domain,
                      "revision", count_json(request->revision), "skew_ms",
                      measure_json(request->skew_ms), "describe", describe, "links", links);
 }
@@ -37,6 +38,7 @@ static bool decode_links(struct subscription_request *request, const json_t *lin
         struct link_request *link = &request->links.items[request->links.count++];
         link->generation = count_in(each, "generation");
         link->target = text_of(each, "target");
+        link->is_on_lane = flag_of(each, "lane");
         if (!id_read(link->id, text_or_null(each, "id")) || link->generation == 0 ||
             !*link->target || strlen(link->target) > LIMIT_TARGET)
             return FAIL(false,
@@ -55,6 +57,8 @@ bool decode_request(struct subscription_request *request, const json_t *body)
 
     *request = (struct subscription_request){
         .name = text_of(body, "name"),
+        .domain_id = text_of(body, "domain_id"),
+        .calls = flag_of(body, "calls"),
         .domain = text_of(body, "domain"),
         .revision = count_in(body, "revision"),
         .skew_ms = json_is_number(skew) ? json_number_value(skew) : NAN,
@@ -173,9 +177,9 @@ static bool decode_errors(struct subscription_reply *reply, json_t *errors)
 
 json_t *encode_reply(const struct subscription_reply *reply)
 {
-    return json_pack("{ss ss so sb so* so so so}", "domain", reply->domain, "trouble",
+    return json_pack("{ss ss so sb sb so* so so so}", "domain", reply->domain, "trouble",
                      reply->trouble, "revision", count_json(reply->revision), "has_links",
-                     reply->has_links, "flows",
+                     reply->has_links, "lanes", reply->has_lanes, "flows",
                      reply->flows.items ? encode_listing(&reply->flows) : NULL, "descriptions",
                      encode_descriptions(reply), "hindrances", encode_errors(reply), "time_ns",
                      count_json(reply->time_ns));
@@ -191,6 +195,7 @@ bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revis
         .revision = count_in(body, "revision"),
         .time_ns = count_in(body, "time_ns"),
         .has_links = flag_of(body, "has_links"),
+        .has_lanes = flag_of(body, "lanes"),
     };
     /* A reply may leave the listing out only if the puller already has that revision. */
     return reply->revision != 0 &&

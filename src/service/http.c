@@ -3,8 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -14,12 +15,16 @@
 #include "service/settings.h"
 
 enum {
-    PEM_LIMIT = 1 << 20
+    PEM_LIMIT = 1 << 20,
+    ACCEPTS_A_RUN = 64,
 };
 
 struct http {
     struct listen_address address; /* as asked for */
     int socket;
+    int epoll;        /* watches the socket and the daemon */
+    bool has_backlog; /* the latest run left connections to accept */
+    bool (*take)(void *context, int fd);
     char url[ADDRESS_SIZE + 8];
     char *certificate, *key;
     struct MHD_Daemon *daemon;
@@ -45,10 +50,12 @@ static bool open_socket(struct http *http, const struct http *earlier)
         listens = http->socket >= 0;
     } else {
         http->socket = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        listens = http->socket >= 0 &&
-                  setsockopt(http->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                  bind(http->socket, address, http->address.size) == 0 &&
-                  listen(http->socket, SOMAXCONN) == 0;
+        listens =
+            http->socket >= 0 &&
+            setsockopt(http->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+            bind(http->socket, address, http->address.size) == 0 &&
+            setsockopt(http->socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int)) == 0 &&
+            listen(http->socket, SOMAXCONN) == 0;
     }
     if (!listens ||
         getsockname(http->socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound})) {
@@ -82,18 +89,9 @@ static void count_connection(void *context, struct MHD_Connection *connection, v
         http->connections--;
 }
 
-/* Identifies an open socket. Returns 0 if the descriptor is not one. */
-static ino_t inode_of(int socket)
-{
-    struct stat status;
-
-    return fstat(socket, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
-
 static bool start_daemon(struct http *http, const json_t *settings)
 {
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, http->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, 2L * LIMIT_CONNECTIONS, NULL},
         {MHD_OPTION_PER_IP_CONNECTION_LIMIT, LIMIT_CONNECTIONS_A_HOST, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, LIMIT_IDLE_CONNECTION_S, NULL},
@@ -102,23 +100,32 @@ static bool start_daemon(struct http *http, const json_t *settings)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, (char[]){"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"}},
         {MHD_OPTION_END, 0, NULL},
     };
-    const ino_t inode = inode_of(http->socket);
 
     http->daemon = mhd.start_daemon(
-        MHD_USE_EPOLL | (http->key ? MHD_USE_TLS : 0U), 0, admit, http, exchange_advance,
-        &http->router, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
-        MHD_OPTION_NOTIFY_CONNECTION, count_connection, http, MHD_OPTION_END);
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | (http->key ? MHD_USE_TLS : 0U), 0, admit, http,
+        exchange_advance, &http->router, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED,
+        exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION, count_connection, http, MHD_OPTION_END);
     if (http->daemon)
         return true;
 
-    /* Some failures close the socket, and another thread may already have reused its number. */
-    const int error = errno;
-    if (inode_of(http->socket) != inode)
-        http->socket = -1;
     if (!http->key)
-        return FAIL(false, "cannot start the HTTP server: %s", strerror(error));
+        return FAIL(false, "cannot start the HTTP server: %m");
     return FAIL(false, "cannot serve TLS: %s and %s must be a certificate and its key, in PEM",
                 text_of(settings, "tls_cert"), text_of(settings, "tls_key"));
+}
+
+/* The socket is edge-triggered, so that a process that is out of descriptors does not spin. */
+static bool start_watching(struct http *http)
+{
+    const int daemon = mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+
+    http->epoll = epoll_create1(EPOLL_CLOEXEC);
+    return (http->epoll >= 0 &&
+            epoll_ctl(http->epoll, EPOLL_CTL_ADD, daemon,
+                      &(struct epoll_event){.events = EPOLLIN}) == 0 &&
+            epoll_ctl(http->epoll, EPOLL_CTL_ADD, http->socket,
+                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0) ||
+           FAIL(false, "cannot start the HTTP server: %m");
 }
 
 static bool read_pem(const json_t *settings, const char *key, char **text)
@@ -146,14 +153,14 @@ struct http *http_open(const json_t *settings, const struct http *earlier,
 
     if (!http)
         return FAIL(NULL, "no memory for the HTTP server");
-    http->socket = -1;
+    http->socket = http->epoll = -1;
     http->router = (struct http_router){.routes = routes, .context = context};
     if (mhd_load() && listen_address_resolve(&http->address, settings_listen(settings)) &&
         access_read(&http->router.policy, settings) &&
         read_pem(settings, "tls_cert", &http->certificate) &&
         read_pem(settings, "tls_key", &http->key) &&
         ((earlier && is_like(http, earlier)) ||
-         (open_socket(http, earlier) && start_daemon(http, settings))))
+         (open_socket(http, earlier) && start_daemon(http, settings) && start_watching(http))))
         return http;
     http_close(http);
     return NULL;
@@ -163,10 +170,10 @@ void http_close(struct http *http)
 {
     if (!http)
         return;
-    if (http->daemon) {
-        mhd.quiesce_daemon(http->daemon); /* or it would shut a shared socket down */
+    if (http->daemon)
         mhd.stop_daemon(http->daemon);
-    }
+    if (http->epoll >= 0)
+        close(http->epoll);
     if (http->socket >= 0)
         close(http->socket);
     access_free(&http->router.policy);
@@ -186,6 +193,11 @@ bool http_adopt(struct http *http, struct http *other)
     return true;
 }
 
+void http_share_port(struct http *http, bool (*take)(void *context, int fd))
+{
+    http->take = take;
+}
+
 const char *http_url(const struct http *http)
 {
     return http->url;
@@ -197,10 +209,31 @@ int http_prepare_wait(const struct http *http, int *timeout_ms)
 
     if (mhd.get_timeout(http->daemon, &most) == MHD_YES && most < (unsigned)*timeout_ms)
         *timeout_ms = (int)most;
-    return mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    if (http->has_backlog)
+        *timeout_ms = 0;
+    return http->epoll;
+}
+
+/* Returns whether there may be another. The library closes a connection that it does not admit. */
+static bool accept_connection(const struct http *http)
+{
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    const int fd =
+        accept4(http->socket, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (fd >= 0 && !(http->take && http->take(http->router.context, fd)))
+        mhd.add_connection(http->daemon, fd, (struct sockaddr *)&peer, size);
+    return fd >= 0 || errno == ECONNABORTED;
 }
 
 void http_run(struct http *http)
 {
+    struct epoll_event events[2];
+
+    epoll_wait(http->epoll, events, COUNT_OF(events), 0);
+    http->has_backlog = true;
+    for (int i = 0; i < ACCEPTS_A_RUN && http->has_backlog; i++)
+        http->has_backlog = accept_connection(http);
     mhd.run(http->daemon);
 }

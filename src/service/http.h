@@ -47,6 +47,12 @@ void http_close(struct http *http); /* takes NULL */
 /* If `other` has the same address and certificate, takes its access policy and returns true. */
 bool http_adopt(struct http *http, struct http *other);
 
+/*
+ * Offers each new connection to `take` first, with the routes' context, once its first bytes have
+ * come. If that returns true, the connection is not HTTP, and is no longer the server's.
+ */
+void http_share_port(struct http *http, bool (*take)(void *context, int fd));
+
 const char *http_url(const struct http *http);
 
 /* Returns the descriptor to poll for input before http_run(), and may lower the timeout. */

@@ -17,7 +17,7 @@
     X(multi_perform) X(multi_info_read) X(multi_cleanup)
 
 #define MHD_CALLS(X)                                                                        \
-    X(start_daemon) X(stop_daemon) X(quiesce_daemon) X(run) X(get_timeout) X(get_daemon_info) \
+    X(start_daemon) X(stop_daemon) X(add_connection) X(run) X(get_timeout) X(get_daemon_info) \
     X(get_connection_info) X(lookup_connection_value) X(create_response_from_buffer)        \
     X(add_response_header) X(queue_response) X(destroy_response)
 /* clang-format on */

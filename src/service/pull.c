@@ -129,15 +129,19 @@ static void receive_reply(struct pull *pull, CURLcode result, struct control_loo
 {
     struct subscription_reply reply = {0};
     struct oper_status why;
-    const char *node = NULL;
+    struct reply_path path = {0};
+    long port = 0;
 
     end_request(pull);
     json_t *body = http_client_finish(pull->client, result, &why);
-    curl.easy_getinfo(pull->client->easy, CURLINFO_LOCAL_IP, &node);
+    curl.easy_getinfo(pull->client->easy, CURLINFO_LOCAL_IP, &path.node);
+    curl.easy_getinfo(pull->client->easy, CURLINFO_PRIMARY_IP, &path.server);
+    curl.easy_getinfo(pull->client->easy, CURLINFO_PRIMARY_PORT, &port);
+    path.server_port = (uint16_t)port;
     if (body && (decode_reply(&reply, body, pull->puller.revision) ||
                  oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does",
                                  pull->puller.server)))
-        puller_take_reply(&pull->puller, &reply, pull->sent_at, node, loop);
+        puller_take_reply(&pull->puller, &reply, pull->sent_at, &path, loop);
     else
         puller_request_failed(&pull->puller, &why);
     subscription_reply_free(&reply);

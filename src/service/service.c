@@ -25,6 +25,11 @@ static unsigned threads_wanted(const json_t *settings)
     return (unsigned)MIN(CPU_COUNT(&cores), DEFAULT_THREADS_MAX);
 }
 
+static bool take_call(void *service, int fd)
+{
+    return subscriptions_take_call(&((struct service *)service)->subscriptions, fd);
+}
+
 /* Opening new parts does not disturb the running ones, so a failed reload changes nothing. */
 static bool open_parts(struct service *service, struct service_parts *parts, json_t *settings)
 {
@@ -34,6 +39,8 @@ static bool open_parts(struct service *service, struct service_parts *parts, jso
     if (settings_listen(settings) &&
         !(parts->http = http_open(settings, service->parts.http, service_routes, service)))
         return false;
+    if (parts->http)
+        http_share_port(parts->http, take_call);
     json_array_foreach (json_object_get(settings, "serve"), i, entry) {
         const struct transport transport = settings_transport(entry);
         struct catalog *catalog = catalog_open(text_of(entry, "domain"), &transport);

@@ -17,6 +17,7 @@ WRAPS(http_client_finish);
 WRAPS(mirror_open);
 WRAPS(workers_have_room);
 WRAPS(queues_start);
+WRAPS(lanes_join_to_receive);
 WRAPS(task_start);
 WRAPS(task_stop);
 WRAPS(task_sample);
@@ -41,7 +42,7 @@ bool __wrap_mirror_open(struct mirror *mirror, const struct written_flow *flow,
     return true;
 }
 
-bool __wrap_workers_have_room(const struct workers *workers)
+bool __wrap_workers_have_room(const struct workers *workers, size_t descriptors)
 {
     return true;
 }
@@ -49,6 +50,13 @@ bool __wrap_workers_have_room(const struct workers *workers)
 bool __wrap_queues_start(struct queues *queues, mxlFabricsInstance fabrics, struct workers *workers)
 {
     return true;
+}
+
+struct lane *__wrap_lanes_join_to_receive(struct lanes *lanes, const struct flow_info *flow,
+                                          const struct transport *transport,
+                                          struct workers *workers)
+{
+    return FAIL(NULL, "there are no lanes here");
 }
 
 bool __wrap_task_start(struct task *task, struct workers *workers, task_step *step,

@@ -56,9 +56,10 @@ static void test_addresses_are_read_in_each_form(void **state)
 
 static void test_a_request_survives_decoding_and_encoding(void **state)
 {
-    json_t *sent = json_pack("{ss ss si sf s[s] s[{ss si ss}]}", "name", "gallery:/b", "domain",
-                             "/a", "revision", 7, "skew_ms", -1.5, "describe", ID, "links", "id",
-                             ID, "generation", 5, "target", "{}");
+    json_t *sent =
+        json_pack("{ss ss sb ss si sf s[s] s[{ss si ss sb}]}", "name", "gallery:/b", "domain_id",
+                  ID, "calls", true, "domain", "/a", "revision", 7, "skew_ms", -1.5, "describe", ID,
+                  "links", "id", ID, "generation", 5, "target", "{}", "lane", true);
     struct subscription_request request;
 
     /* With links, with an empty list that ends them all, and with none, which keeps them. */
@@ -82,10 +83,10 @@ static void test_a_reply_survives_decoding_and_encoding(void **state)
     json_t *description =
         json_pack("{ss si ss si si s[{ss ss}]}", "id", ID, "generation", 5, "definition", "{ }",
                   "commit_batch", 2, "sync_batch", 4, "via", "id", ID, "name", "studio:/a");
-    json_t *sent =
-        json_pack("{ss ss si si sb s[o] s[o] s{s{ss ss}}}", "domain", "/a", "trouble", "full",
-                  "revision", 7, "time_ns", 9, "has_links", true, "flows", flow, "descriptions",
-                  description, "hindrances", ID, "state", "refused", "reason", "no");
+    json_t *sent = json_pack("{ss ss si si sb sb s[o] s[o] s{s{ss ss}}}", "domain", "/a", "trouble",
+                             "full", "revision", 7, "time_ns", 9, "has_links", true, "lanes", true,
+                             "flows", flow, "descriptions", description, "hindrances", ID, "state",
+                             "refused", "reason", "no");
     struct subscription_reply reply;
 
     assert_true(decode_reply(&reply, sent, 0));

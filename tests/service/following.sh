@@ -136,15 +136,15 @@ test_an_incomplete_listing_is_reported_and_removes_no_kept_mirror() {
 }
 
 test_links_leave_descriptors_for_the_status() {
-    local few=(prlimit --nofile=72 weft) flow
+    local few=(prlimit --nofile=74 weft) flow
     need prlimit
     for flow in "$id" "$data_id"; do launch "$flow" weft play a --id "$flow" --data; done
     start serve "${few[@]}" serve a -p tcp --listen 127.0.0.1:0 --threads 1
     start pull "${few[@]}" pull "${url[serve]}" b -p tcp --listen 127.0.0.1:0 --threads 1
     eventually shows pull '[.flows[].state] | sort == ["failed", "live"]'
-    contains status.json "72 open files has room for only 1 link"
+    contains status.json "74 open files has room for no more flows"
     pull more "${url[serve]}" c -p tcp
-    eventually is more "$id" failed "the server cannot send it: a limit of 72"
+    eventually is more "$id" failed "the server cannot send it: a limit of 74"
 }
 
 test_links_on_libfabric_share_queues_and_come_and_go_alone() {

@@ -91,7 +91,7 @@ table inet marks {
     counter replies {}
     chain out {
         type filter hook output priority 0
-        tcp sport 7460 accept
+        tcp sport 7460 @ih,0,32 0x48545450 accept comment "HTTP"
         meta length > 2000 $1 dscp 34 counter name media
         meta length > 2000 $1 dscp 0 counter name unmarked
         $1 dscp 46 counter name replies

@@ -102,6 +102,9 @@ is() {
                     (.reason | contains(\"${4:-}\")))"
 }
 
+# all_are STATE COUNT: at the puller.
+all_are() { shows pull "[.flows[] | select(.state == \"$1\")] | length == $2"; }
+
 inode_of() { stat -c %i "$1/${2:-$id}.mxl-flow/data"; }
 lacks_flow() { [ ! -e "$1/${2:-$id}.mxl-flow" ]; }
 

@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Many flows on the few connections between a server and a puller.
+source "$(dirname "$0")/crowd.sh"
+
+# firewall HOST RULE: for what comes in. The host "." is the test's own.
+firewall() {
+    local enter=()
+    [ "$1" = . ] || enter=(nsenter "--net=/proc/${pid[$1]}/ns/net")
+    "${enter[@]}" nft "add table inet t; add chain inet t i { type filter hook input priority 0; };
+                       add rule inet t i $2" || skip "nftables is not allowed here"
+}
+
+test_a_puller_that_takes_no_connection_gets_encrypted_media_and_heals() {
+    need curl jq nft
+    make_domain a && make_domain b
+    add_host a 2
+    firewall . "iifname bridge0 tcp flags == syn drop"
+    firewall a "tcp flags == syn tcp dport != 7460 drop"
+    start crowd "$WEFT_BUILD/bench/crowd" a 3
+    host=a serve serve a --listen 192.0.2.2 --no-token
+    pull pull 192.0.2.2 b --encrypt
+    eventually all_are live 3
+    holds status.json 'all(.flows[].links[]; .encrypted)'
+    cut_off a
+    eventually all_are connecting 3
+    reconnect a
+    eventually all_are live 3
+    stop pull serve
+}
+
+# A proxy passes only HTTP. The rule here drops what begins as a call does.
+test_the_server_dials_the_released_ports_if_no_call_gets_through() {
+    need curl jq nft ss
+    make_domain a && make_domain b
+    add_host a 2
+    firewall a "tcp dport 7460 @th,256,64 0x2000110077656674 drop"
+    firewall . "iifname bridge0 tcp flags == syn tcp dport < 61000 drop"
+    start crowd "$WEFT_BUILD/bench/crowd" a 3
+    host=a serve serve a --listen 192.0.2.2 --no-token
+    pull pull 192.0.2.2 b -p tcp
+    eventually all_are live 3
+    [ "$(ss -Htn state established 'sport >= 61000' | wc -l)" = 4 ] || fail "$(ss -tn)"
+}
+
+test_connections_and_ports_do_not_grow_with_the_flows() {
+    need curl jq ss
+    carry_crowd 60 20 -p tcp
+    has_few_connections
+    stop pull serve
+}
+
+test_domains_and_endpoints_do_not_grow_with_the_flows() {
+    need curl jq
+    carry_crowd_on cxi 30 18
+}
+
+test_flows_come_and_go_alone_on_tcp() { churn 1 -p tcp; }
+test_flows_come_and_go_alone_on_shm() { churn 1 -p shm; }
+test_flows_come_and_go_alone_on_libfabric() { WEFT_DIRECT=0 churn 1 -p tcp; }
+
+test_flows_come_and_go_alone_where_writes_are_late() {
+    standin_use efa delay=2000,reorder
+    churn 1 -p efa
+}
+
+# The video is 55 Mbit/s and the sound 3, on a link of 20.
+test_video_gives_way_to_sound_in_whole_frames() {
+    need curl jq tc openssl
+    make_domain a 2 && make_domain b 2
+    add_host a 2
+    nsenter "--net=/proc/${pid[a]}/ns/net" tc qdisc add dev eth0 root tbf rate 20mbit burst 32k \
+        latency 400ms || skip "traffic control is not allowed here"
+    launch video weft play a --id "$id" --size 384x270 --rate 25
+    launch sound weft play a --id "$sound_id" --never-jump --audio
+    host=a serve serve a --listen 192.0.2.2 --no-token
+    pull pull 192.0.2.2 b -p tcp
+    eventually all_are live 2
+    expect 0 weft record b "$sound_id" --count $((3 * 48000)) --gaps stop --timeout 60 --output copy
+    eventually shows pull ".flows[] | select(.id == \"$id\") | .links[0] |
+        .lost > 20 and .units > 20 and .flagged == 0 and .reconnects == 0 and .lag_ms < 1500"
+}
+
+isolate "$@"
+run_case "$@"
