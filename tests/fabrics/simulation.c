@@ -169,6 +169,25 @@ static bool is_next_block_taken(void)
 }
 
 /*
+ * A program may send a grain before its source has written it, which takes the first mirror's head
+ * ahead. A shorter ring further on then has no place for the next few grains, and does not go back.
+ */
+static bool is_next_grain_passed(void)
+{
+    const struct host *first = &world.hops[0].to;
+    const uint64_t next = live_source()->index + 1, head = weft_ring_head(first->ring);
+    weft_flow_view view;
+
+    if (head <= next || head - next >= first->shape->span ||
+        weft_flow_read_begin(first->reader, head, 0, &view) != MXL_STATUS_OK || !view.lost)
+        return false;
+    for (const struct hop *hop = world.hops + 1; hop < world.hops + world.hop_count; hop++)
+        if (inbox_front(&hop->inbox) <= head && inbox_is_behind(&hop->inbox, next))
+            return true;
+    return false;
+}
+
+/*
  * The first new media must reach every mirror. Players may wait at a gap until it leaves the ring,
  * so some runs go on until every ring has been refilled, and all must then be live too.
  */
@@ -178,7 +197,7 @@ static void recover(void)
 
     for (size_t i = 0; i < world.hop_count; i++)
         hop_settle(&world.hops[i]);
-    while (is_audio() && is_next_block_taken())
+    while (is_audio() ? is_next_block_taken() : is_next_grain_passed())
         stream_once();
     stream_once();
     for (size_t i = 0; i < world.hop_count; i++) {
