@@ -25,6 +25,16 @@
  *   "advertise"      string  Target: the host that initiators must connect to, if that is not the
  *                            address that the target listens on, as behind NAT.
  *   "cqDepth"        number  Target: the depth of the completion queue.
+ *   "paths"          string  Target: "failover", "hitless" or "spread". See below.
+ *   "priority"       number  Target with "paths": the lowest is preferred, from 0 to 65535.
+ *                            Default: the order of set-up.
+ *
+ * For redundancy, set up one target for each path, all with the same writer and the same "paths".
+ * Read each as usual, and commit whatever any of them returns. One initiator that adds them all
+ * sends over several networks, and initiators on several hosts are each other's backup. "failover"
+ * uses one path at a time. "hitless" takes everything on every path to the best source, and keeps
+ * the first good copy. "spread" divides each picture among those paths. The option turns
+ * "sdkProtocol" off.
  */
 #ifndef WEFT_FABRICS_H
 #define WEFT_FABRICS_H
@@ -80,6 +90,11 @@ typedef struct weft_link_status {
     bool direct;            /* the link uses Weft's own tcp or shm path, and not libfabric */
     bool encrypted;         /* the control connection and the media go through TLS */
     uint64_t round_trip_ns; /* the shortest seen while connecting; 0 on shm or the SDK's protocol */
+
+    /* For a link whose target has the option "paths". */
+    bool standby;        /* it carries no media, because another path does */
+    uint64_t heartbeats; /* commits that it has announced meanwhile */
+    uint64_t skew_ns;    /* target: how far it runs behind the quickest path from the same source */
 } weft_link_status;
 
 /* These give a state's name, such as "listening", and a path's, such as "remote write". */
@@ -95,6 +110,12 @@ const char *weft_link_path_name(weft_link_path path);
 mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, size_t size);
 mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetInfo target,
                                 weft_link_status *status, size_t size);
+
+/*
+ * As weft_target_status(), but `transfers` to `new_runs` and `last_index` are those of all the
+ * writer's paths together. So `lost` counts only what came by none of them.
+ */
+mxlStatus weft_target_flow_status(mxlFabricsTarget target, weft_link_status *status, size_t size);
 
 /*
  * These let an event loop sleep until a target or an initiator has work. Repeat three steps:

@@ -43,7 +43,9 @@ typedef struct weft_flow_view {
 
     /* The writer skipped it, or it was lost on its way here. Lost samples read as silence. */
     bool lost;
-    uint8_t reserved[23];
+    /* A mirror made the grain up, in place of one that did not come in time. */
+    bool concealed;
+    uint8_t reserved[22];
 } weft_flow_view;
 
 /*
@@ -99,6 +101,21 @@ mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId);
  *   MXL_ERR_FLOW_INVALID  the flow's files were removed or replaced
  */
 mxlStatus weft_flow_writer_check(mxlFlowWriter writer);
+
+/*
+ * For the writer of a Fabrics API target: keeps the flow going when media does not come in time.
+ * It takes the head to `index`, and makes up what is missing from the old head on. `*count` is set
+ * to the number of grains or samples that it made up.
+ *
+ * Missing samples read as silence, and their views say `lost`. Missing slices are copied from
+ * `slate`, which has the size of a grain, or with `repeats` from the frame before if that is whole.
+ * To the MXL API such a grain is a good one. Its view says `concealed`, Weft's initiators send it
+ * on as lost, and the real grain is ignored if it still comes.
+ *
+ *   MXL_ERR_INVALID_STATE  the target takes remote writes, which could land in a made-up grain
+ */
+mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const uint8_t *slate,
+                                   bool repeats, uint64_t *count);
 
 /*
  * A set of flows to wait on together, as epoll does for descriptors. It may hold any number of

@@ -9,10 +9,7 @@
 
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape)
 {
-    const double seconds =
-        shape->span * (double)shape->format.rate.denominator / (double)shape->format.rate.numerator;
-
-    return (uint64_t)(MIN(seconds, 86400.0) * (double)NS_PER_S);
+    return (uint64_t)MIN(shape->span * index_period_ns(shape), 86400.0 * NS_PER_S);
 }
 
 size_t slices_size(const struct weft_ring_shape *shape, uint16_t start, uint16_t end)

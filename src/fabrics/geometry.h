@@ -16,6 +16,17 @@ struct span {
     size_t offset, size;
 };
 
+/* The slices [start, end) of each grain, which one path carries. */
+struct share {
+    uint16_t start, end;
+};
+
+/* How long one grain or sample lasts. */
+static inline double index_period_ns(const struct weft_ring_shape *shape)
+{
+    return 1e9 * (double)shape->format.rate.denominator / (double)shape->format.rate.numerator;
+}
+
 /* How long the grains or samples last that the ring keeps for its readers. */
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape);
 

@@ -20,7 +20,7 @@ bool inbox_reserve(struct inbox *inbox)
 
     pthread_mutex_lock(&lock);
     LIST_FOREACH (other, &reservations, reserved)
-        if (other->ring == inbox->ring)
+        if (other->ring == inbox->ring && !(other->is_path && inbox->is_path))
             break;
     if (!other)
         LIST_INSERT_HEAD(&reservations, inbox, reserved);
@@ -76,6 +76,23 @@ void inbox_land_slices(struct inbox *inbox, const struct weft_slices *slices)
     inbox->status->bytes += slices_size(inbox->shape, slices->start, slices->end);
 }
 
+void inbox_count_slices(struct inbox *inbox, const struct weft_slices *slices, bool is_last)
+{
+    const bool is_flagged = slices->is_lost || (slices->flags & MXL_GRAIN_FLAG_INVALID);
+
+    count_grain(inbox, is_flagged ? WEFT_LANDED_FLAGGED
+                       : is_last  ? WEFT_LANDED_WHOLE
+                                  : WEFT_LANDED_MORE);
+    reach(inbox, inbox->newest + 1, slices->key.index, slices->key.index);
+    inbox->status->bytes += slices_size(inbox->shape, slices->start, slices->end);
+}
+
+void inbox_resume(struct inbox *inbox, uint64_t newest)
+{
+    inbox->has_newest = false;
+    inbox->newest = newest;
+}
+
 void inbox_give_up(struct inbox *inbox, uint64_t index)
 {
     count_grain(inbox, weft_ring_give_up(inbox->ring, index));
@@ -90,22 +107,28 @@ uint32_t inbox_openable(const struct inbox *inbox, uint64_t end, uint32_t count)
     return (uint32_t)MIN(count, span - MIN(span, head - MIN(head, end)));
 }
 
+void inbox_count_samples(struct inbox *inbox, uint64_t end, uint32_t count, bool is_lost)
+{
+    weft_link_status *status = inbox->status;
+
+    reach(inbox, inbox->newest, end - count, end);
+    status->bytes += is_lost ? 0 : count * format_sample_frame_size(&inbox->shape->format);
+    *(is_lost ? &status->flagged : &status->units) += count;
+}
+
 bool inbox_land_samples(struct inbox *inbox, struct weft_slot_key key, uint32_t count,
                         const uint8_t *block)
 {
-    weft_link_status *status = inbox->status;
     const uint64_t end = key.index;
 
     /* An empty part can be too late as well, and what it leaps over must be silenced. */
     if (inbox_openable(inbox, end, MAX(count, 1)) < MAX(count, 1) ||
         !weft_ring_land_samples(inbox->ring, key, count, block)) {
-        status->lost += count;
+        inbox->status->lost += count;
         return false;
     }
 
-    reach(inbox, inbox->newest, end - count, end);
-    status->bytes += block ? count * format_sample_frame_size(&inbox->shape->format) : 0;
-    *(block ? &status->units : &status->flagged) += count;
+    inbox_count_samples(inbox, end, count, !block);
     return true;
 }
 

@@ -21,6 +21,9 @@ struct weft_lane_config {
 struct weft_lane_waker {
     void (*wake)(void *context);
     void *context;
+    /* For a target with "paths". Any thread may call it, and it must only arrange a later `wake`.
+     */
+    void (*nudge)(void *context);
 };
 
 /* ---- The receiving end. Functions that fail set the last error. ---- */
@@ -39,8 +42,12 @@ bool weft_lane_in_call(struct weft_lane_in *lane, const char *host, uint16_t por
 void weft_lane_in_serve(struct weft_lane_in *lane, int *fd, int *timeout_ms);
 
 /* In place of mxlFabricsTargetSetup. `wake` must read the target until nothing is ready. */
-mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target, mxlFlowWriter writer,
+mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target,
+                           const mxlFabricsTargetConfig *config, const char *options,
                            struct weft_lane_waker waker);
+
+/* Changes the option "priority" of any target, on a lane or not. Thread-safe. */
+void weft_target_set_priority(mxlFabricsTarget target, uint32_t priority);
 
 /*
  * Returns whether the target can be destroyed without dropping the lane's link. For video, that

@@ -10,6 +10,7 @@ bool outbox_init(struct outbox *outbox, struct weft_ring *ring, weft_link_status
     *outbox = (struct outbox){.ring = ring,
                               .shape = weft_ring_shape(ring),
                               .status = status,
+                              .share = {0, weft_ring_shape(ring)->format.total_slices},
                               .transfers = malloc(OUTBOX_CAPACITY * sizeof(struct transfer))};
     return outbox->transfers || FAIL(false, "out of memory");
 }
@@ -94,7 +95,7 @@ static void count_sent_slices(struct outbox *outbox, const struct transfer *tran
 
     status->bytes += slices_size(outbox->shape, transfer->start, transfer->end);
     if (outbox->whole_index != transfer->index + 1 && outbox->lost_index != transfer->index + 1 &&
-        (!good || transfer->end == outbox->shape->format.total_slices)) {
+        (!good || transfer->end >= outbox->share.end)) {
         *(good ? &status->units : &status->flagged) += 1;
         outbox->whole_index = transfer->index + 1;
     }
@@ -153,14 +154,45 @@ void outbox_skip_to_live(struct outbox *outbox)
         skip_to(outbox, outbox_at(outbox, outbox->count - 1)->index);
 }
 
+static void note_run(struct outbox *outbox, const struct transfer *transfer)
+{
+    const uint64_t first = transfer_first(transfer);
+
+    if (transfer->view.epoch != outbox->run.epoch || transfer->index < outbox->latest ||
+        first > outbox->latest + (transfer->count == 0))
+        outbox->run.first = first;
+    outbox->run.epoch = transfer->view.epoch;
+    outbox->run.slices = transfer->end;
+    outbox->run.is_good = transfer_is_good(transfer);
+}
+
+/* Cuts a transfer down to what the target wants. Returns false if that is nothing. */
+static bool clip(const struct outbox *outbox, struct transfer *transfer)
+{
+    const struct share share =
+        transfer->index < outbox->share_from ? outbox->wider_share : outbox->share;
+
+    if (outbox->status->standby || (transfer->view.epoch == outbox->taken_over.epoch &&
+                                    transfer->index <= outbox->taken_over.index))
+        return false;
+    if (transfer->start == transfer->end)
+        return true;
+    transfer->start = MAX(transfer->start, share.start);
+    transfer->end = MIN(transfer->end, share.end);
+    return transfer->start < transfer->end;
+}
+
 void outbox_push(struct outbox *outbox, const struct transfer *transfer)
 {
     struct transfer queued = *transfer;
 
     queued.source = weft_ring_position(outbox->ring);
     look(outbox, &queued);
+    note_run(outbox, &queued);
     outbox->source_head = queued.source.head;
     outbox->latest = queued.index;
+    if (!clip(outbox, &queued))
+        return;
 
     if (outbox->count == OUTBOX_CAPACITY ||
         (outbox->count > outbox->started &&
@@ -193,4 +225,65 @@ void outbox_lose_all(struct outbox *outbox)
 {
     while (outbox->count > 0)
         outbox_lost(outbox);
+}
+
+/* ---- One path among several ---- */
+
+void outbox_stand_by(struct outbox *outbox)
+{
+    outbox->status->standby = true;
+    outbox->count = outbox->started;
+}
+
+static void push_grains_from(struct outbox *outbox, uint64_t first)
+{
+    const uint64_t latest = outbox->latest;
+    const uint16_t slices = outbox->run.slices;
+    weft_flow_view view;
+
+    for (uint64_t index = first; index <= latest; index++)
+        if (weft_ring_read_begin(outbox->ring, index, 0, &view) == MXL_STATUS_OK)
+            outbox_push(outbox,
+                        &(struct transfer){.index = index,
+                                           .end = index < latest ? view.validSlices : slices});
+}
+
+static void push_samples_from(struct outbox *outbox, uint64_t first)
+{
+    if (first < outbox->latest)
+        outbox_push(outbox, &(struct transfer){.index = outbox->latest,
+                                               .count = (uint32_t)(outbox->latest - first)});
+}
+
+static void (*const push_from[STORAGE_COUNT])(struct outbox *, uint64_t) = {
+    [STORAGE_DISCRETE] = push_grains_from,
+    [STORAGE_CONTINUOUS] = push_samples_from,
+};
+
+void outbox_resume(struct outbox *outbox, struct weft_slot_key newest)
+{
+    const struct weft_ring_shape *shape = outbox->shape;
+    /* The oldest media would be overwritten before it could be sent. */
+    const uint64_t reach = shape->span - MAX(shape->span / 8, 1) - (shape->grain_count > 1);
+    const uint64_t oldest = MAX(outbox->run.first, outbox->latest - MIN(outbox->latest, reach));
+
+    outbox->status->standby = false;
+    outbox->after_loss = true;
+    if (outbox->run.epoch == 0)
+        return;
+    /* A source that is a little behind the last one waits, and does not take the target back. */
+    if (newest.epoch != outbox->run.epoch && newest.index <= outbox->latest + shape->span)
+        outbox->taken_over = (struct weft_slot_key){outbox->run.epoch, newest.index};
+    push_from[shape->storage](outbox, MAX(oldest, newest.index));
+}
+
+void outbox_set_share(struct outbox *outbox, struct share share, uint64_t from)
+{
+    const struct share old = outbox->status->standby               ? share
+                             : outbox->latest < outbox->share_from ? outbox->wider_share
+                                                                   : outbox->share;
+
+    outbox->wider_share = (struct share){MIN(old.start, share.start), MAX(old.end, share.end)};
+    outbox->share = share;
+    outbox->share_from = from;
 }

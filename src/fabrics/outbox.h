@@ -42,6 +42,18 @@ struct outbox {
     uint64_t source_head, latest;     /* at the latest push: the head, and the index pushed */
     bool after_loss;                  /* for the protocol to clear */
     uint64_t lost_index, whole_index; /* plus one; so that a grain counts once */
+
+    /* Only these slices are queued. Grains before `share_from` also get those of earlier shares. */
+    struct share share, wider_share;
+    uint64_t share_from;
+
+    /* While the target stands by, nothing is queued. This is the unbroken run that was pushed. */
+    struct {
+        uint64_t first, epoch;
+        uint16_t slices; /* of `latest` */
+        bool is_good;    /* `latest` was */
+    } run;
+    struct weft_slot_key taken_over; /* the target has these indices already, from another source */
 };
 
 /* What comes next of a block of samples. */
@@ -61,6 +73,17 @@ static inline struct transfer *outbox_at(const struct outbox *outbox, uint32_t p
 
 /* Takes its index, and its count or range. A target that is a ring behind skips to this one. */
 void outbox_push(struct outbox *outbox, const struct transfer *transfer);
+
+/* Drops what waits, and queues nothing more. The status then says `standby`. */
+void outbox_stand_by(struct outbox *outbox);
+
+/*
+ * Ends that. The target has reached `newest`, so what has been pushed since is queued after all, as
+ * far as the source still has it.
+ */
+void outbox_resume(struct outbox *outbox, struct weft_slot_key newest);
+
+void outbox_set_share(struct outbox *outbox, struct share share, uint64_t from);
 
 /* Whether the source has moved on since the latest push, and left that a third of a ring behind. */
 bool outbox_is_outrun(const struct outbox *outbox);

@@ -55,7 +55,9 @@ void route_lane_pump(struct target_route *route)
     while (route->sender.ready) {
         sender_pump(&route->sender);
         const bool awaits = awaits_turn(route);
-        circuit_out_set_backlog(route->circuit, (awaits ? outbox->started : outbox->count) > 0,
+        circuit_out_set_backlog(route->circuit,
+                                (awaits ? outbox->started : outbox->count) > 0 ||
+                                    route->sender.owes_stop,
                                 promised(route));
         if (!awaits || !circuit_out_take_turn(route->circuit))
             return;

@@ -78,6 +78,22 @@ static bool read_text(const json_t *options, const char *key, char *text, size_t
            FAIL(false, "the option \"%s\" must be a string of at most %zu bytes", key, size - 1);
 }
 
+static bool read_paths(const json_t *options, struct settings *settings)
+{
+    static const char *const modes[] = {
+        [PATHS_FAILOVER] = "failover", [PATHS_HITLESS] = "hitless", [PATHS_SPREAD] = "spread"};
+    const json_t *value = json_object_get(options, "paths");
+
+    for (size_t i = 0; json_is_string(value) && i < COUNT_OF(modes); i++) {
+        if (strcmp(json_string_value(value), modes[i]) == 0) {
+            settings->is_path = true;
+            settings->mode = (enum path_mode)i;
+        }
+    }
+    return !value || settings->is_path ||
+           FAIL(false, "the option \"paths\" must be \"failover\", \"hitless\" or \"spread\"");
+}
+
 static bool read_options(const char *text, struct settings *settings)
 {
     json_t *options = json_parse_string(text, "the options text");
@@ -88,6 +104,8 @@ static bool read_options(const char *text, struct settings *settings)
         read_flag(options, "encrypt", &settings->encrypt) &&
         read_flag(options, "direct", &settings->direct) &&
         read_flag(options, "sdkProtocol", &settings->sdk_protocol) &&
+        read_paths(options, settings) &&
+        read_number(options, "priority", 0, UINT16_MAX, &settings->priority) &&
         read_number(options, "dscp", 0, LINK_DSCP_MAX, &settings->dscp) &&
         read_number(options, "controlPort", 1, UINT16_MAX, &settings->control_port) &&
         read_number(options, "cqDepth", 1, QUEUE_DEPTH_MAX, &settings->queue_depth);
@@ -107,7 +125,8 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
 
     *settings = (struct settings){.writes = flags & MXL_FABRICS_IFACE_CAP_REMOTE_WRITE,
                                   .direct = !direct || strcmp(direct, "0") != 0,
-                                  .sdk_protocol = true};
+                                  .sdk_protocol = true,
+                                  .priority = PRIORITY_BY_ORDER};
     if (!provider)
         return FAIL(MXL_ERR_INVALID_ARG, "there is no provider %d", (int)interface->provider);
     if (!(flags & (MXL_FABRICS_IFACE_CAP_REMOTE_WRITE | MXL_FABRICS_IFACE_CAP_SEND_RECEIVE)))
@@ -123,7 +142,7 @@ mxlStatus settings_read(const mxlFabricsInterfaceConfig *interface, const char *
         return MXL_ERR_INVALID_ARG;
     if (strcmp(settings->provider, "any") == 0)
         settings->provider[0] = '\0';
-    settings->sdk_protocol &= settings->writes && !settings->encrypt;
+    settings->sdk_protocol &= settings->writes && !settings->encrypt && !settings->is_path;
     if (settings->encrypt && !backend_can_encrypt(settings->provider, settings->direct))
         return FAIL_IN(MXL_ERR_NO_FABRIC, "cannot encrypt");
     if (settings->encrypt)

@@ -5,6 +5,7 @@
 
 #include <mxl/fabrics.h>
 
+#include "fabrics/paths.h"
 #include "link/dialer.h"
 
 struct settings {
@@ -13,6 +14,10 @@ struct settings {
     bool writes, direct, sdk_protocol, encrypt;
     char advertise[256];
     uint32_t control_port, queue_depth, dscp; /* 0: not given */
+
+    bool is_path;
+    enum path_mode mode;
+    uint32_t priority; /* PRIORITY_BY_ORDER if not given */
 };
 
 /* Fails with MXL_ERR_INVALID_ARG, or with MXL_ERR_NO_FABRIC if it cannot encrypt as asked. */

@@ -5,15 +5,17 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "fabrics/endpoints.h"
 #include "fabrics/instance.h"
 #include "fabrics/lane_in.h"
+#include "fabrics/paths.h"
 #include "fabrics/sdk/receiver.h"
 #include "fabrics/weft/messages.h"
-#include "fabrics/weft/receiver.h"
 #include "link/listener.h"
 
 struct mxlFabricsTarget_t {
@@ -28,7 +30,9 @@ struct mxlFabricsTarget_t {
 
     struct link_memory payloads;
     struct listener *listener;
-    struct receiver receiver;
+    struct path_member path;
+    int nudge_fd; /* an eventfd, if it is one of several paths; or -1 */
+    atomic_bool is_nudged;
     struct sdk_receiver *sdk; /* NULL if that protocol is not served */
     bool just_delivered;
 
@@ -65,10 +69,10 @@ static bool admit(void *context)
 static void link_up(void *context, struct link_in *link, const struct link_params *params)
 {
     mxlFabricsTarget target = context;
+    const bool writes = params->writes && !target->path.receiver.merger;
 
-    receiver_attach(&target->receiver, link, params->writes);
-    report_connected(&target->report, params->writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
-                     params);
+    paths_attach(&target->path, link, writes, params->round_trip);
+    report_connected(&target->report, writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES, params);
     wake(target);
 }
 
@@ -76,9 +80,9 @@ static void link_down(void *context, const char *reason)
 {
     mxlFabricsTarget target = context;
 
-    if (target->receiver.link)
+    if (target->path.receiver.link)
         report_state(&target->report, WEFT_LINK_LISTENING, reason);
-    receiver_detach(&target->receiver);
+    paths_detach(&target->path);
     inbox_unreserve(&target->inbox);
     sdk_receiver_reopen(target->sdk);
     wake(target);
@@ -106,17 +110,23 @@ static void close_target(void *whole)
     target->waker.wake = NULL;
     circuit_in_close(target->circuit);
     listener_close(target->listener);
+    paths_leave(&target->path);
+    if (target->nudge_fd >= 0)
+        close(target->nudge_fd);
     free((void *)target->payloads.regions);
     endpoints_close(&target->endpoints);
     poller_close(&target->poller);
     weft_ring_release(target->ring);
 }
 
-/* Only video is written to, and only its payload. */
+/* Only the payload of video is written to, and not where two paths could write to one slot. */
 static bool list_payloads(mxlFabricsTarget target)
 {
     const struct weft_ring_shape *shape = target->inbox.shape;
-    const uint32_t count = shape->format.kind == MXL_DATA_FORMAT_VIDEO ? shape->grain_count : 0;
+    const uint32_t count =
+        shape->format.kind == MXL_DATA_FORMAT_VIDEO && !target->path.receiver.merger
+            ? shape->grain_count
+            : 0;
     struct link_region *regions = calloc(count + 1, sizeof *regions);
 
     if (!regions)
@@ -160,6 +170,27 @@ static void serve_sdk_protocol(mxlFabricsTarget target, struct mxlFabricsTargetI
                  target->report.name, weft_last_error());
 }
 
+static void nudge(void *context)
+{
+    mxlFabricsTarget target = context;
+
+    if (target->waker.nudge) {
+        target->waker.nudge(target->waker.context);
+        return;
+    }
+    eventfd_write(target->nudge_fd, 1);
+    atomic_store(&target->is_nudged, true);
+}
+
+static bool watch_nudges(mxlFabricsTarget target)
+{
+    if (!target->settings.is_path)
+        return true;
+    target->nudge_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return target->nudge_fd >= 0 ? poller_watch_data(&target->poller, target->nudge_fd)
+                                 : FAIL(false, "cannot make a descriptor to wait on: %m");
+}
+
 static mxlStatus open_flow(mxlFabricsTarget target, mxlFlowWriter writer)
 {
     const mxlStatus status = weft_ring_of_writer(writer, &target->ring);
@@ -168,9 +199,14 @@ static mxlStatus open_flow(mxlFabricsTarget target, mxlFlowWriter writer)
 
     if (!inbox_init(&target->inbox, target->ring, &target->report.status))
         return MXL_ERR_INTERNAL;
-    target->receiver.inbox = &target->inbox;
+    target->path.receiver.inbox = &target->inbox;
     report_init(&target->report, "target", target->inbox.shape, WEFT_LINK_LISTENING,
                 clock_now_ns());
+    target->path.nudge = nudge;
+    target->path.context = target;
+    if (target->settings.is_path &&
+        !paths_join(&target->path, target->settings.mode, target->settings.priority))
+        return MXL_ERR_INVALID_ARG;
     return list_payloads(target) ? MXL_STATUS_OK : MXL_ERR_INTERNAL;
 }
 
@@ -180,13 +216,14 @@ static mxlStatus open_target(mxlFabricsTarget target, const mxlFabricsTargetConf
     struct mxlFabricsTargetInfo_t described = {0};
     mxlStatus status = settings_read(&config->interface, options, &target->settings);
 
-    if (status == MXL_STATUS_OK)
-        status = open_flow(target, config->writer);
+    if (status != MXL_STATUS_OK)
+        return status;
+    if (!poller_open(&target->poller) || !watch_nudges(target))
+        return MXL_ERR_INTERNAL;
+    status = open_flow(target, config->writer);
     if (status != MXL_STATUS_OK)
         return status;
 
-    if (!poller_open(&target->poller))
-        return MXL_ERR_INTERNAL;
     status = endpoints_open(&target->endpoints, &target->settings, target->ring, &target->poller);
     if (status != MXL_STATUS_OK)
         return status;
@@ -224,7 +261,7 @@ static void begin_set_up(mxlFabricsTarget target)
 {
     member_undo(&target->member);
     target->member.is_set_up = true;
-    target->poller.fd = -1;
+    target->poller.fd = target->nudge_fd = -1;
     target->pool = instance_pool(target->member.instance);
     target->endpoints = ENDPOINTS_CLOSED;
 }
@@ -243,22 +280,29 @@ mxlStatus mxlFabricsTargetSetup(mxlFabricsTarget target, const mxlFabricsTargetC
     return status;
 }
 
-mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target, mxlFlowWriter writer,
+mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target,
+                           const mxlFabricsTargetConfig *config, const char *options,
                            struct weft_lane_waker waker)
 {
-    struct circuit_in_config config = {
+    struct circuit_in_config circuit = {
         .memory = &target->payloads, .hooks = &hooks, .readable = wake, .context = target};
 
     begin_set_up(target);
     target->waker = waker;
-    if (open_flow(target, writer) == MXL_STATUS_OK) {
-        memcpy(config.name, target->inbox.shape->id, sizeof config.name);
-        target->circuit = circuit_in_open(lane_in_demux(lane), &config);
+    if (settings_read(&config->interface, options, &target->settings) == MXL_STATUS_OK &&
+        open_flow(target, config->writer) == MXL_STATUS_OK) {
+        memcpy(circuit.name, target->inbox.shape->id, sizeof circuit.name);
+        target->circuit = circuit_in_open(lane_in_demux(lane), &circuit);
     }
     if (target->circuit)
         return MXL_STATUS_OK;
     member_undo(&target->member);
     return MXL_ERR_INTERNAL;
+}
+
+void weft_target_set_priority(mxlFabricsTarget target, uint32_t priority)
+{
+    paths_set_priority(&target->path, priority);
 }
 
 bool weft_lane_in_stop(mxlFabricsTarget target)
@@ -281,9 +325,9 @@ static void sweep(mxlFabricsTarget target, uint64_t now)
     listener_sweep(target->listener, now);
 }
 
-static bool receive(mxlFabricsTarget target, struct arrival *arrival)
+static bool receive(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
-    const enum receiver_result result = receiver_next(&target->receiver, arrival);
+    const enum receiver_result result = paths_next(&target->path, now, arrival);
 
     if (result == RECEIVER_FAULT) {
         weft_log(WEFT_LOG_WARNING, "%s: %s", target->report.name, weft_last_error());
@@ -298,7 +342,7 @@ static bool receive(mxlFabricsTarget target, struct arrival *arrival)
 static bool take(mxlFabricsTarget target, bool swept, uint64_t now, struct arrival *arrival)
 {
     listener_poll(target->listener);
-    return receive(target, arrival) || sdk_receiver_next(target->sdk, swept, now, arrival);
+    return receive(target, now, arrival) || sdk_receiver_next(target->sdk, swept, now, arrival);
 }
 
 /* Looks for an arrival before it sweeps, for latency; but never twice in a row, so sweeps go on. */
@@ -306,14 +350,18 @@ static bool step(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
     if (target->circuit) {
         report_tick(&target->report, now);
-        return receive(target, arrival);
+        return receive(target, now, arrival);
     }
+
+    if (atomic_load_explicit(&target->is_nudged, memory_order_relaxed) &&
+        atomic_exchange(&target->is_nudged, false))
+        eventfd_read(target->nudge_fd, &(eventfd_t){0});
 
     const bool looked = !target->just_delivered;
     bool arrived = looked && take(target, false, now, arrival);
 
     if (!arrived) {
-        const bool sweeps = poller_sweep_due(&target->poller, now, target->receiver.link);
+        const bool sweeps = poller_sweep_due(&target->poller, now, target->path.receiver.link);
         if (sweeps)
             sweep(target, now);
         listener_flush(target->listener, now);
@@ -400,5 +448,19 @@ mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, 
 {
     const mxlStatus checked = member_check(target, "target", status);
 
-    return checked == MXL_STATUS_OK ? report_export(&target->report, status, size) : checked;
+    if (checked != MXL_STATUS_OK)
+        return checked;
+    paths_describe_path(&target->path, &target->report.status);
+    return report_export(&target->report, status, size);
+}
+
+mxlStatus weft_target_flow_status(mxlFabricsTarget target, weft_link_status *status, size_t size)
+{
+    const mxlStatus checked = member_check(target, "target", status);
+    if (checked != MXL_STATUS_OK)
+        return checked;
+
+    struct report flow = target->report;
+    paths_describe_flow(&target->path, &flow.status);
+    return report_export(&flow, status, size);
 }

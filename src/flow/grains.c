@@ -138,7 +138,8 @@ static bool is_out_of_reach(const struct weft_ring *ring, struct slot *slot, uin
 {
     const bool has_landed = is_the_networks(slot, index) && slot->filler == SLOT_LANDED;
 
-    return grains_passed(ring, index) || (!has_landed && ranges_have(&ring->arrivals, index)) ||
+    return grains_passed(ring, index) || slot_is_concealed(slot, index) ||
+           (!has_landed && ranges_have(&ring->arrivals, index)) ||
            (slot_filler(slot) != SLOT_WRITER && slot->key.index > index);
 }
 
@@ -235,6 +236,55 @@ mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info)
     return MXL_STATUS_OK;
 }
 
+/* The same field of the frame before, if it is whole. */
+static const uint8_t *last_frame(const struct weft_ring *ring, uint64_t index)
+{
+    const uint32_t fields = format_fields(&ring->shape.format);
+    weft_flow_view view;
+
+    if (fields >= ring->shape.grain_count || index < fields ||
+        read_grain(ring, index - fields, &view) != MXL_STATUS_OK ||
+        (view.flags & MXL_GRAIN_FLAG_INVALID) || view.validSlices < ring->shape.format.total_slices)
+        return NULL;
+    return grains_payload(ring, index - fields);
+}
+
+/* Shows the grain, and returns whether any of it had to be made up. */
+static bool conceal_grain(struct weft_ring *ring, uint64_t index, const uint8_t *slate)
+{
+    const struct flow_format *format = &ring->shape.format;
+    struct slot *slot = slot_of(ring, index);
+    const weft_flow_view held = contents(ring, slot);
+    const bool is_held = held.index == index;
+
+    if (held.index > index && slot_filler(slot) != SLOT_WRITER)
+        return false;
+    if (is_held &&
+        (held.validSlices == format->total_slices || (held.flags & MXL_GRAIN_FLAG_INVALID))) {
+        advance_head(ring, index);
+        if (slot->filler == SLOT_LANDED)
+            slot_publish_arrived(slot, format);
+        return false;
+    }
+    advance_head(ring, index - 1);
+    slot_conceal(slot, format, (struct weft_slot_key){SHARED_LOAD(ring->data->weft.epoch), index},
+                 is_held ? held.validSlices : 0, slate);
+    ring_raise_head(ring, index);
+    return true;
+}
+
+uint64_t grains_conceal(struct weft_ring *ring, uint64_t index, const uint8_t *slate, bool repeats)
+{
+    const uint64_t oldest = index - MIN(index, ring->shape.grain_count - 1);
+    uint64_t count = 0;
+
+    for (uint64_t next = MAX(ring_head(ring), oldest); next <= index; next++) {
+        const uint8_t *picture = repeats ? last_frame(ring, next) : NULL;
+        count += conceal_grain(ring, next, picture ? picture : slate);
+    }
+    return count;
+}
+
 void grains_rewind(struct weft_ring *ring, uint64_t index)
 {
     const uint32_t count = ring->shape.grain_count;
@@ -266,10 +316,9 @@ bool weft_ring_prepare_filling(struct weft_ring *ring)
     return is_ready || FAIL(false, "out of memory");
 }
 
-/* Takes the ring's lock. Returns whether the slot had that key already. */
-static bool lock_and_claim(struct weft_ring *ring, struct weft_slot_key key)
+/* Needs the ring's lock. Returns whether the slot had that key already. */
+static bool claim(struct weft_ring *ring, struct weft_slot_key key)
 {
-    pthread_mutex_lock(&ring->lock);
     ring->is_fed = true;
     epoch_enter(ring, key.epoch);
     return slot_claim(slot_of(ring, key.index), &ring->shape.format, key,
@@ -289,28 +338,42 @@ static void unlock_and_wake(struct weft_ring *ring, uint64_t index)
 
 void weft_ring_claim(struct weft_ring *ring, struct weft_slot_key key)
 {
-    lock_and_claim(ring, key);
+    pthread_mutex_lock(&ring->lock);
+    ring->has_claims = true;
+    claim(ring, key);
     pthread_mutex_unlock(&ring->lock);
 }
 
 void weft_ring_drop_claims(struct weft_ring *ring)
 {
     pthread_mutex_lock(&ring->lock);
+    ring->has_claims = false;
     for (uint32_t i = 0; i < ring->shape.grain_count; i++)
         if (ring->slots[i].filler == SLOT_CLAIMED)
             ring->slots[i].filler = SLOT_WRITER;
     pthread_mutex_unlock(&ring->lock);
 }
 
-void weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
-                    const void *bytes, size_t size)
+/* A concealed grain stays as readers have seen it. */
+static bool is_concealed(const struct weft_ring *ring, uint64_t index)
+{
+    return slot_is_concealed(slot_of(ring, index), index);
+}
+
+uint32_t weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
+                        const void *bytes, size_t size)
 {
     const uint64_t index = slices->key.index;
+    struct slot *slot = slot_of(ring, index);
 
-    lock_and_claim(ring, slices->key);
-    slot_copy(slot_of(ring, index), &ring->shape.format, slices, offset, bytes, size,
-              is_visible(ring, index));
+    pthread_mutex_lock(&ring->lock);
+    if (!is_concealed(ring, index)) {
+        claim(ring, slices->key);
+        slot_copy(slot, &ring->shape.format, slices, offset, bytes, size, is_visible(ring, index));
+    }
+    const uint32_t generation = slot->generation;
     pthread_mutex_unlock(&ring->lock);
+    return generation;
 }
 
 enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slices *slices)
@@ -318,8 +381,13 @@ enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slice
     const uint64_t index = slices->key.index;
     struct weft_slices landed = *slices;
 
+    pthread_mutex_lock(&ring->lock);
+    if (is_concealed(ring, index)) {
+        pthread_mutex_unlock(&ring->lock);
+        return WEFT_LANDED_MORE;
+    }
     /* If something else has had the slot since the claim, the bytes may be anybody's. */
-    if (!lock_and_claim(ring, slices->key))
+    if (!claim(ring, slices->key))
         landed.good_end = landed.start;
     ring->landed_end = MAX(ring->landed_end, index);
     ranges_put(&ring->arrivals, index, index + 1, true, 0);

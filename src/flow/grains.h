@@ -33,4 +33,5 @@ bool grains_passed(const struct weft_ring *ring, uint64_t index);
 void grains_get_info(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info);
 mxlStatus grains_open(struct weft_ring *ring, uint64_t index, mxlGrainInfo *info);
 mxlStatus grains_commit(struct weft_ring *ring, const mxlGrainInfo *info);
+uint64_t grains_conceal(struct weft_ring *ring, uint64_t index, const uint8_t *slate, bool repeats);
 void grains_rewind(struct weft_ring *ring, uint64_t index);

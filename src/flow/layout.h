@@ -22,6 +22,7 @@ enum {
     LAYOUT_EVENT_VERSION = 1, /* of the file, of a slot and of an mxlEventInfo */
     LAYOUT_GAPS_MAX = 32,
     LAYOUT_GAP = 1 << 16,
+    LAYOUT_CONCEALED = 1 << 17,
 };
 
 /* The samples [first, end). */
@@ -50,7 +51,7 @@ struct layout_flow {
 struct layout_slot {
     uint64_t epoch, index;
     uint32_t generation;
-    uint32_t gap; /* 0, or LAYOUT_GAP plus the slices that did arrive, good or not */
+    uint32_t gap; /* 0, LAYOUT_CONCEALED, or LAYOUT_GAP plus the slices that did arrive */
 };
 
 /* The start of a grain's file. The MXL SDK leaves the second page unused. */

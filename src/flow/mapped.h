@@ -40,6 +40,7 @@ struct weft_ring {
     uint64_t own_epoch; /* of what the writer fills in itself */
     uint32_t rewinds;
     bool is_fed;          /* the network has filled this ring, so only the network may rewind it */
+    bool has_claims;      /* a peer may write to the slots */
     uint64_t *slice_sets; /* the memory of each slot's sets */
     uint64_t landed_end;  /* the newest grain that the network wrote, or just after its samples */
 

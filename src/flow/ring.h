@@ -64,6 +64,7 @@ struct weft_slices {
 
     bool follows_loss; /* slices before these, if they are missing, will not come */
     bool is_lost;      /* nor will any others: the source has lost the grain too */
+    bool is_redundant; /* another path brings them too, and the first good copy is kept */
 };
 
 /* What has become of a grain. Each is reported as whole or flagged only once. */
@@ -130,9 +131,12 @@ void weft_ring_claim(struct weft_ring *ring, struct weft_slot_key key);
 /* Ends the claims on slots where nothing has landed. Call it once the peer can no longer write. */
 void weft_ring_drop_claims(struct weft_ring *ring);
 
-/* Claims the slot, and copies some bytes of the slices to `offset` in its payload. */
-void weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
-                    const void *bytes, size_t size);
+/*
+ * Claims the slot, and copies some bytes of the slices, all of one plane, to `offset` in its
+ * payload. Returns the slot's generation: if that changes, the bytes of earlier calls may be gone.
+ */
+uint32_t weft_ring_copy(struct weft_ring *ring, const struct weft_slices *slices, size_t offset,
+                        const void *bytes, size_t size);
 
 /* Records that slices have been written or copied to their claimed slot. */
 enum weft_landing weft_ring_land(struct weft_ring *ring, const struct weft_slices *slices);
@@ -153,3 +157,9 @@ weft_flow_view weft_ring_contents(struct weft_ring *ring, uint32_t slot);
  */
 bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, size_t count,
                             const uint8_t *block);
+
+/*
+ * Returns whether sample `first` has landed and is still in the ring, and lowers `*end` to where
+ * that changes.
+ */
+bool weft_ring_landed_samples(struct weft_ring *ring, uint64_t first, uint64_t *end);

@@ -215,6 +215,18 @@ void samples_commit(struct weft_ring *ring, struct sample_range range)
     ring_raise_head(ring, MAX(range.index, lowest_head(ring)));
 }
 
+uint64_t samples_conceal(struct weft_ring *ring, uint64_t index)
+{
+    const uint64_t count = minus(index, front(ring));
+    mxlMutableWrappedMultiBufferSlice window;
+
+    /* To open an empty range makes a gap of all that it skips. */
+    if (count > 0)
+        make_room(ring, (struct sample_range){index, 0}, &window);
+    ring_raise_head(ring, MAX(index, lowest_head(ring)));
+    return count;
+}
+
 /* The head is 0 meanwhile, so that no reader takes the zeros for samples, nor old samples for new.
  */
 void samples_rewind(struct weft_ring *ring, uint64_t index)
@@ -287,4 +299,20 @@ bool weft_ring_land_samples(struct weft_ring *ring, struct weft_slot_key key, si
         ranges_put(&ring->arrivals, minus(key.index, count), key.index, true, 0);
     pthread_mutex_unlock(&ring->lock);
     return fits;
+}
+
+bool weft_ring_landed_samples(struct weft_ring *ring, uint64_t first, uint64_t *end)
+{
+    pthread_mutex_lock(&ring->lock);
+    const uint64_t oldest = minus(front(ring), samples_reach(ring));
+    bool has_landed = false;
+
+    if (first < oldest) {
+        *end = MIN(*end, oldest);
+    } else if (first < ring->landed_end) {
+        *end = MIN(*end, ring->landed_end);
+        has_landed = !gaps_find(ring, first, end);
+    }
+    pthread_mutex_unlock(&ring->lock);
+    return has_landed;
 }

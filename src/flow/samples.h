@@ -30,4 +30,5 @@ bool samples_passed(const struct weft_ring *ring, struct sample_range range);
 mxlStatus samples_open(struct weft_ring *ring, struct sample_range range,
                        mxlMutableWrappedMultiBufferSlice *window);
 void samples_commit(struct weft_ring *ring, struct sample_range range);
+uint64_t samples_conceal(struct weft_ring *ring, uint64_t index);
 void samples_rewind(struct weft_ring *ring, uint64_t index);

@@ -34,13 +34,24 @@ static inline bool slices_any(const uint64_t *set, size_t start, size_t end)
     return false;
 }
 
-/* The first slice before `end` that is a member, or is none; or else `end`. */
-static inline uint16_t slices_first(const uint64_t *set, uint16_t end, bool member)
+/* The first slice in [start, end) that is a member, or is none; or else `end`. */
+static inline uint16_t slices_find(const uint64_t *set, size_t start, uint16_t end, bool member)
 {
-    for (size_t word = 0; word * 64 < end; word++) {
-        const uint64_t found = (member ? set[word] : ~set[word]) & slices_mask(word, 0, end);
+    for (size_t word = start / 64; word * 64 < end; word++) {
+        const uint64_t found = (member ? set[word] : ~set[word]) & slices_mask(word, start, end);
         if (found != 0)
             return (uint16_t)(word * 64 + (size_t)__builtin_ctzll(found));
     }
     return end;
+}
+
+static inline uint16_t slices_first(const uint64_t *set, uint16_t end, bool member)
+{
+    return slices_find(set, 0, end, member);
+}
+
+/* The end of the run of members, or of others, that `slice` is in. */
+static inline uint16_t slices_run_end(const uint64_t *set, size_t slice, uint16_t end)
+{
+    return slices_find(set, slice, end, !slices_any(set, slice, slice + 1));
 }

@@ -50,14 +50,27 @@ bool slot_read(const struct slot *slot, const struct flow_format *format, uint64
     }
     view->grainSize = format_grain_size(format, held == index ? view->grainSize : UINT32_MAX);
     view->receivedSlices = view->validSlices = MIN(view->validSlices, format->total_slices);
-    if (gap != 0 && view->validSlices < format->total_slices && !(view->flags & INVALID)) {
+    view->concealed = gap & LAYOUT_CONCEALED;
+    if ((gap & LAYOUT_GAP) && view->validSlices < format->total_slices &&
+        !(view->flags & INVALID)) {
         view->lost = true;
         view->receivedSlices = MIN((uint16_t)gap, format->total_slices);
     }
     return held <= index;
 }
 
+bool slot_is_concealed(const struct slot *slot, uint64_t index)
+{
+    return (SHARED_LOAD(slot->shared->weft.gap) & LAYOUT_CONCEALED) && slot_index(slot) == index &&
+           SHARED_LOAD(slot->shared->weft.index) == index;
+}
+
 /* ---- Writing ---- */
+
+static uint8_t *payload_of(const struct slot *slot)
+{
+    return (uint8_t *)slot->shared + WEFT_GRAIN_PAYLOAD_OFFSET;
+}
 
 /* Tells every reader that is under way that the bytes it is reading may change. */
 static void next_generation(struct slot *slot)
@@ -116,6 +129,23 @@ void slot_publish(struct slot *slot, uint32_t flags, uint32_t size, uint16_t val
 void slot_publish_gap(struct slot *slot)
 {
     show(slot, 0, 0, LAYOUT_GAP);
+}
+
+void slot_conceal(struct slot *slot, const struct flow_format *format, struct weft_slot_key key,
+                  uint16_t good_slices, const uint8_t *slate)
+{
+    size_t plane_start = 0;
+
+    if (good_slices == 0)
+        slot_reset(slot, format, key);
+    for (size_t plane = 0; plane < MXL_MAX_PLANES_PER_GRAIN; plane++) {
+        const size_t slice = format->slice_sizes[plane], from = plane_start + slice * good_slices;
+
+        plane_start += slice * format->total_slices;
+        memcpy(payload_of(slot) + from, slate + from, plane_start - from);
+    }
+    publish(slot, 0, format->grain_size, format->total_slices, LAYOUT_CONCEALED);
+    slot->filler = SLOT_WRITER;
 }
 
 /* ---- Filling from the network ---- */
@@ -189,12 +219,40 @@ void slot_publish_arrived(struct slot *slot, const struct flow_format *format)
             view.lost ? LAYOUT_GAP | view.receivedSlices : 0);
 }
 
+/* Leaves out the slices that have landed, which readers may see. */
+static void copy_missing(const struct slot *slot, const struct flow_format *format, size_t offset,
+                         const uint8_t *bytes, size_t size)
+{
+    const size_t end = offset + size;
+    size_t plane = 0, plane_start = 0;
+
+    for (; plane + 1 < MXL_MAX_PLANES_PER_GRAIN &&
+           offset >= plane_start + (size_t)format->slice_sizes[plane] * format->total_slices;
+         plane++)
+        plane_start += (size_t)format->slice_sizes[plane] * format->total_slices;
+
+    const size_t slice_size = format->slice_sizes[plane];
+    for (size_t at = offset, next; at < end; at = next) {
+        const size_t slice = (at - plane_start) / slice_size;
+        const bool has_landed = slices_any(slot->arrived.received, slice, slice + 1);
+
+        next = MIN(end, plane_start + slice_size * slices_run_end(slot->arrived.received, slice,
+                                                                  format->total_slices));
+        if (!has_landed)
+            memcpy(payload_of(slot) + at, bytes + (at - offset), next - at);
+    }
+}
+
 void slot_copy(struct slot *slot, const struct flow_format *format,
                const struct weft_slices *slices, size_t offset, const void *bytes, size_t size,
                bool is_visible)
 {
-    uint8_t *place = (uint8_t *)slot->shared + WEFT_GRAIN_PAYLOAD_OFFSET + offset;
+    uint8_t *place = payload_of(slot) + offset;
 
+    if (slices->is_redundant) {
+        copy_missing(slot, format, offset, bytes, size);
+        return;
+    }
     if (slices_any(slot->arrived.received, slices->start, slices->end)) {
         if (memcmp(place, bytes, size) == 0)
             return;

@@ -57,6 +57,8 @@ bool slot_read(const struct slot *slot, const struct flow_format *format, uint64
 /* The index in the slot's header. */
 uint64_t slot_index(const struct slot *slot);
 
+bool slot_is_concealed(const struct slot *slot, uint64_t index);
+
 /* Returns SLOT_WRITER unless the network still has the slot. */
 enum slot_filler slot_filler(struct slot *slot);
 
@@ -68,6 +70,10 @@ void slot_publish(struct slot *slot, uint32_t flags, uint32_t size, uint16_t val
 
 /* Shows that the head has passed the slot's grain, of which nothing has come. */
 void slot_publish_gap(struct slot *slot);
+
+/* Completes the grain `key` with the bytes of `slate`, and shows it as concealed. */
+void slot_conceal(struct slot *slot, const struct flow_format *format, struct weft_slot_key key,
+                  uint16_t good_slices, const uint8_t *slate);
 
 /*
  * ---- Filling from the network ----

@@ -152,6 +152,38 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer)
                : FAIL(MXL_ERR_CONFLICT, "the flow has another writer");
 }
 
+mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const uint8_t *slate,
+                                   bool repeats, uint64_t *count)
+{
+    if (!writer)
+        return FAIL_NO_WRITER();
+
+    struct weft_ring *ring = writer->handle.ring;
+    const bool has_grains = ring->shape.storage == STORAGE_DISCRETE;
+    if (!count || (has_grains && !slate))
+        return FAIL_NULL(count ? "slate" : "count");
+    if (index == MXL_UNDEFINED_INDEX)
+        return FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX");
+
+    /* A flow that has never had media has nothing to carry on from. */
+    *count = 0;
+    pthread_mutex_lock(&ring->lock);
+    const bool has_claims = ring->has_claims,
+               is_due = ring_head(ring) > 0 && index >= ring_head(ring);
+    if (!has_claims && is_due)
+        *count =
+            has_grains ? grains_conceal(ring, index, slate, repeats) : samples_conceal(ring, index);
+    pthread_mutex_unlock(&ring->lock);
+    if (has_claims)
+        return FAIL(MXL_ERR_INVALID_STATE,
+                    "the flow's target takes remote writes; set \"remoteWrite\" to false");
+    if (is_due) {
+        wait_note_write(ring);
+        wait_wake_readers(ring);
+    }
+    return MXL_STATUS_OK;
+}
+
 /* ---- What grains and samples have in common ---- */
 
 static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)

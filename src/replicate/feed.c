@@ -80,7 +80,8 @@ static bool start_on_lane(struct feed *feed, const struct catalog *catalog,
                                         feed->target);
     if (!feed->lane)
         return false;
-    forwarder_use_lane(feed->forwarder, feed->lane->out, (struct weft_lane_waker){wake, feed});
+    forwarder_use_lane(feed->forwarder, feed->lane->out,
+                       (struct weft_lane_waker){wake, feed, NULL});
 
     lane_lock(feed->lane);
     const bool has_started = forwarder_start(feed->forwarder, flow) &&

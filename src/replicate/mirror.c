@@ -7,14 +7,20 @@ enum {
     ARRIVALS_A_STEP = 64
 };
 
-bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
-                 const struct transport *transport)
+static mxlFabricsTargetConfig configure(const struct written_flow *flow,
+                                        const struct transport *transport)
 {
-    const mxlFabricsTargetConfig config = {
+    return (mxlFabricsTargetConfig){
         .version = MXL_FABRICS_API_VERSION,
         .interface = transport_interface(transport),
         .writer = flow->writer,
     };
+}
+
+bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
+                 const struct transport *transport)
+{
+    const mxlFabricsTargetConfig config = configure(flow, transport);
     char *options = transport_options(transport);
     mxlFabricsTargetInfo info;
 
@@ -29,12 +35,18 @@ bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabr
 }
 
 bool mirror_open_on_lane(struct mirror *mirror, const struct written_flow *flow,
-                         mxlFabricsInstance fabrics, struct weft_lane_in *lane,
-                         struct weft_lane_waker waker)
+                         mxlFabricsInstance fabrics, const struct transport *transport,
+                         struct weft_lane_in *lane, struct weft_lane_waker waker)
 {
+    const mxlFabricsTargetConfig config = configure(flow, transport);
+    char *options = transport_options(transport);
+
     *mirror = (struct mirror){.flow = flow, .fabrics = fabrics};
-    return mxlFabricsCreateTarget(fabrics, &mirror->target) == MXL_STATUS_OK &&
-           weft_lane_in_add(lane, mirror->target, flow->writer, waker) == MXL_STATUS_OK;
+    const bool is_open =
+        options && mxlFabricsCreateTarget(fabrics, &mirror->target) == MXL_STATUS_OK &&
+        weft_lane_in_add(lane, mirror->target, &config, options, waker) == MXL_STATUS_OK;
+    free(options);
+    return is_open;
 }
 
 void mirror_close(struct mirror *mirror)
@@ -45,6 +57,11 @@ void mirror_close(struct mirror *mirror)
     *mirror = (struct mirror){0};
 }
 
+static struct concealer *concealer_of(const struct mirror *mirror)
+{
+    return mirror->shared && mirror->shared->concealer.flow ? &mirror->shared->concealer : NULL;
+}
+
 static mxlStatus take_grain(const struct mirror *mirror, uint16_t timeout_ms)
 {
     mxlFlowWriter writer = mirror->flow->writer;
@@ -53,6 +70,8 @@ static mxlStatus take_grain(const struct mirror *mirror, uint16_t timeout_ms)
     uint64_t index;
 
     mxlStatus status = mxlFabricsTargetReadGrain(mirror->target, timeout_ms, &index);
+    if (status == MXL_STATUS_OK && concealer_of(mirror))
+        concealer_fill_before(concealer_of(mirror), index);
     if (status == MXL_STATUS_OK)
         status = mxlFlowWriterOpenGrain(writer, index, &grain, &payload);
     return status == MXL_STATUS_OK ? mxlFlowWriterCommitGrain(writer, &grain) : status;
@@ -76,7 +95,7 @@ static mxlStatus (*const take[STORAGE_COUNT])(const struct mirror *, uint16_t) =
     [STORAGE_CONTINUOUS] = take_samples,
 };
 
-int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
+static int take_arrivals(const struct mirror *mirror, uint16_t timeout_ms)
 {
     const enum flow_storage storage = format_storage(&mirror->flow->info.format);
     int taken = 0;
@@ -89,6 +108,25 @@ int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
         if (status != MXL_STATUS_OK && status != MXL_ERR_OUT_OF_RANGE_TOO_LATE)
             return -1;
     }
+    return taken;
+}
+
+int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
+{
+    struct mirror_writer *shared = mirror->shared;
+
+    if (!shared)
+        return take_arrivals(mirror, timeout_ms);
+
+    pthread_mutex_lock(&shared->lock);
+    const int taken = take_arrivals(mirror, timeout_ms);
+    weft_target_flow_status(mirror->target, &shared->totals, sizeof shared->totals);
+    if (concealer_of(mirror)) {
+        const weft_link_status own = mirror_status(mirror);
+        concealer_hear(&shared->concealer, &mirror->delay, own.last_index, shared->totals.new_runs,
+                       clock_now_ns());
+    }
+    pthread_mutex_unlock(&shared->lock);
     return taken;
 }
 

@@ -1,16 +1,28 @@
 /*
  * A mirror is a Fabrics API target that commits whatever arrives to a local flow. Only one thread
- * at a time may use a mirror.
+ * at a time may use a mirror. A flow with several paths has a mirror for each, and these share a
+ * `struct mirror_writer`.
  */
 #pragma once
 
+#include <pthread.h>
 #include <weft/fabrics.h>
 
 #include "client/flow.h"
 #include "fabrics/lanes.h"
+#include "replicate/concealer.h"
 #include "replicate/transport.h"
 
+/* Lets mirrors on different threads, and a concealer, take turns at one flow's writer. */
+struct mirror_writer {
+    pthread_mutex_t lock;       /* guards the writer, and the rest of this */
+    struct concealer concealer; /* zeroed if nothing is concealed */
+    weft_link_status totals;    /* of the flow, after the latest step of any mirror */
+};
+
 struct mirror {
+    struct mirror_writer *shared; /* set it after opening, or leave it NULL */
+    struct path_delay delay;
     const struct written_flow *flow;
     mxlFabricsInstance fabrics;
     mxlFabricsTarget target; /* between steps, wait on it with weft_target_prepare_wait() */
@@ -21,8 +33,8 @@ struct mirror {
 bool mirror_open(struct mirror *mirror, const struct written_flow *flow, mxlFabricsInstance fabrics,
                  const struct transport *transport);
 bool mirror_open_on_lane(struct mirror *mirror, const struct written_flow *flow,
-                         mxlFabricsInstance fabrics, struct weft_lane_in *lane,
-                         struct weft_lane_waker waker);
+                         mxlFabricsInstance fabrics, const struct transport *transport,
+                         struct weft_lane_in *lane, struct weft_lane_waker waker);
 void mirror_close(struct mirror *mirror);
 
 /*

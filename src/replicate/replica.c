@@ -272,9 +272,9 @@ static bool join_lane(struct replica *replica, const struct control_loop *loop)
     if (!lane || !task_start_beside(&replica->task, &lane->task, NULL, NULL, flow_byte_rate(info)))
         return false;
     lane_lock(lane);
-    const bool is_open =
-        mirror_open_on_lane(&replica->mirror, &replica->flow, local->domain.fabrics, lane->in,
-                            (struct weft_lane_waker){step_on_lane, replica});
+    const bool is_open = mirror_open_on_lane(&replica->mirror, &replica->flow,
+                                             local->domain.fabrics, &local->transport, lane->in,
+                                             (struct weft_lane_waker){step_on_lane, replica, NULL});
     lane_unlock(lane);
     return is_open;
 }

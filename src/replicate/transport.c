@@ -30,9 +30,10 @@ static json_t *number_unless_zero(uint64_t number)
 char *transport_options(const struct transport *transport)
 {
     json_t *options =
-        json_pack("{ss* ss* so* so* sb sb sb sI}", "provider", transport->provider, "advertise",
-                  transport->advertise, "controlPort", number_unless_zero(transport->control_port),
-                  "cqDepth", number_unless_zero(transport->cq_depth), "remoteWrite",
+        json_pack("{ss* ss* ss* so* so* sb sb sb sI}", "provider", transport->provider, "advertise",
+                  transport->advertise, "paths", transport->paths, "controlPort",
+                  number_unless_zero(transport->control_port), "cqDepth",
+                  number_unless_zero(transport->cq_depth), "remoteWrite",
                   !transport->no_remote_write, "sdkProtocol", !transport->no_sdk_protocol,
                   "encrypt", transport->encrypt, "dscp", (json_int_t)transport->dscp);
 

@@ -10,6 +10,7 @@ enum {
 /* weft/fabrics.h explains each member. The library chooses any that is left 0. */
 struct transport {
     const char *provider, *node, *service, *advertise;
+    const char *paths;
     uint64_t control_port, cq_depth, dscp;
     bool no_remote_write, no_direct, no_sdk_protocol, encrypt;
 };

@@ -94,7 +94,7 @@ static void attach(void)
 {
     receiver_detach(&receiver);
     script_open(&script, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
-    receiver_attach(&receiver, &script.in, true);
+    receiver_attach(&receiver, &script.in, true, 0);
 }
 
 static void close_receiver(void)

@@ -38,7 +38,7 @@ bool __wrap_mirror_open(struct mirror *mirror, const struct written_flow *flow,
                         mxlFabricsInstance fabrics, const struct transport *transport)
 {
     REQUIRE(strcmp(flow->info.id, ID) == 0);
-    *mirror = (struct mirror){flow, .info = strdup("{}")};
+    *mirror = (struct mirror){.flow = flow, .info = strdup("{}")};
     return true;
 }
 

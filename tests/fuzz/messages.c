@@ -31,7 +31,7 @@ static void attach(uint8_t link)
     script_open(&wire, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
     if (link & LINK_VERSION_1)
         wire.in.version = 1;
-    receiver_attach(&receiver, &wire.in, link & LINK_WRITES);
+    receiver_attach(&receiver, &wire.in, link & LINK_WRITES, 0);
 }
 
 static uint64_t epoch_of(const struct message *message)

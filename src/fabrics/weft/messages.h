@@ -19,6 +19,10 @@ enum message_type {
     MESSAGE_WRITTEN = 3, /* slices have been written into the claimed slot */
     MESSAGE_SLICES = 4,  /* slices, or some of their bytes, follow */
     MESSAGE_SAMPLES = 5, /* samples follow */
+
+    /* While the link stands by. */
+    MESSAGE_STOPPED = 16,   /* all its media has been sent, and its writes have landed */
+    MESSAGE_HEARTBEAT = 17, /* the source has committed good media at `index` */
 };
 
 enum {
@@ -41,8 +45,10 @@ struct message {
 };
 
 enum reply_type {
-    REPLY_STATE = 1, /* comes first, once */
+    REPLY_STATE = 1, /* asks for media; it or STANDBY comes first */
     REPLY_GRANT = 2,
+    REPLY_STANDBY = 3, /* asks for heartbeats in place of media, until the next STATE */
+    REPLY_SHARE = 4,   /* asks for only the slices [span, reach), from the grain `index` on */
 };
 
 struct reply {

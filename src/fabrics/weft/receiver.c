@@ -26,19 +26,126 @@ static struct weft_slot_key key_of(const struct receiver *receiver, const struct
     return (struct weft_slot_key){message->epoch ? message->epoch : receiver->implied_epoch, index};
 }
 
+/* ---- One path among several ---- */
+
+static void hear(struct receiver *receiver, struct weft_slot_key key, bool is_complete)
+{
+    if (!receiver->selector)
+        return;
+    if (receiver->merger && key.epoch != receiver->path->newest.epoch &&
+        receiver->path->newest.epoch != 0)
+        inbox_resume(receiver->inbox, 0);
+    selector_hear(receiver->selector, receiver->path, key, is_complete, receiver->now);
+}
+
+static bool is_admitted(const struct receiver *receiver, uint64_t epoch)
+{
+    return !receiver->selector || ((receiver->merger || receiver->peer != PEER_STOPPED) &&
+                                   selector_admits(receiver->selector, receiver->path, epoch));
+}
+
+static void ask_for_media(struct receiver *receiver)
+{
+    struct inbox *inbox = receiver->inbox;
+
+    /* Other paths may have taken the flow anywhere. */
+    if (receiver->selector && !receiver->merger)
+        inbox_resume(inbox, weft_ring_front(inbox->ring));
+
+    const uint64_t front = receiver->merger ? merger_front(receiver->merger) : inbox_front(inbox);
+    const bool is_empty =
+        inbox->shape->grain_count == 0 || (front == 0 && !inbox->has_newest &&
+                                           weft_ring_contents(inbox->ring, 0).receivedSlices == 0);
+    receiver->front = receiver->latest = front;
+    receiver->has_claim = false;
+    /* An initiator on version 1 was never stopped. */
+    if (receiver->peer == PEER_NEW || has_epochs(receiver))
+        /* Readers may have any slice of the newest grain, so none of it may be written to. */
+        send_reply(receiver,
+                   &(struct reply){
+                       .type = REPLY_STATE,
+                       .reach = is_empty ? 0 : inbox->shape->format.total_slices,
+                       .index = front,
+                       .source_head = receiver->source_head,
+                       .span = inbox->shape->span,
+                       .epoch = has_epochs(receiver) ? weft_ring_position(inbox->ring).epoch : 0});
+    receiver->peer = PEER_SENDING;
+}
+
+/* Version 1 cannot stand by. Its media goes on coming, and serves as its heartbeats. */
+static void ask_to_stand_by(struct receiver *receiver)
+{
+    const bool may_write = receiver->peer == PEER_SENDING && receiver->writes;
+
+    if (has_epochs(receiver))
+        send_reply(receiver, &(struct reply){.type = REPLY_STANDBY});
+    else if (receiver->peer == PEER_NEW)
+        ask_for_media(receiver);
+    receiver->peer = may_write ? PEER_STOPPING : PEER_STOPPED;
+}
+
+static void ask_for_share(struct receiver *receiver)
+{
+    const struct share share = receiver->path->share;
+
+    if (!has_epochs(receiver) ||
+        (share.start == receiver->share.start && share.end == receiver->share.end))
+        return;
+    receiver->share = share;
+    send_reply(receiver, &(struct reply){.type = REPLY_SHARE,
+                                         .span = share.start,
+                                         .reach = share.end,
+                                         .index = receiver->selector->shares_from});
+}
+
+/* Tells the initiator what the selector wants of this path. Another path may have changed that. */
+static void obey_selector(struct receiver *receiver)
+{
+    struct path *path = receiver->path;
+
+    if (!receiver->selector || !receiver->link)
+        return;
+    if (path->role != PATH_ACTIVE && receiver->peer <= PEER_SENDING)
+        ask_to_stand_by(receiver);
+    if (path->role > PATH_ACTIVE && receiver->peer == PEER_STOPPED) {
+        weft_ring_drop_claims(receiver->inbox->ring);
+        selector_released(receiver->selector, path, receiver->now);
+    }
+    if (path->role == PATH_ACTIVE && receiver->peer != PEER_NEW)
+        ask_for_share(receiver);
+    if (path->role == PATH_ACTIVE && receiver->peer != PEER_SENDING)
+        ask_for_media(receiver);
+    receiver->inbox->status->standby = path->role != PATH_ACTIVE;
+}
+
+static enum receiver_result take_heartbeat(struct receiver *receiver, const struct message *message)
+{
+    if (!receiver->selector)
+        return fault("a heartbeat on a link that does not stand by");
+    hear(receiver, key_of(receiver, message, message->index), true);
+    if (receiver->merger)
+        inbox_resume(receiver->inbox, message->index);
+    receiver->inbox->status->heartbeats++;
+    return RECEIVER_EMPTY;
+}
+
+/* ---- Going back ---- */
+
 /*
  * An initiator asks for a rewind when its source is behind what it has sent. It cannot know if the
  * target's own program has taken the flow further, so the newest media that it sends is checked
- * here.
+ * here. Media of the flow's own epoch is merely late.
  */
 static void advance(struct receiver *receiver, const struct message *message, uint64_t first)
 {
     if (message->index < receiver->front)
         return;
     receiver->front = message->index;
+    const struct weft_slot_key key = key_of(receiver, message, first);
     if (inbox_is_behind(receiver->inbox, first) &&
-        message->source_head < inbox_front(receiver->inbox))
-        inbox_rewind(receiver->inbox, key_of(receiver, message, first));
+        message->source_head < inbox_front(receiver->inbox) &&
+        key.epoch != weft_ring_position(receiver->inbox->ring).epoch)
+        inbox_rewind(receiver->inbox, key);
 }
 
 /* ---- Grains ---- */
@@ -53,6 +160,9 @@ static enum receiver_result take_claim(struct receiver *receiver, const struct m
 {
     if (!receiver->writes)
         return fault("a claim on a link that does not write");
+    if (!is_admitted(receiver, message->epoch))
+        return FAIL(RECEIVER_FAULT, "another path is active, and this initiator cannot stand by; "
+                                    "turn remote writes off");
     if (message->index < receiver->front)
         return fault("a claim on an earlier grain than its last");
 
@@ -109,11 +219,68 @@ static struct weft_slices slices_of(const struct receiver *receiver, const struc
     };
 }
 
+/* Returns whether the slot has all of the transfer so far. */
+static bool copy_part(struct receiver *receiver, const struct weft_slices *slices,
+                      const struct message *message, const uint8_t *payload, size_t size)
+{
+    struct inbox *inbox = receiver->inbox;
+    const size_t offset =
+        slices_piece(inbox->shape, slices->start, slices->end, message->offset).offset;
+
+    if (receiver->part_is_dropped)
+        return false;
+    const uint32_t generation = weft_ring_copy(inbox->ring, slices, offset, payload, size);
+    /* Another path may have had the slot between two parts. */
+    receiver->part_is_dropped =
+        receiver->merger && message->offset > 0 && generation != receiver->part_generation;
+    receiver->part_generation = generation;
+    return !receiver->part_is_dropped;
+}
+
+/* Only good media is merged, since another path may have what this one has lost. */
+static void merge_slices(struct receiver *receiver, struct weft_slices *slices,
+                         const struct message *message, const uint8_t *payload, size_t size)
+{
+    const uint64_t index = message->index;
+
+    slices->is_redundant = true;
+    slices->follows_loss = false;
+    receiver->part_is_dropped |=
+        slices->is_lost || slices->good_end < slices->end ||
+        !merger_admit(receiver->merger, slices->key.epoch, index, index + 1);
+    if (copy_part(receiver, slices, message, payload, size) && !(message->marks & MESSAGE_MORE))
+        weft_ring_land(receiver->inbox->ring, slices);
+}
+
+static enum receiver_result land_slices(struct receiver *receiver, const struct weft_slices *slices,
+                                        const struct message *message, const uint8_t *payload,
+                                        size_t size)
+{
+    struct inbox *inbox = receiver->inbox;
+    const bool more = message->marks & MESSAGE_MORE;
+
+    advance(receiver, message, message->index);
+    if (is_displaced(receiver, message->index) || inbox_is_behind(inbox, message->index)) {
+        inbox->status->lost += !more;
+        receiver->part_is_dropped = true;
+        return RECEIVER_EMPTY;
+    }
+    if (slices->follows_loss && receiver->latest != message->index)
+        inbox_give_up(inbox, receiver->latest);
+    receiver->latest = message->index;
+
+    if ((message->type == MESSAGE_SLICES && !copy_part(receiver, slices, message, payload, size)) ||
+        more)
+        return RECEIVER_EMPTY;
+    inbox_land_slices(inbox, slices);
+    return RECEIVER_ARRIVAL;
+}
+
 static enum receiver_result take_slices(struct receiver *receiver, const struct message *message,
                                         const uint8_t *payload, size_t size)
 {
     struct inbox *inbox = receiver->inbox;
-    const struct weft_slices slices = slices_of(receiver, message);
+    struct weft_slices slices = slices_of(receiver, message);
     const bool more = message->marks & MESSAGE_MORE;
 
     if (slices.start > slices.good_end || slices.good_end > slices.end ||
@@ -125,23 +292,23 @@ static enum receiver_result take_slices(struct receiver *receiver, const struct 
     if (message->type == MESSAGE_SLICES && !is_next_part(receiver, message, size))
         return fault("bytes that are not the next of their slices");
 
-    advance(receiver, message, message->index);
-    if (is_displaced(receiver, message->index) || inbox_is_behind(inbox, message->index)) {
-        inbox->status->lost += !more;
-        return RECEIVER_EMPTY;
-    }
-    if (slices.follows_loss && receiver->latest != message->index)
-        inbox_give_up(inbox, receiver->latest);
-    receiver->latest = message->index;
-
-    if (message->type == MESSAGE_SLICES)
-        weft_ring_copy(inbox->ring, &slices,
-                       slices_piece(inbox->shape, slices.start, slices.end, message->offset).offset,
-                       payload, size);
+    const bool is_last = !more && slices.good_end >= receiver->share.end;
+    if (!slices.is_lost && !(slices.flags & MXL_GRAIN_FLAG_INVALID))
+        hear(receiver, slices.key, is_last);
+    receiver->part_is_dropped = (message->offset > 0 && receiver->part_is_dropped) ||
+                                !is_admitted(receiver, slices.key.epoch);
+    if (!receiver->merger && !receiver->part_is_dropped)
+        return land_slices(receiver, &slices, message, payload, size);
+    if (receiver->merger)
+        merge_slices(receiver, &slices, message, payload, size);
     if (more)
         return RECEIVER_EMPTY;
-    inbox_land_slices(inbox, &slices);
-    return RECEIVER_ARRIVAL;
+    if (inbox->status->standby) {
+        inbox->status->heartbeats++;
+        return RECEIVER_EMPTY;
+    }
+    inbox_count_slices(inbox, &slices, is_last);
+    return receiver->merger ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
 }
 
 /* ---- Samples ---- */
@@ -159,10 +326,23 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
             (is_lost ? 0 : message->part_count * format_sample_frame_size(&inbox->shape->format)))
         return fault("samples that do not fit their block");
 
+    const struct weft_slot_key key = key_of(receiver, message, message->index - message->offset);
+    if (!is_lost)
+        hear(receiver, key, true);
+    if (!is_admitted(receiver, key.epoch)) {
+        inbox->status->heartbeats++;
+        return RECEIVER_EMPTY;
+    }
+    if (receiver->merger) {
+        if (!is_lost &&
+            merger_admit(receiver->merger, key.epoch, message->index - reach, key.index))
+            weft_ring_land_samples(inbox->ring, key, message->part_count, payload);
+        inbox_count_samples(inbox, key.index, message->part_count, is_lost);
+        return more ? RECEIVER_EMPTY : RECEIVER_ARRIVAL;
+    }
     advance(receiver, message, message->index - reach);
     const bool landed =
-        inbox_land_samples(inbox, key_of(receiver, message, message->index - message->offset),
-                           message->part_count, is_lost ? NULL : payload);
+        inbox_land_samples(inbox, key, message->part_count, is_lost ? NULL : payload);
     return landed && !more ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
 }
 
@@ -171,7 +351,9 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
 static enum receiver_result take_rewind(struct receiver *receiver, const struct message *message)
 {
     receiver->implied_epoch = weft_ring_new_epoch();
-    inbox_rewind(receiver->inbox, key_of(receiver, message, message->index));
+    /* A merger decides that for itself, since the paths do not all step back at once. */
+    if (!receiver->merger && is_admitted(receiver, message->epoch))
+        inbox_rewind(receiver->inbox, key_of(receiver, message, message->index));
     receiver->rewinds++;
     receiver->front = message->index;
     receiver->has_claim = false;
@@ -195,6 +377,11 @@ static enum receiver_result take(struct receiver *receiver, const struct message
         return take_rewind(receiver, message);
     case MESSAGE_CLAIM:
         return take_claim(receiver, message);
+    case MESSAGE_STOPPED:
+        receiver->peer = receiver->peer == PEER_STOPPING ? PEER_STOPPED : receiver->peer;
+        return RECEIVER_EMPTY;
+    case MESSAGE_HEARTBEAT:
+        return take_heartbeat(receiver, message);
     case MESSAGE_WRITTEN:
     case MESSAGE_SLICES:
         return storage == STORAGE_DISCRETE ? take_slices(receiver, message, payload, size)
@@ -207,7 +394,8 @@ static enum receiver_result take(struct receiver *receiver, const struct message
     }
 }
 
-enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival)
+/* Reads messages up to the end of the next transfer that this link lands or merges. */
+static enum receiver_result next_transfer(struct receiver *receiver, struct arrival *arrival)
 {
     struct inbox *inbox = receiver->inbox;
     struct link_in *link = receiver->link;
@@ -221,6 +409,7 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
                      ? take(receiver, &message, bytes + MEDIA_HEADER_SIZE, size - MEDIA_HEADER_SIZE)
                      : fault("a message cut short");
         link->ops->consume(link);
+        obey_selector(receiver);
     }
     if (result != RECEIVER_ARRIVAL)
         return result;
@@ -234,33 +423,55 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
     return RECEIVER_ARRIVAL;
 }
 
-void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes)
+enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival)
 {
-    struct inbox *inbox = receiver->inbox;
-    const uint64_t front = inbox_front(inbox);
- const bool is_empty = inbox->shape->grain_count == 0 || (front == 0 && !inbox->has_newest && weft_ring_contents(inbox->ring, 0).receivedSlices == 0);
+    struct merger *merger = receiver->merger;
+    enum receiver_result result = RECEIVER_ARRIVAL;
 
- *receiver = (struct receiver){.inbox = inbox,
+    obey_selector(receiver);
+    if (!merger)
+        result = next_transfer(receiver, arrival);
+    while (merger && result == RECEIVER_ARRIVAL && !merger_next(merger, arrival))
+        result = next_transfer(receiver, arrival);
+    if (result == RECEIVER_EMPTY && receiver->selector && receiver->path->role == PATH_EXPELLED)
+        return FAIL(RECEIVER_FAULT, "it has fallen silent, and another path is taking over");
+    return result;
+}
+
+void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes,
+                     uint64_t round_trip)
+{
+    const struct weft_ring_shape *shape = receiver->inbox->shape;
+
+    *receiver = (struct receiver){.inbox = receiver->inbox,
                                   .source_head = receiver->source_head,
                                   .link = link,
-                                  .writes = writes && inbox->shape->grain_count > 0,
+                                  .writes = writes && shape->grain_count > 0 && !receiver->merger,
                                   .implied_epoch = weft_ring_new_epoch(),
-                                  .front = front,
-                                  .latest = front};
-    /* Readers may have any slice of the newest grain, so none of it may be written to. */
-    send_reply(
-        receiver,
-        &(struct reply){.type = REPLY_STATE,
-                        .reach = is_empty ? 0 : inbox->shape->format.total_slices,
-                        .index = front,
-                        .source_head = receiver->source_head,
-                        .span = inbox->shape->span,
-                        .epoch = has_epochs(receiver) ? weft_ring_position(inbox->ring).epoch : 0});
+                                  .selector = receiver->selector,
+                                  .merger = receiver->merger,
+                                  .path = receiver->path,
+                                  .now = receiver->now,
+                                  .share = {0, shape->format.total_slices}};
+    if (!receiver->selector) {
+        ask_for_media(receiver);
+        return;
+    }
+    selector_up(receiver->selector, receiver->path,
+                receiver->writes && shape->format.kind == MXL_DATA_FORMAT_VIDEO, round_trip,
+                receiver->now);
+    receiver->writes = receiver->path->writes;
+    obey_selector(receiver);
 }
 
 void receiver_detach(struct receiver *receiver)
 {
-    if (receiver->link)
+    if (!receiver->link)
+        return;
+    if (!receiver->selector || (receiver->writes && receiver->peer != PEER_STOPPED))
         weft_ring_drop_claims(receiver->inbox->ring);
+    if (receiver->selector)
+        selector_down(receiver->selector, receiver->path, receiver->now);
+    receiver->inbox->status->standby = false;
     receiver->link = NULL;
 }

@@ -5,7 +5,16 @@
 #pragma once
 
 #include "fabrics/inbox.h"
+#include "fabrics/weft/merger.h"
 #include "link/link.h"
+
+/* What the initiator does, once it has read all our replies. */
+enum peer_state {
+    PEER_NEW,
+    PEER_SENDING,
+    PEER_STOPPING, /* it has been told to stand by, and has not yet said STOPPED */
+    PEER_STOPPED,
+};
 
 struct receiver {
     struct inbox *inbox;
@@ -24,6 +33,16 @@ struct receiver {
     struct weft_slot_key part_key;
     uint16_t part_start, part_end;
     size_t part_offset;
+    uint32_t part_generation; /* of its slot */
+    bool part_is_dropped;     /* some of it was not copied, so none of it may land */
+
+    /* Where the link is one path among several. The caller sets `now` before each call. */
+    struct selector *selector; /* NULL if it is not */
+    struct merger *merger;     /* NULL unless the paths' media is merged */
+    struct path *path;
+    uint64_t now;
+    enum peer_state peer;
+    struct share share; /* as the peer was last told */
 };
 
 enum receiver_result {
@@ -32,8 +51,9 @@ enum receiver_result {
     RECEIVER_FAULT, /* the peer broke the protocol, as the last error says: drop the link */
 };
 
-/* A receiver starts as {.inbox = ...}. */
-void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes);
+/* A receiver starts as {.inbox = ...}, and as a path also has its selector, merger and path. */
+void receiver_attach(struct receiver *receiver, struct link_in *link, bool writes,
+                     uint64_t round_trip);
 /* Only once the peer can no longer write. */
 void receiver_detach(struct receiver *receiver);
 

@@ -16,6 +16,9 @@
 #include "base/error.h"
 #include "fabrics/weft/messages.h"
 
+/* Audio may be committed every millisecond, which is more often than a target needs to hear. */
+#define HEARTBEAT_NS (10.0 * NS_PER_MS)
+
 enum method {
     METHOD_COPY,
     METHOD_WRITE,
@@ -26,6 +29,8 @@ void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out
 {
     *sender = (struct sender){.outbox = outbox, .link = link, .region_count = region_count};
     outbox->after_loss = true;
+    outbox->taken_over.epoch = 0;
+    outbox_set_share(outbox, (struct share){0, outbox->shape->format.total_slices}, 0);
 }
 
 void sender_detach(struct sender *sender)
@@ -36,23 +41,48 @@ void sender_detach(struct sender *sender)
     sender->ready = false;
 }
 
+static bool take_state(struct sender *sender, const struct reply *reply)
+{
+    struct outbox *outbox = sender->outbox;
+    const bool resumes = sender->ready;
+
+    if (reply->span == 0 ||
+        sender->link->message_size <
+            MEDIA_HEADER_SIZE + format_sample_frame_size(&outbox->shape->format))
+        return FAIL(false, "the link's messages are too small for one sample of each channel");
+    sender->ready = true;
+    sender->span = reply->span;
+    sender->epoch = reply->epoch;
+    sender->newest = reply->index;
+    sender->reach = reply->reach;
+    sender->unanswered = 0;
+    sender->has_grant = sender->has_claim = sender->owes_stop = false;
+    if (resumes || outbox->status->standby)
+        outbox_resume(outbox, (struct weft_slot_key){reply->epoch, reply->index});
+    return true;
+}
+
 bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
 {
-    const struct weft_ring_shape *shape = sender->outbox->shape;
+    struct outbox *outbox = sender->outbox;
+    const bool is_sending = sender->ready && !outbox->status->standby;
     struct reply reply;
 
-    if (!reply_decode(bytes, size, &reply) || (reply.type == REPLY_STATE) == sender->ready)
+    /* A target that takes writes waits for STOPPED before it asks for media again. */
+    if (!reply_decode(bytes, size, &reply) ||
+        (reply.type == REPLY_STATE ? is_sending || sender->has_claim
+                                   : !sender->ready && reply.type != REPLY_STANDBY) ||
+        (reply.type == REPLY_SHARE &&
+         (reply.span > reply.reach || reply.reach > outbox->shape->format.total_slices)))
         return FAIL(false, "the target sent a malformed reply");
 
-    if (reply.type == REPLY_STATE) {
-        if (reply.span == 0 || sender->link->message_size <
-                                   MEDIA_HEADER_SIZE + format_sample_frame_size(&shape->format))
-            return FAIL(false, "the link's messages are too small for one sample of each channel");
-        sender->ready = true;
-        sender->span = reply.span;
-        sender->epoch = reply.epoch;
-        sender->newest = reply.index;
-        sender->reach = reply.reach;
+    if (reply.type == REPLY_STATE)
+        return take_state(sender, &reply);
+    if (reply.type == REPLY_STANDBY) {
+        sender->ready = sender->owes_stop = true;
+        outbox_stand_by(outbox);
+    } else if (reply.type == REPLY_SHARE) {
+        outbox_set_share(outbox, (struct share){(uint16_t)reply.span, reply.reach}, reply.index);
     } else if (reply.type == REPLY_GRANT && reply.rewinds == sender->rewinds) {
         sender->has_grant = true;
         sender->granted = reply.index;
@@ -376,11 +406,49 @@ static bool feed(struct sender *sender)
     return outbox->started < outbox->count && start_next(sender);
 }
 
+/* ---- Standing by ---- */
+
+static bool is_heartbeat_due(const struct sender *sender)
+{
+    const struct outbox *outbox = sender->outbox;
+
+    return outbox->run.is_good &&
+           (outbox->run.epoch != sender->announced.epoch ||
+            (double)(outbox->latest - sender->announced.index) * index_period_ns(outbox->shape) >=
+                HEARTBEAT_NS);
+}
+
+static bool stand_by(struct sender *sender)
+{
+    const struct outbox *outbox = sender->outbox;
+
+    if (!outbox->status->standby || outbox->count > 0 ||
+        !(sender->owes_stop || is_heartbeat_due(sender)))
+        return false;
+
+    uint8_t *buffer = sender->link->ops->buffer(sender->link);
+    if (!buffer)
+        return false;
+    message_encode(
+        &(struct message){.type = sender->owes_stop ? MESSAGE_STOPPED : MESSAGE_HEARTBEAT,
+                          .index = outbox->latest,
+                          .source_head = outbox->source_head,
+                          .epoch = outbox->run.epoch},
+        buffer);
+    sender->link->ops->send(sender->link, MEDIA_HEADER_SIZE);
+    if (!sender->owes_stop) {
+        sender->announced = (struct weft_slot_key){outbox->run.epoch, outbox->latest};
+        outbox->status->heartbeats++;
+    }
+    sender->owes_stop = sender->has_claim = false;
+    return true;
+}
+
 bool sender_pump(struct sender *sender)
 {
     bool moved = false;
 
-    while (sender->ready && (finish_oldest(sender) || feed(sender)))
+    while (sender->ready && (finish_oldest(sender) || feed(sender) || stand_by(sender)))
         moved = true;
     return moved;
 }

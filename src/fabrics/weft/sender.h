@@ -30,6 +30,10 @@ struct sender {
     uint32_t unanswered; /* claims */
     bool has_grant;
     uint64_t granted; /* the highest index that may be written */
+
+    /* While it stands by. */
+    bool owes_stop;
+    struct weft_slot_key announced; /* by the last heartbeat */
 };
 
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,

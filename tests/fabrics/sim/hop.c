@@ -144,7 +144,7 @@ void hop_connect(struct hop *hop)
     hop->dialer.liveness = LIVENESS_START;
     hop->dialer.config.hooks->up(hop->dialer.config.context, &hop->link.out,
                                  params.writes ? hop->to.shape->grain_count : 0, &params);
-    receiver_attach(&hop->receiver, &hop->link.in, params.writes);
+    receiver_attach(&hop->receiver, &hop->link.in, params.writes, 0);
 }
 
 void hop_start_initiator(struct hop *hop)
