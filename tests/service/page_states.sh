@@ -99,6 +99,14 @@ check_keyboard() {
     run "scripted.flows[1].state = 'live'"
 }
 
+# As from a proxy, or from another program that has taken the port.
+check_strange_answers() {
+    run "delete scripted.flows"
+    sees "inView('#alert')"
+    run "scripted.flows = [flow('Back', 'live')]"
+    sees "one('#alert').hidden && texts('h2') == 'Back'"
+}
+
 check_bookmarks() {
     visit about:blank
     visit "${url[serve]}/#state=live&filter=camera&layout=list"
@@ -121,6 +129,7 @@ operate() {
     check_reading "$1"
     check_keyboard
     check_many_flows "$1"
+    check_strange_answers
     holds_now "mishaps.length == 0"
     check_bookmarks
     close_browser

@@ -25,17 +25,15 @@ function showTitle(status, error) {
 const views = [showTitle, showPeers, showFlows];
 
 async function refresh() {
-  let error = null;
-
   try {
-    latest = await (await request("v1/status")).json();
-  } catch (caught) {
-    error = caught;
+    const status = await (await request("v1/status")).json();
+    for (const show of views) show(status, null);
+    latest = status;
+    showContact(latest, null);
+  } catch (error) {
+    showContact(latest, error);
+    if (latest) for (const show of views) show(asUnknown(latest), error);
   }
-  showContact(latest, error);
-  if (!latest) return;
-  const status = error ? asUnknown(latest) : latest;
-  for (const show of views) show(status, error);
 }
 
 // One request at a time, so that an old answer never replaces a newer one.
@@ -45,7 +43,7 @@ async function poll() {
       pollNow = resolve;
       setTimeout(resolve, STATUS_EVERY_MS);
     });
-    await refresh().catch((error) => showContact(latest, error));
+    await refresh();
     await due;
   }
 }
