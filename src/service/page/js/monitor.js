@@ -27,7 +27,7 @@ function showCaption(monitor) {
   setText(monitor.querySelector(".caption"),
     cause === "concealing" ? "Concealed"
       : kind === "video" ? isStill && (image.hidden ? "No picture" : "Last picture")
-        : kind === "audio" ? isStill && "No levels" : media_type);
+        : kind === "audio" ? isStill && "No levels" : media_type || "No picture");
 }
 
 export function watch(monitor, flow) {
