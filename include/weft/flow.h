@@ -73,7 +73,8 @@ mxlStatus weft_flow_read_begin(mxlFlowReader reader, uint64_t index, size_t coun
 
 /*
  * Returns MXL_STATUS_OK if the media that the view called good has stayed in place since the read
- * began, and otherwise MXL_ERR_OUT_OF_RANGE_TOO_LATE.
+ * began, and otherwise MXL_ERR_OUT_OF_RANGE_TOO_LATE. If the flow's files are known to have been
+ * cut short, this call and weft_flow_read_begin() return MXL_ERR_FLOW_INVALID.
  */
 mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *view);
 
@@ -98,7 +99,7 @@ mxlStatus weft_flow_remove(mxlInstance instance, const char *flowId);
  * several system calls.
  *
  *   MXL_ERR_CONFLICT      another instance or process has a writer of the flow
- *   MXL_ERR_FLOW_INVALID  the flow's files were removed or replaced
+ *   MXL_ERR_FLOW_INVALID  the flow's files were removed, replaced or cut short
  */
 mxlStatus weft_flow_writer_check(mxlFlowWriter writer);
 
@@ -118,13 +119,22 @@ mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const u
                                    bool repeats, uint64_t *count);
 
 /*
+ * Returns MXL_ERR_FLOW_INVALID if a file of the flow has been cut short since it was opened. Later
+ * reads then fail in the same way, where they would have raised SIGBUS. Thread-safe.
+ *
+ * This call and weft_flow_writer_check() each look at up to 16 of a flow's grains, in turn, and
+ * take a system call for each.
+ */
+mxlStatus weft_flow_reader_check(mxlFlowReader reader);
+
+/*
  * A set of flows to wait on together, as epoll does for descriptors. It may hold any number of
  * flows, from any domains. All its calls are thread-safe, except weft_flow_set_destroy().
  *
- * A set runs one thread for each 127 flows, which blocks signals and sleeps in futex_waitv(2). If
- * the kernel lacks that call (before Linux 5.16) or a seccomp filter forbids it, the thread sleeps
- * on the flow that was last active. It then polls the others every 1 ms, or every 10 ms once all
- * have been idle for a second.
+ * A set runs one thread for each 127 flows, which blocks all signals but SIGBUS, and sleeps in
+ * futex_waitv(2). If the kernel lacks that call (before Linux 5.16) or a seccomp filter forbids it,
+ * the thread sleeps on the flow that was last active. It then polls the others every 1 ms, or every
+ * 10 ms once all have been idle for a second.
  */
 typedef struct weft_flow_set_t *weft_flow_set;
 

@@ -7,7 +7,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_source_files_properties(libdir.c PROPERTIES
   COMPILE_DEFINITIONS WEFT_BINDIR_TO_LIBDIR="${bin_to_lib}")
 
-# The last error and the log. A process needs just one of each, so libmxl holds them for all that
-# link it, and only binaries without libmxl link this.
-add_library(weft_diagnostics OBJECT error.c log.c)
+# The last error, the log and the list of guards. A process needs just one of each, so libmxl holds
+# them for all that link it, and only binaries without libmxl link this.
+add_library(weft_diagnostics OBJECT error.c guard.c log.c)
 target_link_libraries(weft_diagnostics PUBLIC weft_base)

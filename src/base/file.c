@@ -39,10 +39,11 @@ static char *read_to_end(int fd, size_t limit, size_t *size)
     return NULL;
 }
 
-char *file_read(const char *path, size_t limit, size_t *size)
+/* `fd` is the result of opening `path`. */
+static char *read_and_close(int fd, const char *path, size_t limit, size_t *size)
 {
     size_t length;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
     if (fd < 0)
         return FAIL(NULL, "cannot open %s: %m", path);
 
@@ -57,6 +58,24 @@ char *file_read(const char *path, size_t limit, size_t *size)
     if (size)
         *size = length;
     return data;
+}
+
+char *file_read(const char *path, size_t limit, size_t *size)
+{
+    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), path, limit, size);
+}
+
+/* Without O_NONBLOCK, opening waits for a pipe's writer, and for the holder of a lease. */
+char *file_read_regular(const char *path, size_t limit, size_t *size)
+{
+    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat file;
+
+    if (fd < 0 || (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)))
+        return read_and_close(fd, path, limit, size);
+    close(fd);
+    errno = EINVAL;
+    return FAIL(NULL, "%s is not a file", path);
 }
 
 bool file_write_all(int fd, const void *data, size_t size)

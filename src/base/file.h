@@ -14,6 +14,9 @@
  */
 char *file_read(const char *path, size_t limit, size_t *size);
 
+/* The same for a file in a shared folder. It never waits, so it refuses a pipe, with EINVAL. */
+char *file_read_regular(const char *path, size_t limit, size_t *size);
+
 /* Writes all of `data`, across signals and short writes. Sets errno only. */
 bool file_write_all(int fd, const void *data, size_t size);
 

@@ -1,4 +1,7 @@
-/* Starts a thread with all signals blocked, so that the main thread receives them. */
+/*
+ * Starts a thread with signals blocked, so that the main thread receives them. SIGBUS is not: it
+ * goes to the thread that faults, and if that has blocked it, no handler runs and the process dies.
+ */
 #pragma once
 
 #include <errno.h>
@@ -15,6 +18,7 @@ static inline bool thread_start(pthread_t *thread, const char *name, void *(*run
     sigset_t all, before;
 
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     errno = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

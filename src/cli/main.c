@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/faults.h"
 #include "cli/licenses.h"
 
 static const struct command *const commands[] = {
@@ -54,6 +55,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+#ifndef WEFT_PORTABLE
+    cli_contain_faults();
+#endif
     const int status = dispatch(argc, argv);
 
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_OK)

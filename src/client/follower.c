@@ -107,6 +107,10 @@ static enum follow_event poll_flow(struct follower *follower, uint64_t timeout_n
     case MXL_ERR_OUT_OF_RANGE_TOO_LATE:
         return skip_ahead(follower, range);
     case MXL_ERR_FLOW_INVALID:
+        /* Only a damaged flow has no head to give. */
+        if (mxlFlowReaderGetRuntimeInfo(follower->flow->reader, &(mxlFlowRuntimeInfo){0}) !=
+            MXL_STATUS_OK)
+            return FOLLOW_FAILED;
         /* The writer's last commits may have come after this call read the head. */
         if (flow_head(follower->flow) != head)
             return FOLLOW_NOTHING;

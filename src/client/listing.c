@@ -43,16 +43,17 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
     mxlFlowRuntimeInfo runtime = {0};
     bool has_writer = false;
 
-    const mxlStatus status = flow_open(&flow, domain, id);
+    mxlStatus status = flow_open(&flow, domain, id);
+    if (status == MXL_STATUS_OK)
+        status = mxlFlowReaderGetRuntimeInfo(flow.reader, &runtime);
+    flow_close(&flow);
     if (status != MXL_STATUS_OK) {
         *listing = (struct flow_listing){.state = FLOW_UNREADABLE};
         text_copy(listing->info.id, sizeof listing->info.id, id);
         text_printable(listing->error, sizeof listing->error, weft_last_error());
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
-    mxlFlowReaderGetRuntimeInfo(flow.reader, &runtime);
     mxlIsFlowActive(domain, id, &has_writer);
-    flow_close(&flow);
 
     *listing = (struct flow_listing){
         .info = flow.info,

@@ -76,7 +76,8 @@ static int lock_file(int folder, const char *stem, const char *path)
     for (unsigned number = 0; number < DUPLICATES_MAX; number++) {
         char name[80];
         snprintf(name, sizeof name, "%s.%u", stem, number);
-        const int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        const int fd =
+            openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
         if (fd < 0)
             return FAIL(-1, "cannot open %s/%s: %m", path, name);
         if (take(fd))
@@ -177,7 +178,8 @@ char *identity_socket(const struct identity *identity, char path[IDENTITY_SOCKET
 /* Removes one identity's file, unless its target is running. */
 static bool forget(int folder, const char *name, const char *path)
 {
-    struct identity identity = {.fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC)};
+    struct identity identity = {
+        .fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     char socket[IDENTITY_SOCKET_SIZE];
     bool done = identity.fd >= 0 || errno == ENOENT;
 

@@ -100,6 +100,7 @@ static mxlStatus wait_until(const struct weft_ring *ring, struct wait *wait, uin
 const struct storage_ops continuous_storage = {
     .units = "samples",
     .has_access = false,
+    .sole_file = LAYOUT_CHANNELS,
     .plan = plan,
     .files = files,
     .configure = configure,

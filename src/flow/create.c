@@ -18,10 +18,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "flow/folder.h"
+#include "flow/prompt.h"
 #include "flow/storage.h"
 #include "format/definition.h"
+
+#define ROOM_RETRY_NS (10 * NS_PER_MS)
 
 static mxlFlowConfigInfo config_of(const struct weft_ring_shape *shape,
                                    struct writer_options options)
@@ -91,25 +93,36 @@ static mxlStatus make_files(const char *draft, const struct flow_request *reques
     return status == MXL_STATUS_OK ? storage_ops(shape->storage)->make_files(draft, shape) : status;
 }
 
+/* A tmpfs with no size set, and ramfs, count no blocks. */
+static uint64_t free_space(const char *domain)
+{
+    struct statvfs space;
+
+    return statvfs(domain, &space) == 0 && space.f_blocks != 0
+               ? (uint64_t)space.f_bavail * space.f_frsize
+               : UINT64_MAX;
+}
+
 /* Finding out by trying would fill the domain for a moment, or raise SIGXFSZ. */
 static mxlStatus check_room(const char *domain, const struct weft_ring_shape *shape)
 {
     const struct media_files files = storage_ops(shape->storage)->files(shape);
     const uint64_t file_size = files.size, needed = file_size * files.count;
-    struct statvfs space;
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_size > limit.rlim_cur)
         return FAIL(MXL_ERR_UNKNOWN,
                     "the flow needs a file of %" PRIu64 " bytes, past the limit of ulimit -f",
                     file_size);
-    /* A tmpfs with no size set, and ramfs, count no blocks. */
-    if (statvfs(domain, &space) == 0 && space.f_blocks != 0 &&
-        needed > (uint64_t)space.f_bavail * space.f_frsize)
+
+    uint64_t available = free_space(domain);
+    while (!prompt_book(needed, available) && prompt_pause(ROOM_RETRY_NS))
+        available = free_space(domain);
+    if (needed > available)
         return FAIL(MXL_ERR_UNKNOWN,
                     "no space for the flow: it needs %" PRIu64 " bytes, and %s has %" PRIu64
                     " free",
-                    needed, domain, (uint64_t)space.f_bavail * space.f_frsize);
+                    needed, domain, available);
     return MXL_STATUS_OK;
 }
 
@@ -136,12 +149,12 @@ mxlStatus create_flow(const char *domain, const struct flow_request *request,
         return MXL_ERR_INVALID_ARG;
     if (!folder_of_draft(draft, domain))
         return MXL_ERR_UNKNOWN;
-    if (mkdir(draft, S_IRWXU) != 0)
-        return status_of_errno("create a flow in", domain);
 
     mxlStatus status = check_room(domain, &shape);
     if (status == MXL_STATUS_OK)
-        status = make_files(draft, request, &shape, lock);
+        status = mkdir(draft, S_IRWXU) == 0 ? make_files(draft, request, &shape, lock)
+                                            : status_of_errno("create a flow in", domain);
+    prompt_unbook();
     if (status == MXL_STATUS_OK)
         status = ring_open(domain, shape.id, draft, true, ring);
     if (status == MXL_STATUS_OK)
@@ -153,6 +166,8 @@ mxlStatus create_flow(const char *domain, const struct flow_request *request,
     folder_unlock(*lock);
     *ring = NULL;
     *lock = -1;
-    tree_remove(draft);
+    /* A failure to make the draft leaves nothing to wait for. */
+    if (rmdir(draft) != 0 && errno != ENOENT)
+        folder_delete_draft(draft);
     return status;
 }

@@ -14,6 +14,7 @@
 #include "flow/folder.h"
 #include "flow/instance.h"
 #include "flow/layout.h"
+#include "flow/prompt.h"
 #include "flow/status.h"
 
 /* A writer locks its draft moments after making it, so one this old with no lock is abandoned. */
@@ -106,6 +107,16 @@ mxlStatus mxlGetFlowDef(mxlInstance instance, const char *flowId, char *buffer, 
     return status;
 }
 
+/* Weft writes to a draft's `data` only once it holds the lock, which it keeps from then on. */
+static bool has_been_locked(const char *draft)
+{
+    char path[PATH_MAX];
+    struct stat data;
+
+    return fstatat(AT_FDCWD, folder_file(path, draft, LAYOUT_DATA), &data, 0) == 0 &&
+           data.st_size > 0;
+}
+
 static void collect(const char *domain, const char *name)
 {
     const bool is_flow = fnmatch("*" LAYOUT_FLOW_SUFFIX, name, 0) == 0;
@@ -119,7 +130,9 @@ static void collect(const char *domain, const char *name)
         return;
 
     const bool old = folder_is_older(folder, ABANDONED_AFTER_S);
-    const int guard = is_flow || old ? folder_lock(folder) : -1;
+    const bool lock_tells =
+        is_flow || old || (folder_is_own_draft(name) && has_been_locked(folder));
+    const int guard = lock_tells ? folder_lock(folder) : -1;
     if (guard < 0)
         return;
 
@@ -134,16 +147,26 @@ static void collect(const char *domain, const char *name)
     folder_unlock(guard);
 }
 
-mxlStatus mxlGarbageCollectFlows(mxlInstance instance)
+static mxlStatus collect_all(mxlInstance instance, bool only_own_drafts)
 {
-    if (!instance)
-        return FAIL_NULL("instance");
-
     DIR *domain = opendir(instance->domain);
     if (!domain)
         return status_of_errno("list", instance->domain);
     for (const struct dirent *entry; (entry = readdir(domain));)
-        collect(instance->domain, entry->d_name);
+        if (!only_own_drafts || folder_is_own_draft(entry->d_name))
+            collect(instance->domain, entry->d_name);
     closedir(domain);
     return MXL_STATUS_OK;
+}
+
+mxlStatus mxlGarbageCollectFlows(mxlInstance instance)
+{
+    if (!instance)
+        return FAIL_NULL("instance");
+    return collect_all(instance, false);
+}
+
+void weft_collect_drafts(mxlInstance instance)
+{
+    collect_all(instance, true);
 }

@@ -1,6 +1,7 @@
 #include "flow/epoch.h"
 
 #include "base/random.h"
+#include "flow/damage.h"
 #include "flow/storage.h"
 
 uint64_t weft_ring_new_epoch(void)
@@ -78,11 +79,14 @@ struct weft_ring_position weft_ring_position(struct weft_ring *ring)
 mxlStatus weft_ring_read_begin(struct weft_ring *ring, uint64_t index, size_t count,
                                weft_flow_view *view)
 {
-    const struct weft_ring_position position = weft_ring_position(ring);
+    if (damage_or(ring, MXL_STATUS_OK) != MXL_STATUS_OK)
+        return MXL_ERR_FLOW_INVALID;
 
+    const struct weft_ring_position position = weft_ring_position(ring);
     if (index - MIN(index, count) > position.head)
-        return MXL_ERR_OUT_OF_RANGE_TOO_EARLY;
-    return ring->storage->view(ring, position, index, count, view);
+        return damage_or(ring, MXL_ERR_OUT_OF_RANGE_TOO_EARLY);
+    damage_probe(ring, index);
+    return damage_or(ring, ring->storage->view(ring, position, index, count, view));
 }
 
 bool weft_ring_read_validate(struct weft_ring *ring, const weft_flow_view *view)

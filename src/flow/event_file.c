@@ -157,6 +157,7 @@ const struct storage_ops event_storage = {
     .units = "events",
     .has_access = true,
     .first_head = MXL_UNDEFINED_INDEX,
+    .sole_file = LAYOUT_EVENTS,
     .plan = plan,
     .files = files,
     .configure = configure,

@@ -1,5 +1,6 @@
 /* Copies events into and out of their slots. */
 #include "flow/events.h"
+#include "flow/damage.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -50,15 +51,16 @@ mxlStatus events_read(const struct weft_ring *ring, uint64_t index, struct weft_
     const mxlStatus status = find(ring, index);
 
     if (status != MXL_STATUS_OK)
-        return status;
+        return damage_or(ring, status);
     const struct layout_event_origin origin = slot->weft;
     event->info = slot->info;
     shared_after_reading(); /* so that the size is read once */
     if (payload)
         memcpy(payload, slot + 1, MIN(event->info.eventSize, ring->shape.format.grain_size));
     shared_after_reading();
-    if (SHARED_LOAD(slot->tag) != tag_of_entry(index))
-        return MXL_ERR_OUT_OF_RANGE_TOO_LATE;
+    damage_probe(ring, index);
+    if (SHARED_LOAD(slot->tag) != tag_of_entry(index) || guard_is_damaged(&ring->guard))
+        return damage_or(ring, MXL_ERR_OUT_OF_RANGE_TOO_LATE);
     if (!is_sound(ring, &event->info))
         return FAIL(MXL_ERR_FLOW_INVALID, "event %" PRIu64 " of %s is damaged", index,
                     ring->data_path);
@@ -162,7 +164,7 @@ static mxlStatus put(struct weft_ring *ring, uint64_t index, struct weft_slot_ke
     SHARED_STORE(slot->tag, tag_of_entry(index));
     SHARED_STORE(ring->data->info.runtime.lastWriteTime, now);
     SHARED_STORE(ring->data->info.runtime.headIndex, index);
-    return MXL_STATUS_OK;
+    return damage_or(ring, MXL_STATUS_OK);
 }
 
 static mxlStatus fail_used_up(void)

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/pages.h"
+#include "flow/prompt.h"
 
 /* Older kernels undo a tmpfs allocation that a signal interrupts, so each is kept short. */
 #define ALLOCATION_STEP ((size_t)1 << 20)
@@ -17,6 +18,8 @@ static bool allocate(int fd, size_t size)
     for (size_t done = 0; done < size;) {
         const size_t step = MIN(size - done, ALLOCATION_STEP);
 
+        if (prompt_is_cancelled())
+            return false;
         errno = posix_fallocate(fd, (off_t)done, (off_t)step);
         if (errno == 0)
             done += step;
@@ -65,6 +68,8 @@ mxlStatus flow_file_open(struct flow_file *file, size_t least_size)
 
 mxlStatus flow_file_map(const struct flow_file *file, size_t size, void **mapping)
 {
+    if (prompt_is_cancelled())
+        return MXL_ERR_INTERRUPTED;
     /* A copy of a flow may have holes, and writing to one in a full tmpfs raises SIGBUS. */
     if (file->writable && (uint64_t)file->status.st_blocks * S_BLKSIZE < size &&
         fallocate(file->fd, 0, 0, (off_t)size) != 0 && errno == ENOSPC)
@@ -74,6 +79,10 @@ mxlStatus flow_file_map(const struct flow_file *file, size_t size, void **mappin
                               file->prefault ? MAP_POPULATE : 0);
     if (address == MAP_FAILED)
         return status_of_errno("map", file->path);
+    if (file->guard && !weft_guard_add(file->guard, address, size)) {
+        munmap(address, size);
+        return FAIL_NO_MEMORY();
+    }
     if (file->writable)
         pages_enlarge(address, size);
     *mapping = address;

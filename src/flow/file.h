@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "base/guard.h"
 #include "flow/status.h"
 
 #define DAMAGED(path, format, ...)                                                                 \
@@ -29,6 +30,7 @@ struct flow_file {
     char path[PATH_MAX];
     bool writable;
     bool prefault;
+    struct guard *guard; /* which is to cover the mapping, or NULL */
     int fd;
     struct stat status;
 };

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -18,12 +19,13 @@
 #include "base/tree.h"
 #include "base/util.h"
 #include "flow/layout.h"
+#include "flow/prompt.h"
 #include "flow/status.h"
 
 /* Exclusive locks are brief. A process that is stopped while it holds one must not hang others. */
 #define FOLDER_TIMEOUT_NS (100 * NS_PER_MS)
 #define DATA_TIMEOUT_NS (2 * NS_PER_S)
-#define LOCK_RETRY_US 200
+#define LOCK_RETRY_NS (200 * NS_PER_US)
 
 char *folder_of_flow(char *out, const char *domain, const uint8_t id[16])
 {
@@ -56,6 +58,15 @@ char *folder_of_draft(char *out, const char *domain)
     return out;
 }
 
+/* The MXL SDK's names begin with ten of the letter X. */
+bool folder_is_own_draft(const char *name)
+{
+    const size_t prefix = strlen(LAYOUT_DRAFT_PREFIX);
+
+    return strncmp(name, LAYOUT_DRAFT_PREFIX, prefix) == 0 && strlen(name) == prefix + 16 &&
+           strspn(name + prefix, "0123456789abcdef") == 16;
+}
+
 bool folder_names(const char *path, int fd)
 {
     struct stat named, opened;
@@ -79,9 +90,8 @@ static bool lock_with_timeout(int fd, int kind, uint64_t timeout_ns)
     const uint64_t deadline = clock_deadline(timeout_ns);
 
     while (flock(fd, kind | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || clock_now_ns() >= deadline)
+        if (errno != EWOULDBLOCK || clock_now_ns() >= deadline || !prompt_pause(LOCK_RETRY_NS))
             return false;
-        usleep(LOCK_RETRY_US);
     }
     return true;
 }
@@ -105,7 +115,7 @@ static int open_from_domain(const char *folder)
 static bool lock_unless_stuck(int guard)
 {
     /* The inodes of folders whose lock could not be had at the latest try. */
-    static _Atomic ino_t stuck[61];
+    static _Atomic ino_t stuck[4093];
     struct stat folder = {0};
 
     fstat(guard, &folder);
@@ -190,6 +200,22 @@ void folder_unlock(int lock)
     close(lock);
 }
 
+static void delete_and_free(void *path)
+{
+    tree_remove(path);
+    free(path);
+}
+
+void folder_delete_draft(const char *draft)
+{
+    char *path = strdup(draft);
+
+    if (path)
+        prompt_dispose(delete_and_free, path);
+    else
+        tree_remove(draft);
+}
+
 mxlStatus folder_remove(const char *domain, const char *folder)
 {
     char hidden[PATH_MAX];
@@ -199,19 +225,13 @@ mxlStatus folder_remove(const char *domain, const char *folder)
     /* The right to rename it is not the right to empty it. */
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0 || rename(folder, hidden) != 0)
         return errno == ENOENT ? MXL_STATUS_OK : status_of_errno("remove", folder);
-    tree_remove(hidden);
+    folder_delete_draft(hidden);
     return MXL_STATUS_OK;
 }
 
 char *folder_read_definition(const char *folder, size_t *size)
 {
     char path[PATH_MAX];
-    struct stat file;
 
-    /* A pipe in its place would block for ever. */
-    if (stat(folder_file(path, folder, LAYOUT_DEFINITION), &file) == 0 && !S_ISREG(file.st_mode)) {
-        errno = EINVAL;
-        return FAIL(NULL, "%s is not a file", path);
-    }
-    return file_read(path, JSON_SIZE_LIMIT, size);
+    return file_read_regular(folder_file(path, folder, LAYOUT_DEFINITION), JSON_SIZE_LIMIT, size);
 }

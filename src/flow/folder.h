@@ -31,6 +31,9 @@ char *folder_slot(char *out, const char *folder, uint32_t slot);
 /* The same for a new name that no reader looks at. Returns NULL on failure. */
 char *folder_of_draft(char *out, const char *domain);
 
+/* Whether an entry of a domain has a name that folder_of_draft() gives. */
+bool folder_is_own_draft(const char *name);
+
 static inline bool folder_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -72,6 +75,9 @@ bool folder_lock_shared(int lock);
 
 /* Unlocks and closes, even if a forked child has a copy. Takes -1. */
 void folder_unlock(int lock);
+
+/* Deletes a folder that no reader looks at. That may happen later: see flow/prompt.h. */
+void folder_delete_draft(const char *draft);
 
 /* Takes the folder out of its domain in one step, and then deletes it. */
 mxlStatus folder_remove(const char *domain, const char *folder);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "flow/damage.h"
 #include "flow/epoch.h"
 #include "flow/slices.h"
 
@@ -319,6 +320,7 @@ bool weft_ring_prepare_filling(struct weft_ring *ring)
 /* Needs the ring's lock. Returns whether the slot had that key already. */
 static bool claim(struct weft_ring *ring, struct weft_slot_key key)
 {
+    damage_probe(ring, key.index);
     ring->is_fed = true;
     epoch_enter(ring, key.epoch);
     return slot_claim(slot_of(ring, key.index), &ring->shape.format, key,

@@ -1,8 +1,6 @@
 /* Makes and destroys instances, and counts the uses of their handles. */
 #include "flow/instance.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uuid.h>
@@ -62,6 +60,7 @@ mxlInstance mxlCreateInstance(const char *domain, const char *options)
         return FAIL(NULL, "out of memory");
 
     pthread_mutex_init(&instance->lock, NULL);
+    pthread_cond_init(&instance->has_acquired, NULL);
     instance->domain = resolve_domain(domain);
     if (!instance->domain) {
         weft_log(WEFT_LOG_INFO, "%s", weft_last_error());
@@ -87,20 +86,11 @@ mxlStatus mxlDestroyInstance(mxlInstance instance)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         while (!LIST_EMPTY(lists[i]))
             destroy(instance, LIST_FIRST(lists[i]));
+    pthread_cond_destroy(&instance->has_acquired);
     pthread_mutex_destroy(&instance->lock);
     free(instance->domain);
     free(instance);
     return MXL_STATUS_OK;
-}
-
-/* As ring_presence(), but a writer calls it too, so it must not look like a reader (folder.h). */
-static bool is_current(const struct weft_ring *ring)
-{
-    struct stat named;
-
-    if (fstatat(AT_FDCWD, ring->data_path, &named, 0) != 0)
-        return errno != ENOENT && errno != ENOTDIR;
-    return folder_same_file(&named, &ring->data_file);
 }
 
 struct handle *instance_find(const struct handles *list, const uint8_t id[16])
@@ -108,7 +98,8 @@ struct handle *instance_find(const struct handles *list, const uint8_t id[16])
     struct handle *handle;
 
     LIST_FOREACH (handle, list, link)
-        if (uuid_compare(handle->ring->shape.id, id) == 0 && is_current(handle->ring))
+        if (uuid_compare(handle->ring->shape.id, id) == 0 &&
+            !guard_is_damaged(&handle->ring->guard) && ring_is_current(handle->ring))
             break;
     return handle;
 }

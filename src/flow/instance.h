@@ -20,6 +20,10 @@ struct mxlInstance_t {
     char *domain;         /* absolute, with no symbolic link in it */
     pthread_mutex_t lock; /* guards the lists, and the `uses` of what is in them */
     struct handles readers, writers, groups;
+
+    /* The flows that threads are making or joining just now, which they do without the lock. */
+    LIST_HEAD(, acquisition) acquisitions;
+    pthread_cond_t has_acquired;
 };
 
 /* The handle in `list` for the flow that the domain now has under `id`, or NULL. Needs the lock. */

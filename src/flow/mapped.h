@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "base/guard.h"
+#include "flow/file.h"
 #include "flow/ranges.h"
 #include "flow/slot.h"
 
@@ -34,6 +36,11 @@ struct weft_ring {
     uint8_t *channels;
     struct event_ring events;
     struct ring_observer observer;
+
+    mxlFlowConfigInfo config; /* as it was checked on opening */
+    struct guard guard;       /* of all the mappings */
+    struct media_files media;
+    _Atomic uint32_t next_searched; /* the slot that damage.c looks at next */
 
     /* Orders a writer with the network. It guards the writer's part of each slot, and the rest. */
     pthread_mutex_t lock;
@@ -68,6 +75,9 @@ enum ring_presence {
 
 /* Whether the domain still has this flow under its id. Takes a system call. */
 enum ring_presence ring_presence(const struct weft_ring *ring);
+
+/* The same for a caller that may be a writer, and so must not look like a reader (folder.h). */
+bool ring_is_current(const struct weft_ring *ring);
 
 /* Moves the head up to `index`, but never back, though writers in other processes move it too. */
 void ring_raise_head(struct weft_ring *ring, uint64_t index);

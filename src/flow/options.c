@@ -3,10 +3,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "flow/folder.h"
@@ -56,13 +57,14 @@ bool options_parse_writer(const char *text, struct writer_options *options)
  */
 static json_t *read_domain_options(const char *path)
 {
-    struct stat file;
+    size_t size;
+    char *text = file_read_regular(path, JSON_SIZE_LIMIT, &size);
 
-    if (stat(path, &file) != 0)
-        return errno == ENOENT ? json_object() : FAIL(NULL, "cannot read %s: %m", path);
-    if (!S_ISREG(file.st_mode))
-        return FAIL(NULL, "%s is not a file", path);
-    return file.st_size == 0 ? json_object() : json_parse_file(path);
+    if (!text)
+        return errno == ENOENT ? json_object() : NULL;
+    json_t *options = size == 0 ? json_object() : json_parse_object(text, size, path);
+    free(text);
+    return options;
 }
 
 /* As on the SDK, a file that gives no number means the default. A number out of range fails. */

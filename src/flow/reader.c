@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "flow/damage.h"
 #include "flow/events.h"
 #include "flow/folder.h"
 #include "flow/grains.h"
@@ -138,7 +139,7 @@ mxlStatus mxlFlowReaderGetConfigInfo(mxlFlowReader reader, mxlFlowConfigInfo *in
         return FAIL_NULL("info");
     if (!reader)
         return FAIL_NO_READER();
-    *info = reader->handle.ring->data->info.config;
+    *info = reader->handle.ring->config;
     return MXL_STATUS_OK;
 }
 
@@ -155,7 +156,7 @@ mxlStatus mxlFlowReaderGetRuntimeInfo(mxlFlowReader reader, mxlFlowRuntimeInfo *
         .lastWriteTime = SHARED_LOAD(shared->lastWriteTime),
         .lastReadTime = SHARED_LOAD(shared->lastReadTime),
     };
-    return MXL_STATUS_OK;
+    return damage_or(reader->handle.ring, MXL_STATUS_OK);
 }
 
 mxlStatus mxlFlowReaderGetInfo(mxlFlowReader reader, mxlFlowInfo *info)
@@ -167,9 +168,16 @@ mxlStatus mxlFlowReaderGetInfo(mxlFlowReader reader, mxlFlowInfo *info)
     *info = (mxlFlowInfo){
         .version = LAYOUT_FLOW_VERSION,
         .size = sizeof *info,
-        .config = reader->handle.ring->data->info.config,
+        .config = reader->handle.ring->config,
     };
     return mxlFlowReaderGetRuntimeInfo(reader, &info->runtime);
+}
+
+mxlStatus weft_flow_reader_check(mxlFlowReader reader)
+{
+    if (!reader)
+        return FAIL_NO_READER();
+    return damage_search(reader->handle.ring, false);
 }
 
 /* ---- Reading ---- */
@@ -324,7 +332,8 @@ mxlStatus weft_flow_read_validate(mxlFlowReader reader, const weft_flow_view *vi
         return FAIL_NO_READER();
     if (weft_ring_read_validate(reader->handle.ring, view))
         return MXL_STATUS_OK;
-    return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE, "the media was overwritten while it was read");
+    return damage_or(reader->handle.ring, FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
+                                               "the media was overwritten while it was read"));
 }
 
 /* ---- Events ---- */

@@ -9,7 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "flow/damage.h"
 #include "flow/folder.h"
+#include "flow/prompt.h"
 #include "flow/storage.h"
 #include "format/definition.h"
 
@@ -17,7 +19,7 @@ static mxlStatus read_config(struct weft_ring *ring, const char *path)
 {
     struct weft_ring_shape *shape = &ring->shape;
     const mxlFlowInfo *info = &ring->data->info;
-    const mxlFlowConfigInfo config = info->config;
+    const mxlFlowConfigInfo config = ring->config = info->config;
 
     if (info->version != LAYOUT_FLOW_VERSION)
         return DAMAGED(path, "its version is %" PRIu32 ", not %d", info->version,
@@ -69,7 +71,8 @@ static void read_definition(struct flow_format *format, const char *folder)
 
 static mxlStatus map_all(struct weft_ring *ring, const char *folder, bool writable)
 {
-    struct flow_file file = {.writable = writable, .prefault = true, .fd = -1};
+    struct flow_file file = {
+        .writable = writable, .prefault = true, .guard = &ring->guard, .fd = -1};
 
     mxlStatus status = map_data(ring, &file, folder);
     flow_file_close(&file);
@@ -79,6 +82,7 @@ static mxlStatus map_all(struct weft_ring *ring, const char *folder, bool writab
     read_definition(&ring->shape.format, folder);
     status = ring->storage->map(ring, &file, folder);
     flow_file_close(&file);
+    ring->media = ring->storage->files(&ring->shape);
     return status;
 }
 
@@ -101,7 +105,7 @@ mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder
         return FAIL_NO_MEMORY();
     }
 
-    const mxlStatus status = map_all(opened, folder, writable);
+    const mxlStatus status = damage_or(opened, map_all(opened, folder, writable));
     if (status == MXL_STATUS_OK)
         *ring = opened;
     else
@@ -115,11 +119,11 @@ struct weft_ring *ring_hold(struct weft_ring *ring)
     return ring;
 }
 
-void weft_ring_release(struct weft_ring *ring)
+static void destroy(void *argument)
 {
-    if (!ring || atomic_fetch_sub(&ring->holders, 1) > 1)
-        return;
+    struct weft_ring *ring = argument;
 
+    weft_guard_clear(&ring->guard);
     if (ring->storage)
         ring->storage->unmap(ring);
     if (ring->data)
@@ -131,6 +135,13 @@ void weft_ring_release(struct weft_ring *ring)
     free(ring);
 }
 
+/* If the flow has been removed, unmapping it is what frees its memory. */
+void weft_ring_release(struct weft_ring *ring)
+{
+    if (ring && atomic_fetch_sub(&ring->holders, 1) == 1)
+        prompt_dispose(destroy, ring);
+}
+
 /* The mapping keeps the inode, so no later file can have its number. */
 enum ring_presence ring_presence(const struct weft_ring *ring)
 {
@@ -139,6 +150,15 @@ enum ring_presence ring_presence(const struct weft_ring *ring)
     if (stat(ring->data_path, &named) != 0)
         return errno == ENOENT || errno == ENOTDIR ? RING_REMOVED : RING_CURRENT;
     return folder_same_file(&named, &ring->data_file) ? RING_CURRENT : RING_REPLACED;
+}
+
+bool ring_is_current(const struct weft_ring *ring)
+{
+    struct stat named;
+
+    if (fstatat(AT_FDCWD, ring->data_path, &named, 0) != 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    return folder_same_file(&named, &ring->data_file);
 }
 
 void ring_raise_head(struct weft_ring *ring, uint64_t index)
@@ -191,7 +211,7 @@ int weft_ring_open_slot(const struct weft_ring *ring, uint32_t slot, int flags)
     struct stat opened;
 
     folder_of_flow(folder, ring->domain, ring->shape.id);
-    const int fd = open(folder_slot(path, folder, slot), flags | O_CLOEXEC);
+    const int fd = open(folder_slot(path, folder, slot), flags | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || (fstat(fd, &opened) == 0 && opened.st_dev == ring->data_file.st_dev &&
                    opened.st_ino == ring->slots[slot].inode))
         return fd;

@@ -20,6 +20,8 @@ struct storage_ops {
     bool has_access;     /* the flow has an `access` file, which its readers touch */
     uint64_t first_head; /* before the first commit */
 
+    const char *sole_file; /* which holds all the media; NULL if each slot has a file */
+
     /* Making a flow. plan() sets the ring's length for a history, and says what files that takes.
      */
     bool (*plan)(struct weft_ring_shape *shape, uint64_t history_ns);

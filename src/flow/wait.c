@@ -10,6 +10,7 @@
 #include <mxl/time.h>
 
 #include "base/error.h"
+#include "flow/damage.h"
 
 void wait_note_write(struct weft_ring *ring)
 {
@@ -59,13 +60,15 @@ mxlStatus wait_for(const struct weft_ring *ring, struct wait *wait, wait_look *l
     enum ring_presence presence = RING_CURRENT;
 
     for (;;) {
+        if (damage_or(ring, MXL_STATUS_OK) != MXL_STATUS_OK)
+            return MXL_ERR_FLOW_INVALID;
         /* Before the look, so that a commit just after it cuts the sleep short. */
         const uint32_t seen = SHARED_LOAD(ring->data->futex);
         const uint64_t before = activity(ring);
         const mxlStatus status = look(ring, wanted);
 
-        if (status == MXL_STATUS_OK)
-            return status;
+        if (status == MXL_STATUS_OK || guard_is_damaged(&ring->guard))
+            return damage_or(ring, status);
         /* After one more look, since the last commit may have come just before the removal. */
         if (presence != RING_CURRENT)
             return wait_fail_gone(ring, presence);

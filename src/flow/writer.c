@@ -2,10 +2,12 @@
  * and events.c. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <weft/flow.h>
 
 #include "base/log.h"
+#include "flow/damage.h"
 #include "flow/epoch.h"
 #include "flow/events.h"
 #include "flow/grains.h"
@@ -46,8 +48,8 @@ static void destroy(mxlInstance instance, struct handle *handle)
     free(writer);
 }
 
-static mxlStatus add_writer(mxlInstance instance, const struct flow_request *request,
-                            struct handle **handle, bool *created)
+static mxlStatus make_writer(mxlInstance instance, const struct flow_request *request,
+                             struct handle **handle, bool *created)
 {
     mxlFlowWriter writer = calloc(1, sizeof *writer);
     if (!writer)
@@ -59,7 +61,7 @@ static mxlStatus add_writer(mxlInstance instance, const struct flow_request *req
         return status;
     }
     struct weft_ring *ring = writer->lock.ring;
-    const uint32_t commit_batch = ring->data->info.config.common.maxCommitBatchSizeHint;
+    const uint32_t commit_batch = ring->config.common.maxCommitBatchSizeHint;
 
     writer->handle = (struct handle){.ring = ring, .destroy = destroy};
     writer->open_index = NOTHING_OPEN;
@@ -74,8 +76,39 @@ static mxlStatus add_writer(mxlInstance instance, const struct flow_request *req
     if (ring->storage->has_access)
         watcher_add(&writer->watch, ring);
     *handle = &writer->handle;
-    LIST_INSERT_HEAD(&instance->writers, *handle, link);
     return MXL_STATUS_OK;
+}
+
+struct acquisition {
+    LIST_ENTRY(acquisition) link;
+    const uint8_t *id;
+};
+
+static bool is_being_acquired(mxlInstance instance, const uint8_t id[16])
+{
+    const struct acquisition *acquisition;
+
+    LIST_FOREACH (acquisition, &instance->acquisitions, link)
+        if (memcmp(acquisition->id, id, 16) == 0)
+            return true;
+    return false;
+}
+
+/* Needs the instance's lock. It lets go of that meanwhile, since a large flow takes seconds. */
+static mxlStatus add_writer(mxlInstance instance, const struct flow_request *request,
+                            struct handle **handle, bool *created)
+{
+    struct acquisition acquisition = {.id = request->shape.id};
+
+    LIST_INSERT_HEAD(&instance->acquisitions, &acquisition, link);
+    pthread_mutex_unlock(&instance->lock);
+    const mxlStatus status = make_writer(instance, request, handle, created);
+    pthread_mutex_lock(&instance->lock);
+    LIST_REMOVE(&acquisition, link);
+    pthread_cond_broadcast(&instance->has_acquired);
+    if (status == MXL_STATUS_OK)
+        LIST_INSERT_HEAD(&instance->writers, *handle, link);
+    return status;
 }
 
 static mxlStatus get_writer(mxlInstance instance, const char *definition, const char *options,
@@ -90,6 +123,8 @@ static mxlStatus get_writer(mxlInstance instance, const char *definition, const 
         return MXL_ERR_UNKNOWN;
 
     pthread_mutex_lock(&instance->lock);
+    while (is_being_acquired(instance, request.shape.id))
+        pthread_cond_wait(&instance->has_acquired, &instance->lock);
     struct handle *handle = instance_find(&instance->writers, request.shape.id);
     const mxlStatus status = handle ? writer_lock_check_format(handle->ring, &request.shape)
                                     : add_writer(instance, &request, &handle, created);
@@ -116,7 +151,7 @@ mxlStatus mxlCreateFlowWriter(mxlInstance instance, const char *flowDef, const c
         return status;
     }
     if (configInfo)
-        *configInfo = (*writer)->handle.ring->data->info.config;
+        *configInfo = (*writer)->handle.ring->config;
     if (created)
         *created = is_new;
     return MXL_STATUS_OK;
@@ -144,6 +179,8 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer)
     if (!writer)
         return FAIL_NO_WRITER();
 
+    if (damage_search(writer->handle.ring, true) != MXL_STATUS_OK)
+        return MXL_ERR_FLOW_INVALID;
     const enum ring_presence presence = ring_presence(writer->handle.ring);
     if (presence != RING_CURRENT)
         return wait_fail_gone(writer->handle.ring, presence);
@@ -193,7 +230,7 @@ static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)
     if (writer->handle.ring->shape.storage != storage)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "the writer's flow has no %s",
                     storage_ops(storage)->units);
-    return MXL_STATUS_OK;
+    return damage_or(writer->handle.ring, MXL_STATUS_OK);
 }
 
 /*
@@ -235,8 +272,11 @@ static void note_opening(mxlFlowWriter writer, uint64_t index, mxlStatus status)
     writer->open_rewinds = writer->handle.ring->rewinds;
 }
 
-static mxlStatus check_same_epoch(mxlFlowWriter writer)
+static mxlStatus check_committing(mxlFlowWriter writer)
 {
+    damage_probe(writer->handle.ring, writer->open_index);
+    if (damage_or(writer->handle.ring, MXL_STATUS_OK) != MXL_STATUS_OK)
+        return MXL_ERR_FLOW_INVALID;
     if (writer->open_rewinds == writer->handle.ring->rewinds)
         return MXL_STATUS_OK;
     return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_LATE,
@@ -282,7 +322,7 @@ mxlStatus mxlFlowWriterOpenGrain(mxlFlowWriter writer, uint64_t index, mxlGrainI
     pthread_mutex_lock(&ring->lock);
     if (grains_passed(ring, index))
         step_back_if_alone(writer, index);
-    status = grains_open(ring, index, grain);
+    status = damage_or(ring, grains_open(ring, index, grain));
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
 
@@ -303,9 +343,9 @@ mxlStatus mxlFlowWriterCommitGrain(mxlFlowWriter writer, const mxlGrainInfo *gra
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
-    status = check_same_epoch(writer);
+    status = check_committing(writer);
     if (status == MXL_STATUS_OK)
-        status = grains_commit(ring, grain);
+        status = damage_or(ring, grains_commit(ring, grain));
     if (status == MXL_STATUS_OK)
         note_commit(writer, grain->index);
     pthread_mutex_unlock(&ring->lock);
@@ -352,7 +392,7 @@ mxlStatus mxlFlowWriterOpenSamples(mxlFlowWriter writer, uint64_t index, size_t 
     pthread_mutex_lock(&ring->lock);
     if (samples_passed(ring, range))
         step_back_if_alone(writer, index - MIN(index, count));
-    status = samples_open(ring, range, window);
+    status = damage_or(ring, samples_open(ring, range, window));
     writer->open_count = count;
     note_opening(writer, index, status);
     pthread_mutex_unlock(&ring->lock);
@@ -370,7 +410,7 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
     struct weft_ring *ring = writer->handle.ring;
     const uint64_t index = writer->open_index;
     pthread_mutex_lock(&ring->lock);
-    status = check_same_epoch(writer);
+    status = check_committing(writer);
     if (status == MXL_STATUS_OK) {
         samples_commit(ring, (struct sample_range){index, writer->open_count});
         note_commit(writer, index);
@@ -386,7 +426,7 @@ mxlStatus mxlFlowWriterCommitSamples(mxlFlowWriter writer)
         writer->woken_at = index;
         wait_wake_readers(ring);
     }
-    return MXL_STATUS_OK;
+    return damage_or(ring, MXL_STATUS_OK);
 }
 
 mxlStatus mxlFlowWriterCancelSamples(mxlFlowWriter writer)
@@ -438,7 +478,7 @@ mxlStatus mxlFlowWriterCommitEvent(mxlFlowWriter writer, const mxlEventInfo *eve
 
     struct weft_ring *ring = writer->handle.ring;
     pthread_mutex_lock(&ring->lock);
-    status = events_commit(ring, event, writer->event_payload);
+    status = damage_or(ring, events_commit(ring, event, writer->event_payload));
     pthread_mutex_unlock(&ring->lock);
     if (status != MXL_STATUS_OK)
         return status;

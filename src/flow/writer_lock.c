@@ -2,16 +2,16 @@
 #include "flow/writer_lock.h"
 
 #include <errno.h>
-#include <unistd.h>
 #include <uuid.h>
 
 #include "base/log.h"
 #include "flow/folder.h"
+#include "flow/prompt.h"
 #include "flow/status.h"
 #include "flow/wait.h"
 
 #define SETTLE_TIMEOUT_NS (5 * NS_PER_S)
-#define SETTLE_RETRY_US 1000
+#define SETTLE_RETRY_NS NS_PER_MS
 
 mxlStatus writer_lock_check_format(const struct weft_ring *ring,
                                    const struct weft_ring_shape *wanted)
@@ -88,7 +88,7 @@ mxlStatus writer_lock_acquire(struct writer_lock *lock, const char *domain,
 
     *lock = (struct writer_lock){.fd = -1};
     folder_of_flow(folder, domain, request->shape.id);
-    for (bool last_try = false; !last_try; usleep(SETTLE_RETRY_US)) {
+    for (bool last_try = false; !last_try;) {
         last_try = clock_now_ns() > deadline;
 
         mxlStatus status = join(lock, domain, folder, &request->shape);
@@ -97,6 +97,8 @@ mxlStatus writer_lock_acquire(struct writer_lock *lock, const char *domain,
             status = create_flow(domain, request, &lock->ring, &lock->fd);
         if (status != MXL_ERR_NOT_READY && status != MXL_ERR_EXISTS)
             return status;
+        if (!prompt_pause(SETTLE_RETRY_NS))
+            break;
     }
     return FAIL(MXL_ERR_TIMEOUT, "another process keeps %s locked, or half removed", folder);
 }

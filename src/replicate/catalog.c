@@ -180,6 +180,10 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
             served->revision = ++catalog->revision;
         if (change == SERVED_FLOW_NEW_PATH)
             served->generation = served->revision;
+        if (change == SERVED_FLOW_DAMAGED) {
+            loop->log("%s", served->status.reason);
+            rescan_soon(catalog, RETRY_NS);
+        }
     }
     catalog->next_check = first + (loop->is_tick ? WRITERS_A_TICK : 0);
 }

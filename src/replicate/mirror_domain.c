@@ -13,8 +13,11 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/json_fields.h"
+#include "flow/prompt.h"
 
+#define FOLDER ".weft-mirrors"
 #define CLAIMS "claims"
+#define TIDY_INTERVAL_NS (5 * NS_PER_S)
 
 enum {
     RECORD_VERSION = 1
@@ -22,22 +25,124 @@ enum {
 
 static char *path_of(char path[PATH_MAX], const char *domain, const char *name)
 {
-    snprintf(path, PATH_MAX, "%s/.weft-mirrors/%s", domain, name);
+    snprintf(path, PATH_MAX, "%s/" FOLDER "/%s", domain, name);
     return path;
+}
+
+/* This needs no more space than the file has. Somebody who reads it meanwhile may see a mix. */
+static bool overwrite(const char *path, const char *text)
+{
+    const int fd = open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const bool written = fd >= 0 && file_write_all(fd, text, strlen(text)) &&
+                         ftruncate(fd, (off_t)strlen(text)) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    errno = ENOSPC;
+    return written;
+}
+
+/* A full domain must not stop the mirrors that it has, so a file that is there takes no space. */
+static bool write_text(const char *path, const char *text)
+{
+    char *old = file_read_regular(path, JSON_SIZE_LIMIT, NULL);
+    const bool is_same = old && strcmp(old, text) == 0;
+
+    free(old);
+    return is_same || file_replace(path, text, strlen(text), 0644) ||
+           (errno == ENOSPC && overwrite(path, text));
 }
 
 static bool write_json(const char *path, json_t *value)
 {
     char *text = json_dumps(value, JSON_INDENT(2));
-    const bool written =
-        text ? file_replace(path, text, strlen(text), 0644) : FAIL(false, "no memory for %s", path);
+    const bool written = text ? write_text(path, text) : FAIL(false, "no memory for %s", path);
 
     free(text);
     json_decref(value);
     return written;
 }
 
+/* ---- Other users ---- */
+
+static bool is_anothers(const char *path)
+{
+    struct stat entry;
+
+    return lstat(path, &entry) == 0 && entry.st_uid != geteuid();
+}
+
+/* Adds the remedy to the last error, which is that permission was denied. Returns false. */
+static bool advise_chown(const char *paths)
+{
+    return FAIL(false, "%s; another user has pulled here, so run as root: chown -R %u %s",
+                weft_last_error(), geteuid(), paths);
+}
+
+bool mirror_domain_advise(const struct mirror_domain *local, const char *id)
+{
+    char record[PATH_MAX], flow[PATH_MAX], paths[2 * PATH_MAX + 8];
+
+    snprintf(flow, sizeof flow, "%s/%s.mxl-flow", local->domain.path, id);
+    if (!is_anothers(path_of(record, local->domain.path, id)))
+        return false;
+    snprintf(paths, sizeof paths, is_anothers(flow) ? "'%s' '%s'" : "'%s'", record, flow);
+    return advise_chown(paths);
+}
+
+static bool fail_to_open_claims(const char *domain, const char *claims)
+{
+    char folder[PATH_MAX], paths[PATH_MAX + 2];
+    const bool is_denied = errno == EACCES;
+
+    weft_error_set("cannot open %s: %m", claims);
+    if (!is_denied || !is_anothers(path_of(folder, domain, "")))
+        return false;
+    snprintf(paths, sizeof paths, "'%s'", access(domain, W_OK) == 0 ? folder : domain);
+    return advise_chown(paths);
+}
+
+/* Opens what we have just made to all who may write to the domain, as far as we are allowed to. */
+static void share(int fd, const char *domain, mode_t bits)
+{
+    struct stat parent;
+
+    if (stat(domain, &parent) != 0)
+        return;
+    if (fchown(fd, geteuid() == 0 ? parent.st_uid : geteuid(), parent.st_gid) != 0)
+        bits &= (mode_t) ~(S_ISGID | (parent.st_mode & S_IWOTH ? 0 : S_IWGRP));
+    fchmod(fd, (parent.st_mode | S_IRWXU) & bits);
+}
+
 /* ---- The domain ---- */
+
+static bool make_folder(const char *domain)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/" FOLDER, domain);
+    if (mkdir(path, 0777) != 0)
+        return errno == EEXIST || FAIL(false, "cannot write to the domain %s: %m", domain);
+
+    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder >= 0) {
+        share(folder, domain, ALLPERMS);
+        close(folder);
+    }
+    return true;
+}
+
+/* In a sticky folder, O_CREAT may be refused for another user's file, so it comes with O_EXCL. */
+static int open_or_make_claims(const char *domain, const char *path)
+{
+    const int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    const int made = open(path, flags | O_CREAT | O_EXCL, 0666);
+
+    if (made < 0)
+        return errno == EEXIST ? open(path, flags) : -1;
+    share(made, domain, DEFFILEMODE);
+    return made;
+}
 
 /* Writes the four members that AMWA BCP-007-03 requires. */
 static bool define_domain(const char *domain, const char *label)
@@ -57,16 +162,14 @@ static bool open_claims(struct mirror_domain *local)
     char path[PATH_MAX];
     struct hop hop;
 
-    if (!hop_of_domain(&hop, domain))
+    if (!hop_of_domain(&hop, domain) || !make_folder(domain))
         return false;
-    if (mkdir(path_of(path, domain, ""), 0777) != 0 && errno != EEXIST)
-        return FAIL(false, "cannot write to the domain %s: %m", domain);
-    if (!define_domain(domain, hop.name))
+    /* The mirrors of a full domain matter more than its definition. */
+    if (!define_domain(domain, hop.name) && errno != ENOSPC)
         return false;
-    const int claims =
-        open(path_of(path, domain, CLAIMS), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    const int claims = open_or_make_claims(domain, path_of(path, domain, CLAIMS));
     if (claims < 0)
-        return FAIL(false, "cannot open %s: %m", path);
+        return fail_to_open_claims(domain, path);
     if (local->claims >= 0)
         close(local->claims);
     local->claims = claims;
@@ -95,6 +198,10 @@ bool mirror_domain_renew(struct mirror_domain *local)
     char path[PATH_MAX];
     struct stat held, there;
 
+    if (clock_now_ns() >= local->tidy_at) {
+        weft_collect_drafts(local->domain.instance);
+        local->tidy_at = clock_deadline(TIDY_INTERVAL_NS);
+    }
     if (fstat(local->claims, &held) == 0 &&
         lstat(path_of(path, local->domain.path, CLAIMS), &there) == 0 &&
         held.st_dev == there.st_dev && held.st_ino == there.st_ino)
@@ -148,11 +255,12 @@ void mirror_domain_unclaim(const struct mirror_domain *local, const char *id)
 static json_t *read_record(const char *domain, const char *id)
 {
     char path[PATH_MAX];
-    struct stat file;
+    size_t size;
+    char *text = file_read_regular(path_of(path, domain, id), JSON_SIZE_LIMIT, &size);
+    json_t *record = text ? json_parse_object(text, size, path) : NULL;
 
-    if (lstat(path_of(path, domain, id), &file) != 0 || !S_ISREG(file.st_mode))
-        return NULL;
-    return json_parse_file(path);
+    free(text);
+    return record;
 }
 
 struct path_vector mirror_path_vector(const char *domain, const char *id, bool has_writer)
@@ -174,7 +282,8 @@ bool mirror_domain_record(const struct mirror_domain *local, const char *id, con
 
     return write_json(path_of(path, local->domain.path, id),
                       json_pack("{si ss so}", "version", RECORD_VERSION, "source", source, "via",
-                                path_vector_to_json(via)));
+                                path_vector_to_json(via))) ||
+           ((errno == EACCES || errno == EPERM) && mirror_domain_advise(local, id));
 }
 
 void mirror_domain_remove(const struct mirror_domain *local, const char *id)

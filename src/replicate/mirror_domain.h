@@ -4,7 +4,8 @@
  * Each mirror has a record there, named by its flow id, with the URL of its source and its path
  * vector. The record outlasts the puller, as the mirror does. A puller also claims each flow that
  * it is filling, by locking one byte of the file `claims`. The kernel drops a claim when its
- * process ends.
+ * process ends. The folder and that file get the domain's owner and permissions, so that whoever
+ * may write to the domain may pull into it.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ struct mirror_domain {
     struct domain domain;
     char name[DOMAIN_NAME_SIZE]; /* its absolute path */
     struct hop hop;
-    int claims; /* the descriptor that holds our locks, or -1 */
+    int claims;       /* the descriptor that holds our locks, or -1 */
+    uint64_t tidy_at; /* when to look for half-made mirrors again */
     struct transport transport;
     struct queues queues;
 };
@@ -30,7 +32,9 @@ bool mirror_domain_open(struct mirror_domain *local, const char *path,
                         const struct transport *transport);
 void mirror_domain_close(struct mirror_domain *local);
 
-/* Makes the domain again if it was removed or moved away. If it returns true, all claims are lost.
+/*
+ * Call this each tick. It removes what dead pullers left half made, and makes the domain again if
+ * it was removed or moved away. If it returns true, all claims are lost.
  */
 bool mirror_domain_renew(struct mirror_domain *local);
 
@@ -42,6 +46,9 @@ void mirror_domain_unclaim(const struct mirror_domain *local, const char *id);
 bool mirror_domain_record(const struct mirror_domain *local, const char *id, const char *source,
                           const struct path_vector *via);
 void mirror_domain_remove(const struct mirror_domain *local, const char *id);
+
+/* Adds a remedy to the last error, if the mirror is another user's. Returns false. */
+bool mirror_domain_advise(const struct mirror_domain *local, const char *id);
 
 /* Removes a mirror that nobody has claimed, if its record says that it came from `source`. */
 void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const char *id,

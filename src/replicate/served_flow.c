@@ -4,6 +4,7 @@
 #include <mxl/time.h>
 #include <stdlib.h>
 #include <string.h>
+#include <weft/flow.h>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -94,6 +95,14 @@ static double lag_of(const struct served_flow *served, const mxlFlowRuntimeInfo 
            (is_stamped ? (double)(now - written) / NS_PER_MS : 0);
 }
 
+/* The last error is the reason. */
+static void give_up(struct served_flow *served)
+{
+    oper_status_set(&served->status, STATE_FAILED, "%s", weft_last_error());
+    served->lag_ms = NAN;
+    served_flow_close(served);
+}
+
 bool served_flow_open(struct served_flow *served, const struct domain *domain, bool is_new)
 {
     mxlFlowRuntimeInfo runtime = {0};
@@ -102,8 +111,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
     const mxlStatus status = flow_open(&served->flow, domain->instance, served->id);
     served->lag_ms = NAN;
     if (status != MXL_STATUS_OK || !take_definition(served, read_definition(served))) {
-        oper_status_set(&served->status, STATE_FAILED, "%s", weft_last_error());
-        served_flow_close(served);
+        give_up(served);
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
     mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime);
@@ -128,12 +136,9 @@ void served_flow_close(struct served_flow *served)
 }
 
 /* Returns whether the flow is live. */
-static bool watch_head(struct served_flow *served, uint64_t now)
+static bool watch_head(struct served_flow *served, mxlFlowRuntimeInfo runtime, uint64_t now)
 {
     const struct flow_info *info = &served->flow.info;
-    mxlFlowRuntimeInfo runtime = {0};
-
-    mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime);
     const bool is_stamped = runtime.lastWriteTime != served->written;
     if (is_stamped || runtime.headIndex != served->head) {
         /* When an idle flow resumes, its head jumps over indices that had no media. */
@@ -154,10 +159,17 @@ static bool watch_head(struct served_flow *served, uint64_t now)
 enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,
                                            const struct control_loop *loop, bool checks_writer)
 {
+    mxlFlowRuntimeInfo runtime;
+
     if (!served->flow.reader)
         return SERVED_FLOW_SAME;
+    if ((checks_writer && weft_flow_reader_check(served->flow.reader) != MXL_STATUS_OK) ||
+        mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime) != MXL_STATUS_OK) {
+        give_up(served);
+        return SERVED_FLOW_DAMAGED;
+    }
 
-    const bool had_writer = served->has_writer, is_live = watch_head(served, loop->now);
+    const bool had_writer = served->has_writer, is_live = watch_head(served, runtime, loop->now);
     const bool has_new_state = is_live != (served->status.state == STATE_LIVE);
     history_record(&served->history, loop->now, served->units, served->lost, served->lag_ms);
 

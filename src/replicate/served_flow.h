@@ -41,9 +41,11 @@ enum served_flow_change {
     SERVED_FLOW_SAME,
     SERVED_FLOW_NEW_STATUS,
     SERVED_FLOW_NEW_PATH, /* its path vector changed, and perhaps its status too */
+    SERVED_FLOW_DAMAGED,  /* a file was cut short, so it is closed, and has failed */
 };
 
-/* Reads the flow's head. With `checks_writer` it also asks whether the writer is still there. */
+/* Reads the flow's head. With `checks_writer` it also asks whether the writer is still there, and
+ * whether the files are whole. */
 enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,
                                            const struct control_loop *loop, bool checks_writer);
 

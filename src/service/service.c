@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/json_fields.h"
+#include "flow/prompt.h"
 #include "service/internal.h"
 #include "service/settings.h"
 
@@ -184,6 +185,7 @@ struct service *service_start(json_t *settings, log_function *log)
 
     if (!service)
         return NULL;
+    weft_prompt_begin();
     allow_more_files();
     transport_prepare_to_send();
     service->loop.log = log;
@@ -208,6 +210,7 @@ void service_stop(struct service *service)
     workers_stop(service->loop.workers);
     if (service->transfers)
         curl.multi_cleanup(service->transfers);
+    weft_prompt_end();
     free(service);
 }
 

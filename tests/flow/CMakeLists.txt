@@ -4,6 +4,8 @@ target_link_libraries(weft_flow_checks PUBLIC weft_test_flows)
 foreach(name arguments definitions events grains groups layout lifetime limits network samples sets time)
   weft_c_tests(${name} LIBRARIES weft_flow_checks)
 endforeach()
+weft_c_tests(damage SOURCES ${PROJECT_SOURCE_DIR}/src/cli/faults.c LIBRARIES weft_flow_checks)
+weft_c_tests(prompt LIBRARIES weft_flow_checks)
 
 add_library(spy MODULE spy.c)
 set_target_properties(spy PROPERTIES

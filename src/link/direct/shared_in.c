@@ -11,10 +11,17 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/guard.h"
 #include "base/pages.h"
 #include "base/random.h"
 #include "link/direct/copy.h"
 #include "link/direct/shared.h"
+
+/* One of the sender's files, as long as it was when it came. If it was empty, it has no base. */
+struct shared_source {
+    struct link_region region;
+    struct guard guard;
+};
 
 struct shared_in {
     struct direct direct;
@@ -23,7 +30,7 @@ struct shared_in {
     struct net_address address;
 
     struct shared_queue *queue;
-    struct link_region *sources;
+    struct shared_source **sources;
     uint32_t source_count;
     uint64_t taken;
     struct shared_entry message; /* the next, if its type is not 0 */
@@ -58,7 +65,7 @@ static bool map_file(int file, int protection, int flags, struct link_region *re
 
     if (file < 0 || fstat(file, &status) != 0)
         return false;
-    void *base = pages_map(file, (size_t)status.st_size, protection, flags);
+    void *base = status.st_size ? pages_map(file, (size_t)status.st_size, protection, flags) : NULL;
     if (base != MAP_FAILED)
         *region = (struct link_region){base, (size_t)status.st_size};
     return base != MAP_FAILED;
@@ -86,23 +93,33 @@ static bool map_source(struct shared_in *in, uint64_t region, int file)
     if (!in->queue || region >= LINK_REGIONS_MAX)
         return false;
     if (region >= in->source_count) {
-        struct link_region *grown = reallocarray(in->sources, region + 1, sizeof *grown);
+        struct shared_source **grown = reallocarray(in->sources, region + 1, sizeof(void *));
         if (!grown)
             return false;
-        memset(grown + in->source_count, 0, (region + 1 - in->source_count) * sizeof *grown);
+        memset(grown + in->source_count, 0, (region + 1 - in->source_count) * sizeof(void *));
         in->sources = grown;
         in->source_count = (uint32_t)region + 1;
     }
-    return !in->sources[region].base &&
-           map_file(file, PROT_READ, MAP_POPULATE, &in->sources[region]);
+    if (in->sources[region])
+        return false;
+
+    struct shared_source *source = in->sources[region] = calloc(1, sizeof *source);
+    return source && map_file(file, PROT_READ, MAP_POPULATE, &source->region) &&
+           (!source->region.base ||
+            weft_guard_add(&source->guard, source->region.base, source->region.size));
 }
 
 static void unmap_sources(struct shared_in *in, uint64_t first, uint64_t count)
 {
     for (uint64_t i = first; i < MIN(first + count, in->source_count); i++) {
-        if (in->sources[i].base)
-            munmap(in->sources[i].base, in->sources[i].size);
-        in->sources[i].base = NULL;
+        struct shared_source *source = in->sources[i];
+        if (!source)
+            continue;
+        weft_guard_clear(&source->guard);
+        if (source->region.base)
+            munmap(source->region.base, source->region.size);
+        free(source);
+        in->sources[i] = NULL;
     }
 }
 
@@ -126,24 +143,52 @@ static void read_packets(struct shared_in *in)
 
 static bool has_source(const struct shared_in *in, uint32_t region)
 {
-    return region < in->source_count && in->sources[region].base;
+    return region < in->source_count && in->sources[region];
 }
 
-/* Where an entry's bytes are, or NULL. */
-static const uint8_t *origin_of(struct shared_in *in, const struct shared_entry *entry)
+/* The buffer that holds the bytes of a message or a write, or NULL. */
+static const uint8_t *buffer_of(struct shared_in *in, const struct shared_entry *entry)
 {
     const struct channel_limits *limits = &in->direct.channel.limits;
 
-    if (entry->type == ENTRY_MESSAGE || entry->type == ENTRY_WRITE)
-        return entry->from < limits->window && entry->size <= limits->buffer_size
-                   ? shared_buffer(in->queue, limits, entry->from)
-                   : NULL;
-    if (!has_source(in, entry->from))
+    return (entry->type == ENTRY_MESSAGE || entry->type == ENTRY_WRITE) &&
+                   entry->from < limits->window && entry->size <= limits->buffer_size
+               ? shared_buffer(in->queue, limits, entry->from)
+               : NULL;
+}
+
+/* Returns false if the source does not have all the bytes, as when its file was cut short. */
+static bool pull(const struct shared_source *source, const struct shared_entry *entry,
+                 uint8_t *place)
+{
+    const struct link_region *region = &source->region;
+
+    if (!region->base || (uint64_t)entry->from_offset + entry->size > region->size)
+        return false;
+    copy_streaming(place, region->base + entry->from_offset, entry->size);
+    guard_probe(&source->guard, 0);
+    return !guard_is_damaged(&source->guard);
+}
+
+/*
+ * The sender may yet vouch for a pull that failed. So its destination is given up as damaged, which
+ * spares the other flows of the link.
+ */
+static bool land(struct shared_in *in, const struct shared_entry *entry)
+{
+    if (entry->type == ENTRY_PULL && !has_source(in, entry->from))
         read_packets(in);
-    if (entry->type != ENTRY_PULL || !has_source(in, entry->from) ||
-        (uint64_t)entry->from_offset + entry->size > in->sources[entry->from].size)
-        return NULL;
-    return in->sources[entry->from].base + entry->from_offset;
+
+    const uint8_t *buffer = buffer_of(in, entry);
+    if (!buffer && !(entry->type == ENTRY_PULL && has_source(in, entry->from)))
+        return direct_fail(&in->direct, "the peer queued a malformed entry");
+    uint8_t *place = direct_place(&in->direct, entry->key, entry->offset, entry->size);
+    if (!place)
+        return false;
+    if (buffer)
+        copy_streaming(place, buffer, entry->size);
+    return buffer || pull(in->sources[entry->from], entry, place) || weft_guard_contain(place) ||
+           direct_fail(&in->direct, "the peer queued a malformed entry");
 }
 
 static void finish_entry(struct shared_in *in)
@@ -161,18 +206,12 @@ static bool reach_message(struct shared_in *in)
         struct shared_entry entry;
         memcpy(&entry, &in->queue->entries[in->taken % SHARED_ENTRIES], sizeof entry);
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the queue again */
-        const uint8_t *origin = origin_of(in, &entry);
-        if (!origin)
-            return direct_fail(&in->direct, "the peer queued a malformed entry");
-        if (entry.type == ENTRY_MESSAGE) {
+        if (entry.type == ENTRY_MESSAGE && buffer_of(in, &entry)) {
             in->message = entry;
             break;
         }
-
-        uint8_t *place = direct_place(&in->direct, entry.key, entry.offset, entry.size);
-        if (!place)
+        if (!land(in, &entry))
             return false;
-        copy_streaming(place, origin, entry.size);
         in->direct.landed_at = clock_now_ns();
         finish_entry(in);
     }
@@ -196,7 +235,7 @@ static bool receive(struct channel *channel, struct channel_message *message)
     if (in->lent || !reach_message(in))
         return false;
     *message =
-        (struct channel_message){.bytes = origin_of(in, &in->message), .size = in->message.size};
+        (struct channel_message){.bytes = buffer_of(in, &in->message), .size = in->message.size};
     in->lent = true;
     in->direct.landed_at = 0;
     return true;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "base/guard.h"
 #include "base/memory.h"
 #include "link/direct/stream.h"
 #include "link/tcp.h"
@@ -30,7 +31,11 @@ static size_t read_into(struct stream_in *in, uint8_t *place, size_t size)
     if (channel_failed(&in->direct.channel))
         return 0;
 
-    return direct_received(&in->direct, tls_receive(in->direct.tls, in->direct.fd, place, size));
+    ssize_t got = tls_receive(in->direct.tls, in->direct.fd, place, size);
+    /* The destination was cut short. The record is still read, since other flows may follow it. */
+    if (got < 0 && errno == EFAULT && weft_guard_contain(place))
+        got = tls_receive(in->direct.tls, in->direct.fd, place, size);
+    return direct_received(&in->direct, got);
 }
 
 /* Whether `size` bytes are at hand, after at most one read. */

@@ -13,6 +13,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "base/memory.h"
 #include "link/control.h"
 #include "link/direct/stream.h"
@@ -103,6 +104,11 @@ static void send_pieces(struct stream_out *out)
     while (out->sent < channel->posted && !channel_failed(channel)) {
         const struct pending_record *piece = &out->pieces[out->sent % PIECES_MAX];
         const ssize_t sent = send_some(out, piece);
+        /* The source was cut short. Zeros fill the record, since other flows may follow it. */
+        if ((sent == 0 || (sent < 0 && errno == EFAULT)) && weft_guard_contain(piece->bytes)) {
+            close_file(out);
+            continue;
+        }
         if (sent <= 0) {
             if (sent == 0 || (errno != EAGAIN && errno != EINTR))
                 direct_fail_io(&out->direct, sent == 0 ? ENODATA : errno);
