@@ -99,8 +99,9 @@ static void unclaim(const struct replica *replica, bool removes_files)
 void replica_release(struct replica *replica, bool removes_files)
 {
     replica_stop_listening(replica);
-    if (!replica->flow.writer)
+    if (!replica->maker && !replica->flow.writer)
         return;
+    maker_cancel(&replica->maker);
     flow_release(&replica->flow);
     unclaim(replica, removes_files);
 }
@@ -215,7 +216,7 @@ static void format_writer_options(const struct flow_description *description, ch
                  commit, sync >= commit && sync % commit == 0 ? sync : commit);
 }
 
-static bool open_writer(struct replica *replica)
+static bool start_maker(struct replica *replica)
 {
     mxlInstance domain = replica->local->domain.instance;
     char options[128];
@@ -223,20 +224,34 @@ static bool open_writer(struct replica *replica)
     if (!files_fit(replica) && weft_flow_remove(domain, replica->id) == MXL_ERR_CONFLICT)
         return refuse_clash(replica);
     format_writer_options(&replica->description, options, sizeof options);
-    const mxlStatus status =
-        flow_create_from_text(&replica->flow, domain, replica->description.definition, options);
-    if (status == MXL_ERR_CONFLICT)
-        return refuse_clash(replica);
-    return status == MXL_STATUS_OK || fail(replica);
+    replica->maker = maker_start(domain, replica->description.definition, options);
+    return replica->maker || fail(replica);
 }
 
-static bool make_flow(struct replica *replica)
+/* Returns whether the flow is made. If it is not, and there is still a maker, ask again later. */
+static bool collect_flow(struct replica *replica, struct control_loop *loop)
+{
+    const mxlStatus status = maker_poll(&replica->maker, loop, &replica->flow);
+
+    if (status == MXL_STATUS_OK || replica->maker)
+        return status == MXL_STATUS_OK;
+    if (status == MXL_ERR_PERMISSION_DENIED)
+        mirror_domain_advise(replica->local, replica->id);
+    if (status == MXL_ERR_CONFLICT)
+        refuse_clash(replica);
+    else
+        fail(replica);
+    unclaim(replica, status == MXL_ERR_CONFLICT);
+    return false;
+}
+
+static bool make_flow(struct replica *replica, struct control_loop *loop)
 {
     if (!claim(replica))
         return false;
     /* The record comes first, or a server of this domain could take the flow for an original. */
-    if (write_record(replica) && open_writer(replica))
-        return true;
+    if (write_record(replica) && start_maker(replica))
+        return collect_flow(replica, loop);
     unclaim(replica, replica->local_error.state == STATE_REFUSED);
     return false;
 }
@@ -294,9 +309,9 @@ static bool listen_for_media(struct replica *replica, const struct control_loop 
 }
 
 /* Keeps as much of an earlier mirror as still fits the description. */
-static bool make_mirror(struct replica *replica, const struct control_loop *loop)
+static bool make_mirror(struct replica *replica, struct control_loop *loop)
 {
-    if (!check_description(replica))
+    if ((replica->maker && !collect_flow(replica, loop)) || !check_description(replica))
         return false;
     if (replica->flow.writer && !files_fit(replica))
         replica_release(replica, true);
@@ -304,7 +319,7 @@ static bool make_mirror(struct replica *replica, const struct control_loop *loop
         !workers_have_room(loop->workers,
                            replica->upstream->has_lanes ? DESCRIPTORS_A_FLOW : DESCRIPTORS_A_LINK))
         return fail(replica);
-    if (!(replica->flow.writer ? write_record(replica) : make_flow(replica)))
+    if (!(replica->flow.writer ? write_record(replica) : make_flow(replica, loop)))
         return false;
     update_definition(replica, loop);
     return task_is_running(&replica->task) || listen_for_media(replica, loop);
@@ -329,23 +344,27 @@ static void check_mirror(struct replica *replica, const struct control_loop *loo
     if (sample->ended) {
         oper_status_set(&replica->local_error, STATE_FAILED, "%s", sample->status.reason);
         back_off(replica, loop);
+    } else if (loop->now - replica->checked_at < (is_live ? CHECK_LIVE_NS : CHECK_IDLE_NS)) {
         return;
     }
-    if (loop->now - replica->checked_at < (is_live ? CHECK_LIVE_NS : CHECK_IDLE_NS))
-        return;
     replica->checked_at = loop->now;
+
     /* Starting again then makes the flow anew, or reports the clash. */
-    if (weft_flow_writer_check(replica->flow.writer) != MXL_STATUS_OK)
+    const mxlStatus status = weft_flow_writer_check(replica->flow.writer);
+    if (status == MXL_ERR_FLOW_INVALID)
+        loop->log("%s; the mirror is made again", weft_last_error());
+    if (status != MXL_STATUS_OK)
         replica_release(replica, true);
 }
 
-static void start(struct replica *replica, const struct control_loop *loop)
+static void start(struct replica *replica, struct control_loop *loop)
 {
-    replica->local_error.state = STATE_NONE;
     if (!make_mirror(replica, loop)) {
-        back_off(replica, loop);
+        if (!replica->maker)
+            back_off(replica, loop);
         return;
     }
+    replica->local_error.state = STATE_NONE;
     replica->link = (struct link_request){.generation = replica->generation,
                                           .target = replica->lane ? replica->lane->target
                                                                   : replica->mirror.info,

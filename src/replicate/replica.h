@@ -15,6 +15,7 @@
 
 #include "replicate/history.h"
 #include "replicate/lanes.h"
+#include "replicate/maker.h"
 #include "replicate/mirror.h"
 #include "replicate/mirror_domain.h"
 #include "replicate/selection.h"
@@ -52,7 +53,8 @@ struct replica {
     struct oper_status source;           /* of the flow at the server */
     struct oper_status remote_error;     /* why the server cannot send it, or STATE_NONE */
 
-    /* The mirror. The flow is claimed for exactly as long as it has a writer. */
+    /* The mirror. The flow is claimed for exactly as long as it has a maker or a writer. */
+    struct maker *maker; /* while the flow is being made */
     struct written_flow flow;
     struct mirror mirror;
     struct lane *lane; /* NULL if the mirror has a link of its own */

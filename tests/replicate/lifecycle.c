@@ -86,7 +86,9 @@ static void test_a_replica_follows_its_flow_through_each_phase(void **state)
     assert_requests(1, 0);
     describe(1, &origin);
     assert_int_equal(phase(), REPLICA_STARTING);
-    update();
+    do
+        update();
+    while (((struct replica *)sorted_map_find(&puller.replicas, ID))->maker);
     assert_int_equal(phase(), REPLICA_RECEIVING);
     assert_requests(0, 1);
 

@@ -1,0 +1,26 @@
+/*
+ * A maker creates or joins one flow on a thread of its own. That takes seconds if the flow is large
+ * or another program keeps it locked, and the control loop must go on meanwhile.
+ */
+#pragma once
+
+#include "client/flow.h"
+#include "replicate/loop.h"
+
+struct maker;
+
+/* Begins a flow_create_from_text(). It copies both texts. Returns NULL on failure. */
+struct maker *maker_start(mxlInstance domain, const char *definition, const char *options);
+
+/*
+ * Returns MXL_ERR_NOT_READY while the maker is at work. Any other status is the outcome, with its
+ * last error, and `*maker` is then freed and NULL. During the maker's first second this waits a few
+ * milliseconds and asks for another round, so that an ordinary flow need not wait for a tick.
+ */
+mxlStatus maker_poll(struct maker **maker, struct control_loop *loop, struct written_flow *flow);
+
+/*
+ * Stops the maker, if there is one, and frees it. A half-made flow is removed. If the flow was
+ * already made, its writer is released.
+ */
+void maker_cancel(struct maker **maker);
