@@ -95,6 +95,14 @@ typedef struct weft_link_status {
     bool standby;        /* it carries no media, because another path does */
     uint64_t heartbeats; /* commits that it has announced meanwhile */
     uint64_t skew_ns;    /* target: how far it runs behind the quickest path from the same source */
+
+    /*
+     * Only the links of `weft serve` and `weft pull` set these. The path between the two hosts is
+     * too slow for what they have to send; and if so, what it carried for all their flows together
+     * in the last second.
+     */
+    bool congested;
+    uint64_t path_bits_per_second;
 } weft_link_status;
 
 /* These give a state's name, such as "listening", and a path's, such as "remote write". */

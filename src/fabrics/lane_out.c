@@ -49,7 +49,7 @@ static bool start_dialer(struct weft_lane_out *lane, mxlFabricsTargetInfo info)
 
 struct weft_lane_out *weft_lane_out_open(const struct weft_lane_config *config,
                                          mxlFabricsTargetInfo info, bool awaits_calls,
-                                         _Atomic uint64_t *late_until)
+                                         struct lane_peer *peer)
 {
     struct weft_lane_out *lane = malloc(sizeof *lane);
 
@@ -61,7 +61,7 @@ struct weft_lane_out *weft_lane_out_open(const struct weft_lane_config *config,
                                    .awaits_calls = awaits_calls};
     if (settings_read(&config->interface, config->options, &lane->settings) == MXL_STATUS_OK &&
         settings_check_interface(&lane->settings, &lane->providers) && poller_open(&lane->poller) &&
-        (lane->mux = mux_open(config->is_for_video, late_until)) && start_dialer(lane, info))
+        (lane->mux = mux_open(config->is_for_video, peer)) && start_dialer(lane, info))
         return lane;
     weft_lane_out_close(lane);
     return NULL;
@@ -80,18 +80,17 @@ void weft_lane_out_close(struct weft_lane_out *lane)
     free(lane);
 }
 
-/* Whatever a circuit waits for comes with the credit for a message, so nothing more is expected. */
 void weft_lane_out_serve(struct weft_lane_out *lane, int *fd, int *timeout_ms)
 {
     const uint64_t now = clock_now_ns();
 
     mux_set_time(lane->mux, now);
     mux_flush(lane->mux);
-    dialer_step(lane->dialer, now, true, false);
+    dialer_step(lane->dialer, now, true, mux_awaits_start(lane->mux));
 
     const uint64_t mux = mux_pump(lane->mux);
     dialer_flush(lane->dialer);
-    const uint64_t dialer = dialer_deadline(lane->dialer, now, false);
+    const uint64_t dialer = dialer_deadline(lane->dialer, now, mux_awaits_start(lane->mux));
     *fd = lane->poller.fd;
     *timeout_ms = poller_lend(&lane->poller, MIN(mux, dialer));
 }

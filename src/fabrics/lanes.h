@@ -9,8 +9,9 @@
  */
 #pragma once
 
-#include <stdatomic.h>
 #include <weft/fabrics.h>
+
+#include "link/lane/peer.h"
 
 struct weft_lane_config {
     mxlFabricsInterfaceConfig interface; /* this and `options` are as for a Setup call */
@@ -50,8 +51,8 @@ mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target,
 void weft_target_set_priority(mxlFabricsTarget target, uint32_t priority);
 
 /*
- * Returns whether the target can be destroyed without dropping the lane's link. For video, that
- * must wait until the initiator has said that its writes have landed.
+ * Returns whether the target can be destroyed without dropping the lane's link. For video through
+ * libfabric, that must wait until the initiator has said that its writes have landed.
  */
 bool weft_lane_in_stop(mxlFabricsTarget target);
 
@@ -61,11 +62,11 @@ struct weft_lane_out;
 
 /*
  * Dials the lane of `info`. With `awaits_calls`, it does so only when no call comes. The lanes to
- * one peer share `late_until`, which starts at 0, so that video can give way to the rest.
+ * one peer share `peer`, so that video can give way to the rest.
  */
 struct weft_lane_out *weft_lane_out_open(const struct weft_lane_config *config,
                                          mxlFabricsTargetInfo info, bool awaits_calls,
-                                         _Atomic uint64_t *late_until);
+                                         struct lane_peer *peer);
 void weft_lane_out_close(struct weft_lane_out *lane); /* takes NULL */
 
 /* As weft_lane_in_serve. Call it after any call on one of its initiators too. */

@@ -4,7 +4,7 @@
 #include <weft/fabrics.h>
 
 #include "fabrics/geometry.h"
-#include "link/link.h"
+#include "link/lane/records.h"
 
 struct report {
     weft_link_status status;
@@ -42,3 +42,9 @@ void report_refusal(struct report *report, const char *peer, const char *reason,
 void report_tick(struct report *report, uint64_t now);
 
 mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size);
+
+static inline void report_load(struct report *report, struct lane_load load)
+{
+    report->status.congested = load.is_congested;
+    report->status.path_bits_per_second = load.bits_per_second;
+}

@@ -170,6 +170,7 @@ void route_step(struct target_route *route, uint64_t now, bool sweep)
 {
     if (route->circuit) {
         route_lane_pump(route);
+        report_load(&route->report, mux_load(route->lane.out->mux));
     } else if (route->dialer) {
         do {
             dialer_step(route->dialer, now, sweep, awaits_reply(route));

@@ -349,6 +349,7 @@ static bool take(mxlFabricsTarget target, bool swept, uint64_t now, struct arriv
 static bool step(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
     if (target->circuit) {
+        report_load(&target->report, circuit_in_load(target->circuit));
         report_tick(&target->report, now);
         return receive(target, now, arrival);
     }

@@ -88,8 +88,8 @@ struct channel_ops {
     uint8_t *(*buffer)(struct channel *channel);
     void (*send)(struct channel *channel, size_t size);
     bool (*write)(struct channel *channel, const struct channel_write *write);
-    /* How many of the bytes that it was given have not reached the peer's host. May be NULL. */
-    uint64_t (*unacknowledged)(const struct channel *channel);
+    /* The most bytes that may not have reached the peer's host yet. UINT64_MAX stands for all. */
+    uint64_t (*unacknowledged)(struct channel *channel);
     /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
     /*
@@ -110,6 +110,11 @@ struct channel_ops {
                    struct channel_key *keys);
     /* Closes keys early. A write to one of them, even one under way, may fail the channel. */
     void (*revoke)(struct channel *channel, const struct channel_key *keys, uint32_t count);
+    /*
+     * Throws away all that is written to these keys from now on, until they are revoked. It is NULL
+     * unless the receiver does the copying.
+     */
+    void (*mute)(struct channel *channel, const struct channel_key *keys, uint32_t count);
 };
 
 static inline bool channel_failed(const struct channel *channel)

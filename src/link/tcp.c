@@ -43,10 +43,9 @@ uint64_t tcp_round_trip(int fd)
 
 uint64_t tcp_unacknowledged(int fd)
 {
-    int bytes = 0;
+    int bytes;
 
-    ioctl(fd, SIOCOUTQ, &bytes);
-    return (uint64_t)bytes;
+    return ioctl(fd, SIOCOUTQ, &bytes) == 0 ? (uint64_t)bytes : UINT64_MAX;
 }
 
 void tcp_tune_for_control(int fd, uint64_t round_trip)
@@ -120,20 +119,22 @@ void tcp_mark(int fd, uint8_t dscp)
     set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, dscp << 2);
 }
 
-void tcp_mark_by_address(const struct net_address *local, uint8_t dscp)
+int tcp_find_by_address(const struct net_address *local)
 {
     DIR *descriptors = opendir("/proc/self/fd");
-    if (!descriptors)
-        return;
+    int found = -1;
 
-    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+    if (!descriptors)
+        return -1;
+    for (const struct dirent *entry; found < 0 && (entry = readdir(descriptors));) {
         struct net_address bound;
         uint64_t fd;
         if (!text_to_u64(entry->d_name, 0, INT_MAX, &fd))
             continue;
         net_local_address((int)fd, &bound);
         if (bound.size == local->size && memcmp(&bound.any, &local->any, local->size) == 0)
-            tcp_mark((int)fd, dscp);
+            found = (int)fd;
     }
     closedir(descriptors);
+    return found;
 }

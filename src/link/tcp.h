@@ -9,7 +9,8 @@
 /* The shortest round trip that the kernel has seen, in ns, or 0. A busy peer does not add to it. */
 uint64_t tcp_round_trip(int fd);
 
-/* The bytes that the kernel has been given, and the peer's kernel has not acknowledged. */
+/* The bytes that the kernel has been given, and the peer's kernel has not acknowledged; or
+ * UINT64_MAX. */
 uint64_t tcp_unacknowledged(int fd);
 
 /* Makes the kernel end the connection soon after the network is cut. */
@@ -24,6 +25,5 @@ void tcp_tune_for_media(int fd, uint64_t round_trip);
 /* Marks the packets with a DSCP. 0 leaves them alone. Accepted sockets inherit the mark. */
 void tcp_mark(int fd, uint8_t dscp);
 
-/* The same for a socket that a library of this process has bound to `local`, and keeps to itself.
- */
-void tcp_mark_by_address(const struct net_address *local, uint8_t dscp);
+/* Finds a socket that a library of this process has bound to `local` and keeps to itself, or -1. */
+int tcp_find_by_address(const struct net_address *local);

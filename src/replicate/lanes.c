@@ -126,7 +126,7 @@ static bool open_to_send(struct lane *lane, const struct transport *transport, c
     const struct weft_lane_config config = configure(lane, transport, &options);
     if (options)
         lane->out = weft_lane_out_open(&config, info, lane->set->puller_calls && !transport->node,
-                                       &lane->set->late_until);
+                                       &lane->set->peer);
     free(options);
     mxlFabricsFreeTargetInfo(info);
     return lane->out != NULL;

@@ -32,9 +32,10 @@ struct lane {
 /* Start it zeroed. It must not move while it has lanes, and needs no closing. */
 struct lanes {
     struct lane *each[LIMIT_LANES];
-    _Atomic uint64_t late_until;
 
-    bool puller_calls; /* at a server */
+    /* At a server. */
+    struct lane_peer peer;
+    bool puller_calls;
 
     /* At a puller: where to call the server. The port is 0 if the server is to dial. */
     char host[SERVER_NAME_SIZE];

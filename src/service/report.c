@@ -68,6 +68,10 @@ static json_t *report_link(const char *direction, const char *peer,
                   status->direct, "encrypted", status->encrypted, "round_trip_ms",
                   measure_json((double)status->round_trip_ns / NS_PER_MS));
 
+    json_object_set_new(link, "congested", json_boolean(status->congested));
+    json_object_set_new(
+        link, "path_bits_per_second",
+        measure_json(status->congested ? (double)status->path_bits_per_second : NAN));
     json_object_update_new(link, status_json(oper_status));
     json_object_update_new(
         link,

@@ -27,12 +27,12 @@ mxlFlowWriter content_writer(mxlInstance instance, const struct format *format,
     mxlFlowWriter writer;
 
     snprintf(definition, sizeof definition,
-             "{\"id\":\"" CONTENT_ID "\",\"label\":\"test\","
+             "{\"id\":\"%s\",\"label\":\"test\","
              "\"tags\":{\"urn:x-nmos:tag:grouphint/v1.0\":[\"test:media\"]},"
              "\"format\":\"urn:x-nmos:format:%s\",\"media_type\":\"%s\",\"%s\":{\"numerator\":%u},"
              "\"frame_width\":%u,\"frame_height\":%u,\"interlace_mode\":\"progressive\","
              "\"channel_count\":%u,\"bit_depth\":32}",
-             formats[format->kind], types[format->kind],
+             content_id(format), formats[format->kind], types[format->kind],
              format->kind == AUDIO ? "sample_rate" : "grain_rate",
              format->rate            ? format->rate
              : format->kind == AUDIO ? 48000

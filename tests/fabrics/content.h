@@ -21,7 +21,13 @@ enum kind {
 struct format {
     enum kind kind;
     unsigned width, height, rate, channels, history_ms;
+    const char *id; /* CONTENT_ID if NULL */
 };
+
+static inline const char *content_id(const struct format *format)
+{
+    return format->id ? format->id : CONTENT_ID;
+}
 
 /* An instance on `domain`, with the format's history; and a writer of the format, or NULL. */
 mxlInstance content_instance(const char *domain, const struct format *format);

@@ -45,7 +45,7 @@ struct side *side_open(struct format format)
     side->writer = content_writer(side->instance, &format, &side->config);
     if (!side->writer)
         fail_msg("%s", weft_last_error());
-    assert_ok(mxlCreateFlowReader(side->instance, CONTENT_ID, "", &side->reader));
+    assert_ok(mxlCreateFlowReader(side->instance, content_id(&format), "", &side->reader));
     assert_ok(mxlFabricsCreateInstance(side->instance, NULL, &side->fabrics));
     test_at_end(close_sides);
     return side;

@@ -9,7 +9,8 @@
 
 enum {
     TARGETS = 2,
-    SLOTS = 3
+    SLOTS = 3,
+    MUTED = TARGETS, /* in place of the owner of keys */
 };
 
 enum step {
@@ -32,7 +33,8 @@ static struct target {
 
 static struct demux *demux;
 static uint8_t *message;
-static size_t message_size, delivered;
+static size_t message_size, delivered, muted_keys;
+static bool can_mute;
 
 /* ---- The lane's link and channel ---- */
 
@@ -64,19 +66,34 @@ static bool expose(struct channel *channel, const struct link_region *regions, u
 
 static void revoke_keys(struct channel *channel, const struct channel_key *keys, uint32_t count)
 {
+    if (keys[0].handle == MUTED) {
+        REQUIRE(muted_keys >= count);
+        muted_keys -= count;
+        return;
+    }
     REQUIRE(targets[keys[0].handle].keys == count);
     targets[keys[0].handle].keys = 0;
+}
+
+static void mute_keys(struct channel *channel, const struct channel_key *keys, uint32_t count)
+{
+    REQUIRE(keys[0].handle != MUTED);
+    revoke_keys(channel, keys, count);
+    ((struct channel_key *)keys)->handle = MUTED;
+    muted_keys += count;
 }
 
 static void new_link(void *context, const char *reason)
 {
     static const struct link_in_ops link_ops = {next_message, consume, check_reply};
-    static const struct channel_ops channel_ops = {.expose = expose, .revoke = revoke_keys};
+    static struct channel_ops channel_ops = {.expose = expose, .revoke = revoke_keys};
     static struct link_in link = {&link_ops, HANDSHAKE_VERSION};
     static struct channel channel = {&channel_ops};
 
     targets[0].keys = targets[1].keys = 0; /* closing a channel closes its keys */
+    muted_keys = 0;
     demux_detach(demux, reason);
+    channel_ops.mute = can_mute ? mute_keys : NULL;
     demux_attach(demux, &link, &channel, &(struct link_params){.writes = true});
 }
 
@@ -125,6 +142,8 @@ static void readable(void *context)
 
     REQUIRE(target->link);
     const uint8_t *bytes = target->link->ops->next(target->link, &size);
+    if (!bytes)
+        return;
     REQUIRE(bytes >= message && bytes + size <= message + message_size);
     target->link->ops->reply(target->link, bytes, MIN(size, LINK_REPLY_MAX));
     target->link->ops->consume(target->link);
@@ -175,6 +194,7 @@ bool fuzz_one(const char *data, size_t size)
     }
 
     delivered = 0;
+    can_mute = fuzz_take(&script, 1) % 2;
     demux = demux_open(new_link, NULL);
     new_link(NULL, "");
     for (size_t i = 0; i < TARGETS; i++)
@@ -217,15 +237,18 @@ void fuzz_seeds(void)
 
     call_encode(&(struct call_frame){7, 1, 1}, call);
     fuzz_seed(call, sizeof call);
-    for (uint8_t writes = 0; writes <= 1; writes++) {
+    for (uint8_t variant = 0; variant < 3; variant++) {
+        const uint8_t writes = variant > 0;
         struct fuzz_draft draft = {0};
 
+        fuzz_put(&draft, variant, 1);
         for (uint8_t name = 0; name < TARGETS; name++) {
             const uint8_t open[] = {name, [CIRCUIT_NAME_SIZE] = writes, 1, 0, 'f'};
             put_record(&draft, LANE_OPEN, name, open, sizeof open);
             put_record(&draft, LANE_DATA, name, "media", 5);
         }
         put_record(&draft, LANE_PROBE, 0, "0123456789abcdef", LANE_PROBE_SIZE);
+        put_record(&draft, LANE_LOAD, 0, "\1rate....", LANE_LOAD_SIZE);
         fuzz_put(&draft, STEP_STOP, 1);
         put_record(&draft, LANE_DATA, 0, "last", 4);
         put_record(&draft, LANE_CLOSE, 0, "", 0);

@@ -52,6 +52,7 @@ static uint8_t *get_buffer(struct link_out *link)
 
 static void check_message(struct link_out *link, size_t size)
 {
+    REQUIRE(!mux_awaits_start(mux));
     REQUIRE(size >= LANE_RECORD_HEADER_SIZE && size <= MESSAGE_SIZE);
 }
 
@@ -67,13 +68,18 @@ static bool has_landed(const struct link_out *link, uint64_t ticket)
     return ticket <= completed;
 }
 
+static uint64_t unacknowledged(struct channel *channel)
+{
+    return stalled ? UINT64_MAX : 1000;
+}
+
 static void new_link(void)
 {
     static const struct link_out_ops link_ops = {get_buffer, check_message, check_write,
                                                  has_landed};
-    static const struct channel_ops channel_ops = {0};
+    static const struct channel_ops channel_ops = {.unacknowledged = unacknowledged};
     static struct link_out link = {&link_ops, MESSAGE_SIZE, 1 << 20};
-    static struct channel channel = {&channel_ops};
+    static struct channel channel = {&channel_ops, .one_stream = true};
 
     mux_detach(mux, LINK_NOT_REFUSED, "cut");
     completed = posted;
@@ -172,12 +178,12 @@ static void hear(struct fuzz_script *script)
 bool fuzz_one(const char *data, size_t size)
 {
     struct fuzz_script script = {data, size};
-    _Atomic uint64_t late_until = 0;
+    struct lane_peer peer = {0};
     uint64_t now = NS_PER_S;
 
     sent = 0;
     stalled = false;
-    mux = mux_open(true, &late_until);
+    mux = mux_open(true, &peer);
     mux_set_time(mux, now);
     new_link();
     for (size_t i = 0; i < INITIATORS; i++)
@@ -237,6 +243,7 @@ void fuzz_seeds(void)
     for (uint8_t keys = 0; keys <= 1; keys++) {
         struct fuzz_draft draft = {0};
 
+        put_reply(&draft, LANE_REPLY_START, 0, (const uint8_t *)"", 0);
         put_reply(&draft, LANE_REPLY_ACCEPT, first, (uint8_t[6]){keys}, 6);
         if (keys)
             put_reply(&draft, LANE_REPLY_KEY, first, (uint8_t[26]){0}, 26);

@@ -4,9 +4,6 @@
 # shellcheck source=service.sh
 source "$(dirname "${BASH_SOURCE[0]}")/service.sh"
 
-# on HOST COMMAND...
-on() { nsenter "--net=/proc/${pid[$1]}/ns/net" "${@:2}"; }
-
 has_carrier() { ip link show "$1" | grep -q LOWER_UP; }
 
 # add_far_host NAME N ROUND_TRIP_MS: as add_host. The round trip is an even number.

@@ -5,7 +5,7 @@ source "$(dirname "$0")/crowd.sh"
 # firewall HOST RULE: for what comes in. The host "." is the test's own.
 firewall() {
     local enter=()
-    [ "$1" = . ] || enter=(nsenter "--net=/proc/${pid[$1]}/ns/net")
+    [ "$1" = . ] || enter=(on "$1")
     "${enter[@]}" nft "add table inet t; add chain inet t i { type filter hook input priority 0; };
                        add rule inet t i $2" || skip "nftables is not allowed here"
 }
@@ -49,6 +49,21 @@ test_connections_and_ports_do_not_grow_with_the_flows() {
     stop pull serve
 }
 
+# Readers hold nothing that a mirror waits for, so the lane that it shares goes on.
+test_a_stopped_reader_holds_up_no_flow() {
+    need curl jq
+    make_domain a && make_domain b
+    launch sound weft play a --id "$sound_id" --audio
+    launch data weft play a --id "$data_id" --data
+    serve serve a
+    pull pull "${url[serve]}" b -p tcp
+    launch reader weft record b "$data_id" --wait --output copy
+    eventually has_bytes copy 1
+    kill -STOP "${pid[reader]}"
+    expect 0 weft record b "$sound_id" --wait --count 48000 --gaps stop --timeout 60 --output sound
+    shows pull "any(.flows[]; .id == \"$data_id\" and .links[0].units > 25)" || fail "$(<status.json)"
+}
+
 test_domains_and_endpoints_do_not_grow_with_the_flows() {
     need curl jq
     carry_crowd_on cxi 30 18
@@ -65,19 +80,26 @@ test_flows_come_and_go_alone_where_writes_are_late() {
 
 # The video is 55 Mbit/s and the sound 3, on a link of 20.
 test_video_gives_way_to_sound_in_whole_frames() {
-    need curl jq tc openssl
+    local end
+    need curl jq tc
     make_domain a 2 && make_domain b 2
     add_host a 2
-    nsenter "--net=/proc/${pid[a]}/ns/net" tc qdisc add dev eth0 root tbf rate 20mbit burst 32k \
-        latency 400ms || skip "traffic control is not allowed here"
+    on a tc qdisc add dev eth0 root tbf rate 20mbit burst 32k latency 400ms ||
+        skip "traffic control is not allowed here"
     launch video weft play a --id "$id" --size 384x270 --rate 25
     launch sound weft play a --id "$sound_id" --never-jump --audio
     host=a serve serve a --listen 192.0.2.2 --no-token
     pull pull 192.0.2.2 b -p tcp
-    eventually all_are live 2
+    eventually shows pull '[.flows[].links[] | select(.units > 0)] | length == 2'
     expect 0 weft record b "$sound_id" --count $((3 * 48000)) --gaps stop --timeout 60 --output copy
     eventually shows pull ".flows[] | select(.id == \"$id\") | .links[0] |
         .lost > 20 and .units > 20 and .flagged == 0 and .reconnects == 0 and .lag_ms < 1500"
+    for end in serve pull; do
+        eventually shows $end 'any(.flows[].links[]; .congested and
+            .path_bits_per_second > 5e6 and .path_bits_per_second < 25e6)'
+    done
+    on a tc qdisc delete dev eth0 root
+    for end in serve pull; do eventually shows $end 'all(.flows[].links[]; .congested | not)'; done
 }
 
 isolate "$@"

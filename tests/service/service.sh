@@ -24,6 +24,9 @@ add_host() {
         sh -ec "ip address add 192.0.2.$2/24 dev eth0; ip link set eth0 up; ip link set lo up"
 }
 
+# on HOST COMMAND...
+on() { nsenter "--net=/proc/${pid[$1]}/ns/net" "${@:2}"; }
+
 # Packets then vanish, and neither end is told.
 cut_off() { ip link set "to-$1" nomaster; }
 reconnect() { ip link set "to-$1" master bridge0; }

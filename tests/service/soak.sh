@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The long runs, over tcp between two network namespaces.
-source "$(dirname "$0")/service.sh"
+# The long runs, mostly over tcp between two network namespaces, and the runs with most flows.
+source "$(dirname "$0")/crowd.sh"
 need curl jq openssl
 
 connect() {
@@ -36,6 +36,51 @@ test_dense_audio_loses_nothing_and_its_lag_stays_flat() {
     holds summary.json '.lost == 0 and .flagged == 0 and .reconnects == 0'
     holds summary.json '.lags_ms | max - min < 5'
 }
+
+resident_kib() { awk '/^RssAnon/ { print $2 }' "/proc/${pid[$1]}/status"; }
+
+# soak_flow NAME FLOW_ID BYTES FORMAT_FLAG...: plays noise once `go` exists, and compares the mirror.
+soak_flow() {
+    weft record b "$2" --wait --gaps stop 2>"$1.log" | cmp - <(random_bytes 1 "$3") &
+    pid[$1]=$!
+    random_bytes 1 "$3" | once_there go | weft play a - --id "$2" --never-jump "${@:4}" >/dev/null &
+}
+
+test_300_flows_on_five_lanes_lose_nothing_and_memory_stays_flat() {
+    local seconds=${WEFT_SOAK_SECONDS:-600} name
+    local -A before
+    connect
+    start crowd "$WEFT_BUILD/bench/crowd" a 300
+    soak_flow video "$id" $((seconds * 100 * frame)) "${small[@]}" --batch 3
+    soak_flow sound "$sound_id" $((seconds * 48000 * 8 * 4)) --channels 8 --batch 48
+    eventually all_are live 300
+    eventually all_are "source idle" 2
+    jq '[.flows[].links[].lost] | add' status.json >lost
+    touch go
+    sleep $((seconds / 4))
+    for name in serve pull; do before[$name]=$(resident_kib $name); done
+    for name in video sound; do wait "${pid[$name]}" || fail "the $name differs: $(<$name.log)"; done
+
+    eventually shows pull '.flows | length == 300'
+    holds status.json "[.flows[].links[]] | all(.reconnects == 0) and (map(.lost) | add) == $(<lost)"
+    for name in serve pull; do
+        echo "$name: ${before[$name]} KiB, then $(resident_kib $name)"
+        (($(resident_kib $name) < 2 * before[$name])) || fail "the memory of $name grows"
+    done
+    stop pull serve
+}
+
+test_flows_come_and_go_alone_for_minutes() { churn $((${WEFT_SOAK_SECONDS:-600} / 15)) -p tcp; }
+
+test_1000_flows_take_at_most_16_connections() {
+    need ss
+    carry_crowd 1000 334 -p tcp
+    has_few_connections
+    stop pull serve
+}
+
+test_500_flows_fit_the_efa_stand_in() { carry_crowd_on efa 500 300; }
+test_500_flows_fit_the_cxi_stand_in() { carry_crowd_on cxi 500 300; }
 
 test_an_outage_of_20_seconds_logs_little() {
     local log

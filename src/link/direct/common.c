@@ -89,7 +89,7 @@ bool direct_expose(struct channel *channel, const struct link_region *regions, u
         return FAIL(false, "out of memory");
     direct->regions = all;
     for (uint32_t i = 0, key = 0; i < count; i++, key++) {
-        while (key < direct->region_count && all[key].base)
+        while (key < direct->region_count && all[key].size > 0)
             key++;
         direct->region_count = MAX(direct->region_count, key + 1);
         all[key] = regions[i];
@@ -104,14 +104,22 @@ void direct_revoke(struct channel *channel, const struct channel_key *keys, uint
         ((struct direct *)channel)->regions[keys[i].handle] = (struct link_region){0};
 }
 
-uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size)
+void direct_mute(struct channel *channel, const struct channel_key *keys, uint32_t count)
 {
-    if (key < direct->region_count && direct->regions[key].base &&
-        offset <= direct->regions[key].size && size <= direct->regions[key].size - offset)
-        return direct->regions[key].base + offset;
+    for (uint32_t i = 0; i < count; i++)
+        ((struct direct *)channel)->regions[keys[i].handle].base = NULL;
+}
 
-    direct_fail(direct, "the peer wrote outside its regions");
-    return NULL;
+bool direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size,
+                  uint8_t **place)
+{
+    const struct link_region region =
+        key < direct->region_count ? direct->regions[key] : (struct link_region){0};
+
+    if (region.size == 0 || offset > region.size || size > region.size - offset)
+        return direct_fail(direct, "the peer wrote outside its regions");
+    *place = region.base ? region.base + offset : NULL;
+    return true;
 }
 
 bool direct_expects_message(const struct direct *direct)

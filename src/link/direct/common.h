@@ -21,7 +21,8 @@ struct direct {
     struct tls *tls; /* of an encrypted stream; otherwise NULL */
 
     const struct link_memory *sources; /* a sender's */
-    struct link_region *regions; /* a receiver's; a key is an index here, and a gap has no base */
+    /* A receiver's. A key is an index here. A muted one has no base, and a gap no size either. */
+    struct link_region *regions;
     uint32_t region_count;
     uint64_t landed_at; /* when a write landed, if no message has come since; else 0 */
 };
@@ -40,9 +41,11 @@ size_t direct_received(struct direct *direct, ssize_t got);
 bool direct_expose(struct channel *channel, const struct link_region *regions, uint32_t count,
                    struct channel_key *keys);
 void direct_revoke(struct channel *channel, const struct channel_key *keys, uint32_t count);
+void direct_mute(struct channel *channel, const struct channel_key *keys, uint32_t count);
 
-/* Returns a write's destination. If that is not exposed, it fails the channel and returns NULL. */
-uint8_t *direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size);
+/* Gives a write's destination, or NULL if its key is muted. Fails the channel if it has none. */
+bool direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t size,
+                  uint8_t **place);
 
 /* Whether a write has just landed. Its message follows within microseconds, so do not sleep. */
 bool direct_expects_message(const struct direct *direct);

@@ -182,9 +182,11 @@ static bool land(struct shared_in *in, const struct shared_entry *entry)
     const uint8_t *buffer = buffer_of(in, entry);
     if (!buffer && !(entry->type == ENTRY_PULL && has_source(in, entry->from)))
         return direct_fail(&in->direct, "the peer queued a malformed entry");
-    uint8_t *place = direct_place(&in->direct, entry->key, entry->offset, entry->size);
-    if (!place)
+    uint8_t *place = NULL;
+    if (!direct_place(&in->direct, entry->key, entry->offset, entry->size, &place))
         return false;
+    if (!place)
+        return true;
     if (buffer)
         copy_streaming(place, buffer, entry->size);
     return buffer || pull(in->sources[entry->from], entry, place) || weft_guard_contain(place) ||
@@ -309,7 +311,8 @@ struct channel *shared_accept(uint64_t token, struct channel_limits limits, stru
                                            .receive = receive,
                                            .release = release,
                                            .expose = expose,
-                                           .revoke = direct_revoke};
+                                           .revoke = direct_revoke,
+                                           .mute = direct_mute};
     struct shared_in *in = (struct shared_in *)direct_create(sizeof *in, &ops, -1, limits, poller);
     if (!in)
         return NULL;

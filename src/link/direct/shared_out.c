@@ -186,7 +186,7 @@ static bool may_sleep(struct channel *channel)
            shared_arm(&out->queue->sender, &out->queue->receiver, out->taken);
 }
 
-static uint64_t unacknowledged(const struct channel *channel)
+static uint64_t unacknowledged(struct channel *channel)
 {
     (void)channel;
     return 0;

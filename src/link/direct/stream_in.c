@@ -20,9 +20,8 @@ struct stream_in {
     /* The record being read. */
     struct stream_record record;
     bool has_record;
-    uint8_t *place; /* of a write: where its next byte goes */
-    size_t left;
-    bool lent; /* it is a message, and the caller has it */
+    size_t left; /* of a write */
+    bool lent;   /* it is a message, and the caller has it */
 };
 
 /* Returns how much came, or 0. */
@@ -56,34 +55,52 @@ static bool begin_record(struct stream_in *in)
     struct stream_record *record = &in->record;
 
     record_decode(in->bytes + in->start, record);
-    if (record->type == RECORD_WRITE || record->type == RECORD_WRITE_AND_ANSWER) {
-        in->place = direct_place(&in->direct, record->key, record->offset, record->size);
-        if (!in->place)
-            return false;
-    } else if (record->type != RECORD_MESSAGE ||
-               record->size > in->direct.channel.limits.buffer_size) {
+    if (record->type != RECORD_WRITE && record->type != RECORD_WRITE_AND_ANSWER &&
+        (record->type != RECORD_MESSAGE || record->size > in->direct.channel.limits.buffer_size))
         return direct_fail(&in->direct, "the peer sent a malformed record");
-    }
     in->start += RECORD_HEADER_SIZE;
     in->left = record->size;
     in->has_record = true;
     return true;
 }
 
-static bool finish_write(struct stream_in *in, bool may_read)
+static void land(struct stream_in *in, uint8_t *place, bool may_read)
 {
     size_t got = MIN(in->left, in->end - in->start);
 
-    memcpy(in->place, in->bytes + in->start, got);
+    memcpy(place, in->bytes + in->start, got);
     in->start += got;
     do {
-        in->place += got;
+        place += got;
         in->left -= got;
-    } while (in->left > 0 && may_read && (got = read_into(in, in->place, in->left)) > 0);
+    } while (in->left > 0 && may_read && (got = read_into(in, place, in->left)) > 0);
+}
+
+static void discard(struct stream_in *in, bool may_read)
+{
+    while (in->left > 0 && gather(in, 1, may_read)) {
+        const size_t got = MIN(in->left, in->end - in->start);
+        in->start += got;
+        in->left -= got;
+    }
+}
+
+/* The key is looked up each time, as it may have been closed since the write began. */
+static bool finish_write(struct stream_in *in, bool may_read)
+{
+    const struct stream_record *record = &in->record;
+    uint8_t *place = NULL;
+
+    if (!direct_place(&in->direct, record->key, record->offset, record->size, &place))
+        return false;
+    if (place)
+        land(in, place + record->size - in->left, may_read);
+    else
+        discard(in, may_read);
     if (in->left > 0)
         return false;
 
-    if (in->record.type == RECORD_WRITE_AND_ANSWER &&
+    if (record->type == RECORD_WRITE_AND_ANSWER &&
         tls_send(in->direct.tls, in->direct.fd, &(struct iovec){(char[]){0}, 1}, 1) != 1)
         direct_fail_io(&in->direct, errno);
     in->direct.landed_at = clock_now_ns();
@@ -156,7 +173,8 @@ struct channel *stream_accept(int fd, const struct channel_setup *setup)
                                            .receive = receive,
                                            .release = release,
                                            .expose = direct_expose,
-                                           .revoke = direct_revoke};
+                                           .revoke = direct_revoke,
+                                           .mute = direct_mute};
     struct poller *poller = setup->resources->poller;
     struct stream_in *in =
         (struct stream_in *)direct_create(sizeof *in, &ops, fd, setup->limits, poller);

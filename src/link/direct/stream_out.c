@@ -211,7 +211,7 @@ static bool write_remote(struct channel *channel, const struct channel_write *wr
     return true;
 }
 
-static uint64_t unacknowledged(const struct channel *channel)
+static uint64_t unacknowledged(struct channel *channel)
 {
     const struct stream_out *out = (const struct stream_out *)channel;
 

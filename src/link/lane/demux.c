@@ -17,8 +17,14 @@ struct circuit_in {
 
     /* While it is open. */
     uint32_t number;
-    struct channel_key *keys; /* NULL if the peer cannot write */
-    struct wire_in message;   /* has data until it is consumed */
+    struct wire_in message; /* has data until it is consumed */
+};
+
+/* What a circuit's number stands for. Muted keys outlast their circuit, until its CLOSE. */
+struct circuit_place {
+    struct circuit_in *circuit;
+    struct channel_key *keys;
+    uint32_t number, key_count;
 };
 
 struct demux {
@@ -29,8 +35,10 @@ struct demux {
     struct link_in *link; /* NULL while there is none */
     struct channel *channel;
     struct link_params params;
-    struct circuit_in *open[LANE_CIRCUITS_MAX];
+    struct circuit_place places[LANE_CIRCUITS_MAX];
+    uint32_t places_used; /* none from here on has ever been opened */
     uint32_t key_count;
+    struct lane_load load;
     char fault[LINK_TEXT_MAX];
 };
 
@@ -75,22 +83,23 @@ static void send_stop(const struct demux *demux, uint32_t number, enum link_refu
     send_reply(demux, &stop);
 }
 
-static uint32_t key_count(const struct circuit_in *circuit)
+static struct circuit_place *place_of(const struct circuit_in *circuit)
 {
-    return circuit->keys ? circuit->config.memory->count : 0;
+    return &circuit->demux->places[circuit_place(circuit->number)];
 }
 
 static void send_accept(const struct circuit_in *circuit, const char *why_no_keys)
 {
+    const struct circuit_place *place = place_of(circuit);
     struct lane_reply_draft reply;
 
     begin_reply(&reply, LANE_REPLY_ACCEPT, circuit->number);
-    wire_put_u32(&reply.body, key_count(circuit));
+    wire_put_u32(&reply.body, place->key_count);
     wire_put_blob(&reply.body, why_no_keys, strnlen(why_no_keys, CIRCUIT_REASON_MAX));
     send_reply(circuit->demux, &reply);
-    for (uint32_t i = 0; i < key_count(circuit); i++) {
+    for (uint32_t i = 0; i < place->key_count; i++) {
         begin_reply(&reply, LANE_REPLY_KEY, circuit->number);
-        handshake_put_key(&reply.body, &circuit->keys[i]);
+        handshake_put_key(&reply.body, &place->keys[i]);
         send_reply(circuit->demux, &reply);
     }
 }
@@ -124,21 +133,27 @@ static void reply_to_sender(struct link_in *link, const uint8_t *reply, size_t s
 
 static bool is_open(const struct circuit_in *circuit)
 {
-    return circuit->demux->open[circuit_place(circuit->number)] == circuit;
+    return place_of(circuit)->circuit == circuit;
 }
 
-/* Only once the peer can no longer write. */
+/* Only once no write can reach its memory. */
 static void end(struct circuit_in *circuit, const char *reason)
 {
-    struct demux *demux = circuit->demux;
-
-    if (circuit->keys && demux->link)
-        demux->channel->ops->revoke(demux->channel, circuit->keys, key_count(circuit));
-    demux->key_count -= key_count(circuit);
-    free(circuit->keys);
-    circuit->keys = NULL;
-    demux->open[circuit_place(circuit->number)] = NULL;
+    place_of(circuit)->circuit = NULL;
     circuit->config.hooks->down(circuit->config.context, reason);
+}
+
+/* Only once the peer has stopped writing. */
+static void vacate(struct demux *demux, struct circuit_place *place, const char *reason)
+{
+    if (place->keys && demux->link)
+        demux->channel->ops->revoke(demux->channel, place->keys, place->key_count);
+    demux->key_count -= place->key_count;
+    free(place->keys);
+    place->keys = NULL;
+    place->key_count = 0;
+    if (place->circuit)
+        end(place->circuit, reason);
 }
 
 static bool expose(struct circuit_in *circuit)
@@ -156,7 +171,8 @@ static bool expose(struct circuit_in *circuit)
         free(keys);
         return false;
     }
-    circuit->keys = keys;
+    place_of(circuit)->keys = keys;
+    place_of(circuit)->key_count = memory->count;
     demux->key_count += memory->count;
     return true;
 }
@@ -167,16 +183,17 @@ static void begin(struct circuit_in *circuit, uint32_t number, bool writes)
     struct link_params params = demux->params;
     char why_no_keys[LINK_TEXT_MAX] = "";
 
+    circuit->number = number;
+    circuit->link.version = demux->link->version;
+    *place_of(circuit) = (struct circuit_place){.circuit = circuit, .number = number};
+    demux->places_used = MAX(demux->places_used, circuit_place(number) + 1);
     if (writes && params.writes && circuit->config.memory->count > 0 && !expose(circuit)) {
         const size_t used = strlen(params.choice);
         snprintf(why_no_keys, sizeof why_no_keys, "at the target, %s", weft_last_error());
         snprintf(params.choice + used, sizeof params.choice - used,
                  "; this flow goes as messages: %.*s", CIRCUIT_REASON_MAX, why_no_keys);
     }
-    params.writes = circuit->keys != NULL;
-    circuit->number = number;
-    circuit->link.version = demux->link->version;
-    demux->open[circuit_place(number)] = circuit;
+    params.writes = place_of(circuit)->keys != NULL;
     send_accept(circuit, why_no_keys);
     circuit->config.hooks->up(circuit->config.context, &circuit->link, &params);
 }
@@ -217,12 +234,20 @@ struct circuit_in *circuit_in_open(struct demux *demux, const struct circuit_in_
 
 bool circuit_in_stop(struct circuit_in *circuit)
 {
-    if (is_open(circuit) && !circuit->is_stopping)
-        send_stop(circuit->demux, circuit->number, LINK_NOT_REFUSED, CLOSING_REASON);
+    const struct circuit_place *place = place_of(circuit);
+    struct channel *channel = circuit->demux->channel;
+    const bool was_stopping = circuit->is_stopping;
+
     circuit->is_stopping = true;
-    if (is_open(circuit) && !circuit->keys)
-        end(circuit, CLOSING_REASON);
-    return !is_open(circuit);
+    if (!is_open(circuit) || was_stopping)
+        return !is_open(circuit);
+    send_stop(circuit->demux, circuit->number, LINK_NOT_REFUSED, CLOSING_REASON);
+    if (place->keys && !channel->ops->mute)
+        return false;
+    if (place->keys)
+        channel->ops->mute(channel, place->keys, place->key_count);
+    end(circuit, CLOSING_REASON);
+    return true;
 }
 
 void circuit_in_close(struct circuit_in *circuit)
@@ -251,12 +276,13 @@ void circuit_in_fail(struct circuit_in *circuit, const char *reason)
 
 static void on_open(struct demux *demux, uint32_t number, struct wire_in *body)
 {
+    const struct circuit_place *place = &demux->places[circuit_place(number)];
     uint8_t name[CIRCUIT_NAME_SIZE], description[LINK_DESCRIPTION_MAX];
 
     wire_get(body, name, sizeof name);
     const bool writes = wire_get_u8(body);
     const size_t size = wire_get_blob(body, description, sizeof description);
-    if (body->overrun || demux->open[circuit_place(number)]) {
+    if (body->overrun || place->circuit || place->keys) {
         fail(demux, "the peer sent a malformed OPEN on the lane");
         return;
     }
@@ -284,11 +310,32 @@ static void on_data(struct circuit_in *circuit, const struct wire_in *body)
     circuit->message.data = NULL;
 }
 
+/* Every owner is told, since a flow whose frames are all dropped would hear nothing else. */
+static void on_load(struct demux *demux, struct wire_in *body)
+{
+    demux->load.is_congested = wire_get_u8(body);
+    demux->load.bits_per_second = wire_get_u64(body);
+    if (body->overrun) {
+        fail(demux, "the peer sent a malformed LOAD on the lane");
+        return;
+    }
+    for (uint32_t i = 0; i < demux->places_used; i++) {
+        const struct circuit_in *circuit = demux->places[i].circuit;
+        if (circuit)
+            circuit->config.readable(circuit->config.context);
+    }
+}
+
+struct lane_load circuit_in_load(const struct circuit_in *circuit)
+{
+    return circuit->demux->load;
+}
+
 static void take_record(struct demux *demux, struct wire_in *message)
 {
     const uint16_t type = wire_get_u16(message);
     const uint32_t number = wire_get_u32(message), size = wire_get_u32(message);
-    struct circuit_in *circuit = demux->open[circuit_place(number)];
+    struct circuit_place *place = &demux->places[circuit_place(number)];
     struct wire_in body = {.data = message->data, .left = size};
 
     if (message->overrun || size > message->left ||
@@ -303,10 +350,12 @@ static void take_record(struct demux *demux, struct wire_in *message)
         on_open(demux, number, &body);
     else if (type == LANE_PROBE)
         send_bytes(demux, LANE_REPLY_ECHO, 0, body.data, LANE_PROBE_SIZE);
-    else if (type == LANE_DATA && circuit && circuit->number == number)
-        on_data(circuit, &body);
-    else if (type == LANE_CLOSE && circuit && circuit->number == number)
-        end(circuit, "the initiator has closed the link");
+    else if (type == LANE_LOAD)
+        on_load(demux, &body);
+    else if (type == LANE_DATA && place->number == number && place->circuit)
+        on_data(place->circuit, &body);
+    else if (type == LANE_CLOSE && place->number == number)
+        vacate(demux, place, "the initiator has closed the link");
 }
 
 bool demux_step(struct demux *demux)
@@ -330,20 +379,22 @@ bool demux_step(struct demux *demux)
 void demux_attach(struct demux *demux, struct link_in *link, struct channel *channel,
                   const struct link_params *params)
 {
+    struct lane_reply_draft start;
+
     demux->link = link;
     demux->channel = channel;
     demux->params = *params;
     demux->fault[0] = '\0';
+    begin_reply(&start, LANE_REPLY_START, 0);
+    send_reply(demux, &start);
 }
 
 void demux_detach(struct demux *demux, const char *reason)
 {
-    struct circuit_in *circuit;
-
     demux->link = NULL;
-    LIST_FOREACH (circuit, &demux->circuits, siblings)
-        if (is_open(circuit))
-            end(circuit, reason);
+    demux->load = (struct lane_load){0};
+    for (uint32_t i = 0; i < demux->places_used; i++)
+        vacate(demux, &demux->places[i], reason);
 }
 
 void demux_refused(struct demux *demux, const char *peer, const char *reason)
@@ -368,5 +419,7 @@ struct demux *demux_open(void (*drop)(void *context, const char *reason), void *
 
 void demux_close(struct demux *demux)
 {
+    if (demux)
+        demux_detach(demux, "");
     free(demux);
 }

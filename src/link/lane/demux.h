@@ -18,7 +18,7 @@ struct circuit_in_config {
     uint8_t name[CIRCUIT_NAME_SIZE];
     const struct link_memory *memory; /* must outlive the circuit */
     const struct listener_hooks *hooks;
-    void (*readable)(void *context);
+    void (*readable)(void *context); /* it has a message, or the lane has a new load */
     void *context;
 };
 
@@ -39,13 +39,16 @@ bool demux_step(struct demux *demux);
 struct circuit_in *circuit_in_open(struct demux *demux, const struct circuit_in_config *config);
 
 /*
- * Asks the mux to close the circuit for good. Returns whether that is done. If the circuit has
- * keys, that takes a round trip, during which it works as before.
+ * Asks the mux to close the circuit for good. Returns whether that is done. If the circuit has keys
+ * that its channel cannot mute, that takes a round trip, during which it works as before.
  */
 bool circuit_in_stop(struct circuit_in *circuit);
 
 /* If it has not stopped, this drops the lane's link, as nothing else ends the peer's writes. */
 void circuit_in_close(struct circuit_in *circuit); /* takes NULL; calls `down` if it is due */
+
+/* As the mux last told it. */
+struct lane_load circuit_in_load(const struct circuit_in *circuit);
 
 /* For `readable`: the peer has broken the protocol, so the lane's link is to be dropped. */
 void circuit_in_fail(struct circuit_in *circuit, const char *reason);

@@ -8,6 +8,7 @@
 #include "link/lane/congestion.h"
 
 #define REOPEN_INTERVAL (200 * NS_PER_MS)
+#define LOAD_PERIOD NS_PER_S
 #define YIELD_LASTS (250 * NS_PER_MS)
 
 /* A stream may cross a path of any rate. An RDMA NIC sends its least in under a millisecond. */
@@ -54,7 +55,7 @@ struct circuit_out {
 
 struct mux {
     bool is_bulk;
-    _Atomic uint64_t *late_until;
+    struct lane_peer *peer;
     struct circuit_out *circuits[LANE_CIRCUITS_MAX];
     uint32_t places_used; /* none from here on has ever had a circuit */
     TAILQ_HEAD(, circuit_out) lists[LIST_COUNT];
@@ -64,11 +65,15 @@ struct mux {
     struct link_out *link; /* NULL while there is none */
     struct channel *channel;
     struct link_params params;
+    bool is_started; /* the demux has said that its end of the link is up */
     uint32_t openings, key_count;
     uint8_t *message; /* the one that is being filled, or NULL */
     size_t used;
     struct congestion congestion;
     uint64_t now, promised;
+
+    struct lane_load load;
+    uint64_t measured_at, carried_then; /* the start of the next load's period */
 };
 
 static void set_listed(struct circuit_out *circuit, enum circuit_list list, bool is_listed)
@@ -340,9 +345,9 @@ static uint64_t settle(struct circuit_out *circuit)
         return CLOCK_NEVER;
     if (!circuit->config.hooks)
         destroy(circuit);
-    else if (mux->link && mux->now < circuit->open_at)
+    else if (mux->is_started && mux->now < circuit->open_at)
         return circuit->open_at;
-    else if (mux->link)
+    else if (mux->is_started)
         send_open(circuit);
     return CLOCK_NEVER;
 }
@@ -452,25 +457,19 @@ static void on_stop(struct circuit_out *circuit, struct wire_in *body)
     give_up(circuit, is_refusal ? kind : LINK_NOT_REFUSED, reason);
 }
 
-/* Where the channel cannot count them: a stream's sends complete as soon as the kernel has them. */
-static uint64_t bytes_on_path(const struct channel *channel)
-{
-    if (channel->ops->unacknowledged)
-        return channel->ops->unacknowledged(channel);
-    return channel->one_stream || channel_busy(channel) ? UINT64_MAX : 0;
-}
-
 static bool on_echo(struct mux *mux, struct wire_in *body)
 {
-    struct echo echo = {.on_path = bytes_on_path(mux->channel),
-                        .yields = mux->is_bulk && mux->now < atomic_load(mux->late_until)};
+    struct echo echo = {.on_path = mux->channel->ops->unacknowledged(mux->channel),
+                        .yields = mux->is_bulk && mux->now < atomic_load(&mux->peer->late_until)};
+    const uint64_t before = mux->congestion.echoed;
 
     echo.sent = wire_get_u64(body);
     echo.sent_at = wire_get_u64(body);
     if (body->overrun || !congestion_echo(&mux->congestion, &echo, mux->now))
         return malformed("ECHO");
+    atomic_fetch_add(&mux->peer->carried, echo.sent - before);
     if (!mux->is_bulk && mux->congestion.shrunk_at == mux->now)
-        atomic_store(mux->late_until, mux->now + YIELD_LASTS);
+        atomic_store(&mux->peer->late_until, mux->now + YIELD_LASTS);
     return true;
 }
 
@@ -483,6 +482,8 @@ bool mux_hear(struct mux *mux, const uint8_t *reply, size_t size)
 
     if (body.overrun)
         return malformed("reply");
+    if (type == LANE_REPLY_START)
+        mux->is_started = true;
     if (type == LANE_REPLY_ECHO)
         return on_echo(mux, &body);
     if (!circuit || circuit->number != number ||
@@ -545,11 +546,34 @@ static void give_turns(struct mux *mux)
     }
 }
 
+static void measure_load(struct mux *mux)
+{
+    const uint64_t carried = atomic_load(&mux->peer->carried);
+    const double seconds = (double)(mux->now - mux->measured_at) / NS_PER_S;
+    struct lane_load load = {.is_congested = mux_is_congested(mux)};
+
+    if (load.is_congested)
+        load.bits_per_second = (uint64_t)(8 * (double)(carried - mux->carried_then) / seconds);
+    if (load.is_congested || mux->load.is_congested) {
+        struct wire_out body = {.data = begin_record(mux, LANE_LOAD_SIZE), .size = LANE_LOAD_SIZE};
+        if (body.data) {
+            wire_put_u8(&body, load.is_congested);
+            wire_put_u64(&body, load.bits_per_second);
+            end_record(mux, LANE_LOAD, 0, body.used);
+            mux->load = load;
+        }
+    }
+    mux->measured_at = mux->now;
+    mux->carried_then = carried;
+}
+
 uint64_t mux_pump(struct mux *mux)
 {
-    uint64_t deadline = CLOCK_NEVER;
-
     mux_flush(mux);
+    if (mux->link && mux->now >= mux->measured_at + LOAD_PERIOD)
+        measure_load(mux);
+
+    uint64_t deadline = mux->load.is_congested ? mux->measured_at + LOAD_PERIOD : CLOCK_NEVER;
     for (struct circuit_out *circuit = TAILQ_FIRST(&mux->lists[UNSETTLED]), *next; circuit;
          circuit = next) {
         next = TAILQ_NEXT(circuit, entries[UNSETTLED]);
@@ -562,9 +586,19 @@ uint64_t mux_pump(struct mux *mux)
     return deadline;
 }
 
+bool mux_awaits_start(const struct mux *mux)
+{
+    return mux->link && !mux->is_started;
+}
+
 bool mux_is_congested(const struct mux *mux)
 {
     return congestion_is_present(&mux->congestion, mux->now);
+}
+
+struct lane_load mux_load(const struct mux *mux)
+{
+    return mux->load;
 }
 
 void mux_attach(struct mux *mux, struct link_out *link, struct channel *channel,
@@ -581,6 +615,8 @@ void mux_attach(struct mux *mux, struct link_out *link, struct channel *channel,
 void mux_detach(struct mux *mux, enum link_refusal refusal, const char *reason)
 {
     mux->link = NULL;
+    mux->is_started = false;
+    mux->load = (struct lane_load){0};
     mux->message = NULL;
     mux->used = 0;
     for (uint32_t place = 0; place < mux->places_used; place++) {
@@ -591,7 +627,7 @@ void mux_detach(struct mux *mux, enum link_refusal refusal, const char *reason)
     }
 }
 
-struct mux *mux_open(bool is_bulk, _Atomic uint64_t *late_until)
+struct mux *mux_open(bool is_bulk, struct lane_peer *peer)
 {
     struct mux *mux = calloc(1, sizeof *mux);
     const uint32_t count = is_bulk ? LANE_REGIONS_MAX : 0;
@@ -603,7 +639,7 @@ struct mux *mux_open(bool is_bulk, _Atomic uint64_t *late_until)
         return FAIL(NULL, "out of memory");
     }
     mux->is_bulk = is_bulk;
-    mux->late_until = late_until;
+    mux->peer = peer;
     mux->regions = regions;
     mux->sources = (struct link_memory){regions, count, open_source, mux, .changes = true};
     for (size_t list = 0; list < LIST_COUNT; list++)

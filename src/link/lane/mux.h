@@ -13,9 +13,8 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "link/dialer.h"
+#include "link/lane/peer.h"
 #include "link/lane/records.h"
 
 struct mux;
@@ -35,8 +34,8 @@ struct circuit_out_config {
     void *context;
 };
 
-/* The lanes to one peer share `late_until`, which starts at 0. Returns NULL with a last error. */
-struct mux *mux_open(bool is_bulk, _Atomic uint64_t *late_until);
+/* `peer` must outlive it. Returns NULL with a last error. */
+struct mux *mux_open(bool is_bulk, struct lane_peer *peer);
 void mux_close(struct mux *mux); /* close its link and its circuits first; takes NULL */
 
 /* The table of all its circuits' sources, for the lane's dialer. */
@@ -57,8 +56,14 @@ void mux_flush(struct mux *mux);
 /* Opens, closes and resumes circuits, and flushes. Returns when to call it again at the latest. */
 uint64_t mux_pump(struct mux *mux);
 
+/* Any other reply that it waits for comes before the credit for one of its messages. */
+bool mux_awaits_start(const struct mux *mux);
+
 /* Whether the path has lately been too slow for what the lane has to send. */
 bool mux_is_congested(const struct mux *mux);
+
+/* The same with a rate, as it was last told to the demux. It is renewed each second. */
+struct lane_load mux_load(const struct mux *mux);
 
 /* Returns NULL with a last error, and then does not call `release`. */
 struct circuit_out *circuit_out_open(struct mux *mux, const struct circuit_out_config *config);

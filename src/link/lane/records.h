@@ -4,6 +4,7 @@
  * (demux.h). This file has what the two send each other. docs/protocol.md lists the fields.
  *
  *     mux                                      demux
+ *           <----------------------------- START   once, or a message could pass for a trial
  *     OPEN  ---------------------------------> finds the name, and exposes its memory
  *           <-------------------- ACCEPT, KEY...
  *     DATA, and writes ---------------------->
@@ -32,6 +33,7 @@ enum lane_record {
     LANE_DATA = 2,
     LANE_CLOSE = 3,
     LANE_PROBE = 4,
+    LANE_LOAD = 5,
 };
 
 /* A reply of the lane is a type, a circuit and a body. */
@@ -41,12 +43,19 @@ enum lane_reply {
     LANE_REPLY_DATA = 3,
     LANE_REPLY_STOP = 4,
     LANE_REPLY_ECHO = 5,
+    LANE_REPLY_START = 6,
 };
 
 enum {
     LANE_RECORD_HEADER_SIZE = 2 + 4 + 4,
     LANE_REPLY_HEADER_SIZE = 2 + 4,
     LANE_PROBE_SIZE = 16,
+    LANE_LOAD_SIZE = 1 + 8,
+};
+
+struct lane_load {
+    bool is_congested;
+    uint64_t bits_per_second; /* if so, what all the lanes to the peer have lately carried */
 };
 
 /*

@@ -84,8 +84,6 @@ static struct channel *dial_marked(struct ofi_channel_config config,
 {
     const uint8_t dscp = config.dscp;
     struct channel *channel = ofi_channel_dial(&config, to, token);
-    struct channel_address own;
-    struct net_address local;
 
     if (dscp && !channel) {
         config.dscp = 0;
@@ -93,10 +91,8 @@ static struct channel *dial_marked(struct ofi_channel_config config,
         if (channel)
             weft_log(WEFT_LOG_WARNING, "%s takes no DSCP, so media goes unmarked",
                      config.provider->name);
-    } else if (dscp && channel->one_stream &&
-               ofi_get_address(config.provider, &ofi_channel_endpoint(channel)->fid, &own) &&
-               ofi_address_to_ip(&own, &local)) {
-        tcp_mark_by_address(&local, dscp);
+    } else if (dscp && channel->one_stream) {
+        tcp_mark(ofi_channel_socket(channel), dscp);
     }
     return channel;
 }

@@ -35,6 +35,9 @@ struct channel *ofi_channel_accept(const struct ofi_channel_config *config,
 /* Clears the failure of a connectionless receiver, whose endpoint survives one peer's bad write. */
 void ofi_channel_revive(struct channel *channel);
 
+/* The provider's socket under a sender that is one stream, or -1 if it cannot be found. */
+int ofi_channel_socket(struct channel *channel);
+
 bool ofi_channel_has_arrivals(struct channel *channel);
 
 /* The channel's endpoint, for binding memory that is exposed independently of the channel. */

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "link/tcp.h"
 
 /* Larger writes are no faster, and their completions would say too seldom that a link is alive. */
 #define WRITE_SIZE ((size_t)2 << 20)
@@ -220,6 +221,29 @@ static void revoke_keys(struct channel *channel, const struct channel_key *keys,
     ofi_revoke_keys(&ofi_endpoint_of(channel)->exposure, keys, count);
 }
 
+int ofi_channel_socket(struct channel *channel)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    struct channel_address own;
+    struct net_address local;
+
+    if (!endpoint->has_sought_socket)
+        endpoint->socket = ofi_get_address(endpoint->provider, &endpoint->ep->fid, &own) &&
+                                   ofi_address_to_ip(&own, &local)
+                               ? tcp_find_by_address(&local)
+                               : -1;
+    endpoint->has_sought_socket = true;
+    return endpoint->socket;
+}
+
+/* On a stream, an operation completes as soon as the kernel has it. */
+static uint64_t unacknowledged(struct channel *channel)
+{
+    if (channel_busy(channel))
+        return UINT64_MAX;
+    return channel->one_stream ? tcp_unacknowledged(ofi_channel_socket(channel)) : 0;
+}
+
 static const struct channel_ops ops = {
     .step = ofi_step,
     .may_sleep = may_sleep,
@@ -230,6 +254,7 @@ static const struct channel_ops ops = {
     .buffer = ofi_buffer,
     .send = ofi_send,
     .write = ofi_write,
+    .unacknowledged = unacknowledged,
     .use_sources = use_sources,
     .add_sources = add_sources,
     .drop_sources = drop_sources,

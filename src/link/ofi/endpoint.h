@@ -34,7 +34,8 @@ struct ofi_endpoint {
     struct fid_cq *cq;
     int cq_fd;
     struct ofi_events events; /* of a connected endpoint, or of one that would abort without */
-    bool settled;
+    bool settled, has_sought_socket;
+    int socket;        /* see ofi_channel_socket() */
     struct fid_av *av; /* of a connectionless endpoint */
     fi_addr_t peer;
     struct channel_address own_address, peer_address;
