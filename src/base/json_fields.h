@@ -34,6 +34,29 @@ static inline bool flag_of(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+/* The index of the first item that equals `wanted`, or else the array's size. */
+static inline size_t json_index_of(const json_t *array, const json_t *wanted)
+{
+    size_t i = 0;
+
+    while (i < json_array_size(array) && !json_equal(json_array_get(array, i), wanted))
+        i++;
+    return i;
+}
+
+static inline bool json_has(const json_t *array, const json_t *wanted)
+{
+    return json_index_of(array, wanted) < json_array_size(array);
+}
+
+/* Appends `item` unless the array has its equal. Takes the reference to it. */
+static inline void json_append_distinct(json_t *array, json_t *item)
+{
+    if (!json_has(array, item))
+        json_array_append(array, item);
+    json_decref(item);
+}
+
 static inline json_t *count_json(uint64_t count)
 {
     return json_integer((json_int_t)(count & INT64_MAX));

@@ -188,17 +188,6 @@ void inject_print_applied(const json_t *report)
                path_folder(text_or_null(activation, "modulefile")));
 }
 
-static bool has_finding(const json_t *report, const json_t *finding)
-{
-    const json_t *other;
-    size_t i;
-
-    json_array_foreach (json_object_get(report, "findings"), i, other)
-        if (json_equal(other, finding))
-            return true;
-    return false;
-}
-
 void inject_print_findings(const json_t *report, const json_t *printed)
 {
     const json_t *finding;
@@ -206,7 +195,7 @@ void inject_print_findings(const json_t *report, const json_t *printed)
 
     fflush(stdout);
     json_array_foreach (json_object_get(report, "findings"), i, finding) {
-        if (has_finding(printed, finding))
+        if (json_has(json_object_get(printed, "findings"), finding))
             continue;
         fprintf(stderr, "weft inject: %s: %s\n", text_or_null(finding, "level"),
                 text_or_null(finding, "message"));

@@ -40,11 +40,9 @@ static json_t *operations_of(const json_t *report, const struct trial_subject *s
 /* Notes the NIC's first fault, and in `working`, which judge() takes out, a bit for each "ok". */
 static void add_trial(json_t *nic, const char *provider, const json_t *operations)
 {
-    json_t *providers = json_object_get(nic, "providers");
     uint64_t working = count_in(nic, "working");
 
-    if (!json_has_text(providers, provider))
-        json_array_append_new(providers, json_string(provider));
+    json_append_distinct(json_object_get(nic, "providers"), json_string(provider));
     for (enum trial_op op = 0; op < TRIAL_OP_COUNT; op++) {
         const json_t *result = json_object_get(operations, trial_op_name(op));
         const char *verdict = text_of(result, "verdict");

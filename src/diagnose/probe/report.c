@@ -89,17 +89,6 @@ json_t *report_new(const struct ofi_library *ofi)
                      describe_environment(), "providers");
 }
 
-bool json_has_text(const json_t *array, const char *text)
-{
-    const json_t *item;
-    size_t i;
-
-    json_array_foreach (array, i, item)
-        if (json_is_string(item) && strcmp(json_string_value(item), text) == 0)
-            return true;
-    return false;
-}
-
 bool report_is_fault(const char *verdict)
 {
     return strcmp(verdict, "ok") != 0 && strcmp(verdict, "declined") != 0 &&

@@ -24,9 +24,6 @@ void report_add_same(json_t *report, const struct ofi_library *ofi,
 bool report_is_fault(const char *verdict);
 bool report_tried_anything(const json_t *report);
 
-/* Whether an array holds that string. */
-bool json_has_text(const json_t *array, const char *text);
-
 /*
  * Returns whether no operation has a fault. If `required` has bits set, only those operations
  * count, and each must also work somewhere. On failure, the last error says why.

@@ -57,11 +57,15 @@ test_an_answer_that_is_not_used_is_a_cause() {
     need gcc
     gcc -shared -x c /dev/null -o libmpi.so.40 -Wl,-soname,libmpi.so.40
     export LD_PRELOAD=$PWD/libmpi.so.40 OMPI_MCA_mtl_ofi_provider_include=nonesuch
-    OMPI_MCA_pml=cm expect 1 weft why -- "$caller" ask fail
-    cause_is 'nonesuch is unavailable: * (OMPI_MCA_mtl_ofi_provider_include=nonesuch)'
+    for pml in cm cm,monitoring ^ob1,ucx; do
+        OMPI_MCA_pml=$pml expect 1 weft why -- "$caller" ask fail
+        cause_is 'nonesuch is unavailable: * (OMPI_MCA_mtl_ofi_provider_include=nonesuch)'
+    done
     # Open MPI may have fallen back, and failed for a reason of the program's own.
-    expect 0 weft why -- "$caller" ask fail
-    contains out 'If Open MPI needed libfabric: nonesuch is unavailable'
+    for pml in '' ^ob1 ucx,cm; do
+        OMPI_MCA_pml=$pml expect 0 weft why -- "$caller" ask fail
+        contains out 'If Open MPI needed libfabric: nonesuch is unavailable'
+    done
 }
 
 test_a_failure_after_fi_getinfo_is_followed() {
@@ -95,6 +99,11 @@ test_a_call_that_never_returns_is_named() {
     # Beside any other cause, it is taken for the launcher's doing.
     expect 1 weft why -- sh -c "FI_PROVIDER_PATH=$PWD $caller ask; $caller ask fail"
     cause_is 'the program took none of *'
+    # It does not hide a suspicion, which may be why the launcher ended the job.
+    gcc -shared -x c /dev/null -o libmpi.so.40 -Wl,-soname,libmpi.so.40
+    expect 1 weft why -- sh -c "FI_PROVIDER_PATH=$PWD $caller ask
+        LD_PRELOAD=\$LD_PRELOAD:$PWD/libmpi.so.40 $caller ask fail"
+    contains out 'If Open MPI needed libfabric: Open MPI took none of'
 }
 
 test_the_output_survives_sigkill() {

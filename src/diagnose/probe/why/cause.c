@@ -316,7 +316,8 @@ json_t *cause_of_failure(const json_t *step, const json_t *getinfo)
 
     if (!step_failed(step)) {
         cause_set_certainty(cause, CERTAINTY_STALLED);
-        add_detail(cause, json_string("the process crashed or hung there, or was killed"));
+        add_detail(cause, json_string("the process crashed or hung there, or the launcher killed "
+                                      "it because another rank had failed"));
     }
     json_array_foreach (json_object_get(step, "warning"), i, item)
         add_detail(cause, json_sprintf("libfabric warns: %s", json_string_value(item)));

@@ -11,7 +11,6 @@
 #include "base/json_fields.h"
 #include "base/util.h"
 #include "diagnose/probe/discovery.h"
-#include "diagnose/probe/report.h"
 #include "diagnose/probe/why/program.h"
 
 /* The last step of each kind, or NULL. */
@@ -77,13 +76,19 @@ static struct last_steps find_last(const json_t *steps, bool succeeded)
     return last;
 }
 
+/* Open MPI's variable for a framework names components to use, or after ^ those to leave out. */
+static bool allows(const char *selection, const char *component)
+{
+    return !selection || !*selection || (*selection == '^') == !strstr(selection, component);
+}
+
 /* Open MPI has other transports, to which it falls back unless it is told to use libfabric. */
 static bool has_other_transports(const json_t *getinfo)
 {
     const char *pml = step_setting(getinfo, "OMPI_MCA_pml"),
                *btl = step_setting(getinfo, "OMPI_MCA_btl");
 
-    return json_object_get(getinfo, "open_mpi") && !(pml && strcmp(pml, "cm") == 0) &&
+    return json_object_get(getinfo, "open_mpi") && (allows(pml, "ob1") || allows(pml, "ucx")) &&
            !(btl && *btl != '^' && strstr(btl, "ofi"));
 }
 
@@ -114,15 +119,6 @@ static json_t *find_cause(const struct replayer *replayer, const json_t *steps, 
     return cause;
 }
 
-static size_t index_of(const json_t *array, const json_t *wanted)
-{
-    size_t i = 0;
-
-    while (i < json_array_size(array) && !json_equal(json_array_get(array, i), wanted))
-        i++;
-    return i;
-}
-
 /* Those that were open when the last was enabled. Some programs open and close one as a trial. */
 static json_t *endpoints_of(const json_t *steps)
 {
@@ -134,13 +130,12 @@ static json_t *endpoints_of(const json_t *steps)
         json_t *endpoint = json_pack("{s:s, s:s}", "provider", text_of(step, "provider"), "domain",
                                      text_of(step, "domain"));
         if (step_is(step, "fi_close"))
-            json_array_remove(open, index_of(open, endpoint));
+            json_array_remove(open, json_index_of(open, endpoint));
         if (step_is(step, "fi_enable") && step_succeeded(step)) {
             json_array_append(open, endpoint);
             json_array_clear(kept);
             json_array_foreach (open, j, item)
-                if (index_of(kept, item) == json_array_size(kept))
-                    json_array_append(kept, item);
+                json_append_distinct(kept, json_incref(item));
         }
         json_decref(endpoint);
     }
@@ -171,6 +166,13 @@ static json_t *trail_of(const json_t *steps)
     return json_string(trail);
 }
 
+bool outcome_add_call(json_t *calls, json_t *call)
+{
+    if (json_array_size(calls) < MOST_EXPLAINED)
+        json_append_distinct(calls, json_incref(call));
+    return json_has(calls, call);
+}
+
 /* Returns false if there are more calls than can be explained. */
 static bool explain_others(const struct replayer *replayer, const json_t *steps, bool failures_too,
                            json_t *calls)
@@ -183,12 +185,9 @@ static bool explain_others(const struct replayer *replayer, const json_t *steps,
             !(step_succeeded(step) || (failures_too && step_failed(step))))
             continue;
         json_t *call = replay(replayer, step, NULL);
-        const bool is_new = call && index_of(calls, call) == json_array_size(calls);
-        const bool fits = json_array_size(calls) < MOST_EXPLAINED;
-        if (is_new && fits)
-            json_array_append(calls, call);
+        const bool fits = !call || outcome_add_call(calls, call);
         json_decref(call);
-        if (is_new && !fits)
+        if (!fits)
             return false;
     }
     return true;
@@ -209,8 +208,7 @@ json_t *outcome_of(const struct replayer *replayer, const json_t *steps, bool su
         called |= !step_is(step, "load");
         complete &= !step_is(step, "more");
         json_array_foreach (json_object_get(step, "offer"), j, offer)
-            if (index_of(offers, offer) == json_array_size(offers))
-                json_array_append(offers, offer);
+            json_append_distinct(offers, json_incref(offer));
         if (detail == WHY_ALL && step_failed(step) && !step_is(step, "fi_getinfo"))
             json_array_append_new(failures, cause_of_failure(step, NULL));
     }

@@ -77,6 +77,9 @@ json_t *cause_of_failure(const json_t *step, const json_t *getinfo);
 json_t *outcome_of(const struct replayer *replayer, const json_t *steps, bool succeeded,
                    enum why_detail detail);
 
+/* Adds the explanation of a call to `calls`, if it is new. Returns false if there is no room. */
+bool outcome_add_call(json_t *calls, json_t *call);
+
 /* ---- ledger.c ---- */
 
 /*

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/json_fields.h"
-#include "diagnose/probe/report.h"
 #include "diagnose/probe/why/program.h"
 
 enum {
@@ -20,8 +19,8 @@ static void take_line(json_t *step, const char *name, const char *value)
             json_object_set_new(step, name, count_json(status));
     } else if (!json_is_array(json_object_get(step, name))) {
         json_object_set_new(step, name, json_string(value));
-    } else if (!json_has_text(json_object_get(step, name), value)) {
-        json_array_append_new(json_object_get(step, name), json_string(value));
+    } else {
+        json_append_distinct(json_object_get(step, name), json_string(value));
     }
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/json_fields.h"
 #include "base/util.h"
-#include "diagnose/probe/report.h"
 #include "diagnose/probe/why/program.h"
 
 /* Adds `nodes` to the item of `items` that has the same `first` and `second`, or to a new one. */
@@ -75,21 +74,16 @@ static json_t *furthest_first(json_t *outcomes)
 
 static void add_calls(json_t *report, const json_t *outcome)
 {
-    json_t *calls = json_object_get(report, "calls"), *call, *known;
-    size_t i, j;
+    json_t *calls = json_object_get(report, "calls"), *call;
+    size_t i;
 
     json_array_foreach (json_object_get(outcome, "calls"), i, call) {
         json_t *copy = json_copy(call);
-        bool is_new = true;
         if (json_array_size(calls) == 0)
             json_object_set(report, "libfabric", json_object_get(call, "libfabric"));
         json_object_del(copy, "libfabric");
-        json_array_foreach (calls, j, known)
-            is_new = is_new && !json_equal(known, copy);
-        if (is_new && json_array_size(calls) == MOST_EXPLAINED)
+        if (!outcome_add_call(calls, copy))
             json_object_set_new(report, "complete", json_false());
-        else if (is_new)
-            json_array_append(calls, copy);
         json_decref(copy);
     }
 }
@@ -116,8 +110,7 @@ static void add_outcome(json_t *report, const json_t *state, const char *key, co
     json_array_foreach (json_object_get(outcome, "failures"), i, item)
         merge(json_object_get(report, "failures"), item, "call", "text", nodes);
     json_array_foreach (json_object_get(outcome, "offers"), i, item)
-        if (!json_has_text(json_object_get(report, "offers"), json_string_value(item)))
-            json_array_append(json_object_get(report, "offers"), item);
+        json_append_distinct(json_object_get(report, "offers"), json_incref(item));
 
     /* A rank can crash in a call that the others got past. */
     const uint64_t certainty = MIN(count_in(cause, "certainty"), CERTAINTY_FULL);
@@ -206,8 +199,11 @@ json_t *summary_of(const json_t *state)
 
     while (best > CERTAINTY_SUSPECT && json_array_size(json_array_get(causes, best)) == 0)
         best--;
-    json_object_set(report, best == CERTAINTY_SUSPECT ? "suspects" : "causes",
-                    json_array_get(causes, best));
+    if (best > CERTAINTY_SUSPECT)
+        json_object_set(report, "causes", json_array_get(causes, best));
+    /* The launcher may have cut a call short because a suspect stopped another rank. */
+    if (best <= CERTAINTY_STALLED)
+        json_object_set(report, "suspects", json_array_get(causes, CERTAINTY_SUSPECT));
     json_decref(causes);
     json_decref(keys);
     return report;
