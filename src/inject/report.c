@@ -99,10 +99,15 @@ static void add_plugins(struct report_tree *tree, const struct report_node *open
         if (!opening || step->hypothetical || !opening->found ||
             opening->requester->elf != opener->object->elf)
             continue;
-        json_object_update_new(
-            add_node(tree, json_object_get(opener->json, "plugins"), opening->found, step),
-            json_pack("{so sb}", "name", json_safe_string(basename(step->path)), "loads",
-                      bind_succeeds(step)));
+        /* One that is opened by name, as Intel MPI's libfabric is, comes from either side. */
+        if (!strchr(opening->name, '/'))
+            add_library(tree, &(struct report_node){opener->object, step, opener->json},
+                        opening->name);
+        else
+            json_object_update_new(
+                add_node(tree, json_object_get(opener->json, "plugins"), opening->found, step),
+                json_pack("{so sb}", "name", json_safe_string(basename(step->path)), "loads",
+                          bind_succeeds(step)));
     }
 }
 

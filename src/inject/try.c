@@ -42,6 +42,7 @@ static bool run(struct try_run *state, bool injected, double *seconds)
 
     for (char **word = command->argv; *word; word++)
         list_add(&child.words, *word);
+    activation_add_path(state->dry_run.plan, &child.variables);
     if (injected)
         activation_environment(state->dry_run.plan, state->dry_run.staged, &child.variables);
     /* Both runs load the audit module: before glibc 2.35, any such module slows library calls. */

@@ -121,6 +121,18 @@ test_an_app_is_looked_for_in_it_though_it_is_not_activated() {
     holds out "[.programs[].path] == [\"$PWD/stack/bin/app\"]"
 }
 
+test_its_launcher_and_commands_are_used_though_it_is_not_activated() {
+    toy_env && toy_launcher SIZE
+    mkdir other
+    mv launch stack/bin
+    ln -s /bin/false other/launch
+    PATH=$PWD/other:$PATH apply_env 0 --verify "launch -n 2" host
+    expect 0 weft inject try --compare --env stack host -- app
+    contains out ratio
+    # In a PATH that has its programs, the user's order holds.
+    PATH=$PWD/other:$PWD/stack/bin:$PATH apply_env 1 --verify "launch -n 2" host
+}
+
 test_the_shim_goes_in_front_of_its_own_libfabric() {
     toy_env
     own_tools tools

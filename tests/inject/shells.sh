@@ -37,6 +37,8 @@ test_lmod() {
     local on=". $start; module use \"\$PWD/site files/etc/modulefiles\"; module load weft-inject"
     [ -e $start ] || skip "Lmod is not installed"
     activates_in bash
+    bash -c "$on; module whatis weft-inject" 2>err
+    contains err "libraries of the host"
 }
 
 run_case "$@"

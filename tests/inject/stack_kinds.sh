@@ -133,6 +133,7 @@ test_an_mpi_that_opens_libfabric_by_name_gets_the_hosts() {
     contains out host
     apply 0 host
     finds_nothing
+    comes_from libfabric.so.1 host
     prints ./app host
 }
 

@@ -20,13 +20,15 @@ test_verify_says_what_each_rank_opened_and_kept() {
     expect 0 weft inject check --verify "env PML=mixed ./launch -n 3" "$into"
     contains out "ranks 0 and 2 opened neither libfabric nor UCX"
     contains out "rank 1 opened libfabric: tcp;ofi_rxm"
-    contains err "did not use libfabric.so.1, in ranks 0 and 2"
+    contains err "did not use libfabric, in ranks 0 and 2"
+    contains err "did not use UCX, in ranks 0 and 2"
+    contains err "such as with \`--mca pml cm"
 }
 
 test_a_library_that_is_loaded_but_passed_by_is_a_warning_or_a_failure() {
     toy_transports
     verifies 1 ob1 --require-use host
-    finds error verify "did not use libfabric.so.1"
+    finds error verify "did not use libfabric,"
     opened '{library: null, names: [], ranks: [0, 1, 2]}'
     prints ./app stack stack
 

@@ -148,6 +148,20 @@ void activation_environment(const struct plan *plan, const char *generation, str
     }
 }
 
+void activation_add_path(const struct plan *plan, struct list *variables)
+{
+    const char *path = getenv("PATH");
+
+    if (!plan->request.env || !path)
+        return;
+    const char *own = path_join(plan->request.env, "bin");
+    const struct list folders = list_split(path, ":");
+    FOR_EACH (const char, folder, &folders)
+        if (strcmp(path_resolve(folder), path_resolve(own)) == 0)
+            return;
+    list_add(variables, arena_format("PATH=%s:%s", own, path));
+}
+
 struct list activation_summary(const struct plan *plan)
 {
     const struct list own =
@@ -229,7 +243,9 @@ struct list activation_files(const struct plan *plan)
         add_file(plan, &files, arena_format(ACTIVATION_UNDO "%s", shell->suffix),
                  deactivation_script(shell));
     }
-    add_file(plan, &files, ACTIVATION_MODULEFILE, activation_script(&lua, &variables));
+    add_file(plan, &files, ACTIVATION_MODULEFILE,
+             arena_format("%swhatis('Makes the stack use libraries of the host')\n",
+                          activation_script(&lua, &variables)));
     return files;
 }
 

@@ -28,5 +28,8 @@ bool activation_write(struct plan *plan, const struct activation_file *file, con
 void activation_environment(const struct plan *plan, const char *generation,
                             struct list *variables);
 
+/* Adds a PATH that starts with the environment's programs, unless it is active and has them. */
+void activation_add_path(const struct plan *plan, struct list *variables);
+
 /* The variables' names and the launchers, by which `check` tells that activation is out of date. */
 struct list activation_summary(const struct plan *plan);

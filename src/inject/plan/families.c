@@ -13,6 +13,9 @@
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+static const char mpich_selection[] =
+    "MPIR_CVAR_CH4_NETMOD=ofi or =ucx for MPICH, or I_MPI_FABRICS=ofi for Intel MPI";
+
 static const struct family families[] = {
     {
         .name = "glibc",
@@ -34,6 +37,7 @@ static const struct family families[] = {
         .exports_folder = true,
         .tools = NAMES("ompi_info", "oshmem_info", "ompi-*"),
         .world = "ompi_mpi_comm_world",
+        .selection = "`--mca pml cm --mca mtl ofi` or `--mca pml ucx`",
     },
     {
         .name = "MPICH",
@@ -45,6 +49,7 @@ static const struct family families[] = {
         .wanted = true,
         .tools = NAMES("mpichversion", "mpivars", "impi_info"),
         .world = "0x44000000",
+        .selection = mpich_selection,
     },
     {
         .name = "standard-ABI MPI",
@@ -53,6 +58,7 @@ static const struct family families[] = {
         .variables = NAMES("I_MPI_ROOT"),
         .wanted = true,
         .world = "0x101",
+        .selection = mpich_selection,
     },
     {
         .name = PROBE_LIBFABRIC,

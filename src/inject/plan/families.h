@@ -19,6 +19,7 @@ struct family {
     bool transport;               /* an MPI may load it, and yet not send through it */
     const char *const *tools;     /* its own programs, which need more of it than its ABI */
     const char *world;            /* an MPI's MPI_COMM_WORLD, as a symbol or a number */
+    const char *selection;        /* how a user makes that MPI choose libfabric or UCX */
 };
 
 /* The family of a SONAME, or NULL. */

@@ -61,8 +61,7 @@ bool load_check_all(const struct dry_run *dry_run);
 
 /* ---- usage.c: tells whether a run made use of the injection ---- */
 
-/* The struct choice that the user asked for and that a run passed by, given those that it `used`.
- */
+/* Each struct choice that the user asked for and a run passed by, given those that it `used`. */
 struct list usage_passed_by(const struct plan *plan, const struct list *used);
 
 /* ---- mpi_job.c: checks an injection in a real MPI job, for --verify ---- */

@@ -78,6 +78,7 @@ static bool run(const struct mpi_job *job, const struct family *mpi, const char 
     struct subprocess child = {.timeout_s = job->dry_run->timeout_s};
 
     list_append(&child.words, &job->words);
+    activation_add_path(job->dry_run->plan, &child.variables);
     activation_environment(job->dry_run->plan, generation_of(job->dry_run), &child.variables);
     if (job->dry_run->plan->request.env) {
         list_add(&child.words, "/bin/sh");
@@ -135,8 +136,7 @@ static bool check_activation(const struct mpi_job *job)
 
 static bool check_maps(const struct mpi_job *job)
 {
-    /* A module shares the stack's libraries with its interpreter, so only the host's are certain.
-     */
+    /* A module shares the stack's libraries with its interpreter: only the host's are certain. */
     const struct load_step *start =
         job->runner == job->program ? job->program->after.items[0] : NULL;
 
@@ -162,7 +162,7 @@ static bool passes_by(const struct plan *plan, const struct mpi_rank *rank,
     return list_has(&passed, choice);
 }
 
-static void check_use(const struct mpi_job *job)
+static void check_use(const struct mpi_job *job, const struct family *mpi)
 {
     struct plan *plan = job->dry_run->plan;
 
@@ -173,10 +173,10 @@ static void check_use(const struct mpi_job *job)
                 list_add(&numbers, arena_format("%" PRIu64, rank->number));
         if (numbers.count > 0)
             findings_add(&plan->findings, job->dry_run->require_use ? ERROR : WARNING, "verify",
-                         "Have the launcher choose the plugin that uses it, such as with "
-                         "`--mca pml cm --mca mtl ofi` or `--mca pml ucx`.",
+                         arena_format("Have the MPI choose it, such as with %s.", mpi->selection),
                          "the job of %s did not use %s, in rank%s %s", job->program->path,
-                         choice->name, numbers.count > 1 ? "s" : "", list_summary(&numbers));
+                         choice->family && !choice->named ? choice->family->name : choice->name,
+                         numbers.count > 1 ? "s" : "", list_summary(&numbers));
     }
 }
 
@@ -227,7 +227,7 @@ bool mpi_job_verify(const struct dry_run *dry_run, const char *launcher, json_t 
         json_array_append_new(
             jobs, json_pack("{so sI so}", "program", json_safe_string(program->path), "ranks",
                             (json_int_t)job.ranks.count, "opened", mpi_rank_report(&job.ranks)));
-        check_use(&job);
+        check_use(&job, mpi);
         if (!findings_ok(&dry_run->plan->findings))
             return false;
         /* An environment has one MPI, and may have dozens of programs. */
