@@ -4,11 +4,7 @@
 # RPATH.
 source "$(dirname "${BASH_SOURCE[0]}")/stack.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/conda.sh"
-
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1
-export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
-export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_agent=false
-export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+source "$WEFT_SOURCE/tests/support/launchers.sh"
 
 # real_stack GLIBC NAME SPEC...: sets $prefix, $rpath, and what make_loader does.
 real_stack() {
@@ -48,16 +44,6 @@ int main(int argc, char **argv)
 END
     stack_link gcc -B"$sysroot/usr/lib64" --sysroot="$sysroot" ranks.c -o ranks -lmpi
 }
-
-# isolated COMMAND...: launchers listen on every interface, so they get a network with only
-# loopback.
-isolated() {
-    local as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(--map-root-user)
-    unshare --net "${as_root[@]}" sh -c 'ip link set lo up && exec "$@"' - "$@"
-}
-
-need_isolation() { isolated true || skip "cannot make a network namespace"; }
 
 # runs_job LAUNCHER...: ./ranks runs as one job of two, without the variable that mpirun may set.
 runs_job() {

@@ -2,23 +2,14 @@
 # What the tests of the probe and of the shim's loading share.
 # shellcheck source=tests/support/test.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/test.sh"
+# shellcheck source=tests/support/launchers.sh
+source "$WEFT_SOURCE/tests/support/launchers.sh"
 # shellcheck source=tests/standin/use.sh
 source "$WEFT_SOURCE/tests/standin/use.sh"
 
 export WEFT_SHIM_CACHE=cache
 # A preloaded library of a sanitizer build also lands in programs that are not ours.
 export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS:-}
-
-# isolated COMMAND...: launchers listen on every interface, so they get a host of their own, which
-# has only loopback.
-isolated() {
-    local as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(--map-root-user)
-    unshare --net --uts "${as_root[@]}" sh -c 'hostname localhost && ip link set lo up && exec "$@"' \
-        - "$@"
-}
-
-need_isolation() { isolated true || skip "cannot make a network namespace"; }
 
 # cause_is PATTERN [FILE]: the report of weft why names that first, and nothing else.
 cause_is() {

@@ -32,11 +32,7 @@ int main(int argc, char **argv)
 END
 }
 
-use_open_mpi() {
-    use_mpi why-openmpi openmpi=5
-    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
-    export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-}
+use_open_mpi() { use_mpi why-openmpi openmpi=5; }
 
 use_mpich() { use_mpi why-mpich mpich=5; }
 
@@ -111,6 +107,7 @@ test_open_mpi_is_misconfigured() {
     export OMPI_MCA_pml=cm
     local include=OMPI_MCA_mtl_ofi_provider_include
     fails_for 'Open MPI took none of *opal_common_ofi_provider_include*'
+    fails_for 'Open MPI took none of *' OMPI_MCA_pml=^ob1,ucx
     fails_for 'cxi is unavailable: it is not built into * (FI_PROVIDER=cxi)' FI_PROVIDER=cxi
     fails_for "verbs is unavailable: it finds no device on this host ($include=verbs)" $include=verbs
     fails_for "shm does not offer FI_REMOTE_COMM in caps ($include=shm)" $include=shm
