@@ -66,8 +66,8 @@ typedef enum weft_link_path {
 
 /*
  * The status of a link, as one end sees it. Counters start at set-up, and continue across
- * reconnections. A unit is a grain, or for audio one sample period, whatever the number of
- * channels. Later versions only add members at the end.
+ * reconnections. A unit is a grain, an event entry, or for audio one sample period, whatever the
+ * number of channels. Later versions only add members at the end.
  */
 typedef struct weft_link_status {
     weft_link_state state;
@@ -124,6 +124,24 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
  * writer's paths together. So `lost` counts only what came by none of them.
  */
 mxlStatus weft_target_flow_status(mxlFabricsTarget target, weft_link_status *status, size_t size);
+
+/*
+ * These carry an event flow, for which MXL's Fabrics API has no calls. Both ends must be Weft's.
+ *
+ * The first sends each target all that it lacks of the events committed so far. Call it after each
+ * commit or batch of commits, and make progress as usual. It need not be repeated for a target that
+ * connects or comes back, which is sent what it lacks of the source's ring.
+ *
+ * The second appends what has come to the target's flow, so there is nothing to open or commit. It
+ * gives the flow's new head and the number of entries, or returns MXL_ERR_NOT_READY if none came
+ * within `timeoutMs`, which may be 0. Each lost event leaves an index unused, counts in `lost`, and
+ * is reported to the flow's readers with MXL_ERR_OUT_OF_RANGE_TOO_LATE.
+ *
+ * Both return MXL_ERR_INVALID_STATE for any other kind of flow.
+ */
+mxlStatus weft_initiator_transfer_events(mxlFabricsInitiator initiator);
+mxlStatus weft_target_read_events(mxlFabricsTarget target, uint16_t timeoutMs, uint64_t *headIndex,
+                                  size_t *count);
 
 /*
  * These let an event loop sleep until a target or an initiator has work. Repeat three steps:

@@ -12,10 +12,13 @@ static const char help[] =
     "checksum, and timecode or data. A FLOW is an id, the start of an id, or a label. The exit\n"
     "status is 1 if a grain is malformed, or a checksum or parity bit is wrong.\n"
     "\n"
-    "  -c, --count N          stop after N grains\n"
+    "Of an event flow it shows each entry, from the oldest that the ring has. 'weft play' takes\n"
+    "the JSON back. The exit status is 1 if any event was missed.\n"
+    "\n"
+    "  -c, --count N          stop after N grains or events\n"
     "  -w, --wait             wait for the flow to appear, and show it from its start\n"
-    "      --timeout SECONDS  fail if there is no flow, or no grain, for this long\n"
-    "      --json             print a JSON object for each grain, and for each gap\n"
+    "      --timeout SECONDS  fail if there is no flow, or nothing new, for this long\n"
+    "      --json             print a JSON object for each grain or event, and for each gap\n"
     "\n"
     "Example:\n"
     "  weft dump /dev/shm/studio Data --count 10\n";
@@ -24,6 +27,7 @@ static int dump(const struct found_flow *found, const struct dump_options *optio
 {
     static dump_function *const functions[] = {
         [MXL_DATA_FORMAT_DATA] = dump_ancillary,
+        [MXL_DATA_FORMAT_EVENT] = dump_events,
     };
     const struct flow_info *info = &found->flow.info;
 
@@ -66,7 +70,7 @@ static int run(int argc, char **argv)
 
 const struct command command_dump = {
     .name = "dump",
-    .summary = "show the packets of a data flow",
+    .summary = "show the packets of a data flow, or events",
     .help = help,
     .run = run,
 };

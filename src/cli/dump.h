@@ -4,7 +4,7 @@
 #include "client/lookup.h"
 
 struct dump_options {
-    uint64_t count;      /* grains to show at most */
+    uint64_t count;      /* grains or events to show at most */
     uint64_t timeout_ns; /* fail after so long with nothing to show */
     bool json;
 };
@@ -12,4 +12,4 @@ struct dump_options {
 /* Prints what the flow carries until it ends or a signal comes. Returns the exit status. */
 typedef int dump_function(const struct found_flow *found, const struct dump_options *options);
 
-dump_function dump_ancillary;
+dump_function dump_ancillary, dump_events;

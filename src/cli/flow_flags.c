@@ -21,14 +21,17 @@ bool flow_flags_finish(struct flow_flags *flags)
     struct flow_params *params = &flags->params;
     const bool video = params->width || params->interlace_mode || params->alpha;
 
-    if (video + flags->audio + flags->data > 1)
-        return cli_refuse("a flow is video, audio or data; these flags ask for two of them");
+    if (video + flags->audio + flags->data + flags->events > 1)
+        return cli_refuse(
+            "a flow is video, audio, data or events; these flags ask for two of them");
     if (video)
         params->kind = MXL_DATA_FORMAT_VIDEO;
     if (flags->audio)
         params->kind = MXL_DATA_FORMAT_AUDIO;
     if (flags->data)
         params->kind = MXL_DATA_FORMAT_DATA;
+    if (flags->events)
+        params->kind = MXL_DATA_FORMAT_EVENT;
     params->channels = (uint32_t)flags->channels;
     if (flags->file && (params->kind || params->rate.numerator))
         return cli_refuse("give the format either with --flow or with flags, not both");

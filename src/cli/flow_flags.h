@@ -18,6 +18,7 @@
     {"audio", .given = &(flow).audio},                                                   \
     {"channels", .given = &(flow).audio, .number = &(flow).channels, .max = UINT16_MAX}, \
     {"data", .given = &(flow).data},                                                     \
+    {"events", .given = &(flow).events},                                                 \
     {"batch", .number = &(flow).batch, .max = INT32_MAX},                                \
     {"flow-options", .text = &(flow).options_file}
 /* clang-format on */
@@ -33,6 +34,7 @@
     "      --audio              audio, in stereo\n"                                                \
     "      --channels N         audio, in N channels\n"                                            \
     "      --data               ancillary data\n"                                                  \
+    "      --events             events; --rate is the most a second (default 1000)\n"              \
     "      --rate R             frames, grains or samples per second: 25, 29.97, 30000/1001\n"     \
     "                           (default 50; 25 if interlaced; 48000 for audio)\n"                 \
     "      --batch N            lines or samples per commit (default: a grain, or 10 ms)\n"        \
@@ -41,7 +43,7 @@
 struct flow_flags {
     const char *file, *id, *label, *options_file;
     uint64_t batch, channels;
-    bool audio, data;
+    bool audio, data, events;
     struct flow_params params;
 };
 

@@ -93,6 +93,9 @@ static void print_figures(struct link_report *report, const struct flow_info *in
         print_event(report, "figures", info, status,
                     json_pack("{sf sf so?}", "units_per_s", rate, "mbit_per_s", megabits, "lag_ms",
                               status->transfers ? json_real(lag_ms) : NULL));
+    else if (!idle && flow_has_events(info))
+        cli_note("%s%.1f events/s, %.1f Mbit/s, %" PRIu64 " behind, %" PRIu64 " lost",
+                 report->prefix, rate, megabits, status->lag, status->lost);
     else if (!idle)
         cli_note("%s%.1f %ss/s, %.1f Mbit/s, lag %.1f ms, %" PRIu64 " behind, %" PRIu64
                  " lost, %" PRIu64 " flagged",

@@ -1,4 +1,5 @@
 /* weft ls: lists the flows of a domain. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -37,8 +38,9 @@ static json_t *flow_json(const struct flow_listing *flow)
                          "media_type", info->media_type, "index_rate", "numerator",
                          (json_int_t)info->format.rate.numerator, "denominator",
                          (json_int_t)info->format.rate.denominator, "head",
-                         flow->head ? json_integer((json_int_t)flow->head) : NULL, "lag_ms",
-                         flow->head ? json_real(flow->lag_ms) : NULL));
+                         flow->head ? json_integer((json_int_t)(flow->head - flow_has_events(info)))
+                                    : NULL,
+                         "lag_ms", flow->head ? json_real(flow->lag_ms) : NULL));
     json_object_set_new(entry, "group", json_stringn(info->group_hint, flow_group_length(info)));
     const struct client_kind *kind = client_kind(info->format.kind);
     if (kind->to_json)
@@ -68,7 +70,7 @@ static void print_flow(const struct flow_listing *flow)
 
     if (flow->head && flow->lag_ms > -1e4 && flow->lag_ms < 1e4)
         snprintf(lag, sizeof lag, "%.1f ms", flow->lag_ms);
-    else if (flow->head)
+    else if (flow->head && !isnan(flow->lag_ms))
         snprintf(lag, sizeof lag, "%.0f s", flow->lag_ms / 1000);
     print_row(flow->info.id, readable ? flow_describe(&flow->info, description) : "-",
               flow_state_name(flow->state), lag, readable ? flow->info.label : flow->error);

@@ -11,6 +11,7 @@
 #include "cli/start_time.h"
 #include "client/kind.h"
 #include "playout/container.h"
+#include "playout/event_player.h"
 #include "playout/module.h"
 #include "playout/player.h"
 
@@ -21,11 +22,16 @@ static const char help[] =
     "A clip is anything that FFmpeg reads: each of its video and audio streams becomes a flow,\n"
     "and they stay in sync. The flags for size, rate and channels convert it. Raw v210, f32le\n"
     "or data grains need those flags to say what they are. Without a file, it plays a test\n"
-    "pattern: moving bars, tones or data packets.\n"
+    "pattern: moving bars, tones, data packets or numbered events.\n"
+    "\n"
+    "With --events, each line of the file is an event, as a JSON object. Its keys are \"type\";\n"
+    "\"text\", \"json\" or \"data\" (hex) for the payload; and optionally \"at\", in seconds from "
+    "the\n"
+    "start. The lines of 'weft dump --json' play too.\n"
     "\n"
     "  -g, --group NAME         the group of the flows, as 'weft record --group' takes it\n"
     "  -l, --loop               repeat the file until stopped\n"
-    "  -c, --count N            stop after N frames, grains or samples of the first flow\n"
+    "  -c, --count N            stop after N frames, grains, samples or events of the first flow\n"
     "      --delay SECONDS      wait this long after creating the flows, for readers to start\n"
     "      --at TIME            start at this Unix time, to keep several players in sync\n"
     "      --never-jump         if the input is late, fall behind rather than leave a gap\n"
@@ -38,6 +44,7 @@ static const char help[] =
 struct play_call {
     const char *domain, *file, *group;
     struct flow_flags flags;
+    json_t *definition; /* from --flow, if that can be read; it may be a pipe, so it is read once */
     struct play_options options;
     bool loop, no_key, json;
 };
@@ -152,7 +159,8 @@ static int finish(struct play_flows *set, bool played)
 
 static json_t *define_lone_flow(const struct play_call *call)
 {
-    json_t *definition = flow_flags_definition(&call->flags);
+    json_t *definition =
+        call->definition ? json_incref(call->definition) : flow_flags_definition(&call->flags);
     const struct flow_kind *kind = kind_by_urn(text_of(definition, "format"));
 
     if (definition && definition_supply_id(definition) && call->flags.file)
@@ -181,6 +189,30 @@ static int play_lone_flow(const struct play_call *call, struct media_input *inpu
         set.tracks[0].source = create_source(call, &set.flows[0].info, input, wav);
     const bool played = set.tracks[0].source && play_flows(call, &set);
     free(set.tracks[0].source);
+    return finish(&set, played);
+}
+
+static bool wants_events(const struct play_call *call)
+{
+    return call->flags.events || kind_by_urn(text_of(call->definition, "format")) == &kind_event;
+}
+
+/* Plays JSON lines, or if `input` is NULL a test pattern. */
+static int play_event_flow(struct play_call *call, struct media_input *input)
+{
+    struct play_flows set = {0};
+    struct play_totals totals;
+
+    if (!flow_flags_finish(&call->flags))
+        return CLI_USAGE;
+    if (input && call->loop && !input->is_file)
+        return cli_usage("--loop needs a file");
+    if ((input && input->is_file && !event_lines_check(input)) ||
+        !add_flow(call, &set, define_lone_flow(call)))
+        return finish(&set, false);
+    report_start(call, &set.flows[0].info);
+    const bool played = play_events(&set.flows[0], input, call->loop, &call->options, &totals);
+    report_end(call, &set.flows[0].info, &totals);
     return finish(&set, played);
 }
 
@@ -227,7 +259,8 @@ static bool play_streams(const struct play_call *call, struct play_flows *set,
     return play_flows(call, set);
 }
 
-#define RAW_REMEDY "if it is raw media, give --size, --channels, --data or --flow"
+#define RAW_REMEDY                                                                                 \
+    "if it is raw media, give --size, --channels, --data or --flow; for JSON lines, --events"
 
 /* `input` is NULL for a URL. `container` is what its first bytes say that it is, or NULL. */
 static int play_clip(const struct play_call *call, struct media_input *input, const char *container)
@@ -310,10 +343,20 @@ static int play_file(struct play_call *call, struct media_input *input)
     return play_clip(call, input, NULL);
 }
 
+static int play_input(struct play_call *call, struct media_input *input, bool is_url)
+{
+    if (wants_events(call))
+        return is_url ? cli_usage("events come from a file or a pipe, not from a URL")
+                      : play_event_flow(call, input);
+    if (is_url)
+        return play_clip(call, NULL, NULL);
+    return input ? play_file(call, input) : play_lone_flow(call, NULL, NULL);
+}
+
 static int run(int argc, char **argv)
 {
     struct play_call call = {.options = {.count = UINT64_MAX, .stopping = cli_stopping}};
-    struct media_input input;
+    struct media_input input = {.fd = -1};
 
     if (parse(argc, argv, &call) != CLI_OK || (!call.file && !flow_flags_finish(&call.flags)))
         return CLI_USAGE;
@@ -322,11 +365,9 @@ static int run(int argc, char **argv)
         return cli_fail("%s", weft_last_error());
     cli_catch_signals();
     signal(SIGPIPE, SIG_IGN);
-    if (!call.file)
-        return play_lone_flow(&call, NULL, NULL);
-    if (is_url)
-        return play_clip(&call, NULL, NULL);
-    const int status = play_file(&call, &input);
+    call.definition = call.flags.file ? flow_flags_definition(&call.flags) : NULL;
+    const int status = play_input(&call, input.fd >= 0 ? &input : NULL, is_url);
+    json_decref(call.definition);
     input_close(&input);
     return status;
 }

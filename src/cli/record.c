@@ -238,7 +238,7 @@ static bool can_hold(const char *format, const struct flow_info *info)
         client_kind(info->format.kind)->fits_wav &&
         info->format.rate.numerator % info->format.rate.denominator == 0;
 
-    return format == formats[FORMAT_RAW] || is_whole_rate_sound ||
+    return (format == formats[FORMAT_RAW] && !flow_has_events(info)) || is_whole_rate_sound ||
            (is_container(format) && info->format.kind == MXL_DATA_FORMAT_VIDEO);
 }
 
@@ -271,8 +271,9 @@ static bool choose_flows(const struct record_call *call, struct found_flows *fou
             add_track(set, flow);
             continue;
         }
-        weft_error_set("flow %s is %s, which %s cannot hold", info->id,
-                       flow_describe(info, description), format);
+        weft_error_set("flow %s is %s, which %s cannot hold%s", info->id,
+                       flow_describe(info, description), format,
+                       flow_has_events(info) ? "; 'weft dump --json' records it" : "");
         if (flow->is_named)
             return false;
         cli_note("%s: leaving it out", weft_last_error());

@@ -1,5 +1,6 @@
 #include "client/flow.h"
 
+#include <math.h>
 #include <mxl/time.h>
 #include <stdlib.h>
 #include <weft/flow.h>
@@ -93,11 +94,20 @@ void flow_close(struct read_flow *flow)
     flow->reader = NULL;
 }
 
+mxlStatus flow_runtime(const struct read_flow *flow, mxlFlowRuntimeInfo *runtime)
+{
+    const mxlStatus status = mxlFlowReaderGetRuntimeInfo(flow->reader, runtime);
+
+    if (status == MXL_STATUS_OK && flow_has_events(&flow->info))
+        runtime->headIndex++;
+    return status;
+}
+
 uint64_t flow_head(const struct read_flow *flow)
 {
     mxlFlowRuntimeInfo runtime = {0};
 
-    mxlFlowReaderGetRuntimeInfo(flow->reader, &runtime);
+    flow_runtime(flow, &runtime);
     return runtime.headIndex;
 }
 
@@ -105,5 +115,7 @@ double flow_lag_ms(const struct flow_info *info, uint64_t index)
 {
     const uint64_t now = mxlGetTime(), then = mxlIndexToTimestamp(&info->format.rate, index);
 
+    if (flow_has_events(info))
+        return NAN;
     return (now >= then ? (double)(now - then) : -(double)(then - now)) / (double)NS_PER_MS;
 }

@@ -37,10 +37,13 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id);
 void flow_release(struct written_flow *flow);
 void flow_close(struct read_flow *flow);
 
-/* The newest index, or 0 before the first commit. */
+/* The head is 0 before the first commit. So for events it is just past the newest, as for samples.
+ */
+mxlStatus flow_runtime(const struct read_flow *flow, mxlFlowRuntimeInfo *runtime);
 uint64_t flow_head(const struct read_flow *flow);
 
-/* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. */
+/* How long ago the time of `index` was, in milliseconds; negative if it is yet to come. NAN for
+ * events. */
 double flow_lag_ms(const struct flow_info *info, uint64_t index);
 
 /* Opens an open flow once more, without reading its definition, which may be half written. */

@@ -13,6 +13,7 @@ const struct client_kind *client_kind(mxlDataFormat id)
         [MXL_DATA_FORMAT_VIDEO] = &client_video,
         [MXL_DATA_FORMAT_AUDIO] = &client_audio,
         [MXL_DATA_FORMAT_DATA] = &client_data,
+        [MXL_DATA_FORMAT_EVENT] = &client_event,
     };
 
     return (size_t)id < COUNT_OF(kinds) ? kinds[id] : NULL;

@@ -49,13 +49,19 @@ static inline size_t flow_group_length(const struct flow_info *info)
     return strcspn(info->group_hint, ":");
 }
 
-/* "video", "audio" or "data" */
+/* An event flow's indices count commits. They are not times, and it may be quiet for any while. */
+static inline bool flow_has_events(const struct flow_info *info)
+{
+    return info->format.kind == MXL_DATA_FORMAT_EVENT;
+}
+
+/* "video", "audio", "data" or "event" */
 static inline const char *flow_kind_name(const struct flow_info *info)
 {
     return kind_by_id(info->format.kind)->name;
 }
 
-/* "frame", "grain" or "sample" */
+/* "frame", "grain", "sample" or "event" */
 static inline const char *flow_unit_name(const struct flow_info *info)
 {
     return kind_by_id(info->format.kind)->unit;

@@ -7,8 +7,9 @@
 static const struct follower_ops *const storages[] = {
     [STORAGE_DISCRETE] = &follower_grains,
     [STORAGE_CONTINUOUS] = &follower_samples,
+    [STORAGE_EVENTS] = &follower_events,
 };
-_Static_assert(COUNT_OF(storages) + 1 == STORAGE_COUNT, "each storage has its operations");
+_Static_assert(COUNT_OF(storages) == STORAGE_COUNT, "each storage has its operations");
 
 /*
  * Looks at the head. Returns true if the flow has stepped back since the last look: what was newest

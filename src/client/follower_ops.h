@@ -1,4 +1,4 @@
-/* The part of a follower that depends on how the flow is stored: as grains or as samples. */
+/* The part of a follower that depends on how the flow is stored: grains, samples or events. */
 #pragma once
 
 #include "client/follower.h"
@@ -25,4 +25,4 @@ struct follower_ops {
     bool (*head_is_complete)(const struct follower *follower);
 };
 
-extern const struct follower_ops follower_grains, follower_samples;
+extern const struct follower_ops follower_grains, follower_samples, follower_events;

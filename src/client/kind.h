@@ -28,7 +28,7 @@ struct client_kind {
     bool may_lack_write_time; /* the MXL SDK's writers never set lastWriteTime */
 };
 
-extern const struct client_kind client_video, client_audio, client_data;
+extern const struct client_kind client_video, client_audio, client_data, client_event;
 
 /* Returns NULL if there is no such kind. The kind of an open flow always exists. */
 const struct client_kind *client_kind(mxlDataFormat id);

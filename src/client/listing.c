@@ -5,6 +5,7 @@
 #include <mxl/time.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <weft/flow.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -36,6 +37,17 @@ static bool is_recent(uint64_t time, const struct flow_info *info)
     return MAX(now, time) - MIN(now, time) <= LIVE_WITHIN_NS + flow_two_commits_ns(info);
 }
 
+/* An event carries its own time. */
+static double lag_of_head(const struct read_flow *flow, uint64_t head)
+{
+    mxlEventInfo event;
+
+    if (!flow_has_events(&flow->info) || head == 0 ||
+        weft_flow_read_event(flow->reader, head - 1, 0, &event, NULL) != MXL_STATUS_OK)
+        return flow_lag_ms(&flow->info, head);
+    return (double)((__int128)mxlGetTime() - event.timestamp) / (double)NS_PER_MS;
+}
+
 /* Returns false if the flow has gone. */
 static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing *listing)
 {
@@ -45,7 +57,8 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
 
     mxlStatus status = flow_open(&flow, domain, id);
     if (status == MXL_STATUS_OK)
-        status = mxlFlowReaderGetRuntimeInfo(flow.reader, &runtime);
+        status = flow_runtime(&flow, &runtime);
+    const double lag_ms = status == MXL_STATUS_OK ? lag_of_head(&flow, runtime.headIndex) : 0;
     flow_close(&flow);
     if (status != MXL_STATUS_OK) {
         *listing = (struct flow_listing){.state = FLOW_UNREADABLE};
@@ -59,7 +72,7 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
         .info = flow.info,
         .state = has_writer ? FLOW_IDLE : FLOW_ABANDONED,
         .head = runtime.headIndex,
-        .lag_ms = flow_lag_ms(&flow.info, runtime.headIndex),
+        .lag_ms = lag_ms,
     };
     if (has_writer && listing->head != 0 && is_recent(runtime.lastWriteTime, &flow.info))
         listing->state = FLOW_LIVE;

@@ -7,6 +7,13 @@
 #include "base/error.h"
 #include "link/wire.h"
 
+const char *storage_units(enum flow_storage storage)
+{
+    static const char *const units[STORAGE_COUNT] = {"grains", "samples", "events"};
+
+    return units[storage];
+}
+
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape)
 {
     return (uint64_t)MIN(shape->span * index_period_ns(shape), 86400.0 * NS_PER_S);

@@ -27,6 +27,9 @@ static inline double index_period_ns(const struct weft_ring_shape *shape)
     return 1e9 * (double)shape->format.rate.denominator / (double)shape->format.rate.numerator;
 }
 
+/* "grains", "samples" or "events" */
+const char *storage_units(enum flow_storage storage);
+
 /* How long the grains or samples last that the ring keeps for its readers. */
 uint64_t ring_duration_ns(const struct weft_ring_shape *shape);
 

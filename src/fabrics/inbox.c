@@ -10,7 +10,10 @@ static LIST_HEAD(, inbox) reservations;
 
 bool inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *status)
 {
-    *inbox = (struct inbox){.ring = ring, .shape = weft_ring_shape(ring), .status = status};
+    *inbox = (struct inbox){.ring = ring,
+                            .shape = weft_ring_shape(ring),
+                            .status = status,
+                            .events.deadline = UINT64_MAX};
     return weft_ring_prepare_filling(ring);
 }
 

@@ -21,6 +21,12 @@ struct inbox {
     weft_link_status *status;
     bool has_newest;
     uint64_t newest; /* grain, or just past the newest sample */
+
+    struct {
+        struct weft_slot_key expected; /* what this link should bring next */
+        uint64_t unreported;           /* entries that no read has returned yet */
+        uint64_t deadline;             /* for settling the ring again */
+    } events;
 };
 
 /* Returns false, with a last error, if memory is short. */

@@ -388,7 +388,8 @@ mxlStatus mxlFabricsInitiatorTransferGrain(mxlFabricsInitiator initiator, uint64
     const uint16_t end =
         endSlice == MXL_GRAIN_VALID_SLICES_ALL ? shape->format.total_slices : endSlice;
     if (shape->storage != STORAGE_DISCRETE)
-        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has samples, not grains");
+        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has %s, not grains",
+                    storage_units(shape->storage));
     if (startSlice > end || end > shape->format.total_slices)
         return FAIL(MXL_ERR_INVALID_ARG, "[%u, %u) is no range of a grain's %u slices", startSlice,
                     end, shape->format.total_slices);
@@ -405,10 +406,23 @@ mxlStatus mxlFabricsInitiatorTransferSamples(mxlFabricsInitiator initiator, uint
 
     const struct weft_ring_shape *shape = initiator->shape;
     if (shape->storage != STORAGE_CONTINUOUS)
-        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has grains, not samples");
+        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has %s, not samples",
+                    storage_units(shape->storage));
     if (count == 0 || count > shape->span)
         return FAIL(MXL_ERR_INVALID_ARG, "a transfer has 1 to %u samples, not %zu", shape->span,
                     count);
     return transfer_to_all(initiator,
                            &(struct transfer){.index = headIndex, .count = (uint32_t)count});
+}
+
+mxlStatus weft_initiator_transfer_events(mxlFabricsInitiator initiator)
+{
+    const mxlStatus status = member_check(initiator, "initiator", true);
+    if (status != MXL_STATUS_OK)
+        return status;
+
+    if (initiator->shape->storage != STORAGE_EVENTS)
+        return FAIL(MXL_ERR_INVALID_STATE, "the initiator's flow has %s, not events",
+                    storage_units(initiator->shape->storage));
+    return transfer_to_all(initiator, &(struct transfer){0});
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "flow/event_ring.h"
 
 bool outbox_init(struct outbox *outbox, struct weft_ring *ring, weft_link_status *status)
 {
@@ -182,10 +183,20 @@ static bool clip(const struct outbox *outbox, struct transfer *transfer)
     return transfer->start < transfer->end;
 }
 
+void outbox_push_events(struct outbox *outbox)
+{
+    outbox->latest = outbox->source_head = weft_ring_event_range(outbox->ring).end;
+    outbox->count = !outbox->status->standby && outbox->next_event < outbox->latest;
+}
+
 void outbox_push(struct outbox *outbox, const struct transfer *transfer)
 {
     struct transfer queued = *transfer;
 
+    if (outbox->shape->storage == STORAGE_EVENTS) {
+        outbox_push_events(outbox);
+        return;
+    }
     queued.source = weft_ring_position(outbox->ring);
     look(outbox, &queued);
     note_run(outbox, &queued);
@@ -223,6 +234,9 @@ void outbox_lost(struct outbox *outbox)
 
 void outbox_lose_all(struct outbox *outbox)
 {
+    /* Events stay in the ring for the next link. */
+    if (outbox->shape->storage == STORAGE_EVENTS)
+        outbox->count = 0;
     while (outbox->count > 0)
         outbox_lost(outbox);
 }

@@ -54,6 +54,9 @@ struct outbox {
         bool is_good;    /* `latest` was */
     } run;
     struct weft_slot_key taken_over; /* the target has these indices already, from another source */
+
+    /* Events wait in the ring, from here to `latest`. `count` is 1 while any do. */
+    uint64_t next_event;
 };
 
 /* What comes next of a block of samples. */
@@ -84,6 +87,9 @@ void outbox_stand_by(struct outbox *outbox);
 void outbox_resume(struct outbox *outbox, struct weft_slot_key newest);
 
 void outbox_set_share(struct outbox *outbox, struct share share, uint64_t from);
+
+/* Notes that the target is to have all the events that the source has committed so far. */
+void outbox_push_events(struct outbox *outbox);
 
 /* Whether the source has moved on since the latest push, and left that a third of a ring behind. */
 bool outbox_is_outrun(const struct outbox *outbox);

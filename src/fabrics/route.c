@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "fabrics/weft/events.h"
 
 static void connected(struct target_route *route, weft_link_path path,
                       const struct link_params *params)
@@ -168,6 +169,7 @@ static void update_status(struct target_route *route)
 
 void route_step(struct target_route *route, uint64_t now, bool sweep)
 {
+    event_sender_tick(&route->sender, now);
     if (route->circuit) {
         route_lane_pump(route);
         report_load(&route->report, mux_load(route->lane.out->mux));
@@ -193,11 +195,14 @@ void route_step(struct target_route *route, uint64_t now, bool sweep)
 
 uint64_t route_deadline(struct target_route *route, uint64_t now)
 {
+    const uint64_t own =
+        MIN(health_deadline(&route->health), event_sender_deadline(&route->sender));
+
     if (route->circuit)
-        return health_deadline(&route->health);
+        return own;
 
     const uint64_t link = route->dialer ? dialer_deadline(route->dialer, now, awaits_reply(route))
                                         : sdk_sender_deadline(route->sdk, now);
 
-    return MIN(link, health_deadline(&route->health));
+    return MIN(link, own);
 }

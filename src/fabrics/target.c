@@ -382,20 +382,20 @@ static uint64_t next_deadline(mxlFabricsTarget target, uint64_t now)
     const uint64_t listener = listener_deadline(target->listener, now);
     const uint64_t passive = ofi_passive_deadline(&target->endpoints.passive, now);
     const uint64_t sdk = sdk_receiver_deadline(target->sdk, now);
-    return MIN(listener, MIN(passive, sdk));
+    return MIN(MIN(listener, target->inbox.events.deadline), MIN(passive, sdk));
 }
 
 /* `count` is NULL for a grain. */
-static mxlStatus read_arrival(mxlFabricsTarget target, uint16_t timeout_ms, uint64_t *index,
-                              size_t *count)
+static mxlStatus read_arrival(mxlFabricsTarget target, enum flow_storage storage,
+                              uint16_t timeout_ms, uint64_t *index, size_t *count)
 {
     const mxlStatus status = member_check(target, "target", index);
     if (status != MXL_STATUS_OK)
         return status;
 
-    if (target->inbox.shape->storage != (count ? STORAGE_CONTINUOUS : STORAGE_DISCRETE))
-        return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s",
-                    count ? "grains, not samples" : "samples, not grains");
+    if (target->inbox.shape->storage != storage)
+        return FAIL(MXL_ERR_INVALID_STATE, "the target's flow has %s, not %s",
+                    storage_units(target->inbox.shape->storage), storage_units(storage));
 
     struct arrival arrival;
     uint64_t now = clock_now_ns();
@@ -414,24 +414,30 @@ static mxlStatus read_arrival(mxlFabricsTarget target, uint16_t timeout_ms, uint
 
 mxlStatus mxlFabricsTargetReadGrain(mxlFabricsTarget target, uint16_t timeoutMs, uint64_t *index)
 {
-    return read_arrival(target, timeoutMs, index, NULL);
+    return read_arrival(target, STORAGE_DISCRETE, timeoutMs, index, NULL);
 }
 
 mxlStatus mxlFabricsTargetReadGrainNonBlocking(mxlFabricsTarget target, uint64_t *index)
 {
-    return read_arrival(target, 0, index, NULL);
+    return read_arrival(target, STORAGE_DISCRETE, 0, index, NULL);
 }
 
 mxlStatus mxlFabricsTargetReadSamples(mxlFabricsTarget target, uint16_t timeoutMs,
                                       uint64_t *headIndex, size_t *count)
 {
-    return read_arrival(target, timeoutMs, count ? headIndex : NULL, count);
+    return read_arrival(target, STORAGE_CONTINUOUS, timeoutMs, count ? headIndex : NULL, count);
 }
 
 mxlStatus mxlFabricsTargetReadSamplesNonBlocking(mxlFabricsTarget target, uint64_t *headIndex,
                                                  size_t *count)
 {
     return mxlFabricsTargetReadSamples(target, 0, headIndex, count);
+}
+
+mxlStatus weft_target_read_events(mxlFabricsTarget target, uint16_t timeoutMs, uint64_t *headIndex,
+                                  size_t *count)
+{
+    return read_arrival(target, STORAGE_EVENTS, timeoutMs, count ? headIndex : NULL, count);
 }
 
 mxlStatus weft_target_prepare_wait(mxlFabricsTarget target, int *fd, int *timeout_ms)

@@ -1,7 +1,7 @@
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
 
 add_library(mxl SHARED
-  continuous.c create.c discrete.c domain.c epoch.c event_file.c events.c
+  continuous.c create.c discrete.c domain.c epoch.c event_file.c event_merge.c events.c
   file.c folder.c gaps.c grains.c group.c
   instance.c options.c ranges.c reader.c ring.c samples.c set.c slot.c status.c time.c wait.c watcher.c
   writer.c writer_lock.c damage.c prompt.c)

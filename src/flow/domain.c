@@ -11,6 +11,7 @@
 #include <weft/flow.h>
 
 #include "base/log.h"
+#include "flow/event_ring.h"
 #include "flow/folder.h"
 #include "flow/instance.h"
 #include "flow/layout.h"
@@ -38,6 +39,27 @@ static mxlStatus fail_to_open(mxlInstance instance, const char *flow_id, const c
                                                : status_of_errno("open", folder);
 }
 
+/* Closes `lock`, which is the folder's `data`. */
+static bool is_written(const char *folder, int lock)
+{
+    const bool shows_writer = folder_shows_writer(lock);
+    const int guard = shows_writer ? -1 : folder_lock(folder);
+    const bool has_writer = shows_writer || folder_has_writer(lock);
+
+    folder_unlock(lock);
+    folder_unlock(guard);
+    return has_writer;
+}
+
+bool weft_ring_has_writer(const struct weft_ring *ring)
+{
+    char folder[PATH_MAX];
+    const int lock =
+        folder_open_data(folder_of_flow(folder, weft_ring_domain(ring), weft_ring_shape(ring)->id));
+
+    return lock >= 0 && is_written(folder, lock);
+}
+
 mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActive)
 {
     char folder[PATH_MAX];
@@ -52,11 +74,7 @@ mxlStatus mxlIsFlowActive(mxlInstance instance, const char *flowId, bool *isActi
     const int lock = folder_open_data(folder_of_flow(folder, instance->domain, id));
     if (lock < 0)
         return fail_to_open(instance, flowId, folder);
-    const bool shows_writer = folder_shows_writer(lock);
-    const int guard = shows_writer ? -1 : folder_lock(folder);
-    *isActive = shows_writer || folder_has_writer(lock);
-    folder_unlock(lock);
-    folder_unlock(guard);
+    *isActive = is_written(folder, lock);
     return MXL_STATUS_OK;
 }
 

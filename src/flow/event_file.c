@@ -142,6 +142,7 @@ static mxlStatus map(struct weft_ring *ring, struct flow_file *file, const char 
 
 static void unmap(struct weft_ring *ring)
 {
+    event_merge_free(&ring->events.merge);
     if (ring->events.file)
         munmap(ring->events.file, files(&ring->shape).size);
 }

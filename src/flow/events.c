@@ -1,6 +1,5 @@
 /* Copies events into and out of their slots. */
 #include "flow/events.h"
-#include "flow/damage.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <mxl/time.h>
 
 #include "base/error.h"
+#include "flow/damage.h"
 
 static uint64_t tag_of_entry(uint64_t index)
 {
@@ -71,6 +71,19 @@ mxlStatus events_read(const struct weft_ring *ring, uint64_t index, struct weft_
                          : (struct weft_slot_key){ring->events.file_epoch, index};
     event->committed_at = is_ours ? origin.committed_at : 0;
     return MXL_STATUS_OK;
+}
+
+struct weft_event_range weft_ring_event_range(const struct weft_ring *ring)
+{
+    const uint64_t end = events_end(ring);
+
+    return (struct weft_event_range){end - MIN(end, ring->shape.span), end};
+}
+
+bool weft_ring_read_event(const struct weft_ring *ring, uint64_t index, struct weft_event *event,
+                          uint8_t *payload)
+{
+    return events_read(ring, index, event, payload) == MXL_STATUS_OK;
 }
 
 struct event_request {

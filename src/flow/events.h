@@ -34,9 +34,7 @@ static inline uint64_t events_end(const struct weft_ring *ring)
 /* The oldest index that the ring has a slot for. */
 static inline uint64_t events_oldest(const struct weft_ring *ring)
 {
-    const uint64_t end = events_end(ring);
-
-    return end - MIN(end, ring->shape.span);
+    return weft_ring_event_range(ring).first;
 }
 
 /* The first index from `index` on that is not known to be overwritten or a gap. */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/guard.h"
+#include "flow/event_merge.h"
 #include "flow/file.h"
 #include "flow/ranges.h"
 #include "flow/slot.h"
@@ -21,6 +22,7 @@ struct ring_observer {
 struct event_ring {
     struct layout_events *file;
     uint64_t file_epoch; /* for the entries of a writer on the MXL SDK, which records none */
+    struct event_merge merge;
 };
 
 struct weft_ring {

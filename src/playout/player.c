@@ -13,9 +13,6 @@
 #include "client/pacer.h"
 #include "playout/timebase.h"
 
-/* The time that readers get to find a new flow, and to read its last media before its removal. */
-#define READER_GRACE_NS (100 * NS_PER_MS)
-
 /* A player that is later than this skips indices, instead of trying to catch up. */
 #define JUMP_AFTER_NS NS_PER_S
 

@@ -4,6 +4,9 @@
 #include "client/flow.h"
 #include "playout/source.h"
 
+/* The time that readers get to find a new flow, and to read its last media before its removal. */
+#define READER_GRACE_NS (100 * NS_PER_MS)
+
 struct play_options {
     uint64_t count;    /* units to play at most */
     uint64_t start_ns; /* TAI time of the first unit; 0 for as soon as it has been read */

@@ -217,10 +217,17 @@ static mxlStatus transfer_samples(mxlFabricsInitiator initiator, const struct fl
     return mxlFabricsInitiatorTransferSamples(initiator, range->index + range->count, range->count);
 }
 
+static mxlStatus transfer_events(mxlFabricsInitiator initiator, const struct flow_range *range)
+{
+    (void)range;
+    return weft_initiator_transfer_events(initiator);
+}
+
 static mxlStatus (*const transfer[STORAGE_COUNT])(mxlFabricsInitiator,
                                                   const struct flow_range *) = {
     [STORAGE_DISCRETE] = transfer_grain,
     [STORAGE_CONTINUOUS] = transfer_samples,
+    [STORAGE_EVENTS] = transfer_events,
 };
 
 static bool forward_ranges(struct forwarder *forwarder, uint64_t wait_ns)
@@ -276,6 +283,17 @@ static enum forward_result make_progress(struct forwarder *forwarder, unsigned t
     return status == MXL_STATUS_OK || forwarder->link_is_busy ? FORWARD_GOING : FORWARD_REFUSED;
 }
 
+/* Events wait in the ring for a link that is down, so they are lost only when the flow goes. */
+static void lose_kept_events(struct forwarder *forwarder)
+{
+    for (size_t i = 0; flow_has_events(&forwarder->info) && i < forwarder->target_count; i++) {
+        const weft_link_status status = forwarder_status(forwarder, i);
+        if (status.state != WEFT_LINK_CONNECTED && status.state != WEFT_LINK_STALLED &&
+            !status.standby)
+            forwarder->targets[i].past.lost += status.lag;
+    }
+}
+
 static enum forward_result drain(struct forwarder *forwarder, unsigned timeout_ms)
 {
     const bool gives_up = clock_now_ns() >= forwarder->deadline;
@@ -292,6 +310,7 @@ static enum forward_result drain(struct forwarder *forwarder, unsigned timeout_m
             forwarder->targets[i].past.lost += status.lag;
     }
     if (gives_up || !pending) {
+        lose_kept_events(forwarder);
         drop_source(forwarder);
         return FORWARD_ENDED;
     }

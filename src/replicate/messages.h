@@ -76,6 +76,7 @@ struct subscription_request {
     const char *name;                   /* of the puller */
     const char *domain_id;              /* of its own domain, or "" */
     bool calls;                         /* it makes the connections of its lanes */
+    bool takes_events;                  /* false from release 0.1.0 */
     const char *domain;                 /* its path on the server, or "" for the only one */
     uint64_t revision;                  /* of the last listing that the puller saw, or 0 */
     double skew_ms;                     /* how far the server's clock is ahead, or NAN */

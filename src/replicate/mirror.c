@@ -90,9 +90,15 @@ static mxlStatus take_samples(const struct mirror *mirror, uint16_t timeout_ms)
     return status == MXL_STATUS_OK ? mxlFlowWriterCommitSamples(writer) : status;
 }
 
+static mxlStatus take_events(const struct mirror *mirror, uint16_t timeout_ms)
+{
+    return weft_target_read_events(mirror->target, timeout_ms, &(uint64_t){0}, &(size_t){0});
+}
+
 static mxlStatus (*const take[STORAGE_COUNT])(const struct mirror *, uint16_t) = {
     [STORAGE_DISCRETE] = take_grain,
     [STORAGE_CONTINUOUS] = take_samples,
+    [STORAGE_EVENTS] = take_events,
 };
 
 static int take_arrivals(const struct mirror *mirror, uint16_t timeout_ms)

@@ -131,6 +131,7 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
     *request = (struct subscription_request){.name = puller->local.hop.name,
                                              .domain_id = puller->local.hop.id,
                                              .calls = puller->upstream.lanes.port != 0,
+                                             .takes_events = true,
                                              .domain = puller->remote_domain,
                                              .revision = puller->revision,
                                              .skew_ms = puller->skew.ms};

@@ -114,7 +114,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
         give_up(served);
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
-    mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime);
+    flow_runtime(&served->flow, &runtime);
     served->head = runtime.headIndex;
     served->written = runtime.lastWriteTime;
     served->appeared_at = is_new ? clock_now_ns() : 0;
@@ -164,7 +164,7 @@ enum served_flow_change served_flow_update(struct served_flow *served, const str
     if (!served->flow.reader)
         return SERVED_FLOW_SAME;
     if ((checks_writer && weft_flow_reader_check(served->flow.reader) != MXL_STATUS_OK) ||
-        mxlFlowReaderGetRuntimeInfo(served->flow.reader, &runtime) != MXL_STATUS_OK) {
+        flow_runtime(&served->flow, &runtime) != MXL_STATUS_OK) {
         give_up(served);
         return SERVED_FLOW_DAMAGED;
     }

@@ -150,6 +150,19 @@ static void describe(const struct catalog *catalog, const struct subscription_re
     }
 }
 
+/* A puller that knows no event flows would report each as failed, and keep trying. */
+static void hide_event_flows(const struct catalog *catalog, struct summary_list *listing)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct served_flow *served = sorted_map_find(&catalog->flows, listing->items[i].id);
+        if (!served || !flow_has_events(&served->flow.info))
+            listing->items[kept++] = listing->items[i];
+    }
+    listing->count = kept;
+}
+
 bool subscription_make_reply(const struct subscription *subscription,
                              const struct subscription_request *request,
                              struct subscription_reply *reply)
@@ -160,6 +173,8 @@ bool subscription_make_reply(const struct subscription *subscription,
         !LIST_RESERVE(reply->descriptions, request->describe.count) ||
         !LIST_RESERVE(reply->errors, subscription->feeds.count))
         return FAIL(false, "no memory for the answer");
+    if (!request->takes_events)
+        hide_event_flows(catalog, &reply->flows);
     describe(catalog, request, reply);
     for (size_t i = 0; i < subscription->feeds.count; i++) {
         const struct feed *feed = subscription->feeds.items[i];

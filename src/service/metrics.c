@@ -42,6 +42,7 @@ static double grains(struct metric_subject subject)
     static const char *const members[STORAGE_COUNT] = {
         [STORAGE_DISCRETE] = "units",
         [STORAGE_CONTINUOUS] = "transfers",
+        [STORAGE_EVENTS] = "units",
     };
     char urn[64];
 

@@ -196,6 +196,17 @@ static struct http_reply get_thumbnail(void *context, const struct http_request 
     return reply.data ? reply : reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
 }
 
+static struct http_reply get_events(void *context, const struct http_request *request)
+{
+    struct shown_flow flow;
+
+    if (!find_flow(&((struct service *)context)->parts, request, &flow) || !flow.domain)
+        return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
+    json_t *events = preview_events(flow.domain, flow.id);
+    return events ? reply_json(json_pack("{so}", "events", events))
+                  : reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
+}
+
 const struct http_route service_routes[] = {
     {"GET", "/", page_html, true},
     {"GET", "/page.css", page_css, true},
@@ -207,6 +218,7 @@ const struct http_route service_routes[] = {
     {"GET", "/v1/flows", get_flows, false},
     {"GET", "/v1/meters/", get_meters, false},
     {"GET", "/v1/thumbnails/", get_thumbnail, false},
+    {"GET", "/v1/events/", get_events, false},
     {"POST", "/v1/subscriptions/", post_subscription, false},
     {"DELETE", "/v1/subscriptions/", delete_subscription, false},
     {0},

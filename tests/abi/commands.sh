@@ -35,6 +35,9 @@ test_play_record_and_ls() {
     start data weft play d --data
     reports dump dump d Data --count 1 --json
     stop data
+    start events weft play d --events
+    reports dump dump d Events --count 1 --json
+    stop events
     mkdir "d/$data_id.mxl-flow"
     noise 100 >"d/$data_id.mxl-flow/data"
     reports ls ls d --json

@@ -33,6 +33,10 @@ status_passes() { weft status "${url[pull]}" --json >out 2>err; }
 
 has_thumbnail() { note_answer serve GET "/v1/thumbnails/$id" --fail; }
 
+has_events() {
+    get serve "/v1/events/$event_id" | grep -q '"entry"' && note_answer serve GET "/v1/events/$event_id"
+}
+
 # Empty target info names no address, so the link is hindered and nothing is dialled.
 subscribe() {
     get serve /v1/flows | jq --arg id "$id" '{describe: [$id],
@@ -61,8 +65,10 @@ test_routes_fields_and_metrics() {
     done
     eventually has_thumbnail
     eventually subscribe
+    start events weft play a --id "$event_id" --events
+    eventually has_events
     note_answer serve DELETE "$subscription"
-    stop pull serve video audio
+    stop pull serve video audio events
 
     sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/service/*.c >offered
     contains offered 'GET /v1/status'

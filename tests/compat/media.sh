@@ -120,4 +120,18 @@ test_the_release_cannot_receive_where_encryption_is_asked_for() { refuse_the_cle
 test_the_release_serves() { replicate "$old" "$new"; }
 test_the_release_pulls() { replicate "$new" "$old"; }
 
+test_the_release_pulls_from_a_server_that_has_event_flows() {
+    make_domain a && make_domain b
+    start events "$new" play a --events --id "$event_id"
+    start video "$new" play a --id "$id" "${small[@]}"
+    start serve "$new" serve a --listen 127.0.0.1:0
+    eventually is serve "$event_id" live
+    start pull "$old" pull "${url[serve]}" b --listen 127.0.0.1:0
+    eventually is pull "$id" live
+    holds status.json '.flows | length == 1'
+    eventually "$old" status "${url[pull]}"
+    stop pull serve
+    lacks pull.log "$event_id"
+}
+
 run_case "$@"

@@ -15,6 +15,7 @@ weft_c_tests(forgetting LIBRARIES weft_fabrics_fixture uuid)
 weft_c_tests(version1 LIBRARIES weft_fabrics_fixture weft_link)
 weft_c_tests(protocol LIBRARIES weft_fabrics_fixture weft_protocol weft_link)
 weft_c_tests(uncommitted LIBRARIES weft_fabrics_fixture LABELS fabric)
+weft_c_tests(events LIBRARIES weft_fabrics_fixture weft_test_flows LABELS fabric)
 weft_c_tests(late LIBRARIES weft_fabrics_fixture LABELS fabric)
 weft_c_tests(shortage LIBRARIES weft_fabrics_fixture LABELS fabric)
 
@@ -26,3 +27,6 @@ weft_c_tests(simulation
           ${route_sources}
   LIBRARIES weft_fabrics_content weft_protocol weft_link)
 set_source_files_properties(sim/media.c PROPERTIES COMPILE_OPTIONS -O3)
+
+weft_c_tests(event_simulation SOURCES script.c LIBRARIES weft_protocol weft_test_flows)
+target_compile_definitions(test-fabrics-event_simulation PRIVATE SCRIPT_MESSAGE_MAX=8192)

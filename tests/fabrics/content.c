@@ -21,8 +21,8 @@ mxlFlowWriter content_writer(mxlInstance instance, const struct format *format,
                              mxlFlowConfigInfo *config)
 {
     static const char *const types[] = {"video/v210", "video/v210a", "video/smpte291",
-                                        "audio/float32"};
-    static const char *const formats[] = {"video", "video", "data", "audio"};
+                                        "audio/float32", ""};
+    static const char *const formats[] = {"video", "video", "data", "audio", "event"};
     char definition[640];
     mxlFlowWriter writer;
 

@@ -15,6 +15,7 @@ enum kind {
     V210A,
     DATA,
     AUDIO,
+    EVENTS,
 };
 
 /* Members left at 0 give 96x20 at 50 Hz, or two channels, with the usual history of 200 ms. */

@@ -8,8 +8,12 @@
 #include "flow/ring.h"
 #include "link/link.h"
 
+/* A test that needs longer messages defines this, and compiles script.c for itself. */
+#ifndef SCRIPT_MESSAGE_MAX
+#define SCRIPT_MESSAGE_MAX 1024
+#endif
+
 enum {
-    SCRIPT_MESSAGE_MAX = 1024,
     SCRIPT_DEPTH = 16,
 };
 

@@ -56,5 +56,24 @@ test_the_page_shows_flows_truly() {
     close_browser
 }
 
+test_the_page_shows_the_latest_events() {
+    need curl
+    open_browser 1000 500
+    make_domain a 1
+    mkfifo lines
+    exec 3<>lines
+    start play weft play a lines --events --label Cues
+    serve serve a
+    visit "${url[serve]}"
+    sees "one('.caption').innerText == 'No events'"
+    printf '%s\n' '{"type": "x-acme:tally", "text": "<img src=x id=markup>"}' \
+        '{"type": "100", "data": "00ff"}' >&3
+    sees "all('.events li').map((li) => li.textContent).join('|') ==
+        '1 100 00ff|0 x-acme:tally <img src=x id=markup>' && one('.caption').innerText == ''"
+    screenshot events
+    page "mishaps.length == 0 && !one('#markup')" || fail "the page had an error"
+    close_browser
+}
+
 isolate "$@"
 run_case "$@"

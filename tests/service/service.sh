@@ -6,6 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../cli/media.sh"
 
 sound_id=${id/7a1c/8b2d}
 data_id=${id/7a1c/9c3e}
+event_id=${id/7a1c/1e4f}
 declare -A pid url
 
 # add_host NAME N: a host at 192.0.2.N, on a bridge whose own address is 192.0.2.1.

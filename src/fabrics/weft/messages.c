@@ -1,6 +1,7 @@
 /* Turns messages and replies into bytes and back. */
 #include "fabrics/weft/messages.h"
 
+#include "fabrics/weft/events.h"
 #include "link/wire.h"
 
 void message_encode(const struct message *message, uint8_t bytes[MEDIA_HEADER_SIZE])
@@ -73,6 +74,9 @@ bool reply_decode(const uint8_t *bytes, size_t size, struct reply *reply)
 
 size_t message_size_for(const struct weft_ring_shape *shape)
 {
+    if (shape->storage == STORAGE_EVENTS)
+        return EVENTS_MESSAGE_SIZE;
+
     /*
      * A message holds 2,048 samples of each channel, as the usual block lasts 1 to 20 ms; or a
      * grain, up to 128 KiB, as video needs messages only where remote writes do not work.

@@ -19,6 +19,7 @@ enum message_type {
     MESSAGE_WRITTEN = 3, /* slices have been written into the claimed slot */
     MESSAGE_SLICES = 4,  /* slices, or some of their bytes, follow */
     MESSAGE_SAMPLES = 5, /* samples follow */
+    MESSAGE_EVENTS = 6,  /* `count` events follow, from the one that `index` numbers in its epoch */
 
     /* While the link stands by. */
     MESSAGE_STOPPED = 16,   /* all its media has been sent, and its writes have landed */

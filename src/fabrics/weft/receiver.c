@@ -1,6 +1,7 @@
 #include "fabrics/weft/receiver.h"
 
 #include "base/error.h"
+#include "fabrics/weft/events.h"
 #include "fabrics/weft/messages.h"
 
 static enum receiver_result fault(const char *what)
@@ -48,6 +49,12 @@ static void ask_for_media(struct receiver *receiver)
 {
     struct inbox *inbox = receiver->inbox;
 
+    if (inbox->shape->storage == STORAGE_EVENTS) {
+        const struct reply state = event_receiver_ask(receiver);
+        send_reply(receiver, &state);
+        receiver->peer = PEER_SENDING;
+        return;
+    }
     /* Other paths may have taken the flow anywhere. */
     if (receiver->selector && !receiver->merger)
         inbox_resume(inbox, weft_ring_front(inbox->ring));
@@ -346,6 +353,16 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
     return landed && !more ? RECEIVER_ARRIVAL : RECEIVER_EMPTY;
 }
 
+/* ---- Events ---- */
+
+static enum receiver_result take_events(struct receiver *receiver, const struct message *message,
+                                        const uint8_t *payload, size_t size)
+{
+    const char *wrong = event_receiver_take(receiver, message, payload, size);
+
+    return wrong ? fault(wrong) : RECEIVER_ARRIVAL;
+}
+
 /* ---- Messages ---- */
 
 static enum receiver_result take_rewind(struct receiver *receiver, const struct message *message)
@@ -368,6 +385,8 @@ static enum receiver_result take(struct receiver *receiver, const struct message
     if (message->index > INDEX_LIMIT)
         return fault("an index past the limit");
     receiver->source_head = message->source_head;
+    if (storage == STORAGE_EVENTS && message->type < MESSAGE_STOPPED)
+        return take_events(receiver, message, payload, size);
     /* Nothing may come between the parts of a transfer. */
     if (message->type != MESSAGE_SLICES)
         receiver->part_offset = 0;
@@ -423,12 +442,30 @@ static enum receiver_result next_transfer(struct receiver *receiver, struct arri
     return RECEIVER_ARRIVAL;
 }
 
+/* A message may bring only what the ring has, and a hole may be given up on with no message. */
+static enum receiver_result next_events(struct receiver *receiver, struct arrival *arrival)
+{
+    enum receiver_result result = RECEIVER_ARRIVAL;
+    uint64_t shown = 0;
+
+    while (result == RECEIVER_ARRIVAL && shown == 0) {
+        result = next_transfer(receiver, arrival);
+        shown = event_receiver_settle(receiver);
+    }
+    *arrival = (struct arrival){weft_ring_head(receiver->inbox->ring), (uint32_t)shown};
+    if (receiver->inbox->status->transfers > 0)
+        receiver->inbox->status->last_index = arrival->index;
+    return result == RECEIVER_EMPTY && shown > 0 ? RECEIVER_ARRIVAL : result;
+}
+
 enum receiver_result receiver_next(struct receiver *receiver, struct arrival *arrival)
 {
     struct merger *merger = receiver->merger;
     enum receiver_result result = RECEIVER_ARRIVAL;
 
     obey_selector(receiver);
+    if (receiver->inbox->shape->storage == STORAGE_EVENTS)
+        return next_events(receiver, arrival);
     if (!merger)
         result = next_transfer(receiver, arrival);
     while (merger && result == RECEIVER_ARRIVAL && !merger_next(merger, arrival))

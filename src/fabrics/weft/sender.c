@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "fabrics/weft/events.h"
 #include "fabrics/weft/messages.h"
 
 /* Audio may be committed every millisecond, which is more often than a target needs to hear. */
@@ -77,9 +78,10 @@ bool sender_hear(struct sender *sender, const uint8_t *bytes, size_t size)
         return FAIL(false, "the target sent a malformed reply");
 
     if (reply.type == REPLY_STATE)
-        return take_state(sender, &reply);
+        return outbox->shape->storage == STORAGE_EVENTS ? event_sender_resume(sender, &reply)
+                                                        : take_state(sender, &reply);
     if (reply.type == REPLY_STANDBY) {
-        sender->ready = sender->owes_stop = true;
+        sender->ready = sender->owes_stop = sender->is_path = true;
         outbox_stand_by(outbox);
     } else if (reply.type == REPLY_SHARE) {
         outbox_set_share(outbox, (struct share){(uint16_t)reply.span, reply.reach}, reply.index);
@@ -444,11 +446,18 @@ static bool stand_by(struct sender *sender)
     return true;
 }
 
+static bool step(struct sender *sender)
+{
+    if (sender->outbox->shape->storage == STORAGE_EVENTS)
+        return event_sender_step(sender);
+    return finish_oldest(sender) || feed(sender);
+}
+
 bool sender_pump(struct sender *sender)
 {
     bool moved = false;
 
-    while (sender->ready && (finish_oldest(sender) || feed(sender) || stand_by(sender)))
+    while (sender->ready && (step(sender) || stand_by(sender)))
         moved = true;
     return moved;
 }

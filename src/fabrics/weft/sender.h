@@ -34,6 +34,10 @@ struct sender {
     /* While it stands by. */
     bool owes_stop;
     struct weft_slot_key announced; /* by the last heartbeat */
+
+    /* A path of events. */
+    bool is_path, owes_heartbeat;
+    uint64_t heartbeat_at;
 };
 
 void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out *link,

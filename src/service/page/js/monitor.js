@@ -1,6 +1,7 @@
 // Fetches and shows the picture, meters and history of the flows that are on screen.
 import { request } from "./api.js";
 import { setText } from "./dom.js";
+import { showEvents } from "./events.js";
 import { drawMeters } from "./meters.js";
 import { hasMedia } from "./states.js";
 
@@ -27,7 +28,9 @@ function showCaption(monitor) {
   setText(monitor.querySelector(".caption"),
     cause === "concealing" ? "Concealed"
       : kind === "video" ? isStill && (image.hidden ? "No picture" : "Last picture")
-        : kind === "audio" ? isStill && "No levels" : media_type || "No picture");
+        : kind === "audio" ? isStill && "No levels"
+          : kind === "event" ? !monitor.querySelector(".events li") && "No events"
+            : media_type || "No picture");
 }
 
 export function watch(monitor, flow) {
@@ -67,6 +70,7 @@ async function fetchMedia(monitor, { id, domain, role, kind, state }) {
   drawChart(card.querySelector(".lost"), meters.history.lost);
   drawMeters(monitor, meters);
 
+  showEvents(monitor, kind === "event" && await (await request(`v1/events/${which}`)).json());
   if (kind !== "video") image.hidden = true;
   if (kind !== "video" || (!hasMedia(state) && !image.hidden)) return;
   const picture = await (await request(`v1/thumbnails/${which}`)).blob();
