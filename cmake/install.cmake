@@ -114,6 +114,8 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man1 TYPE MAN COMPONENT tools OPTION
 install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man3 TYPE MAN COMPONENT development)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft COMPONENT tools)
 install(FILES packaging/relay.json DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft COMPONENT tools)
+install(FILES packaging/monitoring/alerts.yml packaging/monitoring/dashboard.json
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/monitoring COMPONENT tools)
 
 install(FILES packaging/completion/weft.bash RENAME weft
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT tools)

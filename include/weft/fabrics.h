@@ -67,7 +67,8 @@ typedef enum weft_link_path {
 /*
  * The status of a link, as one end sees it. Counters start at set-up, and continue across
  * reconnections. A unit is a grain, an event entry, or for audio one sample period, whatever the
- * number of channels. Later versions only add members at the end.
+ * number of channels. A target whose flow already has grains or samples also counts as lost what
+ * lies between those and its first arrival. Later versions only add members at the end.
  */
 typedef struct weft_link_status {
     weft_link_state state;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -14,13 +15,16 @@ static const char help[] =
     "Usage: weft status [URL] [OPTION]...\n"
     "\n"
     "Prints the flows of 'weft serve', or of 'weft pull --listen', with their links and each\n"
-    "peer's clock skew. URL is http://127.0.0.1:7460 by default. It exits with 1 unless every\n"
-    "server answers and lists all its flows, and each flow and link is live or has an idle "
-    "source.\n"
+    "peer's clock skew. URL is http://127.0.0.1:7460 by default. It exits with 1 if a server does\n"
+    "not answer or cannot list all its flows, or if a flow or link is in one of the last four\n"
+    "states. Both ends keep trying in those.\n"
     "\n"
-    "  live         media arrived lately\n"
+    "  live         media arrived lately, whole and in time\n"
     "  source idle  all is ready, and the source has nothing to send\n"
-    "  connecting   the server or the link is not up; it keeps trying, as for the next two\n"
+    "  standby      a link to a backup source\n"
+    "  ended        the writer ended cleanly in the last five minutes\n"
+    "  degraded     media is lost, late or made up, or a path is down; a remedy follows\n"
+    "  connecting   the server or the link is not up\n"
     "  refused      a wrong token, a loop, a clash, or no provider in common\n"
     "  failed       anything else, such as a full domain\n"
     "\n"
@@ -88,11 +92,12 @@ static bool is_healthy(const json_t *object)
 
 static void print_state(const json_t *object, int width)
 {
-    const bool is_idle = strcmp(text_of(object, "state"), "source idle") == 0;
+    const char *state = text_of(object, "state");
+    const bool is_active = strcmp(state, "live") == 0 || strcmp(state, "connected") == 0;
     const bool colours = isatty(STDOUT_FILENO) && !getenv("NO_COLOR");
 
     if (colours)
-        printf("\033[%dm", is_idle ? 33 : is_healthy(object) ? 32 : 31);
+        printf("\033[%dm", !is_healthy(object) ? 31 : is_active ? 32 : 33);
     printf("%-*s%s", width, show(object, "state").text, colours ? "\033[m" : "");
 }
 
@@ -138,7 +143,13 @@ static void print_peers(const json_t *status)
     }
 }
 
-static void print_link(const json_t *link)
+static void print_remedy(const json_t *object)
+{
+    if (*text_of(object, "remedy"))
+        printf("    remedy: %s\n", show(object, "remedy").text);
+}
+
+static void print_link(const json_t *link, const json_t *flow)
 {
     const bool is_outward = strcmp(text_of(link, "direction"), "initiator") == 0;
 
@@ -148,6 +159,49 @@ static void print_link(const json_t *link)
     printf(", %" PRIu64 " lost, ", count_in(link, "lost"));
     print_state(link, 0);
     print_reason(link);
+    if (strcmp(text_of(link, "remedy"), text_of(flow, "remedy")) != 0)
+        print_remedy(link);
+}
+
+/* Whether one of a flow's links gives the same reason, which is then printed only there. */
+static bool has_reason_of_link(const json_t *flow)
+{
+    const json_t *link;
+    size_t i;
+
+    json_array_foreach (json_object_get(flow, "links"), i, link)
+        if (*text_of(link, "reason") && strstr(text_of(flow, "reason"), text_of(link, "reason")) &&
+            strcmp(text_of(flow, "cause"), text_of(link, "cause")) == 0)
+            return true;
+    return false;
+}
+
+static void print_end_time(const json_t *flow)
+{
+    const time_t ended_at = (time_t)count_in(flow, "ended_at");
+    struct tm local;
+    char text[16];
+
+    if (ended_at && localtime_r(&ended_at, &local) && strftime(text, sizeof text, "%T", &local))
+        printf("  at %s", text);
+}
+
+/* Such as "3 flows: 2 live, 1 degraded". */
+static void print_summary(const json_t *flows)
+{
+    const char *separator = ":";
+
+    printf("%zu flow%s", json_array_size(flows), json_array_size(flows) == 1 ? "" : "s");
+    for (enum oper_state state = STATE_LIVE; state < STATE_CONNECTED; state++) {
+        size_t count = 0;
+        for (size_t i = 0; i < json_array_size(flows); i++)
+            count += state_by_name(text_of(json_array_get(flows, i), "state")) == state;
+        if (count == 0)
+            continue;
+        printf("%s %zu %s", separator, count, state_name(state));
+        separator = ",";
+    }
+    putchar('\n');
 }
 
 static int widest(const json_t *flows, const char *key, int least)
@@ -165,6 +219,7 @@ static void print_flows(const json_t *flows)
     const json_t *flow, *link;
     size_t i, j;
 
+    print_summary(flows);
     printf("\n%-36s  %-*s  %-*s  %-*s  RATE AND LAG\n", "FLOW", label_width, "LABEL", format_width,
            "FORMAT", STATE_WIDTH, "STATE");
     json_array_foreach (flows, i, flow) {
@@ -172,15 +227,17 @@ static void print_flows(const json_t *flows)
         print_cell(show(flow, "label").text, label_width);
         print_cell(show(flow, "format").text, format_width);
         print_state(flow, STATE_WIDTH);
-        if (strcmp(text_of(flow, "state"), "live") == 0) {
+        if (state_has_media(state_by_name(text_of(flow, "state")))) {
             print_measure(flow, "rate", "  ", "/s");
             print_measure(flow, "lag_ms", "  ", " ms");
-        } else if (strcmp(text_of(flow, "role"), "mirror") != 0) {
-            printf("  %s", show(flow, "reason").text);
         }
+        print_end_time(flow);
+        if (*text_of(flow, "reason") && !has_reason_of_link(flow))
+            printf("  %s", show(flow, "reason").text);
         putchar('\n');
         json_array_foreach (json_object_get(flow, "links"), j, link)
-            print_link(link);
+            print_link(link, flow);
+        print_remedy(flow);
     }
 }
 

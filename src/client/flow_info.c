@@ -30,6 +30,10 @@ bool flow_info_read(struct flow_info *info, mxlInstance domain, const mxlFlowCon
     const struct client_kind *kind = client_kind(info->format.kind);
     if (!kind)
         return FAIL(false, "flow %s is of unknown kind %u", info->id, info->format.kind);
+    if (format_storage(&info->format) == STORAGE_DISCRETE)
+        info->span = config->discrete.grainCount;
+    else if (format_storage(&info->format) == STORAGE_CONTINUOUS)
+        info->span = config->continuous.bufferLength / 2;
     json_t *definition = definition_stored(domain, info->id);
     if (!definition)
         return FAIL_IN(false, "flow %s", info->id);
@@ -61,6 +65,11 @@ double flow_byte_rate(const struct flow_info *info)
 uint64_t flow_two_commits_ns(const struct flow_info *info)
 {
     return mxlIndexToTimestamp(&info->format.rate, 2 * (uint64_t)info->batch_units);
+}
+
+uint64_t flow_history_ns(const struct flow_info *info)
+{
+    return mxlIndexToTimestamp(&info->format.rate, info->span);
 }
 
 bool flow_check_grain(const struct flow_info *info, uint32_t grain_size, uint16_t total_slices)

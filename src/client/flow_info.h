@@ -15,6 +15,7 @@ struct flow_info {
     struct flow_format format;
     uint32_t batch;       /* the slices or samples that the writer intends to commit at once */
     uint32_t batch_units; /* the units that one batch spans: 1 grain, or `batch` samples */
+    uint32_t span;        /* the grains or samples that its ring keeps; 0 if it has neither */
     bool file_lacks_key;  /* set by the caller: a file of v210a holds only the fill */
 };
 
@@ -39,6 +40,9 @@ double flow_byte_rate(const struct flow_info *info);
 
 /* The duration of two grains, or of two batches of samples. */
 uint64_t flow_two_commits_ns(const struct flow_info *info);
+
+/* How far back its ring reaches. */
+uint64_t flow_history_ns(const struct flow_info *info);
 
 /* Whether a grain has a size that the flow's definition allows. Sets the last error if not. */
 bool flow_check_grain(const struct flow_info *info, uint32_t grain_size, uint16_t total_slices);

@@ -14,6 +14,8 @@ bool inbox_init(struct inbox *inbox, struct weft_ring *ring, weft_link_status *s
                             .shape = weft_ring_shape(ring),
                             .status = status,
                             .events.deadline = UINT64_MAX};
+    if (inbox->shape->storage != STORAGE_EVENTS)
+        inbox->newest = weft_ring_head(ring);
     return weft_ring_prepare_filling(ring);
 }
 
@@ -54,12 +56,14 @@ void inbox_rewind(struct inbox *inbox, struct weft_slot_key key)
 {
     weft_ring_rewind(inbox->ring, key);
     inbox->has_newest = false;
+    inbox->newest = 0;
     inbox->status->new_runs++;
 }
 
 static void reach(struct inbox *inbox, uint64_t expected, uint64_t start, uint64_t end)
 {
-    if (inbox->has_newest && start > expected)
+    /* Until something lands, `newest` is where an earlier target of the flow stopped, or 0. */
+    if ((inbox->has_newest || inbox->newest != 0) && start > expected)
         inbox->status->lost += start - expected;
     if (!inbox->has_newest || end > inbox->newest)
         inbox->newest = end;

@@ -47,6 +47,7 @@ void catalog_close(struct catalog *catalog)
 {
     while (catalog->flows.count > 0)
         drop_flow(catalog, catalog->flows.items[catalog->flows.count - 1]);
+    ended_flows_free(&catalog->ended);
     task_stop(&catalog->queues.task);
     domain_close(&catalog->domain, !catalog->has_scanned);
     free(catalog);
@@ -120,9 +121,14 @@ static void scan(struct catalog *catalog, const struct control_loop *loop)
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (!scan_entry(catalog, folder, entry->d_name))
             snprintf(trouble, sizeof trouble, "only %d of its flows are on offer", LIMIT_FLOWS);
-    for (size_t i = catalog->flows.count; i-- > 0;)
-        if (!((struct served_flow *)catalog->flows.items[i])->is_there)
-            drop_flow(catalog, catalog->flows.items[i]);
+    for (size_t i = catalog->flows.count; i-- > 0;) {
+        struct served_flow *served = catalog->flows.items[i];
+        if (!served->is_there && folder)
+            ended_flows_add(&catalog->ended, served, loop);
+        if (!served->is_there)
+            drop_flow(catalog, served);
+    }
+    ended_flows_expire(&catalog->ended, &catalog->flows, loop->now);
 
     note_trouble(catalog, loop, folder ? trouble : "its folder has gone");
     if (*trouble)
@@ -163,6 +169,8 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
     catalog_refresh(catalog, loop);
     if (loop->is_tick)
         reread_definitions(catalog);
+    if (loop->is_tick && ended_flows_expire(&catalog->ended, &catalog->flows, loop->now))
+        catalog->revision++;
 
     const size_t count = catalog->flows.count;
     const size_t first = count ? catalog->next_check % count : 0;
@@ -174,7 +182,8 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
 
         const enum served_flow_change change =
             served_flow_update(served, &catalog->domain, loop, checks_writer);
-        const bool skips = count > FLOWS_CHECKED_EACH_TICK && served->status.state != STATE_LIVE;
+        const bool skips =
+            count > FLOWS_CHECKED_EACH_TICK && !state_has_media(served->status.state);
         served->skip_until = skips ? loop->now + IDLE_CHECK_NS : 0;
         if (change != SERVED_FLOW_SAME)
             served->revision = ++catalog->revision;
@@ -190,18 +199,20 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
 
 bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
 {
-    if (!LIST_RESERVE(*listing, catalog->flows.count))
+    if (!LIST_RESERVE(*listing, catalog->flows.count + catalog->ended.count))
         return FAIL(false, "no memory to list the flows");
     for (listing->count = 0; listing->count < catalog->flows.count; listing->count++) {
         const struct served_flow *served = catalog->flows.items[listing->count];
         struct flow_summary *summary = &listing->items[listing->count];
         *summary = (struct flow_summary){.generation = served->generation,
                                          .rewrites = served->rewrites,
-                                         .label = served->flow.info.label,
+                                         .label = served->label,
                                          .group = served->group,
                                          .state = served->status.state,
-                                         .reason = served->status.reason};
+                                         .reason = served->status.reason,
+                                         .cause = served->status.cause};
         memcpy(summary->id, served->id, FLOW_ID_SIZE);
     }
+    ended_flows_list(&catalog->ended, listing);
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "replicate/ended_flows.h"
 #include "replicate/queues.h"
 #include "replicate/served_flow.h"
 #include "replicate/sorted_map.h"
@@ -15,6 +16,7 @@ struct catalog {
     struct queues queues;
 
     struct sorted_map flows; /* of struct served_flow */
+    struct sorted_map ended; /* of struct ended_flow */
     uint64_t revision;       /* starts at random, and grows with each change to the listing */
     size_t next_check;       /* the position of the flow whose writer is checked next */
     size_t next_reread;      /* and of the flow whose definition is read next */

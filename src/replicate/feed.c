@@ -129,25 +129,25 @@ static void update_stopped(struct feed *feed, struct catalog *catalog,
                            const struct served_flow *served, struct control_loop *loop)
 {
     if (!served || !served->flow.reader || served->generation != feed->generation) {
-        feed->has_error = false;
+        feed->error = NULL;
         oper_status_set(&feed->status, STATE_CONNECTING, "the flow has gone or changed");
         return;
     }
     if (loop->now < feed->retry_at)
         return;
-    feed->has_error = false;
+    feed->error = NULL;
     oper_status_set(&feed->status, STATE_CONNECTING, "the link is not up yet");
     if (!loop_has_time(loop) || start(feed, catalog, served, loop))
         return;
     oper_status_set(&feed->status, STATE_FAILED, "the server cannot send it: %s",
                     weft_last_error());
     stop(feed);
-    feed->has_error = true;
+    feed->error = &feed->status;
     feed->retry_at = loop->now + RETRY_NS;
 }
 
 static void update_running(struct feed *feed, struct served_flow *served,
-                           const struct control_loop *loop)
+                           const struct control_loop *loop, const struct oper_status *silence)
 {
     const uint64_t revision = served ? served->revision : 0;
     struct link_sample sample;
@@ -166,25 +166,30 @@ static void update_running(struct feed *feed, struct served_flow *served,
         return;
     served->lost += sample.status.lost - MIN(feed->lost, sample.status.lost);
     feed->lost = sample.status.lost;
-    oper_status_of_link(&feed->status, &sample, &served->flow.info, &served->status, NULL,
-                        loop->now);
-    feed->has_error = sample.status.state != WEFT_LINK_CONNECTED && *sample.status.reason;
+
+    const struct oper_status *complaint =
+        feed->complaint.state == STATE_DEGRADED ? &feed->complaint : NULL;
+    feed->monitor.is_sender = true;
+    link_monitor_assess(&feed->monitor, &feed->status, &sample, &served->flow.info, &served->status,
+                        silence ? silence : complaint, loop->now);
+    feed->error = !link_is_up(&sample) && *sample.status.reason
+                      ? &feed->monitor.finding
+                      : link_monitor_complaint(&feed->monitor, loop->now);
 }
 
 void feed_update(struct feed *feed, struct catalog *catalog, struct control_loop *loop,
-                 const char *peer)
+                 const char *peer, const struct oper_status *silence)
 {
     if (loop->now < feed->skip_until && feed->skip_revision == catalog->revision)
         return;
 
     struct served_flow *served = sorted_map_find(&catalog->flows, feed->id);
     if (task_is_running(&feed->task))
-        update_running(feed, served, loop);
+        update_running(feed, served, loop, silence);
     if (!task_is_running(&feed->task))
         update_stopped(feed, catalog, served, loop);
     if (served)
-        state_log_flow(&feed->state_log, loop, feed->id, served->flow.info.label, "to", peer,
-                       &feed->status);
+        state_log_flow(&feed->state_log, loop, feed->id, served->label, "to", peer, &feed->status);
     feed->skip_until =
         served && state_log_is_idle(&feed->state_log) ? loop->now + IDLE_CHECK_NS : 0;
     feed->skip_revision = catalog->revision;

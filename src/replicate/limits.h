@@ -8,6 +8,7 @@ enum {
     LIMIT_FLOWS = 2048,          /* in one domain */
     LIMIT_DEFINITION = 64 << 10, /* bytes of a flow definition */
     LIMIT_HOPS = 16,             /* domains that a flow may pass through */
+    LIMIT_ENDED = 256,           /* flows of one domain that are shown as ended */
     LIMIT_SUBSCRIPTIONS = 256,
     LIMIT_FEEDS = 8192, /* over all subscriptions */
     LIMIT_LANES = 8,    /* of one subscription */
@@ -32,6 +33,12 @@ enum {
 
 /* A server keeps the links of a silent puller for this long. */
 #define LEASE_NS (15 * NS_PER_S)
+
+/* A server shows a puller as silent after this long. */
+#define SILENT_AFTER_NS NS_PER_S
+
+/* A flow whose writer has ended is shown for this long. */
+#define ENDED_STAYS_NS (300 * NS_PER_S)
 
 /* A flow, mirror or link that could not be set up is tried again after this long. */
 #define RETRY_NS NS_PER_S

@@ -33,13 +33,15 @@
 /* Makes an empty list with room for `most` items. It is false if there is no memory. */
 #define LIST_RESERVE(list, most) (((list).items = calloc((most) + 1, sizeof *(list).items)) != NULL)
 
-/* What a puller needs to choose a flow. */
+/* What a puller needs to choose a flow. One that has ended is listed with a generation of 0. */
 struct flow_summary {
     char id[FLOW_ID_SIZE];
     uint64_t generation, rewrites;
     const char *label, *group;
     enum oper_state state;
     const char *reason;
+    enum oper_cause cause;
+    uint64_t ended_at;
 };
 
 /* All the flows of a domain, in the order of their ids. */
@@ -65,11 +67,18 @@ struct link_request {
     bool is_on_lane;     /* the target is a lane, which other flows may share */
 };
 
-/* Why the server cannot send a flow, where the puller could not see that from its own end. */
+/* What one end finds wrong with a flow's link, which the other may not see from its own. */
 struct remote_error {
     const char *id;
     enum oper_state state;
     const char *reason;
+    enum oper_cause cause;
+    const char *remedy; /* NULL is "" */
+};
+
+struct remote_errors {
+    struct remote_error *items;
+    size_t count;
 };
 
 struct subscription_request {
@@ -82,6 +91,7 @@ struct subscription_request {
     double skew_ms;                     /* how far the server's clock is ahead, or NAN */
     LIST_OF(const char *) describe;     /* flow ids */
     LIST_OF(struct link_request) links; /* all that are wanted; left out if they are unchanged */
+    struct remote_errors errors;        /* the links that the puller finds degraded */
 };
 
 struct subscription_reply {
@@ -93,11 +103,22 @@ struct subscription_reply {
     bool has_lanes;            /* false from release 0.1.0, which needs a target for each flow */
     struct summary_list flows; /* left out if the request had this revision */
     LIST_OF(struct flow_description) descriptions;
-    LIST_OF(struct remote_error) errors;
+    struct remote_errors errors;
 };
 
 void summary_list_sort(struct summary_list *listing);
 const struct flow_summary *summary_list_find(const struct summary_list *listing, const char *id);
+
+/* Whether the flow is listed, and has not ended. */
+bool summary_list_offers(const struct summary_list *listing, const char *id);
+
+/* Appends `status` to a list that has room, unless it is NULL. The list borrows it, and `id`. */
+void remote_errors_add(struct remote_errors *errors, const char *id,
+                       const struct oper_status *status);
+
+/* Each copies the status out of a part of a message. */
+void flow_summary_status(const struct flow_summary *summary, struct oper_status *status);
+void remote_error_status(const struct remote_error *error, struct oper_status *status);
 
 /* Each frees what the message owns, and takes a zeroed or half-built message too. */
 void flow_description_free(struct flow_description *description);

@@ -324,7 +324,7 @@ void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
         return;
     /* Checking the source first avoids claiming, even briefly, a flow of another puller. */
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (id_read(id, entry->d_name) && !summary_list_find(listing, id) &&
+        if (id_read(id, entry->d_name) && !summary_list_offers(listing, id) &&
             is_from(local, id, source))
             mirror_domain_remove_unclaimed(local, id, source);
     closedir(folder);

@@ -1,15 +1,19 @@
 #include "replicate/oper_status.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "client/flow.h"
 
 /* How long a state must last to be logged. */
 #define LASTING_NS (500 * NS_PER_MS)
+
+/* Long enough to tell a slow link from loss, and shorter than the time that loss is shown for. */
+#define CAUSE_SETTLES_NS (2500 * NS_PER_MS)
+
+/* A link that loses media every few seconds gets one line, and not two for each loss. */
+#define RECOVERED_NS (10 * NS_PER_S)
 
 static const char *const names[] = {
     [STATE_NONE] = "",
@@ -30,13 +34,18 @@ static const struct {
     [CAUSE_NONE] = {"", ""},
     [CAUSE_LOSS] = {"loss", "if it goes on, check the network and the load on both hosts, or give "
                             "the source's domain a longer history"},
-    [CAUSE_SLOW_LINK] = {"slow_link", "pull fewer flows over this link, or use a faster one"},
+    [CAUSE_SLOW_LINK] =
+        {"slow_link",
+         "pull fewer flows over this link or use a faster one, and check the load on both hosts"},
     [CAUSE_LONG_LINK] = {"long_link", "give the source's domain a longer history"},
     [CAUSE_PATH_DOWN] = {"path_down", "mend that path before another fails"},
     [CAUSE_CONCEALING] = {"concealing", "restore the source, or the link to it"},
-    [CAUSE_LAG] = {"lag", "check that both hosts' clocks follow PTP or NTP, and have the same TAI "
-                          "offset"},
-    [CAUSE_INVALID_SOURCE] = {"invalid_source", "check the input of the flow's writer"},
+    [CAUSE_LAG] = {"lag",
+                   "check that both hosts' clocks follow PTP or NTP, and that the writer keeps up"},
+    [CAUSE_INVALID_SOURCE] =
+        {"invalid_source",
+         "check the input of the flow's writer, or if the source is a mirror, its puller"},
+    [CAUSE_LINK_DOWN] = {"link_down", "check that puller, and the network to it"},
 };
 
 const char *state_name(enum oper_state state)
@@ -47,6 +56,14 @@ const char *state_name(enum oper_state state)
 const char *cause_name(enum oper_cause cause)
 {
     return causes[cause].name;
+}
+
+enum oper_cause cause_by_name(const char *name)
+{
+    for (enum oper_cause cause = CAUSE_NONE; cause < CAUSE_COUNT; cause++)
+        if (strcmp(causes[cause].name, name) == 0)
+            return cause;
+    return CAUSE_NONE;
 }
 
 bool state_is_fault(enum oper_state state)
@@ -112,6 +129,20 @@ void oper_status_concealing(struct oper_status *status, const struct oper_status
     oper_status_degrade(status, CAUSE_CONCEALING, "concealing an outage: %s", outage->reason);
 }
 
+void oper_status_add_link(struct oper_status *status, const char *peer,
+                          const struct oper_status *link)
+{
+    if (state_is_fault(status->state) || !state_is_fault(link->state))
+        return;
+    if (link->state != STATE_DEGRADED) {
+        oper_status_degrade(status, CAUSE_LINK_DOWN, "the link to %s is down: %s", peer,
+                            link->reason);
+        return;
+    }
+    oper_status_degrade(status, link->cause, "to %s: %s", peer, link->reason);
+    oper_status_advise(status, "%s", link->remedy);
+}
+
 enum oper_state state_by_name(const char *name)
 {
     for (enum oper_state state = STATE_LIVE; state < STATE_CONNECTED; state++)
@@ -127,49 +158,29 @@ bool is_recent(uint64_t then, uint64_t now, uint64_t recent_ns, const struct flo
     return now - then - recent_ns <= flow_two_commits_ns(info);
 }
 
-void oper_status_of_link(struct oper_status *status, const struct link_sample *sample,
-                         const struct flow_info *info, const struct oper_status *source,
-                         const struct oper_status *remote_error, uint64_t now)
+static uint64_t time_to_last(const struct state_log *state_log)
 {
-    const weft_link_status *link = &sample->status;
-    const bool is_up = link->state == WEFT_LINK_CONNECTED;
-    const uint64_t recent_ns = source->state == STATE_LIVE ? LINK_RECENT_NS : SOURCE_RECENT_NS;
-
-    if (is_up && is_recent(sample->media_at, now, recent_ns, info))
-        oper_status_set(status, STATE_LIVE, "%s", link->reason);
-    else if (link->state == WEFT_LINK_REFUSED)
-        oper_status_set(status, STATE_REFUSED, "%s", link->reason);
-    else if (remote_error)
-        *status = *remote_error;
-    else if (!is_up)
-        oper_status_set(status, STATE_CONNECTING, "%s",
-                        *link->reason ? link->reason : "the link is not up yet");
-    else if (source->state != STATE_LIVE)
-        *status = *source;
-    else if (is_recent(sample->flagged_at, now, recent_ns, info))
-        oper_status_set(status, STATE_IDLE, "all that comes is flagged invalid");
-    else
-        oper_status_set(status, STATE_CONNECTING, "the source is live, but no media gets across");
+    if (state_log->latest == STATE_DEGRADED)
+        return CAUSE_SETTLES_NS;
+    return state_log->latest == STATE_LIVE && state_log->logged == STATE_DEGRADED ? RECOVERED_NS
+                                                                                  : LASTING_NS;
 }
 
-double link_lag_ms(const struct link_sample *sample, enum oper_state state,
-                   const struct flow_info *info)
+bool state_log_is_due(struct state_log *state_log, const struct oper_status *status, uint64_t now)
 {
-    if (state != STATE_LIVE)
-        return NAN;
-    return flow_lag_ms(info, sample->status.last_index) -
-           (double)(clock_now_ns() - MAX(sample->media_at, sample->flagged_at)) / NS_PER_MS;
-}
+    /* Whatever else degrades a link also loses media, so loss is no news after it. */
+    const unsigned told = 1U << status->cause | 1U << CAUSE_LOSS;
 
-bool state_log_is_due(struct state_log *state_log, enum oper_state state, uint64_t now)
-{
-    if (state != state_log->latest) {
-        state_log->latest = state;
+    if (status->state != state_log->latest) {
+        state_log->latest = status->state;
         state_log->since = now;
     }
-    if (state == state_log->logged || now - state_log->since < LASTING_NS)
+    const bool is_new = status->state != state_log->logged;
+    if ((!is_new && !(told & ~state_log->causes)) ||
+        now - state_log->since < time_to_last(state_log))
         return false;
-    state_log->logged = state;
+    state_log->logged = status->state;
+    state_log->causes = told | (is_new ? 0 : state_log->causes);
     return true;
 }
 
@@ -177,7 +188,7 @@ void state_log_flow(struct state_log *state_log, const struct control_loop *loop
                     const char *label, const char *direction, const char *peer,
                     const struct oper_status *status)
 {
-    if (state_log_is_due(state_log, status->state, loop->now))
+    if (state_log_is_due(state_log, status, loop->now))
         loop->log("flow %s (%s) %s %s: %s%s%s%s%s", id, label, direction, peer,
                   names[status->state], *status->reason ? ": " : "", status->reason,
                   *status->remedy ? "; " : "", status->remedy);

@@ -1,6 +1,6 @@
 /*
  * The operational status of a flow, a link or a server: a state such as "live" or "refused", and
- * the reason for it. docs/replicating.md explains the states to users.
+ * the reason for it. docs/monitoring.md explains the states to users.
  */
 #pragma once
 
@@ -34,6 +34,7 @@ enum oper_cause {
     CAUSE_CONCEALING,
     CAUSE_LAG,
     CAUSE_INVALID_SOURCE,
+    CAUSE_LINK_DOWN, /* of a served flow, one of whose links is down */
     CAUSE_COUNT,
 };
 
@@ -51,8 +52,17 @@ const char *cause_name(enum oper_cause cause);
 /* Whether somebody should act. Such a state makes `weft status` exit with 1. */
 bool state_is_fault(enum oper_state state);
 
+/* Whether the writer of a flow is committing, or media should be crossing a link. */
+static inline bool state_has_media(enum oper_state state)
+{
+    return state == STATE_LIVE || state == STATE_DEGRADED;
+}
+
 /* Finds a flow's state by its name. A name from a later release gives STATE_FAILED. */
 enum oper_state state_by_name(const char *name);
+
+/* A name from a later release gives CAUSE_NONE. */
+enum oper_cause cause_by_name(const char *name);
 
 /* Always returns false, so that a failing function can return its result. */
 bool oper_status_set(struct oper_status *status, enum oper_state state, const char *format, ...)
@@ -72,30 +82,25 @@ void oper_status_path_down(struct oper_status *status, const char *peer,
 /* Degrades a mirror that makes media up, while its source is in the status `outage`. */
 void oper_status_concealing(struct oper_status *status, const struct oper_status *outage);
 
+/* Degrades a served flow that is not at fault itself, if the status of its link to `peer` is. */
+void oper_status_add_link(struct oper_status *status, const char *peer,
+                          const struct oper_status *link);
+
 /* Whether `then` is at most `recent_ns` plus two commits before `now`. A `then` of 0 is never. */
 bool is_recent(uint64_t then, uint64_t now, uint64_t recent_ns, const struct flow_info *info);
-
-/*
- * Works out a link's status. It is live if media crossed it recently. Otherwise the cause comes
- * from the link itself, from `remote_error` (which may be NULL), or from the status of the `source`
- * flow.
- */
-void oper_status_of_link(struct oper_status *status, const struct link_sample *sample,
-                         const struct flow_info *info, const struct oper_status *source,
-                         const struct oper_status *remote_error, uint64_t now);
-
-/* The age of the newest media when it crossed, by this host's clock. NAN unless `state` is live. */
-double link_lag_ms(const struct link_sample *sample, enum oper_state state,
-                   const struct flow_info *info);
 
 /* Decides which changes of state are worth a line in the log. Start it zeroed. */
 struct state_log {
     enum oper_state logged, latest;
-    uint64_t since; /* when `latest` began */
+    uint64_t since;  /* when `latest` began */
+    unsigned causes; /* a bit for each that has been logged, while `logged` is degraded */
 };
 
-/* Returns true once for each state that lasts. A brief state, or a new reason, is not logged. */
-bool state_log_is_due(struct state_log *state_log, enum oper_state state, uint64_t now);
+/*
+ * Returns true once for each state that lasts, and for each new cause while it stays degraded. A
+ * brief state, or a new reason, is not logged.
+ */
+bool state_log_is_due(struct state_log *state_log, const struct oper_status *status, uint64_t now);
 
 /* Whether the state is idle, and has been logged as such. */
 static inline bool state_log_is_idle(const struct state_log *state_log)

@@ -79,7 +79,7 @@ static void log_contact(struct puller *puller, const struct control_loop *loop)
     const struct upstream *upstream = &puller->upstream;
     const bool is_skewed = fabs(puller->skew.ms) > SKEW_TO_LOG_MS + puller->skew.round_trip_ms;
 
-    if (state_log_is_due(&puller->state_log, upstream->contact.state, loop->now)) {
+    if (state_log_is_due(&puller->state_log, &upstream->contact, loop->now)) {
         if (puller_is_connected(puller))
             loop->log("pulling from %s into %s", upstream->url, puller->local.name);
         else
@@ -137,8 +137,13 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
                                              .skew_ms = puller->skew.ms};
     const bool describes = LIST_RESERVE(request->describe, count);
     const bool sends_links = must_send_links(puller) && LIST_RESERVE(request->links, count);
+    const bool complains = LIST_RESERVE(request->errors, count);
+    const uint64_t now = clock_now_ns();
     for (size_t i = 0; i < count; i++) {
         const struct replica *replica = puller->replicas.items[i];
+        if (complains)
+            remote_errors_add(&request->errors, replica->id,
+                              link_monitor_complaint(&replica->monitor, now));
         if (describes && replica_needs_description(replica))
             request->describe.items[request->describe.count++] = replica->id;
         if (sends_links && task_is_running(&replica->task))
@@ -163,11 +168,11 @@ void puller_request_failed(struct puller *puller, const struct oper_status *why)
 
 /* ---- Replies ---- */
 
-/* A server cannot give the label or group of a flow that it cannot read, so the last ones count. */
+/* A server may not know the label or group of a flow that it cannot read. The last ones count. */
 static bool is_selected(const struct puller *puller, const struct flow_summary *summary,
                         const struct replica *known)
 {
-    const bool uses_last = known && summary->state == STATE_FAILED;
+    const bool uses_last = known && summary->state == STATE_FAILED && !*summary->label;
 
     return selection_matches(puller->upstream.selection, summary->id,
                              uses_last ? known->label : summary->label,
@@ -206,8 +211,8 @@ static void take_remote_errors(struct puller *puller, const struct subscription_
         const struct remote_error *error = &reply->errors.items[i];
         struct replica *replica = sorted_map_find(&puller->replicas, error->id);
         /* Only media that arrives here can make a flow live, whatever the server says. */
-        if (replica && error->state != STATE_LIVE)
-            oper_status_set(&replica->remote_error, error->state, "%s", error->reason);
+        if (replica && state_is_fault(error->state))
+            remote_error_status(error, &replica->remote_error);
     }
 }
 

@@ -32,13 +32,16 @@ void replica_take_summary(struct replica *replica, const struct flow_summary *su
         replica->retry_at = 0;
     }
     replica->skip_until = 0;
-    if (!summary)
+    if (!summary) {
+        oper_status_set(&replica->source, STATE_CONNECTING, "%s has no such flow",
+                        replica->upstream->url);
         return;
-    if (summary->rewrites != replica->rewrites)
+    }
+    if (generation && summary->rewrites != replica->rewrites)
         replica->phase = REPLICA_DESCRIBING;
     replica->rewrites = summary->rewrites;
-    oper_status_set(&replica->source, summary->state, "%s", summary->reason);
-    if (summary->state == STATE_FAILED)
+    flow_summary_status(summary, &replica->source);
+    if (summary->state == STATE_FAILED && !*summary->label)
         return;
     text_printable(replica->label, sizeof replica->label, summary->label);
     text_printable(replica->group, sizeof replica->group, summary->group);
@@ -339,7 +342,7 @@ static void back_off(struct replica *replica, const struct control_loop *loop)
 static void check_mirror(struct replica *replica, const struct control_loop *loop,
                          const struct link_sample *sample)
 {
-    const bool is_live = replica->status.state == STATE_LIVE;
+    const bool is_live = state_has_media(replica->status.state);
 
     if (sample->ended) {
         oper_status_set(&replica->local_error, STATE_FAILED, "%s", sample->status.reason);
@@ -421,14 +424,14 @@ void replica_assess(struct replica *replica, const struct link_sample *sample, u
         replica->remote_error.state != STATE_NONE ? &replica->remote_error : NULL;
 
     if (task_is_running(&replica->task) && replica->source.state != STATE_FAILED)
-        oper_status_of_link(&replica->status, sample, &replica->flow.info, &replica->source,
-                            is_connected ? remote_error : contact, now);
+        link_monitor_assess(&replica->monitor, &replica->status, sample, &replica->flow.info,
+                            &replica->source, is_connected ? remote_error : contact, now);
     else if (!is_connected)
         replica->status = *contact;
-    else if (replica->generation == 0)
+    else if (replica->generation == 0 && replica->source.state != STATE_ENDED)
         oper_status_set(&replica->status, STATE_CONNECTING, "%s has no such flow",
                         replica->upstream->url);
-    else if (replica->source.state == STATE_FAILED)
+    else if (replica->generation == 0 || replica->source.state == STATE_FAILED)
         replica->status = replica->source;
     else if (replica->local_error.state != STATE_NONE)
         replica->status = replica->local_error;
@@ -448,7 +451,7 @@ bool replica_update(struct replica *replica, struct control_loop *loop)
     const bool was_receiving = replica->phase == REPLICA_RECEIVING;
     if (advance(replica, loop, &sample))
         task_sample(&replica->task, &sample);
-    if (replica->phase == REPLICA_ABSENT &&
+    if (replica->phase == REPLICA_ABSENT && replica->source.state != STATE_ENDED &&
         !sorted_map_find(&replica->upstream->selection->ids, replica->id))
         return false;
 

@@ -15,6 +15,7 @@
 
 #include "replicate/history.h"
 #include "replicate/lanes.h"
+#include "replicate/link_monitor.h"
 #include "replicate/maker.h"
 #include "replicate/mirror.h"
 #include "replicate/mirror_domain.h"
@@ -51,7 +52,7 @@ struct replica {
     char label[256], group[256];
     struct flow_description description; /* the latest that came; outdated while DESCRIBING */
     struct oper_status source;           /* of the flow at the server */
-    struct oper_status remote_error;     /* why the server cannot send it, or STATE_NONE */
+    struct oper_status remote_error;     /* what the server finds wrong, or STATE_NONE */
 
     /* The mirror. The flow is claimed for exactly as long as it has a maker or a writer. */
     struct maker *maker; /* while the flow is being made */
@@ -64,6 +65,7 @@ struct replica {
     uint64_t retry_at, checked_at, skip_until;
 
     /* What users are shown. */
+    struct link_monitor monitor;
     struct oper_status status;
     struct state_log state_log;
     struct history history;

@@ -25,19 +25,34 @@ static char *read_definition(const struct served_flow *served)
     return FAIL(NULL, "its definition has %zu bytes; the limit is %d", size, LIMIT_DEFINITION);
 }
 
+static void take_names(struct served_flow *served, const json_t *definition)
+{
+    const char *hint = definition_group_hint(definition);
+
+    text_printable(served->group, sizeof served->group, hint ? hint : "");
+    text_printable(served->label, sizeof served->label, text_of(definition, "label"));
+}
+
+/* A flow that cannot be opened may still have a definition that says which it is. */
+static void look_for_names(struct served_flow *served, const struct domain *domain)
+{
+    json_t *definition = *served->label ? NULL : definition_stored(domain->instance, served->id);
+
+    if (definition)
+        take_names(served, definition);
+    json_decref(definition);
+}
+
 /* Takes over `text`, which may be NULL. If it is not usable, nothing changes. */
 static bool take_definition(struct served_flow *served, char *text)
 {
     json_t *definition = text ? json_parse_string(text, "flow_def.json") : NULL;
-    struct flow_info *info = &served->flow.info;
 
     if (!definition) {
         free(text);
         return false;
     }
-    const char *hint = definition_group_hint(definition);
-    text_printable(served->group, sizeof served->group, hint ? hint : "");
-    text_printable(info->label, sizeof info->label, text_of(definition, "label"));
+    take_names(served, definition);
     json_decref(definition);
     free(served->definition);
     served->definition = text;
@@ -81,8 +96,12 @@ static void assess(struct served_flow *served, bool is_live)
 
     if (!served->has_writer)
         reason = is_mirror ? "it is a mirror, and its puller has gone" : "its writer has gone";
-    oper_status_set(&served->status, is_live ? STATE_LIVE : STATE_IDLE, "%s",
-                    is_live ? "" : reason);
+    if (is_live) {
+        source_monitor_status(&served->monitor, &served->flow.info, &served->status);
+        return;
+    }
+    oper_status_set(&served->status, STATE_IDLE, "%s", reason);
+    served->monitor = (struct source_monitor){0};
 }
 
 /* The MXL SDK's audio writers do not set lastWriteTime, so their lag is measured now. */
@@ -112,6 +131,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
     served->lag_ms = NAN;
     if (status != MXL_STATUS_OK || !take_definition(served, read_definition(served))) {
         give_up(served);
+        look_for_names(served, domain);
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
     flow_runtime(&served->flow, &runtime);
@@ -130,6 +150,7 @@ void served_flow_close(struct served_flow *served)
 {
     flow_close(&served->flow);
     served->flow = (struct read_flow){0};
+    served->monitor = (struct source_monitor){0};
     free(served->definition);
     served->definition = NULL;
     path_vector_free(&served->via);
@@ -142,7 +163,7 @@ static bool watch_head(struct served_flow *served, mxlFlowRuntimeInfo runtime, u
     const bool is_stamped = runtime.lastWriteTime != served->written;
     if (is_stamped || runtime.headIndex != served->head) {
         /* When an idle flow resumes, its head jumps over indices that had no media. */
-        if (served->status.state == STATE_LIVE && runtime.headIndex > served->head)
+        if (state_has_media(served->status.state) && runtime.headIndex > served->head)
             served->units += runtime.headIndex - served->head;
         served->lag_ms = lag_of(served, &runtime, is_stamped);
         served->moved_at = now;
@@ -170,7 +191,9 @@ enum served_flow_change served_flow_update(struct served_flow *served, const str
     }
 
     const bool had_writer = served->has_writer, is_live = watch_head(served, runtime, loop->now);
-    const bool has_new_state = is_live != (served->status.state == STATE_LIVE);
+    const bool has_new_quality =
+        is_live && source_monitor_look(&served->monitor, &served->flow, served->head, loop->now);
+    const bool has_new_state = has_new_quality || is_live != state_has_media(served->status.state);
     history_record(&served->history, loop->now, served->units, served->lost, served->lag_ms);
 
     const bool has_new_path =

@@ -6,6 +6,7 @@
 #include "client/domain.h"
 #include "replicate/history.h"
 #include "replicate/messages.h"
+#include "replicate/source_monitor.h"
 
 struct served_flow {
     char id[FLOW_ID_SIZE];
@@ -27,8 +28,9 @@ struct served_flow {
     double lag_ms;
     char *definition;  /* the latest usable text of flow_def.json, while there is a reader */
     uint64_t rewrites; /* how often that has changed under the reader */
-    char group[256];
+    char label[256], group[256]; /* the last that were known, even if the flow has failed */
     struct path_vector via;
+    struct source_monitor monitor;
     struct oper_status status;
     struct history history;
 };

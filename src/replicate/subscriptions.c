@@ -97,6 +97,18 @@ static void set_links(const struct sorted_map *subscriptions, struct subscriptio
             drop_feed(subscription, feeds->items[i]);
 }
 
+static void take_complaints(struct subscription *subscription, const struct remote_errors *errors)
+{
+    for (size_t i = 0; subscription->has_complaints && i < subscription->feeds.count; i++)
+        ((struct feed *)subscription->feeds.items[i])->complaint.state = STATE_NONE;
+    subscription->has_complaints = errors->count > 0;
+    for (size_t i = 0; i < errors->count; i++) {
+        struct feed *feed = sorted_map_find(&subscription->feeds, errors->items[i].id);
+        if (feed)
+            remote_error_status(&errors->items[i], &feed->complaint);
+    }
+}
+
 struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const char *id,
                                          const char *address, struct catalog *catalog,
                                          const struct subscription_request *request,
@@ -127,6 +139,7 @@ struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const
         set_links(subscriptions, subscription, request);
         loop->run_again = true;
     }
+    take_complaints(subscription, &request->errors);
     return subscription;
 }
 
@@ -178,9 +191,7 @@ bool subscription_make_reply(const struct subscription *subscription,
     describe(catalog, request, reply);
     for (size_t i = 0; i < subscription->feeds.count; i++) {
         const struct feed *feed = subscription->feeds.items[i];
-        if (feed->has_error)
-            reply->errors.items[reply->errors.count++] =
-                (struct remote_error){feed->id, feed->status.state, feed->status.reason};
+        remote_errors_add(&reply->errors, feed->id, feed->error);
     }
     reply->domain = catalog->name;
     reply->trouble = catalog->trouble;
@@ -223,6 +234,19 @@ void subscriptions_forget(struct sorted_map *subscriptions, const struct catalog
             drop(subscriptions, subscriptions->items[i]);
 }
 
+static void update_feeds(struct subscription *subscription, struct control_loop *loop)
+{
+    const bool is_silent = loop->now > subscription->renewed_at + SILENT_AFTER_NS;
+    struct oper_status silence;
+
+    if (is_silent)
+        oper_status_set(&silence, STATE_CONNECTING, "the puller at %s has gone silent",
+                        subscription->address);
+    for (size_t i = 0; i < subscription->feeds.count; i++)
+        feed_update(subscription->feeds.items[i], subscription->catalog, loop, subscription->name,
+                    is_silent ? &silence : NULL);
+}
+
 void subscriptions_update(struct sorted_map *subscriptions, struct control_loop *loop)
 {
     for (size_t i = subscriptions->count; i-- > 0;) {
@@ -233,8 +257,6 @@ void subscriptions_update(struct sorted_map *subscriptions, struct control_loop 
             drop(subscriptions, subscription);
             continue;
         }
-        for (size_t j = 0; j < subscription->feeds.count; j++)
-            feed_update(subscription->feeds.items[j], subscription->catalog, loop,
-                        subscription->name);
+        update_feeds(subscription, loop);
     }
 }

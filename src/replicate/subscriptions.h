@@ -16,6 +16,7 @@ struct subscription {
     struct catalog *catalog;
     uint64_t renewed_at;
     double skew_ms;          /* how far the puller's clock is ahead, or NAN */
+    bool has_complaints;     /* its latest request had some */
     bool has_links;          /* `feeds` matches the puller's latest list of links */
     struct sorted_map feeds; /* of struct feed */
     struct lanes lanes;

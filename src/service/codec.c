@@ -5,6 +5,57 @@
 #include "base/json_fields.h"
 #include "service/limits.h"
 
+/* ---- States, which both ends send ---- */
+
+/*
+ * Release 0.1.0 reads a state that it does not know as failed. So "degraded" travels as the state
+ * `instead`, with a cause beside it.
+ */
+static const char *encode_state(enum oper_state state, enum oper_state instead)
+{
+    return state_name(state == STATE_DEGRADED ? instead : state);
+}
+
+/* For the members that release 0.1.0 lacks, which are left out while they are empty. */
+static const char *unless_empty(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+static enum oper_state decode_state(const json_t *object)
+{
+    return *text_of(object, "cause") ? STATE_DEGRADED : state_by_name(text_of(object, "state"));
+}
+
+static json_t *encode_errors(const struct remote_errors *errors)
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < errors->count; i++) {
+        const struct remote_error *error = &errors->items[i];
+        json_object_set_new(
+            object, error->id,
+            json_pack("{ss ss ss* ss*}", "state", encode_state(error->state, STATE_CONNECTING),
+                      "reason", error->reason, "cause", unless_empty(cause_name(error->cause)),
+                      "remedy", unless_empty(error->remedy)));
+    }
+    return object;
+}
+
+static bool decode_errors(struct remote_errors *errors, json_t *object)
+{
+    const char *id;
+    json_t *each;
+
+    if (!LIST_RESERVE(*errors, json_object_size(object)))
+        return false;
+    json_object_foreach (object, id, each)
+        errors->items[errors->count++] =
+            (struct remote_error){id, decode_state(each), text_of(each, "reason"),
+                                  cause_by_name(text_of(each, "cause")), text_of(each, "remedy")};
+    return true;
+}
+
 /* ---- Requests ---- */
 
 json_t *encode_request(const struct subscription_request *request)
@@ -19,11 +70,12 @@ json_t *encode_request(const struct subscription_request *request)
                                                count_json(link->generation), "target", link->target,
                                                "lane", link->is_on_lane));
     }
-    return json_pack("{so* ss ss sb ss so so so so*}", "events",
+    return json_pack("{so* ss ss sb ss so so so so* so*}", "events",
                      request->takes_events ? json_true() : NULL, "name", request->name, "domain_id",
                      request->domain_id, "calls", request->calls, "domain", request->domain,
                      "revision", count_json(request->revision), "skew_ms",
-                     measure_json(request->skew_ms), "describe", describe, "links", links);
+                     measure_json(request->skew_ms), "describe", describe, "links", links,
+                     "hindrances", request->errors.count ? encode_errors(&request->errors) : NULL);
 }
 
 static bool decode_links(struct subscription_request *request, const json_t *links)
@@ -65,7 +117,8 @@ bool decode_request(struct subscription_request *request, const json_t *body)
         .revision = count_in(body, "revision"),
         .skew_ms = json_is_number(skew) ? json_number_value(skew) : NAN,
     };
-    if (!LIST_RESERVE(request->describe, count))
+    if (!LIST_RESERVE(request->describe, count) ||
+        !decode_errors(&request->errors, json_object_get(body, "hindrances")))
         return FAIL(false, "no memory for the request");
     for (size_t i = 0; i < count; i++) {
         const char *id = json_string_value(json_array_get(describe, i));
@@ -79,36 +132,53 @@ bool decode_request(struct subscription_request *request, const json_t *body)
 
 json_t *encode_listing(const struct summary_list *listing)
 {
-    json_t *flows = json_array();
+    json_t *flows = json_array(), *ended = NULL;
 
     for (size_t i = 0; i < listing->count; i++) {
         const struct flow_summary *flow = &listing->items[i];
-        json_array_append_new(flows, json_pack("{ss so so ss ss ss ss}", "id", flow->id,
-                                               "generation", count_json(flow->generation),
-                                               "rewrites", count_json(flow->rewrites), "label",
-                                               flow->label, "group", flow->group, "state",
-                                               state_name(flow->state), "reason", flow->reason));
+        const bool has_ended = flow->state == STATE_ENDED;
+        json_t *entry = json_pack("{ss ss ss ss}", "id", flow->id, "label", flow->label, "group",
+                                  flow->group, "reason", flow->reason);
+        json_object_update_new(entry,
+                               has_ended ? json_pack("{so}", "ended_at", count_json(flow->ended_at))
+                                         : json_pack("{so so ss ss*}", "generation",
+                                                     count_json(flow->generation), "rewrites",
+                                                     count_json(flow->rewrites), "state",
+                                                     encode_state(flow->state, STATE_IDLE), "cause",
+                                                     unless_empty(cause_name(flow->cause))));
+        if (has_ended && !ended)
+            ended = json_array();
+        json_array_append_new(has_ended ? ended : flows, entry);
     }
-    return flows;
+    return json_pack("{so so*}", "flows", flows, "ended", ended);
 }
 
-static bool decode_listing(struct summary_list *listing, const json_t *flows)
+static void decode_summaries(struct summary_list *listing, const json_t *flows, bool have_ended)
 {
     const json_t *each;
     size_t i;
 
-    if (json_array_size(flows) > LIMIT_FLOWS || !LIST_RESERVE(*listing, json_array_size(flows)))
-        return false;
     json_array_foreach (flows, i, each) {
         struct flow_summary *flow = &listing->items[listing->count];
-        *flow = (struct flow_summary){.generation = count_in(each, "generation"),
+        *flow = (struct flow_summary){.generation = have_ended ? 0 : count_in(each, "generation"),
                                       .rewrites = count_in(each, "rewrites"),
                                       .label = text_of(each, "label"),
                                       .group = text_of(each, "group"),
-                                      .state = state_by_name(text_of(each, "state")),
-                                      .reason = text_of(each, "reason")};
+                                      .state = have_ended ? STATE_ENDED : decode_state(each),
+                                      .reason = text_of(each, "reason"),
+                                      .cause = cause_by_name(text_of(each, "cause")),
+                                      .ended_at = have_ended ? count_in(each, "ended_at") : 0};
         listing->count += id_read(flow->id, text_or_null(each, "id"));
     }
+}
+
+static bool decode_listing(struct summary_list *listing, const json_t *flows, const json_t *ended)
+{
+    if (json_array_size(flows) > LIMIT_FLOWS || json_array_size(ended) > LIMIT_FLOWS ||
+        !LIST_RESERVE(*listing, json_array_size(flows) + json_array_size(ended)))
+        return false;
+    decode_summaries(listing, flows, false);
+    decode_summaries(listing, ended, true);
     summary_list_sort(listing);
     return true;
 }
@@ -151,40 +221,18 @@ static bool decode_descriptions(struct subscription_reply *reply, const json_t *
     return true;
 }
 
-static json_t *encode_errors(const struct subscription_reply *reply)
-{
-    json_t *errors = json_object();
-
-    for (size_t i = 0; i < reply->errors.count; i++) {
-        const struct remote_error *error = &reply->errors.items[i];
-        json_object_set_new(
-            errors, error->id,
-            json_pack("{ss ss}", "state", state_name(error->state), "reason", error->reason));
-    }
-    return errors;
-}
-
-static bool decode_errors(struct subscription_reply *reply, json_t *errors)
-{
-    const char *id;
-    json_t *each;
-
-    if (!LIST_RESERVE(reply->errors, json_object_size(errors)))
-        return false;
-    json_object_foreach (errors, id, each)
-        reply->errors.items[reply->errors.count++] = (struct remote_error){
-            id, state_by_name(text_of(each, "state")), text_of(each, "reason")};
-    return true;
-}
-
 json_t *encode_reply(const struct subscription_reply *reply)
 {
-    return json_pack("{ss ss so sb sb so* so so so}", "domain", reply->domain, "trouble",
-                     reply->trouble, "revision", count_json(reply->revision), "has_links",
-                     reply->has_links, "lanes", reply->has_lanes, "flows",
-                     reply->flows.items ? encode_listing(&reply->flows) : NULL, "descriptions",
-                     encode_descriptions(reply), "hindrances", encode_errors(reply), "time_ns",
-                     count_json(reply->time_ns));
+    json_t *body =
+        json_pack("{ss ss so sb sb so so so}", "domain", reply->domain, "trouble", reply->trouble,
+                  "revision", count_json(reply->revision), "has_links", reply->has_links, "lanes",
+                  reply->has_lanes, "descriptions", encode_descriptions(reply), "hindrances",
+                  encode_errors(&reply->errors), "time_ns", count_json(reply->time_ns));
+
+    if (!reply->flows.items || json_object_update_new(body, encode_listing(&reply->flows)) == 0)
+        return body;
+    json_decref(body);
+    return NULL;
 }
 
 bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revision)
@@ -201,8 +249,9 @@ bool decode_reply(struct subscription_reply *reply, json_t *body, uint64_t revis
     };
     /* A reply may leave the listing out only if the puller already has that revision. */
     return reply->revision != 0 &&
-           (json_is_array(flows) ? decode_listing(&reply->flows, flows)
-                                 : reply->revision == revision) &&
+           (json_is_array(flows)
+                ? decode_listing(&reply->flows, flows, json_object_get(body, "ended"))
+                : reply->revision == revision) &&
            decode_descriptions(reply, json_object_get(body, "descriptions")) &&
-           decode_errors(reply, json_object_get(body, "hindrances"));
+           decode_errors(&reply->errors, json_object_get(body, "hindrances"));
 }

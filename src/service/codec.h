@@ -11,6 +11,8 @@
 
 json_t *encode_request(const struct subscription_request *request);
 json_t *encode_reply(const struct subscription_reply *reply);
+
+/* Returns an object with the array "flows", and "ended" if any have. */
 json_t *encode_listing(const struct summary_list *listing);
 
 /* If it fails, the last error says why, and `request->domain` is still set. */

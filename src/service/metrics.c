@@ -19,6 +19,7 @@ enum metric_scope {
     LINKS,
     SOURCES,
     PULLERS,
+    DOMAINS,
 };
 
 struct metric {
@@ -61,6 +62,11 @@ static double is_connected(struct metric_subject subject)
     return strcmp(text_of(subject.entry, "state"), state_name(STATE_CONNECTED)) == 0;
 }
 
+static double has_trouble(struct metric_subject subject)
+{
+    return *text_of(subject.entry, "trouble") != '\0';
+}
+
 /* clang-format off */
 static const struct metric metrics[] = {
     {"mxl_grains_total", "counter", LINKS, NULL, 1, grains,
@@ -74,17 +80,31 @@ static const struct metric metrics[] = {
     {"weft_link_reconnects_total", "counter", LINKS, "reconnects", 1, NULL,
      "Connections after the first."},
     {"weft_link_live", "gauge", LINKS, NULL, 1, link_is_live,
-     "1 if media crossed the link lately."},
+     "1 if media crossed the link lately, whole and in time."},
+    {"weft_link_path_skew_seconds", "gauge", LINKS, "skew_ms", 1e-3, NULL,
+     "How far this path runs behind the quickest from the same source."},
     {"weft_link_lag_seconds", "gauge", LINKS, "lag_ms", 1e-3, NULL,
      "How old the newest media was when it crossed, by this host's clock."},
     {"weft_flow_lag_seconds", "gauge", FLOWS, "lag_ms", 1e-3, NULL,
      "How old the newest media was when it was committed, by this host's clock."},
+    {"weft_flow_nominal_bytes_per_second", "gauge", FLOWS, "bits_per_second", 0.125, NULL,
+     "The rate that the flow's format needs."},
+    {"weft_flow_lost_total", "counter", FLOWS, "lost", 1, NULL,
+     "Grains, or samples a channel, that reached the mirror by no path."},
+    {"weft_flow_concealed_total", "counter", FLOWS, "concealed", 1, NULL,
+     "Grains, or samples a channel, that the mirror made up during an outage."},
+    {"weft_flow_ended_timestamp_seconds", "gauge", FLOWS, "ended_at", 1, NULL,
+     "When the flow's writer ended, in Unix time."},
     {"weft_source_up", "gauge", SOURCES, NULL, 1, is_connected,
      "1 if the server answers."},
+    {"weft_source_round_trip_seconds", "gauge", SOURCES, "round_trip_ms", 1e-3, NULL,
+     "How long a request to the server takes."},
     {"weft_source_clock_skew_seconds", "gauge", SOURCES, "skew_ms", 1e-3, NULL,
      "How far the server's media clock is ahead of this host's."},
     {"weft_puller_clock_skew_seconds", "gauge", PULLERS, "skew_ms", 1e-3, NULL,
      "How far the puller's media clock is ahead of this host's."},
+    {"weft_domain_trouble", "gauge", DOMAINS, NULL, 1, has_trouble,
+     "1 if the server cannot list all the flows of the domain."},
 };
 /* clang-format on */
 
@@ -110,6 +130,8 @@ static void write_labels(FILE *file, enum metric_scope scope, struct metric_subj
     const json_t *first_link = json_array_get(json_object_get(entry, "links"), 0);
 
     write_label(file, "domain", text_of(entry, "domain"));
+    if (scope == DOMAINS)
+        return;
     if (scope == SOURCES || scope == PULLERS) {
         write_label(file, "peer", text_of(entry, scope == SOURCES ? "url" : "name"));
         return;
@@ -167,18 +189,51 @@ static void write_states(const struct metrics_output *out, const struct metric *
                      strcmp(text_of(subject.entry, "state"), state_name(state)) == 0);
 }
 
+static void write_link_state(const struct metrics_output *out, const struct metric *metric,
+                             struct metric_subject subject)
+{
+    write_series(out, metric, subject, "state", text_of(subject.link, "state"), 1);
+}
+
+/* Only what is degraded has a series, so that a healthy flow costs none for each cause. */
+static void write_cause(const struct metrics_output *out, const struct metric *metric,
+                        struct metric_subject subject)
+{
+    const char *cause = text_of(subject.link ? subject.link : subject.entry, "cause");
+
+    if (*cause)
+        write_series(out, metric, subject, "cause", cause, 1);
+}
+
 static void write_provider(const struct metrics_output *out, const struct metric *metric,
                            struct metric_subject subject)
 {
     write_series(out, metric, subject, "provider", text_of(subject.link, "provider"), 1);
 }
 
+typedef void series_writer(const struct metrics_output *out, const struct metric *metric,
+                           struct metric_subject subject);
+
+/* The gauges whose meaning is in one more label. */
+/* clang-format off */
+static const struct {
+    const char *name;
+    enum metric_scope scope;
+    series_writer *write;
+    const char *help;
+} labelled[] = {
+    {"weft_flow_state", FLOWS, write_states, "1 for the state that the flow is in."},
+    {"weft_flow_degraded", FLOWS, write_cause, "1, with the cause, while the flow is degraded."},
+    {"weft_link_state", LINKS, write_link_state, "1, with the state that the link is in."},
+    {"weft_link_degraded", LINKS, write_cause, "1, with the cause, while the link is degraded."},
+    {"weft_link_info", LINKS, write_provider, "The provider that the link last used."},
+};
+/* clang-format on */
+
 static void write_metric(const struct metrics_output *out, const json_t *status,
-                         const struct metric *metric,
-                         void (*write)(const struct metrics_output *, const struct metric *,
-                                       struct metric_subject))
+                         const struct metric *metric, series_writer *write)
 {
-    static const char *const lists[] = {"flows", "flows", "sources", "pullers"};
+    static const char *const lists[] = {"flows", "flows", "sources", "pullers", "domains"};
     const json_t *entry, *link;
     size_t i, j;
 
@@ -197,20 +252,20 @@ static void write_metric(const struct metrics_output *out, const json_t *status,
 
 char *metrics_write(const json_t *status, size_t *size)
 {
-    static const struct metric states = {.name = "weft_flow_state",
-                                         .type = "gauge",
-                                         .scope = FLOWS,
-                                         .help = "1 for the state that the flow is in."};
-    static const struct metric providers = {.name = "weft_link_info",
-                                            .type = "gauge",
-                                            .scope = LINKS,
-                                            .help = "The provider that the link last used."};
     char *text = NULL;
     const struct metrics_output out = {open_memstream(&text, size), json_object()};
 
     if (out.file) {
-        write_metric(&out, status, &states, write_states);
-        write_metric(&out, status, &providers, write_provider);
+        fputs("# HELP weft_build_info The version of Weft.\n# TYPE weft_build_info gauge\n"
+              "weft_build_info{version=\"" WEFT_VERSION "\"} 1\n",
+              out.file);
+        for (size_t i = 0; i < COUNT_OF(labelled); i++)
+            write_metric(&out, status,
+                         &(struct metric){.name = labelled[i].name,
+                                          .type = "gauge",
+                                          .scope = labelled[i].scope,
+                                          .help = labelled[i].help},
+                         labelled[i].write);
         for (size_t i = 0; i < COUNT_OF(metrics); i++)
             write_metric(&out, status, &metrics[i], write_value);
         fclose(out.file);

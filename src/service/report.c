@@ -33,12 +33,13 @@ static json_t *format_json(const struct flow_info *info)
     char description[FORMAT_TEXT_SIZE];
 
     if (!info->format.kind)
-        return json_pack("{ss ss ss ss sn}", "kind", "", "media_type", "", "format", "", "unit", "",
-                         "nominal_rate");
-    return json_pack("{ss ss so ss so}", "kind", flow_kind_name(info), "media_type",
+        return json_pack("{ss ss ss ss sn sn}", "kind", "", "media_type", "", "format", "", "unit",
+                         "", "nominal_rate", "bits_per_second");
+    return json_pack("{ss ss so ss so so}", "kind", flow_kind_name(info), "media_type",
                      info->media_type, "format", text_json(flow_describe(info, description)),
                      "unit", flow_index_name(info), "nominal_rate",
-                     measure_json(flow_index_rate(info)));
+                     measure_json(flow_index_rate(info)), "bits_per_second",
+                     measure_json(8 * flow_byte_rate(info)));
 }
 
 /* The caller fills in the array "links". */
@@ -91,7 +92,7 @@ static json_t *report_served_flow(const struct sorted_map *subscriptions,
         .role = "source",
         .domain = catalog->name,
         .id = served->id,
-        .label = served->flow.info.label,
+        .label = served->label,
         .group = served->group,
         .info = &served->flow.info,
         .status = &served->status,
@@ -99,6 +100,7 @@ static json_t *report_served_flow(const struct sorted_map *subscriptions,
         .lag_ms = served->lag_ms,
         .via = &served->via,
     });
+    struct oper_status with_links = served->status;
     struct link_sample sample;
 
     for (size_t i = 0; i < subscriptions->count; i++) {
@@ -110,8 +112,28 @@ static json_t *report_served_flow(const struct sorted_map *subscriptions,
         task_sample(&feed->task, &sample);
         append(flow, "links",
                report_link("initiator", each->name, &sample, &feed->status, &served->flow.info));
+        oper_status_add_link(&with_links, each->name, &feed->status);
     }
+    json_object_update_new(flow, status_json(&with_links));
     return flow;
+}
+
+static json_t *report_ended_flow(const struct catalog *catalog, const struct ended_flow *ended)
+{
+    static const struct history none;
+
+    return report_flow(&(struct flow_report){
+        .role = "source",
+        .domain = catalog->name,
+        .id = ended->id,
+        .label = ended->info.label,
+        .group = ended->group,
+        .info = &ended->info,
+        .status = &ended->status,
+        .history = &none,
+        .lag_ms = NAN,
+        .via = &(struct path_vector){0},
+    });
 }
 
 static json_t *report_subscription(const struct subscription *subscription)
@@ -142,6 +164,7 @@ static json_t *report_replica(struct replica *replica)
         .lag_ms = link_lag_ms(&sample, replica->status.state, &replica->flow.info),
         .via = &replica->description.via,
     });
+    json_object_set_new(flow, "lost", count_json(sample.status.lost));
     append(flow, "links",
            report_link("target", replica->upstream->url, &sample, &replica->status,
                        &replica->flow.info));
@@ -180,6 +203,8 @@ json_t *report_status(const struct service *service)
         for (size_t j = 0; j < catalog->flows.count; j++)
             append(status, "flows",
                    report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
+        for (size_t j = 0; j < catalog->ended.count; j++)
+            append(status, "flows", report_ended_flow(catalog, catalog->ended.items[j]));
     }
     for (size_t i = 0; i < subscriptions->count; i++)
         append(status, "pullers", report_subscription(subscriptions->items[i]));

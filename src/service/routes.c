@@ -78,11 +78,11 @@ static struct http_reply get_flows(void *context, const struct http_request *req
         return reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
     if (!catalog_list(catalog, &listing))
         return reply_json(NULL);
-    json_t *flows = encode_listing(&listing);
+    json_t *body = json_pack("{ss ss so}", "domain", catalog->name, "trouble", catalog->trouble,
+                             "revision", count_json(catalog->revision));
+    json_object_update_new(body, encode_listing(&listing));
     free(listing.items);
-    return reply_json(json_pack("{ss ss so so}", "domain", catalog->name, "trouble",
-                                catalog->trouble, "revision", count_json(catalog->revision),
-                                "flows", flows));
+    return reply_json(body);
 }
 
 static struct http_reply renew_subscription(struct service *service,

@@ -30,7 +30,12 @@ static void update(void)
 /* A generation of 0 leaves the flow out of the listing. */
 static void list(uint64_t generation)
 {
-    struct flow_summary summary = {ID, generation, 0, "Camera", "A:B", STATE_LIVE, ""};
+    struct flow_summary summary = {.id = ID,
+                                   .generation = generation,
+                                   .label = "Camera",
+                                   .group = "A:B",
+                                   .state = STATE_LIVE,
+                                   .reason = ""};
     struct subscription_reply reply = {
         .trouble = "", .revision = puller.revision + 1, .flows = {&summary, generation != 0}};
 

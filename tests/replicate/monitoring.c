@@ -1,56 +1,30 @@
-/* The status of a link, which changes of state are logged, and the estimate of clock skew. */
+/* Which changes of state are logged, and the estimate of clock skew. */
 #include "replicate/oper_status.h"
 #include "replicate/skew.h"
 #include "support/test.h"
 
 #define NOW (100 * NS_PER_S)
 
-static const struct flow_info video = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {50, 1}},
-                                       .batch_units = 1};
-static const struct flow_info slides = {.format = {.kind = MXL_DATA_FORMAT_VIDEO, .rate = {1, 2}},
-                                        .batch_units = 1};
-static const struct oper_status live = {.state = STATE_LIVE};
-static const struct oper_status idle = {.state = STATE_IDLE, .reason = "paused"};
-static const struct oper_status unreachable = {.state = STATE_CONNECTING, .reason = "no answer"};
-
-static uint64_t ago(int ms)
+/* Each letter is the status for one second. Returns the letters that were logged. */
+static const char *logged_of(const char *seconds)
 {
-    return ms < 0 ? 0 : NOW - ms * NS_PER_MS;
-}
-
-static void test_only_recent_media_makes_a_link_live(void **state)
-{
-    static const struct {
-        const struct flow_info *format;
-        weft_link_state link;
-        int media_ms, flagged_ms; /* ago; -1 for never */
-        const struct oper_status *source, *remote_error;
-        enum oper_state expected;
-    } cases[] = {
-        {&video, WEFT_LINK_CONNECTED, 10, -1, &live, NULL, STATE_LIVE},
-        {&video, WEFT_LINK_CONNECTED, 10, -1, &idle, &unreachable, STATE_LIVE},
-        {&video, WEFT_LINK_CONNECTED, -1, -1, &live, NULL, STATE_CONNECTING},
-        {&video, WEFT_LINK_CONNECTED, 1100, -1, &live, NULL, STATE_CONNECTING},
-        {&slides, WEFT_LINK_CONNECTED, 3000, -1, &live, NULL, STATE_LIVE},
-        {&video, WEFT_LINK_CONNECTED, 1100, 10, &live, NULL, STATE_IDLE},
-        {&video, WEFT_LINK_CONNECTED, 500, -1, &idle, NULL, STATE_IDLE},
-        {&video, WEFT_LINK_CONNECTED, 500, -1, &idle, &unreachable, STATE_CONNECTING},
-        {&video, WEFT_LINK_LISTENING, 10, -1, &live, NULL, STATE_CONNECTING},
-        {&video, WEFT_LINK_LISTENING, -1, -1, &idle, NULL, STATE_CONNECTING},
-        {&video, WEFT_LINK_STALLED, 10, -1, &live, NULL, STATE_CONNECTING},
-        {&video, WEFT_LINK_REFUSED, 10, -1, &live, NULL, STATE_REFUSED},
+    static const struct oper_status statuses[] = {
+        ['.'] = {.state = STATE_LIVE},
+        ['c'] = {.state = STATE_CONNECTING},
+        ['l'] = {.state = STATE_DEGRADED, .cause = CAUSE_LOSS},
+        ['s'] = {.state = STATE_DEGRADED, .cause = CAUSE_SLOW_LINK},
     };
+    static char logged[64];
+    struct state_log state_log = {0};
+    size_t count = 0;
 
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct link_sample sample = {.status.state = cases[i].link,
-                                           .media_at = ago(cases[i].media_ms),
-                                           .flagged_at = ago(cases[i].flagged_ms)};
-        struct oper_status got;
-        oper_status_of_link(&got, &sample, cases[i].format, cases[i].source, cases[i].remote_error,
-                            NOW);
-        if (got.state != cases[i].expected)
-            fail_msg("case %zu is %s: %s", i, state_name(got.state), got.reason);
+    for (uint64_t time = 0; seconds[time / NS_PER_S]; time += TICK_NS) {
+        const char letter = seconds[time / NS_PER_S];
+        if (state_log_is_due(&state_log, &statuses[(int)letter], NOW + time))
+            logged[count++] = letter;
     }
+    logged[count] = '\0';
+    return logged;
 }
 
 static void test_only_states_that_last_are_logged(void **state)
@@ -61,10 +35,19 @@ static void test_only_states_that_last_are_logged(void **state)
     /* Live, then a refusal at each fifth look for 20 s, then live. */
     for (unsigned tick = 0; tick < 120; tick++) {
         const enum oper_state outage = tick % 5 == 4 ? STATE_REFUSED : STATE_CONNECTING;
-        lines += state_log_is_due(&state_log, tick < 10 || tick >= 110 ? STATE_LIVE : outage,
-                                  NOW + tick * TICK_NS);
+        const struct oper_status status = {.state = tick < 10 || tick >= 110 ? STATE_LIVE : outage};
+        lines += state_log_is_due(&state_log, &status, NOW + tick * TICK_NS);
     }
     assert_int_equal(lines, 3);
+}
+
+static void test_a_degraded_spell_has_one_line_for_its_cause(void **state)
+{
+    assert_string_equal(logged_of("..lll............"), ".l.");
+    assert_string_equal(logged_of("..lll..lll.....lll...lll"), ".l");
+    assert_string_equal(logged_of("..llssssslssslll............"), ".s.");
+    assert_string_equal(logged_of("..llllllsssllsss"), ".ls");
+    assert_string_equal(logged_of("..sssccsss"), ".scs");
 }
 
 static void test_skew_trusts_the_quickest_recent_call(void **state)
@@ -78,6 +61,6 @@ static void test_skew_trusts_the_quickest_recent_call(void **state)
     assert_true(skew.ms == -10);
 }
 
-TEST_MAIN(cmocka_unit_test(test_only_recent_media_makes_a_link_live),
-          cmocka_unit_test(test_only_states_that_last_are_logged),
+TEST_MAIN(cmocka_unit_test(test_only_states_that_last_are_logged),
+          cmocka_unit_test(test_a_degraded_spell_has_one_line_for_its_cause),
           cmocka_unit_test(test_skew_trusts_the_quickest_recent_call))

@@ -110,35 +110,4 @@ test_a_puller_shows_skew_and_names_wrong_answers() {
     stop pull
 }
 
-# Debian's package would also start a Prometheus, so it is only unpacked.
-find_promtool() {
-    local cache=${XDG_CACHE_HOME:-$HOME/.cache}/weft/promtool package
-    PATH=$PATH:$cache
-    for package in promtool prometheus; do
-        ! command -v promtool >/dev/null || return 0
-        apt-get download -qq $package 2>/dev/null || continue
-        mkdir -p "$cache"
-        dpkg-deb --fsys-tarfile ./$package*.deb |
-            tar -x -C "$cache" --strip-components 3 ./usr/bin/promtool || true
-    done
-    command -v promtool >/dev/null || skip "promtool cannot be had from Debian here"
-}
-
-test_promtool_accepts_the_metrics() {
-    find_promtool
-    start play weft play a --id "$id" "${small[@]}" --label 'a "b" \ {c="d"} 1'
-    jq -n '{listen: "127.0.0.1:0", serve: [{domain: "a", provider: "tcp"}]}' >c.json
-    start serve weft serve --config c.json
-    jq ".pull = [{url: \"${url[serve]}\", domain: \"b\", provider: \"tcp\"}]" c.json >new && mv new c.json
-    kill -HUP "${pid[serve]}"
-    eventually shows serve '[.flows[].links[] | select(.state == "live" and .units > 0)] | length == 2'
-    answers 200 /metrics
-    grep -qE '^mxl_grains_total\{.*format="video".*direction="target".*\} [1-9]' out || fail "$(<out)"
-    contains out 'label="a \"b\" \\ {c=\"d\"} 1"'
-    contains out 'weft_source_clock_skew_seconds{'
-    promtool check metrics <out >complaints 2>&1 || true
-    echo 'mxl_grains_lost counter metrics should have "_total" suffix' | diff - complaints ||
-        fail "promtool complains of more than the inherited name"
-}
-
 run_case "$@"

@@ -6,12 +6,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/../standin/use.sh"
 # The stand-in loads libfabric by itself, and with it libinfinipath, which turns SIGTERM into exit 1.
 export IPATH_NO_BACKTRACE=1
 
-# carry_crowd FLOWS VIDEO_FLOWS PULL_OPTION...: returns once they are all live.
+# carry_crowd FLOWS VIDEO_FLOWS PULL_OPTION...: returns once they all get media.
 carry_crowd() {
     start crowd "$WEFT_BUILD/bench/crowd" a "$1" "$2"
     serve serve a
     pull pull "${url[serve]}" b "${@:3}"
-    eventually all_are live "$1"
+    eventually all_carry "$1"
 }
 
 # On loopback each connection has two ends. The puller listens for five lanes, and for its status.
@@ -61,14 +61,15 @@ churn() {
         start crowd "$WEFT_BUILD/bench/crowd" a 12 8
         eventually all_are live 14
         choose "{ids: [\"$id\", \"$sound_id\"]}"
-        eventually shows pull '.flows | length == 2'
+        eventually shows pull '.flows | map(select(.state != "ended")) | length == 2'
         choose '{ids: []}'
         eventually all_are live 14
         crash crowd
         find a -name '*.mxl-flow' ! -name "$id*" ! -name "$sound_id*" -prune -exec rm -r {} +
-        eventually shows pull '.flows | length == 2'
+        eventually shows pull '.flows | map(select(.state != "ended")) | length == 2'
     done
-    holds status.json 'all(.flows[].links[]; .reconnects == 0 and .lost == 0 and .flagged == 0)'
+    holds status.json 'all(.flows[] | select(.state != "ended") | .links[];
+        .reconnects == 0 and .lost == 0 and .flagged == 0)'
     eventually maps_flows pull 2
     eventually maps_flows serve 2
     stop pull serve

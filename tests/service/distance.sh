@@ -40,9 +40,9 @@ test_a_history_that_is_too_short_is_named_with_one_that_would_do() {
     local advice="a history of 100 ms is too short for a round trip of"
     add_far_host a 2 180
     pull_from_a 100
-    eventually is pull "$id" live "$advice"
+    eventually is pull "$id" degraded "$advice"
     holds status.json '.flows[0] | .links[0].round_trip_ms >= 180 and
-        (.reason | capture("both ends (?<ms>[0-9]+) ms").ms | tonumber) >= 4 * 180 + 200'
+        (.remedy | capture("both ends (?<ms>[0-9]+) ms").ms | tonumber) >= 4 * 180 + 200'
     eventually says pull.log "$advice"
     eventually says serve.log "$advice"
 }

@@ -104,7 +104,35 @@ static void test_a_reply_survives_decoding_and_encoding(void **state)
     json_decref(sent);
 }
 
-TEST_MAIN(cmocka_unit_test(test_history_survives_counters_that_start_again),
+/* Release 0.1.0 would take "degraded" or "ended" in a listing for "failed". */
+static void test_new_states_travel_beside_those_of_the_release(void **state)
+{
+    json_t *flow = json_pack("{ss si si ss ss ss ss ss}", "id", ID, "generation", 5, "rewrites", 0,
+                             "label", "", "group", "", "state", "source idle", "reason", "no input",
+                             "cause", "invalid_source");
+    json_t *ended = json_pack("{ss ss ss ss si}", "id", "ffffffff-ffff-4fff-8fff-ffffffffffff",
+                              "label", "Clip", "group", "", "reason", "over", "ended_at", 1000);
+    json_t *error = json_pack("{ss ss ss ss}", "state", "connecting", "reason", "too slow", "cause",
+                              "slow_link", "remedy", "pull less");
+    json_t *sent =
+        json_pack("{ss ss si si sb sb s[o] s[o] s[] s{so}}", "domain", "/a", "trouble", "",
+                  "revision", 7, "time_ns", 9, "has_links", true, "lanes", true, "flows", flow,
+                  "ended", ended, "descriptions", "hindrances", ID, error);
+    struct subscription_reply reply;
+
+    assert_true(decode_reply(&reply, sent, 0));
+    assert_int_equal(reply.flows.items[0].state, STATE_DEGRADED);
+    assert_int_equal(reply.flows.items[1].state, STATE_ENDED);
+    assert_int_equal(reply.errors.items[0].cause, CAUSE_SLOW_LINK);
+    json_t *again = encode_reply(&reply);
+    assert_true(json_equal(sent, again));
+    json_decref(again);
+    subscription_reply_free(&reply);
+    json_decref(sent);
+}
+
+TEST_MAIN(cmocka_unit_test(test_new_states_travel_beside_those_of_the_release),
+          cmocka_unit_test(test_history_survives_counters_that_start_again),
           cmocka_unit_test(test_addresses_are_read_in_each_form),
           cmocka_unit_test(test_a_request_survives_decoding_and_encoding),
           cmocka_unit_test(test_a_reply_survives_decoding_and_encoding))

@@ -22,7 +22,7 @@ test_flows_come_change_and_go() {
     eventually shows pull '.flows[0] | .state == "live" and .kind == "audio" and .label == "Two"'
     stop second
     eventually keeps_nothing
-    expect 1 weft status "${url[pull]}"
+    eventually is pull "$id" ended
     stop pull serve
 }
 

@@ -109,6 +109,9 @@ is() {
 # all_are STATE COUNT: at the puller.
 all_are() { shows pull "[.flows[] | select(.state == \"$1\")] | length == $2"; }
 
+# all_carry COUNT: that many mirrors get media. On a busy machine, short rings may also lose some.
+all_carry() { shows pull "[.flows[] | select(.lag_ms)] | length == $1"; }
+
 inode_of() { stat -c %i "$1/${2:-$id}.mxl-flow/data"; }
 lacks_flow() { [ ! -e "$1/${2:-$id}.mxl-flow" ]; }
 
