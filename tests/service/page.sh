@@ -75,5 +75,34 @@ test_the_page_shows_the_latest_events() {
     close_browser
 }
 
+test_both_ends_show_trouble_and_endings() {
+    local end
+    make_domain a 1 && make_domain b 1
+    start broken weft play a --id "$data_id" "${small[@]}" --label Broken
+    crash broken
+    truncate -s 0 "a/$data_id.mxl-flow/data"
+    launch invalid "$WEFT_BUILD/test/invalid-writer" a "$id" 1
+    launch sound weft play a --id "$sound_id" --audio --never-jump --label Sound
+    serve serve a -p shm
+    pull pull "${url[serve]}" b -p shm
+    open_browser 1000 700
+    eventually is pull "$sound_id" live
+    stop sound
+
+    for end in pull serve; do
+        visit "${url[$end]}"
+        sees "origin == '${url[$end]}' && texts('#counts button') == '1 failed|1 degraded|1 ended'"
+        sees "one('h2').textContent == 'Broken'"
+        sees "all('.remedy')[1].textContent.includes('check the input')"
+        sees "/^ended at \d\d:\d\d:\d\d/.test(texts('.name .reason', card('Sound')))"
+        screenshot "$end-trouble"
+    done
+    crash serve
+    sees "one('#alert').innerText.startsWith('No answer from weft serve on ')"
+    visit "${url[pull]}"
+    sees "inView('#peer-trouble') && texts('#peers .state') == 'connecting'"
+    close_browser
+}
+
 isolate "$@"
 run_case "$@"
