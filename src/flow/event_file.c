@@ -101,9 +101,9 @@ static uint64_t epoch_of(const struct flow_file *file)
     struct statx born = {0};
 
     statx(file->fd, "", AT_EMPTY_PATH, STATX_BTIME, &born);
-    const uint64_t identity[] = {file->status.st_dev, file->status.st_ino,
-                                 (uint64_t)born.stx_btime.tv_sec, born.stx_btime.tv_nsec};
-    return hash_more(HASH_START, identity, sizeof identity) % WEFT_EPOCH_MAX + 1;
+    uint64_t hash = hash_more(HASH_START, &file->status.st_dev, sizeof file->status.st_dev);
+    hash = hash_more(hash, &file->status.st_ino, sizeof file->status.st_ino);
+    return hash_more(hash, &born.stx_btime, sizeof born.stx_btime) % WEFT_EPOCH_MAX + 1;
 }
 
 static mxlStatus check_headers(const struct weft_ring *ring, const char *path)

@@ -199,19 +199,19 @@ static struct held_event *first_held(const struct event_merge *merge)
     return merge->held_size > 0 ? TAILQ_FIRST(&merge->held) : NULL;
 }
 
-static void drop_first(struct event_merge *merge)
+static void drop(struct event_merge *merge, struct held_event *held)
 {
-    struct held_event *first = TAILQ_FIRST(&merge->held);
-
-    TAILQ_REMOVE(&merge->held, first, siblings);
-    merge->held_size -= size_held(&first->arrival);
-    free(first);
+    TAILQ_REMOVE(&merge->held, held, siblings);
+    merge->held_size -= size_held(&held->arrival);
+    free(held);
 }
 
 void event_merge_free(struct event_merge *merge)
 {
-    while (merge->held_size > 0)
-        drop_first(merge);
+    for (struct held_event *held = first_held(merge), *next; held; held = next) {
+        next = TAILQ_NEXT(held, siblings);
+        drop(merge, held);
+    }
 }
 
 static bool follows_hole(const struct weft_ring *ring, struct weft_slot_key key)
@@ -226,11 +226,13 @@ static void release(struct weft_ring *ring, uint64_t now, struct weft_event_tall
 {
     struct event_merge *merge = &ring->events.merge;
 
-    for (const struct held_event *first; (first = first_held(merge)) != NULL; drop_first(merge)) {
+    for (struct held_event *first = first_held(merge), *next; first; first = next) {
         const bool is_due = now == UINT64_MAX || (first->deadline != 0 && now >= first->deadline);
         if (!is_due && merge->held_size <= HOLD_SIZE && follows_hole(ring, first->arrival.key))
             return;
         append(ring, &first->arrival, tally);
+        next = TAILQ_NEXT(first, siblings);
+        drop(merge, first);
     }
 }
 

@@ -77,7 +77,8 @@ static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], struct h
 
     folder_of_flow(folder, instance->domain, id);
     mxlStatus status = open_whole(instance->domain, id, folder, &reader->handle.ring);
-    if (status == MXL_STATUS_OK && reader->handle.ring->shape.storage == STORAGE_EVENTS)
+    const struct weft_ring *ring = reader->handle.ring;
+    if (status == MXL_STATUS_OK && ring && ring->shape.storage == STORAGE_EVENTS)
         status = start_at_oldest_event(reader);
     if (status != MXL_STATUS_OK) {
         destroy(instance, &reader->handle);

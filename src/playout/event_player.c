@@ -85,8 +85,8 @@ static bool lines_next(struct line_reader *reader, struct event_line *event)
 
 /* The times that the lines have given so far. Start it as zeros. */
 struct line_times {
-    int timing;           /* of the first line */
-    uint64_t first, last; /* as written */
+    enum event_timing timing; /* of the first line */
+    uint64_t first, last;     /* as written */
 };
 
 static bool times_add(struct line_times *times, const struct event_line *event)
@@ -159,7 +159,7 @@ static bool commit(struct event_player *player, const mxlEventInfo *info, const 
 
     if (mxlFlowWriterOpenEvent(writer, &(mxlEventInfo){0}, &payload) != MXL_STATUS_OK)
         return false;
-    if (info->eventSize > 0)
+    if (bytes)
         memcpy(payload, bytes, info->eventSize);
     if (mxlFlowWriterCommitEvent(writer, info) != MXL_STATUS_OK)
         return false;

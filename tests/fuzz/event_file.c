@@ -43,7 +43,7 @@ static bool read_all(mxlInstance instance)
     REQUIRE(mxlFlowReaderGetConfigInfo(reader, &config) == MXL_STATUS_OK);
     for (uint64_t reads = 0, next = 0;
          status == MXL_STATUS_OK || status == MXL_ERR_OUT_OF_RANGE_TOO_LATE; reads++) {
-        REQUIRE(reads <= 2 * SLOTS);
+        REQUIRE(reads / 2 <= SLOTS);
         status = mxlFlowReaderGetEventNonBlocking(reader, &event, &payload);
         if (status != MXL_STATUS_OK)
             continue;

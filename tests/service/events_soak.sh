@@ -24,9 +24,11 @@ await_the_last() {
 }
 
 test_a_million_events_cross_a_lossy_link_in_order() {
-    need tc
+    need nft
     play_a_million 6
-    tc qdisc add dev to-far root netem delay 10ms loss 0.5% || skip "netem is not allowed here"
+    nft -f - <<<'add table ip loss
+        add chain ip loss input { type filter hook input priority 0; }
+        add rule ip loss input iifname bridge0 numgen random mod 100 < 1 drop'
     await_the_last
     [ "$(tally_mirror)" = "1000000 0" ] || fail "$(tally_mirror)"
     stop mirror pull serve play
