@@ -84,7 +84,8 @@ void call_hold(struct held_call *held, int fd)
 void caller_start(struct caller *caller, struct listener *listener, uint64_t id,
                   const struct net_address *to, struct poller *poller)
 {
-    *caller = (struct caller){.listener = listener, .frame = {id, caller->frame.serial}};
+    *caller =
+        (struct caller){.listener = listener, .frame = {.id = id, .serial = caller->frame.serial}};
     for (size_t i = 0; i < CALL_CONNECTIONS; i++)
         redial_init(&caller->dials[i], to, "", poller);
 }
@@ -111,7 +112,7 @@ static uint64_t keep_alive(struct caller *caller, uint64_t now)
 }
 
 /* Returns the time by which to try again. */
-static uint64_t dial(struct caller *caller, uint8_t index, uint64_t now)
+static uint64_t dial(struct caller *caller, size_t index, uint64_t now)
 {
     const int fd = redial_step(&caller->dials[index], now);
     uint8_t bytes[CALL_FRAME_SIZE];
@@ -120,7 +121,7 @@ static uint64_t dial(struct caller *caller, uint8_t index, uint64_t now)
         return caller->dials[index].next_at;
     caller->is_dialling[index] = false;
     caller->expires_at = now + ANSWER_TIMEOUT;
-    caller->frame.index = index;
+    caller->frame.index = (uint8_t)index;
     call_encode(&caller->frame, bytes);
     if (send(fd, bytes, sizeof bytes, MSG_NOSIGNAL) == sizeof bytes)
         listener_adopt(caller->listener, fd, now);
@@ -149,7 +150,7 @@ uint64_t caller_step(struct caller *caller, bool has_heard, uint64_t now)
     }
 
     uint64_t deadline = CLOCK_NEVER;
-    for (uint8_t i = 0; i < CALL_CONNECTIONS; i++) {
+    for (size_t i = 0; i < CALL_CONNECTIONS; i++) {
         const uint64_t own = caller->is_dialling[i] ? dial(caller, i, now) : CLOCK_NEVER;
         deadline = MIN(deadline, own);
     }

@@ -242,7 +242,7 @@ void fuzz_seeds(void)
         struct fuzz_draft draft = {0};
 
         fuzz_put(&draft, variant, 1);
-        for (uint8_t name = 0; name < TARGETS; name++) {
+        for (uint32_t name = 0; name < TARGETS; name++) {
             const uint8_t open[] = {name, [CIRCUIT_NAME_SIZE] = writes, 1, 0, 'f'};
             put_record(&draft, LANE_OPEN, name, open, sizeof open);
             put_record(&draft, LANE_DATA, name, "media", 5);

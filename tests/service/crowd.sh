@@ -8,6 +8,8 @@ export IPATH_NO_BACKTRACE=1
 
 # carry_crowd FLOWS VIDEO_FLOWS PULL_OPTION...: returns once they all get media.
 carry_crowd() {
+    local history=$(($1 > 100 ? 1 : 4)) # each slot is a mapping, and a process has 65,530
+    make_domain a $history && make_domain b $history
     start crowd "$WEFT_BUILD/bench/crowd" a "$1" "$2"
     serve serve a
     pull pull "${url[serve]}" b "${@:3}"
