@@ -174,8 +174,11 @@ static bool append(struct weft_ring *ring, const struct weft_event_arrival *arri
         gap = arrival->key.index - last.key.index - 1;
     gap = MAX(gap, timestamp < last.info.timestamp);
 
-    if (events_append(ring, gap, arrival->key, &arrival->info, arrival->payload) != MXL_STATUS_OK)
-        return false;
+    /* Any other failure is the mirror's own, such as a damaged file, and no fault of the peer. */
+    const mxlStatus status =
+        events_append(ring, gap, arrival->key, &arrival->info, arrival->payload);
+    if (status != MXL_STATUS_OK)
+        return status != MXL_ERR_OUT_OF_RANGE_TOO_LATE;
     if (is_new_source) {
         remember(merge, last.key);
         merge->twin.epoch = 0;

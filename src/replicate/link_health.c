@@ -53,14 +53,15 @@ static bool is_starved(const struct link_facts *facts)
 {
     const uint64_t long_enough = SLOW_AFTER_NS + flow_two_commits_ns(facts->info);
 
-    return facts->expecting_ns >= long_enough &&
+    return !flow_has_events(facts->info) && facts->expecting_ns >= long_enough &&
            !is_recent(facts->good_at, facts->now, SLOW_AFTER_NS, facts->info);
 }
 
 /* It goes by what was offered, so a writer that is slower than its nominal rate is no fault. */
 static bool falls_short(const struct link_facts *facts)
 {
-    const bool commits_often = flow_two_commits_ns(facts->info) <= NS_PER_S;
+    const bool commits_often =
+        !flow_has_events(facts->info) && flow_two_commits_ns(facts->info) <= NS_PER_S;
 
     for (size_t i = 0; i < HEALTH_SECONDS; i++) {
         const struct link_counts *second = &facts->seconds[i];
@@ -165,6 +166,9 @@ void link_health_find(struct oper_status *finding, const struct link_facts *fact
     const struct link_sample *sample = facts->sample;
     const weft_link_status *link = &sample->status;
     const bool is_up = link_is_up(sample), source_is_live = facts->source->state == STATE_LIVE;
+    /* A sound link of events may carry none for hours. */
+    const bool awaits_events =
+        flow_has_events(facts->info) && source_is_live && link->state == WEFT_LINK_CONNECTED;
     const bool has_media =
         is_up && is_recent(sample->media_at, facts->now,
                            source_is_live ? LINK_RECENT_NS : SOURCE_RECENT_NS, facts->info);
@@ -178,7 +182,7 @@ void link_health_find(struct oper_status *finding, const struct link_facts *fact
                         *link->reason ? link->reason : "the link is not up yet");
     else if (source_is_live && is_degraded(finding, facts))
         return;
-    else if (has_media)
+    else if (has_media || awaits_events)
         oper_status_set(finding, STATE_LIVE, "%s", link->reason);
     else if (source_is_live)
         oper_status_set(finding, STATE_CONNECTING, "the source is live, but no media gets across");

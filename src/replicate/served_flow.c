@@ -88,6 +88,12 @@ static bool check_writer(struct served_flow *served, const struct domain *domain
     return changed;
 }
 
+/* An event flow may have nothing to say for hours. A mirror's writer vouches for nothing. */
+static bool is_quietly_live(const struct served_flow *served)
+{
+    return flow_has_events(&served->flow.info) && served->has_writer && served->via.count == 0;
+}
+
 static void assess(struct served_flow *served, bool is_live)
 {
     const bool is_mirror = served->via.count > 0;
@@ -142,7 +148,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
     const bool is_live = served->head != 0 && mxlGetTime() - served->written < SOURCE_RECENT_NS;
     served->moved_at = is_live ? clock_now_ns() : 0;
     check_writer(served, domain, true);
-    assess(served, is_live);
+    assess(served, is_live || is_quietly_live(served));
     return true;
 }
 
@@ -174,7 +180,7 @@ static bool watch_head(struct served_flow *served, mxlFlowRuntimeInfo runtime, u
         return true;
     served->moved_at = 0;
     served->lag_ms = NAN;
-    return false;
+    return is_quietly_live(served);
 }
 
 enum served_flow_change served_flow_update(struct served_flow *served, const struct domain *domain,

@@ -27,6 +27,23 @@ test_a_mirror_has_each_event_as_it_was() {
     stop pull serve play
 }
 
+test_a_quiet_flow_is_live_for_as_long_as_it_has_a_writer() {
+    make_domain a && make_domain b
+    play_pipe
+    serve serve a
+    pull pull "${url[serve]}" b
+    eventually is pull "$id" live
+    count 0 0
+    # Longer than it takes to call a link of any other kind too slow.
+    eventually shows pull '.flows[0].links[0].units == 1'
+    sleep 3.5
+    is pull "$id" live || fail "$(cat status.json)"
+    is serve "$id" live || fail "$(cat status.json)"
+    crash play
+    eventually is pull "$id" "source idle" "its writer has gone"
+    stop pull serve
+}
+
 test_a_puller_that_restarts_misses_and_repeats_nothing() {
     make_domain a && make_domain b
     play_pipe
