@@ -220,7 +220,7 @@ mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const u
         wait_note_write(ring);
         wait_wake_readers(ring);
     }
-    return MXL_STATUS_OK;
+    return damage_or(ring, MXL_STATUS_OK);
 }
 
 /* ---- What grains and samples have in common ---- */

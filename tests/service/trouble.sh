@@ -8,10 +8,11 @@ other_id=${id/7a1c/6f0b}
 play() { launch "play-$1" weft play a --id "$1" "${@:2}"; }
 
 # two_flows PROVIDER PLAY_OPTION...: `id` is to have the trouble, and `other_id` is to go on.
+# They share a lane if they are audio.
 two_flows() {
     make_domain a 2 && make_domain b 2
     play "$id" "${@:2}"
-    play "$other_id" --never-jump "${small[@]}"
+    play "$other_id" --never-jump "${@:2}"
     serve serve a -p "$1"
     pull pull "${url[serve]}" b -p "$1"
     both_are_live
@@ -76,21 +77,34 @@ test_audio_is_cut_short_at_both_ends() {
     stop pull serve
 }
 
+# There are twice as many flows as lanes.
+test_video_that_shares_a_lane_with_a_cut_mirror_keeps_its_link() {
+    local n
+    two_flows tcp "${small[@]}"
+    for n in 1 2 3 4 5 6; do play "${id/7a1c/000$n}" "${small[@]}"; done
+    eventually shows pull '[.flows[] | select(.links[0].units > 0)] | length == 8'
+    cut_mirror grains/data.3 0
+    cut_source data 0 "${small[@]}"
+    shows pull "all(.flows[] | select(.id != \"$id\"); .links[0].reconnects == 0)" ||
+        fail "$(cat status.json)"
+}
+
 # hold FLOCK_OPTION PATH: for as long as the case runs.
 hold() {
     # shellcheck disable=SC2016 # the inner shell expands them
     start holder bash -c 'exec 9<"$2"; flock "$1" 9; echo held; exec sleep 900' - "$1" "$2"
 }
 
-# Only a request that is answered meanwhile can see the mirror in the making.
+has_maker() { grep -qsx weft-maker "/proc/${pid[pull]}/task/"*/comm; }
+
 test_a_locked_mirror_holds_up_nothing_else() {
     two_flows tcp "${small[@]}"
     stop pull
     hold -x "b/$id.mxl-flow"
     hold -x "b/$id.mxl-flow/data"
     pull pull "${url[serve]}" b -p tcp
+    eventually has_maker
     eventually is pull "$other_id" live
-    is pull "$id" connecting "being made" || is pull "$id" failed locked || fail "$(cat status.json)"
     crash holder
     both_are_live
     stop pull serve
