@@ -43,6 +43,9 @@ use_intel_mpi() {
     export I_MPI_ROOT=$prefix FI_PROVIDER_PATH=$prefix/lib LD_LIBRARY_PATH=$prefix/lib
 }
 
+# Hydra sometimes dies of SIGPIPE as it ends a job.
+has_failed() { grep -qE '^The program (failed|was ended by a signal)' out || fail "$(cat out)"; }
+
 # is_good TEXT [VARIABLE=VALUE]...
 is_good() {
     expect 0 isolated env "${@:2}" weft why -- mpiexec -n 2 ./job
@@ -54,14 +57,14 @@ is_good() {
     cmp outside out && cmp outside report
 
     expect 0 isolated env "${@:2}" weft why -- mpiexec -n 2 ./job 3
-    contains out 'The program failed'
+    has_failed
     lacks out Cause
 }
 
 # fails_for PATTERN [VARIABLE=VALUE]...
 fails_for() {
     expect 1 isolated env "${@:2}" weft why -- mpiexec -n 2 ./job
-    contains out 'The program failed'
+    has_failed
     cause_is "$1"
     rm -f report
     isolated env "${@:2}" mpiexec -n 2 weft why --output report -- ./job >out 2>err &&
