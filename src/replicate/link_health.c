@@ -14,7 +14,9 @@
 #define KEEPING_UP 0.98
 
 enum {
-    TAI_OFFSET_S = 37
+    TAI_OFFSET_S = 37,
+    /* With this many round trips in the history, length alone does not explain loss. */
+    TRIPS_A_HISTORY = 4,
 };
 
 bool link_is_up(const struct link_sample *sample)
@@ -72,17 +74,27 @@ static bool falls_short(const struct link_facts *facts)
     return facts->expecting_ns >= SLOW_AFTER_NS;
 }
 
-/* A connected link has a reason only when the library finds it too long: "WHY; WHAT TO DO". */
+/*
+ * A connected link has a reason only when the library finds its history short: "WHY; WHAT TO DO".
+ * Returns the second part, or NULL.
+ */
+static const char *advice_on_history(const weft_link_status *link)
+{
+    const char *end = link->state == WEFT_LINK_CONNECTED ? strstr(link->reason, "; ") : NULL;
+
+    return end ? end + 2 : NULL;
+}
+
 static bool is_too_long(struct oper_status *status, const struct link_facts *facts)
 {
     const weft_link_status *link = &facts->sample->status;
-    const char *remedy = strstr(link->reason, "; ");
+    const char *advice = advice_on_history(link);
 
-    if (link->state != WEFT_LINK_CONNECTED || !remedy)
+    if (!advice || flow_history_ns(facts->info) >= TRIPS_A_HISTORY * link->round_trip_ns)
         return false;
-    oper_status_degrade(status, CAUSE_LONG_LINK, "%.*s", (int)(remedy - link->reason),
+    oper_status_degrade(status, CAUSE_LONG_LINK, "%.*s", (int)(advice - 2 - link->reason),
                         link->reason);
-    oper_status_advise(status, "%s", remedy + 2);
+    oper_status_advise(status, "%s", advice);
     return true;
 }
 
@@ -139,9 +151,13 @@ static bool is_lagging(struct oper_status *status, const struct link_facts *fact
 
 static void find_loss(struct oper_status *status, const struct link_facts *facts, uint64_t count)
 {
+    const char *advice = advice_on_history(&facts->sample->status);
+
     oper_status_degrade(status, CAUSE_LOSS, "%" PRIu64 " %s%s lost in the last %d s", count,
                         flow_index_name(facts->info), count == 1 ? " was" : "s were",
                         HEALTH_SECONDS);
+    if (advice)
+        oper_status_advise(status, "if it goes on, check the network, or %s", advice);
 }
 
 /* For a link that is up, and has a live source. One cause often brings on those after it. */

@@ -27,7 +27,8 @@ static void read_views(struct source_monitor *monitor, const struct read_flow *f
             index += has_samples ? (end - index + 1) / 2 : 1;
             continue;
         }
-        const bool is_invalid = view.lost || view.concealed || (view.flags & MXL_GRAIN_FLAG_INVALID);
+        const bool is_invalid =
+            view.lost || view.concealed || (view.flags & MXL_GRAIN_FLAG_INVALID);
         *(is_invalid ? &monitor->invalid_at : &monitor->good_at) = now;
         index = view.index + !has_samples;
     }

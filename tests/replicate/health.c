@@ -57,7 +57,7 @@ struct row {
     bool is_down, is_stalled, is_refused, is_congested;
     const char *advice;
     int media_ms, flagged_ms; /* ago */
-    int expecting_ms, lagging_ms;
+    int expecting_ms, lagging_ms, round_trip_ms;
     double lag_ms;
 };
 
@@ -71,7 +71,8 @@ static const struct row rows[] = {
     {"a slide is due every 2 s", IS(LIVE, NONE), .info = &slides, .media_ms = 3000},
     {"media crosses, but no request", IS(LIVE, NONE), THRICE(WHOLE), .remote = &unheard},
     {"media comes before word of it", IS(LIVE, NONE), .source = &idle},
-    {"an old loss on a long link", IS(LIVE, NONE), THRICE(WHOLE), .advice = TOO_LONG},
+    {"an old loss on a long link", IS(LIVE, NONE), THRICE(WHOLE), .advice = TOO_LONG,
+     .round_trip_ms = 180},
     {"other flows give way to it", IS(LIVE, NONE), THRICE(WHOLE), .is_congested = true},
     {"lag within the ring", IS(LIVE, NONE), THRICE(WHOLE), .lag_ms = 190},
     {"a moment's lag", IS(LIVE, NONE), THRICE(WHOLE), .lag_ms = 500, .lagging_ms = 400},
@@ -111,7 +112,11 @@ static const struct row rows[] = {
      THRICE(SECOND(50, 0, 48, 2)), .media_ms = NEVER, .flagged_ms = 100, .remote = &unheard},
 
     {"the link is too long", IS(DEGRADED, LONG_LINK), "200 ms is too short", "give both 1000 ms",
-     THRICE(HALF), .advice = TOO_LONG},
+     THRICE(HALF), .advice = TOO_LONG, .round_trip_ms = 180},
+    {"a near link is not blamed for its length", IS(DEGRADED, SLOW_LINK), THRICE(HALF),
+     .advice = TOO_LONG, .round_trip_ms = 7},
+    {"though more history may help it", IS(DEGRADED, LOSS), .remedy = "or give both 1000 ms",
+     .seconds = {HALF, WHOLE, WHOLE}, .advice = TOO_LONG, .round_trip_ms = 7},
 
     {"a clock is 37 s ahead", IS(DEGRADED, LAG), "37.0 s late", "TAI offset of 37 s", THRICE(WHOLE),
      .lag_ms = 37004, .lagging_ms = 1000},
@@ -157,6 +162,7 @@ static struct oper_status status_of(const struct row *row)
 
     snprintf(sample.status.reason, sizeof sample.status.reason, "%s",
              row->advice ? row->advice : "");
+    sample.status.round_trip_ns = (uint64_t)row->round_trip_ms * NS_PER_MS;
     sample.status.congested = row->is_congested;
     sample.status.path_bits_per_second = 900000000;
     memcpy(facts.seconds, row->seconds, sizeof facts.seconds);

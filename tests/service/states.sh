@@ -259,6 +259,7 @@ test_a_failed_flow_keeps_its_label() {
 # It would show a state that it does not know as failed.
 test_release_0_1_0_is_told_no_new_state() {
     need_release
+    make_domain a && make_domain b
     launch writer "$WEFT_BUILD/test/invalid-writer" a "$id" 1
     launch sound weft play a --id "$sound_id" --never-jump --audio
     serve serve a -p tcp
