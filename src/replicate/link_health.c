@@ -189,9 +189,11 @@ void link_health_find(struct oper_status *finding, const struct link_facts *fact
         is_up && is_recent(sample->media_at, facts->now,
                            source_is_live ? LINK_RECENT_NS : SOURCE_RECENT_NS, facts->info);
 
-    if (facts->source->state == STATE_ENDED || (is_up && facts->source->state == STATE_DEGRADED))
+    if (facts->source->state == STATE_ENDED || (is_up && facts->source->state == STATE_DEGRADED)) {
         *finding = *facts->source;
-    else if (link->state == WEFT_LINK_REFUSED)
+        return;
+    }
+    if (link->state == WEFT_LINK_REFUSED)
         oper_status_set(finding, STATE_REFUSED, "%s", link->reason);
     else if (!is_up)
         oper_status_set(finding, STATE_CONNECTING, "%s",

@@ -1,4 +1,7 @@
-/* Which changes of state are logged, and the estimate of clock skew. */
+/* Which changes of state are logged, how long ended flows stay, and the estimate of clock skew. */
+#include <stdio.h>
+
+#include "replicate/ended_flows.h"
 #include "replicate/oper_status.h"
 #include "replicate/skew.h"
 #include "support/test.h"
@@ -50,6 +53,26 @@ static void test_a_degraded_spell_has_one_line_for_its_cause(void **state)
     assert_string_equal(logged_of("..sssccsss"), ".scs");
 }
 
+static void test_the_latest_ended_flows_stay_for_a_while(void **state)
+{
+    static struct served_flow served = {.has_writer = true};
+    const struct sorted_map none = {0};
+    struct sorted_map ended = {0};
+
+    for (unsigned i = 0; i <= LIMIT_ENDED; i++) {
+        snprintf(served.id, sizeof served.id, "%u", i);
+        ended_flows_add(&ended, &served, &(struct control_loop){.now = NOW + i});
+    }
+    assert_int_equal(ended.count, LIMIT_ENDED);
+    assert_null(sorted_map_find(&ended, "0"));
+
+    assert_false(ended_flows_expire(&ended, &none, NOW + ENDED_STAYS_NS));
+    assert_true(ended_flows_expire(&ended, &none, NOW + ENDED_STAYS_NS + LIMIT_ENDED - 1));
+    assert_int_equal(ended.count, 1);
+    assert_non_null(sorted_map_find(&ended, served.id));
+    ended_flows_free(&ended);
+}
+
 static void test_skew_trusts_the_quickest_recent_call(void **state)
 {
     struct skew skew = SKEW_UNKNOWN;
@@ -63,4 +86,5 @@ static void test_skew_trusts_the_quickest_recent_call(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_only_states_that_last_are_logged),
           cmocka_unit_test(test_a_degraded_spell_has_one_line_for_its_cause),
+          cmocka_unit_test(test_the_latest_ended_flows_stay_for_a_while),
           cmocka_unit_test(test_skew_trusts_the_quickest_recent_call))

@@ -216,6 +216,26 @@ test_a_firewall_keeps_the_link_down() {
     comes_to_report serve 1 degraded/link_down "192.0.2.1.*refused"
 }
 
+test_the_ends_have_no_provider_in_common() {
+    play "${small[@]}"
+    serve serve a -p tcp
+    pull pull "${url[serve]}" b -p shm
+    comes_to_report pull 1 refused tcp
+    comes_to_report serve 1 degraded/link_down tcp
+    holds status.json '.flows[0].links[0].state == "refused"'
+}
+
+# The server is asked for no link, so it has no fault of its own to show.
+test_a_mirror_cannot_be_made() {
+    make_domain a 1
+    mkdir b && echo '{"urn:x-mxl:option:history_duration/v1.0": -1}' >b/options.json
+    play "${small[@]}"
+    connect
+    comes_to_report pull 1 failed options.json
+    comes_to_report serve 0 live
+    holds status.json '.flows[0].links == []'
+}
+
 test_a_clock_is_37_s_out() {
     local offset
     need faketime
