@@ -31,6 +31,7 @@ void ended_flows_add(struct sorted_map *ended, const struct served_flow *served,
                     served->via.count ? "it was a mirror, and its puller removed it"
                                       : "its writer has ended");
     flow->status.ended_at = (uint64_t)time(NULL);
+    loop->log("flow %s (%s): ended: %s", flow->id, flow->info.label, flow->status.reason);
 }
 
 bool ended_flows_expire(struct sorted_map *ended, const struct sorted_map *served, uint64_t now)

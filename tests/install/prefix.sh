@@ -7,6 +7,11 @@ test_weft_finds_its_helpers() {
     check_helpers
 }
 
+test_the_alert_rules_and_the_dashboard_are_installed() {
+    install_build
+    diff -r "$WEFT_SOURCE/packaging/monitoring" "$prefix/share/weft/monitoring" || fail "they differ"
+}
+
 test_weft_keeps_its_libraries_and_yields_on_libfabric() {
     install_build
     library sdk/libmxl.so.1 ''

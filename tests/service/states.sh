@@ -69,6 +69,7 @@ test_a_writer_pauses_dies_and_ends() {
     stop play
     for end in serve pull; do
         comes_to_report $end 0 ended "its writer has ended"
+        eventually says $end.log "ended: its writer has ended"
         holds status.json ".flows[0] | .label == \"Camera\" and .format == \"96x8p100 v210\" and
             .ended_at >= $before and .ended_at <= $EPOCHSECONDS"
     done
