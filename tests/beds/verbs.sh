@@ -2,6 +2,7 @@
 # The real verbs provider, inside scripts/in-rdma-guest. With no argument it runs every case, since
 # a boot is slow.
 source "$(dirname "$0")/beds.sh"
+source "$(dirname "$0")/../service/crowd.sh"
 
 node=10.77.0.1 second_node=10.78.0.1
 briefly=(--size 384x96 --rate 10 --seconds 1)
@@ -109,12 +110,67 @@ test_a_target_is_reached_on_the_second_device() {
         --history 1000 --lines 8)
     start_bed weft "${reached[@]}" run:1
     finish_beds '.targets[0].video.path == "remote write"'
+    start_bed fixed-port "${reached[@]}" --port 7000 run:1
+    finish_beds '.targets[0].video.path == "remote write"'
     start_bed sdk "${reached[@]}" --sdk-protocol run:1
     finish_beds
 }
 
 test_links_heal_under_rxm() {
     heals 'verbs;ofi_rxm'
+}
+
+count_regions() { rdma resource show mr | wc -l; }
+has_regions() { [ "$(count_regions)" = "$1" ]; }
+
+# One flow must arrive bit for bit while others join and leave its lanes, on the second device.
+test_served_flows_share_a_few_queue_pairs() {
+    local regions
+    make_domain a 1 && make_domain b 1
+    serve serve a --listen $second_node:0 --no-token
+    pull pull "${url[serve]}" b -p verbs
+    steady video "$id" --size 96x8 --rate 10
+    eventually all_are "source idle" 1
+    touch go
+    eventually all_are live 1
+    regions=$(count_regions)
+
+    start crowd "$WEFT_BUILD/bench/crowd" a 7 5
+    eventually all_are live 8
+    holds status.json 'all(.flows[].links[]; .provider == "verbs") and
+        ([.flows[].links[] | select(.path == "remote write")] | length == 6)'
+    rdma resource show qp >pairs
+    [ "$(grep -c '^link rdma1/1 .* type RC ' pairs)" = 10 ] || fail "not five lanes: $(cat pairs)"
+
+    # One of the five videos shares the first flow's lane. No ring stays registered once it has gone.
+    (($(count_regions) > regions)) || fail "no rings were registered: $(rdma resource show mr)"
+    crash crowd
+    find a -name '*.mxl-flow' ! -name "$id*" -prune -exec rm -r {} +
+    eventually shows pull '.flows | length == 1'
+    eventually has_regions "$regions"
+    holds status.json '.flows[0].links[0] | .reconnects == 0 and .lost == 0 and .flagged == 0'
+
+    stop pull serve
+    has_bytes video.copy $((10 * frame)) || fail "little came: $(cat video-record.log)"
+    cmp -n "$(size_of video.copy)" video.copy <(random_bytes 1 "$(size_of video.copy)")
+}
+
+test_lanes_heal_after_the_puller_or_the_server_is_killed() {
+    local server=(serve serve a --listen "$node:7460" --no-token)
+    make_domain a && make_domain b
+    start crowd "$WEFT_BUILD/bench/crowd" a 3
+    "${server[@]}"
+    pull pull $node b -p verbs
+    eventually all_are live 3
+    crash pull
+    pull pull $node b -p verbs
+    eventually all_are live 3
+    crash serve
+    eventually all_are live 0
+    "${server[@]}"
+    eventually all_are live 3
+    holds status.json 'all(.flows[].links[]; .provider == "verbs")'
+    stop pull serve
 }
 
 # The run passes only if every case does. With no failure, a skipped case makes it count as skipped.
