@@ -208,5 +208,48 @@ static void test_each_lost_event_is_told_and_counted(void **state)
     assert_true(simulate(true) > 0);
 }
 
+/* These bytes are version 2 of the protocol, and must not change. */
+static void test_a_message_and_a_state_have_their_documented_bytes(void **state)
+{
+    static const uint8_t payload[] = {
+        0, 0, 0,   0,   0,   0,   0, 0,    /* no event came before */
+        2, 1, 0,   0,   0,   0,   0, 0,    /* timestamp */
+        1, 0, 0,   0,   7,   0,   0, 0, 1, /* registry, offset, complete */
+        3, 0, '1', '0', '0', 0,   0,       /* type, reserved bytes */
+        2, 0, 0,   0,   'h', 'i',
+    };
+    struct hop *hop = &world.hops[0];
+    struct message message;
+    struct reply reply;
+    mxlEventInfo event;
+    uint8_t *bytes;
+
+    begin(1, PATHS_FAILOVER);
+    assert_ok(mxlFlowWriterOpenEvent(world.source.writer, &event, &bytes));
+    event = (mxlEventInfo){1, 512, 0x102, .registryType = 1, "100", 2, 7, 1};
+    memcpy(bytes, "hi", event.eventSize);
+    assert_ok(mxlFlowWriterCommitEvent(world.source.writer, &event));
+    toggle(hop);
+    run_sender(hop);
+
+    const struct script_message *sent = &hop->script.messages.items[0];
+    assert_int_equal(sent->size, MEDIA_HEADER_SIZE + sizeof payload);
+    assert_memory_equal(sent->bytes + MEDIA_HEADER_SIZE, payload, sizeof payload);
+    assert_true(message_decode(sent->bytes, sent->size, &message));
+    assert_true(message.type == 6 && message.count == 1 && message.index == 0);
+
+    script_advance(&hop->script.messages);
+    assert_int_equal(receiver_next(&hop->receiver, &(struct arrival){0}), RECEIVER_ARRIVAL);
+    toggle(hop);
+    toggle(hop);
+    sent = &hop->script.replies.items[0];
+    assert_true(reply_decode(sent->bytes, sent->size, &reply));
+    assert_true(reply.type == 1 && reply.epoch == message.epoch && reply.index == 1);
+    assert_true(reply.source_head == 0x102 && reply.span == MIRROR_SLOTS && reply.reach == 0);
+    world.read = 1;
+    end();
+}
+
 TEST_MAIN(cmocka_unit_test(test_nothing_is_lost_while_the_source_has_it),
-          cmocka_unit_test(test_each_lost_event_is_told_and_counted))
+          cmocka_unit_test(test_each_lost_event_is_told_and_counted),
+          cmocka_unit_test(test_a_message_and_a_state_have_their_documented_bytes))
