@@ -8,6 +8,7 @@ static const char help[] =
     "Mirrors the flows of 'weft serve' into a local domain, as they come and go. It waits for a\n"
     "server that is not there. When it stops, the mirrors stay for their readers.\n"
     "A URL is http://HOST:PORT, https://HOST:PORT or mxl://HOST/DOMAIN?id=UUID&id=UUID.\n"
+    "A flow that several servers offer comes from the first listed that is live.\n"
     "\n"
     "      --id UUID            mirror this flow (default: all); these three add up\n"
     "      --label PATTERN      those with such a label, as in 'Camera *'\n"
@@ -18,6 +19,9 @@ static const char help[] =
     "  -n, --node ADDRESS       the local address to take media at (default: the one that\n"
     "                           reaches the server)\n"
     "      --advertise HOST     the address that the server must dial, as behind NAT\n"
+    "      --paths MODE         how to use several addresses of one server: failover (the\n"
+    "                           default), hitless or spread\n"
+    "      --conceal HOW        keep producing through an outage: repeat or black\n"
     "      --listen HOST:PORT   have a page, a status and metrics there\n" SERVICE_FLAGS_HELP "\n"
     "Example:\n"
     "  weft pull http://studio:7460 /dev/shm/mirror --token-file token --label 'Camera *'\n";
@@ -34,6 +38,8 @@ static int parse(int argc, char **argv, struct service_call *call)
         {"tls", .given = &tls},
         {"ca-file", SETS(call->entry, "ca_file")},
         {"advertise", SETS(call->entry, "advertise")},
+        {"paths", SETS(call->entry, "paths")},
+        {"conceal", SETS(call->entry, "conceal")},
         {0},
     };
 

@@ -163,7 +163,7 @@ static void note_run(struct outbox *outbox, const struct transfer *transfer)
         first > outbox->latest + (transfer->count == 0))
         outbox->run.first = first;
     outbox->run.epoch = transfer->view.epoch;
-    outbox->run.slices = transfer->end;
+    outbox->run.last = *transfer;
     outbox->run.is_good = transfer_is_good(transfer);
 }
 
@@ -187,6 +187,63 @@ void outbox_push_events(struct outbox *outbox)
 {
     outbox->latest = outbox->source_head = weft_ring_event_range(outbox->ring).end;
     outbox->count = !outbox->status->standby && outbox->next_event < outbox->latest;
+}
+
+static void put_first(struct outbox *outbox, struct transfer transfer)
+{
+    transfer.source = weft_ring_position(outbox->ring);
+    look(outbox, &transfer);
+    if (transfer.count == 0)
+        transfer.end = MIN(transfer.end, transfer.view.validSlices);
+    if (outbox->count == OUTBOX_CAPACITY || (transfer.count == 0 && transfer.end == 0) ||
+        !clip(outbox, &transfer))
+        return;
+    outbox->first = (outbox->first + OUTBOX_CAPACITY - 1) % OUTBOX_CAPACITY;
+    outbox->count++;
+    *outbox_at(outbox, 0) = transfer;
+}
+
+/* The target may have only some of its newest grain, but another epoch must not add to that. */
+static void fill_in_grains(struct outbox *outbox, struct transfer next,
+                           struct weft_slot_key reached)
+{
+    const uint64_t first = reached.index + (reached.epoch != next.view.epoch);
+
+    if (next.index >= first)
+        put_first(outbox, (struct transfer){.index = next.index, .end = next.start});
+    for (uint64_t index = next.index; index > first; index--)
+        put_first(outbox, (struct transfer){.index = index - 1, .end = MXL_GRAIN_VALID_SLICES_ALL});
+}
+
+static void fill_in_samples(struct outbox *outbox, struct transfer next,
+                            struct weft_slot_key reached)
+{
+    const uint64_t end = transfer_first(&next);
+
+    if (end > reached.index)
+        put_first(outbox,
+                  (struct transfer){.index = end, .count = (uint32_t)(end - reached.index)});
+}
+
+static void (*const fill_in_before[STORAGE_COUNT])(struct outbox *, struct transfer,
+                                                   struct weft_slot_key) = {
+    [STORAGE_DISCRETE] = fill_in_grains,
+    [STORAGE_CONTINUOUS] = fill_in_samples,
+};
+
+/* The oldest media in the ring would be overwritten before it could be sent. */
+static void fill_in(struct outbox *outbox)
+{
+    const struct weft_slot_key reached = outbox->reached;
+    const uint32_t span = outbox->shape->span;
+
+    if (reached.index == 0 || outbox->count == 0)
+        return;
+    outbox->reached.index = 0;
+    if (outbox->started == 0 && (outbox->sends_all || reached.index + 1 >= outbox->run.first) &&
+        reached.index + span - span / 8 > outbox->source_head &&
+        outbox_at(outbox, 0)->index <= outbox->source_head)
+        fill_in_before[outbox->shape->storage](outbox, *outbox_at(outbox, 0), reached);
 }
 
 void outbox_push(struct outbox *outbox, const struct transfer *transfer)
@@ -213,6 +270,7 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer)
         count_lost(outbox, &queued);
     else
         *outbox_at(outbox, outbox->count++) = queued;
+    fill_in(outbox);
 }
 
 void outbox_sent(struct outbox *outbox, bool good)
@@ -249,46 +307,27 @@ void outbox_stand_by(struct outbox *outbox)
     outbox->count = outbox->started;
 }
 
-static void push_grains_from(struct outbox *outbox, uint64_t first)
+void outbox_catch_up(struct outbox *outbox, struct weft_slot_key newest)
 {
-    const uint64_t latest = outbox->latest;
-    const uint16_t slices = outbox->run.slices;
-    weft_flow_view view;
-
-    for (uint64_t index = first; index <= latest; index++)
-        if (weft_ring_read_begin(outbox->ring, index, 0, &view) == MXL_STATUS_OK)
-            outbox_push(outbox,
-                        &(struct transfer){.index = index,
-                                           .end = index < latest ? view.validSlices : slices});
+    outbox->reached = newest;
+    fill_in(outbox);
 }
-
-static void push_samples_from(struct outbox *outbox, uint64_t first)
-{
-    if (first < outbox->latest)
-        outbox_push(outbox, &(struct transfer){.index = outbox->latest,
-                                               .count = (uint32_t)(outbox->latest - first)});
-}
-
-static void (*const push_from[STORAGE_COUNT])(struct outbox *, uint64_t) = {
-    [STORAGE_DISCRETE] = push_grains_from,
-    [STORAGE_CONTINUOUS] = push_samples_from,
-};
 
 void outbox_resume(struct outbox *outbox, struct weft_slot_key newest)
 {
-    const struct weft_ring_shape *shape = outbox->shape;
-    /* The oldest media would be overwritten before it could be sent. */
-    const uint64_t reach = shape->span - MAX(shape->span / 8, 1) - (shape->grain_count > 1);
-    const uint64_t oldest = MAX(outbox->run.first, outbox->latest - MIN(outbox->latest, reach));
+    const struct transfer *last = &outbox->run.last;
 
     outbox->status->standby = false;
     outbox->after_loss = true;
-    if (outbox->run.epoch == 0)
-        return;
     /* A source that is a little behind the last one waits, and does not take the target back. */
-    if (newest.epoch != outbox->run.epoch && newest.index <= outbox->latest + shape->span)
+    if (newest.epoch != outbox->run.epoch && newest.index <= outbox->latest + outbox->shape->span)
         outbox->taken_over = (struct weft_slot_key){outbox->run.epoch, newest.index};
-    push_from[shape->storage](outbox, MAX(oldest, newest.index));
+    if (outbox->run.epoch != 0)
+        outbox_push(outbox, &(struct transfer){.index = last->index,
+                                               .count = last->count,
+                                               .start = last->start,
+                                               .end = last->end});
+    outbox_catch_up(outbox, newest);
 }
 
 void outbox_set_share(struct outbox *outbox, struct share share, uint64_t from)

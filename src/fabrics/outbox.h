@@ -50,9 +50,11 @@ struct outbox {
     /* While the target stands by, nothing is queued. This is the unbroken run that was pushed. */
     struct {
         uint64_t first, epoch;
-        uint16_t slices; /* of `latest` */
-        bool is_good;    /* `latest` was */
+        struct transfer last;
+        bool is_good; /* `latest` was */
     } run;
+    bool sends_all;                  /* the program pushes all that the source commits */
+    struct weft_slot_key reached;    /* by the target, until what it lacks has been queued */
     struct weft_slot_key taken_over; /* the target has these indices already, from another source */
 
     /* Events wait in the ring, from here to `latest`. `count` is 1 while any do. */
@@ -80,11 +82,14 @@ void outbox_push(struct outbox *outbox, const struct transfer *transfer);
 /* Drops what waits, and queues nothing more. The status then says `standby`. */
 void outbox_stand_by(struct outbox *outbox);
 
-/*
- * Ends that. The target has reached `newest`, so what has been pushed since is queued after all, as
- * far as the source still has it.
- */
+/* Ends that, and catches up with a target that has reached `newest`. */
 void outbox_resume(struct outbox *outbox, struct weft_slot_key newest);
+
+/*
+ * Sends what the target lacks after `newest` before the next transfer, if the program has pushed
+ * all of that or would have, and the source still has it.
+ */
+void outbox_catch_up(struct outbox *outbox, struct weft_slot_key newest);
 
 void outbox_set_share(struct outbox *outbox, struct share share, uint64_t from);
 

@@ -97,6 +97,7 @@ mxlStatus route_lane_open(struct target_route *route, const struct dialer_config
     if (status != MXL_STATUS_OK)
         return status;
     sources.context = ring;
+    route->outbox.sends_all = true;
     memcpy(config.name, route->outbox.shape->id, sizeof config.name);
     route->circuit = circuit_out_open(route->lane.out->mux, &config);
     if (!route->circuit)

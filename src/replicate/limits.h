@@ -40,6 +40,9 @@ enum {
 /* A flow whose writer has ended is shown for this long. */
 #define ENDED_STAYS_NS (300 * NS_PER_S)
 
+/* Where several servers fill a domain, a mirror outlasts its last source by this long. */
+#define MOVE_NS (30 * NS_PER_S)
+
 /* A flow, mirror or link that could not be set up is tried again after this long. */
 #define RETRY_NS NS_PER_S
 

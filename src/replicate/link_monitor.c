@@ -103,6 +103,29 @@ static void excuse(struct link_monitor *monitor, const struct link_facts *facts,
         monitor->excused_until = facts->now + RESUMING_NS;
 }
 
+/* A link that stands by has only heartbeats to show that it would work. */
+static void assess_standby(struct link_monitor *monitor, struct oper_status *status,
+                           const struct link_facts *facts, const struct oper_status *remote)
+{
+    const struct link_sample *sample = facts->sample;
+
+    monitor->excused_until = CLOCK_NEVER;
+    count(monitor, &sample->status, facts->now);
+    monitor->expecting_since = monitor->lagging_since = 0;
+    monitor->assessed_at = facts->now;
+    if (sample->status.state == WEFT_LINK_CONNECTED &&
+        is_recent(MAX(sample->heard_at, sample->media_at), facts->now, LINK_RECENT_NS, facts->info))
+        oper_status_set(&monitor->finding, STATE_STANDBY, "another path carries the flow");
+    else if (remote && remote->state != STATE_DEGRADED)
+        monitor->finding = *remote;
+    else if (facts->source->state != STATE_LIVE)
+        monitor->finding = *facts->source;
+    else
+        oper_status_set(&monitor->finding, STATE_CONNECTING,
+                        "it stands by, but nothing gets across");
+    *status = monitor->finding;
+}
+
 void link_monitor_assess(struct link_monitor *monitor, struct oper_status *status,
                          const struct link_sample *sample, const struct flow_info *info,
                          const struct oper_status *source, const struct oper_status *remote,
@@ -118,6 +141,10 @@ void link_monitor_assess(struct link_monitor *monitor, struct oper_status *statu
     const bool expects =
         was_watched && link_is_up(sample) && source->state == STATE_LIVE && !is_cut_off;
 
+    if (sample->status.standby && link_is_up(sample)) {
+        assess_standby(monitor, status, &facts, remote);
+        return;
+    }
     if (monitor->mark_count == 0)
         mark(monitor, now);
     excuse(monitor, &facts, was_watched);

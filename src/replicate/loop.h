@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "replicate/limits.h"
 
 /* Requests wait while a round runs, so a round may spend only this long on setting links up. */
@@ -22,7 +24,14 @@ struct control_loop {
     uint64_t busy_since; /* when its slow work began, or 0 */
     bool is_tick;        /* this is the regular round, not an extra one */
     bool run_again;      /* set this to get another round before the next tick */
+    uint64_t wake_at;    /* or this, to get one at that time; 0 for none */
 };
+
+static inline void loop_wake_in(struct control_loop *loop, uint64_t ns)
+{
+    if (loop->wake_at == 0 || loop->now + ns < loop->wake_at)
+        loop->wake_at = loop->now + ns;
+}
 
 /* Call this before slow work. If it returns false, leave the work: another round comes at once. */
 static inline bool loop_has_time(struct control_loop *loop)

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/json_fields.h"
+#include "base/text.h"
 #include "flow/prompt.h"
 
 #define FOLDER ".weft-mirrors"
@@ -177,10 +178,9 @@ static bool open_claims(struct mirror_domain *local)
     return true;
 }
 
-bool mirror_domain_open(struct mirror_domain *local, const char *path,
-                        const struct transport *transport)
+bool mirror_domain_open(struct mirror_domain *local, const char *path)
 {
-    *local = (struct mirror_domain){.claims = -1, .transport = *transport};
+    *local = (struct mirror_domain){.claims = -1};
     return domain_open(&local->domain, path, true) && domain_name(&local->domain, local->name) &&
            domain_open_fabrics(&local->domain) && open_claims(local);
 }
@@ -236,18 +236,33 @@ static bool is_claimed(const char *domain, const char *id)
     return claimed;
 }
 
-bool mirror_domain_claim(const struct mirror_domain *local, const char *id)
+bool mirror_domain_claim(struct mirror_domain *local, const char *id)
 {
     struct flock byte = byte_of(id, F_WRLCK);
 
-    return fcntl(local->claims, F_OFD_SETLK, &byte) == 0;
+    if (sorted_map_find(&local->claimed, id) || fcntl(local->claims, F_OFD_SETLK, &byte) != 0)
+        return false;
+    if (sorted_map_add(&local->claimed, id, FLOW_ID_SIZE))
+        return true;
+    mirror_domain_unclaim(local, id);
+    return false;
 }
 
-void mirror_domain_unclaim(const struct mirror_domain *local, const char *id)
+void mirror_domain_unclaim(struct mirror_domain *local, const char *id)
 {
     struct flock byte = byte_of(id, F_UNLCK);
+    char *held = sorted_map_find(&local->claimed, id);
 
+    if (held)
+        sorted_map_remove(&local->claimed, held);
     fcntl(local->claims, F_OFD_SETLK, &byte);
+}
+
+bool mirror_domain_is_claimed(const struct mirror_domain *local, const char *id)
+{
+    struct flock byte = byte_of(id, F_RDLCK);
+
+    return fcntl(local->claims, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
 /* ---- Records ---- */
@@ -295,17 +310,24 @@ void mirror_domain_remove(const struct mirror_domain *local, const char *id)
     unlink(path_of(path, local->domain.path, id));
 }
 
-static bool is_from(const struct mirror_domain *local, const char *id, const char *source)
+void mirror_domain_source(const struct mirror_domain *local, const char *id, char *source,
+                          size_t size)
 {
     json_t *record = read_record(local->domain.path, id);
-    const bool matches = strcmp(text_of(record, "source"), source) == 0;
 
+    text_copy(source, size, text_of(record, "source"));
     json_decref(record);
-    return matches;
 }
 
-void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const char *id,
-                                    const char *source)
+static bool is_from(const struct mirror_domain *local, const char *id, const char *source)
+{
+    char recorded[SERVER_NAME_SIZE + DOMAIN_NAME_SIZE];
+
+    mirror_domain_source(local, id, recorded, sizeof recorded);
+    return strcmp(recorded, source) == 0;
+}
+
+void mirror_domain_remove_unclaimed(struct mirror_domain *local, const char *id, const char *source)
 {
     if (!mirror_domain_claim(local, id))
         return;
@@ -314,7 +336,7 @@ void mirror_domain_remove_unclaimed(const struct mirror_domain *local, const cha
     mirror_domain_unclaim(local, id);
 }
 
-void mirror_domain_sweep(const struct mirror_domain *local, const char *source,
+void mirror_domain_sweep(struct mirror_domain *local, const char *source,
                          const struct summary_list *listing)
 {
     char path[PATH_MAX], id[FLOW_ID_SIZE];

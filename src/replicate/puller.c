@@ -17,11 +17,10 @@ static struct replica *add_replica(struct puller *puller, const char *id)
                                   ? sorted_map_add(&puller->replicas, id, sizeof *replica)
                                   : NULL;
 
-    if (replica) {
-        replica->upstream = &puller->upstream;
-        replica->local = &puller->local;
-    }
-    return replica;
+    if (!replica || replica_open(replica, &puller->upstream))
+        return replica;
+    sorted_map_remove(&puller->replicas, replica);
+    return NULL;
 }
 
 static void drop_replica(struct puller *puller, struct replica *replica)
@@ -43,7 +42,7 @@ void puller_reselect(struct puller *puller)
 }
 
 bool puller_open(struct puller *puller, const char *server, const char *remote_domain,
-                 const char *path, const struct transport *transport,
+                 const char *path, const struct transport *transport, enum concealment concealment,
                  const struct selection *selection)
 {
     struct upstream *upstream = &puller->upstream;
@@ -53,9 +52,26 @@ bool puller_open(struct puller *puller, const char *server, const char *remote_d
     snprintf(upstream->url, sizeof upstream->url, "%s%s", server, remote_domain);
     oper_status_set(&upstream->contact, STATE_CONNECTING, "%s has not answered yet", server);
     upstream->selection = selection;
+    upstream->concealment = concealment;
+    upstream->transport = *transport;
+    upstream->transport.paths = transport->paths ? transport->paths : "failover";
+    /* A remote write that is late could land in a picture that has been made up meanwhile. */
+    upstream->transport.no_remote_write |= concealment != CONCEAL_NOTHING;
+    upstream->destination = destination_open(path);
     puller->skew = SKEW_UNKNOWN;
-    puller_reselect(puller);
-    return mirror_domain_open(&puller->local, path, transport);
+    puller->sweep_at = clock_deadline(MOVE_NS);
+    if (upstream->destination)
+        puller_reselect(puller);
+    return upstream->destination != NULL;
+}
+
+void puller_set_priority(struct puller *puller, uint32_t priority)
+{
+    if (priority == puller->upstream.priority)
+        return;
+    puller->upstream.priority = priority;
+    for (size_t i = 0; i < puller->replicas.count; i++)
+        replica_reprioritize(puller->replicas.items[i]);
 }
 
 static void stop_listening(struct puller *puller)
@@ -71,7 +87,7 @@ void puller_close(struct puller *puller)
     stop_listening(puller);
     while (puller->replicas.count > 0)
         drop_replica(puller, puller->replicas.items[puller->replicas.count - 1]);
-    mirror_domain_close(&puller->local);
+    destination_close(puller->upstream.destination);
 }
 
 static void log_contact(struct puller *puller, const struct control_loop *loop)
@@ -81,7 +97,7 @@ static void log_contact(struct puller *puller, const struct control_loop *loop)
 
     if (state_log_is_due(&puller->state_log, &upstream->contact, loop->now)) {
         if (puller_is_connected(puller))
-            loop->log("pulling from %s into %s", upstream->url, puller->local.name);
+            loop->log("pulling from %s into %s", upstream->url, puller_domain(puller)->name);
         else
             loop->log("%s; trying on", upstream->contact.reason);
     }
@@ -97,11 +113,8 @@ static void log_contact(struct puller *puller, const struct control_loop *loop)
 
 void puller_update(struct puller *puller, struct control_loop *loop)
 {
-    if (loop->is_tick && mirror_domain_renew(&puller->local)) {
-        stop_listening(puller);
-        for (size_t i = 0; i < puller->replicas.count; i++)
-            replica_release(puller->replicas.items[i], false);
-    }
+    if (!puller->has_swept && puller->sweep_at != 0 && loop->now >= puller->sweep_at)
+        puller->revision = puller->sweep_at = 0;
     for (size_t i = 0; i < puller->replicas.count;) {
         if (replica_update(puller->replicas.items[i], loop))
             i++;
@@ -128,8 +141,8 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
 {
     const size_t count = puller->replicas.count;
 
-    *request = (struct subscription_request){.name = puller->local.hop.name,
-                                             .domain_id = puller->local.hop.id,
+    *request = (struct subscription_request){.name = puller_domain(puller)->hop.name,
+                                             .domain_id = puller_domain(puller)->hop.id,
                                              .calls = puller->upstream.lanes.port != 0,
                                              .takes_events = true,
                                              .domain = puller->remote_domain,
@@ -181,16 +194,20 @@ static bool is_selected(const struct puller *puller, const struct flow_summary *
 
 static void take_listing(struct puller *puller, const struct summary_list *listing, uint64_t now)
 {
-    /* Flows may have gone while no puller was running. Only a complete listing can show that. */
-    if (!puller->has_swept && !*puller->trouble) {
-        mirror_domain_sweep(&puller->local, puller->upstream.url, listing);
+    /*
+     * Flows may have gone while no puller was running. Only a complete listing can show that.
+     * If the domain has other sources, they first get the time to take such a mirror over.
+     */
+    if (!puller->has_swept && !*puller->trouble &&
+        (puller->sweep_at == 0 || puller->upstream.destination->puller_count == 1)) {
+        mirror_domain_sweep(puller_domain(puller), puller->upstream.url, listing);
         puller->has_swept = true;
     }
     for (size_t i = 0; i < puller->replicas.count; i++) {
         struct replica *replica = puller->replicas.items[i];
         const struct flow_summary *summary = summary_list_find(listing, replica->id);
-        replica_take_summary(
-            replica, summary && is_selected(puller, summary, replica) ? summary : NULL, now);
+        replica->is_unselected = summary && !is_selected(puller, summary, replica);
+        replica_take_summary(replica, replica->is_unselected ? NULL : summary, now);
     }
     for (size_t i = 0; i < listing->count; i++) {
         const struct flow_summary *summary = &listing->items[i];
@@ -222,7 +239,7 @@ static void take_remote_errors(struct puller *puller, const struct subscription_
  */
 static void take_path(struct puller *puller, const struct reply_path *path)
 {
-    struct transport *transport = &puller->local.transport;
+    struct transport *transport = &puller->upstream.transport;
 
     if (transport->node && transport->node != puller->node)
         return;

@@ -15,13 +15,13 @@ struct puller {
     char server[SERVER_NAME_SIZE];        /* such as "http://studio:7460" */
     char remote_domain[DOMAIN_NAME_SIZE]; /* the domain's path on the server, or "" */
     struct upstream upstream;
-    struct mirror_domain local;
     char node[SERVER_NAME_SIZE]; /* the local address for media, if the user gave none */
     struct sorted_map replicas;
 
     uint64_t revision; /* of the latest listing, or 0 */
     char trouble[256]; /* why that listing is incomplete, or "" */
-    bool has_swept;    /* stale mirrors of earlier runs have been removed */
+    uint64_t sweep_at; /* when to look for stale mirrors of earlier runs */
+    bool has_swept;
     bool has_remote_errors;
     bool has_follow_up; /* the latest reply gave it more to ask */
 
@@ -31,15 +31,23 @@ struct puller {
 };
 
 /*
- * Opens a zeroed puller, and makes the domain at `path` if it is missing. It borrows `path`,
- * `selection` and the strings of `transport`. Call puller_close() even if it fails.
+ * Opens a zeroed puller, and makes the domain at `path` if it is missing. It borrows `selection`
+ * and the strings of `transport`. Call puller_close() even if it fails.
  */
 bool puller_open(struct puller *puller, const char *server, const char *remote_domain,
-                 const char *path, const struct transport *transport,
+                 const char *path, const struct transport *transport, enum concealment concealment,
                  const struct selection *selection);
 
 /* The mirrors keep their files. */
 void puller_close(struct puller *puller);
+
+/* Where several pullers bring a flow to one domain, the lowest priority is preferred. */
+void puller_set_priority(struct puller *puller, uint32_t priority);
+
+static inline struct mirror_domain *puller_domain(const struct puller *puller)
+{
+    return &puller->upstream.destination->local;
+}
 
 /* Call this after changing the selection. It takes effect with the next reply. */
 void puller_reselect(struct puller *puller);

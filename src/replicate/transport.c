@@ -2,12 +2,19 @@
 
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 
 void transport_prepare_to_send(void)
 {
     setenv("FI_MR_CACHE_MAX_COUNT", "0", false);
+}
+
+bool transport_is_paths_mode(const char *text)
+{
+    return text && (strcmp(text, "failover") == 0 || strcmp(text, "hitless") == 0 ||
+                    strcmp(text, "spread") == 0);
 }
 
 mxlFabricsInterfaceConfig transport_interface(const struct transport *transport)

@@ -21,6 +21,9 @@ struct transport {
  */
 void transport_prepare_to_send(void);
 
+/* Whether the option "paths" takes this text, which may be NULL. */
+bool transport_is_paths_mode(const char *text);
+
 /* Make two arguments of a Setup call. The caller frees the options, which are NULL on failure. */
 mxlFabricsInterfaceConfig transport_interface(const struct transport *transport);
 char *transport_options(const struct transport *transport);

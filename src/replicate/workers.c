@@ -88,6 +88,8 @@ static void publish(struct task *task, const weft_link_status *status, bool ende
         sample->media_at = now;
     if (status->flagged != sample->status.flagged)
         sample->flagged_at = now;
+    if (status->heartbeats != sample->status.heartbeats)
+        sample->heard_at = now;
     sample->status = *status;
     sample->ended = ended;
     if (ended)

@@ -16,6 +16,7 @@ struct link_sample {
     weft_link_status status;
     uint64_t media_at;   /* when good media last crossed, or 0 */
     uint64_t flagged_at; /* when media that was flagged invalid last crossed, or 0 */
+    uint64_t heard_at;   /* when a heartbeat last crossed, or 0 */
     bool ended;          /* the task is no longer stepped, and status.reason says why */
 };
 

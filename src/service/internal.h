@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replicate/subscriptions.h"
+#include "service/handover.h"
 #include "service/http.h"
 #include "service/meters.h"
 #include "service/pull.h"
@@ -26,6 +27,7 @@ struct service {
     struct sorted_map subscriptions;
     struct meters meters;
     CURLM *transfers; /* NULL until there is a pull */
+    struct handover handover;
     uint64_t tick_at;
     unsigned threads;
 };

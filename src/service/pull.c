@@ -44,7 +44,8 @@ struct pull *pull_open(json_t *entry, CURLM **transfers)
     if (is_read && ((pull->client && *transfers) || FAIL(false, "no memory for a source")) &&
         http_client_open(pull->client, &pull->settings, LIMIT_BODY)) {
         if (puller_open(&pull->puller, pull->settings.url.server, pull->settings.url.domain,
-                        text_of(entry, "domain"), &transport, &pull->settings.selection))
+                        text_of(entry, "domain"), &transport, settings_concealment(entry),
+                        &pull->settings.selection))
             return pull;
         puller_close(&pull->puller);
     }
@@ -72,7 +73,8 @@ void pull_close(struct pull *pull)
 
 bool pull_is_like(const struct pull *pull, const struct pull *other)
 {
-    static const char *const fixed[] = {"provider", "node", "advertise", "encrypt", "dscp"};
+    static const char *const fixed[] = {"provider", "node",  "advertise", "encrypt",
+                                        "dscp",     "paths", "conceal"};
     const struct puller *a = &pull->puller, *b = &other->puller;
 
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
@@ -81,7 +83,8 @@ bool pull_is_like(const struct pull *pull, const struct pull *other)
         if ((ours || theirs) && !json_equal(ours, theirs))
             return false;
     }
-    return strcmp(a->upstream.url, b->upstream.url) == 0 && hop_equal(&a->local.hop, &b->local.hop);
+    return strcmp(a->upstream.url, b->upstream.url) == 0 &&
+           a->upstream.destination == b->upstream.destination;
 }
 
 void pull_adopt(struct pull *pull, struct pull *other)

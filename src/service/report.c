@@ -69,6 +69,7 @@ static json_t *report_link(const char *direction, const char *peer,
                   status->direct, "encrypted", status->encrypted, "round_trip_ms",
                   measure_json((double)status->round_trip_ns / NS_PER_MS));
 
+    json_object_set_new(link, "skew_ms", measure_json((double)status->skew_ns / NS_PER_MS));
     json_object_set_new(link, "congested", json_boolean(status->congested));
     json_object_set_new(
         link, "path_bits_per_second",
@@ -146,44 +147,74 @@ static json_t *report_subscription(const struct subscription *subscription)
                      measure_json(subscription->skew_ms), "silent_ms", measure_json(silent_ms));
 }
 
-static json_t *report_replica(struct replica *replica)
+/* The links come in the order of their priorities. */
+static void report_paths(json_t *flow, const struct mirrored_flow *mirrored)
 {
-    struct link_sample sample;
+    for (const struct replica *last = NULL, *next;; last = next) {
+        const struct replica *replica;
 
-    task_sample(&replica->task, &sample);
-    replica_assess(replica, &sample, clock_now_ns());
+        next = NULL;
+        LIST_FOREACH (replica, &mirrored->replicas, siblings)
+            if (mirrored_flow_has_link(mirrored, replica) &&
+                (!last || replica->upstream->priority > last->upstream->priority) &&
+                (!next || replica->upstream->priority < next->upstream->priority))
+                next = replica;
+        if (!next)
+            return;
+        append(flow, "links",
+               report_link("target", next->upstream->url, &next->sample, &next->status,
+                           &mirrored->flow.info));
+    }
+}
+
+static json_t *report_mirrored_flow(struct mirrored_flow *mirrored)
+{
+    static const struct path_vector nowhere;
+    struct replica *replica;
+
+    LIST_FOREACH (replica, &mirrored->replicas, siblings)
+        replica_assess(replica, clock_now_ns());
+    mirrored_flow_assess(mirrored, clock_now_ns());
+
+    const struct replica *carrier = mirrored->carrier;
     json_t *flow = report_flow(&(struct flow_report){
         .role = "mirror",
-        .domain = replica->local->name,
-        .id = replica->id,
-        .label = replica->label,
-        .group = replica->group,
-        .info = &replica->flow.info,
-        .status = &replica->status,
-        .history = &replica->history,
-        .lag_ms = link_lag_ms(&sample, replica->status.state, &replica->flow.info),
-        .via = &replica->description.via,
+        .domain = mirrored->local->name,
+        .id = mirrored->id,
+        .label = mirrored->label,
+        .group = mirrored->group,
+        .info = &mirrored->flow.info,
+        .status = &mirrored->status,
+        .history = &mirrored->history,
+        .lag_ms = link_lag_ms(&mirrored->sample, mirrored->status.state, &mirrored->flow.info),
+        .via = carrier ? &carrier->description.via : &nowhere,
     });
-    json_object_set_new(flow, "lost", count_json(sample.status.lost));
-    append(flow, "links",
-           report_link("target", replica->upstream->url, &sample, &replica->status,
-                       &replica->flow.info));
+    json_object_update_new(flow,
+                           json_pack("{ss so so}", "source", carrier ? carrier->upstream->url : "",
+                                     "lost", count_json(mirrored->sample.status.lost), "concealed",
+                                     count_json(mirrored->concealed)));
+    report_paths(flow, mirrored);
     return flow;
 }
 
-void report_puller(struct puller *puller, json_t *status)
+void report_mirrors(json_t *status)
+{
+    for (const struct destination *each = destinations(); each; each = each->next)
+        for (size_t i = 0; i < each->flows.count; i++)
+            append(status, "flows", report_mirrored_flow(each->flows.items[i]));
+}
+
+void report_puller(const struct puller *puller, json_t *status)
 {
     const struct upstream *upstream = &puller->upstream;
     const bool is_up = puller_is_connected(puller);
 
     append(status, "sources",
            json_pack("{ss ss ss ss ss so so}", "url", upstream->url, "trouble",
-                     is_up ? puller->trouble : "", "domain", puller->local.name, "state",
+                     is_up ? puller->trouble : "", "domain", puller_domain(puller)->name, "state",
                      state_name(upstream->contact.state), "reason", upstream->contact.reason,
                      "skew_ms", measure_json(is_up ? puller->skew.ms : NAN), "round_trip_ms",
                      measure_json(is_up ? puller->skew.round_trip_ms : NAN)));
-    for (size_t i = 0; i < puller->replicas.count; i++)
-        append(status, "flows", report_replica(puller->replicas.items[i]));
 }
 
 json_t *report_status(const struct service *service)
@@ -210,6 +241,7 @@ json_t *report_status(const struct service *service)
         append(status, "pullers", report_subscription(subscriptions->items[i]));
     for (size_t i = 0; i < service->parts.pull_count; i++)
         report_puller(&service->parts.pulls[i]->puller, status);
+    report_mirrors(status);
     return status;
 }
 

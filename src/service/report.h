@@ -7,8 +7,9 @@
 
 json_t *report_status(const struct service *service);
 
-/* Appends one puller to the arrays "sources" and "flows" of a status. */
-void report_puller(struct puller *puller, json_t *status);
+/* These append one puller to the array "sources" of a status, and all mirrors to "flows". */
+void report_puller(const struct puller *puller, json_t *status);
+void report_mirrors(json_t *status);
 
 /* Returns {"rate": [...], "lag_ms": [...], "lost": [...]}, with the oldest second first. */
 json_t *report_history(const struct history *history);

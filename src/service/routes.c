@@ -138,16 +138,15 @@ struct shown_flow {
     const struct history *history;
 };
 
-static bool find_mirror(const struct service_parts *parts, const char *domain,
-                        struct shown_flow *flow)
+static bool find_mirror(const char *domain, struct shown_flow *flow)
 {
-    for (size_t i = 0; i < parts->pull_count && !flow->domain; i++) {
-        const struct puller *puller = &parts->pulls[i]->puller;
-        const struct replica *replica = sorted_map_find(&puller->replicas, flow->id);
-        if (!replica || (*domain && strcmp(domain, puller->local.name) != 0))
+    for (const struct destination *each = destinations(); each && !flow->domain;
+         each = each->next) {
+        const struct mirrored_flow *mirrored = sorted_map_find(&each->flows, flow->id);
+        if (!mirrored || (*domain && strcmp(domain, each->local.name) != 0))
             continue;
-        flow->domain = replica->flow.writer ? puller->local.domain.instance : NULL;
-        flow->history = &replica->history;
+        flow->domain = mirrored->flow.writer ? each->local.domain.instance : NULL;
+        flow->history = &mirrored->history;
     }
     return flow->history != NULL;
 }
@@ -160,8 +159,7 @@ static bool find_flow(const struct service_parts *parts, const struct http_reque
     *flow = (struct shown_flow){0};
     if (!id_read(flow->id, request->rest))
         return false;
-    if (strcmp(request_parameter(request, "role"), "source") != 0 &&
-        find_mirror(parts, domain, flow))
+    if (strcmp(request_parameter(request, "role"), "source") != 0 && find_mirror(domain, flow))
         return true;
 
     const struct catalog *catalog = find_catalog(parts, domain);

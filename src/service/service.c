@@ -37,7 +37,7 @@ static bool open_parts(struct service *service, struct service_parts *parts, jso
     json_t *entry;
     size_t i;
 
-    if (settings_listen(settings) &&
+    if (settings_listen(settings) && !handover_is_waiting(&service->handover) &&
         !(parts->http = http_open(settings, service->parts.http, service_routes, service)))
         return false;
     if (parts->http)
@@ -123,7 +123,7 @@ static void announce(const struct service *service)
 {
     for (size_t i = 0; i < service->parts.serve_count; i++) {
         const struct catalog *catalog = service->parts.serves[i].catalog;
-        if (!catalog->has_scanned)
+        if (!catalog->has_scanned && service_url(service))
             service->loop.log("serving %s%s at %s", catalog->name,
                               catalog->domain.made ? ", a new and empty domain," : "",
                               service_url(service));
@@ -147,6 +147,9 @@ bool service_reload(struct service *service, json_t *settings)
     keep_running(&service->parts, &parts);
     SWAP(service->parts, parts);
     close_parts(service, &parts);
+    for (size_t i = 0; i < service->parts.pull_count; i++)
+        puller_set_priority(&service->parts.pulls[i]->puller, (uint32_t)i);
+    handover_take_settings(&service->handover, settings);
     announce(service);
     warn_of_exposed_secrets(service, settings);
     service->tick_at = 0;
@@ -189,6 +192,7 @@ struct service *service_start(json_t *settings, log_function *log)
     allow_more_files();
     transport_prepare_to_send();
     service->loop.log = log;
+    handover_start(&service->handover, settings, log);
     service->threads = threads_wanted(settings);
     service->loop.workers = workers_start(service->threads);
     if (!service->loop.workers || !service_reload(service, settings)) {
@@ -199,13 +203,40 @@ struct service *service_start(json_t *settings, log_function *log)
         warm_up(service->parts.serves[i].catalog->domain.fabrics,
                 &service->parts.serves[i].catalog->transport);
     for (size_t i = 0; i < service->parts.pull_count; i++)
-        warm_up(service->parts.pulls[i]->puller.local.domain.fabrics,
-                &service->parts.pulls[i]->puller.local.transport);
+        warm_up(puller_domain(&service->parts.pulls[i]->puller)->domain.fabrics,
+                &service->parts.pulls[i]->puller.upstream.transport);
     return service;
+}
+
+/* Media goes on while the pullers find the successor at the port, and tell it their links. */
+static void hand_over(struct service *service)
+{
+    const bool has_successor = handover_has_successor(&service->handover);
+
+    http_close(service->parts.http);
+    service->parts.http = NULL;
+    handover_close(&service->handover);
+    if (!has_successor || service->subscriptions.count == 0)
+        return;
+    service->loop.log("handing over to the process that waits for the port");
+    for (const uint64_t end = clock_deadline(HANDOVER_NS); clock_now_ns() < end;)
+        service_step(service);
+}
+
+static void take_over(struct service *service)
+{
+    json_t *settings = handover_poll(&service->handover);
+
+    if (settings && service_reload(service, settings))
+        service->loop.log("took over %s", service_url(service));
+    else if (settings)
+        handover_retry(&service->handover, service->loop.log);
+    json_decref(settings);
 }
 
 void service_stop(struct service *service)
 {
+    hand_over(service);
     close_parts(service, &service->parts);
     workers_stop(service->loop.workers);
     if (service->transfers)
@@ -227,9 +258,10 @@ static void update(struct service *service)
     loop->now = clock_now_ns();
     meters_update(&service->meters, loop->now);
     loop->is_tick = loop->now >= service->tick_at;
-    if (!loop->is_tick && !loop->run_again)
+    if (!loop->is_tick && !loop->run_again && (loop->wake_at == 0 || loop->now < loop->wake_at))
         return;
     loop->run_again = false;
+    loop->wake_at = 0;
     loop->busy_since = 0;
     if (loop->is_tick)
         service->tick_at = loop->now + TICK_NS;
@@ -239,14 +271,17 @@ static void update(struct service *service)
     subscriptions_update(&service->subscriptions, loop);
     for (size_t i = 0; i < parts->pull_count; i++)
         pull_update(parts->pulls[i], loop);
+    destinations_update(loop);
+    if (loop->is_tick)
+        take_over(service);
 }
 
 static void wait_for_events(const struct service *service)
 {
     const uint64_t now = clock_now_ns();
-    int timeout_ms = service->loop.run_again || now >= service->tick_at
-                         ? 0
-                         : (int)((service->tick_at - now) / NS_PER_MS + 1);
+    const uint64_t due =
+        service->loop.wake_at ? MIN(service->loop.wake_at, service->tick_at) : service->tick_at;
+    int timeout_ms = service->loop.run_again || now >= due ? 0 : (int)((due - now) / NS_PER_MS + 1);
 
     if (meters_are_running(&service->meters))
         timeout_ms = MIN(timeout_ms, (int)(METERS_EVERY_NS / NS_PER_MS));

@@ -19,6 +19,8 @@ enum setting_type {
     FLAG,
     NUMBER,
     DSCP,
+    PATHS,
+    CONCEALMENT,
     TEXTS,
     ENTRIES,
 };
@@ -45,13 +47,22 @@ static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provi
                                                 {"node", TEXT},          {"encrypt", FLAG},
                                                 {"dscp", DSCP},          {0}};
 static const struct setting_key pull_keys[] = {
-    {"url", NEEDED_TEXT}, {"domain", NEEDED_TEXT},
-    {"ids", TEXTS},       {"labels", TEXTS},
-    {"groups", TEXTS},    {"token_file", TEXT},
-    {"tls", FLAG},        {"ca_file", TEXT},
-    {"provider", TEXT},   {"node", TEXT},
-    {"advertise", TEXT},  {"encrypt", FLAG},
-    {"dscp", DSCP},       {0},
+    {"url", NEEDED_TEXT},
+    {"domain", NEEDED_TEXT},
+    {"ids", TEXTS},
+    {"labels", TEXTS},
+    {"groups", TEXTS},
+    {"token_file", TEXT},
+    {"tls", FLAG},
+    {"ca_file", TEXT},
+    {"provider", TEXT},
+    {"node", TEXT},
+    {"advertise", TEXT},
+    {"encrypt", FLAG},
+    {"dscp", DSCP},
+    {"paths", PATHS},
+    {"conceal", CONCEALMENT},
+    {0},
 };
 
 static bool is_list_of(const json_t *list, json_type type, size_t most)
@@ -60,6 +71,15 @@ static bool is_list_of(const json_t *list, json_type type, size_t most)
         if (json_typeof(json_array_get(list, i)) != type)
             return false;
     return json_is_array(list) && json_array_size(list) <= most;
+}
+
+static enum concealment concealment_of(const json_t *value)
+{
+    const char *name = json_is_string(value) ? json_string_value(value) : "";
+
+    return strcmp(name, "repeat") == 0  ? CONCEAL_REPEAT
+           : strcmp(name, "black") == 0 ? CONCEAL_BLACK
+                                        : CONCEAL_NOTHING;
 }
 
 static bool check_value(const json_t *value, const struct setting_key *key)
@@ -79,6 +99,12 @@ static bool check_value(const json_t *value, const struct setting_key *key)
                 (uint64_t)json_integer_value(value) <= TRANSPORT_DSCP_MAX) ||
                FAIL(false, "\"%s\" must be a whole number from 0 to %d", key->name,
                     TRANSPORT_DSCP_MAX);
+    case PATHS:
+        return transport_is_paths_mode(json_string_value(value)) ||
+               FAIL(false, "\"%s\" must be failover, hitless or spread", key->name);
+    case CONCEALMENT:
+        return concealment_of(value) != CONCEAL_NOTHING ||
+               FAIL(false, "\"%s\" must be repeat or black", key->name);
     case TEXTS:
         return is_list_of(value, JSON_STRING, LIMIT_FLOWS) ||
                FAIL(false, "\"%s\" must be an array of up to %d strings", key->name, LIMIT_FLOWS);
@@ -221,7 +247,13 @@ struct transport settings_transport(const json_t *entry)
     return (struct transport){.provider = text_or_null(entry, "provider"),
                               .node = text_or_null(entry, "node"),
                               .advertise = text_or_null(entry, "advertise"),
+                              .paths = text_or_null(entry, "paths"),
                               .dscp = count_in(entry, "dscp"),
                               .encrypt = flag_of(entry, "encrypt"),
                               .no_sdk_protocol = true};
+}
+
+enum concealment settings_concealment(const json_t *entry)
+{
+    return concealment_of(json_object_get(entry, "conceal"));
 }

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <sys/socket.h>
 
+#include "replicate/concealer.h"
 #include "replicate/transport.h"
 
 struct listen_address {
@@ -20,3 +21,4 @@ bool listen_address_is_loopback(const struct listen_address *address);
 
 /* Returns the fabric that an entry of "serve" or "pull" asks for. It borrows from the entry. */
 struct transport settings_transport(const json_t *entry);
+enum concealment settings_concealment(const json_t *entry);

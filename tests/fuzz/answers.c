@@ -110,6 +110,7 @@ static void check_status(void)
     json_t *status = json_pack("{s[] s[]}", "sources", "flows");
 
     report_puller(&pull->puller, status);
+    report_mirrors(status);
     REQUIRE(json_array_size(json_object_get(status, "sources")) == 1);
     REQUIRE(json_array_size(json_object_get(status, "flows")) == 1);
     const json_t *flow = json_array_get(json_object_get(status, "flows"), 0);
@@ -135,6 +136,7 @@ static bool receive_all(const json_t *answers, struct control_loop *loop)
         loop->now += RETRY_NS;
         loop->busy_since = 0;
         pull_update(pull, loop);
+        destinations_update(loop);
         check_status();
         mirrored |= task_is_running(&((struct replica *)pull->puller.replicas.items[0])->task);
     }

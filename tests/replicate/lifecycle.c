@@ -25,6 +25,7 @@ static void update(void)
     loop.now = clock_now_ns();
     loop.busy_since = 0;
     puller_update(&puller, &loop);
+    destinations_update(&loop);
 }
 
 /* A generation of 0 leaves the flow out of the listing. */
@@ -81,7 +82,8 @@ static void test_a_replica_follows_its_flow_through_each_phase(void **state)
     loop = (struct control_loop){.workers = workers_start(1), .log = ignore_line};
     assert_non_null(loop.workers);
     assert_true(selection_add(&selection.ids, ID));
-    assert_true(puller_open(&puller, "scripted", "", domain, &loopback, &selection));
+    assert_true(
+        puller_open(&puller, "scripted", "", domain, &loopback, CONCEAL_NOTHING, &selection));
     update();
     assert_int_equal(phase(), REPLICA_ABSENT);
 
@@ -93,7 +95,7 @@ static void test_a_replica_follows_its_flow_through_each_phase(void **state)
     assert_int_equal(phase(), REPLICA_STARTING);
     do
         update();
-    while (((struct replica *)sorted_map_find(&puller.replicas, ID))->maker);
+    while (((struct replica *)sorted_map_find(&puller.replicas, ID))->mirrored->maker);
     assert_int_equal(phase(), REPLICA_RECEIVING);
     assert_requests(0, 1);
 
@@ -114,7 +116,7 @@ static void test_a_replica_follows_its_flow_through_each_phase(void **state)
 
     /* A flow that has been through this domain gets no mirror, and is tried again later. */
     list(3);
-    describe(3, &puller.local.hop);
+    describe(3, &puller_domain(&puller)->hop);
     update();
     assert_int_equal(phase(), REPLICA_STARTING);
     assert_false(domain_has_flow(domain, ID));

@@ -71,15 +71,17 @@ test_loops_and_clashes_are_refused_by_name() {
     eventually is there "$id" live
 
     pull back "${url[serve]}$PWD/b" "${url[serve]}$PWD/a" "${url[serve]}" a --id "$id" -p shm
-    eventually shows back '[.flows[].reason | select(startswith("loop:"))] | length == 2'
+    eventually shows back '[.flows[].links[].reason | select(startswith("loop:"))] | length == 2'
     holds status.json ".flows[0].reason | contains(\":$PWD/a\")"
     holds status.json '.sources[2] | .state == "refused" and (.reason | contains("several"))'
 
     stop local
     eventually is there "$sound_id" live
     pull twice "${url[serve]}$PWD/a" b --id "$id" -p shm
-    eventually is twice "$id" refused "clash: another pull"
-    stop twice
+    pull elsewhere "${url[serve]/127.0.0.1/localhost}$PWD/a" b --id "$id" -p shm
+    eventually is twice "$id" standby "another pull"
+    eventually is elsewhere "$id" refused "clash: another pull mirrors flow $id into $PWD/b, from ${url[serve]}"
+    stop twice elsewhere
 
     # After a failover the flow begins at b, and may go back to a.
     stop there play

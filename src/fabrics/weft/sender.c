@@ -30,7 +30,7 @@ void sender_attach(struct sender *sender, struct outbox *outbox, struct link_out
 {
     *sender = (struct sender){.outbox = outbox, .link = link, .region_count = region_count};
     outbox->after_loss = true;
-    outbox->taken_over.epoch = 0;
+    outbox->taken_over = outbox->reached = (struct weft_slot_key){0};
     outbox_set_share(outbox, (struct share){0, outbox->shape->format.total_slices}, 0);
 }
 
@@ -60,6 +60,8 @@ static bool take_state(struct sender *sender, const struct reply *reply)
     sender->has_grant = sender->has_claim = sender->owes_stop = false;
     if (resumes || outbox->status->standby)
         outbox_resume(outbox, (struct weft_slot_key){reply->epoch, reply->index});
+    else if (outbox->sends_all)
+        outbox_catch_up(outbox, (struct weft_slot_key){reply->epoch, reply->index});
     return true;
 }
 
