@@ -31,10 +31,6 @@ bool concealer_open(struct concealer *concealer, const struct written_flow *flow
 {
     struct flow_info one_field = flow->info;
 
-    /* Nobody can tell that an event is due, so such a flow has no concealer. */
-    *concealer = (struct concealer){0};
-    if (flow_has_events(&flow->info))
-        return true;
     /* Ancillary data, such as a splice command, must not be repeated. */
     *concealer = (struct concealer){.flow = flow,
                                     .repeats = concealment == CONCEAL_REPEAT &&
