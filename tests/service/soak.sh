@@ -3,6 +3,9 @@
 source "$(dirname "$0")/crowd.sh"
 need curl jq openssl
 
+# This suite needs a quiet machine, where no flow of a crowd should be degraded.
+all_carry() { all_are live "$1"; }
+
 connect() {
     make_domain a && make_domain b
     add_host a 2
@@ -61,8 +64,9 @@ test_300_flows_on_five_lanes_lose_nothing_and_memory_stays_flat() {
     for name in serve pull; do before[$name]=$(resident_kib $name); done
     for name in video sound; do wait "${pid[$name]}" || fail "the $name differs: $(<$name.log)"; done
 
-    eventually shows pull '.flows | length == 300'
-    holds status.json "[.flows[].links[]] | all(.reconnects == 0) and (map(.lost) | add) == $(<lost)"
+    eventually all_are live 300
+    holds status.json "[.flows[] | select(.state == \"live\") | .links[]] |
+        all(.reconnects == 0) and (map(.lost) | add) == $(<lost)"
     for name in serve pull; do
         echo "$name: ${before[$name]} KiB, then $(resident_kib $name)"
         (($(resident_kib $name) < 2 * before[$name])) || fail "the memory of $name grows"
