@@ -31,7 +31,7 @@ static struct path *open_path(uint64_t bytes_per_ms, uint64_t round_trip_ms)
     static struct path path;
 
     path = (struct path){bytes_per_ms, round_trip_ms, .now = NS_PER_S};
-    congestion_start(&path.congestion, true, 2048);
+    congestion_start(&path.congestion, true, 2048, round_trip_ms * NS_PER_MS);
     return &path;
 }
 
@@ -80,7 +80,7 @@ static void test_a_path_stays_full_and_its_queue_short_for_minutes(void **state)
 
     for (size_t i = 0; i < COUNT_OF(rates) * COUNT_OF(round_trips); i++) {
         struct path *path = open_path(rates[i % 3], round_trips[i / 3]);
-        run(path, 8000);
+        run(path, 20000);
         const struct outcome outcome = run(path, 180000);
         assert_in_range(outcome.percent_used, 90, 100);
         assert_in_range(outcome.worst_queue_ms, 0, 100);

@@ -14,13 +14,17 @@
 enum {
     SETTLING_TRIPS = 10,
     WINDOW_START = 32 << 10,
+    WINDOW_START_PER_MS = 4 << 10, /* of round trip; TCP has a slow start of its own */
     WINDOW_MAX = 256 << 20,
 };
 
-void congestion_start(struct congestion *congestion, bool has_window, uint64_t least)
+void congestion_start(struct congestion *congestion, bool has_window, uint64_t least,
+                      uint64_t round_trip)
 {
+    const uint64_t start = WINDOW_START + round_trip / NS_PER_MS * WINDOW_START_PER_MS;
+
     *congestion = (struct congestion){.has_window = has_window,
-                                      .window = MAX(WINDOW_START, least),
+                                      .window = MAX(start, least),
                                       .least = least,
                                       .quickest = {UINT64_MAX, UINT64_MAX}};
 }
@@ -92,8 +96,13 @@ bool congestion_probe(struct congestion *congestion, uint64_t now)
 
 static bool has_had_queue(const struct congestion *congestion, uint64_t now)
 {
+    /* A long queue is judged seldom, as that takes an echo. */
+    const bool still_stands = congestion->standing_since != 0 &&
+                              congestion->standing_since <= congestion->congested_at &&
+                              in_flight(congestion) > 0;
+
     return congestion->congested_at != 0 &&
-           now < congestion->congested_at + NS_PER_S + 2 * base_of(congestion);
+           (still_stands || now < congestion->congested_at + NS_PER_S + 2 * base_of(congestion));
 }
 
 bool congestion_is_present(const struct congestion *congestion, uint64_t now)
@@ -119,9 +128,17 @@ static uint64_t note_round_trip(struct congestion *congestion, uint64_t round_tr
     return base_of(congestion);
 }
 
+/* Whether to act on the queue that stands now. Urgent traffic waits only for TCP's round trips. */
+static bool is_lasting(const struct congestion *congestion, const struct echo *echo, uint64_t now)
+{
+    if (congestion->has_window)
+        return echo->yields || congestion_is_present(congestion, now);
+    return now >= congestion->congested_since + SETTLING_TRIPS * base_of(congestion);
+}
+
 /* What was in flight took `base + least_delay`, which gives the path's rate. */
 static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t delay,
-                        uint64_t sent_at, uint64_t now)
+                        const struct echo *echo, uint64_t now)
 {
     if (delay < TARGET_DELAY / 2) {
         congestion->standing_since = 0;
@@ -130,12 +147,13 @@ static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t d
     if (congestion->standing_since != 0) {
         congestion->least_delay = MIN(congestion->least_delay, delay);
         /* Echoes that were held up by one pause all come together, and count as one. */
-        if (sent_at <= congestion->standing_since || now < congestion->standing_since + LASTING)
+        if (echo->sent_at <= congestion->standing_since ||
+            now < congestion->standing_since + LASTING)
             return;
         if (!has_had_queue(congestion, now))
             congestion->congested_since = now;
         congestion->congested_at = now;
-        if (congestion->least_delay > TARGET_DELAY) {
+        if (congestion->least_delay > TARGET_DELAY && is_lasting(congestion, echo, now)) {
             const uint64_t fit = scale(MIN(congestion->window, congestion->most_in_flight),
                                        base + TARGET_DELAY / 2, base + congestion->least_delay);
             congestion->window = MAX(fit, congestion->least);
@@ -147,14 +165,21 @@ static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t d
     congestion->most_in_flight = in_flight(congestion);
 }
 
-static void grow(struct congestion *congestion, uint64_t base, uint64_t delay, uint64_t arrived,
-                 uint64_t now)
+/*
+ * While TCP gathers speed it holds bytes back for a round trip or two. If that stopped the window's
+ * growth, each would wait for the other.
+ */
+static void grow(struct congestion *congestion, uint64_t base, uint64_t delay,
+                 const struct echo *echo, uint64_t now)
 {
-    const bool doubles = delay < TARGET_DELAY / 4 && !has_had_queue(congestion, now);
-    const uint64_t more =
-        doubles ? arrived : scale(arrived, TARGET_DELAY - delay, base + TARGET_DELAY);
+    const uint64_t arrived = echo->sent - congestion->echoed;
 
-    congestion->window = MIN(congestion->window + more, WINDOW_MAX);
+    if (!echo->yields && !congestion_is_present(congestion, now) &&
+        delay < MAX(TARGET_DELAY / 4, 2 * base))
+        congestion->window += arrived;
+    else if (delay < TARGET_DELAY)
+        congestion->window += scale(arrived, TARGET_DELAY - delay, base + TARGET_DELAY);
+    congestion->window = MIN(congestion->window, WINDOW_MAX);
 }
 
 /* Bytes that have left the path wait for a processor, and so have no share in its queue. */
@@ -178,9 +203,13 @@ bool congestion_echo(struct congestion *congestion, const struct echo *echo, uin
     const uint64_t base = note_round_trip(congestion, now - echo->sent_at, now);
     const uint64_t queued = MAX(time_on_path(congestion, echo, now), base) - base;
     const uint64_t delay = MAX(queued, echo->yields ? 2 * TARGET_DELAY : 0);
-    if (delay < TARGET_DELAY && congestion->echoed < congestion->limited_to)
-        grow(congestion, base, delay, echo->sent - congestion->echoed, now);
-    watch_queue(congestion, base, delay, echo->sent_at, now);
+    if (congestion->echoed < congestion->limited_to) {
+        /* Congestion lasts for as long as the window is what keeps the queue away. */
+        if (congestion_is_present(congestion, now))
+            congestion->congested_at = now;
+        grow(congestion, base, delay, echo, now);
+    }
+    watch_queue(congestion, base, delay, echo, now);
     congestion->echoed = echo->sent;
     return true;
 }

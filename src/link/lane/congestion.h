@@ -32,7 +32,8 @@ struct congestion {
 };
 
 /* The window never shrinks below `least` bytes. */
-void congestion_start(struct congestion *congestion, bool has_window, uint64_t least);
+void congestion_start(struct congestion *congestion, bool has_window, uint64_t least,
+                      uint64_t round_trip);
 
 /* Whether more may be sent, after `promised` further bytes. If not, the window may grow. */
 bool congestion_has_room(struct congestion *congestion, uint64_t promised);

@@ -608,7 +608,7 @@ void mux_attach(struct mux *mux, struct link_out *link, struct channel *channel,
     mux->channel = channel;
     mux->params = *params;
     congestion_start(&mux->congestion, mux->is_bulk,
-                     channel->one_stream ? LEAST_WINDOW : LEAST_RDMA_WINDOW);
+                     channel->one_stream ? LEAST_WINDOW : LEAST_RDMA_WINDOW, params->round_trip);
 }
 
 /* The channel is still open, so sources are released only at the next pump. */
