@@ -53,6 +53,10 @@ static void test_a_degraded_spell_has_one_line_for_its_cause(void **state)
     assert_string_equal(logged_of("..sssccsss"), ".scs");
 }
 
+PRINTF_LIKE(1, 2) static void ignore_line(const char *format, ...)
+{
+}
+
 static void test_the_latest_ended_flows_stay_for_a_while(void **state)
 {
     static struct served_flow served = {.has_writer = true};
@@ -61,7 +65,8 @@ static void test_the_latest_ended_flows_stay_for_a_while(void **state)
 
     for (unsigned i = 0; i <= LIMIT_ENDED; i++) {
         snprintf(served.id, sizeof served.id, "%u", i);
-        ended_flows_add(&ended, &served, &(struct control_loop){.now = NOW + i});
+        ended_flows_add(&ended, &served,
+                        &(struct control_loop){.now = NOW + i, .log = ignore_line});
     }
     assert_int_equal(ended.count, LIMIT_ENDED);
     assert_null(sorted_map_find(&ended, "0"));
