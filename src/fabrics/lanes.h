@@ -48,7 +48,7 @@ mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target,
                            struct weft_lane_waker waker);
 
 /* Changes the option "priority" of any target, on a lane or not. Thread-safe. */
-void weft_target_set_priority(mxlFabricsTarget target, uint32_t priority);
+void weft_lane_set_priority(mxlFabricsTarget target, uint32_t priority);
 
 /*
  * Returns whether the target can be destroyed without dropping the lane's link. For video through

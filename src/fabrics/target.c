@@ -300,7 +300,7 @@ mxlStatus weft_lane_in_add(struct weft_lane_in *lane, mxlFabricsTarget target,
     return MXL_ERR_INTERNAL;
 }
 
-void weft_target_set_priority(mxlFabricsTarget target, uint32_t priority)
+void weft_lane_set_priority(mxlFabricsTarget target, uint32_t priority)
 {
     paths_set_priority(&target->path, priority);
 }

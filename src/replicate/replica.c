@@ -226,7 +226,7 @@ static bool listen_alone(struct replica *replica, struct transport transport,
 void replica_reprioritize(const struct replica *replica)
 {
     if (replica->mirror.target)
-        weft_target_set_priority(replica->mirror.target, replica->upstream->priority);
+        weft_lane_set_priority(replica->mirror.target, replica->upstream->priority);
 }
 
 /* Keeps as much of an earlier mirror and link as still fits the description. */
