@@ -22,7 +22,7 @@ use_prefix() {
 # replace the install_manifest.txt of the user's own.
 install_build() {
     local component
-    for component in libraries development tools; do
+    for component in libraries development tools ffmpeg; do
         DESTDIR=$PWD/staged quietly cmake --install "$WEFT_BUILD" --prefix /first \
             --component $component
     done

@@ -79,10 +79,9 @@ test_the_calls_that_why_explains() {
     export FI_PROVIDER=plain WEFT_SHIM_CACHE=cache ASAN_OPTIONS=verify_asan_link_order=0
     standin_use plain
     expect 0 weft "${calls[@]}" "$WEFT_LIBFABRIC" calls 32
-    lacks err "only the first"
-    holds out '.calls | length == 32'
-    refuses 0 "only the first 32" "${calls[@]}" "$WEFT_LIBFABRIC" calls 33
-    holds out '.calls | length == 32'
+    holds out '.complete and (.calls | length == 32)'
+    expect 0 weft "${calls[@]}" "$WEFT_LIBFABRIC" calls 33
+    holds out '.complete == false and (.calls | length == 32)'
 }
 
 run_case "$@"
