@@ -51,6 +51,11 @@ start_live() {
     both_report 0 live
 }
 
+head_of() { weft ls "$1" --json | jq '.. | .head? // empty'; }
+
+# After a short outage a server catches up from its ring, which here has 100 frames.
+has_left_the_ring() { (($(head_of a) > $1 + 150)); }
+
 lost_lately="[0-9]+ frames were lost in the last 3 s; .*check the network"
 
 test_a_writer_pauses_dies_and_ends() {
@@ -98,6 +103,7 @@ test_a_puller_stops_for_a_while() {
     kill -STOP "${pid[pull]}"
     comes_to_report serve 1 degraded/link_down "the puller at 127.0.0.1 has gone silent"
     holds status.json '.flows[0].links[0].state == "connecting"'
+    eventually has_left_the_ring "$(($(head_of b) + 100))"
     kill -CONT "${pid[pull]}"
     both_report_at_once 1 degraded/loss "$lost_lately"
 }
@@ -106,8 +112,9 @@ test_what_a_restart_of_the_puller_missed_is_lost() {
     local head
     start_live connect
     crash pull
-    head=$(weft ls b --json | jq '.. | .head? // empty')
+    head=$(head_of b)
     comes_to_report serve 1 degraded/link_down "the link to .*/b is down"
+    eventually has_left_the_ring "$head"
     pull pull "${url[serve]}" b -p tcp
     both_report_at_once 1 degraded/loss "$lost_lately"
     both_report 0 live
@@ -116,7 +123,7 @@ test_what_a_restart_of_the_puller_missed_is_lost() {
     kill -STOP "${pid[play]}"
     comes_to_report pull 0 "source idle"
     holds status.json ".flows[0].links[0] |
-        .units + .flagged + .lost == $(weft ls b --json | jq '.. | .head? // empty') - $head"
+        .units + .flagged + .lost == $(head_of b) - $head"
 }
 
 test_a_server_stops_and_dies() {
@@ -126,6 +133,7 @@ test_a_server_stops_and_dies() {
     crash serve
     comes_to_report pull 1 connecting "cannot reach"
     expect 1 weft status "${url[serve]}"
+    eventually has_left_the_ring "$(head_of b)"
     serve serve a -p tcp --listen "${url[serve]#*//}"
     both_report_at_once 1 degraded/loss "$lost_lately"
 }
