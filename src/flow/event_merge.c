@@ -64,8 +64,7 @@ static bool is_lacked(const struct weft_event *event, struct weft_event_mark mar
 {
     if (event->key.epoch == mark.next.epoch)
         return event->key.index >= mark.next.index;
-    return mark.next.epoch == 0 || event->info.timestamp >= MAX(mark.timestamp, 1) ||
-           age_of(event, now) < mark.age_ns;
+    return event->info.timestamp >= MAX(mark.timestamp, 1) || age_of(event, now) < mark.age_ns;
 }
 
 uint64_t weft_ring_seek_event(const struct weft_ring *ring, struct weft_event_mark mark)
@@ -75,6 +74,9 @@ uint64_t weft_ring_seek_event(const struct weft_ring *ring, struct weft_event_ma
     struct weft_event event;
     uint64_t index = range.end;
 
+    /* In a ring that has come round, the oldest could be overwritten before they are all sent. */
+    if (mark.next.epoch == 0)
+        return range.first == 0 ? 0 : range.end - ring->shape.span / 2;
     while (index > range.first &&
            (!weft_ring_read_event(ring, index - 1, &event, NULL) || is_lacked(&event, mark, now)))
         index--;

@@ -42,7 +42,8 @@ bool weft_ring_read_event(const struct weft_ring *ring, uint64_t index, struct w
 
 /*
  * The index from which this ring has what a mirror lacks. If another source has fed that mirror, it
- * lacks the events that are stamped or were committed later than its newest.
+ * lacks the events that are stamped or were committed later than its newest. An empty mirror starts
+ * at index 0 if that is still there, and otherwise with the newer half of the ring.
  */
 uint64_t weft_ring_seek_event(const struct weft_ring *ring, struct weft_event_mark mark);
 

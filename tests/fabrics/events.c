@@ -71,7 +71,7 @@ static void test_a_million_events_cross_in_order(void **state)
     assert_int_equal(target_status(target).lost, 0);
 }
 
-static void test_a_late_target_gets_what_the_ring_has_and_counts_from_0(void **state)
+static void test_a_late_target_gets_the_newer_half_of_the_ring_and_counts_from_0(void **state)
 {
     struct side *source = source_open(events, "tcp", ""), *target = target_open(events, "tcp", "");
     uint64_t head;
@@ -79,14 +79,14 @@ static void test_a_late_target_gets_what_the_ring_has_and_counts_from_0(void **s
 
     test_write_events(source->writer, 0, 1000);
     add_target(source, target);
-    await_events(source, target, SLOTS);
-    test_expect_events(target->reader, 1000 - SLOTS, 1000);
+    await_events(source, target, SLOTS / 2);
+    test_expect_events(target->reader, 1000 - SLOTS / 2, 1000);
     assert_int_equal(target_status(target).lost, 0);
 
     send_events(source, 1000, 1001);
     UNTIL (weft_target_read_events(target->target, 1, &head, &count) == MXL_STATUS_OK)
         progress(source);
-    assert_true(head == SLOTS && count == 1);
+    assert_true(head == SLOTS / 2 && count == 1);
 }
 
 /* The target is set up again, and its counters start from 0. What was in flight is gone. */
@@ -288,7 +288,7 @@ static void test_calls_for_other_media_are_refused(void **state)
 
 TEST_MAIN(cmocka_unit_test(test_events_and_fragments_arrive_on_each_provider),
           cmocka_unit_test(test_a_million_events_cross_in_order),
-          cmocka_unit_test(test_a_late_target_gets_what_the_ring_has_and_counts_from_0),
+          cmocka_unit_test(test_a_late_target_gets_the_newer_half_of_the_ring_and_counts_from_0),
           cmocka_unit_test(test_a_cut_loses_only_what_has_left_the_ring_and_counts_that),
           cmocka_unit_test(test_a_loss_is_told_through_a_relay),
           cmocka_unit_test(test_another_source_sends_only_what_is_later),
