@@ -3,6 +3,8 @@
 
 static const char help[] =
     "Usage: weft pull URL... DOMAIN [OPTION]...\n"
+    "       weft pull --discover dns:NAME|mdns DOMAIN [OPTION]...\n"
+    "       weft pull --control-token-file FILE DOMAIN [OPTION]...\n"
     "       weft pull --config FILE\n"
     "\n"
     "Mirrors the flows of 'weft serve' into a local domain, as they come and go. It waits for a\n"
@@ -13,6 +15,10 @@ static const char help[] =
     "      --id UUID            mirror this flow (default: all); these three add up\n"
     "      --label PATTERN      those with such a label, as in 'Camera *'\n"
     "      --group PATTERN      those with such a group hint, or its part before the colon\n"
+    "      --none               no flow but those, even if none is given\n"
+    "      --discover WHERE     also pull from every server of dns:NAME[:PORT], or of mdns\n"
+    "      --control-token-file FILE  let whoever has this token change routes; see 'weft route'\n"
+    "      --state DIR          keep the routes in this folder, across restarts\n"
     "      --token-file FILE    the server's token, which also guards --listen\n"
     "      --tls                reach an mxl:// address by https\n"
     "      --ca-file FILE       the same, trusting only this certificate or authority\n"
@@ -26,9 +32,33 @@ static const char help[] =
     "Example:\n"
     "  weft pull http://studio:7460 /dev/shm/mirror --token-file token --label 'Camera *'\n";
 
+/* Each source gets a copy of the flags' entry. So do routes, which take their defaults from it. */
+static bool spread_sources(struct service_call *call, char **urls, int count, const char *discover)
+{
+    json_t *entries = json_object_get(call->settings, "pull"), *last = json_copy(call->entry);
+    bool is_done = service_spread(call, "pull", "url", urls, count);
+
+    json_object_update(last, call->entry);
+    json_object_del(last, "url");
+    if (count == 0) {
+        is_done = !discover || service_set(call->entry, "discover", discover);
+    } else if (discover) {
+        is_done = is_done && service_set(last, "discover", discover) &&
+                  json_array_append(entries, last) == 0;
+    } else if (json_object_get(call->settings, "control_token_file")) {
+        json_object_del(last, "ids");
+        json_object_del(last, "labels");
+        json_object_del(last, "groups");
+        json_array_append(entries, last);
+    }
+    json_decref(last);
+    return is_done;
+}
+
 static int parse(int argc, char **argv, struct service_call *call)
 {
-    bool tls = false;
+    const char *discover = NULL;
+    bool tls = false, none = false;
     const struct cli_flag flags[] = {
         SERVICE_FLAGS(call),
         {"id", APPENDS(call->entry, "ids")},
@@ -40,6 +70,10 @@ static int parse(int argc, char **argv, struct service_call *call)
         {"advertise", SETS(call->entry, "advertise")},
         {"paths", SETS(call->entry, "paths")},
         {"conceal", SETS(call->entry, "conceal")},
+        {"none", .given = &none},
+        {"discover", .text = &discover},
+        {"control-token-file", SETS(call->settings, "control_token_file")},
+        {"state", SETS(call->settings, "state")},
         {0},
     };
 
@@ -47,16 +81,18 @@ static int parse(int argc, char **argv, struct service_call *call)
         return CLI_USAGE;
     if (tls)
         json_object_set_new(call->entry, "tls", json_true());
-    if (call->config && optind == argc)
+    if (none)
+        json_object_set_new(call->entry, "none", json_true());
+    if (call->config && optind == argc && !discover)
         return CLI_OK;
-    if (argc - optind < 2)
+    if (argc - optind < (discover || json_object_get(call->settings, "control_token_file") ? 1 : 2))
         return cli_usage("give the server's URL, and the domain to mirror into");
 
     json_t *token_file = json_object_get(call->entry, "token_file");
     if (token_file && !call->no_token)
         json_object_set(call->settings, "token_file", token_file);
     if (!service_set(call->entry, "domain", argv[argc - 1]) ||
-        !service_spread(call, "pull", "url", argv + optind, argc - optind - 1))
+        !spread_sources(call, argv + optind, argc - optind - 1, discover))
         return CLI_USAGE;
     return CLI_OK;
 }

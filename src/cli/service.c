@@ -58,8 +58,12 @@ static json_t *load(const struct service_call *call)
 {
     json_t *settings = call->config ? json_parse_file(call->config) : json_incref(call->settings);
 
-    if (!settings || service_check(settings))
+    if (!settings)
+        return NULL;
+    if (service_check(settings)) {
+        service_warn(settings, cli_note);
         return settings;
+    }
     json_decref(settings);
     return call->config ? FAIL_IN(NULL, "%s", call->config) : NULL;
 }
@@ -73,8 +77,10 @@ static void note_hangup(int number)
 static void reload(const struct service_call *call, struct service *service)
 {
     json_t *settings = load(call);
+    const bool is_reloaded = settings && service_reload(service, settings);
 
-    if (settings && service_reload(service, settings))
+    service_note_reload(service, is_reloaded ? NULL : weft_last_error());
+    if (is_reloaded)
         cli_note("reloaded");
     else
         cli_note("not reloaded, and running on as before: %s", weft_last_error());

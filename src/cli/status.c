@@ -1,5 +1,6 @@
 /* weft status: prints what a running `serve` or `pull` is doing. */
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <time.h>
@@ -9,15 +10,18 @@
 #include "base/json_fields.h"
 #include "cli/service.h"
 #include "replicate/oper_status.h"
+#include "service/local_status.h"
 #include "service/service.h"
 
 static const char help[] =
-    "Usage: weft status [URL] [OPTION]...\n"
+    "Usage: weft status [URL|DOMAIN] [OPTION]...\n"
     "\n"
-    "Prints the flows of 'weft serve', or of 'weft pull --listen', with their links and each\n"
-    "peer's clock skew. URL is http://127.0.0.1:7460 by default. It exits with 1 if a server does\n"
-    "not answer or cannot list all its flows, or if a flow or link is in one of the last four\n"
-    "states. Both ends keep trying in those.\n"
+    "Prints the flows of 'weft serve' or 'weft pull', with their links and each peer's clock "
+    "skew.\n"
+    "DOMAIN is a path with a slash first, or with './', and means the puller on this host that\n"
+    "fills it, which needs no --listen. The default is http://127.0.0.1:7460, or else this host's\n"
+    "only puller. It exits with 1 if a server does not answer or cannot list all its flows, or if\n"
+    "a flow or link is in one of the last four states. Both ends keep trying in those.\n"
     "\n"
     "  live         media arrived lately, whole and in time\n"
     "  source idle  all is ready, and the source has nothing to send\n"
@@ -45,7 +49,8 @@ enum {
 
 struct status_call {
     json_t *server;
-    bool watch, json;
+    const char *domain; /* as given, or NULL */
+    bool watch, json, has_no_operand;
 };
 
 /* A status comes from another program, so its text is cleaned before it is printed. */
@@ -141,6 +146,25 @@ static void print_peers(const json_t *status)
         print_measure(each, "skew_ms", ", clock skew ", " ms");
         print_reason(each);
     }
+}
+
+static void print_notices(const json_t *status)
+{
+    const json_t *reload = json_object_get(status, "reload"), *each;
+    char text[1024];
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "discovery"), i, each) {
+        printf("discovering %s for %s, %" PRIu64 " found", show(each, "discover").text,
+               show(each, "domain").text, count_in(each, "servers"));
+        print_reason(each);
+    }
+    json_array_foreach (json_object_get(status, "notices"), i, each)
+        if (json_is_string(each))
+            puts(text_printable(text, sizeof text, json_string_value(each)));
+    if (*text_of(reload, "error"))
+        printf("the last reload failed, so the earlier settings hold: %s\n",
+               show(reload, "error").text);
 }
 
 static void print_remedy(const json_t *object)
@@ -257,12 +281,41 @@ static bool status_is_healthy(const json_t *status)
         if (!all_are_healthy(json_object_get(json_array_get(flows, i), "links")))
             return false;
     return all_are_healthy(flows) && all_are_healthy(json_object_get(status, "domains")) &&
+           all_are_healthy(json_object_get(status, "discovery")) &&
            all_are_healthy(json_object_get(status, "sources"));
+}
+
+/* Finds the puller on this host that fills `domain`, or the only one if that is NULL. */
+static json_t *fetch_local(const char *domain)
+{
+    char path[PATH_MAX];
+    json_t *all = local_status_fetch_all(), *found = NULL, *each;
+    json_t *wanted = domain && realpath(domain, path) ? text_json(path) : NULL;
+    size_t i;
+
+    json_array_foreach (all, i, each)
+        if (!found && (domain ? json_has(json_object_get(each, "destinations"), wanted)
+                              : json_array_size(all) == 1))
+            found = json_incref(each);
+    if (!found && domain)
+        weft_error_set("no puller of yours on this host fills %s", domain);
+    else if (!found && json_array_size(all) > 1)
+        weft_error_set("this host has %zu pullers; give the domain of one", json_array_size(all));
+    json_decref(wanted);
+    json_decref(all);
+    return found;
+}
+
+static json_t *fetch(const struct status_call *call)
+{
+    json_t *status = call->domain ? NULL : service_fetch_status(call->server);
+
+    return status || !(call->domain || call->has_no_operand) ? status : fetch_local(call->domain);
 }
 
 static int print_once(const struct status_call *call)
 {
-    json_t *status = service_fetch_status(call->server);
+    json_t *status = fetch(call);
     const json_t *flows = json_object_get(status, "flows");
 
     if (call->watch && !call->json)
@@ -278,6 +331,7 @@ static int print_once(const struct status_call *call)
     }
     printf("weft %s on %s\n", show(status, "version").text, show(status, "host").text);
     print_peers(status);
+    print_notices(status);
     if (json_array_size(flows) > 0)
         print_flows(flows);
     else
@@ -305,6 +359,11 @@ static int parse(int argc, char **argv, struct status_call *call)
         json_object_set_new(call->server, "tls", json_true());
     if (argc - optind > 1)
         return cli_usage("unexpected argument '%s'", argv[optind + 1]);
+    call->has_no_operand = optind == argc;
+    if (optind < argc && (*argv[optind] == '/' || *argv[optind] == '.')) {
+        call->domain = argv[optind];
+        return CLI_OK;
+    }
     if (!service_set(call->server, "url", optind < argc ? argv[optind] : "127.0.0.1"))
         return CLI_USAGE;
     return service_check_url(call->server) ? CLI_OK : cli_usage("%s", weft_last_error());

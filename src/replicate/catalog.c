@@ -210,7 +210,8 @@ bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
                                          .group = served->group,
                                          .state = served->status.state,
                                          .reason = served->status.reason,
-                                         .cause = served->status.cause};
+                                         .cause = served->status.cause,
+                                         .is_mirror = served->via.count > 0};
         memcpy(summary->id, served->id, FLOW_ID_SIZE);
     }
     ended_flows_list(&catalog->ended, listing);

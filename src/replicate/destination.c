@@ -33,7 +33,7 @@ static void free_destination(struct destination *destination)
 }
 
 /* Only an open domain has its absolute path, by which it is recognised. */
-struct destination *destination_open(const char *path)
+struct destination *destination_hold(const char *path)
 {
     struct destination *opened = calloc(1, sizeof *opened), **place = &first;
 
@@ -51,20 +51,36 @@ struct destination *destination_open(const char *path)
         free_destination(opened);
     else
         *place = opened;
-    (*place)->puller_count++;
+    (*place)->holder_count++;
     return *place;
 }
 
-void destination_close(struct destination *destination)
+void destination_release(struct destination *destination)
 {
     struct destination **place = &first;
 
-    if (!destination || --destination->puller_count > 0)
+    if (!destination || --destination->holder_count > 0)
         return;
     while (*place != destination)
         place = &(*place)->next;
     *place = destination->next;
     free_destination(destination);
+}
+
+struct destination *destination_open(const char *path)
+{
+    struct destination *destination = destination_hold(path);
+
+    if (destination)
+        destination->puller_count++;
+    return destination;
+}
+
+void destination_close(struct destination *destination)
+{
+    if (destination)
+        destination->puller_count--;
+    destination_release(destination);
 }
 
 struct mirrored_flow *destination_flow(struct destination *destination, const char *id)

@@ -8,7 +8,7 @@
 
 struct destination {
     struct destination *next;
-    size_t puller_count;
+    size_t puller_count, holder_count;
     char *path;
     struct mirror_domain local;
     struct sorted_map flows; /* of struct mirrored_flow */
@@ -17,6 +17,10 @@ struct destination {
 /* Makes the domain if it is missing. Returns NULL with a last error. */
 struct destination *destination_open(const char *path);
 void destination_close(struct destination *destination); /* takes NULL; mirrors keep their files */
+
+/* The same, for whoever needs the domain to stay open but is no puller. */
+struct destination *destination_hold(const char *path);
+void destination_release(struct destination *destination);
 
 /* Finds or adds the entry for a flow. Returns NULL if there is no memory. */
 struct mirrored_flow *destination_flow(struct destination *destination, const char *id);

@@ -27,6 +27,7 @@ void ended_flows_add(struct sorted_map *ended, const struct served_flow *served,
     memcpy(flow->info.label, served->label, sizeof flow->info.label);
     memcpy(flow->group, served->group, sizeof flow->group);
     flow->since = loop->now;
+    flow->was_mirror = served->via.count > 0;
     oper_status_set(&flow->status, STATE_ENDED, "%s",
                     served->via.count ? "it was a mirror, and its puller removed it"
                                       : "its writer has ended");
@@ -55,7 +56,8 @@ void ended_flows_list(const struct sorted_map *ended, struct summary_list *listi
                                          .group = flow->group,
                                          .state = STATE_ENDED,
                                          .reason = flow->status.reason,
-                                         .ended_at = flow->status.ended_at};
+                                         .ended_at = flow->status.ended_at,
+                                         .is_mirror = flow->was_mirror};
         memcpy(summary->id, flow->id, FLOW_ID_SIZE);
     }
     summary_list_sort(listing);

@@ -9,6 +9,7 @@ struct ended_flow {
     struct flow_info info;
     char group[256];
     struct oper_status status;
+    bool was_mirror;
     uint64_t since; /* by the control loop's clock */
 };
 

@@ -42,6 +42,7 @@ struct flow_summary {
     const char *reason;
     enum oper_cause cause;
     uint64_t ended_at;
+    bool is_mirror; /* known only at the server */
 };
 
 /* All the flows of a domain, in the order of their ids. */
@@ -86,6 +87,7 @@ struct subscription_request {
     const char *domain_id;              /* of its own domain, or "" */
     bool calls;                         /* it makes the connections of its lanes */
     bool takes_events;                  /* false from release 0.1.0 */
+    bool only_originals;                /* the listing is to leave out the mirrors */
     const char *domain;                 /* its path on the server, or "" for the only one */
     uint64_t revision;                  /* of the last listing that the puller saw, or 0 */
     double skew_ms;                     /* how far the server's clock is ahead, or NAN */

@@ -37,7 +37,8 @@ void puller_reselect(struct puller *puller)
     puller->upstream.links_changed = true;
     /* A flow that is selected by its id is shown even while the server lacks it. */
     for (size_t i = 0; i < ids->count; i++)
-        if (!sorted_map_find(&puller->replicas, ids->items[i]))
+        if (selection_awaits(puller->upstream.selection, ids->items[i]) &&
+            !sorted_map_find(&puller->replicas, ids->items[i]))
             add_replica(puller, ids->items[i]);
 }
 

@@ -363,7 +363,7 @@ bool replica_update(struct replica *replica, struct control_loop *loop)
     const bool was_receiving = replica->phase == REPLICA_RECEIVING;
     advance(replica, loop);
     if (replica->phase == REPLICA_ABSENT && replica->source.state != STATE_ENDED &&
-        !sorted_map_find(&replica->upstream->selection->ids, replica->id))
+        !selection_awaits(replica->upstream->selection, replica->id))
         return false;
 
     replica_assess(replica, loop->now);

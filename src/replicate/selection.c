@@ -28,6 +28,12 @@ static bool matches_any(const struct sorted_map *patterns, const char *text)
     return false;
 }
 
+bool selection_is_all(const struct selection *selection)
+{
+    return !selection->is_none &&
+           selection->ids.count + selection->labels.count + selection->groups.count == 0;
+}
+
 bool selection_matches(const struct selection *selection, const char *id, const char *label,
                        const char *group_hint)
 {
@@ -35,7 +41,7 @@ bool selection_matches(const struct selection *selection, const char *id, const 
 
     /* A group hint is GROUP:ROLE. */
     snprintf(group, sizeof group, "%.*s", (int)strcspn(group_hint, ":"), group_hint);
-    return selection->ids.count + selection->labels.count + selection->groups.count == 0 ||
-           sorted_map_find(&selection->ids, id) || matches_any(&selection->labels, label) ||
-           matches_any(&selection->groups, group) || matches_any(&selection->groups, group_hint);
+    return selection_is_all(selection) || sorted_map_find(&selection->ids, id) ||
+           matches_any(&selection->labels, label) || matches_any(&selection->groups, group) ||
+           matches_any(&selection->groups, group_hint);
 }

@@ -176,6 +176,16 @@ static void hide_event_flows(const struct catalog *catalog, struct summary_list 
     listing->count = kept;
 }
 
+static void hide_mirrors(struct summary_list *listing)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < listing->count; i++)
+        if (!listing->items[i].is_mirror)
+            listing->items[kept++] = listing->items[i];
+    listing->count = kept;
+}
+
 bool subscription_make_reply(const struct subscription *subscription,
                              const struct subscription_request *request,
                              struct subscription_reply *reply)
@@ -188,6 +198,8 @@ bool subscription_make_reply(const struct subscription *subscription,
         return FAIL(false, "no memory for the answer");
     if (!request->takes_events)
         hide_event_flows(catalog, &reply->flows);
+    if (request->only_originals)
+        hide_mirrors(&reply->flows);
     describe(catalog, request, reply);
     for (size_t i = 0; i < subscription->feeds.count; i++) {
         const struct feed *feed = subscription->feeds.items[i];

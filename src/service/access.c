@@ -33,9 +33,8 @@ static bool take_token(const char *text, size_t size, char token[TOKEN_MAX + 1])
     return true;
 }
 
-bool token_read(const json_t *object, char token[TOKEN_MAX + 1])
+static bool read_token_file(const char *path, char token[TOKEN_MAX + 1])
 {
-    const char *path = text_or_null(object, "token_file");
     size_t size;
 
     token[0] = '\0';
@@ -48,6 +47,24 @@ bool token_read(const json_t *object, char token[TOKEN_MAX + 1])
     return taken;
 }
 
+bool token_read(const json_t *object, char token[TOKEN_MAX + 1])
+{
+    return read_token_file(text_or_null(object, "token_file"), token);
+}
+
+/* The other tokens go to servers and to Prometheus. */
+static bool is_control_token_apart(const struct access_policy *policy, const json_t *settings)
+{
+    char token[TOKEN_MAX + 1];
+    const json_t *entry;
+    size_t i;
+    bool is_apart = strcmp(policy->control_token, policy->token) != 0;
+
+    json_array_foreach (json_object_get(settings, "pull"), i, entry)
+        is_apart &= !token_read(entry, token) || strcmp(policy->control_token, token) != 0;
+    return is_apart || FAIL(false, "the control token must differ from every other token");
+}
+
 bool access_read(struct access_policy *policy, const json_t *settings)
 {
     char own[HOST_NAME_MAX + 1] = "", bound[ADDRESS_SIZE] = "";
@@ -56,7 +73,9 @@ bool access_read(struct access_policy *policy, const json_t *settings)
     address_split(text_of(settings, "listen"), bound);
     policy->hosts = json_pack("[s o o]", "localhost", text_json(own), text_json(bound));
     json_array_extend(policy->hosts, json_object_get(settings, "allow_hosts"));
-    return token_read(settings, policy->token);
+    return token_read(settings, policy->token) &&
+           read_token_file(text_or_null(settings, "control_token_file"), policy->control_token) &&
+           (!*policy->control_token || is_control_token_apart(policy, settings));
 }
 
 void access_free(struct access_policy *policy)
@@ -66,16 +85,16 @@ void access_free(struct access_policy *policy)
 }
 
 /* Compares digests, so that the time taken reveals nothing, not even the token's length. */
-static bool has_token(const struct access_policy *policy, const char *authorization)
+static bool has_token(const char *own, const char *authorization)
 {
     static const char scheme[] = "Bearer ";
     uint8_t given[crypto_hash_sha256_BYTES], wanted[sizeof given];
 
-    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+    if (!*own || !authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
         return false;
     const char *token = authorization + strlen(scheme);
     crypto_hash_sha256(given, (const uint8_t *)token, strlen(token));
-    crypto_hash_sha256(wanted, (const uint8_t *)policy->token, strlen(policy->token));
+    crypto_hash_sha256(wanted, (const uint8_t *)own, strlen(own));
     return sodium_memcmp(given, wanted, sizeof given) == 0;
 }
 
@@ -104,11 +123,30 @@ static bool is_cross_origin(const struct access_headers *headers)
            (!authority || !headers->host || strcasecmp(authority + 3, headers->host) != 0);
 }
 
-unsigned access_check(const struct access_policy *policy, const struct access_headers *headers)
+static unsigned refuse_change(const struct access_policy *policy, const char *authorization)
 {
+    if (!*policy->control_token)
+        return FAIL(MHD_HTTP_FORBIDDEN,
+                    "it takes no changes, since it has no --control-token-file");
+    if (has_token(policy->token, authorization))
+        return FAIL(MHD_HTTP_FORBIDDEN, "this token only reads; a change needs the control token");
+    return FAIL(MHD_HTTP_UNAUTHORIZED, "%s",
+                authorization ? "the control token is wrong"
+                              : "a change needs the control token; see --control-token-file");
+}
+
+unsigned access_check(const struct access_policy *policy, enum access_level level,
+                      const struct access_headers *headers)
+{
+    if (level == ACCESS_PUBLIC)
+        return 0;
     if (is_cross_origin(headers))
         return FAIL(MHD_HTTP_FORBIDDEN, "pages of other origins may not use this server");
-    if (*policy->token && !has_token(policy, headers->authorization))
+    if (has_token(policy->control_token, headers->authorization))
+        return 0;
+    if (level == ACCESS_CONTROL)
+        return refuse_change(policy, headers->authorization);
+    if (*policy->token && !has_token(policy->token, headers->authorization))
         return FAIL(MHD_HTTP_UNAUTHORIZED, "%s",
                     headers->authorization ? "the token is wrong"
                                            : "it needs a token; see --token-file");

@@ -9,6 +9,13 @@
 struct access_policy {
     char token[TOKEN_MAX + 1]; /* or "" */
     json_t *hosts; /* the names in a Host header that are accepted when there is no token */
+    char control_token[TOKEN_MAX + 1]; /* or "", and then nothing can be changed */
+};
+
+enum access_level {
+    ACCESS_TOKEN,   /* either token, or none if there is no ordinary one */
+    ACCESS_PUBLIC,  /* it reveals nothing about any flow, so the policy is not applied */
+    ACCESS_CONTROL, /* the control token */
 };
 
 /* The headers of a request, each NULL if it was not sent. */
@@ -24,4 +31,5 @@ bool access_read(struct access_policy *policy, const json_t *settings);
 void access_free(struct access_policy *policy);
 
 /* Returns 0 to admit the request, or else an HTTP status and the last error. */
-unsigned access_check(const struct access_policy *policy, const struct access_headers *headers);
+unsigned access_check(const struct access_policy *policy, enum access_level level,
+                      const struct access_headers *headers);

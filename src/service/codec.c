@@ -70,7 +70,8 @@ json_t *encode_request(const struct subscription_request *request)
                                                count_json(link->generation), "target", link->target,
                                                "lane", link->is_on_lane));
     }
-    return json_pack("{so* ss ss sb ss so so so so* so*}", "events",
+    return json_pack("{so* so* ss ss sb ss so so so so* so*}", "originals",
+                     request->only_originals ? json_true() : NULL, "events",
                      request->takes_events ? json_true() : NULL, "name", request->name, "domain_id",
                      request->domain_id, "calls", request->calls, "domain", request->domain,
                      "revision", count_json(request->revision), "skew_ms",
@@ -113,6 +114,7 @@ bool decode_request(struct subscription_request *request, const json_t *body)
         .domain_id = text_of(body, "domain_id"),
         .calls = flag_of(body, "calls"),
         .takes_events = flag_of(body, "events"),
+        .only_originals = flag_of(body, "originals"),
         .domain = text_of(body, "domain"),
         .revision = count_in(body, "revision"),
         .skew_ms = json_is_number(skew) ? json_number_value(skew) : NAN,

@@ -10,6 +10,10 @@
 
 #define JSON_TYPE "application/json"
 
+enum {
+    ALLOWED_SIZE = 64 /* of the header Allow */
+};
+
 struct http_exchange {
     const struct http_route *route;
     size_t size, room;
@@ -22,6 +26,15 @@ const char *request_parameter(const struct http_request *request, const char *na
         mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 
     return value ? value : "";
+}
+
+bool request_own_address(const struct http_request *request, struct sockaddr_storage *address)
+{
+    const union MHD_ConnectionInfo *info =
+        mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+
+    return info && getsockname(info->connect_fd, (struct sockaddr *)address,
+                               &(socklen_t){sizeof *address}) == 0;
 }
 
 struct http_reply reply_copy(const char *type, const void *data, size_t size)
@@ -52,7 +65,8 @@ struct http_reply reply_error(unsigned status, const char *format, ...)
     return reply;
 }
 
-static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply reply)
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply reply,
+                                  const char *allowed)
 {
     static const char *const headers[][2] = {
         {"Cache-Control", "no-store"},
@@ -75,6 +89,8 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http
         mhd.add_response_header(response, headers[i][0], headers[i][1]);
     if (reply.status == MHD_HTTP_UNAUTHORIZED)
         mhd.add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (reply.status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        mhd.add_response_header(response, "Allow", allowed);
     const enum MHD_Result result = mhd.queue_response(connection, reply.status, response);
     mhd.destroy_response(response);
     return result;
@@ -93,12 +109,15 @@ static bool is_on_route(const struct http_route *route, const char *path)
     return strncmp(path, route->path, length + !is_folder) == 0;
 }
 
+static bool takes_body(const struct http_route *route)
+{
+    return strcmp(route->method, "POST") == 0 || strcmp(route->method, "PUT") == 0;
+}
+
 /* The next three return 0 to accept a request, or else an HTTP status and the last error. */
 static unsigned find_route(const struct http_router *router, const char *method, const char *path,
-                           const struct http_route **found)
+                           const struct http_route **found, char allowed[ALLOWED_SIZE])
 {
-    bool has_path = false;
-
     if (strcmp(method, "HEAD") == 0)
         method = "GET";
     for (*found = router->routes; (*found)->path; ++*found) {
@@ -106,35 +125,39 @@ static unsigned find_route(const struct http_router *router, const char *method,
             continue;
         if (strcmp(method, (*found)->method) == 0)
             return 0;
-        has_path = true;
+        const size_t used = strlen(allowed);
+        snprintf(allowed + used, ALLOWED_SIZE - used, "%s%s", used ? ", " : "",
+                 strcmp((*found)->method, "GET") == 0 ? "GET, HEAD" : (*found)->method);
     }
-    if (has_path)
+    if (*allowed)
         return FAIL(MHD_HTTP_METHOD_NOT_ALLOWED, "%s does not take %s", path, method);
     return FAIL(MHD_HTTP_NOT_FOUND, "there is nothing at %s", path);
 }
 
-static unsigned check_access(const struct http_router *router, struct MHD_Connection *connection)
+static unsigned check_access(const struct http_router *router, enum access_level level,
+                             struct MHD_Connection *connection)
 {
-    return access_check(&router->policy, &(struct access_headers){
-                                             .host = header(connection, "Host"),
-                                             .origin = header(connection, "Origin"),
-                                             .fetch_site = header(connection, "Sec-Fetch-Site"),
-                                             .authorization = header(connection, "Authorization"),
-                                         });
+    return access_check(&router->policy, level,
+                        &(struct access_headers){
+                            .host = header(connection, "Host"),
+                            .origin = header(connection, "Origin"),
+                            .fetch_site = header(connection, "Sec-Fetch-Site"),
+                            .authorization = header(connection, "Authorization"),
+                        });
 }
 
-static unsigned check_body(struct MHD_Connection *connection, bool is_post, uint64_t *size)
+static unsigned check_body(struct MHD_Connection *connection, bool has_body, uint64_t *size)
 {
     const char *length = header(connection, "Content-Length");
     const char *type = header(connection, "Content-Type");
-    const int limit = is_post ? LIMIT_BODY : 0;
+    const int limit = has_body ? LIMIT_BODY : 0;
 
-    if (header(connection, "Transfer-Encoding") || (is_post && !length))
+    if (header(connection, "Transfer-Encoding") || (has_body && !length))
         return FAIL(MHD_HTTP_LENGTH_REQUIRED, "a body needs a Content-Length");
     if (length && !text_to_u64(length, 0, (uint64_t)limit, size))
         return FAIL(MHD_HTTP_CONTENT_TOO_LARGE, "the limit on this body is %d bytes", limit);
     /* An HTML form cannot send this type, so a web page cannot forge the request. */
-    if (is_post && (!type || strncasecmp(type, JSON_TYPE, strlen(JSON_TYPE)) != 0))
+    if (has_body && (!type || strncasecmp(type, JSON_TYPE, strlen(JSON_TYPE)) != 0))
         return FAIL(MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "the body's type must be " JSON_TYPE);
     return 0;
 }
@@ -144,14 +167,15 @@ static enum MHD_Result begin(const struct http_router *router, struct MHD_Connec
 {
     const struct http_route *route;
     uint64_t room = 0;
-    unsigned refusal = find_route(router, method, path, &route);
+    char allowed[ALLOWED_SIZE] = "";
+    unsigned refusal = find_route(router, method, path, &route, allowed);
 
-    if (!refusal && !route->is_public)
-        refusal = check_access(router, connection);
     if (!refusal)
-        refusal = check_body(connection, strcmp(method, "POST") == 0, &room);
+        refusal = check_access(router, route->access, connection);
+    if (!refusal)
+        refusal = check_body(connection, takes_body(route), &room);
     if (refusal)
-        return send_reply(connection, reply_error(refusal, "%s", weft_last_error()));
+        return send_reply(connection, reply_error(refusal, "%s", weft_last_error()), allowed);
 
     struct http_exchange *exchange = malloc(sizeof *exchange + room + 1);
     if (!exchange)
@@ -165,9 +189,10 @@ static struct http_reply answer(const struct http_router *router, struct MHD_Con
                                 const char *path, struct http_exchange *exchange)
 {
     const struct http_route *route = exchange->route;
-    struct http_request request = {.connection = connection, .rest = path + strlen(route->path)};
+    struct http_request request = {
+        .connection = connection, .rest = path + strlen(route->path), .policy = &router->policy};
 
-    if (strcmp(route->method, "POST") == 0) {
+    if (takes_body(route)) {
         exchange->body[exchange->size] = '\0';
         request.body = json_parse_object(exchange->body, exchange->size, "the body");
         if (!request.body)
@@ -191,7 +216,7 @@ enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connectio
     if (!exchange)
         return begin(context, connection, method, path, own);
     if (*size == 0)
-        return send_reply(connection, answer(context, connection, path, exchange));
+        return send_reply(connection, answer(context, connection, path, exchange), "");
     if (*size > exchange->room - exchange->size)
         return MHD_NO;
     memcpy(exchange->body + exchange->size, data, *size);

@@ -21,6 +21,7 @@ enum {
 
 struct http {
     struct listen_address address; /* as asked for */
+    struct sockaddr_storage bound;
     int socket;
     int epoll;        /* watches the socket and the daemon */
     bool has_backlog; /* the latest run left connections to accept */
@@ -41,7 +42,6 @@ static bool has_same_address(const struct http *a, const struct http *b)
 static bool open_socket(struct http *http, const struct http *earlier)
 {
     const struct sockaddr *address = (const struct sockaddr *)&http->address.socket;
-    struct sockaddr_storage bound = {0};
     char text[ADDRESS_SIZE];
     bool listens;
 
@@ -57,14 +57,14 @@ static bool open_socket(struct http *http, const struct http *earlier)
             setsockopt(http->socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int)) == 0 &&
             listen(http->socket, SOMAXCONN) == 0;
     }
-    if (!listens ||
-        getsockname(http->socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound})) {
+    if (!listens || getsockname(http->socket, (struct sockaddr *)&http->bound,
+                                &(socklen_t){sizeof http->bound})) {
         const char *cause = strerror(errno);
         return FAIL(false, "cannot listen on %s: %s",
                     address_print(address, true, text, sizeof text), cause);
     }
     snprintf(http->url, sizeof http->url, "%s://%s", http->key ? "https" : "http",
-             address_print((struct sockaddr *)&bound, true, text, sizeof text));
+             address_print((struct sockaddr *)&http->bound, true, text, sizeof text));
     return true;
 }
 
@@ -201,6 +201,11 @@ void http_share_port(struct http *http, bool (*take)(void *context, int fd))
 const char *http_url(const struct http *http)
 {
     return http->url;
+}
+
+const struct sockaddr_storage *http_address(const struct http *http)
+{
+    return &http->bound;
 }
 
 int http_prepare_wait(const struct http *http, int *timeout_ms)

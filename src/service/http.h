@@ -10,7 +10,8 @@
 struct http_request {
     struct MHD_Connection *connection;
     const char *rest; /* if the route's path ends in a slash, what follows it */
-    json_t *body;     /* of a POST */
+    json_t *body;     /* of a POST or a PUT */
+    const struct access_policy *policy;
     char peer[ADDRESS_SIZE];
 };
 
@@ -24,11 +25,14 @@ struct http_reply {
 struct http_route {
     const char *method, *path;
     struct http_reply (*answer)(void *context, const struct http_request *request);
-    bool is_public; /* it reveals nothing about any flow, so the access policy is not applied */
+    enum access_level access;
 };
 
 /* Returns a parameter of the query, or "". */
 const char *request_parameter(const struct http_request *request, const char *name);
+
+/* The address at which the caller has reached this server. */
+bool request_own_address(const struct http_request *request, struct sockaddr_storage *address);
 
 struct http_reply reply_copy(const char *type, const void *data, size_t size);
 struct http_reply reply_json(json_t *value); /* takes the reference */
@@ -54,6 +58,8 @@ bool http_adopt(struct http *http, struct http *other);
 void http_share_port(struct http *http, bool (*take)(void *context, int fd));
 
 const char *http_url(const struct http *http);
+const struct sockaddr_storage *
+http_address(const struct http *http); /* with the port that it got */
 
 /* Returns the descriptor to poll for input before http_run(), and may lower the timeout. */
 int http_prepare_wait(const struct http *http, int *timeout_ms);

@@ -5,7 +5,7 @@
 #include "service/handover.h"
 #include "service/http.h"
 #include "service/meters.h"
-#include "service/pull.h"
+#include "service/routing.h"
 
 /* One entry of "serve". The catalog borrows the entry's strings. */
 struct serve {
@@ -17,8 +17,11 @@ struct serve {
 struct service_parts {
     struct http *http; /* NULL if the service does not listen */
     struct serve serves[LIMIT_ENTRIES];
-    struct pull *pulls[LIMIT_ENTRIES];
-    size_t serve_count, pull_count;
+    size_t serve_count;
+    struct pull_entry *entries; /* of "pull", until they go into the table */
+    size_t entry_count;
+    struct routing routing;
+    struct server_discovery *announcement; /* or NULL */
 };
 
 struct service {
@@ -26,7 +29,9 @@ struct service {
     struct service_parts parts;
     struct sorted_map subscriptions;
     struct meters meters;
-    CURLM *transfers; /* NULL until there is a pull */
+    struct pull_table pulls;
+    int local_status; /* a listening socket, or -1 */
+    json_t *reload;   /* how the latest went, or NULL */
     struct handover handover;
     uint64_t tick_at;
     unsigned threads;

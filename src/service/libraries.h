@@ -14,7 +14,8 @@
     X(url) X(url_set) X(url_get) X(url_cleanup)                                             \
     X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_perform) X(easy_strerror)            \
     X(easy_cleanup) X(multi_init) X(multi_add_handle) X(multi_remove_handle) X(multi_poll)  \
-    X(multi_perform) X(multi_info_read) X(multi_cleanup)
+    X(multi_perform) X(multi_info_read) X(multi_cleanup)                                    \
+    X(share_init) X(share_setopt) X(share_cleanup)
 
 #define MHD_CALLS(X)                                                                        \
     X(start_daemon) X(stop_daemon) X(add_connection) X(run) X(get_timeout) X(get_daemon_info) \

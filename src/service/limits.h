@@ -7,7 +7,12 @@
 enum {
     DEFAULT_PORT = 7460,
 
-    LIMIT_ENTRIES = 256, /* of "serve", and of "pull" */
+    LIMIT_ENTRIES = 1024, /* of "serve", and of "pull" */
+    LIMIT_ROUTES = 4096,
+    LIMIT_NAME = 64,         /* characters of a route's name */
+    LIMIT_DISCOVERED = 256,  /* servers under one name */
+    LIMIT_PULLS = 1024,      /* servers that one process pulls from */
+    LIMIT_STATUS = 64 << 20, /* bytes that a command reads from a service */
     LIMIT_THREADS = 64,
     LIMIT_CONNECTIONS = 512,
     LIMIT_CONNECTIONS_A_HOST = 128,

@@ -9,11 +9,13 @@
 enum {
     REQUESTS_A_TICK = 8,
     REQUEST_TIMEOUT_MS = 5000,
-    UNSUBSCRIBE_TIMEOUT_MS = 300,
 };
 
 /* A server that takes this long to reply is shown as not answering, though the request goes on. */
 #define LATE_AFTER_NS (800 * NS_PER_MS)
+
+/* Another server may come to have the address of one that was this host's own. */
+#define SELF_CHECK_NS (2 * NS_PER_S)
 
 static void free_pull(struct pull *pull)
 {
@@ -22,6 +24,8 @@ static void free_pull(struct pull *pull)
     free(pull->client);
     pull_settings_free(&pull->settings);
     json_decref(pull->entry);
+    json_decref(pull->offered);
+    json_decref(pull->place);
     free(pull);
 }
 
@@ -53,22 +57,64 @@ struct pull *pull_open(json_t *entry, CURLM **transfers)
     return NULL;
 }
 
+static void begin_request(struct pull *pull, enum pull_request request)
+{
+    curl.easy_setopt(pull->client->easy, CURLOPT_PRIVATE, pull);
+    if (curl.multi_add_handle(pull->transfers, pull->client->easy) == CURLM_OK)
+        pull->request = request;
+    pull->sent_at = clock_now_ns();
+}
+
 static void end_request(struct pull *pull)
 {
-    if (pull->is_waiting)
+    if (pull->request != REQUEST_NONE)
         curl.multi_remove_handle(pull->transfers, pull->client->easy);
-    pull->is_waiting = false;
+    pull->request = REQUEST_NONE;
+}
+
+/* A request that is on its way may begin the subscription, so its reply is awaited first. */
+static void unsubscribe(struct pull *pull)
+{
+    if (pull->request != REQUEST_NONE || !pull->is_subscribed || pull->client->trust == TRUST_NONE)
+        return;
+    http_client_prepare(pull->client, "DELETE", pull->path, NULL, REQUEST_TIMEOUT_MS);
+    begin_request(pull, REQUEST_END);
+    pull->is_subscribed = false;
+}
+
+void pull_end(struct pull *pull)
+{
+    pull->ends_at = clock_deadline(PULL_END_NS);
+    unsubscribe(pull);
+}
+
+bool pull_has_ended(const struct pull *pull)
+{
+    return pull->request == REQUEST_NONE || clock_now_ns() >= pull->ends_at;
 }
 
 void pull_close(struct pull *pull)
 {
     end_request(pull);
-    if (puller_is_connected(&pull->puller)) {
-        http_client_prepare(pull->client, "DELETE", pull->path, NULL, UNSUBSCRIBE_TIMEOUT_MS);
-        curl.easy_perform(pull->client->easy);
-    }
     puller_close(&pull->puller);
     free_pull(pull);
+}
+
+bool pull_select(struct pull *pull, json_t *entry)
+{
+    struct pull_settings settings;
+
+    if (json_equal(entry, pull->settings.entry))
+        return true;
+    const bool is_read = pull_settings_parse(&settings, entry);
+    if (is_read) {
+        const struct pull_settings earlier = pull->settings;
+        pull->settings = settings;
+        settings = earlier;
+        pull->must_reselect = true;
+    }
+    pull_settings_free(&settings);
+    return is_read;
 }
 
 bool pull_is_like(const struct pull *pull, const struct pull *other)
@@ -97,58 +143,113 @@ void pull_adopt(struct pull *pull, struct pull *other)
     pull->client = other->client;
     other->settings = settings;
     other->client = client;
-    puller_reselect(&pull->puller);
+    pull->must_reselect = true;
 }
 
 static void send_request(struct pull *pull)
 {
     struct subscription_request request;
 
+    pull->requests_left -= pull->requests_left > 0;
+    if (pull->client->trust == TRUST_NONE) {
+        if (http_client_prepare_proof(pull->client, REQUEST_TIMEOUT_MS))
+            begin_request(pull, REQUEST_PROOF);
+        return;
+    }
+    /* Not sooner, because the reply to an earlier request would lack the listing. */
+    if (pull->must_reselect)
+        puller_reselect(&pull->puller);
+    pull->must_reselect = false;
     puller_make_request(&pull->puller, &request);
+    request.only_originals = *pull->settings.discovery.name;
     http_client_prepare(pull->client, "POST", pull->path, encode_request(&request),
                         REQUEST_TIMEOUT_MS);
     subscription_request_free(&request);
-    curl.easy_setopt(pull->client->easy, CURLOPT_PRIVATE, pull);
-    pull->is_waiting = curl.multi_add_handle(pull->transfers, pull->client->easy) == CURLM_OK;
-    pull->sent_at = clock_now_ns();
-    pull->requests_left--;
+    begin_request(pull, REQUEST_RENEWAL);
 }
 
 void pull_update(struct pull *pull, struct control_loop *loop)
 {
-    if (pull->is_waiting && loop->now > pull->sent_at + LATE_AFTER_NS)
+    if (pull->request != REQUEST_NONE && loop->now > pull->sent_at + LATE_AFTER_NS)
         puller_reply_is_late(&pull->puller);
-    puller_update(&pull->puller, loop);
+    if (!pull->is_self || pull->puller.replicas.count > 0)
+        puller_update(&pull->puller, loop);
 
     /* The limit keeps a server whose every reply needs a follow-up from making this spin. */
-    if (loop->is_tick)
+    if (loop->is_tick || pull->sent_at == 0)
         pull->requests_left = REQUESTS_A_TICK;
-    if (!pull->is_waiting && pull->requests_left > 0 &&
-        (loop->is_tick || puller_is_urgent(&pull->puller)))
+    if (pull->request == REQUEST_NONE && pull->requests_left > 0 &&
+        loop->now >= pull->quiet_until &&
+        (loop->is_tick || pull->sent_at == 0 || pull->must_reselect ||
+         puller_is_urgent(&pull->puller)))
         send_request(pull);
 }
 
-static void receive_reply(struct pull *pull, CURLcode result, struct control_loop *loop)
+static void take_reply(struct pull *pull, json_t *body, struct control_loop *loop)
 {
     struct subscription_reply reply = {0};
     struct oper_status why;
     struct reply_path path = {0};
     long port = 0;
 
-    end_request(pull);
-    json_t *body = http_client_finish(pull->client, result, &why);
     curl.easy_getinfo(pull->client->easy, CURLINFO_LOCAL_IP, &path.node);
     curl.easy_getinfo(pull->client->easy, CURLINFO_PRIMARY_IP, &path.server);
     curl.easy_getinfo(pull->client->easy, CURLINFO_PRIMARY_PORT, &port);
     path.server_port = (uint16_t)port;
-    if (body && (decode_reply(&reply, body, pull->puller.revision) ||
-                 oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does",
-                                 pull->puller.server)))
+    if (decode_reply(&reply, body, pull->puller.revision)) {
         puller_take_reply(&pull->puller, &reply, pull->sent_at, &path, loop);
-    else
+    } else {
+        oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does", pull->puller.server);
         puller_request_failed(&pull->puller, &why);
+    }
+    if (reply.flows.items) {
+        json_decref(pull->offered);
+        pull->offered = json_incref(json_object_get(body, "flows"));
+        pull->has_news = true;
+    }
     subscription_reply_free(&reply);
+}
+
+static void receive_renewal(struct pull *pull, CURLcode result, struct control_loop *loop)
+{
+    struct oper_status why;
+    json_t *body = http_client_finish(pull->client, result, &why);
+
+    pull->is_self = *pull->settings.discovery.name && flag_of(body, "itself");
+    pull->is_subscribed = body && !pull->is_self;
+    if (pull->is_self)
+        pull->quiet_until = clock_deadline(SELF_CHECK_NS);
+    else if (!body)
+        puller_request_failed(&pull->puller, &why);
+    else if (pull->ends_at == 0)
+        take_reply(pull, body, loop);
     json_decref(body);
+}
+
+static void receive_proof(struct pull *pull, CURLcode result)
+{
+    struct oper_status why;
+
+    if (!http_client_finish_proof(pull->client, result, &why)) {
+        pull->is_self = false;
+        puller_request_failed(&pull->puller, &why);
+    } else if (pull->ends_at == 0) {
+        send_request(pull);
+    }
+}
+
+static void receive_reply(struct pull *pull, CURLcode result, struct control_loop *loop)
+{
+    const enum pull_request request = pull->request;
+
+    end_request(pull);
+    if (request == REQUEST_PROOF)
+        receive_proof(pull, result);
+    else if (request == REQUEST_RENEWAL)
+        receive_renewal(pull, result, loop);
+    if (pull->ends_at != 0)
+        unsubscribe(pull);
+    loop->run_again |= pull->ends_at != 0 || (pull->must_reselect && pull->requests_left > 0);
 }
 
 void pulls_receive(CURLM *transfers, struct control_loop *loop)

@@ -1,8 +1,18 @@
-/* Runs one entry of "pull": it polls the server over HTTP on behalf of a puller. */
+/* Polls one server over HTTP on behalf of a puller. pull_table.h decides which pulls there are. */
 #pragma once
 
 #include "replicate/puller.h"
 #include "service/http_client.h"
+
+/* A server has this long to hear that a subscription has ended. */
+#define PULL_END_NS (300 * NS_PER_MS)
+
+enum pull_request {
+    REQUEST_NONE,
+    REQUEST_PROOF,
+    REQUEST_RENEWAL,
+    REQUEST_END,
+};
 
 struct pull {
     struct puller puller;
@@ -11,10 +21,23 @@ struct pull {
     struct http_client *client;
     CURLM *transfers;
 
-    char path[64];          /* of the subscription */
-    bool is_waiting;        /* for a reply */
-    unsigned requests_left; /* in this tick */
-    uint64_t sent_at;       /* when the latest request went, or 0 */
+    char path[64];             /* of the subscription */
+    enum pull_request request; /* that awaits its reply */
+    unsigned requests_left;    /* in this tick */
+    uint64_t sent_at;          /* when the latest request went, or 0 */
+    uint64_t quiet_until;      /* no request goes before this */
+    uint64_t ends_at;          /* when to stop waiting for the end of the subscription, or 0 */
+    bool is_subscribed;        /* the server may have the subscription */
+    bool must_reselect;        /* the selection has changed since the latest request */
+    bool is_self;              /* the discovered server serves the very domain that this fills */
+
+    json_t *offered; /* the flows of the latest listing, or NULL */
+    bool has_news;   /* set when that changes */
+
+    /* These are the table's. `place` holds the two strings. */
+    json_t *place;
+    const char *key, *group;
+    bool is_configured;
 };
 
 /*
@@ -23,8 +46,15 @@ struct pull {
  */
 struct pull *pull_open(json_t *entry, CURLM **transfers);
 
-/* Ends the subscription if the server answers quickly. The mirrors keep their files. */
+/* Begins to end the subscription. Do not update the pull after this, but go on receiving. */
+void pull_end(struct pull *pull);
+bool pull_has_ended(const struct pull *pull);
+
+/* The mirrors keep their files. */
 void pull_close(struct pull *pull);
+
+/* Takes the selection of an entry that differs in nothing else. */
+bool pull_select(struct pull *pull, json_t *entry);
 
 /* Whether `other` has the same server, domain and fabric, so that pull_adopt() can take it. */
 bool pull_is_like(const struct pull *pull, const struct pull *other);

@@ -27,15 +27,19 @@ static bool read_ids(const json_t *entry, json_t *ids)
     return true;
 }
 
-static bool read_entry(struct pull_settings *settings, json_t *entry)
+bool pull_settings_parse(struct pull_settings *settings, json_t *entry)
 {
     const bool tls = flag_of(entry, "tls") || text_or_null(entry, "ca_file");
+    const char *url = text_or_null(entry, "url"), *discover = text_or_null(entry, "discover");
     struct selection *selection = &settings->selection;
     json_t *ids = json_array();
 
     *settings = (struct pull_settings){.entry = json_incref(entry)};
+    selection->is_none = flag_of(entry, "none");
+    selection->is_for_many = discover != NULL;
     const bool usable = read_ids(entry, ids) &&
-                        server_url_parse(&settings->url, text_of(entry, "url"), tls, ids) &&
+                        (!discover || discovery_parse(&settings->discovery, discover)) &&
+                        (!url || server_url_parse(&settings->url, url, tls, ids)) &&
                         add_all(&selection->ids, ids) &&
                         add_all(&selection->labels, json_object_get(entry, "labels")) &&
                         add_all(&selection->groups, json_object_get(entry, "groups"));
@@ -46,7 +50,7 @@ static bool read_entry(struct pull_settings *settings, json_t *entry)
 bool service_check_url(json_t *entry)
 {
     struct pull_settings settings;
-    const bool usable = read_entry(&settings, entry);
+    const bool usable = pull_settings_parse(&settings, entry);
 
     pull_settings_free(&settings);
     return usable;
@@ -54,7 +58,7 @@ bool service_check_url(json_t *entry)
 
 bool pull_settings_read(struct pull_settings *settings, json_t *entry)
 {
-    return read_entry(settings, entry) && token_read(entry, settings->token);
+    return pull_settings_parse(settings, entry) && token_read(entry, settings->token);
 }
 
 void pull_settings_free(struct pull_settings *settings)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/json_fields.h"
+#include "service/offers.h"
 
 /* What the status says of a served flow and of a mirror alike. */
 struct flow_report {
@@ -239,9 +240,14 @@ json_t *report_status(const struct service *service)
     }
     for (size_t i = 0; i < subscriptions->count; i++)
         append(status, "pullers", report_subscription(subscriptions->items[i]));
-    for (size_t i = 0; i < service->parts.pull_count; i++)
-        report_puller(&service->parts.pulls[i]->puller, status);
+    for (size_t i = 0; i < service->pulls.count; i++)
+        if (!service->pulls.pulls[i]->is_self)
+            report_puller(&service->pulls.pulls[i]->puller, status);
     report_mirrors(status);
+    offers_report_status(&service->pulls, status);
+    if (service->parts.announcement && *discovery_trouble(service->parts.announcement))
+        append(status, "notices", json_string(discovery_trouble(service->parts.announcement)));
+    json_object_set(status, "reload", service->reload ? service->reload : json_null());
     return status;
 }
 

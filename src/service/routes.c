@@ -1,15 +1,19 @@
 /*
  * The routes of the HTTP API, which docs/replicating.md describes.
  *
- * To add one, write its handler and give it a line in the table at the end. tests/abi/routes.sh
- * reads that table, and fails until it has seen each route answer.
+ * To add one, write its handler, give it a line in the table at the end, and describe it in
+ * openapi.json. tests/abi/routes.sh reads that table, and fails until it has seen each route answer
+ * as described.
  */
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "service/codec.h"
 #include "service/metrics.h"
+#include "service/offers.h"
 #include "service/page_files.h"
 #include "service/preview.h"
+#include "service/proof.h"
 #include "service/report.h"
 
 static struct http_reply get_status(void *service, const struct http_request *request)
@@ -35,6 +39,38 @@ static struct http_reply get_health(void *service, const struct http_request *re
     (void)service;
     (void)request;
     return reply_copy("text/plain", "ok\n", 3);
+}
+
+EMBED(openapi_text, WEFT_OPENAPI);
+
+static struct http_reply get_openapi(void *service, const struct http_request *request)
+{
+    (void)service;
+    (void)request;
+    return reply_copy("application/json", openapi_text, strlen(openapi_text));
+}
+
+static struct http_reply get_offers(void *service, const struct http_request *request)
+{
+    (void)request;
+    return reply_json(offers_report(&((struct service *)service)->pulls));
+}
+
+/* Only a caller that has the token gets a proof, so nobody else can test guesses against one. */
+static struct http_reply get_proof(void *service, const struct http_request *request)
+{
+    struct proof_terms terms = {
+        request->policy->token, request_parameter(request, "challenge"), {0}};
+    char proof[PROOF_SIZE];
+
+    (void)service;
+    if (!*terms.token)
+        return reply_error(MHD_HTTP_FORBIDDEN, "it has no token");
+    if (!request_own_address(request, &terms.server) ||
+        !proof_holds(request_parameter(request, "proof"), PROOF_OF_PULLER, &terms))
+        return reply_error(MHD_HTTP_FORBIDDEN,
+                           "it has another token, or is reached through NAT or a proxy");
+    return reply_json(json_pack("{ss}", "proof", proof_make(proof, PROOF_OF_SERVER, &terms)));
 }
 
 /* A served domain goes by its absolute path, and by the path that the settings give. */
@@ -85,6 +121,14 @@ static struct http_reply get_flows(void *context, const struct http_request *req
     return reply_json(body);
 }
 
+/* A puller that discovers servers also finds the one of the domain that it fills. */
+static bool is_own_domain(const struct catalog *catalog, const char *id)
+{
+    struct hop hop;
+
+    return hop_of_domain(&hop, catalog->domain.path) && strcmp(hop.id, id) == 0;
+}
+
 static struct http_reply renew_subscription(struct service *service,
                                             const struct http_request *request,
                                             struct subscription_request *message)
@@ -100,6 +144,8 @@ static struct http_reply renew_subscription(struct service *service,
         return reply_error(MHD_HTTP_BAD_REQUEST, "a subscription's id is a UUID");
     if (!is_decoded)
         return reply_error(MHD_HTTP_BAD_REQUEST, "%s", weft_last_error());
+    if (message->only_originals && is_own_domain(catalog, message->domain_id))
+        return reply_json(json_pack("{sb}", "itself", true));
 
     const struct subscription *subscription = subscriptions_renew(
         &service->subscriptions, id, request->peer, catalog, message, &service->loop);
@@ -206,18 +252,25 @@ static struct http_reply get_events(void *context, const struct http_request *re
 }
 
 const struct http_route service_routes[] = {
-    {"GET", "/", page_html, true},
-    {"GET", "/page.css", page_css, true},
-    {"GET", "/page.js", page_js, true},
-    {"GET", "/js/", page_module, true},
-    {"GET", "/healthz", get_health, true},
-    {"GET", "/metrics", get_metrics, false},
-    {"GET", "/v1/status", get_status, false},
-    {"GET", "/v1/flows", get_flows, false},
-    {"GET", "/v1/meters/", get_meters, false},
-    {"GET", "/v1/thumbnails/", get_thumbnail, false},
-    {"GET", "/v1/events/", get_events, false},
-    {"POST", "/v1/subscriptions/", post_subscription, false},
-    {"DELETE", "/v1/subscriptions/", delete_subscription, false},
+    {"GET", "/", page_html, ACCESS_PUBLIC},
+    {"GET", "/page.css", page_css, ACCESS_PUBLIC},
+    {"GET", "/page.js", page_js, ACCESS_PUBLIC},
+    {"GET", "/js/", page_module, ACCESS_PUBLIC},
+    {"GET", "/healthz", get_health, ACCESS_PUBLIC},
+    {"GET", "/openapi.json", get_openapi, ACCESS_PUBLIC},
+    {"GET", "/v1/proof", get_proof, ACCESS_PUBLIC},
+    {"GET", "/metrics", get_metrics, ACCESS_TOKEN},
+    {"GET", "/v1/status", get_status, ACCESS_TOKEN},
+    {"GET", "/v1/flows", get_flows, ACCESS_TOKEN},
+    {"GET", "/v1/meters/", get_meters, ACCESS_TOKEN},
+    {"GET", "/v1/thumbnails/", get_thumbnail, ACCESS_TOKEN},
+    {"GET", "/v1/events/", get_events, ACCESS_TOKEN},
+    {"POST", "/v1/subscriptions/", post_subscription, ACCESS_TOKEN},
+    {"DELETE", "/v1/subscriptions/", delete_subscription, ACCESS_TOKEN},
+    {"GET", "/v1/offers", get_offers, ACCESS_TOKEN},
+    {"GET", "/v1/routes", routing_list, ACCESS_TOKEN},
+    {"GET", "/v1/routes/", routing_get, ACCESS_TOKEN},
+    {"PUT", "/v1/routes/", routing_put, ACCESS_CONTROL},
+    {"DELETE", "/v1/routes/", routing_delete, ACCESS_CONTROL},
     {0},
 };

@@ -4,11 +4,16 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "flow/prompt.h"
+#include "replicate/destination.h"
 #include "service/internal.h"
+#include "service/local_status.h"
+#include "service/report.h"
 #include "service/settings.h"
 
 enum {
@@ -31,6 +36,19 @@ static bool take_call(void *service, int fd)
     return subscriptions_take_call(&((struct service *)service)->subscriptions, fd);
 }
 
+static bool open_entries(struct service_parts *parts, const json_t *entries)
+{
+    json_t *entry;
+    size_t i;
+
+    if (!(parts->entries = calloc(json_array_size(entries) + 1, sizeof *parts->entries)))
+        return FAIL(false, "no memory for the settings");
+    json_array_foreach (entries, i, entry)
+        if (!pull_entry_open(&parts->entries[parts->entry_count++], entry))
+            return false;
+    return true;
+}
+
 /* Opening new parts does not disturb the running ones, so a failed reload changes nothing. */
 static bool open_parts(struct service *service, struct service_parts *parts, json_t *settings)
 {
@@ -49,20 +67,20 @@ static bool open_parts(struct service *service, struct service_parts *parts, jso
             return false;
         parts->serves[parts->serve_count++] = (struct serve){json_incref(entry), catalog};
     }
-    json_array_foreach (json_object_get(settings, "pull"), i, entry) {
-        if (!(parts->pulls[i] = pull_open(entry, &service->transfers)))
-            return false;
-        parts->pull_count++;
-    }
-    return true;
+    return (!flag_of(settings, "announce") || discovery_load("mdns")) &&
+           open_entries(parts, json_object_get(settings, "pull")) &&
+           routing_open(&parts->routing, settings, &service->parts.routing);
 }
 
-static void close_parts(struct service *service, const struct service_parts *parts)
+static void close_parts(struct service *service, struct service_parts *parts)
 {
+    discovery_stop(parts->announcement);
     http_close(parts->http);
     meters_clear(&service->meters);
-    for (size_t i = 0; i < parts->pull_count; i++)
-        pull_close(parts->pulls[i]);
+    routing_close(&parts->routing);
+    for (size_t i = 0; i < parts->entry_count; i++)
+        pull_entry_close(&parts->entries[i]);
+    free(parts->entries);
     for (size_t i = 0; i < parts->serve_count; i++) {
         subscriptions_forget(&service->subscriptions, parts->serves[i].catalog);
         catalog_close(parts->serves[i].catalog);
@@ -80,22 +98,35 @@ static void close_parts(struct service *service, const struct service_parts *par
 /* Swaps each new part for a running one that does the same job, so that its media keeps flowing. */
 static void keep_running(struct service_parts *old, struct service_parts *new)
 {
+    if (old->http && new->http && flag_of(new->routing.settings, "announce") &&
+        json_equal(json_object_get(old->routing.settings, "listen"),
+                   json_object_get(new->routing.settings, "listen")))
+        SWAP(old->announcement, new->announcement);
     if (old->http && new->http && http_adopt(old->http, new->http))
         SWAP(old->http, new->http);
     for (size_t i = 0; i < new->serve_count; i++)
         for (size_t j = 0; j < old->serve_count; j++)
             if (json_equal(old->serves[j].entry, new->serves[i].entry))
                 SWAP(old->serves[j], new->serves[i]);
-    for (size_t i = 0; i < new->pull_count; i++) {
-        for (size_t j = 0; j < old->pull_count; j++) {
-            const bool has_run = old->pulls[j]->sent_at != 0;
-            if (!has_run || !pull_is_like(old->pulls[j], new->pulls[i]))
-                continue;
-            pull_adopt(old->pulls[j], new->pulls[i]);
-            SWAP(old->pulls[j], new->pulls[i]);
-            break;
-        }
+}
+
+static void start_pulling(struct service *service)
+{
+    struct service_parts *parts = &service->parts;
+    char name[24];
+
+    pull_table_remove_all(&service->pulls, ORIGIN_SETTINGS);
+    for (size_t i = 0; i < parts->entry_count; i++) {
+        snprintf(name, sizeof name, "%06zu", i);
+        if (!pull_table_put(&service->pulls, ORIGIN_SETTINGS, name, &parts->entries[i]))
+            service->loop.log("entry %zu of \"pull\" is not followed: %s", i + 1,
+                              weft_last_error());
     }
+    routing_start(&parts->routing, &service->pulls, service->loop.log);
+    pull_table_reread(&service->pulls);
+    pull_table_apply(&service->pulls, &service->loop);
+    if (parts->entry_count > 0 && service->local_status < 0)
+        service->local_status = local_status_listen();
 }
 
 /* A link's secret crosses the HTTP API, so encryption is only as safe as that is. */
@@ -110,17 +141,25 @@ static void warn_of_exposed_secrets(const struct service *service, const json_t 
                 "warning: the secrets of links from %s cross the API without TLS, %s; "
                 "give --tls-cert and --tls-key",
                 parts->serves[i].catalog->name, risk);
-    for (size_t i = 0; i < parts->pull_count; i++) {
-        const char *server = parts->pulls[i]->settings.url.server;
-        if (flag_of(parts->pulls[i]->entry, "encrypt") && strncmp(server, "https:", 6) != 0)
+    for (size_t i = 0; i < service->pulls.entries.count; i++) {
+        const struct pull_entry *entry = service->pulls.entries.items[i];
+        const json_t *json = entry->settings.entry;
+        const char *server = pull_settings_source(&entry->settings);
+        if (flag_of(json, "encrypt") && *server && strncmp(server, "https:", 6) != 0 &&
+            !flag_of(json, "tls") && !text_or_null(json, "ca_file"))
             service->loop.log("warning: the secrets of links cross the API of %s without TLS, %s; "
                               "use https",
                               server, risk);
     }
 }
 
-static void announce(const struct service *service)
+static void announce(struct service *service, const json_t *settings)
 {
+    struct service_parts *parts = &service->parts;
+
+    if (flag_of(settings, "announce") && parts->http && !parts->announcement &&
+        !(parts->announcement = discovery_announce(http_address(parts->http))))
+        service->loop.log("cannot announce: %s", weft_last_error());
     for (size_t i = 0; i < service->parts.serve_count; i++) {
         const struct catalog *catalog = service->parts.serves[i].catalog;
         if (!catalog->has_scanned && service_url(service))
@@ -147,13 +186,19 @@ bool service_reload(struct service *service, json_t *settings)
     keep_running(&service->parts, &parts);
     SWAP(service->parts, parts);
     close_parts(service, &parts);
-    for (size_t i = 0; i < service->parts.pull_count; i++)
-        puller_set_priority(&service->parts.pulls[i]->puller, (uint32_t)i);
+    start_pulling(service);
     handover_take_settings(&service->handover, settings);
-    announce(service);
+    announce(service, settings);
     warn_of_exposed_secrets(service, settings);
     service->tick_at = 0;
     return true;
+}
+
+void service_note_reload(struct service *service, const char *error)
+{
+    json_decref(service->reload);
+    service->reload = json_pack("{so sb so}", "at", count_json((uint64_t)time(NULL)), "ok", !error,
+                                "error", text_json(error ? error : ""));
 }
 
 /* Each flow and each link takes several descriptors. */
@@ -192,6 +237,7 @@ struct service *service_start(json_t *settings, log_function *log)
     allow_more_files();
     transport_prepare_to_send();
     service->loop.log = log;
+    service->local_status = -1;
     handover_start(&service->handover, settings, log);
     service->threads = threads_wanted(settings);
     service->loop.workers = workers_start(service->threads);
@@ -202,9 +248,11 @@ struct service *service_start(json_t *settings, log_function *log)
     for (size_t i = 0; i < service->parts.serve_count; i++)
         warm_up(service->parts.serves[i].catalog->domain.fabrics,
                 &service->parts.serves[i].catalog->transport);
-    for (size_t i = 0; i < service->parts.pull_count; i++)
-        warm_up(puller_domain(&service->parts.pulls[i]->puller)->domain.fabrics,
-                &service->parts.pulls[i]->puller.upstream.transport);
+    for (size_t i = 0; i < service->pulls.entries.count; i++) {
+        const struct pull_entry *entry = service->pulls.entries.items[i];
+        const struct transport transport = settings_transport(entry->settings.entry);
+        warm_up(entry->destination->local.domain.fabrics, &transport);
+    }
     return service;
 }
 
@@ -238,9 +286,11 @@ void service_stop(struct service *service)
 {
     hand_over(service);
     close_parts(service, &service->parts);
+    pull_table_close(&service->pulls, &service->loop);
     workers_stop(service->loop.workers);
-    if (service->transfers)
-        curl.multi_cleanup(service->transfers);
+    if (service->local_status >= 0)
+        close(service->local_status);
+    json_decref(service->reload);
     weft_prompt_end();
     free(service);
 }
@@ -248,6 +298,19 @@ void service_stop(struct service *service)
 const char *service_url(const struct service *service)
 {
     return service->parts.http ? http_url(service->parts.http) : NULL;
+}
+
+static void do_tick(struct service *service)
+{
+    struct server_discovery *announcement = service->parts.announcement;
+    const int caller = service->local_status >= 0 ? local_status_accept(service->local_status) : -1;
+
+    if (caller >= 0)
+        local_status_send(caller, report_status(service));
+    if (announcement && discovery_update(announcement) && *discovery_trouble(announcement))
+        service->loop.log("%s; trying on", discovery_trouble(announcement));
+    routing_update(&service->parts.routing, service->loop.log);
+    take_over(service);
 }
 
 static void update(struct service *service)
@@ -269,11 +332,10 @@ static void update(struct service *service)
     for (size_t i = 0; i < parts->serve_count; i++)
         catalog_update(parts->serves[i].catalog, loop);
     subscriptions_update(&service->subscriptions, loop);
-    for (size_t i = 0; i < parts->pull_count; i++)
-        pull_update(parts->pulls[i], loop);
+    pull_table_update(&service->pulls, loop);
     destinations_update(loop);
     if (loop->is_tick)
-        take_over(service);
+        do_tick(service);
 }
 
 static void wait_for_events(const struct service *service)
@@ -287,9 +349,9 @@ static void wait_for_events(const struct service *service)
         timeout_ms = MIN(timeout_ms, (int)(METERS_EVERY_NS / NS_PER_MS));
     const int fd = service->parts.http ? http_prepare_wait(service->parts.http, &timeout_ms) : -1;
 
-    if (service->transfers)
-        curl.multi_poll(service->transfers, &(struct curl_waitfd){fd, CURL_WAIT_POLLIN, 0}, fd >= 0,
-                        timeout_ms, NULL);
+    if (service->pulls.transfers)
+        curl.multi_poll(service->pulls.transfers, &(struct curl_waitfd){fd, CURL_WAIT_POLLIN, 0},
+                        fd >= 0, timeout_ms, NULL);
     else
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
 }
@@ -298,8 +360,8 @@ void service_step(struct service *service)
 {
     update(service);
     wait_for_events(service);
-    if (service->transfers)
-        pulls_receive(service->transfers, &service->loop);
+    if (service->pulls.transfers)
+        pulls_receive(service->pulls.transfers, &service->loop);
     if (service->parts.http)
         http_run(service->parts.http);
 }

@@ -39,6 +39,9 @@ static const struct setting_key top_keys[] = {
     {"tls_key", TEXT},
     {"allow_hosts", TEXTS},
     {"threads", NUMBER},
+    {"control_token_file", TEXT},
+    {"state", TEXT},
+    {"announce", FLAG},
     {"serve", ENTRIES},
     {"pull", ENTRIES},
     {0},
@@ -47,22 +50,12 @@ static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provi
                                                 {"node", TEXT},          {"encrypt", FLAG},
                                                 {"dscp", DSCP},          {0}};
 static const struct setting_key pull_keys[] = {
-    {"url", NEEDED_TEXT},
-    {"domain", NEEDED_TEXT},
-    {"ids", TEXTS},
-    {"labels", TEXTS},
-    {"groups", TEXTS},
-    {"token_file", TEXT},
-    {"tls", FLAG},
-    {"ca_file", TEXT},
-    {"provider", TEXT},
-    {"node", TEXT},
-    {"advertise", TEXT},
-    {"encrypt", FLAG},
-    {"dscp", DSCP},
-    {"paths", PATHS},
-    {"conceal", CONCEALMENT},
-    {0},
+    {"url", TEXT},       {"discover", TEXT},       {"domain", NEEDED_TEXT},
+    {"ids", TEXTS},      {"labels", TEXTS},        {"groups", TEXTS},
+    {"none", FLAG},      {"token_file", TEXT},     {"tls", FLAG},
+    {"ca_file", TEXT},   {"provider", TEXT},       {"node", TEXT},
+    {"advertise", TEXT}, {"encrypt", FLAG},        {"dscp", DSCP},
+    {"paths", PATHS},    {"conceal", CONCEALMENT}, {0},
 };
 
 static bool is_list_of(const json_t *list, json_type type, size_t most)
@@ -138,7 +131,8 @@ static bool check_keys(json_t *object, const struct setting_key *keys)
 static bool is_duplicate(const json_t *a, const json_t *b)
 {
     return strcmp(text_of(a, "domain"), text_of(b, "domain")) == 0 &&
-           strcmp(text_of(a, "url"), text_of(b, "url")) == 0;
+           strcmp(text_of(a, "url"), text_of(b, "url")) == 0 &&
+           strcmp(text_of(a, "discover"), text_of(b, "discover")) == 0;
 }
 
 static bool check_encryption(const json_t *entry)
@@ -150,15 +144,47 @@ static bool check_encryption(const json_t *entry)
            FAIL(false, "provider %s cannot be encrypted; only tcp can", provider);
 }
 
-static bool check_entries(const json_t *settings, const char *name, const struct setting_key *keys)
+bool settings_has_list(const json_t *entry)
+{
+    return json_object_get(entry, "ids") || json_object_get(entry, "labels") ||
+           json_object_get(entry, "groups");
+}
+
+bool settings_check_pull(json_t *entry, bool needs_source)
+{
+    const bool has_url = json_object_get(entry, "url"),
+               discovers = json_object_get(entry, "discover");
+
+    if (!check_keys(entry, pull_keys) || !check_encryption(entry))
+        return false;
+    if (has_url && discovers)
+        return FAIL(false, "give \"url\" or \"discover\", not both");
+    if (!has_url && !discovers && (needs_source || settings_has_list(entry)))
+        return FAIL(false, "\"url\" is missing, and so is \"discover\"");
+    return service_check_url(entry);
+}
+
+/* An entry with no source only names a domain, and the defaults, for routes. */
+static bool check_pull(const json_t *settings, json_t *entry)
+{
+    return settings_check_pull(entry, !text_or_null(settings, "control_token_file"));
+}
+
+static bool check_serve(const json_t *settings, json_t *entry)
+{
+    (void)settings;
+    return check_keys(entry, serve_keys) && check_encryption(entry);
+}
+
+static bool check_entries(const json_t *settings, const char *name,
+                          bool (*check)(const json_t *, json_t *))
 {
     const json_t *entries = json_object_get(settings, name);
     json_t *entry;
     size_t i;
 
     json_array_foreach (entries, i, entry) {
-        if (!check_keys(entry, keys) || !check_encryption(entry) ||
-            (json_object_get(entry, "url") && !service_check_url(entry)))
+        if (!check(settings, entry))
             return json_array_size(entries) > 1 &&
                    FAIL_IN(false, "entry %zu of \"%s\"", i + 1, name);
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -172,9 +198,10 @@ static bool check_entries(const json_t *settings, const char *name, const struct
 const char *settings_listen(const json_t *settings)
 {
     const char *listen = text_or_null(settings, "listen");
+    const bool must_listen = json_array_size(json_object_get(settings, "serve")) > 0 ||
+                             text_or_null(settings, "control_token_file");
 
-    return listen || json_array_size(json_object_get(settings, "serve")) == 0 ? listen
-                                                                              : "127.0.0.1";
+    return listen || !must_listen ? listen : "127.0.0.1";
 }
 
 bool listen_address_resolve(struct listen_address *address, const char *text)
@@ -216,10 +243,15 @@ static bool check_listener(const json_t *settings)
         return FAIL(false, "TLS needs both a certificate and its key");
     if (has_token && open)
         return FAIL(false, "give a token file or go without a token, not both");
+    if (flag_of(settings, "announce") && json_array_size(json_object_get(settings, "serve")) == 0)
+        return FAIL(false, "it serves nothing, so it has nothing to announce");
     if (!listen)
         return true;
     if (!listen_address_resolve(&address, listen))
         return false;
+    if (flag_of(settings, "announce") && listen_address_is_loopback(&address))
+        return FAIL(false, "other hosts cannot reach %s, so it cannot be announced; see --listen",
+                    listen);
     return has_token || open || listen_address_is_loopback(&address) ||
            FAIL(false,
                 "other hosts can reach %s, so it needs --token-file (\"token_file\"); "
@@ -238,8 +270,29 @@ bool service_check(json_t *settings)
         return FAIL(false, "\"threads\" is at most %d", LIMIT_THREADS);
     if (!json_object_get(settings, "serve") && !json_object_get(settings, "pull"))
         return FAIL(false, "it has neither \"serve\" nor \"pull\"");
-    return check_entries(settings, "serve", serve_keys) &&
-           check_entries(settings, "pull", pull_keys) && check_listener(settings);
+    return check_entries(settings, "serve", check_serve) &&
+           check_entries(settings, "pull", check_pull) && check_listener(settings);
+}
+
+static bool has_only_empty_lists(json_t *entry)
+{
+    const size_t count = json_array_size(json_object_get(entry, "ids")) +
+                         json_array_size(json_object_get(entry, "labels")) +
+                         json_array_size(json_object_get(entry, "groups"));
+
+    return settings_has_list(entry) && count == 0 && !strstr(text_of(entry, "url"), "id=");
+}
+
+void service_warn(const json_t *settings, log_function *log)
+{
+    json_t *entry;
+    size_t i;
+
+    json_array_foreach (json_object_get(settings, "pull"), i, entry)
+        if (has_only_empty_lists(entry) && !json_object_get(entry, "none"))
+            log("warning: entry %zu of \"pull\" has only empty lists, so it mirrors every flow; "
+                "add \"none\": true if it should mirror none",
+                i + 1);
 }
 
 struct transport settings_transport(const json_t *entry)

@@ -12,6 +12,12 @@ struct listen_address {
     socklen_t size;
 };
 
+/* Checks an entry of "pull". Unless it `needs_source`, it may lack both "url" and "discover". */
+bool settings_check_pull(json_t *entry, bool needs_source);
+
+/* Whether it has "ids", "labels" or "groups", even if they are empty. */
+bool settings_has_list(const json_t *entry);
+
 /* Returns the address to listen on, or NULL if the service does not listen. */
 const char *settings_listen(const json_t *settings);
 

@@ -1,15 +1,21 @@
 #!/usr/bin/env bash
-# The HTTP API keeps its routes, the fields of their answers, and its metrics.
+# The HTTP API keeps its routes, the fields of their answers, and its metrics. Its OpenAPI
+# description is true.
 source "$(dirname "$0")/../service/service.sh"
 source "$(dirname "$0")/baseline.sh"
-need curl jq
+need curl jq openssl
 
 # note_answer NAME METHOD PATH [CURL_OPTION]...: notes its status, type and JSON fields.
 note_answer() {
     local route=${3%????????-????-????-????-????????????} head
     route=${route/#\/js\/*/\/js\/} # the names of the page's modules may change
+    route=${route/#\/v1\/routes\/*/\/v1\/routes\/} && route=${route%%\?*}
     head=$(get "$1" "$3" -X "$2" -o body -w '%{http_code} %{content_type}' "${@:4}") || return
     echo "$2 $route ${head%%;*}" >>answered
+    jq -Rsc --arg method "$2" --arg path "$3" --arg head "${head%%;*}" \
+        '{$method, $path, $head, body: (if $head | endswith("json") then fromjson else null end)}' \
+        body >>exchanges
+    [[ $route != /openapi.json ]] || return 0
     [[ $head != *json* ]] || fields "$1:$2:$route:${head%% *}" body >>seen
 }
 
@@ -26,7 +32,7 @@ note_metrics() {
 
 note_status() {
     shows "$1" 'all(.flows[]; .links != [] and .kind != "") and (.flows | length) == 2' || return
-    fields "$1:GET:/v1/status:200" status.json >>seen
+    note_answer "$1" GET /v1/status
 }
 
 status_passes() { weft status "${url[pull]}" --json >out 2>err; }
@@ -45,13 +51,37 @@ subscribe() {
     grep -q '"hindrances":{"' body
 }
 
+note_routing() {
+    local control=(-H "Authorization: Bearer $(<control)")
+    note_answer pull PUT /v1/routes/a "${control[@]}" "${json[@]}" -d "{\"url\": \"${url[serve]}\"}"
+    note_answer pull GET /v1/routes
+    note_answer pull GET /v1/routes/a
+    note_answer pull GET /v1/offers
+    note_answer pull DELETE /v1/routes/a "${control[@]}"
+    note_answer pull DELETE /v1/routes/a
+    weft route add a "${url[serve]}" --puller "${url[pull]}" --control-token-file control --json |
+        fields route >>seen
+}
+
+# This works the proof out as docs/routing.md describes it.
+note_proof() {
+    local port proof
+    serve guarded a -p tcp --token-file control
+    port=$(printf %04x "${url[guarded]##*:}")
+    proof=$(printf 'weft-proof-1p\0\0\0\0\0\0\0\0\0\0\xff\xff\x7f\0\0\x01%bwords' \
+        "\\x${port:0:2}\\x${port:2}" | openssl dgst -sha256 -hmac "$(<control)" -r)
+    note_answer guarded GET "/v1/proof?challenge=words&proof=${proof%% *}"
+    stop guarded
+}
+
 test_routes_fields_and_metrics() {
     local name path method
     make_domain a && make_domain b
     start video weft play a --id "$id" "${small[@]}"
     start audio weft play a --id "$sound_id" --audio
     serve serve a -p tcp -n 127.0.0.1
-    pull pull "${url[serve]}" b -p tcp -n 127.0.0.1
+    make_token control
+    pull pull "${url[serve]}" b -p tcp -n 127.0.0.1 --control-token-file control
     for name in serve pull; do
         eventually note_status $name
         eventually note_metrics $name
@@ -59,7 +89,7 @@ test_routes_fields_and_metrics() {
     eventually status_passes
     fields status out >>seen
 
-    for path in / /page.css /page.js /js/api.js /healthz /metrics /v1/flows \
+    for path in / /page.css /page.js /js/api.js /healthz /openapi.json /metrics /v1/flows \
         "/v1/meters/$sound_id" "/v1/meters/$data_id" /v1/status; do
         note_answer serve GET "$path"
     done
@@ -68,6 +98,9 @@ test_routes_fields_and_metrics() {
     start events weft play a --id "$event_id" --events
     eventually has_events
     note_answer serve DELETE "$subscription"
+    note_routing
+    note_proof
+    get serve /openapi.json >openapi.json
     stop pull serve video audio events
 
     sed -nE 's/^ *\{"([A-Z]+)", "([^"]+)".*/\1 \2/p' "$WEFT_SOURCE"/src/service/*.c >offered
@@ -75,6 +108,8 @@ test_routes_fields_and_metrics() {
     while read -r method path; do contains answered "$method $path 200"; done <offered
     keeps_lines routes <answered
     keeps_fields routes
+    /usr/bin/python3 -c 'import jsonschema' 2>/dev/null || skip "python3-jsonschema is not installed"
+    /usr/bin/python3 "$WEFT_SOURCE/tests/abi/openapi.py" openapi.json offered exchanges
 }
 
 run_case "$@"

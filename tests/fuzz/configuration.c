@@ -3,6 +3,7 @@
 #include "client/id.h"
 #include "fuzz/harness/fuzz.h"
 #include "service/pull_settings.h"
+#include "service/routing.h"
 #include "service/service.h"
 #include "service/settings.h"
 
@@ -16,8 +17,10 @@ static void check_source(json_t *entry)
     REQUIRE(pull_settings_read(&source, tokenless));
     const char *server = source.url.server;
     const bool tls = strncmp(server, "https://", 8) == 0;
-    REQUIRE(tls || strncmp(server, "http://", 7) == 0);
-    REQUIRE(tls || !(flag_of(entry, "tls") || text_or_null(entry, "ca_file")));
+    const bool has_url = text_or_null(entry, "url");
+    REQUIRE(has_url ? tls || strncmp(server, "http://", 7) == 0 : !*server);
+    REQUIRE(!has_url || !*source.discovery.name);
+    REQUIRE(!has_url || tls || !(flag_of(entry, "tls") || text_or_null(entry, "ca_file")));
     REQUIRE(text_is_printable(server) && !strpbrk(server + 8, " /?#@"));
     for (size_t i = 0; i < source.selection.ids.count; i++) {
         const char *id = source.selection.ids.items[i];
@@ -26,6 +29,23 @@ static void check_source(json_t *entry)
     }
     pull_settings_free(&source);
     json_decref(tokenless);
+}
+
+/* Whatever a route says, its domain and its files are ones that the settings name. */
+static void check_route(json_t *route)
+{
+    json_t *settings = json_pack("{s[{ss ss ss}]}", "pull", "discover", "mdns", "domain", "/d",
+                                 "token_file", "/t");
+    unsigned refusal;
+    json_t *entry = routing_complete(settings, route, &refusal);
+
+    if (entry) {
+        REQUIRE(strcmp(text_of(entry, "domain"), "/d") == 0 && !json_object_get(entry, "ca_file"));
+        REQUIRE(strcmp(text_of(entry, "token_file"), "/t") == 0);
+        check_source(entry);
+    }
+    json_decref(entry);
+    json_decref(settings);
 }
 
 static void check(const json_t *settings)
@@ -64,6 +84,7 @@ bool fuzz_one(const char *data, size_t size)
 
     if (!settings)
         return as_token(data, size);
+    check_route(json_array_get(json_object_get(settings, "pull"), 0));
     const bool usable = service_check(settings) || fuzz_refused("");
     if (usable)
         check(settings);
@@ -83,6 +104,8 @@ void fuzz_seeds(void)
                    "'ca_file': '/ca', 'token_file': '/t', 'advertise': 'here'}, "
                    "{'url': 'http://[::1]', 'domain': '/e', 'ids': ['" ID "'], "
                    "'labels': ['Cam*'], 'groups': ['Studio']}]}");
+    fuzz_seed_json("{'control_token_file': '/c', 'state': '/s', 'pull': [{'domain': '/d', "
+                   "'discover': 'dns:_weft._tcp.plant:80/d', 'none': true}, {'domain': '/e'}]}");
     fuzz_seed_json("\xef\xbb\xbf"
                    "0123456789abcdef0123\r\n");
 }

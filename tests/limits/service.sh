@@ -143,10 +143,10 @@ test_a_configuration() {
     # shellcheck disable=SC2016 # jq's variable
     local kind entry='{domain: tostring} + if $kind == "pull" then {url: "localhost"} else {} end'
     for kind in serve pull; do
-        jq -n --arg kind $kind "{threads: 64, (\$kind): [range(256) | $entry]}" >c.json
+        jq -n --arg kind $kind "{threads: 64, (\$kind): [range(1024) | $entry]}" >c.json
         expect 0 weft serve --check --config c.json
-        jq -n --arg kind $kind "{(\$kind): [range(257) | $entry]}" >c.json
-        refuses 1 "up to 256" serve --check --config c.json
+        jq -n --arg kind $kind "{(\$kind): [range(1025) | $entry]}" >c.json
+        refuses 1 "up to 1024" serve --check --config c.json
     done
     echo '{"threads": 65, "serve": []}' >c.json
     refuses 1 "at most 64" serve --check --config c.json

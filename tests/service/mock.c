@@ -24,7 +24,8 @@ static struct http_reply answer(void *context, const struct http_request *reques
 
 int main(int argc, char **argv)
 {
-    static const struct http_route routes[] = {{"POST", "/v1/subscriptions/", answer, false}, {0}};
+    static const struct http_route routes[] = {{"POST", "/v1/subscriptions/", answer, ACCESS_TOKEN},
+                                               {0}};
     json_t *settings = json_pack("{ss}", "listen", "127.0.0.1:0");
     struct http *http = argc == 3 ? http_open(settings, NULL, routes, argv) : NULL;
 
