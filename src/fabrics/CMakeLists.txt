@@ -1,7 +1,7 @@
 # Weft's protocol does no I/O, and the simulation links it without the rest.
 add_library(weft_protocol STATIC
   geometry.c inbox.c outbox.c weft/event_messages.c weft/event_receiver.c weft/event_sender.c
-  weft/merger.c weft/messages.c weft/receiver.c weft/selector.c
+  weft/merger.c weft/messages.c weft/receiver.c weft/receiver_path.c weft/selector.c
   weft/sender.c weft/spread.c)
 target_link_libraries(weft_protocol PUBLIC mxl weft_format)
 

@@ -39,6 +39,11 @@ static bool look(const struct outbox *outbox, struct transfer *transfer)
         transfer->view = (weft_flow_view){.epoch = transfer->source.epoch,
                                           .grainSize = outbox->shape->format.grain_size,
                                           .lost = true};
+    /* What a mirror has made up is not the source's. */
+    if (transfer->view.concealed) {
+        transfer->view.lost = true;
+        transfer->view.validSlices = 0;
+    }
     return status == MXL_ERR_OUT_OF_RANGE_TOO_LATE;
 }
 

@@ -32,13 +32,16 @@ static void link_up(void *context, struct link_out *link, uint32_t region_count,
 static bool on_reply(void *context, const uint8_t *reply, size_t size)
 {
     struct target_route *route = context;
-    const bool first = !route->sender.ready;
+    const bool first = !route->sender.ready, stood_by = route->report.status.standby;
 
     if (!sender_hear(&route->sender, reply, size))
         return false;
     if (first)
         connected(route, route->params.writes ? WEFT_PATH_WRITE : WEFT_PATH_MESSAGES,
                   &route->params);
+    /* The target awaits an answer, though the source may never commit again. */
+    else if (stood_by != route->report.status.standby)
+        route_lane_wake(route);
     return true;
 }
 

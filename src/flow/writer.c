@@ -199,8 +199,6 @@ mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const u
     const bool has_grains = ring->shape.storage == STORAGE_DISCRETE;
     if (ring->shape.storage == STORAGE_EVENTS)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "events cannot be made up");
-    if (ring->shape.storage == STORAGE_EVENTS)
-        return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "events cannot be made up");
     if (!count || (has_grains && !slate))
         return FAIL_NULL(count ? "slate" : "count");
     if (index == MXL_UNDEFINED_INDEX)

@@ -62,7 +62,7 @@ static uint64_t settled_end(const struct merger *merger)
 
     LIST_FOREACH (path, &selector->paths, siblings)
         if (path->role == PATH_ACTIVE)
-            slowest = MIN(slowest, path->newest.epoch == merger->epoch ? path->newest.index : 0);
+            slowest = MIN(slowest, path->carried.epoch == merger->epoch ? path->carried.index : 0);
     return MAX(slowest, merger->end - MIN(merger->end, hold));
 }
 

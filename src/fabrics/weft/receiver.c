@@ -2,138 +2,17 @@
 
 #include "base/error.h"
 #include "fabrics/weft/events.h"
-#include "fabrics/weft/messages.h"
+#include "fabrics/weft/receiver_path.h"
 
 static enum receiver_result fault(const char *what)
 {
     return FAIL(RECEIVER_FAULT, "the initiator broke the protocol: %s", what);
 }
 
-static void send_reply(const struct receiver *receiver, const struct reply *reply)
-{
-    uint8_t bytes[REPLY_SIZE_MAX];
-
-    receiver->link->ops->reply(receiver->link, bytes, reply_encode(reply, bytes));
-}
-
-static bool has_epochs(const struct receiver *receiver)
-{
-    return receiver->link->version >= PROTOCOL_WITH_EPOCHS;
-}
-
 static struct weft_slot_key key_of(const struct receiver *receiver, const struct message *message,
                                    uint64_t index)
 {
     return (struct weft_slot_key){message->epoch ? message->epoch : receiver->implied_epoch, index};
-}
-
-/* ---- One path among several ---- */
-
-static void hear(struct receiver *receiver, struct weft_slot_key key, bool is_complete)
-{
-    if (!receiver->selector)
-        return;
-    if (receiver->merger && key.epoch != receiver->path->newest.epoch &&
-        receiver->path->newest.epoch != 0)
-        inbox_resume(receiver->inbox, 0);
-    selector_hear(receiver->selector, receiver->path, key, is_complete, receiver->now);
-}
-
-static bool is_admitted(const struct receiver *receiver, uint64_t epoch)
-{
-    return !receiver->selector || ((receiver->merger || receiver->peer != PEER_STOPPED) &&
-                                   selector_admits(receiver->selector, receiver->path, epoch));
-}
-
-static void ask_for_media(struct receiver *receiver)
-{
-    struct inbox *inbox = receiver->inbox;
-
-    if (inbox->shape->storage == STORAGE_EVENTS) {
-        const struct reply state = event_receiver_ask(receiver);
-        send_reply(receiver, &state);
-        receiver->peer = PEER_SENDING;
-        return;
-    }
-    /* Other paths may have taken the flow anywhere. */
-    if (receiver->selector && !receiver->merger)
-        inbox_resume(inbox, weft_ring_front(inbox->ring));
-
-    const uint64_t front = receiver->merger ? merger_front(receiver->merger) : inbox_front(inbox);
-    const bool is_empty =
-        inbox->shape->grain_count == 0 || (front == 0 && !inbox->has_newest &&
-                                           weft_ring_contents(inbox->ring, 0).receivedSlices == 0);
-    receiver->front = receiver->latest = front;
-    receiver->has_claim = false;
-    /* An initiator on version 1 was never stopped. */
-    if (receiver->peer == PEER_NEW || has_epochs(receiver))
-        /* Readers may have any slice of the newest grain, so none of it may be written to. */
-        send_reply(receiver,
-                   &(struct reply){
-                       .type = REPLY_STATE,
-                       .reach = is_empty ? 0 : inbox->shape->format.total_slices,
-                       .index = front,
-                       .source_head = receiver->source_head,
-                       .span = inbox->shape->span,
-                       .epoch = has_epochs(receiver) ? weft_ring_position(inbox->ring).epoch : 0});
-    receiver->peer = PEER_SENDING;
-}
-
-/* Version 1 cannot stand by. Its media goes on coming, and serves as its heartbeats. */
-static void ask_to_stand_by(struct receiver *receiver)
-{
-    const bool may_write = receiver->peer == PEER_SENDING && receiver->writes;
-
-    if (has_epochs(receiver))
-        send_reply(receiver, &(struct reply){.type = REPLY_STANDBY});
-    else if (receiver->peer == PEER_NEW)
-        ask_for_media(receiver);
-    receiver->peer = may_write ? PEER_STOPPING : PEER_STOPPED;
-}
-
-static void ask_for_share(struct receiver *receiver)
-{
-    const struct share share = receiver->path->share;
-
-    if (!has_epochs(receiver) ||
-        (share.start == receiver->share.start && share.end == receiver->share.end))
-        return;
-    receiver->share = share;
-    send_reply(receiver, &(struct reply){.type = REPLY_SHARE,
-                                         .span = share.start,
-                                         .reach = share.end,
-                                         .index = receiver->selector->shares_from});
-}
-
-/* Tells the initiator what the selector wants of this path. Another path may have changed that. */
-static void obey_selector(struct receiver *receiver)
-{
-    struct path *path = receiver->path;
-
-    if (!receiver->selector || !receiver->link)
-        return;
-    if (path->role != PATH_ACTIVE && receiver->peer <= PEER_SENDING)
-        ask_to_stand_by(receiver);
-    if (path->role > PATH_ACTIVE && receiver->peer == PEER_STOPPED) {
-        weft_ring_drop_claims(receiver->inbox->ring);
-        selector_released(receiver->selector, path, receiver->now);
-    }
-    if (path->role == PATH_ACTIVE && receiver->peer != PEER_NEW)
-        ask_for_share(receiver);
-    if (path->role == PATH_ACTIVE && receiver->peer != PEER_SENDING)
-        ask_for_media(receiver);
-    receiver->inbox->status->standby = path->role != PATH_ACTIVE;
-}
-
-static enum receiver_result take_heartbeat(struct receiver *receiver, const struct message *message)
-{
-    if (!receiver->selector)
-        return fault("a heartbeat on a link that does not stand by");
-    hear(receiver, key_of(receiver, message, message->index), true);
-    if (receiver->merger)
-        inbox_resume(receiver->inbox, message->index);
-    receiver->inbox->status->heartbeats++;
-    return RECEIVER_EMPTY;
 }
 
 /* ---- Going back ---- */
@@ -167,7 +46,7 @@ static enum receiver_result take_claim(struct receiver *receiver, const struct m
 {
     if (!receiver->writes)
         return fault("a claim on a link that does not write");
-    if (!is_admitted(receiver, message->epoch))
+    if (!receiver_admits(receiver, message->epoch))
         return FAIL(RECEIVER_FAULT, "another path is active, and this initiator cannot stand by; "
                                     "turn remote writes off");
     if (message->index < receiver->front)
@@ -177,9 +56,9 @@ static enum receiver_result take_claim(struct receiver *receiver, const struct m
     weft_ring_claim(receiver->inbox->ring, key_of(receiver, message, message->index));
     receiver->has_claim = true;
     receiver->claimed = message->index;
-    send_reply(receiver, &(struct reply){.type = REPLY_GRANT,
-                                         .rewinds = receiver->rewinds,
-                                         .index = message->index});
+    receiver_reply(receiver, &(struct reply){.type = REPLY_GRANT,
+                                             .rewinds = receiver->rewinds,
+                                             .index = message->index});
     return RECEIVER_EMPTY;
 }
 
@@ -219,8 +98,9 @@ static struct weft_slices slices_of(const struct receiver *receiver, const struc
         .good_end = message->good_end,
         .flags = message->grain_flags & ~(uint32_t)(is_lost ? MXL_GRAIN_FLAG_INVALID : 0),
         .size = format->grain_size - MIN(message->part_count, format->grain_size),
-        .committed = has_epochs(receiver) ? (uint16_t)MIN(message->count, format->total_slices)
-                                          : format->total_slices,
+        .committed = receiver_has_epochs(receiver)
+                         ? (uint16_t)MIN(message->count, format->total_slices)
+                         : format->total_slices,
         .follows_loss = message->marks & MESSAGE_AFTER_LOSS,
         .is_lost = is_lost,
     };
@@ -252,8 +132,8 @@ static void merge_slices(struct receiver *receiver, struct weft_slices *slices,
 
     slices->is_redundant = true;
     slices->follows_loss = false;
-    receiver->part_is_dropped |=
-        slices->is_lost || slices->good_end < slices->end ||
+    receiver->part_is_dropped =
+        receiver->part_is_dropped || slices->is_lost || slices->good_end < slices->end ||
         !merger_admit(receiver->merger, slices->key.epoch, index, index + 1);
     if (copy_part(receiver, slices, message, payload, size) && !(message->marks & MESSAGE_MORE))
         weft_ring_land(receiver->inbox->ring, slices);
@@ -300,10 +180,13 @@ static enum receiver_result take_slices(struct receiver *receiver, const struct 
         return fault("bytes that are not the next of their slices");
 
     const bool is_last = !more && slices.good_end >= receiver->share.end;
+    receiver_carry(receiver, slices.key);
     if (!slices.is_lost && !(slices.flags & MXL_GRAIN_FLAG_INVALID))
-        hear(receiver, slices.key, is_last);
-    receiver->part_is_dropped = (message->offset > 0 && receiver->part_is_dropped) ||
-                                !is_admitted(receiver, slices.key.epoch);
+        receiver_hear(receiver, slices.key, is_last);
+    receiver->part_is_dropped =
+        (message->offset > 0 && receiver->part_is_dropped) ||
+        !receiver_admits(receiver, slices.key.epoch) ||
+        (receiver->selector && selector_is_past_end(receiver->selector, message->index));
     if (!receiver->merger && !receiver->part_is_dropped)
         return land_slices(receiver, &slices, message, payload, size);
     if (receiver->merger)
@@ -334,9 +217,10 @@ static enum receiver_result take_samples(struct receiver *receiver, const struct
         return fault("samples that do not fit their block");
 
     const struct weft_slot_key key = key_of(receiver, message, message->index - message->offset);
+    receiver_carry(receiver, key);
     if (!is_lost)
-        hear(receiver, key, true);
-    if (!is_admitted(receiver, key.epoch)) {
+        receiver_hear(receiver, key, true);
+    if (!receiver_admits(receiver, key.epoch)) {
         inbox->status->heartbeats++;
         return RECEIVER_EMPTY;
     }
@@ -369,11 +253,22 @@ static enum receiver_result take_rewind(struct receiver *receiver, const struct 
 {
     receiver->implied_epoch = weft_ring_new_epoch();
     /* A merger decides that for itself, since the paths do not all step back at once. */
-    if (!receiver->merger && is_admitted(receiver, message->epoch))
+    if (!receiver->merger && receiver_admits(receiver, message->epoch))
         inbox_rewind(receiver->inbox, key_of(receiver, message, message->index));
     receiver->rewinds++;
     receiver->front = message->index;
     receiver->has_claim = false;
+    return RECEIVER_EMPTY;
+}
+
+static enum receiver_result take_heartbeat(struct receiver *receiver, const struct message *message)
+{
+    if (!receiver->selector)
+        return fault("a heartbeat on a link that does not stand by");
+    receiver_hear(receiver, key_of(receiver, message, message->index), true);
+    if (receiver->merger)
+        inbox_resume(receiver->inbox, message->index);
+    receiver->inbox->status->heartbeats++;
     return RECEIVER_EMPTY;
 }
 
@@ -428,7 +323,7 @@ static enum receiver_result next_transfer(struct receiver *receiver, struct arri
                      ? take(receiver, &message, bytes + MEDIA_HEADER_SIZE, size - MEDIA_HEADER_SIZE)
                      : fault("a message cut short");
         link->ops->consume(link);
-        obey_selector(receiver);
+        receiver_obey_selector(receiver);
     }
     if (result != RECEIVER_ARRIVAL)
         return result;
@@ -463,7 +358,7 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
     struct merger *merger = receiver->merger;
     enum receiver_result result = RECEIVER_ARRIVAL;
 
-    obey_selector(receiver);
+    receiver_obey_selector(receiver);
     if (receiver->inbox->shape->storage == STORAGE_EVENTS)
         return next_events(receiver, arrival);
     if (!merger)
@@ -491,14 +386,14 @@ void receiver_attach(struct receiver *receiver, struct link_in *link, bool write
                                   .now = receiver->now,
                                   .share = {0, shape->format.total_slices}};
     if (!receiver->selector) {
-        ask_for_media(receiver);
+        receiver_ask_for_media(receiver);
         return;
     }
     selector_up(receiver->selector, receiver->path,
                 receiver->writes && shape->format.kind == MXL_DATA_FORMAT_VIDEO, round_trip,
                 receiver->now);
     receiver->writes = receiver->path->writes;
-    obey_selector(receiver);
+    receiver_obey_selector(receiver);
 }
 
 void receiver_detach(struct receiver *receiver)

@@ -18,6 +18,7 @@
  * with each failure, so that a source that comes and goes does not make the flow flap.
  */
 #define RESTORE_NS (2 * NS_PER_S)
+#define OUTAGE_NS NS_PER_S
 #define FAILURES_COUNT_FOR_NS (300 * NS_PER_S)
 enum {
     DOUBLINGS_MAX = 5
@@ -36,6 +37,7 @@ static void set_role(struct selector *selector, struct path *path, enum path_rol
     const bool changes_shares = path->role == PATH_ACTIVE || role == PATH_ACTIVE;
 
     path->role = role;
+    path->carried = (struct weft_slot_key){0};
     path->lead = 0;
     selector->revision++;
     if (changes_shares)
@@ -46,9 +48,9 @@ static bool has_role(const struct selector *selector, enum path_role role)
 {
     const struct path *path;
 
-    FOR_EACH_PATH(path, selector)
-    if (path->role == role)
-        return true;
+    FOR_EACH_PATH (path, selector)
+        if (path->role == role)
+            return true;
     return false;
 }
 
@@ -88,9 +90,9 @@ static uint32_t source_priority(const struct selector *selector, const struct pa
     uint32_t best = path->priority;
     const struct path *other;
 
-    FOR_EACH_PATH(other, selector)
-    if (other->newest.epoch == path->newest.epoch && path->newest.epoch != 0)
-        best = MIN(best, other->priority);
+    FOR_EACH_PATH (other, selector)
+        if (other->newest.epoch == path->newest.epoch && path->newest.epoch != 0)
+            best = MIN(best, other->priority);
     return best;
 }
 
@@ -105,18 +107,25 @@ static bool is_preferred(const struct selector *selector, const struct path *pat
 
 /* ---- Switching ---- */
 
+/* One outage may take several paths in turn, and counts once. */
 static void note_failure(struct selector *selector, uint64_t now)
 {
-    selector->failures = MIN(selector->failures + 1, DOUBLINGS_MAX);
+    if (selector->failures == 0 || now - selector->failed_at > OUTAGE_NS)
+        selector->failures = MIN(selector->failures + 1, DOUBLINGS_MAX);
     selector->failed_at = now;
 }
 
 /* The first path of a source starts afresh, so the source may be one that was active before. */
 static void start_source(struct selector *selector, struct path *path, uint64_t now)
 {
+    struct path *other;
+
+    FOR_EACH_PATH (other, selector)
+        other->lead = 0;
     memset(selector->retired, 0, sizeof selector->retired);
     selector->epoch = path->heard_at != 0 ? path->newest.epoch : 0;
     selector->epoch_since = now;
+    selector->last_grain = 0;
     set_role(selector, path, PATH_ACTIVE);
 }
 
@@ -126,8 +135,7 @@ static void fill_vacancy(struct selector *selector, uint64_t now)
 
     if (!is_vacant(selector))
         return;
-    FOR_EACH_PATH(path, selector)
-    {
+    FOR_EACH_PATH (path, selector) {
         if (path->role != PATH_STANDBY || !is_live(selector, path, now))
             continue;
         const bool is_steadier =
@@ -140,15 +148,27 @@ static void fill_vacancy(struct selector *selector, uint64_t now)
         start_source(selector, best, now);
 }
 
+/* To try another path to a source that has gone would make the takeover twice as long. */
+static void fail_with_twins(struct selector *selector, const struct path *failed, uint64_t now)
+{
+    struct path *path;
+
+    FOR_EACH_PATH (path, selector)
+        if (path->newest.epoch == failed->newest.epoch &&
+            (path->newest.index <= failed->newest.index ||
+             now - path->heard_at > silence_limit(selector, path) * 2 / 3))
+            path->heard_at = 0;
+}
+
 static void release_active(struct selector *selector, bool have_failed, uint64_t now)
 {
     struct path *path;
 
-    FOR_EACH_PATH(path, selector)
-    {
+    FOR_EACH_PATH (path, selector) {
         if (path->role != PATH_ACTIVE)
             continue;
-        path->heard_at = have_failed ? 0 : path->heard_at;
+        if (have_failed)
+            fail_with_twins(selector, path, now);
         path->expelled_at =
             now + 2 * path->round_trip + (have_failed ? RELEASE_FAILED_NS : RELEASE_WORKING_NS);
         set_role(selector, path, path->writes ? PATH_RELEASING : PATH_STANDBY);
@@ -157,14 +177,39 @@ static void release_active(struct selector *selector, bool have_failed, uint64_t
         note_failure(selector, now);
 }
 
+/* Active paths that work first catch up, and finish the grain that they have begun. */
+static void give_way(struct selector *selector, uint64_t now)
+{
+    const struct path *path;
+
+    FOR_EACH_PATH (path, selector)
+        if (path->role == PATH_ACTIVE && selector->shape->storage != STORAGE_EVENTS &&
+            path->carried.index < path->newest.index)
+            return;
+    if (selector->shape->storage != STORAGE_DISCRETE)
+        release_active(selector, false, now);
+    else if (selector->last_grain == 0)
+        selector->last_grain = selector_newest(selector);
+}
+
+static bool have_finished(const struct selector *selector, const struct path *heard)
+{
+    const struct path *path;
+
+    FOR_EACH_PATH (path, selector)
+        if ((path == heard || (path->role == PATH_ACTIVE && spread_divides(selector))) &&
+            !selector_is_past_end(selector, path->newest.index))
+            return false;
+    return true;
+}
+
 /* Whether this standby path has gone on for too long with nothing from any active one. */
 static bool has_outlasted_active(const struct selector *selector, const struct path *standby,
                                  uint64_t now)
 {
     const struct path *path;
 
-    FOR_EACH_PATH(path, selector)
-    {
+    FOR_EACH_PATH (path, selector) {
         /* One that has only just been asked needs a round trip to start. */
         const uint64_t start = path->heard_at < selector->epoch_since ? 2 * path->round_trip : 0;
         if (path->role == PATH_ACTIVE &&
@@ -178,10 +223,10 @@ static bool outranks_active(const struct selector *selector, const struct path *
 {
     const struct path *path;
 
-    FOR_EACH_PATH(path, selector)
-    if (path->role == PATH_ACTIVE && !is_preferred(selector, standby, path))
-        return false;
-    return true;
+    FOR_EACH_PATH (path, selector)
+        if (path->role == PATH_ACTIVE && !is_preferred(selector, standby, path))
+            return false;
+    return standby->steps[0] != 0; /* one heartbeat may be of a source that stopped long ago */
 }
 
 static bool may_join(const struct selector *selector, const struct path *path, uint64_t now)
@@ -196,9 +241,9 @@ static void hear_standby(struct selector *selector, struct path *standby, uint64
 {
     struct path *path;
 
-    FOR_EACH_PATH(path, selector)
-    if (path->role == PATH_RELEASING && now >= path->expelled_at)
-        set_role(selector, path, PATH_EXPELLED);
+    FOR_EACH_PATH (path, selector)
+        if (path->role == PATH_RELEASING && now >= path->expelled_at)
+            set_role(selector, path, PATH_EXPELLED);
 
     if (has_role(selector, PATH_ACTIVE)) {
         const bool is_same_source = standby->newest.epoch == selector->epoch;
@@ -209,7 +254,7 @@ static void hear_standby(struct selector *selector, struct path *standby, uint64
             release_active(selector, true, now);
         else if (!(is_same_source && path_mode_merges(selector->mode)) &&
                  is_restored(selector, standby, now) && outranks_active(selector, standby))
-            release_active(selector, false, now);
+            give_way(selector, now);
     }
     fill_vacancy(selector, now);
 }
@@ -234,8 +279,9 @@ static void follow_epoch(struct selector *selector, struct path *active, uint64_
         selector->retired[0] = selector->epoch;
         selector->epoch = epoch;
         selector->epoch_since = now;
-        FOR_EACH_PATH(path, selector)
-        path->has_current = false;
+        selector->last_grain = 0;
+        FOR_EACH_PATH (path, selector)
+            path->has_current = false;
     }
     active->has_current = epoch == selector->epoch;
 }
@@ -250,13 +296,17 @@ static void hear_active(struct selector *selector, struct path *active, uint64_t
             set_role(selector, active, PATH_STANDBY);
         return;
     }
-    FOR_EACH_PATH(path, selector)
-    {
+    FOR_EACH_PATH (path, selector) {
         path->lead = 0;
         if (path->role == PATH_ACTIVE && spread_has_left_behind(selector, path)) {
             path->heard_at = 0;
+            spread_drop(path);
             set_role(selector, path, PATH_STANDBY);
         }
+    }
+    if (have_finished(selector, active)) {
+        release_active(selector, false, now);
+        fill_vacancy(selector, now);
     }
 }
 
@@ -320,6 +370,9 @@ void selector_hear(struct selector *selector, struct path *path, struct weft_slo
 {
     const bool is_new_epoch = key.epoch != path->newest.epoch;
 
+    /* A source that has stopped repeats its last commit when a link changes its role. */
+    if (!is_new_epoch && key.index <= path->newest.index && !is_live(selector, path, now))
+        return;
     if (now - selector->failed_at > FAILURES_COUNT_FOR_NS)
         selector->failures = 0;
     if (!is_live(selector, path, now)) {
@@ -352,13 +405,24 @@ bool selector_admits(const struct selector *selector, const struct path *path, u
                                             : path->role >= PATH_ACTIVE;
 }
 
+uint64_t selector_newest(const struct selector *selector)
+{
+    const struct path *path;
+    uint64_t newest = 0;
+
+    FOR_EACH_PATH (path, selector)
+        if (path->role == PATH_ACTIVE && path->newest.epoch == selector->epoch)
+            newest = MAX(newest, path->newest.index);
+    return newest;
+}
+
 uint64_t selector_skew(const struct selector *selector, const struct path *path, uint64_t now)
 {
     const struct path *other;
     double least = path->delay;
 
-    FOR_EACH_PATH(other, selector)
-    if (other->newest.epoch == path->newest.epoch && is_live(selector, other, now))
-        least = MIN(least, other->delay);
+    FOR_EACH_PATH (other, selector)
+        if (other->newest.epoch == path->newest.epoch && is_live(selector, other, now))
+            least = MIN(least, other->delay);
     return is_live(selector, path, now) ? (uint64_t)(path->delay - least) : 0;
 }

@@ -61,8 +61,12 @@ struct path {
     uint64_t lead_since;
     uint32_t lead;
 
+    /* Its latest media since it became active. That may lag its last heartbeat. */
+    struct weft_slot_key carried;
+
     /* For spread.c. */
     double weight, last_excess;
+    double weight_on_return; /* 0 unless it has been left behind */
     struct share share;
 };
 
@@ -80,11 +84,13 @@ struct selector {
     uint64_t epoch, epoch_since;            /* of the media that the active paths are to bring */
     uint64_t retired[SELECTOR_RETIRED_MAX]; /* the last epochs, which a slow path may still have */
 
+    uint64_t last_grain; /* that they are to bring, before they give way to a better path; or 0 */
+
     uint64_t began_at, failed_at;
     uint32_t failures; /* of the active paths, lately */
 
-    uint64_t
-        shares_from; /* for spread.c: the grain from which the paths have only their new shares */
+    /* For spread.c: the grain from which the paths have only their new shares. */
+    uint64_t shares_from;
 };
 
 void selector_add(struct selector *selector, struct path *path);
@@ -104,6 +110,16 @@ void selector_released(struct selector *selector, struct path *path, uint64_t no
 
 /* Whether media of `epoch` from this path may land. */
 bool selector_admits(const struct selector *selector, const struct path *path, uint64_t epoch);
+
+/* Whether a grain is left to the path that is about to take over, so that it has only one source.
+ */
+static inline bool selector_is_past_end(const struct selector *selector, uint64_t index)
+{
+    return selector->last_grain != 0 && index > selector->last_grain;
+}
+
+/* The highest index that an active path has brought. */
+uint64_t selector_newest(const struct selector *selector);
 
 /* By how many nanoseconds a path runs behind the quickest to the same source. */
 uint64_t selector_skew(const struct selector *selector, const struct path *path, uint64_t now);

@@ -9,12 +9,13 @@
 /* What a path with a queue keeps of its weight. The least weight still shows how the path does. */
 #define BACK_OFF 0.85
 #define LEAST_WEIGHT 0.03
+#define LEAST_ON_RETURN 0.1
 
 #define FOR_EACH_ACTIVE(path, selector)                                                            \
     LIST_FOREACH (path, &(selector)->paths, siblings)                                              \
         if ((path)->role == PATH_ACTIVE)
 
-static bool is_spread(const struct selector *selector)
+bool spread_divides(const struct selector *selector)
 {
     return selector->mode == PATHS_SPREAD && selector->shape->format.kind == MXL_DATA_FORMAT_VIDEO;
 }
@@ -30,34 +31,23 @@ static uint64_t notice(const struct selector *selector)
     return 3 + (uint64_t)((double)round_trip / index_period_ns(selector->shape));
 }
 
-static uint64_t newest_index(const struct selector *selector)
-{
-    const struct path *path;
-    uint64_t newest = 0;
-
-    FOR_EACH_ACTIVE(path, selector)
-    newest = path->newest.epoch == selector->epoch ? MAX(newest, path->newest.index) : newest;
-    return newest;
-}
-
 static void divide(struct selector *selector)
 {
     const uint16_t total = selector->shape->format.total_slices;
     double sum = 0, before = 0;
     struct path *path;
 
-    FOR_EACH_ACTIVE(path, selector)
-    sum += path->weight;
-    FOR_EACH_ACTIVE(path, selector)
-    {
+    FOR_EACH_ACTIVE (path, selector)
+        sum += path->weight;
+    FOR_EACH_ACTIVE (path, selector) {
         path->share.start = (uint16_t)(total * before / sum + 0.5);
         before += path->weight;
         path->share.end = (uint16_t)(total * before / sum + 0.5);
         path->weight /= sum;
-        if (!is_spread(selector))
+        if (!spread_divides(selector))
             path->share = (struct share){0, total};
     }
-    selector->shares_from = newest_index(selector) + notice(selector);
+    selector->shares_from = selector_newest(selector) + notice(selector);
     selector->revision++;
 }
 
@@ -65,9 +55,8 @@ void spread_evenly(struct selector *selector)
 {
     struct path *path;
 
-    FOR_EACH_ACTIVE(path, selector)
-    {
-        path->weight = 1;
+    FOR_EACH_ACTIVE (path, selector) {
+        path->weight = path->weight_on_return > 0 ? path->weight_on_return : 1;
         path->last_excess = 0;
     }
     divide(selector);
@@ -81,7 +70,7 @@ static double queue_of(const struct path *path)
 
 void spread_balance(struct selector *selector, const struct path *heard)
 {
-    if (!is_spread(selector) || heard->newest.index < selector->shares_from + notice(selector))
+    if (!spread_divides(selector) || heard->newest.index < selector->shares_from + notice(selector))
         return;
 
     const double jitter = MAX(QUEUE_NS, index_period_ns(selector->shape) / 2);
@@ -89,10 +78,9 @@ void spread_balance(struct selector *selector, const struct path *heard)
     bool has_changed = false;
     struct path *path;
 
-    FOR_EACH_ACTIVE(path, selector)
-    shortest = MIN(shortest, queue_of(path));
-    FOR_EACH_ACTIVE(path, selector)
-    {
+    FOR_EACH_ACTIVE (path, selector)
+        shortest = MIN(shortest, queue_of(path));
+    FOR_EACH_ACTIVE (path, selector) {
         const double excess = queue_of(path) - shortest;
         /* A queue that is draining needs only time. */
         if (excess > jitter && excess > 0.9 * path->last_excess && path->weight > LEAST_WEIGHT) {
@@ -107,10 +95,16 @@ void spread_balance(struct selector *selector, const struct path *heard)
         selector->shares_from = heard->newest.index;
 }
 
+/* With an even share, a slow path would be left behind again before it had backed off enough. */
+void spread_drop(struct path *path)
+{
+    path->weight_on_return = MAX(path->weight / (2 - path->weight), LEAST_ON_RETURN);
+}
+
 bool spread_has_left_behind(const struct selector *selector, const struct path *path)
 {
     const uint64_t span = selector->shape->span;
 
-    return is_spread(selector) && path->newest.epoch == selector->epoch &&
-           path->newest.index + MAX(span - span / 4, notice(selector)) < newest_index(selector);
+    return spread_divides(selector) && path->newest.epoch == selector->epoch &&
+           path->newest.index + MAX(span - span / 4, notice(selector)) < selector_newest(selector);
 }

@@ -363,7 +363,8 @@ bool demux_step(struct demux *demux)
     struct link_in *link = demux->link;
     struct wire_in message = {0};
 
-    if (!link || !(message.data = link->ops->next(link, &message.left)))
+    /* A circuit may have failed because nothing comes. */
+    if (!link || (!*demux->fault && !(message.data = link->ops->next(link, &message.left))))
         return false;
     while (message.left > 0 && !*demux->fault)
         take_record(demux, &message);
