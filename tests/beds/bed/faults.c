@@ -32,24 +32,47 @@ static void expect_media(const struct process *end, uint64_t possible_at)
     }
 }
 
-/* Returns the longest time that a lane took. */
-static uint64_t await_media(void)
+static bool is_recovering(const struct lane *lane)
 {
-    const uint64_t deadline = clock_deadline(RECOVERY_LIMIT);
+    return lane->awaited && lane->flowing_at < lane->possible_at;
+}
+
+/* The longest time that a lane took, or has taken so far. One that has recovered is timed once. */
+static uint64_t time_recovery(bool *is_over)
+{
     uint64_t longest = 0;
 
+    *is_over = true;
     for (int i = 0; i < bed->target_count * FLOWS; i++) {
         struct lane *lane = &bed->lanes[i / FLOWS][i % FLOWS];
-        while (lane->awaited && lane->flowing_at < lane->possible_at) {
+        const bool goes_on = is_recovering(lane);
+        const uint64_t start = lane->possible_at, end = goes_on ? mxlGetTime() : lane->flowing_at;
+
+        if (lane->awaited)
+            longest = MAX(longest, end - MIN(end, start));
+        lane->awaited = goes_on;
+        *is_over &= !goes_on;
+    }
+    return longest;
+}
+
+static void await_recovery(void)
+{
+    const uint64_t deadline = clock_deadline(RECOVERY_LIMIT);
+
+    for (int i = 0; i < bed->target_count * FLOWS; i++) {
+        while (is_recovering(&bed->lanes[i / FLOWS][i % FLOWS])) {
             if (clock_now_ns() > deadline)
                 bed_fail("target %d gets no %s", i / FLOWS, i % FLOWS == VIDEO ? "video" : "sound");
             pass_time(10 * NS_PER_MS);
         }
-        if (lane->awaited)
-            longest = MAX(longest, lane->flowing_at - lane->possible_at);
-        lane->awaited = false;
     }
-    return longest;
+}
+
+static void await_media(void)
+{
+    await_recovery();
+    time_recovery(&(bool){false});
 }
 
 /* ---- Faults ---- */
@@ -116,14 +139,20 @@ static struct process *end_of(role_function *role, bool mortal)
     return &bed->initiators[mortal ? bed->initiator_count - 1 : 0];
 }
 
-static void strike(const struct fault *fault, bool mortal, uint64_t ns, bool awaits, json_t *report)
+/* The next fault may come after `pause`. A recovery that it interrupts is timed up to then. */
+static void strike(const struct fault *fault, bool mortal, uint64_t ns, bool awaits, uint64_t pause,
+                   json_t *report)
 {
     json_t *entry = json_pack("{ss sf}", "fault", fault->name, "ms", milliseconds(ns));
+    bool is_over;
 
     weft_log(WEFT_LOG_INFO, "bed: %s for %.0f ms", fault->name, milliseconds(ns));
     fault->strike(end_of(fault->role, mortal), ns);
     if (awaits)
-        json_object_set_new(entry, "recovery_ms", json_real(milliseconds(await_media())));
+        await_recovery();
+    pass_time(pause);
+    json_object_set_new(entry, "recovery_ms", json_real(milliseconds(time_recovery(&is_over))));
+    json_object_set_new(entry, "interrupted", json_boolean(!is_over));
     json_array_append_new(json_object_get(report, "faults"), entry);
 }
 
@@ -161,16 +190,16 @@ static void strike_at_random(uint64_t ns, json_t *report)
         const struct fault *fault = &faults[draw(COUNT_OF(faults) - !bed->far)];
         const bool mortal = draw(2) || fault->strike == restart;
         const bool awaits = draw(5) > 0; /* or else the next fault strikes during the recovery */
+        const uint64_t duration = draw_duration(ns / 8);
 
-        strike(fault, mortal, draw_duration(ns / 8), awaits, report);
-        pass_time(draw(300) * NS_PER_MS);
+        strike(fault, mortal, duration, awaits, draw(300) * NS_PER_MS, report);
         if (!awaits)
             continue;
         measure_survivor(json_object_get(survivors, "initiator"), initiate);
         measure_survivor(json_object_get(survivors, "target"), receive);
     }
     json_object_set_new(report, "survivors", survivors);
-    strike(&faults[0], true, 0, true, report); /* the last of them may not have been awaited */
+    strike(&faults[0], true, 0, true, 0, report); /* the last of them may not have been awaited */
 }
 
 /* ---- Other steps ---- */
@@ -212,7 +241,7 @@ void take_step(const char *name, uint64_t ns, json_t *report)
 {
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         if (strcmp(name, faults[i].name) == 0) {
-            strike(&faults[i], true, ns, true, report);
+            strike(&faults[i], true, ns, true, 0, report);
             return;
         }
     }
