@@ -20,6 +20,7 @@ void link_report_start(struct link_report *report, const struct link_flags *flag
     *report = (struct link_report){
         .target = target,
         .json = flags->json,
+        .shows_skew = flags->transport.paths != NULL,
         .interval_ns = flags->has_interval ? flags->interval_ns : usual,
         .counted_at = clock_now_ns(),
     };
@@ -52,15 +53,25 @@ static void print_event(const struct link_report *report, const char *event,
                              flow_index_name(info), "target", (json_int_t)report->target + 1);
 
     json_object_update_new(line, link_status_json(status));
+    json_object_update_new(line, json_pack("{sb sf}", "standby", status->standby, "skew_ms",
+                                           (double)status->skew_ns / (double)NS_PER_MS));
     json_object_update_new(line, extra);
     cli_print_json(line);
+}
+
+static bool stands_by(const weft_link_status *status)
+{
+    return status->state == WEFT_LINK_CONNECTED && status->standby;
 }
 
 static void print_state(const struct link_report *report, const weft_link_status *status)
 {
     const char *state = weft_link_state_name(status->state);
 
-    if (status->state == WEFT_LINK_CONNECTED && !*status->reason)
+    if (stands_by(status))
+        cli_note("%sstandby, on %s: another path carries the flow", report->prefix,
+                 status->provider);
+    else if (status->state == WEFT_LINK_CONNECTED && !*status->reason)
         cli_note("%s%s%s%s, on %s, by %s%s%s", report->prefix, state, *status->peer ? " to " : "",
                  status->peer, status->provider, weft_link_path_name(status->path),
                  *status->choice ? ": " : "", status->choice);
@@ -74,7 +85,7 @@ static bool state_has_changed(const struct link_report *report, const weft_link_
     const weft_link_status *shown = &report->shown;
 
     if (report->shown_at == 0 || status->state != shown->state ||
-        status->reconnects != shown->reconnects)
+        stands_by(status) != stands_by(shown) || status->reconnects != shown->reconnects)
         return true;
     return *status->reason && strcmp(status->reason, shown->reason) != 0 &&
            (!*shown->reason || now - report->shown_at >= NEW_REASON_EVERY_NS);
@@ -88,7 +99,10 @@ static void print_figures(struct link_report *report, const struct flow_info *in
     const double megabits = (double)(status->bytes - before->bytes) * 8e-6 / seconds;
     const double lag_ms = flow_lag_ms(info, status->last_index);
     const bool idle = status->transfers == before->transfers;
+    char skew[32] = "";
 
+    if (report->shows_skew)
+        snprintf(skew, sizeof skew, ", skew %.1f ms", (double)status->skew_ns / (double)NS_PER_MS);
     if (report->json)
         print_event(report, "figures", info, status,
                     json_pack("{sf sf so?}", "units_per_s", rate, "mbit_per_s", megabits, "lag_ms",
@@ -98,10 +112,10 @@ static void print_figures(struct link_report *report, const struct flow_info *in
                  report->prefix, rate, megabits, status->lag, status->lost);
     else if (!idle)
         cli_note("%s%.1f %ss/s, %.1f Mbit/s, lag %.1f ms, %" PRIu64 " behind, %" PRIu64
-                 " lost, %" PRIu64 " flagged",
+                 " lost, %" PRIu64 " flagged%s",
                  report->prefix, rate, flow_index_name(info), megabits, lag_ms, status->lag,
-                 status->lost, status->flagged);
-    else if (!report->was_idle || status->lost != before->lost)
+                 status->lost, status->flagged, skew);
+    else if (!stands_by(status) && (!report->was_idle || status->lost != before->lost))
         cli_note("%s%s, with no media for %.0f s; %" PRIu64 " lost", report->prefix,
                  weft_link_state_name(status->state), (double)status->idle_ns / (double)NS_PER_S,
                  status->lost);
@@ -138,6 +152,18 @@ void link_report_end(const struct link_report *report, const struct flow_info *i
                  " flagged, %" PRIu64 " reconnects",
                  report->prefix, status->units, flow_index_name(info), (double)status->bytes / 1e6,
                  status->lost, status->flagged, status->reconnects);
+}
+
+void link_report_totals(const struct link_flags *flags, const struct flow_info *info,
+                        const weft_link_status *totals)
+{
+    if (flags->json)
+        cli_print_json(json_pack("{ss ss ss sI sI sI}", "event", "totals", "id", info->id, "unit",
+                                 flow_index_name(info), "units", (json_int_t)totals->units, "lost",
+                                 (json_int_t)totals->lost, "flagged", (json_int_t)totals->flagged));
+    else
+        cli_note("by all paths: %" PRIu64 " %ss, %" PRIu64 " lost, %" PRIu64 " flagged",
+                 totals->units, flow_index_name(info), totals->lost, totals->flagged);
 }
 
 void link_print_choice(const weft_link_status *link)

@@ -9,7 +9,7 @@
 struct link_report {
     char prefix[32]; /* "target N: ", if there are several */
     size_t target;
-    bool json;
+    bool json, shows_skew;
     uint64_t interval_ns;
     weft_link_status shown;   /* the status when the state was last printed */
     uint64_t shown_at;        /* 0 before the first time */
@@ -28,6 +28,10 @@ void link_report_update(struct link_report *report, const struct flow_info *info
 
 void link_report_end(const struct link_report *report, const struct flow_info *info,
                      const weft_link_status *status);
+
+/* Prints what all the paths of one flow have brought together. */
+void link_report_totals(const struct link_flags *flags, const struct flow_info *info,
+                        const weft_link_status *totals);
 
 /* Prints the provider, the path and the reason for them to stdout, above a table of results. */
 void link_print_choice(const weft_link_status *link);

@@ -154,7 +154,7 @@ static int forward(struct send_call *call, struct forwarder *forwarder)
     for (size_t i = 0; forwarder_format(forwarder) && i < call->target_count; i++) {
         const weft_link_status status = forwarder_status(forwarder, i);
         link_report_end(&call->targets[i].report, forwarder_format(forwarder), &status);
-        whole &= status.lost == 0 && status.transfers > 0;
+        whole &= status.lost == 0 && (status.transfers > 0 || status.heartbeats > 0);
     }
     if (!call->link.once || cli_stopping())
         return CLI_OK;

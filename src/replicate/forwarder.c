@@ -380,5 +380,6 @@ weft_link_status forwarder_status(const struct forwarder *forwarder, size_t targ
     status.flagged += past->flagged;
     status.reconnects += past->reconnects;
     status.new_runs += past->new_runs;
+    status.heartbeats += past->heartbeats;
     return status;
 }
