@@ -23,8 +23,8 @@ test_ten_minutes_of_random_faults() {
     start_soaks --seed "$seed" random:600
     at_exit show "$quarters"'{
         faults: (.faults | group_by(.fault) | map({(.[0].fault): length}) | add),
-        recovery_ms: ([.faults[].recovery_ms | values] |
-            {timed: length, median: median, longest: max}),
+        recovery_ms: ([.faults[].recovery_ms] | {median: median, longest: max}),
+        interrupted: (.faults | map(select(.interrupted)) | length),
         slowest: (.faults | sort_by(.recovery_ms)[-3:]),
         good: ([.targets[][].good] | add), wrong: ([.targets[][].wrong] | add),
         survivors: .survivors | map_values(map_values(quarters))}'
@@ -57,6 +57,10 @@ test_an_idle_link_takes_under_a_hundredth_of_a_core() {
 
 test_no_simulated_history_of_a_million_breaks_a_guarantee() {
     WEFT_RUNS=1000000 "$WEFT_BUILD/test/test-fabrics-simulation" no_history_breaks_a_guarantee
+}
+
+test_no_simulated_history_on_several_paths_breaks_a_guarantee() {
+    WEFT_RUNS=5000 "$WEFT_BUILD/test/test-fabrics-path_simulation"
 }
 
 run_case "$@"

@@ -3,6 +3,7 @@
 # a boot is slow.
 source "$(dirname "$0")/beds.sh"
 source "$(dirname "$0")/../service/crowd.sh"
+source "$(dirname "$0")/../cli/senders.sh"
 
 node=10.77.0.1 second_node=10.78.0.1
 briefly=(--size 384x96 --rate 10 --seconds 1)
@@ -171,6 +172,32 @@ test_lanes_heal_after_the_puller_or_the_server_is_killed() {
     eventually all_are live 3
     holds status.json 'all(.flows[].links[]; .provider == "verbs")'
     stop pull serve
+}
+
+# The devices are both on this host, so a path fails when its sender is stopped or killed.
+test_hitless_paths_on_verbs_and_tcp_lose_nothing() {
+    local path round
+    make_domain a 8 && make_domain m 8
+    receive hitless -p verbs,tcp -n $node,$second_node --json
+    play a 1
+    for path in 1 2; do send a $path && comes_by $path; done
+    watch m
+    for round in {1..8}; do
+        path=$((1 + round % 2))
+        if ((round % 4 < 2)); then
+            kill -STOP "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
+            goes_on m && goes_on m
+            kill -CONT "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
+        else
+            crash video-send-a-$path && crash sound-send-a-$path
+            goes_on m && goes_on m
+            send a $path
+        fi
+        comes_by $path
+    done
+    goes_on m 'missed == 0'
+    has_event video-receive '.target == 1 and .provider == "verbs" and .units > 0' || fail "not on verbs"
+    tail -v m.video m.sound
 }
 
 # The run passes only if every case does. With no failure, a skipped case makes it count as skipped.

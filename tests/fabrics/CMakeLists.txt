@@ -23,10 +23,14 @@ weft_c_tests(shortage LIBRARIES weft_fabrics_fixture LABELS fabric)
 set(route_sources info.c report.c route.c route_lane.c sdk/sender.c sdk/writer.c)
 list(TRANSFORM route_sources PREPEND ${PROJECT_SOURCE_DIR}/src/fabrics/)
 weft_c_tests(simulation
-  SOURCES sim/dialer.c sim/hop.c sim/media.c sim/mirror.c sim/oracle.c sim/readers.c sim/source.c
-          ${route_sources}
+  SOURCES sim/dialer.c sim/hop.c sim/host.c sim/media.c sim/mirror.c sim/oracle.c sim/readers.c
+          sim/source.c ${route_sources}
+  LIBRARIES weft_fabrics_content weft_protocol weft_link)
+weft_c_tests(path_simulation
+  SOURCES sim/dialer.c sim/host.c sim/media.c sim/oracle.c sim/paths.c ${route_sources}
   LIBRARIES weft_fabrics_content weft_protocol weft_link)
 set_source_files_properties(sim/media.c PROPERTIES COMPILE_OPTIONS -O3)
 
+weft_c_tests(selecting LIBRARIES weft_protocol)
 weft_c_tests(event_simulation SOURCES script.c LIBRARIES weft_protocol weft_test_flows)
 target_compile_definitions(test-fabrics-event_simulation PRIVATE SCRIPT_MESSAGE_MAX=8192)

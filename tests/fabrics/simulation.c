@@ -27,28 +27,8 @@ struct totals totals;
 static void open_host(struct host *host, size_t role)
 {
     static const unsigned histories[] = {20, 40, 60, 80, 140, 20 * WORLD_GRAINS_MAX};
-    static mxlInstance instances[WORLD_SOURCES + WORLD_HOPS_MAX][COUNT_OF(histories)];
-    const size_t choice = below(COUNT_OF(histories));
 
-    world.format.history_ms = histories[choice];
-    if (!instances[role][choice])
-        instances[role][choice] = content_instance(test_folder(), &world.format);
-    host->instance = instances[role][choice];
-    host->writer = content_writer(host->instance, &world.format, NULL);
-    assert_non_null(host->writer);
-    assert_int_equal(mxlCreateFlowReader(host->instance, CONTENT_ID, "", &host->reader), 0);
-    assert_int_equal(weft_ring_of_writer(host->writer, &host->ring), 0);
-    assert_int_equal(weft_ring_of_reader(host->reader, &host->read_ring), 0);
-    host->shape = weft_ring_shape(host->ring);
-    world.total = host->shape->format.total_slices;
-}
-
-static void close_host(struct host *host)
-{
-    weft_ring_release(host->ring);
-    weft_ring_release(host->read_ring);
-    mxlReleaseFlowReader(host->instance, host->reader);
-    mxlReleaseFlowWriter(host->instance, host->writer);
+    host_open(host, role, histories[below(COUNT_OF(histories))]);
 }
 
 static void open_world(uint64_t seed)
@@ -84,10 +64,10 @@ static void close_world(void)
         totals.lost += is_audio() ? 0 : hop->status.lost;
         totals.rewinds += hop->status.new_runs;
         route_close(hop->route);
-        close_host(&hop->to);
+        host_close(&hop->to);
     }
     for (size_t i = 0; i < WORLD_SOURCES; i++)
-        close_host(&world.sources[i].host);
+        host_close(&world.sources[i].host);
     totals.steps += world.step;
 }
 

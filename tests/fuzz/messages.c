@@ -1,8 +1,10 @@
 /*
  * Weft's messages, at a target. The peer says what it likes in any order, but the media that it
  * sends is that of the epoch and index it names. So whatever a reader gets as good must be right.
+ * The target is alone, or one of two paths that fill the flow.
  */
 #include "fabrics/weft/messages.h"
+#include "base/clock.h"
 #include "fabrics/script.h"
 #include "fabrics/weft/receiver.h"
 #include "flow/layout.h"
@@ -11,7 +13,8 @@
 enum step {
     STEP_MESSAGE, /* a header, and the size of its payload */
     STEP_CUT_MESSAGE,
-    STEP_NEW_LINK, /* a byte of the bits below */
+    STEP_NEW_LINK,   /* a byte of the bits below */
+    STEP_OTHER_PATH, /* a byte of milliseconds that pass */
     STEP_COUNT
 };
 
@@ -20,23 +23,36 @@ enum {
     LINK_VERSION_1 = 2,
 };
 
+/* The first byte chooses the kind of flow, and from here on also a mode. */
+enum {
+    WITH_PATHS = 256 - 3 * (AUDIO + 1)
+};
+
 static const struct fuzz_flow *flow;
-static struct script wire;
-static struct inbox inbox;
-static struct receiver receiver;
+static struct selector selector;
+static struct merger merger;
+
+/* `end` is the path on which the peer speaks now. */
+static struct end {
+    struct script wire;
+    struct inbox inbox;
+    struct receiver receiver;
+    struct path path;
+    weft_link_status status;
+} ends[2], *end;
 
 static void attach(uint8_t link)
 {
-    receiver_detach(&receiver);
-    script_open(&wire, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
+    receiver_detach(&end->receiver);
+    script_open(&end->wire, NULL, NULL, SCRIPT_MESSAGE_MAX, 0, SCRIPT_DEPTH);
     if (link & LINK_VERSION_1)
-        wire.in.version = 1;
-    receiver_attach(&receiver, &wire.in, link & LINK_WRITES, 0);
+        end->wire.in.version = 1;
+    receiver_attach(&end->receiver, &end->wire.in, link & LINK_WRITES, 0);
 }
 
 static uint64_t epoch_of(const struct message *message)
 {
-    return message->epoch ? message->epoch : receiver.implied_epoch;
+    return message->epoch ? message->epoch : end->receiver.implied_epoch;
 }
 
 static uint64_t content_key(uint64_t epoch, uint64_t index)
@@ -63,9 +79,10 @@ static void write_slices(const struct message *message)
     uint8_t *slot = weft_ring_slot(flow->ring, message->index % flow->shape->grain_count);
     const struct layout_grain *header = (const struct layout_grain *)slot;
 
-    if (receiver.has_claim && message->index <= receiver.claimed &&
-        header->info.index == message->index && header->weft.epoch == epoch_of(message) &&
-        message->start <= message->end && message->end <= flow->shape->format.total_slices)
+    if (end->receiver.has_claim && end->receiver.peer != PEER_STOPPED &&
+        message->index <= end->receiver.claimed && header->info.index == message->index &&
+        header->weft.epoch == epoch_of(message) && message->start <= message->end &&
+        message->end <= flow->shape->format.total_slices)
         content_fill(&flow->config, flow->shape->format.total_slices,
                      slot + WEFT_GRAIN_PAYLOAD_OFFSET,
                      content_key(epoch_of(message), message->index), message->start, message->end);
@@ -119,19 +136,23 @@ static void check_replies(void)
 {
     struct reply reply;
 
-    wire.replies.ready = wire.replies.sent;
-    for (const struct script_message *sent; (sent = script_take(&wire.replies));) {
+    end->wire.replies.ready = end->wire.replies.sent;
+    for (const struct script_message *sent; (sent = script_take(&end->wire.replies));) {
         REQUIRE(reply_decode(sent->bytes, sent->size, &reply));
-        REQUIRE(reply.type == (wire.replies.taken == 1 ? REPLY_STATE : REPLY_GRANT));
-        REQUIRE(reply.type == REPLY_GRANT || reply.span > 0);
+        REQUIRE(end->receiver.selector ||
+                reply.type == (end->wire.replies.taken == 1 ? REPLY_STATE : REPLY_GRANT));
+        REQUIRE(reply.type <= REPLY_GRANT || end->wire.in.version >= PROTOCOL_WITH_EPOCHS);
+        REQUIRE(reply.type != REPLY_STATE || reply.span > 0);
+        REQUIRE(reply.type != REPLY_SHARE ||
+                (reply.span <= reply.reach && reply.reach <= flow->shape->format.total_slices));
         REQUIRE((reply.epoch != 0) ==
-                (reply.type == REPLY_STATE && wire.in.version >= PROTOCOL_WITH_EPOCHS));
+                (reply.type == REPLY_STATE && end->wire.in.version >= PROTOCOL_WITH_EPOCHS));
     }
 }
 
 static enum receiver_result send_message(struct fuzz_script *script, bool cut)
 {
-    uint8_t *bytes = memset(wire.out.ops->buffer(&wire.out), 0, MEDIA_HEADER_SIZE);
+    uint8_t *bytes = memset(end->wire.out.ops->buffer(&end->wire.out), 0, MEDIA_HEADER_SIZE);
     size_t header_size = MEDIA_HEADER_SIZE;
     const char *header = fuzz_take_bytes(script, &header_size);
     const size_t size = fuzz_take(script, 2) % (SCRIPT_MESSAGE_MAX - MEDIA_HEADER_SIZE);
@@ -145,39 +166,74 @@ static enum receiver_result send_message(struct fuzz_script *script, bool cut)
         write_slices(&message);
     else
         fill_slices(&message, bytes + MEDIA_HEADER_SIZE, size);
-    wire.out.ops->send(&wire.out, cut ? size % MEDIA_HEADER_SIZE : MEDIA_HEADER_SIZE + size);
-    script_advance(&wire.messages);
+    end->wire.out.ops->send(&end->wire.out,
+                            cut ? size % MEDIA_HEADER_SIZE : MEDIA_HEADER_SIZE + size);
+    script_advance(&end->wire.messages);
 
-    const enum receiver_result result = receiver_next(&receiver, &arrival);
-    if (result == RECEIVER_ARRIVAL)
+    enum receiver_result result;
+    while ((result = receiver_next(&end->receiver, &arrival)) == RECEIVER_ARRIVAL)
         fuzz_flow_commit(flow, arrival);
     return result;
+}
+
+/* `paths` is 0 for a target that is alone, and otherwise one more than the mode. */
+static void open_ends(unsigned paths)
+{
+    static weft_link_status totals;
+
+    selector = (struct selector){.shape = flow->shape, .mode = paths - (paths > 0)};
+    merger = (struct merger){.ring = flow->ring, .selector = &selector, .status = &totals};
+    for (end = ends; end < ends + (paths ? 2 : 1); end++) {
+        end->status = (weft_link_status){0};
+        end->path = (struct path){.priority = (uint32_t)(end - ends)};
+        REQUIRE(inbox_init(&end->inbox, flow->ring, &end->status));
+        end->receiver = (struct receiver){.inbox = &end->inbox, .now = NS_PER_S};
+        if (paths) {
+            selector_add(&selector, &end->path);
+            end->receiver.selector = &selector;
+            end->receiver.merger = path_mode_merges(selector.mode) ? &merger : NULL;
+            end->receiver.path = &end->path;
+        }
+        attach(LINK_WRITES);
+    }
+    end = ends;
+}
+
+static void go_to_other_path(uint64_t ms)
+{
+    const uint64_t now = end->receiver.now + ms * NS_PER_MS;
+
+    if (end->receiver.selector)
+        end = &ends[end == ends];
+    end->receiver.now = now;
 }
 
 bool fuzz_one(const char *data, size_t size)
 {
     struct fuzz_script script = {data, size};
-    weft_link_status status = {0};
+    const uint8_t choice = fuzz_take(&script, 1);
     bool faultless = true;
 
-    flow = fuzz_flow(fuzz_take(&script, 1) % (AUDIO + 1));
-    REQUIRE(inbox_init(&inbox, flow->ring, &status));
-    receiver = (struct receiver){.inbox = &inbox};
-    attach(LINK_WRITES);
+    flow = fuzz_flow(choice % (AUDIO + 1));
+    open_ends(choice < WITH_PATHS ? 0 : 1 + (choice - WITH_PATHS) / (AUDIO + 1));
     while (script.left > 0) {
-        const enum step step = fuzz_take(&script, 1) % STEP_COUNT;
+        const enum step step =
+            fuzz_take(&script, 1) % (end->receiver.selector ? STEP_COUNT : STEP_OTHER_PATH);
 
         if (step == STEP_NEW_LINK) {
             attach(fuzz_take(&script, 1));
+        } else if (step == STEP_OTHER_PATH) {
+            go_to_other_path(fuzz_take(&script, 1));
         } else if (send_message(&script, step == STEP_CUT_MESSAGE) == RECEIVER_FAULT) {
-            faultless = fuzz_refused("broke the protocol");
+            faultless = fuzz_refused(end->receiver.selector ? "" : "broke the protocol");
             attach(LINK_WRITES);
         }
         check_replies();
         (is_audio(flow->shape) ? check_samples : check_grains)();
     }
-    receiver_detach(&receiver);
-    return faultless && status.transfers > 0;
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        receiver_detach(&ends[i].receiver);
+    return faultless && end->status.transfers > 0;
 }
 
 static void put(struct fuzz_draft *draft, struct message message, size_t payload)
@@ -196,6 +252,32 @@ static void put(struct fuzz_draft *draft, struct message message, size_t payload
         type, marks, .index = (at), .start = (first), .end = (last), .good_end = (last),           \
                      __VA_ARGS__                                                                   \
     }
+
+/* The second path stands by, and then joins the first or takes over from it. */
+static void seed_paths(enum kind kind, enum path_mode mode, uint64_t second_epoch)
+{
+    struct fuzz_draft draft = {{(char)(WITH_PATHS + (AUDIO + 1) * mode + kind)}, 1};
+    const uint64_t step = kind == AUDIO ? 48 : 1;
+    const struct message media =
+        kind == AUDIO ? (struct message){MESSAGE_SAMPLES, .count = 48, .part_count = 48}
+                      : GRAIN(MESSAGE_SLICES, 0, 0, 0, 3, .count = 3);
+    struct message message = media;
+
+    message.index = 1000;
+    message.epoch = 1;
+    put(&draft, message, 384);
+    fuzz_put_bytes(&draft, (uint8_t[]){STEP_OTHER_PATH, 1}, 2);
+    put(&draft, (struct message){.type = MESSAGE_STOPPED}, 0);
+    for (message.epoch = second_epoch; message.index < 1000 + 3 * step; message.index += step) {
+        put(&draft,
+            (struct message){MESSAGE_HEARTBEAT, .index = message.index, .epoch = second_epoch}, 0);
+        fuzz_put_bytes(&draft, (uint8_t[]){STEP_OTHER_PATH, 0, STEP_OTHER_PATH, 100}, 4);
+    }
+    fuzz_put_bytes(&draft, (uint8_t[]){STEP_OTHER_PATH, 0, STEP_NEW_LINK, 0, STEP_OTHER_PATH, 0},
+                   6);
+    put(&draft, message, 384);
+    fuzz_seed(draft.data, draft.size);
+}
 
 void fuzz_seeds(void)
 {
@@ -235,4 +317,9 @@ void fuzz_seeds(void)
                              .part_count = 48, .epoch = epoch},
             384);
     fuzz_seed(audio.data, audio.size);
+
+    for (enum path_mode mode = PATHS_FAILOVER; mode <= PATHS_SPREAD; mode++) {
+        seed_paths(V210, mode, mode == PATHS_SPREAD ? 1 : 2);
+        seed_paths(AUDIO, mode, mode == PATHS_HITLESS ? 1 : 2);
+    }
 }

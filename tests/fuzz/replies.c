@@ -1,6 +1,7 @@
 /*
  * A target's replies, at an initiator whose program goes on writing. Whatever they say, it must
- * keep to its own memory, write only into what was granted, and come to rest.
+ * keep to its own memory, write only into what was granted, send no media once it has said that it
+ * has stopped, and come to rest.
  */
 #include "fabrics/weft/messages.h"
 #include "fabrics/weft/sender.h"
@@ -30,7 +31,7 @@ static const struct fuzz_flow *flow;
 static struct outbox outbox;
 static struct sender sender;
 static uint8_t buffer[MESSAGE_SIZE];
-static bool stalled;
+static bool stalled, has_stopped;
 static uint64_t operations, highest_grant;
 
 static uint8_t *get_buffer(struct link_out *link)
@@ -43,7 +44,12 @@ static void check_message(struct link_out *link, size_t size)
     struct message message;
 
     REQUIRE(size <= MESSAGE_SIZE && message_decode(buffer, size, &message));
-    REQUIRE(message.type >= MESSAGE_REWIND && message.type <= MESSAGE_SAMPLES);
+    if (message.type == MESSAGE_STOPPED || message.type == MESSAGE_HEARTBEAT) {
+        REQUIRE(outbox.status->standby && size == MEDIA_HEADER_SIZE && ++operations < 1000000);
+        has_stopped = true;
+        return;
+    }
+    REQUIRE(message.type >= MESSAGE_REWIND && message.type <= MESSAGE_SAMPLES && !has_stopped);
     REQUIRE(message.start <= message.good_end && message.good_end <= message.end &&
             message.end <= flow->shape->format.total_slices);
     REQUIRE(message.epoch != 0);
@@ -61,6 +67,7 @@ static uint64_t check_write(struct link_out *link, const struct link_write *writ
 {
     const size_t size = flow->shape->format.grain_size;
 
+    REQUIRE(!has_stopped);
     REQUIRE(write->from < flow->shape->grain_count && write->to < REGIONS);
     REQUIRE(write->size > 0 && write->size <= WRITE_SIZE && write->to_offset + write->size <= size);
     REQUIRE(write->from_offset == WEFT_GRAIN_PAYLOAD_OFFSET + write->to_offset);
@@ -83,6 +90,7 @@ static void attach(uint8_t bits)
                              .writes_in_order = bits & LINK_IN_ORDER,
                              .version = bits & LINK_VERSION_1 ? 1 : PROTOCOL_WITH_EPOCHS};
     highest_grant = 0;
+    has_stopped = false;
     sender_attach(&sender, &outbox, &link, link.write_size ? REGIONS : 0);
 }
 
@@ -97,6 +105,8 @@ static void hear(struct fuzz_script *script)
         attach(LINK_WRITES);
     } else if (reply_decode(bytes, size, &reply) && reply.type == REPLY_GRANT) {
         highest_grant = MAX(highest_grant, reply.index);
+    } else if (reply.type == REPLY_STATE) {
+        has_stopped = false;
     }
 }
 
@@ -184,6 +194,11 @@ void fuzz_seeds(void)
             &draft,
             (uint8_t[]){STEP_TRANSFER, 0, 2, 3, STEP_STALL, STEP_TRANSFER, 20, 100, 99, STEP_STALL},
             10);
+        put_reply(&draft, (struct reply){.type = REPLY_STANDBY});
+        fuzz_put_bytes(&draft, (uint8_t[]){STEP_TRANSFER, 10, 0, 3}, 4);
+        put_reply(&draft, (struct reply){REPLY_SHARE, .span = 0, .reach = kind == AUDIO ? 0 : 2});
+        put_reply(&draft, (struct reply){REPLY_STATE, .index = FIRST + 28, .span = 8, .epoch = 5});
+        fuzz_put_bytes(&draft, (uint8_t[]){STEP_TRANSFER, 1, 0, 3}, 4);
         for (int bits = LINK_WRITES; bits < 2 * LINK_IN_ORDER; bits += LINK_VERSION_1) {
             fuzz_put_bytes(&draft, (uint8_t[]){STEP_NEW_LINK, (uint8_t)bits}, 2);
             put_reply(&draft, (struct reply){REPLY_STATE, .index = FIRST, .span = 8,

@@ -6,18 +6,18 @@ source "$(dirname "${BASH_SOURCE[0]}")/service.sh"
 
 has_carrier() { ip link show "$1" | grep -q LOWER_UP; }
 
-# add_far_host NAME N ROUND_TRIP_MS: as add_host. The round trip is an even number.
-add_far_host() {
+# lengthen NAME BRIDGE ROUND_TRIP_MS: puts a wire between the device to-NAME and its bridge. The
+# round trip is an even number. The wire holds its packets while the process wire-NAME is stopped.
+lengthen() {
     local never
     need vde_switch wirefilter
-    add_host "$1" "$2"
     ip tuntap add "near-$1" mode tap || skip "tap devices are not allowed here"
     ip -batch - <<END
 tuntap add far-$1 mode tap
 link add beyond-$1 up type bridge
 link set to-$1 master beyond-$1
 link set far-$1 txqueuelen 10000 master beyond-$1 up
-link set near-$1 txqueuelen 10000 master bridge0 up
+link set near-$1 txqueuelen 10000 master $2 up
 END
     # Both programs end when their input does.
     mkfifo "$1.input"
@@ -25,8 +25,15 @@ END
     vde_switch --hub --tap "far-$1" --sock "$PWD/$1.hub" <&"$never" &>"$1.hub.log" &
     eventually test -S "$1.hub/ctl"
     wirefilter -v "$PWD/$1.hub:tap://near-$1" -d $(($3 / 2)) <&"$never" &>"$1.wire.log" &
+    pid[wire-$1]=$!
     eventually has_carrier "near-$1"
     eventually has_carrier "far-$1"
+}
+
+# add_far_host NAME N ROUND_TRIP_MS: as add_host.
+add_far_host() {
+    add_host "$1" "$2"
+    lengthen "$1" bridge0 "$3"
 }
 
 # lose_packets HOST PERCENT: each way. The tap devices have cut them to the size of the wire's.
@@ -36,7 +43,7 @@ lose_packets() {
 add table netdev loss-$1
 add chain netdev loss-$1 out { type filter hook ingress device far-$1 priority 0; }
 add chain netdev loss-$1 back { type filter hook ingress device near-$1 priority 0; }
-add rule netdev loss-$1 out numgen random mod 100 < $2 drop
-add rule netdev loss-$1 back numgen random mod 100 < $2 drop
+add rule netdev loss-$1 out numgen random mod 100 <= $(($2 - 1)) drop
+add rule netdev loss-$1 back numgen random mod 100 <= $(($2 - 1)) drop
 END
 }

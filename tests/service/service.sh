@@ -16,7 +16,7 @@ add_host() {
         ip address add 192.0.2.1/24 dev bridge0
         ip link set bridge0 up
     fi
-    unshare --net sleep 900 &
+    unshare --net sleep 1800 &
     pid[$1]=$!
     eventually test ! /proc/$!/ns/net -ef /proc/self/ns/net
     ip link add "to-$1" master bridge0 up type veth peer name eth0 netns $! ||

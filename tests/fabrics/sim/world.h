@@ -181,6 +181,12 @@ int media_take_of_slices(const void *payload, uint64_t index, uint16_t end);
 int media_take_of_samples(const uint32_t *block, uint64_t first, size_t count);
 bool media_is_right_or_silent(const uint32_t *block, uint64_t first, size_t count);
 
+/* ---- host.c ---- */
+
+/* Each role has domains of its own. The history is a multiple of 20 ms. */
+void host_open(struct host *host, size_t role, unsigned history_ms);
+void host_close(struct host *host);
+
 /* ---- source.c ---- */
 
 void source_start(struct source *source);
