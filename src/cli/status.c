@@ -308,9 +308,12 @@ static json_t *fetch_local(const char *domain)
 
 static json_t *fetch(const struct status_call *call)
 {
-    json_t *status = call->domain ? NULL : service_fetch_status(call->server);
+    bool is_there;
 
-    return status || !(call->domain || call->has_no_operand) ? status : fetch_local(call->domain);
+    if (call->domain)
+        return fetch_local(call->domain);
+    json_t *status = service_fetch_status(call->server, &is_there);
+    return is_there || !call->has_no_operand ? status : fetch_local(NULL);
 }
 
 static int print_once(const struct status_call *call)

@@ -15,6 +15,8 @@ void summary_list_sort(struct summary_list *listing)
 
 const struct flow_summary *summary_list_find(const struct summary_list *listing, const char *id)
 {
+    if (listing->count == 0)
+        return NULL;
     return bsearch(id, listing->items, listing->count, sizeof *listing->items, compare_ids);
 }
 

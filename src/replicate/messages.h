@@ -85,6 +85,7 @@ struct remote_errors {
 struct subscription_request {
     const char *name;                   /* of the puller */
     const char *domain_id;              /* of its own domain, or "" */
+    const char *run;                    /* an id of its process, or NULL */
     bool calls;                         /* it makes the connections of its lanes */
     bool takes_events;                  /* false from release 0.1.0 */
     bool only_originals;                /* the listing is to leave out the mirrors */

@@ -137,6 +137,13 @@ bool puller_is_urgent(const struct puller *puller)
     return puller->has_follow_up || must_send_links(puller);
 }
 
+static const char *id_of_run(void)
+{
+    static char id[FLOW_ID_SIZE];
+
+    return *id ? id : id_make(id);
+}
+
 /* A list for which there is no memory is left out, and goes with a later request. */
 void puller_make_request(struct puller *puller, struct subscription_request *request)
 {
@@ -144,6 +151,7 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
 
     *request = (struct subscription_request){.name = puller_domain(puller)->hop.name,
                                              .domain_id = puller_domain(puller)->hop.id,
+                                             .run = id_of_run(),
                                              .calls = puller->upstream.lanes.port != 0,
                                              .takes_events = true,
                                              .domain = puller->remote_domain,

@@ -43,11 +43,12 @@ static bool has_room(const struct sorted_map *subscriptions, const struct subscr
     return links <= LIMIT_FEEDS || FAIL(false, "the server's limit is %d links", LIMIT_FEEDS);
 }
 
-static bool is_same_puller(const struct subscription *one, const struct subscription *other)
+/* One process may have several subscriptions, such as one for each of the server's addresses. */
+static bool is_restart(const struct subscription *one, const struct subscription *other)
 {
     return *one->domain_id && strcmp(one->domain_id, other->domain_id) == 0 &&
            strcmp(one->name, other->name) == 0 && strcmp(one->address, other->address) == 0 &&
-           one->catalog == other->catalog;
+           one->catalog == other->catalog && (!*one->run || strcmp(one->run, other->run) != 0);
 }
 
 /*
@@ -61,7 +62,7 @@ static void drop_duplicates(const struct sorted_map *subscriptions,
         struct subscription *other = subscriptions->items[i];
         struct feed *feed = sorted_map_find(&other->feeds, new_feed->id);
         if (!feed || feed == new_feed || !feed->target ||
-            (strcmp(feed->target, new_feed->target) != 0 && !is_same_puller(subscription, other)))
+            (strcmp(feed->target, new_feed->target) != 0 && !is_restart(subscription, other)))
             continue;
         drop_feed(other, feed);
         other->has_links = false;
@@ -128,6 +129,7 @@ struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const
     subscription->skew_ms = -request->skew_ms;
     subscription->lanes.puller_calls = request->calls;
     text_copy(subscription->domain_id, sizeof subscription->domain_id, request->domain_id);
+    text_copy(subscription->run, sizeof subscription->run, request->run ? request->run : "");
     text_copy(subscription->address, sizeof subscription->address, address);
     text_printable(subscription->name, sizeof subscription->name,
                    *request->name ? request->name : address);

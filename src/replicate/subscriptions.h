@@ -13,6 +13,7 @@ struct subscription {
     char id[FLOW_ID_SIZE]; /* a UUID that the puller chose */
     char name[256], address[SERVER_NAME_SIZE];
     char domain_id[FLOW_ID_SIZE]; /* of the puller's domain, or "" */
+    char run[FLOW_ID_SIZE];       /* names that process, or is "" */
     struct catalog *catalog;
     uint64_t renewed_at;
     double skew_ms;          /* how far the puller's clock is ahead, or NAN */

@@ -70,7 +70,7 @@ json_t *encode_request(const struct subscription_request *request)
                                                count_json(link->generation), "target", link->target,
                                                "lane", link->is_on_lane));
     }
-    return json_pack("{so* so* ss ss sb ss so so so so* so*}", "originals",
+    return json_pack("{ss* so* so* ss ss sb ss so so so so* so*}", "run", request->run, "originals",
                      request->only_originals ? json_true() : NULL, "events",
                      request->takes_events ? json_true() : NULL, "name", request->name, "domain_id",
                      request->domain_id, "calls", request->calls, "domain", request->domain,
@@ -112,6 +112,7 @@ bool decode_request(struct subscription_request *request, const json_t *body)
     *request = (struct subscription_request){
         .name = text_of(body, "name"),
         .domain_id = text_of(body, "domain_id"),
+        .run = text_or_null(body, "run"),
         .calls = flag_of(body, "calls"),
         .takes_events = flag_of(body, "events"),
         .only_originals = flag_of(body, "originals"),

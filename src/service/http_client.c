@@ -248,11 +248,12 @@ bool http_client_finish_proof(struct http_client *client, CURLcode result, struc
     return client->trust == TRUST_PROVED;
 }
 
-json_t *service_ask(json_t *entry, const char *method, const char *path, json_t *body)
+static json_t *ask(json_t *entry, const char *method, const char *path, json_t *body,
+                   bool *is_there)
 {
     struct pull_settings settings;
     struct http_client client = {0};
-    struct oper_status why;
+    struct oper_status why = {.state = STATE_NONE};
     json_t *answer = NULL;
 
     if (pull_settings_read(&settings, entry) &&
@@ -264,12 +265,18 @@ json_t *service_ask(json_t *entry, const char *method, const char *path, json_t 
     }
     http_client_close(&client);
     pull_settings_free(&settings);
+    *is_there = why.state != STATE_CONNECTING;
     return answer;
 }
 
-json_t *service_fetch_status(json_t *entry)
+json_t *service_ask(json_t *entry, const char *method, const char *path, json_t *body)
 {
-    json_t *status = service_ask(entry, "GET", "/v1/status", NULL);
+    return ask(entry, method, path, body, &(bool){false});
+}
+
+json_t *service_fetch_status(json_t *entry, bool *is_there)
+{
+    json_t *status = ask(entry, "GET", "/v1/status", NULL, is_there);
 
     if (!status || json_is_array(json_object_get(status, "flows")))
         return status;

@@ -3,8 +3,11 @@
 
 #include "service/pull_table.h"
 
-/* Sets the notice of each entry that has a pattern which matches nothing, and logs new ones. */
-void offers_check_patterns(const struct pull_table *table, const struct control_loop *loop);
+/*
+ * Sets the notice of an entry if it has a pattern which matches nothing, and logs new ones. It goes
+ * through as many of the table's `unchecked` entries as it can in a few milliseconds.
+ */
+void offers_check_patterns(struct pull_table *table, const struct control_loop *loop);
 
 /* How an entry fares: {"state", "reason", "notice", "flows"}. */
 json_t *offers_report_entry(const struct pull_table *table, const struct pull_entry *entry);

@@ -17,6 +17,10 @@ enum {
 /* Another server may come to have the address of one that was this host's own. */
 #define SELF_CHECK_NS (2 * NS_PER_S)
 
+/* In a plant each host polls every other, so a server with no chosen flow gets every fourth tick.
+ */
+#define UNUSED_POLL_NS (4 * TICK_NS - TICK_NS / 2)
+
 static void free_pull(struct pull *pull)
 {
     if (pull->client)
@@ -178,11 +182,24 @@ void pull_update(struct pull *pull, struct control_loop *loop)
     /* The limit keeps a server whose every reply needs a follow-up from making this spin. */
     if (loop->is_tick || pull->sent_at == 0)
         pull->requests_left = REQUESTS_A_TICK;
-    if (pull->request == REQUEST_NONE && pull->requests_left > 0 &&
-        loop->now >= pull->quiet_until &&
-        (loop->is_tick || pull->sent_at == 0 || pull->must_reselect ||
-         puller_is_urgent(&pull->puller)))
+    const bool is_due = (loop->is_tick && loop->now >= pull->quiet_until) || pull->sent_at == 0 ||
+                        pull->must_reselect || puller_is_urgent(&pull->puller);
+    if (pull->request == REQUEST_NONE && pull->requests_left > 0 && is_due)
         send_request(pull);
+}
+
+static void keep_offers(struct pull *pull, const json_t *flows)
+{
+    char id[FLOW_ID_SIZE];
+    json_t *flow;
+    size_t i;
+
+    json_decref(pull->offered);
+    pull->offered = json_object();
+    json_array_foreach (flows, i, flow)
+        if (id_read(id, text_or_null(flow, "id")))
+            json_object_set(pull->offered, id, flow);
+    pull->has_news = true;
 }
 
 static void take_reply(struct pull *pull, json_t *body, struct control_loop *loop)
@@ -202,11 +219,12 @@ static void take_reply(struct pull *pull, json_t *body, struct control_loop *loo
         oper_status_set(&why, STATE_FAILED, "%s does not answer as Weft does", pull->puller.server);
         puller_request_failed(&pull->puller, &why);
     }
-    if (reply.flows.items) {
-        json_decref(pull->offered);
-        pull->offered = json_incref(json_object_get(body, "flows"));
-        pull->has_news = true;
-    }
+    if (reply.flows.items)
+        keep_offers(pull, json_object_get(body, "flows"));
+    if (*pull->settings.discovery.name && pull->puller.replicas.count == 0)
+        pull->quiet_until = pull->sent_at + UNUSED_POLL_NS;
+    else
+        pull->quiet_until = 0;
     subscription_reply_free(&reply);
 }
 

@@ -25,13 +25,13 @@ struct pull {
     enum pull_request request; /* that awaits its reply */
     unsigned requests_left;    /* in this tick */
     uint64_t sent_at;          /* when the latest request went, or 0 */
-    uint64_t quiet_until;      /* no request goes before this */
+    uint64_t quiet_until;      /* no routine request goes before this */
     uint64_t ends_at;          /* when to stop waiting for the end of the subscription, or 0 */
     bool is_subscribed;        /* the server may have the subscription */
     bool must_reselect;        /* the selection has changed since the latest request */
     bool is_self;              /* the discovered server serves the very domain that this fills */
 
-    json_t *offered; /* the flows of the latest listing, or NULL */
+    json_t *offered; /* the flows of the latest listing by their ids, or NULL */
     bool has_news;   /* set when that changes */
 
     /* These are the table's. `place` holds the two strings. */

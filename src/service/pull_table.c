@@ -493,11 +493,13 @@ void pull_table_update(struct pull_table *table, struct control_loop *loop)
     if (table->ending_count == 0)
         remove_leftovers(table, loop->now);
     close_ended(table);
-    if (table->has_news && loop->now >= table->notices_at) {
-        offers_check_patterns(table, loop);
+    if (table->has_news && table->unchecked == 0 && loop->now >= table->notices_at) {
+        table->unchecked = table->entries.count;
         table->has_news = false;
         table->notices_at = loop->now + NS_PER_S;
     }
+    if (loop->is_tick)
+        offers_check_patterns(table, loop);
 }
 
 void pull_table_close(struct pull_table *table, struct control_loop *loop)

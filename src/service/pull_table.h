@@ -37,6 +37,7 @@ struct pull_table {
     json_t *troubles; /* by group, why it lacks a pull */
     CURLM *transfers; /* NULL until there is a pull */
     uint64_t retry_at, notices_at;
+    size_t unchecked; /* entries whose patterns are still to be set against the offers */
     bool is_stale, rereads, has_news;
 };
 

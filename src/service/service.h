@@ -36,10 +36,12 @@ void service_step(struct service *service);
 /* The mirrors keep their files. */
 void service_stop(struct service *service);
 
-/* For `weft status` and `weft route`. `entry` names a running service, as an entry of "pull" does.
+/*
+ * For `weft status` and `weft route`. `entry` names a running service, as an entry of "pull" does.
+ * `is_there` is set to false if nothing answers at its address.
  */
 bool service_check_url(json_t *entry);
-json_t *service_fetch_status(json_t *entry);
+json_t *service_fetch_status(json_t *entry, bool *is_there);
 
 /* Returns the answer, or NULL with a last error. `body` may be NULL. */
 json_t *service_ask(json_t *entry, const char *method, const char *path, json_t *body);

@@ -97,6 +97,13 @@ test_avahi() {
     eventually shows s2 '.discovery[0].trouble | contains("avahi-daemon")'
     start_avahi h2
     eventually has_plant 2 1 && eventually has_plant 3 1
+    stop h2-avahi
+    eventually shows s2 '.discovery[0].trouble != "" and .notices != []'
+    eventually has_plant 2 1
+    start_avahi h2
+    eventually shows s2 '.discovery[0].trouble == "" and .notices == []'
+    lacks s2.log "has left"
+    eventually has_plant 3 1
     stop s3
     eventually shows s2 '.sources == [] and .discovery[0].trouble == ""'
     stop s2

@@ -42,7 +42,7 @@ test_a_route_adds_a_flow_outlasts_a_crash_and_takes_its_mirror_along() {
     expect 0 route rm camera && eventually lacks_flow b
     eventually is_mirrored "$sound_id"
     expect 0 route rm sound && eventually lacks_flow b "$sound_id"
-    eventually shows serve '.pullers == []'
+    eventually shows pull '.sources == []'
     expect 1 route rm sound && contains err "there is no route sound"
     stop pull serve video audio
 }
@@ -104,13 +104,24 @@ test_a_thousand_changes_cost_a_live_flow_nothing() {
     launch record weft record b "$id" --output frames --json
     eventually has_bytes frames $frame
     churn 1002 >changes
-    curl -sS -K changes >codes
+    curl -sS --fail-early -K changes >codes || fail "$(tail -n 60 pull.log)"
     [ "$(grep -c '^200$' codes)" = 1002 ] || fail "$(sort codes | uniq -c)"
     eventually lacks_flow b "$sound_id"
     eventually shows pull '[.flows[] | select(.lag_ms)] == .flows and (.sources | length) == 1'
     holds status.json ".flows | length == 1 and (.[0] | [.lost, .links[0].reconnects]) == $before"
     [ "$(inode_of b)" = "$inode" ] || fail "the mirror was made again"
     stop record # it fails if it has missed a frame
+    stop pull serve video audio
+}
+
+test_a_second_way_to_a_server_leaves_the_first_alone() {
+    set_up && router "${url[serve]}?id=$id"
+    eventually is_mirrored "$id"
+    route add again "${url[serve]}$PWD/a" --id "$id" >out
+    eventually shows pull '[.flows[0].links[].state] == ["live", "standby"]'
+    eventually shows serve "any(.flows[]; .id == \"$id\" and (.links | length) == 2)"
+    shows pull '.flows[0] | .lost == 0 and all(.links[]; .reconnects == 0)'
+    lacks pull.log "now comes from"
     stop pull serve video audio
 }
 
