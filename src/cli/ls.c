@@ -16,8 +16,11 @@ static const char help[] =
     "\n"
     "  live        media is being committed\n"
     "  idle        it has a writer, but nothing was committed recently\n"
+    "  available   it is a placeholder of 'weft pull --on-demand', and nobody reads it\n"
     "  abandoned   its writer died\n"
     "  unreadable  its files are damaged, or you may not read them\n"
+    "\n"
+    "If the domain has placeholders, a further column says which are read, and which linger.\n"
     "\n"
     "Example:\n"
     "  weft ls /dev/shm/studio\n";
@@ -42,6 +45,7 @@ static json_t *flow_json(const struct flow_listing *flow)
                                     : NULL,
                          "lag_ms", flow->head ? json_real(flow->lag_ms) : NULL));
     json_object_set_new(entry, "group", json_stringn(info->group_hint, flow_group_length(info)));
+    json_object_set_new(entry, "demand", json_string(flow_demand_name(flow->demand)));
     const struct client_kind *kind = client_kind(info->format.kind);
     if (kind->to_json)
         json_object_update_new(entry, kind->to_json(&info->format));
@@ -57,13 +61,17 @@ static void print_json(const struct flow_listing *flows, size_t count)
     cli_print_json(json_pack("{so}", "flows", list));
 }
 
+/* `demand` is NULL if there is no such column. */
 static void print_row(const char *id, const char *description, const char *state, const char *lag,
-                      const char *label)
+                      const char *demand, const char *label)
 {
-    printf("%-36s  %-22s  %-10s  %9s  %s\n", id, description, state, lag, label);
+    printf("%-36s  %-22s  %-10s  %9s  ", id, description, state, lag);
+    if (demand)
+        printf("%-9s  ", *demand ? demand : "-");
+    puts(label);
 }
 
-static void print_flow(const struct flow_listing *flow)
+static void print_flow(const struct flow_listing *flow, bool shows_demand)
 {
     const bool readable = flow->state != FLOW_UNREADABLE;
     char description[FORMAT_TEXT_SIZE], lag[32] = "-";
@@ -73,26 +81,31 @@ static void print_flow(const struct flow_listing *flow)
     else if (flow->head && !isnan(flow->lag_ms))
         snprintf(lag, sizeof lag, "%.0f s", flow->lag_ms / 1000);
     print_row(flow->info.id, readable ? flow_describe(&flow->info, description) : "-",
-              flow_state_name(flow->state), lag, readable ? flow->info.label : flow->error);
+              flow_state_name(flow->state), lag,
+              shows_demand ? flow_demand_name(flow->demand) : NULL,
+              readable ? flow->info.label : flow->error);
 }
 
 static int list(const struct domain *domain, bool json)
 {
     struct flow_listing *flows;
     size_t count;
+    bool shows_demand = false;
     int status = CLI_OK;
 
     if (!domain_list_flows(domain, &flows, &count))
         return cli_fail("%s", weft_last_error());
+    for (size_t i = 0; i < count; i++)
+        shows_demand |= flows[i].demand != WEFT_DEMAND_IGNORED;
     if (json)
         print_json(flows, count);
     else if (count == 0)
         cli_note("%s has no flows", domain->path);
     else
-        print_row("ID", "FORMAT", "STATE", "LAG", "LABEL");
+        print_row("ID", "FORMAT", "STATE", "LAG", shows_demand ? "DEMAND" : NULL, "LABEL");
     for (size_t i = 0; i < count; i++) {
         if (!json)
-            print_flow(&flows[i]);
+            print_flow(&flows[i], shows_demand);
         if (flows[i].state == FLOW_UNREADABLE)
             status = CLI_FAILED;
     }

@@ -28,6 +28,9 @@ static const char help[] =
     "      --paths MODE         how to use several addresses of one server: failover (the\n"
     "                           default), hitless or spread\n"
     "      --conceal HOW        keep producing through an outage: repeat or black\n"
+    "      --on-demand          make placeholders, whose media crosses only while they are read\n"
+    "      --linger SECONDS     and for this long after (default: 5)\n"
+    "      --max-rate MBIT      refuse the flow that would take all of them past this rate\n"
     "      --listen HOST:PORT   have a page, a status and metrics there\n" SERVICE_FLAGS_HELP "\n"
     "Example:\n"
     "  weft pull http://studio:7460 /dev/shm/mirror --token-file token --label 'Camera *'\n";
@@ -55,10 +58,19 @@ static bool spread_sources(struct service_call *call, char **urls, int count, co
     return is_done;
 }
 
+static bool take_linger(const struct cli_flag *flag, const char *text)
+{
+    uint64_t ns = 0;
+
+    return cli_seconds("--linger", text, &ns) &&
+           json_object_set_new(flag->target, "linger", json_real((double)ns / NS_PER_S)) == 0;
+}
+
 static int parse(int argc, char **argv, struct service_call *call)
 {
     const char *discover = NULL;
-    bool tls = false, none = false;
+    bool tls = false, none = false, on_demand = false, lingers = false;
+    uint64_t max_rate = 0;
     const struct cli_flag flags[] = {
         SERVICE_FLAGS(call),
         {"id", APPENDS(call->entry, "ids")},
@@ -74,6 +86,9 @@ static int parse(int argc, char **argv, struct service_call *call)
         {"discover", .text = &discover},
         {"control-token-file", SETS(call->settings, "control_token_file")},
         {"state", SETS(call->settings, "state")},
+        {"on-demand", .given = &on_demand},
+        {"linger", .given = &lingers, .take = take_linger, .target = call->entry},
+        {"max-rate", .number = &max_rate, .max = UINT32_MAX},
         {0},
     };
 
@@ -81,6 +96,12 @@ static int parse(int argc, char **argv, struct service_call *call)
         return CLI_USAGE;
     if (tls)
         json_object_set_new(call->entry, "tls", json_true());
+    if (on_demand)
+        json_object_set_new(call->entry, "on_demand", json_true());
+    if (lingers && !on_demand)
+        return cli_usage("--linger needs --on-demand");
+    if (max_rate)
+        json_object_set_new(call->settings, "max_rate", json_integer((json_int_t)max_rate));
     if (none)
         json_object_set_new(call->entry, "none", json_true());
     if (call->config && optind == argc && !discover)

@@ -47,12 +47,12 @@ bool flow_create(struct written_flow *flow, mxlInstance domain, const json_t *de
     return status == MXL_STATUS_OK;
 }
 
-mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
+/* `status` is that of making the reader. */
+static mxlStatus finish_opening(struct read_flow *flow, const char *id, mxlStatus status)
 {
+    mxlInstance domain = flow->domain;
     mxlFlowConfigInfo config;
 
-    *flow = (struct read_flow){.domain = domain};
-    mxlStatus status = mxlCreateFlowReader(domain, id, NULL, &flow->reader);
     if (status == MXL_STATUS_OK)
         status = mxlFlowReaderGetConfigInfo(flow->reader, &config);
     if (status == MXL_STATUS_OK && !flow_info_read(&flow->info, domain, &config)) {
@@ -68,13 +68,24 @@ mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
     return status;
 }
 
+mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id)
+{
+    *flow = (struct read_flow){.domain = domain};
+    return finish_opening(flow, id, mxlCreateFlowReader(domain, id, NULL, &flow->reader));
+}
+
+mxlStatus flow_look(struct read_flow *flow, mxlInstance domain, const char *id, enum weft_look look)
+{
+    *flow = (struct read_flow){.domain = domain};
+    return finish_opening(flow, id, weft_flow_look(domain, id, look, &flow->reader));
+}
+
 bool flow_share(struct read_flow *copy, const struct read_flow *flow)
 {
     *copy = (struct read_flow){.domain = flow->domain, .info = flow->info};
     if (mxlCreateFlowReader(flow->domain, flow->info.id, NULL, &copy->reader) != MXL_STATUS_OK)
         return false;
-    /* An instance gives the same reader for as long as the flow is the same. */
-    if (copy->reader == flow->reader)
+    if (weft_flow_is_same(copy->reader, flow->reader))
         return true;
     flow_close(copy);
     return FAIL(false, "flow %s has been made again", flow->info.id);

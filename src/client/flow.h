@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "client/flow_info.h"
+#include "flow/placeholder.h"
 
 struct written_flow {
     mxlInstance domain; /* borrowed */
@@ -33,6 +34,10 @@ mxlStatus flow_create_from_text(struct written_flow *flow, mxlInstance domain,
 /* After MXL_ERR_FLOW_NOT_FOUND, a later try may work. Other failures are permanent. */
 mxlStatus flow_open(struct read_flow *flow, mxlInstance domain, const char *id);
 
+/* The same, but it is no demand for a placeholder. */
+mxlStatus flow_look(struct read_flow *flow, mxlInstance domain, const char *id,
+                    enum weft_look look);
+
 /* These are safe to call on a flow that is zeroed or already closed. */
 void flow_release(struct written_flow *flow);
 void flow_close(struct read_flow *flow);
@@ -46,7 +51,7 @@ uint64_t flow_head(const struct read_flow *flow);
  * events. */
 double flow_lag_ms(const struct flow_info *info, uint64_t index);
 
-/* Opens an open flow once more, without reading its definition, which may be half written. */
+/* Opens an open flow once more, to read it. Its definition may be half written, and is not read. */
 bool flow_share(struct read_flow *copy, const struct read_flow *flow);
 
 /* Returns MXL_ERR_CONFLICT, with the message for a flow that has a writer already. */

@@ -20,8 +20,14 @@ enum {
 
 const char *flow_state_name(enum flow_state state)
 {
-    static const char *const names[] = {"live", "idle", "abandoned", "unreadable"};
+    static const char *const names[] = {"live", "idle", "abandoned", "unreadable", "available"};
     return names[state];
+}
+
+const char *flow_demand_name(enum weft_demand demand)
+{
+    static const char *const names[] = {"", "none", "read", "lingering"};
+    return names[demand];
 }
 
 static int names_a_flow(const struct dirent *entry)
@@ -55,7 +61,9 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
     mxlFlowRuntimeInfo runtime = {0};
     bool has_writer = false;
 
-    mxlStatus status = flow_open(&flow, domain, id);
+    mxlStatus status = flow_look(&flow, domain, id, WEFT_LOOK_GLANCE);
+    const enum weft_demand demand =
+        flow.reader ? weft_flow_demand(flow.reader) : WEFT_DEMAND_IGNORED;
     if (status == MXL_STATUS_OK)
         status = flow_runtime(&flow, &runtime);
     const double lag_ms = status == MXL_STATUS_OK ? lag_of_head(&flow, runtime.headIndex) : 0;
@@ -71,9 +79,12 @@ static bool inspect_flow(mxlInstance domain, const char *id, struct flow_listing
     *listing = (struct flow_listing){
         .info = flow.info,
         .state = has_writer ? FLOW_IDLE : FLOW_ABANDONED,
+        .demand = has_writer ? demand : WEFT_DEMAND_IGNORED,
         .head = runtime.headIndex,
         .lag_ms = lag_ms,
     };
+    if (listing->demand == WEFT_DEMAND_NONE)
+        listing->state = FLOW_AVAILABLE;
     if (has_writer && listing->head != 0 && is_recent(runtime.lastWriteTime, &flow.info))
         listing->state = FLOW_LIVE;
     return true;

@@ -8,17 +8,22 @@ enum flow_state {
     FLOW_IDLE,      /* it has a writer, which has committed nothing lately */
     FLOW_ABANDONED, /* its writer died */
     FLOW_UNREADABLE,
+    FLOW_AVAILABLE, /* it is a placeholder that nobody reads */
 };
 
 struct flow_listing {
     struct flow_info info; /* only the id, if the flow is unreadable */
     enum flow_state state;
+    enum weft_demand demand;
     uint64_t head; /* 0 before the first commit */
     double lag_ms; /* of the head */
     char error[512];
 };
 
 const char *flow_state_name(enum flow_state state);
+
+/* "none", "read" or "lingering"; or "" for a flow that is no placeholder. */
+const char *flow_demand_name(enum weft_demand demand);
 
 /*
  * Lists every flow, sorted by id. The caller frees `*flows`. The call may take 200 ms, because some

@@ -39,12 +39,20 @@ static void configure(const struct weft_ring_shape *shape, mxlFlowConfigInfo *co
     config->continuous.bufferLength = shape->buffer_length;
 }
 
-static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape)
+static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape,
+                            bool is_placeholder)
 {
     char path[PATH_MAX];
 
-    return flow_file_make(folder_file(path, draft, LAYOUT_CHANNELS), MODE_MAPPED, NULL, 0,
-                          files(shape).size);
+    folder_file(path, draft, LAYOUT_CHANNELS);
+    return is_placeholder ? flow_file_make_sparse(path, NULL, 0, files(shape).size)
+                          : flow_file_make(path, MODE_MAPPED, NULL, 0, files(shape).size);
+}
+
+static void clear(const char *folder, int sentinel, const struct weft_ring_shape *shape)
+{
+    (void)folder;
+    flow_file_clear(sentinel, "", 0, files(shape).size);
 }
 
 static mxlStatus read_config(struct weft_ring_shape *shape, const mxlFlowConfigInfo *config,
@@ -105,6 +113,7 @@ const struct storage_ops continuous_storage = {
     .files = files,
     .configure = configure,
     .make_files = make_files,
+    .clear = clear,
     .read_config = read_config,
     .map = map,
     .unmap = unmap,

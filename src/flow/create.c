@@ -45,7 +45,8 @@ static mxlFlowConfigInfo config_of(const struct weft_ring_shape *shape,
 }
 
 /* The lock comes first, so that garbage collection leaves the draft alone however long it takes. */
-static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, int *lock)
+static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, bool is_placeholder,
+                           int *lock)
 {
     char path[PATH_MAX];
     struct stat file;
@@ -57,13 +58,14 @@ static mxlStatus make_data(const char *draft, mxlFlowConfigInfo config, int *loc
 
     const uint64_t now = mxlGetTime();
     const uint64_t head = storage_ops(kind_by_id(config.common.format)->storage)->first_head;
-    const struct layout_data data = {
+    struct layout_data data = {
         .info = {.version = LAYOUT_FLOW_VERSION,
                  .size = sizeof data.info,
                  .config = config,
                  .runtime = {.headIndex = head, .lastWriteTime = now, .lastReadTime = now}},
         .inode = file.st_ino,
     };
+    data.weft.demand = is_placeholder ? WEFT_DEMAND_NONE : WEFT_DEMAND_IGNORED;
     return flow_file_make(path, MODE_MAPPED, &data, sizeof data, sizeof data);
 }
 
@@ -87,10 +89,14 @@ static mxlStatus make_definition(const char *draft, const char *given)
 static mxlStatus make_files(const char *draft, const struct flow_request *request,
                             const struct weft_ring_shape *shape, int *lock)
 {
-    mxlStatus status = make_data(draft, config_of(shape, request->options), lock);
+    const bool is_placeholder = request->options.is_placeholder;
+
+    mxlStatus status = make_data(draft, config_of(shape, request->options), is_placeholder, lock);
     if (status == MXL_STATUS_OK)
         status = make_definition(draft, request->definition);
-    return status == MXL_STATUS_OK ? storage_ops(shape->storage)->make_files(draft, shape) : status;
+    return status == MXL_STATUS_OK
+               ? storage_ops(shape->storage)->make_files(draft, shape, is_placeholder)
+               : status;
 }
 
 /* A tmpfs with no size set, and ramfs, count no blocks. */
@@ -104,7 +110,7 @@ static uint64_t free_space(const char *domain)
 }
 
 /* Finding out by trying would fill the domain for a moment, or raise SIGXFSZ. */
-static mxlStatus check_room(const char *domain, const struct weft_ring_shape *shape)
+mxlStatus create_check_room(const char *domain, const struct weft_ring_shape *shape)
 {
     const struct media_files files = storage_ops(shape->storage)->files(shape);
     const uint64_t file_size = files.size, needed = file_size * files.count;
@@ -150,13 +156,15 @@ mxlStatus create_flow(const char *domain, const struct flow_request *request,
     if (!folder_of_draft(draft, domain))
         return MXL_ERR_UNKNOWN;
 
-    mxlStatus status = check_room(domain, &shape);
+    mxlStatus status = request->options.is_placeholder && !storage_ops(shape.storage)->keeps_memory
+                           ? MXL_STATUS_OK
+                           : create_check_room(domain, &shape);
     if (status == MXL_STATUS_OK)
         status = mkdir(draft, S_IRWXU) == 0 ? make_files(draft, request, &shape, lock)
                                             : status_of_errno("create a flow in", domain);
     prompt_unbook();
     if (status == MXL_STATUS_OK)
-        status = ring_open(domain, shape.id, draft, true, ring);
+        status = ring_open(domain, shape.id, draft, request_access(request), ring);
     if (status == MXL_STATUS_OK)
         status = publish(draft, domain, shape.id);
     if (status == MXL_STATUS_OK)

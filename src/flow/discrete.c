@@ -1,4 +1,5 @@
 /* The files of a discrete flow (video or data): one for each slot of its ring of grains. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,25 +42,54 @@ static void configure(const struct weft_ring_shape *shape, mxlFlowConfigInfo *co
     config->discrete.grainCount = shape->grain_count;
 }
 
-static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape)
+static struct layout_grain header_of(const struct weft_ring_shape *shape)
 {
+    return (struct layout_grain){.info = {.version = LAYOUT_GRAIN_VERSION,
+                                          .size = sizeof(mxlGrainInfo),
+                                          .grainSize = shape->format.grain_size,
+                                          .totalSlices = shape->format.total_slices}};
+}
+
+/* Readers check each slot's first page. While the head is 0, they read on only in slot 0. */
+static size_t header_size(uint32_t slot)
+{
+    return slot == 0 ? sizeof(struct layout_grain) : sizeof(mxlGrainInfo);
+}
+
+static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape,
+                            bool is_placeholder)
+{
+    const struct layout_grain header = header_of(shape);
+    const size_t size = files(shape).size;
     char path[PATH_MAX];
-    const mxlGrainInfo header = {
-        .version = LAYOUT_GRAIN_VERSION,
-        .size = sizeof header,
-        .grainSize = shape->format.grain_size,
-        .totalSlices = shape->format.total_slices,
-    };
 
     if (mkdir(folder_file(path, draft, LAYOUT_GRAINS), MODE_GRAINS) != 0)
         return status_of_errno("create", path);
 
     mxlStatus status =
         flow_file_make(folder_file(path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
-    for (uint32_t slot = 0; slot < shape->grain_count && status == MXL_STATUS_OK; slot++)
-        status = flow_file_make(folder_slot(path, draft, slot), MODE_MAPPED, &header, sizeof header,
-                                files(shape).size);
+    for (uint32_t slot = 0; slot < shape->grain_count && status == MXL_STATUS_OK; slot++) {
+        folder_slot(path, draft, slot);
+        status = is_placeholder
+                     ? flow_file_make_sparse(path, &header, header_size(slot), size)
+                     : flow_file_make(path, MODE_MAPPED, &header, header_size(slot), size);
+    }
     return status;
+}
+
+static void clear(const char *folder, int sentinel, const struct weft_ring_shape *shape)
+{
+    const struct layout_grain header = header_of(shape);
+    char path[PATH_MAX];
+
+    flow_file_clear(sentinel, &header, header_size(0), files(shape).size);
+    for (uint32_t slot = 1; slot < shape->grain_count; slot++) {
+        const int fd = flow_file_open_path(folder_slot(path, folder, slot), O_WRONLY);
+        if (fd < 0)
+            continue;
+        flow_file_clear(fd, &header, header_size(slot), files(shape).size);
+        close(fd);
+    }
 }
 
 static mxlStatus read_config(struct weft_ring_shape *shape, const mxlFlowConfigInfo *config,
@@ -157,6 +187,7 @@ const struct storage_ops discrete_storage = {
     .files = files,
     .configure = configure,
     .make_files = make_files,
+    .clear = clear,
     .read_config = read_config,
     .map = map,
     .unmap = unmap,

@@ -49,6 +49,16 @@ static struct layout_events header_of(const struct weft_ring_shape *shape)
                                   .payload_size = shape->format.grain_size};
 }
 
+static void empty_mapped_slots(struct layout_events *file, const struct weft_ring_shape *shape)
+{
+    for (uint32_t i = 0; i < shape->span; i++)
+        *layout_event_at(file, shape->format.grain_size, i) = (struct layout_event){
+            .version = LAYOUT_EVENT_VERSION,
+            .size = sizeof(struct layout_event),
+            .tag = EVENT_TAG_EMPTY,
+        };
+}
+
 static mxlStatus empty_slots(struct flow_file *file, const struct weft_ring_shape *shape)
 {
     const size_t size = files(shape).size;
@@ -60,21 +70,33 @@ static mxlStatus empty_slots(struct flow_file *file, const struct weft_ring_shap
     flow_file_close(file);
     if (!mapping)
         return status;
-    for (uint32_t i = 0; i < shape->span; i++) {
-        struct layout_event *slot = layout_event_at(mapping, shape->format.grain_size, i);
-        slot->version = LAYOUT_EVENT_VERSION;
-        slot->size = sizeof *slot;
-        slot->tag = EVENT_TAG_EMPTY;
-    }
+    empty_mapped_slots(mapping, shape);
     munmap(mapping, size);
     return MXL_STATUS_OK;
 }
 
-static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape)
+static void clear(const char *folder, int sentinel, const struct weft_ring_shape *shape)
+{
+    const size_t size = files(shape).size;
+    struct stat file;
+
+    (void)folder;
+    if (fstat(sentinel, &file) != 0 || (uint64_t)file.st_size < size)
+        return;
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, sentinel, 0);
+    if (mapping == MAP_FAILED)
+        return;
+    empty_mapped_slots(mapping, shape);
+    munmap(mapping, size);
+}
+
+static mxlStatus make_files(const char *draft, const struct weft_ring_shape *shape,
+                            bool is_placeholder)
 {
     const struct layout_events header = header_of(shape);
     struct flow_file file = {.writable = true, .fd = -1};
 
+    (void)is_placeholder;
     mxlStatus status =
         flow_file_make(folder_file(file.path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
     if (status == MXL_STATUS_OK)
@@ -157,12 +179,14 @@ static mxlStatus refuse_view(const struct weft_ring *ring, struct weft_ring_posi
 const struct storage_ops event_storage = {
     .units = "events",
     .has_access = true,
+    .keeps_memory = true,
     .first_head = MXL_UNDEFINED_INDEX,
     .sole_file = LAYOUT_EVENTS,
     .plan = plan,
     .files = files,
     .configure = configure,
     .make_files = make_files,
+    .clear = clear,
     .read_config = read_config,
     .map = map,
     .unmap = unmap,

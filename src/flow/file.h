@@ -31,6 +31,7 @@ struct flow_file {
     bool writable;
     bool prefault;
     struct guard *guard; /* which is to cover the mapping, or NULL */
+    int *kept;           /* gets a descriptor of the next file that is mapped, unless NULL */
     int fd;
     struct stat status;
 };
@@ -46,7 +47,17 @@ static inline void flow_file_expect(struct flow_file *file, size_t total)
 mxlStatus flow_file_make(const char *path, mode_t mode, const void *start, size_t start_size,
                          size_t size);
 
+/* The same with memory only for `start`. */
+mxlStatus flow_file_make_sparse(const char *path, const void *start, size_t start_size,
+                                size_t size);
+
+/* Takes an open file of `size` bytes back to what that makes. */
+void flow_file_clear(int fd, const void *start, size_t start_size, size_t size);
+
+/* As open(2), but a FIFO cannot block it, and a lease (placeholder.h) only for a while. */
+int flow_file_open_path(const char *path, int flags);
+
 /* Opens `file->path` in place of the file before it, and refuses it if it is too short. */
 mxlStatus flow_file_open(struct flow_file *file, size_t least_size);
-mxlStatus flow_file_map(const struct flow_file *file, size_t size, void **mapping);
+mxlStatus flow_file_map(struct flow_file *file, size_t size, void **mapping);
 void flow_file_close(struct flow_file *file);

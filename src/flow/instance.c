@@ -98,7 +98,7 @@ struct handle *instance_find(const struct handles *list, const uint8_t id[16])
     struct handle *handle;
 
     LIST_FOREACH (handle, list, link)
-        if (uuid_compare(handle->ring->shape.id, id) == 0 &&
+        if (uuid_compare(handle->ring->shape.id, id) == 0 && !handle->is_private &&
             !guard_is_damaged(&handle->ring->guard) && ring_is_current(handle->ring))
             break;
     return handle;

@@ -11,6 +11,7 @@ struct handle {
     LIST_ENTRY(handle) link;
     size_t uses;            /* releases still to come */
     struct weft_ring *ring; /* NULL in a group */
+    bool is_private;        /* instance_find() passes it over */
     void (*destroy)(mxlInstance instance, struct handle *handle);
 };
 

@@ -37,6 +37,8 @@ struct layout_gaps {
 
 /* What Weft adds to a flow's header. It is all zeros in a flow that no writer of Weft's has had. */
 struct layout_flow {
+    uint32_t demand, padding; /* an enum weft_demand */
+
     /* Audio only. The good samples before `epoch_start` are of `previous_epoch`. */
     uint64_t epoch_start, previous_epoch;
 

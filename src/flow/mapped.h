@@ -8,6 +8,7 @@
 #include "base/guard.h"
 #include "flow/event_merge.h"
 #include "flow/file.h"
+#include "flow/placeholder.h"
 #include "flow/ranges.h"
 #include "flow/slot.h"
 
@@ -34,6 +35,8 @@ struct weft_ring {
     struct stat data_file;
 
     struct layout_data *data;
+    bool is_bare; /* only `data` is mapped */
+    int sentinel; /* for a filled placeholder's writer, or a glance at one; otherwise -1 */
     struct slot *slots;
     uint8_t *channels;
     struct event_ring events;
@@ -60,12 +63,21 @@ struct weft_ring {
     struct ranges arrivals;
 };
 
+enum ring_access {
+    RING_READ,
+    RING_READ_HEADER, /* these two are RING_READ unless the flow is a placeholder */
+    RING_READ_GLANCE,
+    RING_WRITE,
+    RING_WRITE_BARE, /* these two are for a placeholder's writer */
+    RING_WRITE_FILLED,
+};
+
 /*
  * Checks and maps the flow `id`, whose files are in `folder`: its place in `domain`, or a draft
  * that is about to take that place.
  */
-mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder, bool writable,
-                    struct weft_ring **ring);
+mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder,
+                    enum ring_access access, struct weft_ring **ring);
 
 struct weft_ring *ring_hold(struct weft_ring *ring);
 
@@ -87,4 +99,11 @@ void ring_raise_head(struct weft_ring *ring, uint64_t index);
 static inline uint64_t ring_head(const struct weft_ring *ring)
 {
     return SHARED_LOAD(ring->data->info.runtime.headIndex);
+}
+
+static inline enum weft_demand ring_demand(const struct weft_ring *ring)
+{
+    const uint32_t demand = SHARED_LOAD(ring->data->weft.demand);
+
+    return demand <= WEFT_DEMAND_LINGERING ? demand : WEFT_DEMAND_READ;
 }

@@ -17,6 +17,7 @@
 #define COMMIT_BATCH "maxCommitBatchSizeHint"
 #define SYNC_BATCH "maxSyncBatchSizeHint"
 #define KEEP_FILES "keepFiles"
+#define PLACEHOLDER "placeholder"
 #define HISTORY "urn:x-mxl:option:history_duration/v1.0"
 #define DEFAULT_HISTORY_NS (200 * NS_PER_MS)
 #define MAX_HISTORY_NS (86400 * NS_PER_S)
@@ -39,6 +40,7 @@ bool options_parse_writer(const char *text, struct writer_options *options)
         return false;
     const json_t *keep = json_object_get(root, KEEP_FILES);
     const bool keep_files = json_is_true(keep);
+    const bool is_placeholder = json_is_true(json_object_get(root, PLACEHOLDER));
     const bool usable =
         read_optional(root, COMMIT_BATCH, UINT32_MAX, &commit) &&
         read_optional(root, SYNC_BATCH, UINT32_MAX, &sync) &&
@@ -49,7 +51,8 @@ bool options_parse_writer(const char *text, struct writer_options *options)
     if (commit != 0 && sync % commit != 0)
         return FAIL(false, "in the flow options: \"" SYNC_BATCH
                            "\" must be a multiple of \"" COMMIT_BATCH "\"");
-    *options = (struct writer_options){(uint32_t)commit, (uint32_t)sync, keep_files};
+    *options =
+        (struct writer_options){(uint32_t)commit, (uint32_t)sync, keep_files, is_placeholder};
     return true;
 }
 

@@ -8,6 +8,7 @@ struct writer_options {
     uint32_t commit_batch;
     uint32_t sync_batch;
     bool keep_files;
+    bool is_placeholder; /* private: see placeholder.h */
 };
 
 /* `text` may be NULL or empty. */

@@ -40,7 +40,7 @@ static void destroy(mxlInstance instance, struct handle *handle)
 
 /* The files are opened one by one, so they are one flow's only if the same flow is there after. */
 static mxlStatus open_whole(const char *domain, const uint8_t id[16], const char *folder,
-                            struct weft_ring **ring)
+                            enum ring_access access, struct weft_ring **ring)
 {
     char data[PATH_MAX];
 
@@ -49,7 +49,7 @@ static mxlStatus open_whole(const char *domain, const uint8_t id[16], const char
         return errno == ENOENT || errno == ENOTDIR ? MXL_ERR_FLOW_NOT_FOUND
                                                    : status_of_errno("open", folder);
 
-    mxlStatus status = ring_open(domain, id, folder, false, ring);
+    mxlStatus status = ring_open(domain, id, folder, access, ring);
     if (!folder_names(folder_file(data, folder, LAYOUT_DATA), before))
         status = MXL_ERR_FLOW_NOT_FOUND;
     close(before);
@@ -65,7 +65,8 @@ static mxlStatus start_at_oldest_event(mxlFlowReader reader)
     return reader->event_payload ? MXL_STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], struct handle **handle)
+static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], enum ring_access access,
+                            struct handle **handle)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     mxlFlowReader reader = calloc(1, sizeof *reader);
@@ -76,27 +77,28 @@ static mxlStatus add_reader(mxlInstance instance, const uint8_t id[16], struct h
     reader->access = -1;
 
     folder_of_flow(folder, instance->domain, id);
-    mxlStatus status = open_whole(instance->domain, id, folder, &reader->handle.ring);
+    mxlStatus status = open_whole(instance->domain, id, folder, access, &reader->handle.ring);
     const struct weft_ring *ring = reader->handle.ring;
-    if (status == MXL_STATUS_OK && ring && ring->shape.storage == STORAGE_EVENTS)
+    if (status == MXL_STATUS_OK && ring && !ring->is_bare && ring->shape.storage == STORAGE_EVENTS)
         status = start_at_oldest_event(reader);
     if (status != MXL_STATUS_OK) {
         destroy(instance, &reader->handle);
         return status;
     }
-    reader->access =
-        open(folder_file(path, folder, LAYOUT_ACCESS), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    reader->handle.is_private = ring && (ring->is_bare || ring->sentinel >= 0);
+    if (!reader->handle.is_private)
+        reader->access =
+            open(folder_file(path, folder, LAYOUT_ACCESS), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     *handle = &reader->handle;
     LIST_INSERT_HEAD(&instance->readers, *handle, link);
     return MXL_STATUS_OK;
 }
 
-mxlStatus mxlCreateFlowReader(mxlInstance instance, const char *flowId, const char *options,
-                              mxlFlowReader *reader)
+static mxlStatus get_reader(mxlInstance instance, const char *flowId, enum ring_access access,
+                            mxlFlowReader *reader)
 {
     uint8_t id[16];
 
-    (void)options;
     mxlStatus status = instance_parse_id(instance, flowId, id);
     if (status != MXL_STATUS_OK)
         return status;
@@ -105,14 +107,40 @@ mxlStatus mxlCreateFlowReader(mxlInstance instance, const char *flowId, const ch
 
     pthread_mutex_lock(&instance->lock);
     struct handle *handle = instance_find(&instance->readers, id);
+    if (handle && access != RING_READ && ring_demand(handle->ring) != WEFT_DEMAND_IGNORED)
+        handle = NULL;
     if (!handle)
-        status = add_reader(instance, id, &handle);
+        status = add_reader(instance, id, access, &handle);
     if (handle) {
         handle->uses++;
         *reader = CONTAINER_OF(handle, struct mxlFlowReader_t, handle);
     }
     pthread_mutex_unlock(&instance->lock);
     return status == MXL_ERR_FLOW_NOT_FOUND ? instance_fail_no_flow(instance, flowId) : status;
+}
+
+mxlStatus mxlCreateFlowReader(mxlInstance instance, const char *flowId, const char *options,
+                              mxlFlowReader *reader)
+{
+    (void)options;
+    return get_reader(instance, flowId, RING_READ, reader);
+}
+
+mxlStatus weft_flow_look(mxlInstance instance, const char *id, enum weft_look look,
+                         mxlFlowReader *reader)
+{
+    return get_reader(instance, id, look == WEFT_LOOK_GLANCE ? RING_READ_GLANCE : RING_READ_HEADER,
+                      reader);
+}
+
+enum weft_demand weft_flow_demand(mxlFlowReader reader)
+{
+    return ring_demand(reader->handle.ring);
+}
+
+bool weft_flow_is_same(mxlFlowReader a, mxlFlowReader b)
+{
+    return folder_same_file(&a->handle.ring->data_file, &b->handle.ring->data_file);
 }
 
 mxlStatus mxlReleaseFlowReader(mxlInstance instance, mxlFlowReader reader)
@@ -190,6 +218,8 @@ static mxlStatus check_kind(mxlFlowReader reader, enum flow_storage storage)
     if (reader->handle.ring->shape.storage != storage)
         return FAIL(MXL_ERR_INVALID_FLOW_READER, "the reader's flow has no %s",
                     storage_ops(storage)->units);
+    if (reader->handle.ring->is_bare)
+        return FAIL(MXL_ERR_OUT_OF_RANGE_TOO_EARLY, "the flow is a placeholder, with no media");
     return MXL_STATUS_OK;
 }
 

@@ -12,6 +12,7 @@
 #include "flow/damage.h"
 #include "flow/folder.h"
 #include "flow/prompt.h"
+#include "flow/sentinel.h"
 #include "flow/storage.h"
 #include "format/definition.h"
 
@@ -69,15 +70,51 @@ static void read_definition(struct flow_format *format, const char *folder)
     free(text);
 }
 
-static mxlStatus map_all(struct weft_ring *ring, const char *folder, bool writable)
+/* With no media file open, only the definition gives the whole format. */
+static mxlStatus stay_bare(struct weft_ring *ring, const char *folder)
+{
+    const struct flow_format *stored = &ring->shape.format;
+    struct flow_format defined;
+    uint8_t id[16];
+    char *text = folder_read_definition(folder, NULL);
+    const bool fits =
+        text && definition_parse(text, id, &defined) && defined.kind == stored->kind &&
+        (ring->shape.storage == STORAGE_CONTINUOUS ? defined.channel_count == stored->channel_count
+         : ring->shape.storage == STORAGE_EVENTS
+             ? defined.grain_size == stored->grain_size
+             : defined.slice_sizes[0] == stored->slice_sizes[0]);
+
+    free(text);
+    if (!fits)
+        return DAMAGED(folder, "its definition is missing, or not that of its header");
+    defined.rate = stored->rate;
+    ring->shape.format = defined;
+    ring->is_bare = true;
+    ring->media = ring->storage->files(&ring->shape);
+    return MXL_STATUS_OK;
+}
+
+static mxlStatus map_all(struct weft_ring *ring, const char *folder, enum ring_access access)
 {
     struct flow_file file = {
-        .writable = writable, .prefault = true, .guard = &ring->guard, .fd = -1};
+        .writable = access >= RING_WRITE, .prefault = true, .guard = &ring->guard, .fd = -1};
 
     mxlStatus status = map_data(ring, &file, folder);
     flow_file_close(&file);
     if (status != MXL_STATUS_OK)
         return status;
+
+    const enum weft_demand demand = ring_demand(ring);
+    if (access == RING_WRITE_BARE || (access == RING_READ_HEADER && demand) ||
+        (access == RING_READ_GLANCE && demand == WEFT_DEMAND_NONE))
+        return stay_bare(ring, folder);
+    if (access == RING_READ_GLANCE && demand) {
+        if ((ring->sentinel = sentinel_open(ring, O_RDONLY)) < 0)
+            return status_for_errno();
+        sentinel_disown(ring->sentinel);
+    }
+    if (access == RING_WRITE_FILLED)
+        file.kept = &ring->sentinel;
 
     read_definition(&ring->shape.format, folder);
     status = ring->storage->map(ring, &file, folder);
@@ -86,8 +123,8 @@ static mxlStatus map_all(struct weft_ring *ring, const char *folder, bool writab
     return status;
 }
 
-mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder, bool writable,
-                    struct weft_ring **ring)
+mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder,
+                    enum ring_access access, struct weft_ring **ring)
 {
     char home[PATH_MAX], path[PATH_MAX];
     struct weft_ring *opened = calloc(1, sizeof *opened);
@@ -95,6 +132,7 @@ mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder
     if (!opened)
         return FAIL_NO_MEMORY();
     atomic_init(&opened->holders, 1);
+    opened->sentinel = -1;
     pthread_mutex_init(&opened->lock, NULL);
     pthread_mutex_init(&opened->observer.lock, NULL);
     memcpy(opened->shape.id, id, sizeof opened->shape.id);
@@ -105,7 +143,7 @@ mxlStatus ring_open(const char *domain, const uint8_t id[16], const char *folder
         return FAIL_NO_MEMORY();
     }
 
-    const mxlStatus status = damage_or(opened, map_all(opened, folder, writable));
+    const mxlStatus status = damage_or(opened, map_all(opened, folder, access));
     if (status == MXL_STATUS_OK)
         *ring = opened;
     else
@@ -128,6 +166,8 @@ static void destroy(void *argument)
         ring->storage->unmap(ring);
     if (ring->data)
         munmap(ring->data, sizeof *ring->data);
+    if (ring->sentinel >= 0)
+        close(ring->sentinel);
     pthread_mutex_destroy(&ring->lock);
     pthread_mutex_destroy(&ring->observer.lock);
     free(ring->data_path);
@@ -211,7 +251,7 @@ int weft_ring_open_slot(const struct weft_ring *ring, uint32_t slot, int flags)
     struct stat opened;
 
     folder_of_flow(folder, ring->domain, ring->shape.id);
-    const int fd = open(folder_slot(path, folder, slot), flags | O_NONBLOCK | O_CLOEXEC);
+    const int fd = flow_file_open_path(folder_slot(path, folder, slot), flags);
     if (fd < 0 || (fstat(fd, &opened) == 0 && opened.st_dev == ring->data_file.st_dev &&
                    opened.st_ino == ring->slots[slot].inode))
         return fd;

@@ -16,8 +16,9 @@
 #define STORAGE_MAX_SAMPLES UINT32_MAX
 
 struct storage_ops {
-    const char *units;   /* "grains", "samples" or "events" */
-    bool has_access;     /* the flow has an `access` file, which its readers touch */
+    const char *units; /* "grains", "samples" or "events" */
+    bool has_access;   /* the flow has an `access` file, which its readers touch */
+    bool keeps_memory; /* as a placeholder too, since readers check a header on nearly every page */
     uint64_t first_head; /* before the first commit */
 
     const char *sole_file; /* which holds all the media; NULL if each slot has a file */
@@ -28,7 +29,10 @@ struct storage_ops {
     struct media_files (*files)(const struct weft_ring_shape *shape);
     /* Fills in this storage's part of the header, and the default batch sizes. */
     void (*configure)(const struct weft_ring_shape *shape, mxlFlowConfigInfo *config);
-    mxlStatus (*make_files)(const char *folder, const struct weft_ring_shape *shape);
+    mxlStatus (*make_files)(const char *folder, const struct weft_ring_shape *shape,
+                            bool is_placeholder);
+    /* Takes the files back to those of a new placeholder. `sentinel` is the first of them. */
+    void (*clear)(const char *folder, int sentinel, const struct weft_ring_shape *shape);
 
     /* Opening a flow. Nothing in its header or files is trusted. unmap() takes a half-mapped ring.
      */

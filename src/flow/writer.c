@@ -1,5 +1,7 @@
 /* The mxlFlowWriter calls. They check their arguments, and leave the rest to grains.c, samples.c
  * and events.c. */
+#include "flow/writer.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,31 +13,11 @@
 #include "flow/epoch.h"
 #include "flow/events.h"
 #include "flow/grains.h"
-#include "flow/instance.h"
 #include "flow/samples.h"
 #include "flow/storage.h"
-#include "flow/watcher.h"
-#include "flow/writer_lock.h"
 #include "format/definition.h"
 
 #define NOTHING_OPEN MXL_UNDEFINED_INDEX
-
-struct mxlFlowWriter_t {
-    struct handle handle;
-    struct writer_lock lock;
-    struct watch watch;
-
-    uint64_t open_index; /* of the open grain, or of the end of the open window */
-    size_t open_count;
-    uint32_t open_rewinds; /* the ring's, when it was opened */
-    uint64_t own_head;     /* where it left the head, if it was the only writer when it came */
-
-    uint32_t may_gather; /* samples that may be committed without waking readers */
-    uint64_t woken_at;   /* the end of the window that last woke them */
-
-    bool has_open_event;
-    uint8_t *event_payload; /* which the program fills, and a commit copies */
-};
 
 static void destroy(mxlInstance instance, struct handle *handle)
 {
@@ -46,6 +28,22 @@ static void destroy(mxlInstance instance, struct handle *handle)
     writer_lock_release(&writer->lock);
     free(writer->event_payload);
     free(writer);
+}
+
+void writer_take_ring(mxlFlowWriter writer, bool is_sole)
+{
+    struct weft_ring *ring = writer->lock.ring;
+
+    writer->open_index = NOTHING_OPEN;
+    writer->own_head = is_sole ? ring_head(ring) : MXL_UNDEFINED_INDEX;
+    if (ring->is_bare)
+        return;
+    if (ring->shape.storage == STORAGE_EVENTS)
+        events_join(ring, is_sole);
+    else
+        epoch_join(ring, is_sole);
+    if (ring->storage->has_access)
+        watcher_add(&writer->watch, ring);
 }
 
 static mxlStatus make_writer(mxlInstance instance, const struct flow_request *request,
@@ -64,17 +62,14 @@ static mxlStatus make_writer(mxlInstance instance, const struct flow_request *re
     const uint32_t commit_batch = ring->config.common.maxCommitBatchSizeHint;
 
     writer->handle = (struct handle){.ring = ring, .destroy = destroy};
-    writer->open_index = NOTHING_OPEN;
     const bool is_sole = *created || writer_lock_is_sole(&writer->lock);
-    writer->own_head = is_sole ? ring_head(ring) : MXL_UNDEFINED_INDEX;
-    if (ring->shape.storage == STORAGE_EVENTS)
-        events_join(ring, is_sole);
-    else
-        epoch_join(ring, is_sole);
+    /* Whoever takes a flow over decides whether it is a placeholder. */
+    if (is_sole && ring->is_bare != (ring_demand(ring) != WEFT_DEMAND_IGNORED))
+        SHARED_STORE(ring->data->weft.demand,
+                     ring->is_bare ? WEFT_DEMAND_LINGERING : WEFT_DEMAND_IGNORED);
+    writer_take_ring(writer, is_sole);
     if (request->options.sync_batch > commit_batch)
         writer->may_gather = request->options.sync_batch - commit_batch;
-    if (ring->storage->has_access)
-        watcher_add(&writer->watch, ring);
     *handle = &writer->handle;
     return MXL_STATUS_OK;
 }
@@ -170,6 +165,8 @@ mxlStatus weft_ring_of_writer(mxlFlowWriter writer, struct weft_ring **ring)
 {
     if (!writer)
         return FAIL_NO_WRITER();
+    if (writer->handle.ring->is_bare)
+        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
     *ring = ring_hold(writer->handle.ring);
     return MXL_STATUS_OK;
 }
@@ -199,6 +196,8 @@ mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const u
     const bool has_grains = ring->shape.storage == STORAGE_DISCRETE;
     if (ring->shape.storage == STORAGE_EVENTS)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "events cannot be made up");
+    if (ring->is_bare)
+        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
     if (!count || (has_grains && !slate))
         return FAIL_NULL(count ? "slate" : "count");
     if (index == MXL_UNDEFINED_INDEX)
@@ -232,6 +231,8 @@ static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)
     if (writer->handle.ring->shape.storage != storage)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "the writer's flow has no %s",
                     storage_ops(storage)->units);
+    if (writer->handle.ring->is_bare)
+        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
     return damage_or(writer->handle.ring, MXL_STATUS_OK);
 }
 

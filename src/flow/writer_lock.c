@@ -36,8 +36,9 @@ static mxlStatus make_way(const char *domain, const char *folder)
 
 /* MXL_ERR_FLOW_NOT_FOUND: the way is clear to make it. MXL_ERR_NOT_READY: it is being removed. */
 static mxlStatus join_locked(struct writer_lock *lock, const char *domain, const char *folder,
-                             int guard, const struct weft_ring_shape *wanted)
+                             int guard, const struct flow_request *request)
 {
+    const struct weft_ring_shape *wanted = &request->shape;
     char data[PATH_MAX];
 
     lock->fd = folder_open_data_at(guard);
@@ -50,7 +51,7 @@ static mxlStatus join_locked(struct writer_lock *lock, const char *domain, const
         !folder_names(folder_file(data, folder, LAYOUT_DATA), lock->fd))
         return MXL_ERR_NOT_READY;
 
-    mxlStatus status = ring_open(domain, wanted->id, folder, true, &lock->ring);
+    mxlStatus status = ring_open(domain, wanted->id, folder, request_access(request), &lock->ring);
     if (status == MXL_STATUS_OK)
         status = writer_lock_check_format(lock->ring, wanted);
     if ((status == MXL_ERR_CONFLICT || status == MXL_ERR_FLOW_INVALID) &&
@@ -67,13 +68,13 @@ static void let_go(struct writer_lock *lock)
 }
 
 static mxlStatus join(struct writer_lock *lock, const char *domain, const char *folder,
-                      const struct weft_ring_shape *wanted)
+                      const struct flow_request *request)
 {
     const int guard = folder_lock(folder);
     if (guard < 0)
         return errno == ENOENT ? MXL_ERR_FLOW_NOT_FOUND : status_of_errno("open", folder);
 
-    const mxlStatus status = join_locked(lock, domain, folder, guard, wanted);
+    const mxlStatus status = join_locked(lock, domain, folder, guard, request);
     if (status != MXL_STATUS_OK)
         let_go(lock);
     folder_unlock(guard);
@@ -91,7 +92,7 @@ mxlStatus writer_lock_acquire(struct writer_lock *lock, const char *domain,
     for (bool last_try = false; !last_try;) {
         last_try = clock_now_ns() > deadline;
 
-        mxlStatus status = join(lock, domain, folder, &request->shape);
+        mxlStatus status = join(lock, domain, folder, request);
         *created = status == MXL_ERR_FLOW_NOT_FOUND;
         if (*created)
             status = create_flow(domain, request, &lock->ring, &lock->fd);

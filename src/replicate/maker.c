@@ -14,6 +14,7 @@
 struct maker {
     mxlInstance domain;
     char *definition, *options;
+    maker_job *job; /* or NULL, to make the flow */
     uint64_t started_at;
     pthread_t thread;
     atomic_bool is_cancelled;
@@ -30,8 +31,9 @@ static void *make(void *argument)
     struct maker *maker = argument;
 
     weft_prompt_cancel_on(&maker->is_cancelled);
-    maker->status =
-        flow_create_from_text(&maker->flow, maker->domain, maker->definition, maker->options);
+    maker->status = maker->job ? maker->job(maker->domain, maker->flow.writer)
+                               : flow_create_from_text(&maker->flow, maker->domain,
+                                                       maker->definition, maker->options);
     text_copy(maker->error, sizeof maker->error, weft_last_error());
     sem_post(&maker->done);
     return NULL;
@@ -60,6 +62,20 @@ struct maker *maker_start(mxlInstance domain, const char *definition, const char
     const bool has_texts =
         (maker->definition && maker->options) || FAIL(false, "no memory to make a flow");
     if (!has_texts || !thread_start(&maker->thread, "weft-maker", make, maker))
+        destroy(&maker);
+    return maker;
+}
+
+struct maker *maker_start_on(const struct written_flow *flow, maker_job *job)
+{
+    struct maker *maker = malloc(sizeof *maker);
+
+    if (!maker)
+        return FAIL(NULL, "no memory to work on a flow");
+    *maker = (struct maker){
+        .domain = flow->domain, .job = job, .flow = *flow, .started_at = clock_now_ns()};
+    sem_init(&maker->done, 0, 0);
+    if (!thread_start(&maker->thread, "weft-maker", make, maker))
         destroy(&maker);
     return maker;
 }
@@ -96,6 +112,7 @@ void maker_cancel(struct maker **maker)
         return;
     (*maker)->is_cancelled = true;
     pthread_join((*maker)->thread, NULL);
-    flow_release(&(*maker)->flow);
+    if (!(*maker)->job)
+        flow_release(&(*maker)->flow);
     destroy(maker);
 }

@@ -1,6 +1,6 @@
 /*
- * A maker creates or joins one flow on a thread of its own. That takes seconds if the flow is large
- * or another program keeps it locked, and the control loop must go on meanwhile.
+ * A maker creates, joins, fills or empties one flow on a thread of its own. That takes seconds if
+ * the flow is large or another program keeps it locked, and the control loop must go on meanwhile.
  */
 #pragma once
 
@@ -12,6 +12,10 @@ struct maker;
 /* Begins a flow_create_from_text(). It copies both texts. Returns NULL on failure. */
 struct maker *maker_start(mxlInstance domain, const char *definition, const char *options);
 
+/* Begins to fill or empty a placeholder. Leave its writer alone while there is a maker. */
+typedef mxlStatus maker_job(mxlInstance domain, mxlFlowWriter writer);
+struct maker *maker_start_on(const struct written_flow *flow, maker_job *job);
+
 /*
  * Returns MXL_ERR_NOT_READY while the maker is at work. Any other status is the outcome, with its
  * last error, and `*maker` is then freed and NULL. During the maker's first second this waits a few
@@ -21,6 +25,6 @@ mxlStatus maker_poll(struct maker **maker, struct control_loop *loop, struct wri
 
 /*
  * Stops the maker, if there is one, and frees it. A half-made flow is removed. If the flow was
- * already made, its writer is released.
+ * made by it, its writer is released.
  */
 void maker_cancel(struct maker **maker);

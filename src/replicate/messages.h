@@ -57,6 +57,7 @@ struct flow_description {
     uint64_t generation;
     char *definition;                  /* the text of flow_def.json */
     uint32_t commit_batch, sync_batch; /* the writer's batch hints */
+    bool is_on_demand;                 /* it is a placeholder there, so a link to it is demand */
     struct path_vector via;            /* ends with the server's own domain */
 };
 

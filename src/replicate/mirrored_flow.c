@@ -9,11 +9,13 @@
 #include "base/text.h"
 #include "client/definition.h"
 #include "format/definition.h"
+#include "replicate/demand.h"
 #include "replicate/replica.h"
 
 /* How often a mirror is checked for a second writer, and for the loss of its files. */
 #define CHECK_LIVE_NS NS_PER_S
 #define CHECK_IDLE_NS (20 * NS_PER_S)
+#define CHECK_UNWANTED_NS (120 * NS_PER_S) /* its watch tells of a removal at once */
 
 void mirrored_flow_open(struct mirrored_flow *flow, struct mirror_domain *local)
 {
@@ -37,7 +39,50 @@ bool mirrored_flow_is_offered(const struct mirrored_flow *flow, const struct rep
     return false;
 }
 
+/*
+ * A link to a placeholder is demand there, so hosts that pull from each other could keep a flow
+ * wanted for ever. They cannot if each link to one leads nearer to the flow's origin. And a server
+ * sends a flow to a domain only once, however many pullers ask for it at one address.
+ */
+static bool is_needless(const struct replica *replica, const struct replica *other)
+{
+    if (other->phase == REPLICA_RECEIVING &&
+        strcmp(other->upstream->url, replica->upstream->url) == 0)
+        return true;
+    return replica->description.is_on_demand && other->generation != 0 && !other->is_loop &&
+           other->upstream->contact.state == STATE_CONNECTED && other->description.via.count > 0 &&
+           other->description.via.count < replica->description.via.count;
+}
+
+bool mirrored_flow_needs_link(const struct mirrored_flow *flow, const struct replica *replica)
+{
+    const struct replica *other;
+
+    if (!mirrored_flow_is_wanted(flow))
+        return false;
+    LIST_FOREACH (other, &flow->replicas, siblings)
+        if (other != replica && is_needless(replica, other))
+            return false;
+    return true;
+}
+
+void mirrored_flow_wake_replicas(struct mirrored_flow *flow, struct control_loop *loop)
+{
+    struct replica *replica;
+
+    LIST_FOREACH (replica, &flow->replicas, siblings)
+        replica->retry_at = replica->skip_until = 0;
+    loop->run_again = true;
+}
+
 /* ---- Giving it up ---- */
+
+static void stop_concealing(struct mirrored_flow *flow)
+{
+    task_stop(&flow->concealing);
+    concealer_close(&flow->writer.concealer);
+    flow->writer.totals = (weft_link_status){0};
+}
 
 static void unclaim(const struct mirrored_flow *flow, bool removes_files)
 {
@@ -51,17 +96,17 @@ void mirrored_flow_release(struct mirrored_flow *flow, bool removes_files)
     struct replica *replica;
 
     LIST_FOREACH (replica, &flow->replicas, siblings)
-        replica_stop_listening(replica);
+        replica_restart(replica);
     flow->kept_until = 0;
     flow->is_awaited = false;
     flow->recorded = NULL;
     if (!flow->maker && !flow->flow.writer)
         return;
-    task_stop(&flow->concealing);
-    concealer_close(&flow->writer.concealer);
-    flow->writer.totals = (weft_link_status){0};
+    stop_concealing(flow);
     maker_cancel(&flow->maker);
+    demand_forget(flow);
     flow_release(&flow->flow);
+    flow->stage = MIRROR_ABSENT;
     unclaim(flow, removes_files);
 }
 
@@ -144,30 +189,32 @@ static bool claim(struct mirrored_flow *flow, struct replica *replica)
 }
 
 /* Passes the source's batch hints on, corrected if a writer would not be allowed to give them. */
-static void format_writer_options(const struct flow_description *description, char *options,
-                                  size_t size)
+static void format_writer_options(const struct replica *replica, char *options, size_t size)
 {
-    const uint32_t commit = description->commit_batch, sync = description->sync_batch;
+    const uint32_t commit = replica->description.commit_batch,
+                   sync = replica->description.sync_batch;
+    char hints[96] = "";
 
-    if (commit == 0)
-        text_copy(options, size, "{\"keepFiles\": true}");
-    else
-        snprintf(options, size,
-                 "{\"keepFiles\": true, \"maxCommitBatchSizeHint\": %u, "
-                 "\"maxSyncBatchSizeHint\": %u}",
-                 commit, sync >= commit && sync % commit == 0 ? sync : commit);
+    if (commit != 0)
+        snprintf(hints, sizeof hints,
+                 ", \"maxCommitBatchSizeHint\": %u, \"maxSyncBatchSizeHint\": %u", commit,
+                 sync >= commit && sync % commit == 0 ? sync : commit);
+    snprintf(options, size, "{\"keepFiles\": true, \"placeholder\": %s%s}",
+             replica->upstream->is_on_demand ? "true" : "false", hints);
 }
 
 static bool start_maker(struct mirrored_flow *flow, struct replica *replica)
 {
     mxlInstance domain = flow->local->domain.instance;
-    char options[128];
+    char options[160];
 
     if (!files_fit(flow, replica) && weft_flow_remove(domain, flow->id) == MXL_ERR_CONFLICT)
         return refuse_clash(replica);
-    format_writer_options(&replica->description, options, sizeof options);
+    format_writer_options(replica, options, sizeof options);
     flow->concealment = replica->upstream->concealment;
     flow->maker = maker_start(domain, replica->description.definition, options);
+    flow->is_placeholder = replica->upstream->is_on_demand;
+    flow->stage = flow->maker ? MIRROR_MAKING : MIRROR_ABSENT;
     return flow->maker || replica_fail(replica);
 }
 
@@ -191,6 +238,14 @@ static bool start_concealing(struct mirrored_flow *flow, struct workers *workers
             task_start(&flow->concealing, workers, conceal, NULL, 0));
 }
 
+static void become_bare(struct mirrored_flow *flow, struct control_loop *loop)
+{
+    flow->stage = MIRROR_BARE;
+    flow->has_memory = weft_placeholder_demand(flow->flow.writer) != WEFT_DEMAND_NONE;
+    flow->demand.look_at = 0;
+    demand_update(flow, loop);
+}
+
 static bool collect(struct mirrored_flow *flow, struct replica *replica, struct control_loop *loop)
 {
     const mxlStatus status = maker_poll(&flow->maker, loop, &flow->flow);
@@ -198,7 +253,10 @@ static bool collect(struct mirrored_flow *flow, struct replica *replica, struct 
     if (flow->maker)
         return false;
     flow->checked_at = loop->now;
-    if (status == MXL_STATUS_OK && start_concealing(flow, loop->workers))
+    flow->stage = status == MXL_STATUS_OK ? MIRROR_FILLED : MIRROR_ABSENT;
+    if (status == MXL_STATUS_OK && flow->is_placeholder)
+        become_bare(flow, loop);
+    if (status == MXL_STATUS_OK && (flow->is_placeholder || start_concealing(flow, loop->workers)))
         return true;
     if (status == MXL_ERR_PERMISSION_DENIED)
         mirror_domain_advise(flow->local, flow->id);
@@ -240,7 +298,7 @@ static const struct replica *find_rival(const struct mirrored_flow *flow,
 bool mirrored_flow_prepare(struct mirrored_flow *flow, struct replica *replica,
                            struct control_loop *loop)
 {
-    if (flow->maker && !collect(flow, replica, loop))
+    if (flow->stage == MIRROR_MAKING && !collect(flow, replica, loop))
         return false;
 
     const bool conceals_alike = flow->concealment == replica->upstream->concealment;
@@ -261,6 +319,89 @@ bool mirrored_flow_prepare(struct mirrored_flow *flow, struct replica *replica,
     return write_record(flow, replica) || replica_fail(replica);
 }
 
+/* ---- Filling and emptying a placeholder ---- */
+
+/* Returns MXL_ERR_NOT_READY while the maker is at work. */
+static mxlStatus finish_job(struct mirrored_flow *flow, struct control_loop *loop)
+{
+    const bool was_filling = flow->stage == MIRROR_FILLING;
+    const mxlStatus status = maker_poll(&flow->maker, loop, &flow->flow);
+
+    if (flow->maker)
+        return status;
+    if (status == MXL_STATUS_OK ? was_filling : flow->was_filled) {
+        flow->stage = MIRROR_FILLED;
+        flow->has_memory = true;
+        if (!start_concealing(flow, loop->workers))
+            loop->log("flow %s is not concealed: %s", flow->id, weft_last_error());
+    } else if (was_filling) {
+        flow->stage = MIRROR_BARE;
+    } else {
+        become_bare(flow, loop);
+    }
+    return status;
+}
+
+static bool start_job(struct mirrored_flow *flow, enum mirror_stage stage, maker_job *job)
+{
+    if (!(flow->maker = maker_start_on(&flow->flow, job)))
+        return false;
+    flow->was_filled = flow->stage == MIRROR_FILLED;
+    flow->stage = stage;
+    return true;
+}
+
+bool mirrored_flow_fill(struct mirrored_flow *flow, struct replica *replica,
+                        struct control_loop *loop)
+{
+    if (flow->stage == MIRROR_EMPTYING)
+        finish_job(flow, loop);
+    if (flow->stage == MIRROR_BARE && !start_job(flow, MIRROR_FILLING, weft_placeholder_fill))
+        return replica_fail(replica);
+    if (flow->stage == MIRROR_FILLING && finish_job(flow, loop) != MXL_STATUS_OK && !flow->maker) {
+        replica_fail(replica);
+        oper_status_advise(&replica->local_error,
+                           "make room in the domain, or read fewer flows; it is tried each second");
+    }
+    return flow->stage == MIRROR_FILLED;
+}
+
+static bool has_link(const struct mirrored_flow *flow)
+{
+    const struct replica *replica;
+
+    LIST_FOREACH (replica, &flow->replicas, siblings)
+        if (task_is_running(&replica->task))
+            return true;
+    return false;
+}
+
+/* A replica that is starting collects the outcome of a filling itself, to report it. */
+static bool has_starter(const struct mirrored_flow *flow)
+{
+    const struct replica *replica;
+
+    LIST_FOREACH (replica, &flow->replicas, siblings)
+        if (replica->phase == REPLICA_STARTING)
+            return true;
+    return false;
+}
+
+static void follow_demand(struct mirrored_flow *flow, struct control_loop *loop)
+{
+    if (flow->stage == MIRROR_EMPTYING || (flow->stage == MIRROR_FILLING && !has_starter(flow)))
+        finish_job(flow, loop);
+    if (flow->maker)
+        return;
+
+    const bool has_looked = loop->now >= flow->demand.look_at;
+    demand_update(flow, loop);
+    if (!has_looked || mirrored_flow_is_wanted(flow) || !flow->has_memory || has_link(flow))
+        return;
+    stop_concealing(flow);
+    loop->run_again |= start_job(flow, MIRROR_EMPTYING, weft_placeholder_empty);
+}
+
 void mirrored_flow_retry(struct mirrored_flow *flow)
 {
     struct replica *replica;
@@ -279,7 +420,9 @@ static void check_files(struct mirrored_flow *flow, const struct control_loop *l
     const bool is_live = state_has_media(flow->status.state);
 
     if (flow->checked_at != 0 &&
-        loop->now - flow->checked_at < (is_live ? CHECK_LIVE_NS : CHECK_IDLE_NS))
+        loop->now - flow->checked_at < (is_live                         ? CHECK_LIVE_NS
+                                        : mirrored_flow_is_wanted(flow) ? CHECK_IDLE_NS
+                                                                        : CHECK_UNWANTED_NS))
         return;
     flow->checked_at = loop->now;
 
@@ -288,6 +431,17 @@ static void check_files(struct mirrored_flow *flow, const struct control_loop *l
         loop->log("%s; the mirror is made again", weft_last_error());
     if (status != MXL_STATUS_OK)
         mirrored_flow_release(flow, true);
+}
+
+/* The puller that took the flow whether read or not has gone, so it is to become a placeholder. */
+static bool is_only_on_demand(const struct mirrored_flow *flow)
+{
+    const struct replica *replica;
+
+    LIST_FOREACH (replica, &flow->replicas, siblings)
+        if (!replica->upstream->is_on_demand && replica->phase != REPLICA_ABSENT)
+            return false;
+    return mirrored_flow_is_offered(flow, NULL);
 }
 
 /* Servers of this domain, and its readers, learn from the files where the flow now comes from. */
@@ -316,12 +470,16 @@ bool mirrored_flow_update(struct mirrored_flow *flow, struct control_loop *loop)
     }
     if (LIST_EMPTY(&flow->replicas) && flow->kept_until == 0)
         return false;
+    if (flow->is_placeholder && flow->flow.writer)
+        follow_demand(flow, loop);
     if (!flow->is_due && flow->kept_until == 0)
         return true;
     flow->is_due = false;
 
-    if (flow->flow.writer)
+    if (flow->flow.writer && !flow->maker)
         check_files(flow, loop);
+    if (flow->flow.writer && !flow->is_placeholder && is_only_on_demand(flow))
+        mirrored_flow_release(flow, false);
     mirrored_flow_assess(flow, loop->now);
     follow_carrier(flow, loop);
     history_record(&flow->history, loop->now, flow->sample.status.units, flow->sample.status.lost,

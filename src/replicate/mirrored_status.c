@@ -11,6 +11,8 @@ enum rank {
     RANK_DEGRADED,
     RANK_IDLE,
     RANK_OTHER,
+    RANK_UNLINKED,
+    RANK_UNHEARD,
     RANK_LOOP,
     RANK_ENDED,
     RANK_ABSENT,
@@ -22,6 +24,8 @@ static enum rank rank(const struct replica *replica)
         return replica->status.state == STATE_ENDED ? RANK_ENDED : RANK_ABSENT;
     if (replica->is_loop)
         return RANK_LOOP;
+    if (replica->phase == REPLICA_AVAILABLE)
+        return replica->status.state == STATE_AVAILABLE ? RANK_UNLINKED : RANK_UNHEARD;
     if (state_has_media(replica->status.state))
         return replica->status.state == STATE_LIVE ? RANK_LIVE : RANK_DEGRADED;
     return replica->status.state == STATE_IDLE ? RANK_IDLE : RANK_OTHER;
@@ -40,7 +44,19 @@ static const struct replica *find_carrier(const struct mirrored_flow *flow)
 
 bool mirrored_flow_has_link(const struct mirrored_flow *flow, const struct replica *replica)
 {
-    return rank(replica) < RANK_LOOP || (flow->carrier && rank(replica) == rank(flow->carrier));
+    return replica->phase != REPLICA_AVAILABLE &&
+           (rank(replica) < RANK_LOOP || (flow->carrier && rank(replica) == rank(flow->carrier)));
+}
+
+const char *mirrored_flow_demand_name(const struct mirrored_flow *flow)
+{
+    static const char *const names[] = {[DEMAND_NONE] = "none",
+                                        [DEMAND_READ] = "read",
+                                        [DEMAND_DECLARED] = "declared",
+                                        [DEMAND_LINGERING] = "lingering",
+                                        [DEMAND_ALWAYS] = "always"};
+
+    return flow->is_placeholder && flow->flow.writer ? names[flow->demand.state] : "";
 }
 
 static void take_totals(struct mirrored_flow *flow, uint64_t now)

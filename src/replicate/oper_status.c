@@ -25,6 +25,7 @@ static const char *const names[] = {
     [STATE_DEGRADED] = "degraded",
     [STATE_STANDBY] = "standby",
     [STATE_ENDED] = "ended",
+    [STATE_AVAILABLE] = "available",
     [STATE_CONNECTED] = "connected",
 };
 

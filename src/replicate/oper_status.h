@@ -17,9 +17,10 @@ enum oper_state {
     STATE_CONNECTING,
     STATE_REFUSED,
     STATE_FAILED,
-    STATE_DEGRADED, /* it is set up, but media is lost, late, made up or unprotected */
-    STATE_STANDBY,  /* a link to a backup source */
-    STATE_ENDED,    /* its writer ended cleanly */
+    STATE_DEGRADED,  /* it is set up, but media is lost, late, made up or unprotected */
+    STATE_STANDBY,   /* a link to a backup source */
+    STATE_ENDED,     /* its writer ended cleanly */
+    STATE_AVAILABLE, /* a placeholder that nobody reads */
 
     STATE_CONNECTED, /* a server that answers; any other is connecting, refused or failed */
 };

@@ -75,6 +75,18 @@ void puller_set_priority(struct puller *puller, uint32_t priority)
         replica_reprioritize(puller->replicas.items[i]);
 }
 
+void puller_set_demand(struct puller *puller, bool is_on_demand, uint64_t linger_ns)
+{
+    const bool changes = is_on_demand != puller->upstream.is_on_demand;
+
+    puller->upstream.is_on_demand = is_on_demand;
+    puller->upstream.linger_ns = is_on_demand ? linger_ns : 0;
+    for (size_t i = 0; changes && i < puller->replicas.count; i++) {
+        struct replica *replica = puller->replicas.items[i];
+        replica->skip_until = replica->mirrored->demand.look_at = 0;
+    }
+}
+
 static void stop_listening(struct puller *puller)
 {
     puller->upstream.lanes.is_closing = true;

@@ -44,6 +44,9 @@ void puller_close(struct puller *puller);
 /* Where several pullers bring a flow to one domain, the lowest priority is preferred. */
 void puller_set_priority(struct puller *puller, uint32_t priority);
 
+/* Has its flows cross only while they are wanted, and for a while after. It may be called again. */
+void puller_set_demand(struct puller *puller, bool is_on_demand, uint64_t linger_ns);
+
 static inline struct mirror_domain *puller_domain(const struct puller *puller)
 {
     return &puller->upstream.destination->local;

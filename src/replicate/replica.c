@@ -8,9 +8,13 @@
 #include "base/json_fields.h"
 #include "base/text.h"
 #include "format/definition.h"
+#include "replicate/bandwidth.h"
 
 /* After a flow has gone or changed, its link has this long to deliver the last media. */
 #define DRAIN_NS (500 * NS_PER_MS)
+
+/* A replica that nobody wants is woken by whatever concerns it, so this is only a safeguard. */
+#define UNWANTED_CHECK_NS (30 * NS_PER_S)
 
 bool replica_open(struct replica *replica, struct upstream *upstream)
 {
@@ -94,8 +98,16 @@ void replica_stop_listening(struct replica *replica)
         task_stop(&replica->task);
         mirror_close(&replica->mirror);
     }
+    bandwidth_unbook(replica);
     replica->skip_until = 0;
     if (replica->phase == REPLICA_RECEIVING)
+        replica->phase = REPLICA_STARTING;
+}
+
+void replica_restart(struct replica *replica)
+{
+    replica_stop_listening(replica);
+    if (replica->phase == REPLICA_AVAILABLE)
         replica->phase = REPLICA_STARTING;
 }
 
@@ -229,8 +241,8 @@ void replica_reprioritize(const struct replica *replica)
         weft_lane_set_priority(replica->mirror.target, replica->upstream->priority);
 }
 
-/* Keeps as much of an earlier mirror and link as still fits the description. */
-static bool open_link(struct replica *replica, struct control_loop *loop)
+/* Keeps as much of an earlier mirror as still fits the description. */
+static bool prepare(struct replica *replica, struct control_loop *loop)
 {
     const struct upstream *upstream = replica->upstream;
 
@@ -240,7 +252,14 @@ static bool open_link(struct replica *replica, struct control_loop *loop)
         !workers_have_room(loop->workers,
                            upstream->has_lanes ? DESCRIPTORS_A_FLOW : DESCRIPTORS_A_LINK))
         return replica_fail(replica);
-    if (!mirrored_flow_prepare(replica->mirrored, replica, loop))
+    return mirrored_flow_prepare(replica->mirrored, replica, loop);
+}
+
+static bool open_link(struct replica *replica, struct control_loop *loop)
+{
+    const struct upstream *upstream = replica->upstream;
+
+    if (!mirrored_flow_fill(replica->mirrored, replica, loop))
         return false;
     return task_is_running(&replica->task) ||
            (upstream->has_lanes ? join_lane(replica, &upstream->transport, loop->workers)
@@ -262,10 +281,43 @@ static void back_off(struct replica *replica, const struct control_loop *loop)
         replica->skip_until = replica->retry_at;
 }
 
+static void rest(struct replica *replica)
+{
+    replica_stop_listening(replica);
+    replica->local_error.state = STATE_NONE;
+    replica->link.generation = replica->generation;
+    replica->phase = REPLICA_AVAILABLE;
+}
+
+/* A flow that is refused for its rate keeps whatever files it has, since room may come soon. */
+static bool book(struct replica *replica, const struct control_loop *loop)
+{
+    if (bandwidth_book(replica))
+        return true;
+    replica_stop_listening(replica);
+    replica->retry_at = loop->now + RETRY_NS;
+    return false;
+}
+
 static void start(struct replica *replica, struct control_loop *loop)
 {
-    if (!open_link(replica, loop)) {
-        if (!replica->mirrored->maker || replica->is_loop)
+    struct mirrored_flow *mirrored = replica->mirrored;
+
+    /* An ordinary mirror takes all its memory as it is made, which a refused one should not. */
+    if (!replica->upstream->is_on_demand && !mirrored->flow.writer && !book(replica, loop))
+        return;
+
+    const bool is_prepared = prepare(replica, loop);
+    if (is_prepared && !replica->upstream->is_on_demand && !mirrored_flow_is_wanted(mirrored))
+        mirrored->demand.look_at = 0;
+    if (is_prepared && !mirrored_flow_needs_link(mirrored, replica)) {
+        rest(replica);
+        return;
+    }
+    if (is_prepared && !book(replica, loop))
+        return;
+    if (!is_prepared || !open_link(replica, loop)) {
+        if (!mirrored->maker || replica->is_loop)
             back_off(replica, loop);
         return;
     }
@@ -309,6 +361,12 @@ static void advance(struct replica *replica, struct control_loop *loop)
                              replica->sample.status.state == WEFT_LINK_CONNECTED &&
                              loop->now < replica->changed_at + DRAIN_NS;
 
+    if (replica->phase == REPLICA_AVAILABLE || replica->phase == REPLICA_RECEIVING) {
+        if (!mirrored_flow_needs_link(replica->mirrored, replica))
+            rest(replica);
+        else if (replica->phase == REPLICA_AVAILABLE)
+            replica->phase = REPLICA_STARTING;
+    }
     switch (replica->phase) {
     case REPLICA_STARTING:
         if (!is_draining && loop->now >= replica->retry_at && loop_has_time(loop))
@@ -321,7 +379,8 @@ static void advance(struct replica *replica, struct control_loop *loop)
     case REPLICA_ABSENT:
     case REPLICA_DESCRIBING:
     case REPLICA_RECEIVING:
-        break; /* these last until a message comes, or the link fails */
+    case REPLICA_AVAILABLE:
+        break; /* these last until a message comes, the link fails, or demand changes */
     }
 }
 
@@ -345,6 +404,8 @@ void replica_assess(struct replica *replica, uint64_t now)
         replica->status = replica->source;
     else if (replica->local_error.state != STATE_NONE)
         replica->status = replica->local_error;
+    else if (replica->phase == REPLICA_AVAILABLE)
+        oper_status_set(&replica->status, STATE_AVAILABLE, "%s", replica->source.reason);
     else
         oper_status_set(&replica->status, STATE_CONNECTING, "its mirror is being made");
 }
@@ -367,6 +428,14 @@ bool replica_update(struct replica *replica, struct control_loop *loop)
         return false;
 
     replica_assess(replica, loop->now);
+    /* A plant has thousands of these. The log has a line for their server, and for their links. */
+    if (replica->phase == REPLICA_AVAILABLE && replica->state_log.logged == STATE_NONE)
+        replica->state_log.logged = STATE_AVAILABLE;
+    if (replica->phase == REPLICA_AVAILABLE && !mirrored_flow_is_wanted(replica->mirrored) &&
+        replica->state_log.logged == STATE_AVAILABLE) {
+        replica->skip_until = loop->now + UNWANTED_CHECK_NS;
+        return true;
+    }
     state_log_flow(&replica->state_log, loop, replica->id, replica->label, "from",
                    replica->upstream->url, &replica->status);
     if (was_receiving && state_log_is_idle(&replica->state_log))

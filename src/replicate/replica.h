@@ -9,6 +9,9 @@
  *       |                    +------- from any phase: listed as changed or rewritten
  *       +--removed-- REMOVING <------ from any phase: no longer listed, or no longer selected
  *
+ * A replica whose mirror needs no link from it, as a placeholder that nobody reads does not, rests
+ * as AVAILABLE in place of RECEIVING. It goes back to STARTING when that changes.
+ *
  * When a flow changes or goes, its old link keeps receiving while the last media drains, and the
  * mirror stays for its readers until it is replaced or removed.
  */
@@ -25,6 +28,7 @@ enum replica_phase {
     REPLICA_DESCRIBING, /* the puller is asking for the description of the listed generation */
     REPLICA_STARTING,   /* the mirror is to be made from that description, at `retry_at` */
     REPLICA_RECEIVING,  /* the mirror matches the description, and its target is listening */
+    REPLICA_AVAILABLE,  /* the mirror matches the description, and needs no link from here */
     REPLICA_REMOVING,   /* the link is to be closed, and the mirror too if it was the last */
 };
 
@@ -36,6 +40,8 @@ struct upstream {
     struct destination *destination;
     struct transport transport;
     enum concealment concealment;
+    bool is_on_demand;
+    uint64_t linger_ns;
     uint32_t priority;  /* among the sources of a flow; the lowest is preferred */
     bool links_changed; /* the server must be sent the list of links again */
     bool has_lanes;     /* as the server last said */
@@ -66,6 +72,7 @@ struct replica {
     struct task task;
     struct link_request link;       /* what to ask of the server while the task is running */
     struct oper_status local_error; /* why the mirror could not be made, or STATE_NONE */
+    double booked;                  /* bits a second: see bandwidth.h */
     uint64_t retry_at, skip_until;
 
     /* What users are shown. */
@@ -101,6 +108,9 @@ void replica_assess(struct replica *replica, uint64_t now);
 
 /* Closes the mirror's target. A later update opens a new one. */
 void replica_stop_listening(struct replica *replica);
+
+/* The same for a replica whose mirror is given up, which it must then make again. */
+void replica_restart(struct replica *replica);
 
 /* Passes a change of its upstream's priority on to the link. */
 void replica_reprioritize(const struct replica *replica);

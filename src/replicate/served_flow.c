@@ -106,7 +106,10 @@ static void assess(struct served_flow *served, bool is_live)
         source_monitor_status(&served->monitor, &served->flow.info, &served->status);
         return;
     }
-    oper_status_set(&served->status, STATE_IDLE, "%s", reason);
+    if (served->has_writer && served->demand == WEFT_DEMAND_NONE)
+        oper_status_set(&served->status, STATE_AVAILABLE, "%s", "");
+    else
+        oper_status_set(&served->status, STATE_IDLE, "%s", reason);
     served->monitor = (struct source_monitor){0};
 }
 
@@ -133,7 +136,8 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
     mxlFlowRuntimeInfo runtime = {0};
 
     served_flow_close(served);
-    const mxlStatus status = flow_open(&served->flow, domain->instance, served->id);
+    const mxlStatus status =
+        flow_look(&served->flow, domain->instance, served->id, WEFT_LOOK_AT_HEADER);
     served->lag_ms = NAN;
     if (status != MXL_STATUS_OK || !take_definition(served, read_definition(served))) {
         give_up(served);
@@ -141,6 +145,7 @@ bool served_flow_open(struct served_flow *served, const struct domain *domain, b
         return status != MXL_ERR_FLOW_NOT_FOUND;
     }
     flow_runtime(&served->flow, &runtime);
+    served->demand = weft_flow_demand(served->flow.reader);
     served->head = runtime.headIndex;
     served->written = runtime.lastWriteTime;
     served->appeared_at = is_new ? clock_now_ns() : 0;
@@ -176,7 +181,8 @@ static bool watch_head(struct served_flow *served, mxlFlowRuntimeInfo runtime, u
         served->head = runtime.headIndex;
         served->written = runtime.lastWriteTime;
     }
-    if (is_recent(served->moved_at, now, SOURCE_RECENT_NS, info))
+    if (served->demand != WEFT_DEMAND_NONE &&
+        is_recent(served->moved_at, now, SOURCE_RECENT_NS, info))
         return true;
     served->moved_at = 0;
     served->lag_ms = NAN;
@@ -196,10 +202,20 @@ enum served_flow_change served_flow_update(struct served_flow *served, const str
         return SERVED_FLOW_DAMAGED;
     }
 
+    /* A reader that was opened before the flow became a placeholder would be demand for it. */
+    const enum weft_demand had = served->demand, has = weft_flow_demand(served->flow.reader);
+    if ((had == WEFT_DEMAND_IGNORED) != (has == WEFT_DEMAND_IGNORED)) {
+        served_flow_open(served, domain, false);
+        return served->flow.reader ? SERVED_FLOW_NEW_PATH : SERVED_FLOW_DAMAGED;
+    }
+    served->demand = has;
+
     const bool had_writer = served->has_writer, is_live = watch_head(served, runtime, loop->now);
     const bool has_new_quality =
         is_live && source_monitor_look(&served->monitor, &served->flow, served->head, loop->now);
-    const bool has_new_state = has_new_quality || is_live != state_has_media(served->status.state);
+    const bool has_new_state = has_new_quality ||
+                               (had == WEFT_DEMAND_NONE) != (has == WEFT_DEMAND_NONE) ||
+                               is_live != state_has_media(served->status.state);
     history_record(&served->history, loop->now, served->units, served->lost, served->lag_ms);
 
     const bool has_new_path =
@@ -221,6 +237,7 @@ bool served_flow_describe(const struct served_flow *served, const struct hop *ho
     *description = (struct flow_description){
         .generation = served->generation,
         .definition = strdup(served->definition),
+        .is_on_demand = served->demand != WEFT_DEMAND_IGNORED,
         .commit_batch = config.common.maxCommitBatchSizeHint,
         .sync_batch = config.common.maxSyncBatchSizeHint,
     };

@@ -25,6 +25,7 @@ struct served_flow {
     uint64_t units;         /* grains or samples committed */
     uint64_t lost;          /* the sum over its feeds, which add to it */
     bool has_writer;
+    enum weft_demand demand; /* as last seen. The reader of a placeholder has only its header */
     double lag_ms;
     char *definition;  /* the latest usable text of flow_def.json, while there is a reader */
     uint64_t rewrites; /* how often that has changed under the reader */

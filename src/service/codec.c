@@ -9,11 +9,11 @@
 
 /*
  * Release 0.1.0 reads a state that it does not know as failed. So "degraded" travels as the state
- * `instead`, with a cause beside it.
+ * `instead`, with a cause beside it. So does "available", with none.
  */
 static const char *encode_state(enum oper_state state, enum oper_state instead)
 {
-    return state_name(state == STATE_DEGRADED ? instead : state);
+    return state_name(state == STATE_DEGRADED || state == STATE_AVAILABLE ? instead : state);
 }
 
 /* For the members that release 0.1.0 lacks, which are left out while they are empty. */
@@ -194,7 +194,8 @@ static json_t *encode_descriptions(const struct subscription_reply *reply)
         const struct flow_description *flow = &reply->descriptions.items[i];
         json_array_append_new(
             descriptions,
-            json_pack("{ss so ss so so so}", "id", flow->id, "generation",
+            json_pack("{ss so* so ss so so so}", "id", flow->id, "on_demand",
+                      flow->is_on_demand ? json_true() : NULL, "generation",
                       count_json(flow->generation), "definition", flow->definition, "commit_batch",
                       count_json(flow->commit_batch), "sync_batch", count_json(flow->sync_batch),
                       "via", path_vector_to_json(&flow->via)));
@@ -216,6 +217,7 @@ static bool decode_descriptions(struct subscription_reply *reply, const json_t *
         reply->descriptions.count++;
         flow->generation = count_in(each, "generation");
         flow->definition = strdup(text_of(each, "definition"));
+        flow->is_on_demand = flag_of(each, "on_demand");
         flow->commit_batch = (uint32_t)count_in(each, "commit_batch");
         flow->sync_batch = (uint32_t)count_in(each, "sync_batch");
         if (!flow->definition || !path_vector_from_json(&flow->via, json_object_get(each, "via")))

@@ -6,6 +6,7 @@
 
 enum {
     DEFAULT_PORT = 7460,
+    DEFAULT_LINGER_S = 5,
 
     LIMIT_ENTRIES = 1024, /* of "serve", and of "pull" */
     LIMIT_ROUTES = 4096,
@@ -13,6 +14,7 @@ enum {
     LIMIT_DISCOVERED = 256,  /* servers under one name */
     LIMIT_PULLS = 1024,      /* servers that one process pulls from */
     LIMIT_STATUS = 64 << 20, /* bytes that a command reads from a service */
+    LIMIT_LINGER_S = 86400,
     LIMIT_THREADS = 64,
     LIMIT_CONNECTIONS = 512,
     LIMIT_CONNECTIONS_A_HOST = 128,

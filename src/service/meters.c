@@ -69,7 +69,7 @@ static void forget_old_periods(struct meter *meter, uint64_t now)
 }
 
 /* Returns false if the flow has gone, or has been made again. */
-static bool measure(struct meter *meter, uint64_t now)
+static bool measure_open(struct meter *meter, uint64_t now)
 {
     const struct read_flow *flow = &meter->flow;
     const uint64_t head = flow_head(flow);
@@ -95,6 +95,26 @@ static bool measure(struct meter *meter, uint64_t now)
     return true;
 }
 
+/* A glance at a placeholder hides its readers, so that is open only while it is measured. */
+static bool measure(struct meter *meter, uint64_t now)
+{
+    struct read_flow *flow = &meter->flow;
+    const struct flow_info known = flow->info;
+
+    if (!flow->reader &&
+        (flow_look(flow, flow->domain, known.id, WEFT_LOOK_GLANCE) != MXL_STATUS_OK ||
+         !format_equal(&known.format, &flow->info.format))) {
+        flow_close(flow);
+        flow->info = known;
+        return false;
+    }
+
+    const bool is_there = measure_open(meter, now);
+    if (weft_flow_demand(flow->reader) != WEFT_DEMAND_IGNORED)
+        flow_close(flow);
+    return is_there;
+}
+
 static void close_meter(struct meter *meter)
 {
     if (meter)
@@ -106,7 +126,7 @@ static struct meter *open_meter(mxlInstance domain, const char *id)
 {
     struct meter *meter = calloc(1, sizeof *meter);
 
-    if (!meter || flow_open(&meter->flow, domain, id) != MXL_STATUS_OK ||
+    if (!meter || flow_look(&meter->flow, domain, id, WEFT_LOOK_GLANCE) != MXL_STATUS_OK ||
         meter->flow.info.format.kind != MXL_DATA_FORMAT_AUDIO) {
         close_meter(meter);
         return NULL;

@@ -149,7 +149,7 @@ void *preview_thumbnail(mxlInstance domain, const char *id, size_t *size)
 {
     struct read_flow flow;
 
-    if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
+    if (flow_look(&flow, domain, id, WEFT_LOOK_GLANCE) != MXL_STATUS_OK)
         return NULL;
     void *jpeg = flow.info.format.kind == MXL_DATA_FORMAT_VIDEO
                      ? make_thumbnail(&flow, size)

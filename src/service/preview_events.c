@@ -46,7 +46,7 @@ json_t *preview_events(mxlInstance domain, const char *id)
 {
     struct read_flow flow;
 
-    if (flow_open(&flow, domain, id) != MXL_STATUS_OK)
+    if (flow_look(&flow, domain, id, WEFT_LOOK_GLANCE) != MXL_STATUS_OK)
         return NULL;
     json_t *entries =
         flow_has_events(&flow.info) ? read_latest(&flow) : FAIL(NULL, "the flow has no events");

@@ -7,7 +7,7 @@
 #include "service/settings.h"
 
 enum {
-    REQUESTS_A_TICK = 8,
+    REQUESTS_A_TICK = 16,
     REQUEST_TIMEOUT_MS = 5000,
 };
 
@@ -53,8 +53,11 @@ struct pull *pull_open(json_t *entry, CURLM **transfers)
         http_client_open(pull->client, &pull->settings, LIMIT_BODY)) {
         if (puller_open(&pull->puller, pull->settings.url.server, pull->settings.url.domain,
                         text_of(entry, "domain"), &transport, settings_concealment(entry),
-                        &pull->settings.selection))
+                        &pull->settings.selection)) {
+            puller_set_demand(&pull->puller, flag_of(entry, "on_demand"),
+                              settings_linger_ns(entry));
             return pull;
+        }
         puller_close(&pull->puller);
     }
     free_pull(pull);
@@ -147,6 +150,8 @@ void pull_adopt(struct pull *pull, struct pull *other)
     pull->client = other->client;
     other->settings = settings;
     other->client = client;
+    puller_set_demand(&pull->puller, other->puller.upstream.is_on_demand,
+                      other->puller.upstream.linger_ns);
     pull->must_reselect = true;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/json_fields.h"
+#include "replicate/bandwidth.h"
 #include "service/offers.h"
 
 /* What the status says of a served flow and of a mirror alike. */
@@ -194,6 +195,8 @@ static json_t *report_mirrored_flow(struct mirrored_flow *mirrored)
                            json_pack("{ss so so}", "source", carrier ? carrier->upstream->url : "",
                                      "lost", count_json(mirrored->sample.status.lost), "concealed",
                                      count_json(mirrored->concealed)));
+    json_object_set_new(flow, "demand", json_string(mirrored_flow_demand_name(mirrored)));
+    json_object_set_new(flow, "booked_bits_per_second", measure_json(mirrored->booked));
     report_paths(flow, mirrored);
     return flow;
 }
@@ -248,6 +251,10 @@ json_t *report_status(const struct service *service)
     if (service->parts.announcement && *discovery_trouble(service->parts.announcement))
         append(status, "notices", json_string(discovery_trouble(service->parts.announcement)));
     json_object_set(status, "reload", service->reload ? service->reload : json_null());
+    json_object_set_new(status, "bandwidth",
+                        json_pack("{so so}", "booked_bits_per_second",
+                                  measure_json(bandwidth_used()), "max_bits_per_second",
+                                  measure_json(bandwidth_limit() > 0 ? bandwidth_limit() : NAN)));
     return status;
 }
 

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "flow/prompt.h"
+#include "replicate/bandwidth.h"
+#include "replicate/demand.h"
 #include "replicate/destination.h"
 #include "service/internal.h"
 #include "service/local_status.h"
@@ -186,6 +188,7 @@ bool service_reload(struct service *service, json_t *settings)
     keep_running(&service->parts, &parts);
     SWAP(service->parts, parts);
     close_parts(service, &parts);
+    bandwidth_set_limit(1e6 * (double)count_in(settings, "max_rate"));
     start_pulling(service);
     handover_take_settings(&service->handover, settings);
     announce(service, settings);
@@ -349,9 +352,10 @@ static void wait_for_events(const struct service *service)
         timeout_ms = MIN(timeout_ms, (int)(METERS_EVERY_NS / NS_PER_MS));
     const int fd = service->parts.http ? http_prepare_wait(service->parts.http, &timeout_ms) : -1;
 
+    struct curl_waitfd both[] = {{fd, CURL_WAIT_POLLIN, 0}, {demand_fd(), CURL_WAIT_POLLIN, 0}};
+
     if (service->pulls.transfers)
-        curl.multi_poll(service->pulls.transfers, &(struct curl_waitfd){fd, CURL_WAIT_POLLIN, 0},
-                        fd >= 0, timeout_ms, NULL);
+        curl.multi_poll(service->pulls.transfers, both, COUNT_OF(both), timeout_ms, NULL);
     else
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
 }
@@ -360,6 +364,7 @@ void service_step(struct service *service)
 {
     update(service);
     wait_for_events(service);
+    demand_receive(&service->loop);
     if (service->pulls.transfers)
         pulls_receive(service->pulls.transfers, &service->loop);
     if (service->parts.http)

@@ -19,6 +19,7 @@ enum setting_type {
     FLAG,
     NUMBER,
     DSCP,
+    SECONDS,
     PATHS,
     CONCEALMENT,
     TEXTS,
@@ -31,31 +32,36 @@ struct setting_key {
 };
 
 static const struct setting_key top_keys[] = {
-    {"version", NUMBER},
-    {"listen", TEXT},
-    {"token_file", TEXT},
-    {"no_token", FLAG},
-    {"tls_cert", TEXT},
-    {"tls_key", TEXT},
-    {"allow_hosts", TEXTS},
-    {"threads", NUMBER},
-    {"control_token_file", TEXT},
-    {"state", TEXT},
-    {"announce", FLAG},
-    {"serve", ENTRIES},
-    {"pull", ENTRIES},
-    {0},
+    {"version", NUMBER},    {"listen", TEXT},    {"token_file", TEXT},
+    {"no_token", FLAG},     {"tls_cert", TEXT},  {"tls_key", TEXT},
+    {"allow_hosts", TEXTS}, {"threads", NUMBER}, {"control_token_file", TEXT},
+    {"state", TEXT},        {"announce", FLAG},  {"max_rate", NUMBER},
+    {"serve", ENTRIES},     {"pull", ENTRIES},   {0},
 };
 static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provider", TEXT},
                                                 {"node", TEXT},          {"encrypt", FLAG},
                                                 {"dscp", DSCP},          {0}};
 static const struct setting_key pull_keys[] = {
-    {"url", TEXT},       {"discover", TEXT},       {"domain", NEEDED_TEXT},
-    {"ids", TEXTS},      {"labels", TEXTS},        {"groups", TEXTS},
-    {"none", FLAG},      {"token_file", TEXT},     {"tls", FLAG},
-    {"ca_file", TEXT},   {"provider", TEXT},       {"node", TEXT},
-    {"advertise", TEXT}, {"encrypt", FLAG},        {"dscp", DSCP},
-    {"paths", PATHS},    {"conceal", CONCEALMENT}, {0},
+    {"url", TEXT},
+    {"discover", TEXT},
+    {"domain", NEEDED_TEXT},
+    {"ids", TEXTS},
+    {"labels", TEXTS},
+    {"groups", TEXTS},
+    {"none", FLAG},
+    {"token_file", TEXT},
+    {"tls", FLAG},
+    {"ca_file", TEXT},
+    {"provider", TEXT},
+    {"node", TEXT},
+    {"advertise", TEXT},
+    {"encrypt", FLAG},
+    {"dscp", DSCP},
+    {"paths", PATHS},
+    {"conceal", CONCEALMENT},
+    {"on_demand", FLAG},
+    {"linger", SECONDS},
+    {0},
 };
 
 static bool is_list_of(const json_t *list, json_type type, size_t most)
@@ -92,6 +98,11 @@ static bool check_value(const json_t *value, const struct setting_key *key)
                 (uint64_t)json_integer_value(value) <= TRANSPORT_DSCP_MAX) ||
                FAIL(false, "\"%s\" must be a whole number from 0 to %d", key->name,
                     TRANSPORT_DSCP_MAX);
+    case SECONDS:
+        return (json_is_number(value) && json_number_value(value) >= 0 &&
+                json_number_value(value) <= LIMIT_LINGER_S) ||
+               FAIL(false, "\"%s\" must be a number of seconds from 0 to %d", key->name,
+                    LIMIT_LINGER_S);
     case PATHS:
         return transport_is_paths_mode(json_string_value(value)) ||
                FAIL(false, "\"%s\" must be failover, hitless or spread", key->name);
@@ -309,4 +320,11 @@ struct transport settings_transport(const json_t *entry)
 enum concealment settings_concealment(const json_t *entry)
 {
     return concealment_of(json_object_get(entry, "conceal"));
+}
+
+uint64_t settings_linger_ns(const json_t *entry)
+{
+    const json_t *linger = json_object_get(entry, "linger");
+
+    return (uint64_t)((linger ? json_number_value(linger) : DEFAULT_LINGER_S) * NS_PER_S);
 }

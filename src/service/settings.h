@@ -28,3 +28,4 @@ bool listen_address_is_loopback(const struct listen_address *address);
 /* Returns the fabric that an entry of "serve" or "pull" asks for. It borrows from the entry. */
 struct transport settings_transport(const json_t *entry);
 enum concealment settings_concealment(const json_t *entry);
+uint64_t settings_linger_ns(const json_t *entry);
