@@ -26,6 +26,7 @@ static const char help[] =
     "  live         media arrived lately, whole and in time\n"
     "  source idle  all is ready, and the source has nothing to send\n"
     "  standby      a link to a backup source\n"
+    "  available    a placeholder of 'weft pull --on-demand' that nobody reads\n"
     "  ended        the writer ended cleanly in the last five minutes\n"
     "  degraded     media is lost, late or made up, or a path is down; a remedy follows\n"
     "  connecting   the server or the link is not up\n"
@@ -167,6 +168,15 @@ static void print_notices(const json_t *status)
                show(reload, "error").text);
 }
 
+static void print_bandwidth(const json_t *bandwidth)
+{
+    const double booked = json_number_value(json_object_get(bandwidth, "booked_bits_per_second"));
+    const double most = json_number_value(json_object_get(bandwidth, "max_bits_per_second"));
+
+    if (most > 0)
+        printf("pulling %.1f Mbit/s, of at most %.1f\n", booked / 1e6, most / 1e6);
+}
+
 static void print_remedy(const json_t *object)
 {
     if (*text_of(object, "remedy"))
@@ -256,6 +266,8 @@ static void print_flows(const json_t *flows)
             print_measure(flow, "lag_ms", "  ", " ms");
         }
         print_end_time(flow);
+        if (*text_of(flow, "demand") && strcmp(text_of(flow, "demand"), "none") != 0)
+            printf("  (%s)", show(flow, "demand").text);
         if (*text_of(flow, "reason") && !has_reason_of_link(flow))
             printf("  %s", show(flow, "reason").text);
         putchar('\n');
@@ -334,11 +346,14 @@ static int print_once(const struct status_call *call)
     }
     printf("weft %s on %s\n", show(status, "version").text, show(status, "host").text);
     print_peers(status);
+    print_bandwidth(json_object_get(status, "bandwidth"));
     print_notices(status);
     if (json_array_size(flows) > 0)
         print_flows(flows);
     else
         puts("no flows");
+    if (count_in(status, "unlisted"))
+        printf("and %" PRIu64 " more that are available\n", count_in(status, "unlisted"));
     fflush(stdout);
     json_decref(status);
     return result;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -16,6 +17,8 @@ enum {
     DEFINITIONS_A_TICK = 10,
     /* With more flows than this, the idle ones are checked only every IDLE_CHECK_NS. */
     FLOWS_CHECKED_EACH_TICK = 100,
+    /* A domain with placeholders rests for this many times as long as its latest scan took. */
+    REST_FACTOR = 4,
 };
 
 /* A folder's ctime is coarse, so it may not show a change that closely follows a scan. */
@@ -84,7 +87,8 @@ static bool scan_entry(struct catalog *catalog, DIR *folder, const char *name)
     fstatat(dirfd(folder), path, &data, 0);
 
     struct served_flow *served = sorted_map_find(&catalog->flows, id);
-    if (!served && catalog->flows.count < LIMIT_FLOWS)
+    if (!served &&
+        catalog->flows.count < MIN(LIMIT_FLOWS + catalog->placeholders, (size_t)LIMIT_DOMAIN))
         served = sorted_map_add(&catalog->flows, id, sizeof *served);
     if (!served)
         return false;
@@ -94,7 +98,9 @@ static bool scan_entry(struct catalog *catalog, DIR *folder, const char *name)
     served->is_there = true;
     if (was_readable && is_same)
         return true;
+    catalog->placeholders -= served->demand != WEFT_DEMAND_IGNORED;
     served->is_there = served_flow_open(served, &catalog->domain, catalog->has_scanned);
+    catalog->placeholders += served->demand != WEFT_DEMAND_IGNORED;
     served->inode = data.st_ino;
     served->skip_until = 0;
     if (served->flow.reader || !is_same || served->generation == 0)
@@ -116,11 +122,16 @@ static void scan(struct catalog *catalog, const struct control_loop *loop)
         rescan_soon(catalog, RETRY_NS);
         return;
     }
-    for (size_t i = 0; i < catalog->flows.count; i++)
-        ((struct served_flow *)catalog->flows.items[i])->is_there = false;
+    catalog->placeholders = 0;
+    for (size_t i = 0; i < catalog->flows.count; i++) {
+        struct served_flow *served = catalog->flows.items[i];
+        served->is_there = false;
+        catalog->placeholders += served->demand != WEFT_DEMAND_IGNORED;
+    }
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (!scan_entry(catalog, folder, entry->d_name))
-            snprintf(trouble, sizeof trouble, "only %d of its flows are on offer", LIMIT_FLOWS);
+            snprintf(trouble, sizeof trouble, "only %zu of its flows are on offer",
+                     catalog->flows.count);
     for (size_t i = catalog->flows.count; i-- > 0;) {
         struct served_flow *served = catalog->flows.items[i];
         if (!served->is_there && folder)
@@ -142,6 +153,9 @@ void catalog_refresh(struct catalog *catalog, const struct control_loop *loop)
 {
     struct stat folder = {0};
 
+    const uint64_t began = clock_now_ns();
+    if (began < catalog->rests_until)
+        return;
     stat(catalog->domain.path, &folder);
     const struct timespec changed = folder.st_ctim;
     const bool has_changed = changed.tv_sec != catalog->folder_changed.tv_sec ||
@@ -151,32 +165,43 @@ void catalog_refresh(struct catalog *catalog, const struct control_loop *loop)
     catalog->folder_changed = changed;
     catalog->rescan_at = has_changed ? clock_deadline(FOLDER_TIME_STEP_NS) : CLOCK_NEVER;
     scan(catalog, loop);
+    if (catalog->placeholders > FLOWS_CHECKED_EACH_TICK)
+        catalog->rests_until =
+            clock_deadline(MIN(REST_FACTOR * (clock_now_ns() - began), RETRY_NS));
 }
 
-static void reread_definitions(struct catalog *catalog)
+/*
+ * Whether a flow is one of the `most` whose turn it is. Placeholders that nobody reads have turns
+ * of their own, or thousands of them would keep the others waiting.
+ */
+static bool takes_turn(struct turns *turns, const struct served_flow *served, size_t most)
 {
-    const size_t count = catalog->flows.count;
+    const size_t queue = served->demand == WEFT_DEMAND_NONE;
+    const size_t place = turns->seen[queue]++, count = MAX(turns->count[queue], 1);
 
-    for (size_t i = 0; i < MIN(count, DEFINITIONS_A_TICK); i++) {
-        struct served_flow *served = catalog->flows.items[catalog->next_reread++ % count];
-        if (served_flow_reread(served))
-            served->revision = ++catalog->revision;
-    }
+    return (place + count - turns->ticks * most % count) % count < most;
+}
+
+static void end_turns(struct turns *turns)
+{
+    *turns = (struct turns){.count = {turns->seen[0], turns->seen[1]}, .ticks = turns->ticks + 1};
 }
 
 void catalog_update(struct catalog *catalog, const struct control_loop *loop)
 {
     catalog_refresh(catalog, loop);
-    if (loop->is_tick)
-        reread_definitions(catalog);
     if (loop->is_tick && ended_flows_expire(&catalog->ended, &catalog->flows, loop->now))
         catalog->revision++;
 
     const size_t count = catalog->flows.count;
-    const size_t first = count ? catalog->next_check % count : 0;
     for (size_t i = 0; i < count; i++) {
         struct served_flow *served = catalog->flows.items[i];
-        const bool checks_writer = loop->is_tick && (i + count - first) % count < WRITERS_A_TICK;
+        if (loop->is_tick && takes_turn(&catalog->rereads, served, DEFINITIONS_A_TICK) &&
+            served_flow_reread(served))
+            served->revision = ++catalog->revision;
+
+        const bool checks_writer =
+            loop->is_tick && takes_turn(&catalog->checks, served, WRITERS_A_TICK);
         if (loop->now < served->skip_until && !checks_writer)
             continue;
 
@@ -194,7 +219,10 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop)
             rescan_soon(catalog, RETRY_NS);
         }
     }
-    catalog->next_check = first + (loop->is_tick ? WRITERS_A_TICK : 0);
+    if (loop->is_tick) {
+        end_turns(&catalog->rereads);
+        end_turns(&catalog->checks);
+    }
 }
 
 bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
@@ -216,4 +244,27 @@ bool catalog_list(const struct catalog *catalog, struct summary_list *listing)
     }
     ended_flows_list(&catalog->ended, listing);
     return true;
+}
+
+uint64_t catalog_originals_revision(struct catalog *catalog)
+{
+    if (catalog->originals.checked_revision == catalog->revision)
+        return catalog->originals.revision;
+
+    uint64_t hash = hash_more(HASH_START, catalog->trouble, strlen(catalog->trouble));
+    for (size_t i = 0; i < catalog->flows.count; i++) {
+        const struct served_flow *served = catalog->flows.items[i];
+        if (served->via.count == 0)
+            hash = hash_more(hash, &served->revision, sizeof served->revision);
+    }
+    for (size_t i = 0; i < catalog->ended.count; i++) {
+        const struct ended_flow *ended = catalog->ended.items[i];
+        if (!ended->was_mirror)
+            hash = hash_more(hash, &ended->since, sizeof ended->since);
+    }
+    if (hash != catalog->originals.hash)
+        catalog->originals.revision = catalog->revision;
+    catalog->originals.checked_revision = catalog->revision;
+    catalog->originals.hash = hash;
+    return catalog->originals.revision;
 }

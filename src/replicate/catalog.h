@@ -9,6 +9,12 @@
 #include "replicate/sorted_map.h"
 #include "replicate/transport.h"
 
+/* Shares slow work out over the ticks. [1] is for the placeholders that nobody reads. */
+struct turns {
+    size_t count[2], seen[2]; /* flows in the last tick, and so far in this one */
+    size_t ticks;
+};
+
 struct catalog {
     char name[DOMAIN_NAME_SIZE]; /* its absolute path */
     struct domain domain;
@@ -18,11 +24,15 @@ struct catalog {
     struct sorted_map flows; /* of struct served_flow */
     struct sorted_map ended; /* of struct ended_flow */
     uint64_t revision;       /* starts at random, and grows with each change to the listing */
-    size_t next_check;       /* the position of the flow whose writer is checked next */
-    size_t next_reread;      /* and of the flow whose definition is read next */
+    struct {
+        uint64_t revision, checked_revision, hash;
+    } originals;                  /* see catalog_originals_revision() */
+    struct turns checks, rereads; /* of writers, and of definitions */
 
     struct timespec folder_changed; /* the folder's ctime at the latest scan */
     uint64_t rescan_at;             /* when to scan even if that time is unchanged */
+    uint64_t rests_until; /* so that scanning a large domain takes only a share of the time */
+    size_t placeholders;
     bool has_scanned;
     char trouble[256]; /* why the listing is incomplete, or "" */
 };
@@ -39,3 +49,6 @@ void catalog_update(struct catalog *catalog, const struct control_loop *loop);
 
 /* The caller frees `listing->items`, which are valid until the catalog next changes. */
 bool catalog_list(const struct catalog *catalog, struct summary_list *listing);
+
+/* The revision at which the listing last changed, if its mirrors are left out. */
+uint64_t catalog_originals_revision(struct catalog *catalog);

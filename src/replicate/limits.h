@@ -5,7 +5,8 @@
 #include "base/util.h"
 
 enum {
-    LIMIT_FLOWS = 2048,          /* in one domain */
+    LIMIT_FLOWS = 2048,          /* in a listing, and in one domain apart from its placeholders */
+    LIMIT_DOMAIN = 16384,        /* flows in one domain, with its placeholders */
     LIMIT_DEFINITION = 64 << 10, /* bytes of a flow definition */
     LIMIT_HOPS = 16,             /* domains that a flow may pass through */
     LIMIT_ENDED = 256,           /* flows of one domain that are shown as ended */

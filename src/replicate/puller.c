@@ -128,6 +128,10 @@ void puller_update(struct puller *puller, struct control_loop *loop)
 {
     if (!puller->has_swept && puller->sweep_at != 0 && loop->now >= puller->sweep_at)
         puller->revision = puller->sweep_at = 0;
+    if (puller->known_contact != puller->upstream.contact.state)
+        for (size_t i = 0; i < puller->replicas.count; i++)
+            ((struct replica *)puller->replicas.items[i])->skip_until = 0;
+    puller->known_contact = puller->upstream.contact.state;
     for (size_t i = 0; i < puller->replicas.count;) {
         if (replica_update(puller->replicas.items[i], loop))
             i++;
@@ -175,6 +179,8 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
     const uint64_t now = clock_now_ns();
     for (size_t i = 0; i < count; i++) {
         const struct replica *replica = puller->replicas.items[i];
+        if (replica->phase == REPLICA_AVAILABLE)
+            continue;
         if (complains)
             remote_errors_add(&request->errors, replica->id,
                               link_monitor_complaint(&replica->monitor, now));

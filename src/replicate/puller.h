@@ -18,9 +18,10 @@ struct puller {
     char node[SERVER_NAME_SIZE]; /* the local address for media, if the user gave none */
     struct sorted_map replicas;
 
-    uint64_t revision; /* of the latest listing, or 0 */
-    char trouble[256]; /* why that listing is incomplete, or "" */
-    uint64_t sweep_at; /* when to look for stale mirrors of earlier runs */
+    uint64_t revision;             /* of the latest listing, or 0 */
+    char trouble[256];             /* why that listing is incomplete, or "" */
+    uint64_t sweep_at;             /* when to look for stale mirrors of earlier runs */
+    enum oper_state known_contact; /* as the replicas last saw it */
     bool has_swept;
     bool has_remote_errors;
     bool has_follow_up; /* the latest reply gave it more to ask */

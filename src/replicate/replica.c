@@ -248,9 +248,11 @@ static bool prepare(struct replica *replica, struct control_loop *loop)
 
     if (!check_description(replica))
         return false;
-    if (!task_is_running(&replica->task) &&
-        !workers_have_room(loop->workers,
-                           upstream->has_lanes ? DESCRIPTORS_A_FLOW : DESCRIPTORS_A_LINK))
+    /* A placeholder keeps a descriptor for its writer's lock, which no worker counts. */
+    const size_t descriptors =
+        (upstream->has_lanes ? DESCRIPTORS_A_FLOW : DESCRIPTORS_A_LINK) +
+        (upstream->is_on_demand ? replica->mirrored->local->claimed.count : 0);
+    if (!task_is_running(&replica->task) && !workers_have_room(loop->workers, descriptors))
         return replica_fail(replica);
     return mirrored_flow_prepare(replica->mirrored, replica, loop);
 }
@@ -429,8 +431,12 @@ bool replica_update(struct replica *replica, struct control_loop *loop)
 
     replica_assess(replica, loop->now);
     /* A plant has thousands of these. The log has a line for their server, and for their links. */
-    if (replica->phase == REPLICA_AVAILABLE && replica->state_log.logged == STATE_NONE)
+    if (replica->upstream->is_on_demand && replica->state_log.logged == STATE_NONE &&
+        (replica->phase == REPLICA_AVAILABLE || replica->status.state == STATE_CONNECTING)) {
+        if (replica->phase != REPLICA_AVAILABLE)
+            return true;
         replica->state_log.logged = STATE_AVAILABLE;
+    }
     if (replica->phase == REPLICA_AVAILABLE && !mirrored_flow_is_wanted(replica->mirrored) &&
         replica->state_log.logged == STATE_AVAILABLE) {
         replica->skip_until = loop->now + UNWANTED_CHECK_NS;

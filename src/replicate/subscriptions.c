@@ -188,13 +188,35 @@ static void hide_mirrors(struct summary_list *listing)
     listing->count = kept;
 }
 
+/* A puller takes no longer a listing. Only placeholders can make it so, and they give way. */
+static void hide_surplus(const struct catalog *catalog, struct summary_list *listing)
+{
+    size_t kept = 0, surplus = 0;
+
+    for (size_t i = 0; i < listing->count; i++)
+        surplus += listing->items[i].state != STATE_ENDED;
+    if (surplus <= LIMIT_FLOWS)
+        return;
+    surplus -= LIMIT_FLOWS;
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct served_flow *served = sorted_map_find(&catalog->flows, listing->items[i].id);
+        if (surplus > 0 && served && served->via.count > 0)
+            surplus--;
+        else
+            listing->items[kept++] = listing->items[i];
+    }
+    listing->count = kept;
+}
+
 bool subscription_make_reply(const struct subscription *subscription,
                              const struct subscription_request *request,
                              struct subscription_reply *reply)
 {
-    const struct catalog *catalog = subscription->catalog;
+    struct catalog *catalog = subscription->catalog;
+    const uint64_t revision =
+        request->only_originals ? catalog_originals_revision(catalog) : catalog->revision;
 
-    if ((request->revision != catalog->revision && !catalog_list(catalog, &reply->flows)) ||
+    if ((request->revision != revision && !catalog_list(catalog, &reply->flows)) ||
         !LIST_RESERVE(reply->descriptions, request->describe.count) ||
         !LIST_RESERVE(reply->errors, subscription->feeds.count))
         return FAIL(false, "no memory for the answer");
@@ -202,14 +224,17 @@ bool subscription_make_reply(const struct subscription *subscription,
         hide_event_flows(catalog, &reply->flows);
     if (request->only_originals)
         hide_mirrors(&reply->flows);
+    hide_surplus(catalog, &reply->flows);
     describe(catalog, request, reply);
     for (size_t i = 0; i < subscription->feeds.count; i++) {
         const struct feed *feed = subscription->feeds.items[i];
         remote_errors_add(&reply->errors, feed->id, feed->error);
     }
     reply->domain = catalog->name;
-    reply->trouble = catalog->trouble;
-    reply->revision = catalog->revision;
+    reply->trouble = !request->only_originals && catalog->flows.count > LIMIT_FLOWS
+                         ? "it has too many placeholders to list them all; use --discover"
+                         : catalog->trouble;
+    reply->revision = revision;
     reply->has_links = subscription->has_links;
     reply->has_lanes = true;
     reply->time_ns = mxlGetTime();

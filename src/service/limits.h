@@ -14,6 +14,7 @@ enum {
     LIMIT_DISCOVERED = 256,  /* servers under one name */
     LIMIT_PULLS = 1024,      /* servers that one process pulls from */
     LIMIT_STATUS = 64 << 20, /* bytes that a command reads from a service */
+    LIMIT_AVAILABLE = 1000, /* flows in that state that a status lists, unless more are asked for */
     LIMIT_LINGER_S = 86400,
     LIMIT_THREADS = 64,
     LIMIT_CONNECTIONS = 512,

@@ -250,6 +250,16 @@ static void write_metric(const struct metrics_output *out, const json_t *status,
     }
 }
 
+static void write_bandwidth(FILE *file, const json_t *status, const char *name, const char *member,
+                            const char *help)
+{
+    const double bits = number_of(json_object_get(status, "bandwidth"), member);
+
+    fprintf(file, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name);
+    if (!isnan(bits))
+        fprintf(file, "%s %.15g\n", name, bits / 8);
+}
+
 char *metrics_write(const json_t *status, size_t *size)
 {
     char *text = NULL;
@@ -268,6 +278,10 @@ char *metrics_write(const json_t *status, size_t *size)
                          labelled[i].write);
         for (size_t i = 0; i < COUNT_OF(metrics); i++)
             write_metric(&out, status, &metrics[i], write_value);
+        write_bandwidth(out.file, status, "weft_booked_bytes_per_second", "booked_bits_per_second",
+                        "The nominal rate of all that is pulled.");
+        write_bandwidth(out.file, status, "weft_max_bytes_per_second", "max_bits_per_second",
+                        "The limit on that rate.");
         fclose(out.file);
     }
     json_decref(out.written);

@@ -201,11 +201,31 @@ static json_t *report_mirrored_flow(struct mirrored_flow *mirrored)
     return flow;
 }
 
-void report_mirrors(json_t *status)
+/* A plant has too many placeholders to report them all each second. The rest are only counted. */
+static bool is_listed(json_t *status, bool is_available, size_t *room)
 {
-    for (const struct destination *each = destinations(); each; each = each->next)
-        for (size_t i = 0; i < each->flows.count; i++)
-            append(status, "flows", report_mirrored_flow(each->flows.items[i]));
+    if (!is_available)
+        return true;
+    if (*room == 0) {
+        json_t *unlisted = json_object_get(status, "unlisted");
+        json_integer_set(unlisted, json_integer_value(unlisted) + 1);
+        return false;
+    }
+    --*room;
+    return true;
+}
+
+void report_mirrors(json_t *status, size_t most_available)
+{
+    for (const struct destination *each = destinations(); each; each = each->next) {
+        for (size_t i = 0; i < each->flows.count; i++) {
+            struct mirrored_flow *flow = each->flows.items[i];
+            if (is_listed(status,
+                          flow->status.state == STATE_AVAILABLE && !mirrored_flow_is_wanted(flow),
+                          &most_available))
+                append(status, "flows", report_mirrored_flow(flow));
+        }
+    }
 }
 
 void report_puller(const struct puller *puller, json_t *status)
@@ -221,23 +241,26 @@ void report_puller(const struct puller *puller, json_t *status)
                      measure_json(is_up ? puller->skew.round_trip_ms : NAN)));
 }
 
-json_t *report_status(const struct service *service)
+json_t *report_status(const struct service *service, size_t most_available)
 {
+    size_t room = most_available;
     const struct sorted_map *subscriptions = &service->subscriptions;
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof host - 1);
-    json_t *status =
-        json_pack("{ss so so s[] s[] s[] s[]}", "version", WEFT_VERSION, "host", text_json(host),
-                  "time_ns", count_json(mxlGetTime()), "domains", "pullers", "sources", "flows");
+    json_t *status = json_pack("{ss so so s[] s[] s[] s[] si}", "version", WEFT_VERSION, "host",
+                               text_json(host), "time_ns", count_json(mxlGetTime()), "domains",
+                               "pullers", "sources", "flows", "unlisted", 0);
     for (size_t i = 0; i < service->parts.serve_count; i++) {
         const struct catalog *catalog = service->parts.serves[i].catalog;
         append(status, "domains",
                json_pack("{ss so ss}", "domain", catalog->name, "flows",
                          count_json(catalog->flows.count), "trouble", catalog->trouble));
-        for (size_t j = 0; j < catalog->flows.count; j++)
-            append(status, "flows",
-                   report_served_flow(subscriptions, catalog, catalog->flows.items[j]));
+        for (size_t j = 0; j < catalog->flows.count; j++) {
+            const struct served_flow *served = catalog->flows.items[j];
+            if (is_listed(status, served->status.state == STATE_AVAILABLE, &room))
+                append(status, "flows", report_served_flow(subscriptions, catalog, served));
+        }
         for (size_t j = 0; j < catalog->ended.count; j++)
             append(status, "flows", report_ended_flow(catalog, catalog->ended.items[j]));
     }
@@ -246,7 +269,7 @@ json_t *report_status(const struct service *service)
     for (size_t i = 0; i < service->pulls.count; i++)
         if (!service->pulls.pulls[i]->is_self)
             report_puller(&service->pulls.pulls[i]->puller, status);
-    report_mirrors(status);
+    report_mirrors(status, most_available);
     offers_report_status(&service->pulls, status);
     if (service->parts.announcement && *discovery_trouble(service->parts.announcement))
         append(status, "notices", json_string(discovery_trouble(service->parts.announcement)));

@@ -97,6 +97,11 @@ static json_t *inherit(json_t *model, json_t *route)
         if (strcmp(own[i], "discover") != 0 || json_object_get(route, "url"))
             json_object_del(entry, own[i]);
     json_object_update(entry, route);
+    /* Entries share a pull only if they are spelt alike. */
+    if (json_is_false(json_object_get(entry, "on_demand"))) {
+        json_object_del(entry, "on_demand");
+        json_object_del(entry, "linger");
+    }
     if (settings_has_list(route))
         json_object_set_new(entry, "none", json_true());
     return entry;

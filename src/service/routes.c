@@ -18,15 +18,19 @@
 
 static struct http_reply get_status(void *service, const struct http_request *request)
 {
-    (void)request;
-    return reply_json(report_status(service));
+    const char *given = request_parameter(request, "available");
+    uint64_t most = LIMIT_AVAILABLE;
+
+    if (*given && !text_to_u64(given, 0, UINT32_MAX, &most))
+        return reply_error(MHD_HTTP_BAD_REQUEST, "\"available\" must be a whole number");
+    return reply_json(report_status(service, most));
 }
 
 static struct http_reply get_metrics(void *service, const struct http_request *request)
 {
     struct http_reply reply = {.status = MHD_HTTP_OK,
                                .type = "text/plain; version=0.0.4; charset=utf-8"};
-    json_t *status = report_status(service);
+    json_t *status = report_status(service, LIMIT_AVAILABLE);
 
     (void)request;
     reply.data = metrics_write(status, &reply.size);

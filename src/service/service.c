@@ -309,7 +309,7 @@ static void do_tick(struct service *service)
     const int caller = service->local_status >= 0 ? local_status_accept(service->local_status) : -1;
 
     if (caller >= 0)
-        local_status_send(caller, report_status(service));
+        local_status_send(caller, report_status(service, LIMIT_AVAILABLE));
     if (announcement && discovery_update(announcement) && *discovery_trouble(announcement))
         service->loop.log("%s; trying on", discovery_trouble(announcement));
     routing_update(&service->parts.routing, service->loop.log);

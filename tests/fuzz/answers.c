@@ -110,7 +110,7 @@ static void check_status(void)
     json_t *status = json_pack("{s[] s[]}", "sources", "flows");
 
     report_puller(&pull->puller, status);
-    report_mirrors(status);
+    report_mirrors(status, SIZE_MAX);
     REQUIRE(json_array_size(json_object_get(status, "sources")) == 1);
     REQUIRE(json_array_size(json_object_get(status, "flows")) == 1);
     const json_t *flow = json_array_get(json_object_get(status, "flows"), 0);

@@ -178,7 +178,8 @@ test_hitless_paths_count_twice_and_standby_does_not_count() {
     make_domain a 1 && make_domain b 1
     start writer "$patterned" write a 1 1 480 64
     serve serve a
-    local both=("${url[serve]}" "${url[serve]/127.0.0.1/localhost}")
+    serve twin a
+    local both=("${url[serve]}" "${url[twin]}")
     pull pull "${both[@]}" b --max-rate 40
     eventually shows pull '[.flows[].links[].state] | sort == ["live", "standby"]'
     holds status.json '.bandwidth.booked_bits_per_second == 32768000'

@@ -56,6 +56,45 @@ test_the_page_shows_flows_truly() {
     close_browser
 }
 
+test_an_operator_takes_and_drops_a_flow_of_the_plant() {
+    local rows="all('#offers li').map((li) => texts('b, .state, .use, button', li)).join()"
+    need curl
+    open_browser 1100 600
+    make_token control
+    make_domain a 1 && make_domain b 1
+    start video weft play a --id "$id" "${small[@]}" --label 'Camera <b id=markup>'
+    start sound weft play a --id "$sound_id" --channels 2 --label Sound
+    start data weft play a --id "$data_id" --data --label Titles
+    serve serve a
+    pull pull "${url[serve]}" b --id "$id" --id "$sound_id" --on-demand --linger 0 --max-rate 4 \
+        --control-token-file control
+
+    visit "${url[pull]}"
+    sees "texts('#counts button') == '2 available' && !one('#as-plant').hidden"
+    screenshot placeholders
+    click '#as-plant'
+    sees "$rows == 'available|Camera <b id=markup>||Take,available|Sound||Take,not taken|Titles||Take'"
+    page "one('#offers button').disabled && !one('#markup') &&
+        one('#offers .source').innerText == 'from ${url[serve]#http://}'" || fail "wrong rows"
+    click '#control-token' && log_in wrong
+    click '#offers button'
+    sees "one('#outcome').innerText.endsWith('was not taken: the control token is wrong.')"
+    click '#control-token' && log_in "$(<control)"
+    click '#offers button'
+    sees "$rows.includes('|uses 1.64 Mbit/s · taken by a route|Drop')"
+    sees "one('#bandwidth').innerText.trim() == 'This host takes 1.64 Mbit/s of at most 4 Mbit/s.'"
+    click '#offers li:nth-child(2) button'
+    sees "texts('#offers .reason').includes('it needs 3.1 Mbit/s, and 1.6 of the 4.0')"
+    screenshot plant
+    resize 390 800
+    sees "fits()"
+    screenshot plant-phone
+    click '#offers button'
+    sees "$rows.startsWith('available|Camera <b id=markup>||Take,') && $rows.includes('uses 3.07')"
+    page "mishaps.length == 0" || fail "the page had an error"
+    close_browser
+}
+
 test_the_page_shows_the_latest_events() {
     need curl
     open_browser 1000 500

@@ -5,9 +5,11 @@ import { asUnknown, showContact, whenTokenGiven } from "./js/contact.js";
 import { byId, setText } from "./js/dom.js";
 import { showFlows } from "./js/flows.js";
 import { peersOf, showPeers } from "./js/peers.js";
+import { showPlant } from "./js/plant.js";
 import { isFault, summarize } from "./js/states.js";
 
 const STATUS_EVERY_MS = 1000;
+const MOST_AVAILABLE = 200; // placeholders that get a card
 
 let latest = null;
 let pollNow = () => {};
@@ -22,11 +24,11 @@ function showTitle(status, error) {
   document.title = `${warning}Weft on ${status.host}`;
 }
 
-const views = [showTitle, showPeers, showFlows];
+const views = [showTitle, showPeers, showFlows, showPlant];
 
 async function refresh() {
   try {
-    const status = await (await request("v1/status")).json();
+    const status = await (await request(`v1/status?available=${MOST_AVAILABLE}`)).json();
     for (const show of views) show(status, null);
     latest = status;
     showContact(latest, null);

@@ -11,7 +11,7 @@ export async function request(path, options = {}) {
   const response = await fetch(path, {
     signal: AbortSignal.timeout(PATIENCE_MS),
     ...options,
-    headers: { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) },
+    headers: { ...(token && { Authorization: `Bearer ${token}` }), ...options.headers },
   });
 
   if (response.ok) return response;

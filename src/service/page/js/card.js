@@ -1,7 +1,7 @@
 // Fills in the text of one flow's card: its state, its figures and its links.
 import { setText, showList } from "./dom.js";
 import { hasMedia, isFault, showState } from "./states.js";
-import { amount, bitRate, duration, joined, timeOfDay } from "./text.js";
+import { amount, bitRate, demandOf, duration, joined, timeOfDay } from "./text.js";
 
 const isOutward = (link) => link.direction === "initiator";
 const hostOf = (url) => url.replace(/^http:\/\//, "");
@@ -83,7 +83,8 @@ export function fillCard(card, flow, state) {
   setText(part(".name .reason"), reasonOf(flow, state));
   setText(part(".remedy"), flow.remedy);
   setText(part(".format"),
-    joined(flow.format, flow.bits_per_second && bitRate(flow.bits_per_second)));
+    joined(flow.format, flow.bits_per_second && bitRate(flow.bits_per_second),
+      demandOf(flow)));
   setText(part(".domain"),
     `${flow.role === "mirror" ? "Mirror in" : "Served from"} ${flow.domain}`);
   setText(part(".id"), flow.id);

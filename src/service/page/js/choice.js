@@ -3,7 +3,7 @@ import { byId } from "./dom.js";
 
 const listeners = [];
 
-// `filter` is text, `state` is a state or "", and `layout` is "list" or "".
+// `filter` is text, `state` is a state or "", and `layout` is "list", "plant" or "".
 export const choice = {};
 
 export const whenChosen = (listener) => listeners.push(listener);
@@ -12,6 +12,7 @@ function apply(changes) {
   Object.assign(choice, changes);
   if (byId("filter").value !== choice.filter) byId("filter").value = choice.filter;
   byId("as-list").setAttribute("aria-pressed", choice.layout === "list");
+  byId("as-plant").setAttribute("aria-pressed", choice.layout === "plant");
   for (const listener of listeners) listener();
 }
 
@@ -30,7 +31,10 @@ function readAddress() {
 }
 
 byId("filter").addEventListener("input", () => choose({ filter: byId("filter").value }));
-byId("as-list").addEventListener("click", () => choose({ layout: choice.layout ? "" : "list" }));
+for (const layout of ["list", "plant"]) {
+  byId(`as-${layout}`).addEventListener("click", () =>
+    choose({ layout: choice.layout === layout ? "" : layout }));
+}
 addEventListener("hashchange", readAddress);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") choose({ filter: "", state: "" });

@@ -7,12 +7,14 @@ import { rankOf, summarize, toneOf } from "./states.js";
 import { amount, folded, inOrder } from "./text.js";
 
 let entries = []; // each has a flow, and the state to show for it
+let unlisted = 0; // further flows, which are all available
 
 function showCounts() {
   // The chosen state keeps its button when its last flow goes, so that it can be released.
   const counts = new Map(choice.state ? [[choice.state, 0]] : []);
 
   for (const { state } of entries) counts.set(state, (counts.get(state) ?? 0) + 1);
+  if (unlisted > 0) counts.set("available", (counts.get("available") ?? 0) + unlisted);
   const states = [...counts.keys()].sort((a, b) => rankOf(a) - rankOf(b));
   showList(byId("counts"), "count", states, String, (button, state) => {
     setData(button, "state", state);
@@ -27,12 +29,14 @@ function showMatches(count) {
   const wanted = [choice.state && `the state “${choice.state}”`, text && `“\u2068${text}\u2069”`]
     .filter(Boolean).join(" and ");
 
-  byId("matches").hidden = !isNarrowed && entries.length > 0;
+  byId("matches").hidden = !isNarrowed && entries.length > 0 && unlisted === 0;
   byId("show-all").hidden = !isNarrowed;
   setText(byId("matches").firstElementChild,
-    !isNarrowed ? "There are no flows."
-      : count === 0 ? `No flow matches ${wanted}.`
-        : `Showing ${count} of ${amount(entries.length, "flow")}.`);
+    unlisted > 0 ? `Showing ${count} of ${amount(entries.length + unlisted, "flow")}. ` +
+      "The view of the plant has all that are available."
+      : !isNarrowed ? "There are no flows."
+        : count === 0 ? `No flow matches ${wanted}.`
+          : `Showing ${count} of ${amount(entries.length, "flow")}.`);
 }
 
 function draw() {
@@ -40,9 +44,10 @@ function draw() {
   const isChosen = ({ flow, state }) =>
     (!choice.state || state === choice.state) &&
     (!wanted || [flow.label, flow.group, flow.id, state].some((t) => folded(t).includes(wanted)));
-  const chosen = entries.filter(isChosen);
+  const chosen = choice.layout === "plant" ? [] : entries.filter(isChosen);
   const keyOf = ({ flow }) => [flow.role, flow.domain, flow.id];
 
+  byId("here").hidden = choice.layout === "plant";
   byId("flows").className = choice.layout === "list" ? "list" : "tiles";
   showList(byId("flows"), "card", chosen, keyOf, (card, { flow, state }) => {
     fillCard(card, flow, state);
@@ -53,6 +58,7 @@ function draw() {
 }
 
 export function showFlows(status) {
+  unlisted = status.unlisted ?? 0;
   entries = status.flows.map(summarize).sort((a, b) =>
     rankOf(a.state) - rankOf(b.state) || inOrder(a.flow.label, b.flow.label) ||
     inOrder(a.flow.id, b.flow.id));

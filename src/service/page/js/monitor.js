@@ -26,7 +26,7 @@ function showCaption(monitor) {
 
   monitor.classList.toggle("still", isStill || cause === "concealing");
   setText(monitor.querySelector(".caption"),
-    cause === "concealing" ? "Concealed"
+    state === "available" ? "Nobody reads it" : cause === "concealing" ? "Concealed"
       : kind === "video" ? isStill && (image.hidden ? "No picture" : "Last picture")
         : kind === "audio" ? isStill && "No levels"
           : kind === "event" ? !monitor.querySelector(".events li") && "No events"
@@ -84,7 +84,7 @@ async function fetchMedia(monitor, { id, domain, role, kind, state }) {
 async function refresh(monitor) {
   const flow = flows.get(monitor);
 
-  if (!flow || flow.state === "unknown") return;
+  if (!flow || flow.state === "unknown" || flow.state === "available") return;
   const failed = await fetchMedia(monitor, flow).then(() => false, () => true);
   monitor.classList.toggle("unanswered", failed);
   if (flows.has(monitor)) showCaption(monitor);

@@ -15,6 +15,7 @@ const TONES = new Map([
   ["serving", "good"],
   ["standby", "ready"],
   ["available", "ready"],
+  ["not taken", "unknown"],
   ["unknown", "unknown"],
 ]);
 const ORDER = [...TONES.keys()];

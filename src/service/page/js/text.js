@@ -21,6 +21,11 @@ export function bitRate(bits) {
   return `${Number((bits / scale).toPrecision(3))} ${prefix}bit/s`;
 }
 
+const DEMANDS = { read: "being read", declared: "connected", lingering: "lingering" };
+
+// Why a placeholder crosses, if that is worth saying.
+export const demandOf = (flow) => DEMANDS[flow.demand];
+
 // Unicode does not decompose these into a letter and an accent.
 const PLAIN = { ø: "o", ł: "l", đ: "d", ħ: "h", ı: "i", ß: "ss", æ: "ae", œ: "oe", ς: "σ" };
 
