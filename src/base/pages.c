@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -41,4 +42,17 @@ void pages_enlarge(void *mapping, size_t size)
 {
     if (size >= HUGE_PAGE)
         madvise(mapping, size, MADV_COLLAPSE);
+}
+
+/* The kernel passes over a huge page's worth that has no page at all. */
+void pages_allocate_huge(int fd, size_t size)
+{
+    void *mapping = size < HUGE_PAGE ? MAP_FAILED : pages_map(fd, size, PROT_READ | PROT_WRITE, 0);
+
+    if (mapping == MAP_FAILED)
+        return;
+    for (size_t at = 0; at + HUGE_PAGE <= size; at += HUGE_PAGE)
+        fallocate(fd, 0, (off_t)at, 1);
+    pages_enlarge(mapping, size);
+    munmap(mapping, size);
 }

@@ -12,3 +12,9 @@ void *pages_map(int fd, size_t size, int protection, int flags);
  * or when no huge page is free.
  */
 void pages_enlarge(void *mapping, size_t size);
+
+/*
+ * Fills as much as possible of a sparse tmpfs file with huge pages. That takes a fraction of the
+ * time of allocating small ones and enlarging them. It may leave any part unallocated.
+ */
+void pages_allocate_huge(int fd, size_t size);

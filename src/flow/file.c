@@ -106,6 +106,8 @@ mxlStatus flow_file_map(struct flow_file *file, size_t size, void **mapping)
 
     if (prompt_is_cancelled())
         return MXL_ERR_INTERRUPTED;
+    if (file->writable && has_holes)
+        pages_allocate_huge(file->fd, size);
     /* A placeholder or a copy of a flow has holes. Touching one in a full tmpfs raises SIGBUS. */
     if (file->writable && has_holes && fallocate(file->fd, 0, 0, (off_t)size) != 0 &&
         (errno == ENOSPC || errno == ENOMEM || errno == EDQUOT))

@@ -61,7 +61,8 @@ static mxlStatus make_writer(mxlInstance instance, const struct flow_request *re
     struct weft_ring *ring = writer->lock.ring;
     const uint32_t commit_batch = ring->config.common.maxCommitBatchSizeHint;
 
-    writer->handle = (struct handle){.ring = ring, .destroy = destroy};
+    writer->handle.ring = ring;
+    writer->handle.destroy = destroy;
     const bool is_sole = *created || writer_lock_is_sole(&writer->lock);
     /* Whoever takes a flow over decides whether it is a placeholder. */
     if (is_sole && ring->is_bare != (ring_demand(ring) != WEFT_DEMAND_IGNORED))

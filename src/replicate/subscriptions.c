@@ -12,6 +12,20 @@ enum {
     DESCRIPTION_BYTES_A_REPLY = 512 << 10
 };
 
+/*
+ * A new lane calls at once, and may overtake the request that tells of it. Refusing that call would
+ * cost the flow's first reader the time until the next.
+ */
+#define EARLY_CALL_NS (100 * NS_PER_MS)
+
+static struct {
+    struct early_call {
+        uint64_t id, until;
+        int fd;
+    } calls[DESCRIPTORS_KEPT / 4];
+    size_t count;
+} early;
+
 static void drop_feed(struct subscription *subscription, struct feed *feed)
 {
     feed_close(feed);
@@ -241,17 +255,43 @@ bool subscription_make_reply(const struct subscription *subscription,
     return true;
 }
 
+static bool place_call(const struct sorted_map *subscriptions, uint64_t id, int fd)
+{
+    for (size_t i = 0; i < subscriptions->count; i++)
+        if (lanes_take_call(&((struct subscription *)subscriptions->items[i])->lanes, id, fd))
+            return true;
+    return false;
+}
+
 bool subscriptions_take_call(const struct sorted_map *subscriptions, int fd)
 {
     uint64_t id;
 
     if (!weft_lane_peek_call(fd, &id))
         return false;
-    for (size_t i = 0; i < subscriptions->count; i++)
-        if (lanes_take_call(&((struct subscription *)subscriptions->items[i])->lanes, id, fd))
-            return true;
-    close(fd);
+    if (place_call(subscriptions, id, fd))
+        return true;
+    if (early.count == COUNT_OF(early.calls))
+        close(fd);
+    else
+        early.calls[early.count++] = (struct early_call){id, clock_deadline(EARLY_CALL_NS), fd};
     return true;
+}
+
+static void place_early_calls(const struct sorted_map *subscriptions, uint64_t now)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < early.count; i++) {
+        const struct early_call call = early.calls[i];
+        if (place_call(subscriptions, call.id, call.fd))
+            continue;
+        if (now < call.until)
+            early.calls[kept++] = call;
+        else
+            close(call.fd);
+    }
+    early.count = kept;
 }
 
 bool subscriptions_end(struct sorted_map *subscriptions, const struct control_loop *loop,
@@ -298,4 +338,5 @@ void subscriptions_update(struct sorted_map *subscriptions, struct control_loop 
         }
         update_feeds(subscription, loop);
     }
+    place_early_calls(subscriptions, loop->now);
 }

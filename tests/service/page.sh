@@ -78,7 +78,7 @@ test_an_operator_takes_and_drops_a_flow_of_the_plant() {
         one('#offers .source').innerText == 'from ${url[serve]#http://}'" || fail "wrong rows"
     click '#control-token' && log_in wrong
     click '#offers button'
-    sees "one('#outcome').innerText.endsWith('was not taken: the control token is wrong.')"
+    sees "one('#outcome').innerText.endsWith('was not added: the control token is wrong.')"
     click '#control-token' && log_in "$(<control)"
     click '#offers button'
     sees "$rows.includes('|uses 1.64 Mbit/s · taken by a route|Drop')"

@@ -27,10 +27,10 @@ async function change(offer, verb, requests) {
 
   try {
     await Promise.all(requests);
-    tell(`${name} was ${verb}.`, "good");
+    tell(`The route for ${name} was ${verb}.`, "good");
   } catch (error) {
     if (error.status === 401 || error.status === 403) sessionStorage.removeItem("control");
-    tell(`${name} was not ${verb}: ${error.message}.`, "bad");
+    tell(`The route for ${name} was not ${verb}: ${error.message}.`, "bad");
   }
 }
 
@@ -40,12 +40,12 @@ export function take(offer) {
   const route = { ...(discover ? { discover } : { url }), domain, ids: [offer.id], on_demand: false };
   const digest = [...domain].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) >>> 0, 0);
 
-  return change(offer, "taken", [send("PUT", `page-${offer.id}-${digest.toString(16)}`, route)]);
+  return change(offer, "added", [send("PUT", `page-${offer.id}-${digest.toString(16)}`, route)]);
 }
 
 // `offer.routes` name the flow by its id. One that also chooses other flows keeps those.
 export function drop(offer) {
-  return change(offer, "dropped", offer.routes.map(({ name, route }) => {
+  return change(offer, "removed", offer.routes.map(({ name, route }) => {
     const ids = route.ids.filter((id) => id.toLowerCase() !== offer.id);
     const choosesMore = [ids, route.labels, route.groups].some((list) => list?.length > 0);
     return choosesMore ? send("PUT", name, { ...route, ids }) : send("DELETE", name);

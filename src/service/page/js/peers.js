@@ -14,6 +14,7 @@ function peer(entry, usualState, name, silence) {
 
   return {
     name,
+    isSource: "url" in entry,
     state: trouble && !isFault(state) ? "degraded" : state,
     text: joined(name, !isSkewed && skew),
     reason: joined(entry.reason, trouble, entry.remedy),
@@ -28,7 +29,9 @@ export const peersOf = ({ domains, sources, pullers }) => [
 ];
 
 export function showPeers(status) {
-  const peers = peersOf(status);
+  // A server that several entries pull from is listed once, unless it fares differently in them.
+  const peers = [...new Map(peersOf(status).map((each) =>
+    [each.isSource ? `${each.name} ${each.state}` : each, each])).values()];
   const faults = peers.filter(({ state }) => isFault(state)).sort((a, b) =>
     rankOf(a.state) - rankOf(b.state));
   const others = peers.filter(({ state }) => !isFault(state));

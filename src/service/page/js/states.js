@@ -15,7 +15,7 @@ const TONES = new Map([
   ["serving", "good"],
   ["standby", "ready"],
   ["available", "ready"],
-  ["not taken", "unknown"],
+  ["not taken", "absent"],
   ["unknown", "unknown"],
 ]);
 const ORDER = [...TONES.keys()];
