@@ -16,7 +16,7 @@ static const char help[] =
     "\n"
     "  live        media is being committed\n"
     "  idle        it has a writer, but nothing was committed recently\n"
-    "  available   it is a placeholder of 'weft pull --on-demand', and nobody reads it\n"
+    "  available   it is a placeholder, which is pulled on demand, and nobody reads it\n"
     "  abandoned   its writer died\n"
     "  unreadable  its files are damaged, or you may not read them\n"
     "\n"

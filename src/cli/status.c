@@ -26,7 +26,7 @@ static const char help[] =
     "  live         media arrived lately, whole and in time\n"
     "  source idle  all is ready, and the source has nothing to send\n"
     "  standby      a link to a backup source\n"
-    "  available    a placeholder of 'weft pull --on-demand' that nobody reads\n"
+    "  available    a placeholder, which is pulled on demand, that nobody reads\n"
     "  ended        the writer ended cleanly in the last five minutes\n"
     "  degraded     media is lost, late or made up, or a path is down; a remedy follows\n"
     "  connecting   the server or the link is not up\n"
