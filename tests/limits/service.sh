@@ -10,6 +10,7 @@ hold() {
     local i fd
     for ((i = 0; i < $1; i++)); do
         exec {fd}<>"/dev/tcp/$2/7460"
+        printf G >&"$fd" # the kernel keeps a connection from the service until its first byte
         held+=("$fd")
     done
 }

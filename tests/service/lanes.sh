@@ -50,6 +50,14 @@ test_connections_and_ports_do_not_grow_with_the_flows() {
 }
 
 # Readers hold nothing that a mirror waits for, so the lane that it shares goes on.
+test_two_paths_may_leave_from_one_address() {
+    launch play weft play a --id "$id" --never-jump "${small[@]}"
+    serve serve a -p tcp --listen 0.0.0.0:7460 --no-token
+    pull pull 127.0.0.1 127.0.0.2 b -p tcp --paths hitless
+    eventually shows pull '.flows[0].links | length == 2 and all(.units > 50)'
+    holds status.json '.flows[0].links | all(.reconnects == 0)'
+}
+
 test_a_stopped_reader_holds_up_no_flow() {
     need curl jq
     make_domain a && make_domain b
