@@ -18,6 +18,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot pull from {{ $labels.peer }}"
 
+      - alert: WeftNmosUnreachable
+        expr: weft_nmos_registry_up == 0 or weft_nmos_failed_receivers > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} may miss NMOS connections; see weft status"
+
       - alert: WeftListingIncomplete
         expr: weft_domain_trouble == 1
         for: 1m

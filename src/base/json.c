@@ -43,7 +43,7 @@ static bool is_utf16(const char *text, size_t size)
                          !text[0] != !text[1]);
 }
 
-json_t *json_parse_object(const char *text, size_t size, const char *what)
+static json_t *parse(const char *text, size_t size, const char *what, json_type type)
 {
     json_error_t error;
 
@@ -66,11 +66,21 @@ json_t *json_parse_object(const char *text, size_t size, const char *what)
     if (!root)
         return FAIL(NULL, "%s is not JSON: line %d, column %d: %s", what, error.line, error.column,
                     error.text);
-    if (!json_is_object(root)) {
+    if (json_typeof(root) != type) {
         json_decref(root);
-        return FAIL(NULL, "%s is not a JSON object", what);
+        return FAIL(NULL, "%s is not a JSON %s", what, type == JSON_ARRAY ? "array" : "object");
     }
     return root;
+}
+
+json_t *json_parse_object(const char *text, size_t size, const char *what)
+{
+    return parse(text, size, what, JSON_OBJECT);
+}
+
+json_t *json_parse_array(const char *text, size_t size, const char *what)
+{
+    return parse(text, size, what, JSON_ARRAY);
 }
 
 json_t *json_parse_string(const char *text, const char *what)

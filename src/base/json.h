@@ -17,6 +17,9 @@ enum {
  */
 json_t *json_parse_object(const char *text, size_t size, const char *what);
 
-/* The same for a string, and for a file. */
+/* The same, but the top level must be an array. */
+json_t *json_parse_array(const char *text, size_t size, const char *what);
+
+/* As json_parse_object(), for a string and for a file. */
 json_t *json_parse_string(const char *text, const char *what);
 json_t *json_parse_file(const char *path);

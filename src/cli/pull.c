@@ -31,6 +31,11 @@ static const char help[] =
     "      --on-demand          make placeholders, whose media crosses only while they are read\n"
     "      --linger SECONDS     and for this long after (default: 5)\n"
     "      --max-rate MBIT      refuse the flow that would take all of them past this rate\n"
+    "      --nmos-registry URL  take a flow while an NMOS Receiver of this host is connected\n"
+    "                           to it; implies --on-demand\n"
+    "      --nmos-node HOST     count the NMOS Nodes at this name, address or ADDRESS/BITS\n"
+    "                           as this host's, as for its containers\n"
+    "      --nmos-ca-file FILE  trust only this authority for the registry and the Nodes\n"
     "      --listen HOST:PORT   have a page, a status and metrics there\n" SERVICE_FLAGS_HELP "\n"
     "Example:\n"
     "  weft pull http://studio:7460 /dev/shm/mirror --token-file token --label 'Camera *'\n";
@@ -89,6 +94,9 @@ static int parse(int argc, char **argv, struct service_call *call)
         {"on-demand", .given = &on_demand},
         {"linger", .given = &lingers, .take = take_linger, .target = call->entry},
         {"max-rate", .number = &max_rate, .max = UINT32_MAX},
+        {"nmos-registry", SETS(call->settings, "nmos_registry")},
+        {"nmos-node", APPENDS(call->settings, "nmos_nodes")},
+        {"nmos-ca-file", SETS(call->settings, "nmos_ca_file")},
         {0},
     };
 
@@ -98,7 +106,7 @@ static int parse(int argc, char **argv, struct service_call *call)
         json_object_set_new(call->entry, "tls", json_true());
     if (on_demand)
         json_object_set_new(call->entry, "on_demand", json_true());
-    if (lingers && !on_demand)
+    if (lingers && !on_demand && !json_object_get(call->settings, "nmos_registry"))
         return cli_usage("--linger needs --on-demand");
     if (max_rate)
         json_object_set_new(call->settings, "max_rate", json_integer((json_int_t)max_rate));

@@ -177,6 +177,36 @@ static void print_bandwidth(const json_t *bandwidth)
         printf("pulling %.1f Mbit/s, of at most %.1f\n", booked / 1e6, most / 1e6);
 }
 
+static void print_nmos(const json_t *nmos)
+{
+    const json_t *each;
+    size_t i;
+
+    if (!nmos)
+        return;
+    printf("NMOS registry %s, ", show(nmos, "url").text);
+    print_state(nmos, 0);
+    print_reason(nmos);
+    json_array_foreach (json_object_get(nmos, "receivers"), i, each) {
+        printf("    receiver %s (%s), %s", show(each, "id").text, show(each, "label").text,
+               show(each, "state").text);
+        if (*text_of(each, "flow_id"))
+            printf(", flow %s", show(each, "flow_id").text);
+        print_reason(each);
+    }
+}
+
+static bool nmos_is_healthy(const json_t *nmos)
+{
+    const json_t *receiver;
+    size_t i;
+
+    json_array_foreach (json_object_get(nmos, "receivers"), i, receiver)
+        if (strcmp(text_of(receiver, "state"), state_name(STATE_FAILED)) == 0)
+            return false;
+    return is_healthy(nmos);
+}
+
 static void print_remedy(const json_t *object)
 {
     if (*text_of(object, "remedy"))
@@ -294,7 +324,8 @@ static bool status_is_healthy(const json_t *status)
             return false;
     return all_are_healthy(flows) && all_are_healthy(json_object_get(status, "domains")) &&
            all_are_healthy(json_object_get(status, "discovery")) &&
-           all_are_healthy(json_object_get(status, "sources"));
+           all_are_healthy(json_object_get(status, "sources")) &&
+           nmos_is_healthy(json_object_get(status, "nmos"));
 }
 
 /* Finds the puller on this host that fills `domain`, or the only one if that is NULL. */
@@ -347,6 +378,7 @@ static int print_once(const struct status_call *call)
     printf("weft %s on %s\n", show(status, "version").text, show(status, "host").text);
     print_peers(status);
     print_bandwidth(json_object_get(status, "bandwidth"));
+    print_nmos(json_object_get(status, "nmos"));
     print_notices(status);
     if (json_array_size(flows) > 0)
         print_flows(flows);

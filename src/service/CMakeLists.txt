@@ -4,7 +4,7 @@ pkg_check_modules(MHD REQUIRED libmicrohttpd>=0.9.74)
 pkg_check_modules(AVAHI REQUIRED avahi-client)
 pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c nmos/*.c)
 add_library(weft_service STATIC ${sources})
 target_include_directories(weft_service SYSTEM PUBLIC ${CURL_INCLUDE_DIRS} ${MHD_INCLUDE_DIRS}
   ${AVAHI_INCLUDE_DIRS})

@@ -5,6 +5,7 @@
 #include "service/handover.h"
 #include "service/http.h"
 #include "service/meters.h"
+#include "service/nmos/nmos.h"
 #include "service/routing.h"
 
 /* One entry of "serve". The catalog borrows the entry's strings. */
@@ -16,6 +17,7 @@ struct serve {
 /* Everything that is built from the settings, and replaced by a reload. */
 struct service_parts {
     struct http *http; /* NULL if the service does not listen */
+    struct nmos *nmos; /* NULL if it follows no registry */
     struct serve serves[LIMIT_ENTRIES];
     size_t serve_count;
     struct pull_entry *entries; /* of "pull", until they go into the table */

@@ -20,6 +20,7 @@ enum metric_scope {
     SOURCES,
     PULLERS,
     DOMAINS,
+    REGISTRY,
 };
 
 struct metric {
@@ -60,6 +61,16 @@ static double link_is_live(struct metric_subject subject)
 static double is_connected(struct metric_subject subject)
 {
     return strcmp(text_of(subject.entry, "state"), state_name(STATE_CONNECTED)) == 0;
+}
+
+static double failed_receivers(struct metric_subject subject)
+{
+    const json_t *receiver;
+    size_t i, count = 0;
+
+    json_array_foreach (json_object_get(subject.entry, "receivers"), i, receiver)
+        count += strcmp(text_of(receiver, "state"), state_name(STATE_FAILED)) == 0;
+    return (double)count;
 }
 
 static double has_trouble(struct metric_subject subject)
@@ -105,6 +116,10 @@ static const struct metric metrics[] = {
      "How far the puller's media clock is ahead of this host's."},
     {"weft_domain_trouble", "gauge", DOMAINS, NULL, 1, has_trouble,
      "1 if the server cannot list all the flows of the domain."},
+    {"weft_nmos_registry_up", "gauge", REGISTRY, NULL, 1, is_connected,
+     "1 if the NMOS registry answers."},
+    {"weft_nmos_failed_receivers", "gauge", REGISTRY, NULL, 1, failed_receivers,
+     "Local NMOS Receivers whose connection cannot be read from their Node."},
 };
 /* clang-format on */
 
@@ -129,6 +144,10 @@ static void write_labels(FILE *file, enum metric_scope scope, struct metric_subj
     const json_t *entry = subject.entry;
     const json_t *first_link = json_array_get(json_object_get(entry, "links"), 0);
 
+    if (scope == REGISTRY) {
+        write_label(file, "peer", text_of(entry, "url"));
+        return;
+    }
     write_label(file, "domain", text_of(entry, "domain"));
     if (scope == DOMAINS)
         return;
@@ -240,6 +259,11 @@ static void write_metric(const struct metrics_output *out, const json_t *status,
     json_object_clear(out->written);
     fprintf(out->file, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
             metric->type);
+    if (metric->scope == REGISTRY) {
+        if ((entry = json_object_get(status, "nmos")))
+            write(out, metric, (struct metric_subject){entry, NULL});
+        return;
+    }
     json_array_foreach (json_object_get(status, lists[metric->scope]), i, entry) {
         if (metric->scope != LINKS) {
             write(out, metric, (struct metric_subject){entry, NULL});

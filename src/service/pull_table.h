@@ -3,7 +3,7 @@
  *
  *     the settings --+                      entries that differ          one pull for its "url",
  *     routes --------+--> entries --------> only in the flows that ----> or one for each server
- *     NMOS ----------+                      they choose form a group     that "discover" finds
+ *                                           they choose form a group     that "discover" finds
  *
  * A pull takes all that the entries of its group choose. So a server is called once, and a flow
  * crosses once, however many entries ask for it. A change takes effect with the next update, and
@@ -17,7 +17,6 @@
 enum pull_origin {
     ORIGIN_SETTINGS, /* its mirrors stay when its last entry for a server goes */
     ORIGIN_ROUTES,
-    ORIGIN_NMOS,
 };
 
 struct pull_entry {

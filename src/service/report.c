@@ -270,6 +270,7 @@ json_t *report_status(const struct service *service, size_t most_available)
         if (!service->pulls.pulls[i]->is_self)
             report_puller(&service->pulls.pulls[i]->puller, status);
     report_mirrors(status, most_available);
+    nmos_report(service->parts.nmos, status);
     offers_report_status(&service->pulls, status);
     if (service->parts.announcement && *discovery_trouble(service->parts.announcement))
         append(status, "notices", json_string(discovery_trouble(service->parts.announcement)));

@@ -62,6 +62,9 @@ static bool open_parts(struct service *service, struct service_parts *parts, jso
         return false;
     if (parts->http)
         http_share_port(parts->http, take_call);
+    if (text_or_null(settings, "nmos_registry") &&
+        !(parts->nmos = nmos_open(settings, service->parts.nmos, &service->loop)))
+        return false;
     json_array_foreach (json_object_get(settings, "serve"), i, entry) {
         const struct transport transport = settings_transport(entry);
         struct catalog *catalog = catalog_open(text_of(entry, "domain"), &transport);
@@ -78,6 +81,7 @@ static void close_parts(struct service *service, struct service_parts *parts)
 {
     discovery_stop(parts->announcement);
     http_close(parts->http);
+    nmos_close(parts->nmos);
     meters_clear(&service->meters);
     routing_close(&parts->routing);
     for (size_t i = 0; i < parts->entry_count; i++)
@@ -178,6 +182,7 @@ bool service_reload(struct service *service, json_t *settings)
 
     if (!service_check(settings))
         return false;
+    nmos_imply(settings);
     if (!open_parts(service, &parts, settings)) {
         text_copy(cause, sizeof cause, weft_last_error());
         close_parts(service, &parts);
@@ -335,6 +340,7 @@ static void update(struct service *service)
     for (size_t i = 0; i < parts->serve_count; i++)
         catalog_update(parts->serves[i].catalog, loop);
     subscriptions_update(&service->subscriptions, loop);
+    nmos_update(parts->nmos);
     pull_table_update(&service->pulls, loop);
     destinations_update(loop);
     if (loop->is_tick)

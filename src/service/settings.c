@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "service/limits.h"
+#include "service/nmos/nmos.h"
 #include "service/service.h"
 
 enum {
@@ -32,11 +33,12 @@ struct setting_key {
 };
 
 static const struct setting_key top_keys[] = {
-    {"version", NUMBER},    {"listen", TEXT},    {"token_file", TEXT},
-    {"no_token", FLAG},     {"tls_cert", TEXT},  {"tls_key", TEXT},
-    {"allow_hosts", TEXTS}, {"threads", NUMBER}, {"control_token_file", TEXT},
-    {"state", TEXT},        {"announce", FLAG},  {"max_rate", NUMBER},
-    {"serve", ENTRIES},     {"pull", ENTRIES},   {0},
+    {"version", NUMBER},     {"listen", TEXT},      {"token_file", TEXT},
+    {"no_token", FLAG},      {"tls_cert", TEXT},    {"tls_key", TEXT},
+    {"allow_hosts", TEXTS},  {"threads", NUMBER},   {"control_token_file", TEXT},
+    {"state", TEXT},         {"announce", FLAG},    {"max_rate", NUMBER},
+    {"nmos_registry", TEXT}, {"nmos_nodes", TEXTS}, {"nmos_ca_file", TEXT},
+    {"serve", ENTRIES},      {"pull", ENTRIES},     {0},
 };
 static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provider", TEXT},
                                                 {"node", TEXT},          {"encrypt", FLAG},
@@ -282,7 +284,8 @@ bool service_check(json_t *settings)
     if (!json_object_get(settings, "serve") && !json_object_get(settings, "pull"))
         return FAIL(false, "it has neither \"serve\" nor \"pull\"");
     return check_entries(settings, "serve", check_serve) &&
-           check_entries(settings, "pull", check_pull) && check_listener(settings);
+           check_entries(settings, "pull", check_pull) && check_listener(settings) &&
+           nmos_check(settings);
 }
 
 static bool has_only_empty_lists(json_t *entry)

@@ -16,8 +16,8 @@ char *path_trim(char *path)
     return path;
 }
 
-/* A missing part gives "". Escapes can decode to any bytes, so the text is checked. */
-static bool get_part(CURLU *url, CURLUPart part, unsigned flags, char *out, size_t size)
+/* Escapes can decode to any bytes, so the text is checked. */
+bool url_get_part(CURLU *url, CURLUPart part, unsigned flags, char *out, size_t size)
 {
     char *text = NULL;
     const CURLUcode code = curl.url_get(url, part, &text, flags);
@@ -48,11 +48,12 @@ static bool read_parts(struct server_url *address, CURLU *url, bool tls)
 {
     char scheme[16], user[256], host[256], port[8];
 
-    if (!get_part(url, CURLUPART_SCHEME, 0, scheme, sizeof scheme) ||
-        !get_part(url, CURLUPART_USER, 0, user, sizeof user) ||
-        !get_part(url, CURLUPART_HOST, 0, host, sizeof host) ||
-        !get_part(url, CURLUPART_PORT, 0, port, sizeof port) ||
-        !get_part(url, CURLUPART_PATH, CURLU_URLDECODE, address->domain, sizeof address->domain))
+    if (!url_get_part(url, CURLUPART_SCHEME, 0, scheme, sizeof scheme) ||
+        !url_get_part(url, CURLUPART_USER, 0, user, sizeof user) ||
+        !url_get_part(url, CURLUPART_HOST, 0, host, sizeof host) ||
+        !url_get_part(url, CURLUPART_PORT, 0, port, sizeof port) ||
+        !url_get_part(url, CURLUPART_PATH, CURLU_URLDECODE, address->domain,
+                      sizeof address->domain))
         return false;
     if (*user)
         return FAIL(false, "it has a user's name; a token goes in a file");

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "service/libraries.h"
 #include "service/limits.h"
 
 struct server_url {
@@ -20,3 +21,6 @@ bool server_url_parse(struct server_url *address, const char *text, bool tls, js
 
 /* Removes the slashes at the end of a path, in place. */
 char *path_trim(char *path);
+
+/* Copies a part of any URL, or "" if it is missing. It must fit, and be printable. */
+bool url_get_part(CURLU *url, CURLUPart part, unsigned flags, char *out, size_t size);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The HTTP API keeps its routes, the fields of their answers, and its metrics. Its OpenAPI
 # description is true.
-source "$(dirname "$0")/../service/service.sh"
+source "$(dirname "$0")/../service/mock_nmos.sh"
 source "$(dirname "$0")/baseline.sh"
 need curl jq openssl
 
@@ -74,6 +74,16 @@ note_proof() {
     stop guarded
 }
 
+note_nmos() {
+    mock node 127.0.0.1 0
+    add_node 1 "${url[node]}$connection" 127.0.0.1
+    pull follower "${url[serve]}" c -p tcp --none --nmos-registry "${url[node]}"
+    eventually shows follower '.nmos.receivers[0].state == "disconnected"'
+    note_answer follower GET /v1/status
+    get follower /metrics | sed -nE 's/^(weft_nmos\w+)\{(\w+)=.*/metric \1 label \2/p' >>answered
+    stop follower
+}
+
 test_routes_fields_and_metrics() {
     local name path method
     make_domain a && make_domain b
@@ -100,6 +110,7 @@ test_routes_fields_and_metrics() {
     note_answer serve DELETE "$subscription"
     note_routing
     note_proof
+    note_nmos
     get serve /openapi.json >openapi.json
     stop pull serve video audio events
 

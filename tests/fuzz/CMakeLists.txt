@@ -67,6 +67,8 @@ weft_fuzz_target(api JSON LIBRARIES weft_service)
 weft_fuzz_target(answers JSON LIBRARIES weft_service)
 weft_wrap(fuzz-answers http_client_finish mirror_open queues_start workers_have_room
           lanes_join_to_receive task_start task_stop task_sample)
+weft_fuzz_target(nmos LIBRARIES weft_service)
+weft_wrap(fuzz-nmos nmos_get getifaddrs gethostname)
 weft_fuzz_target(listener LIBRARIES weft_fuzz_peer weft_link)
 weft_fuzz_target(dialer LIBRARIES weft_fuzz_peer weft_link)
 weft_fuzz_target(lane_records LIBRARIES weft_link)

@@ -57,6 +57,22 @@ tests:
         eval_time: 3m
         exp_samples: [{labels: '{alertname="WeftServerUnreachable"}', value: 1}]
 
+  - name: An NMOS registry or Node does not answer
+    interval: 10s
+    input_series:
+      - {series: 'weft_nmos_registry_up{instance="gallery"}', values: 0x12 1x30}
+      - {series: 'weft_nmos_failed_receivers{instance="gallery"}', values: 0x20 2x22}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 90s
+        exp_samples: [{labels: '{alertname="WeftNmosUnreachable"}', value: 1}]
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="WeftNmosUnreachable"}', value: 1}]
+
   - name: A domain cannot be listed
     interval: 10s
     input_series:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The page, in a browser that can reach nothing but loopback.
-source "$(dirname "$0")/service.sh"
+source "$(dirname "$0")/mock_nmos.sh"
 source "$(dirname "$0")/browser.sh"
 
 log_in() { enter "$1" && press Enter; }
@@ -140,6 +140,19 @@ test_both_ends_show_trouble_and_endings() {
     sees "one('#alert').innerText.startsWith('No answer from weft serve on ')"
     visit "${url[pull]}"
     sees "inView('#peer-trouble') && texts('#peers .state') == 'connecting'"
+    close_browser
+}
+
+test_the_page_shows_an_nmos_receiver_that_has_failed() {
+    open_browser 1000 700
+    serve serve a
+    mock node 127.0.0.1 0
+    add_node 1 "${url[node]}$connection" 127.0.0.1
+    add_node 2 "${url[node]}/no-such-api" 127.0.0.1
+    pull pull "${url[serve]}" b -p tcp --nmos-registry "${url[node]}"
+    visit "${url[pull]}"
+    sees "inView('#peer-trouble') && texts('#peers .state') == 'failed|connected|connected'"
+    sees "one('#peers .text').textContent.startsWith('NMOS Receiver In 2')"
     close_browser
 }
 

@@ -19,6 +19,7 @@ export function asUnknown(status) {
     domains: status.domains.map(unknown),
     sources: status.sources.map(unknown),
     pullers: status.pullers.map(unknown),
+    nmos: status.nmos && { ...unknown(status.nmos), receivers: [] },
     flows: status.flows.map((flow) => ({ ...unknown(flow), links: flow.links.map(unknown) })),
   };
 }

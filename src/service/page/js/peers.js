@@ -21,11 +21,19 @@ function peer(entry, usualState, name, silence) {
   };
 }
 
-export const peersOf = ({ domains, sources, pullers }) => [
+// Of the Receivers, only those at fault are listed.
+const nmosPeers = (nmos) => [
+  peer(nmos, "connected", `NMOS registry ${nmos.url}`),
+  ...nmos.receivers.filter(({ state }) => state === "failed")
+    .map((each) => peer(each, each.state, `NMOS Receiver ${each.label} (${each.id})`)),
+];
+
+export const peersOf = ({ domains, sources, pullers, nmos }) => [
   ...domains.map((each) => peer(each, "serving", each.domain)),
   ...sources.map((each) => peer(each, "connected", `Pulling ${each.url} into ${each.domain}`)),
   ...pullers.map((each) => peer(each, "connected", `Pulled by ${each.name}`,
     each.silent_ms > MOST_SILENCE_MS && `silent for ${duration(each.silent_ms)}`)),
+  ...(nmos ? nmosPeers(nmos) : []),
 ];
 
 export function showPeers(status) {
