@@ -4,9 +4,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "link/handshake.h"
 
 #define ANSWER_TIMEOUT (2 * NS_PER_S)
+
+/* A first call may overtake the request that tells the server of its lane, and be hung up on. */
+#define FIRST_PAUSE (5 * NS_PER_MS)
 
 /*
  * After a cut only the caller can make a new link, and it notices a cut only when it sends. So it
@@ -96,7 +100,7 @@ void caller_stop(struct caller *caller)
         redial_cancel(&caller->dials[i]);
         caller->is_dialling[i] = false;
     }
-    caller->expires_at = 0;
+    caller->expires_at = caller->pause = 0;
 }
 
 static uint64_t keep_alive(struct caller *caller, uint64_t now)
@@ -120,6 +124,7 @@ static uint64_t dial(struct caller *caller, size_t index, uint64_t now)
     if (fd < 0)
         return caller->dials[index].next_at;
     caller->is_dialling[index] = false;
+    caller->dials[index].next_at = now + caller->pause;
     caller->expires_at = now + ANSWER_TIMEOUT;
     caller->frame.index = (uint8_t)index;
     call_encode(&caller->frame, bytes);
@@ -146,6 +151,7 @@ uint64_t caller_step(struct caller *caller, bool has_heard, uint64_t now)
             now < caller->expires_at)
             return caller->expires_at;
         caller->frame.serial++;
+        caller->pause = MIN(MAX(2 * caller->pause, FIRST_PAUSE), REDIAL_INTERVAL);
         caller->is_dialling[0] = caller->is_dialling[1] = true;
     }
 

@@ -54,6 +54,7 @@ struct caller {
     struct redial dials[CALL_CONNECTIONS];
     bool is_dialling[CALL_CONNECTIONS];
     uint64_t expires_at; /* when to stop waiting for an answer to the latest call */
+    uint64_t pause;      /* before the next call, if that one is hung up on */
     uint64_t heard_at, pinged_at;
 };
 

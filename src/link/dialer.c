@@ -12,6 +12,10 @@
 /* How long to wait for a call before dialling. */
 #define CALL_PATIENCE (700 * NS_PER_MS)
 
+/* A listener that has another link calls as soon as that ends. A dial could get in the call's way.
+ */
+#define BUSY_PATIENCE (3 * NS_PER_S)
+
 /* A byte stream stalls when it loses a packet or two, so it gets more tries before a fall-back. */
 enum {
     RETRIES_AFTER_A_STALL = 3
@@ -121,6 +125,8 @@ static void give_up(struct dialer *dialer, enum link_refusal refusal, const char
     text_copy(reason, sizeof reason, why);
     dialer->config.hooks->down(dialer->config.context, refusal, reason);
     hang_up(dialer);
+    if (refusal == LINK_REFUSED_BUSY && dialer->config.awaits_calls)
+        dialer->dial_at = clock_deadline(BUSY_PATIENCE);
 }
 
 static void dial_again(struct dialer *dialer)
