@@ -242,7 +242,7 @@ static void fill_in(struct outbox *outbox)
     const struct weft_slot_key reached = outbox->reached;
     const uint32_t span = outbox->shape->span;
 
-    if (reached.index == 0 || outbox->count == 0)
+    if (reached.index == 0 || outbox->count == 0 || outbox->shape->storage == STORAGE_EVENTS)
         return;
     outbox->reached.index = 0;
     if (outbox->started == 0 && (outbox->sends_all || reached.index + 1 >= outbox->run.first) &&

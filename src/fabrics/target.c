@@ -327,8 +327,13 @@ static void sweep(mxlFabricsTarget target, uint64_t now)
 
 static bool receive(mxlFabricsTarget target, uint64_t now, struct arrival *arrival)
 {
+    static const char expelled[] = "it has fallen silent, and another path is taking over";
     const enum receiver_result result = paths_next(&target->path, now, arrival);
 
+    if (result == RECEIVER_EXPELLED && target->circuit)
+        circuit_in_drop(target->circuit, expelled);
+    else if (result == RECEIVER_EXPELLED)
+        listener_drop(target->listener, expelled);
     if (result == RECEIVER_FAULT) {
         weft_log(WEFT_LOG_WARNING, "%s: %s", target->report.name, weft_last_error());
         if (target->circuit)

@@ -27,8 +27,6 @@ static void find_byte(struct handover *handover, const json_t *settings)
     uint64_t bits;
     uuid_t hash;
 
-    if (handover->folder >= 0)
-        close(handover->folder);
     handover->folder = -1;
     /* The port lies in the same place for IPv6. */
     if (!settings_listen(settings) ||
@@ -62,6 +60,8 @@ void handover_close(struct handover *handover)
 
 void handover_take_settings(struct handover *handover, json_t *settings)
 {
+    const int earlier = handover->folder;
+
     json_incref(settings);
     json_decref(handover->settings);
     handover->settings = settings;
@@ -69,6 +69,9 @@ void handover_take_settings(struct handover *handover, json_t *settings)
     fcntl(handover->folder, F_OFD_SETLK,
           &(struct flock){
               .l_type = F_RDLCK, .l_start = handover->byte + handover->is_waiting, .l_len = 1});
+    /* Not sooner, or a successor could take a reload for this process's end. */
+    if (earlier >= 0)
+        close(earlier);
 }
 
 json_t *handover_poll(struct handover *handover)

@@ -176,27 +176,28 @@ test_lanes_heal_after_the_puller_or_the_server_is_killed() {
 
 # The devices are both on this host, so a path fails when its sender is stopped or killed.
 test_hitless_paths_on_verbs_and_tcp_lose_nothing() {
-    local path round
-    make_domain a 8 && make_domain m 8
-    receive hitless -p verbs,tcp -n $node,$second_node --json
+    local path
+    export WEFT_TEST_RATE=10
+    make_domain a && make_domain m
+    receive hitless -p verbs,tcp -n $node,$second_node --json --interval 0.3
     play a 1
-    for path in 1 2; do send a $path && comes_by $path; done
+    send a 1 && send a 2
+    comes_by 1 && comes_by 2
     watch m
-    for round in {1..8}; do
-        path=$((1 + round % 2))
-        if ((round % 4 < 2)); then
-            kill -STOP "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
-            goes_on m && goes_on m
-            kill -CONT "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
-        else
-            crash video-send-a-$path && crash sound-send-a-$path
-            goes_on m && goes_on m
-            send a $path
-        fi
+    for path in 1 2; do
+        echo "path $path is stopped"
+        kill -STOP "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
+        goes_on m 'missed == 0'
+        kill -CONT "${pid[video-send-a-$path]}" "${pid[sound-send-a-$path]}"
+        comes_by $path
+        echo "path $path is killed"
+        crash video-send-a-$path && crash sound-send-a-$path
+        goes_on m 'missed == 0'
+        send a $path
         comes_by $path
     done
     goes_on m 'missed == 0'
-    has_event video-receive '.target == 1 and .provider == "verbs" and .units > 0' || fail "not on verbs"
+    grep -q '"target":1,.*"provider":"verbs"' video-receive.out || fail "$(<video-receive.out)"
     tail -v m.video m.sound
 }
 

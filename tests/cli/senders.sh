@@ -1,11 +1,12 @@
 # shellcheck shell=bash
 # weft send and weft receive on two paths, with the flows of service/viewers.sh.
+# shellcheck source=../service/viewers.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../service/viewers.sh"
 
 # receive MODE OPTION...: both flows into the domain m, with the target infos KIND.1 and KIND.2.
 receive() {
     local both=(weft receive -d m --paths "$@")
-    launch video-receive "${both[@]}" --id "$id" --size 96x8 --rate 50 -t video.1,video.2
+    launch video-receive "${both[@]}" --id "$id" --size 96x8 --rate "${WEFT_TEST_RATE:-50}" -t video.1,video.2
     launch sound-receive "${both[@]}" --id "$sound_id" --channels 2 -t sound.1,sound.2
 }
 
@@ -22,16 +23,14 @@ send() {
 
 has_event() { jq -es "any(.[]; $2)" "$1.out" >/dev/null; }
 
-has_figures_past() {
-    tail -n 4 "$1-receive.out" | jq -es "any(.[]; .event == \"figures\" and .target == $2 and
-        .last_index > $3)" >/dev/null || ! sleep 0.1
-}
+# The reports in which a path has brought media. An emulated guest is too slow to ask jq.
+count_reports() { grep -c "\"target\":$2,.*\"units_per_s\":[1-9]" "$1-receive.out" || true; }
+has_reports() { (($(count_reports "$1" "$2") >= $3)) || ! sleep 0.3; }
 
-# comes_by PATH: both flows come by it with media that no path has reported yet. Needs --json.
+# comes_by PATH: both flows come by it for two more reports. It needs --json.
 comes_by() {
-    local kind head
-    for kind in video sound; do
-        head=$(jq -s 'map(.last_index) | max // 0' $kind-receive.out)
-        eventually has_figures_past $kind "$1" "$head"
-    done
+    local video sound
+    video=$(count_reports video "$1") sound=$(count_reports sound "$1")
+    eventually has_reports video "$1" $((video + 2))
+    eventually has_reports sound "$1" $((sound + 2))
 }

@@ -224,8 +224,8 @@ bool fuzz_one(const char *data, size_t size)
             attach(fuzz_take(&script, 1));
         } else if (step == STEP_OTHER_PATH) {
             go_to_other_path(fuzz_take(&script, 1));
-        } else if (send_message(&script, step == STEP_CUT_MESSAGE) == RECEIVER_FAULT) {
-            faultless = fuzz_refused(end->receiver.selector ? "" : "broke the protocol");
+        } else if (send_message(&script, step == STEP_CUT_MESSAGE) >= RECEIVER_FAULT) {
+            faultless = !end->receiver.selector && fuzz_refused("broke the protocol");
             attach(LINK_WRITES);
         }
         check_replies();

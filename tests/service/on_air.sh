@@ -81,7 +81,7 @@ test_a_spread_goes_on_with_the_path_that_is_left() {
 
 # ---- Backup sources. The main is on the host `studio`, with take 1, and the backup has take 2. ----
 
-# [main=PROGRAM] [backup=PROGRAM] start_servers [PULL_OPTION]...
+# [main=PROGRAM] [backup=PROGRAM] start_servers
 start_servers() {
     local domain
     for domain in a b m; do make_domain $domain 2; done
@@ -89,12 +89,12 @@ start_servers() {
     add_host spare 3
     host=studio start main "${main:-weft}" serve a --listen 192.0.2.2 --no-token
     host=spare start backup "${backup:-weft}" serve b --listen 192.0.2.3 --no-token
-    pull pull 192.0.2.2 192.0.2.3 m -p tcp "$@"
+    pull pull 192.0.2.2 192.0.2.3 m -p tcp
 }
 
 # The backup's writer starts last, so that the mirror begins on the main.
 start_with_backup() {
-    start_servers "$@"
+    start_servers
     play a 1
     watch m
     play b 2
@@ -147,6 +147,16 @@ test_a_backup_takes_over_from_a_host_that_is_cut_off() {
     goes_on m 'missed == 0'
     comes_to_report pull 1 '.cause == "path_down" and (.reason | contains("192.0.2.2"))'
     host=studio comes_to_report main 1 '.cause == "link_down"'
+}
+
+# The server cannot say that its writes have stopped, so the puller drops the flow's link.
+test_a_backup_takes_over_from_a_server_that_hangs() {
+    start_with_backup
+    kill -STOP "${pid[main]}"
+    takes_over "a server stopped"
+    kill -CONT "${pid[main]}"
+    comes_to_report pull 0 "(.links | map(.state) | sort) == [\"live\", \"standby\"]"
+    goes_on m 'missed == 0'
 }
 
 test_a_function_that_stops_before_it_starts_elsewhere_keeps_its_readers() {

@@ -7,6 +7,7 @@
  * A player skips no index, however late it is. Its take, from 1 to 3, tells its pictures from those
  * of other players. A viewer reads every index in turn, and keeps its counts in the file REPORT,
  * as an arithmetic expression of the shell. SIGUSR1 makes it count afresh.
+ * WEFT_TEST_RATE sets the frame rate.
  */
 #include <inttypes.h>
 #include <mxl/time.h>
@@ -27,8 +28,7 @@
 #define PATIENCE_NS (20 * NS_PER_MS)
 
 enum {
-    RATE = 50,
-    BLOCK = 48000 / RATE,
+    BLOCK = 960, /* the most samples that are judged at once */
     TAKES = 3,
 };
 
@@ -47,6 +47,7 @@ struct viewer {
     struct counts counts;
 };
 
+static unsigned per_second = 50; /* commits */
 static volatile sig_atomic_t is_over, resets;
 
 static void take_signal(int number)
@@ -72,7 +73,8 @@ static uint64_t key_of(uint64_t index, uint64_t take)
 
 static void play(mxlInstance domain, const struct format *format, uint64_t take)
 {
-    const mxlRational rate = {RATE, 1};
+    const mxlRational rate = {per_second, 1};
+    const size_t block = 48000 / per_second;
     mxlFlowConfigInfo config;
     mxlFlowWriter writer = content_writer(domain, format, &config);
     mxlGrainInfo grain;
@@ -82,7 +84,7 @@ static void play(mxlInstance domain, const struct format *format, uint64_t take)
     for (uint64_t tick = mxlGetCurrentIndex(&rate); !is_over; tick++) {
         mxlSleepUntil(mxlIndexToTimestamp(&rate, tick));
         if (format->kind == AUDIO) {
-            must(content_write_samples(writer, tick * BLOCK, BLOCK));
+            must(content_write_samples(writer, tick * block, block));
             continue;
         }
         must(mxlFlowWriterOpenGrain(writer, tick, &grain, &payload));
@@ -245,9 +247,13 @@ int main(int argc, char **argv)
     if (argc < 5)
         return 2;
 
+    if (getenv("WEFT_TEST_RATE"))
+        per_second = MAX(strtoul(getenv("WEFT_TEST_RATE"), NULL, 10), 1);
+
     const bool is_sound = strcmp(argv[3], "sound") == 0;
     const struct format format = {.kind = is_sound ? AUDIO : V210,
                                   .height = argc > 5 ? (unsigned)strtoul(argv[5], NULL, 10) : 8,
+                                  .rate = is_sound ? 0 : per_second,
                                   .id = is_sound ? SOUND_ID : VIDEO_ID};
     mxlInstance domain = mxlCreateInstance(argv[2], "");
 

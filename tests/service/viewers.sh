@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What the tests of staying on air share: the program in programme.c, and a host on two networks.
+# shellcheck source=far.sh
 source "$(dirname "${BASH_SOURCE[0]}")/far.sh"
 
 # play DOMAIN TAKE [LINES]: video and sound, as the processes video-DOMAIN and sound-DOMAIN.
@@ -38,7 +39,7 @@ count_afresh() {
     comes_to_see "$1" "resets > $before"
 }
 
-# goes_on DOMAIN [CONDITION]: its viewers get another fifth of a second, and have had nothing wrong.
+# goes_on DOMAIN [CONDITION]: its viewers get another ten frames, and have had nothing wrong.
 goes_on() {
     local kind
     comes_to_see "$1" "good > $(count "$1.video" good) + 10" "good > $(count "$1.sound" good) + 9600"

@@ -366,7 +366,7 @@ enum receiver_result receiver_next(struct receiver *receiver, struct arrival *ar
     while (merger && result == RECEIVER_ARRIVAL && !merger_next(merger, arrival))
         result = next_transfer(receiver, arrival);
     if (result == RECEIVER_EMPTY && receiver->selector && receiver->path->role == PATH_EXPELLED)
-        return FAIL(RECEIVER_FAULT, "it has fallen silent, and another path is taking over");
+        return RECEIVER_EXPELLED;
     return result;
 }
 

@@ -48,7 +48,8 @@ struct receiver {
 enum receiver_result {
     RECEIVER_EMPTY,
     RECEIVER_ARRIVAL,
-    RECEIVER_FAULT, /* the peer broke the protocol, as the last error says: drop the link */
+    RECEIVER_FAULT,    /* the peer broke the protocol, as the last error says: drop the link */
+    RECEIVER_EXPELLED, /* the peer does not say that it has stopped writing: drop the link */
 };
 
 /* A receiver starts as {.inbox = ...}, and as a path also has its selector, merger and path. */

@@ -17,7 +17,8 @@ struct circuit_in {
 
     /* While it is open. */
     uint32_t number;
-    struct wire_in message; /* has data until it is consumed */
+    struct wire_in message;  /* has data until it is consumed */
+    const char *why_dropped; /* if it is to be */
 };
 
 /* What a circuit's number stands for. Muted keys outlast their circuit, until its CLOSE. */
@@ -39,6 +40,7 @@ struct demux {
     uint32_t places_used; /* none from here on has ever been opened */
     uint32_t key_count;
     struct lane_load load;
+    bool has_drops;
     char fault[LINK_TEXT_MAX];
 };
 
@@ -184,6 +186,7 @@ static void begin(struct circuit_in *circuit, uint32_t number, bool writes)
     char why_no_keys[LINK_TEXT_MAX] = "";
 
     circuit->number = number;
+    circuit->why_dropped = NULL;
     circuit->link.version = demux->link->version;
     *place_of(circuit) = (struct circuit_place){.circuit = circuit, .number = number};
     demux->places_used = MAX(demux->places_used, circuit_place(number) + 1);
@@ -232,22 +235,27 @@ struct circuit_in *circuit_in_open(struct demux *demux, const struct circuit_in_
     return circuit;
 }
 
-bool circuit_in_stop(struct circuit_in *circuit)
+/* Returns false if the circuit must stay open until the peer has closed it. */
+static bool stop(struct circuit_in *circuit, const char *reason)
 {
     const struct circuit_place *place = place_of(circuit);
     struct channel *channel = circuit->demux->channel;
-    const bool was_stopping = circuit->is_stopping;
 
-    circuit->is_stopping = true;
-    if (!is_open(circuit) || was_stopping)
-        return !is_open(circuit);
-    send_stop(circuit->demux, circuit->number, LINK_NOT_REFUSED, CLOSING_REASON);
+    send_stop(circuit->demux, circuit->number, LINK_NOT_REFUSED, reason);
     if (place->keys && !channel->ops->mute)
         return false;
     if (place->keys)
         channel->ops->mute(channel, place->keys, place->key_count);
-    end(circuit, CLOSING_REASON);
+    end(circuit, reason);
     return true;
+}
+
+bool circuit_in_stop(struct circuit_in *circuit)
+{
+    const bool was_stopping = circuit->is_stopping;
+
+    circuit->is_stopping = true;
+    return !is_open(circuit) || (!was_stopping && stop(circuit, CLOSING_REASON));
 }
 
 void circuit_in_close(struct circuit_in *circuit)
@@ -272,6 +280,23 @@ static void fail(struct demux *demux, const char *reason)
 void circuit_in_fail(struct circuit_in *circuit, const char *reason)
 {
     fail(circuit->demux, reason);
+}
+
+void circuit_in_drop(struct circuit_in *circuit, const char *reason)
+{
+    circuit->why_dropped = reason;
+    circuit->demux->has_drops = true;
+}
+
+static void drop_circuits(struct demux *demux)
+{
+    struct circuit_in *circuit;
+
+    demux->has_drops = false;
+    LIST_FOREACH (circuit, &demux->circuits, siblings)
+        if (circuit->why_dropped && is_open(circuit) &&
+            (circuit->is_stopping || !stop(circuit, circuit->why_dropped)))
+            fail(demux, circuit->why_dropped);
 }
 
 static void on_open(struct demux *demux, uint32_t number, struct wire_in *body)
@@ -363,6 +388,8 @@ bool demux_step(struct demux *demux)
     struct link_in *link = demux->link;
     struct wire_in message = {0};
 
+    if (demux->has_drops)
+        drop_circuits(demux);
     /* A circuit may have failed because nothing comes. */
     if (!link || (!*demux->fault && !(message.data = link->ops->next(link, &message.left))))
         return false;

@@ -52,3 +52,9 @@ struct lane_load circuit_in_load(const struct circuit_in *circuit);
 
 /* For `readable`: the peer has broken the protocol, so the lane's link is to be dropped. */
 void circuit_in_fail(struct circuit_in *circuit, const char *reason);
+
+/*
+ * Ends the circuit's link at the next step, without waiting for the peer. That takes the lane's
+ * link with it only where nothing else can stop the peer's writes. `reason` is a constant.
+ */
+void circuit_in_drop(struct circuit_in *circuit, const char *reason);

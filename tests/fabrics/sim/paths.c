@@ -13,9 +13,6 @@ struct plant plant;
 
 static struct host *const mirror = &world.hops[0].to;
 
-#define FOR_EACH_PATH(path)                                                                        \
-    for (struct sim_path *path = plant.paths; (path) < plant.paths + PLANT_PATHS; (path)++)
-
 /* ---- The writers. A grain comes in two halves. ---- */
 
 static void follow_epoch(struct source *source)
@@ -96,7 +93,7 @@ static void commit(size_t number)
     const struct transfer transfer =
         is_audio() ? write_samples(source, index)
                    : write_slices(source, index, writer->state == WRITER_INVALID);
-    FOR_EACH_PATH (path)
+    for (struct sim_path *path = plant.paths; path < plant.paths + PLANT_PATHS; path++)
         if (path->hop.from == &source->host)
             route_push(path->hop.route, &transfer);
 }
@@ -199,9 +196,9 @@ static void receive(struct sim_path *path)
     hop->receiver.now = world.now;
     while ((result = receiver_next(&hop->receiver, &arrival)) == RECEIVER_ARRIVAL)
         commit_arrival(arrival);
-    if (result == RECEIVER_FAULT && path->path.role != PATH_EXPELLED)
-        oracle_breach(weft_last_error());
     if (result == RECEIVER_FAULT)
+        oracle_breach(weft_last_error());
+    if (result == RECEIVER_EXPELLED)
         drop_at_target(path);
     if (taken != hop->link.messages.taken)
         oracle_check_media(mirror);
@@ -267,18 +264,18 @@ static void view_all(struct viewer *viewer)
 static void trace(void)
 {
     static char last[256];
-    char line[sizeof last], *at = line;
+    char line[sizeof last] = "", *at = line;
 
     at += sprintf(at, "sources %d %d, viewer %d (take %d, missed %d);",
                   (int)(world.sources[0].index - FIRST), (int)(world.sources[1].index - FIRST),
                   (int)(plant.viewer.next - FIRST), plant.viewer.take, (int)plant.viewer.missed);
-    FOR_EACH_PATH (path)
+    for (struct sim_path *path = plant.paths; path < plant.paths + PLANT_PATHS; path++)
         at += sprintf(at, " %d ms %c%c%c %d [%d,%d) |", (int)(path->delay / NS_PER_MS),
                       "DSARX"[path->path.role], path -> path.writes ? 'w' : ' ',
                       path->is_cut ? '!' : ' ', (int)(path->path.newest.index - FIRST),
                       path->path.share.start, path->path.share.end);
     if (strcmp(line, last) != 0)
-        printf("%d: %s\n", (int)world.step, strcpy(last, line));
+        printf("%d: %s\n", (int)world.step, (char *)memcpy(last, line, sizeof last));
 }
 
 void plant_tick(void)
@@ -344,7 +341,7 @@ void plant_open(uint64_t seed, enum path_mode mode)
 
 void plant_close(void)
 {
-    FOR_EACH_PATH (path)
+    for (struct sim_path *path = plant.paths; path < plant.paths + PLANT_PATHS; path++)
         route_close(path->hop.route);
     host_close(mirror);
     for (size_t i = 0; i < WORLD_SOURCES; i++)
