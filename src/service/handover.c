@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <uuid.h>
 
@@ -24,6 +25,7 @@ static void find_byte(struct handover *handover, const json_t *settings)
     const json_t *entry =
         json_array_get(json_array_size(serves) ? serves : json_object_get(settings, "pull"), 0);
     struct listen_address address;
+    struct stat network = {0};
     uint64_t bits;
     uuid_t hash;
 
@@ -36,7 +38,9 @@ static void find_byte(struct handover *handover, const json_t *settings)
     uuid_generate_sha1(hash, *uuid_get_template("url"), (const char *)&address.socket,
                        address.size);
     memcpy(&bits, hash, sizeof bits);
-    handover->byte = (off_t)(bits >> 3) * 2;
+    /* Two containers may share a domain, and each have that address in a network of its own. */
+    stat("/proc/self/ns/net", &network);
+    handover->byte = (off_t)((bits ^ network.st_ino) << 3 >> 3) * 2;
     handover->folder = open(text_of(entry, "domain"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 

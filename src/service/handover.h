@@ -1,10 +1,10 @@
 /*
  * Passes the service's port to a process that is started beside it, as for an upgrade.
  *
- * A service locks one byte of its first domain's folder, chosen by its listening address. A process
- * that finds that byte locked is the same service started again. So it does not fail for want of
- * the port, but waits, and locks the next byte to say so. The locks are shared ones, which need no
- * right to write, and the kernel drops them when their process ends.
+ * A service locks one byte of its first domain's folder, chosen by its listening address and its
+ * network namespace. A process that finds that byte locked is the same service started again. So it
+ * does not fail for want of the port, but waits, and locks the next byte to say so. The locks are
+ * shared ones, which need no right to write, and the kernel drops them when their process ends.
  */
 #pragma once
 

@@ -61,5 +61,17 @@ test_a_cut_is_shown_and_heals() {
     [ "$(inode_of b)" = "$inode" ] || fail "the mirror was made again"
 }
 
+# As the old and the new pod of a node do, during an update.
+test_two_networks_serve_one_domain_at_the_same_port() {
+    local n
+    mkdir a
+    for n in 2 3; do
+        add_host "h$n" $n
+        host=h$n start "serve$n" weft serve a -p tcp --listen 0.0.0.0:7460 --no-token
+    done
+    for n in 2 3; do expect 0 weft status 192.0.2.$n; done
+    stop serve2 serve3
+}
+
 isolate "$@"
 run_case "$@"
