@@ -25,3 +25,10 @@ set_tests_properties(install/packages/they_build PROPERTIES
 
 weft_shell_tests(sources LABELS packaging TIMEOUT 1800)
 weft_shell_tests(shells LABELS packaging)
+weft_shell_tests(image LABELS packaging TIMEOUT 3600)
+
+# One at a time, since the first to run installs the tools.
+weft_shell_tests(kubernetes LABELS packaging TIMEOUT 1800)
+get_property(cases DIRECTORY PROPERTY TESTS)
+list(FILTER cases INCLUDE REGEX ^install/kubernetes/)
+set_tests_properties(${cases} PROPERTIES RESOURCE_LOCK kubernetes)

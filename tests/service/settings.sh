@@ -44,7 +44,7 @@ test_the_shipped_configuration_is_right() {
     # shellcheck disable=SC2016 # a fence of Markdown
     sed -n '/^```json/,/^```$/{/^```/!p}' "$WEFT_SOURCE/docs/replicating.md" >manual.json
     expect 0 weft serve --check --config manual.json
-    sed -n '/relay.json: |/,/^---/{/^    /p}' "$WEFT_SOURCE/packaging/kubernetes/daemonset.yaml" >pod.json
+    sed -n '/relay.json: |/,/^---/{/^    /p}' "$WEFT_SOURCE/tests/compat/daemonset.yaml" >pod.json
     expect 0 weft serve --check --config pod.json
 }
 

@@ -1,4 +1,4 @@
-# An example: each node serves its own domain, and mirrors the cameras of one studio host.
+# The example of release 0.1.0, whose users must be able to go on with it.
 #
 # Build an image with `weft` in it and name it below. Then make the token, once:
 #   kubectl create secret generic weft --from-literal=token="$(openssl rand -hex 32)"
