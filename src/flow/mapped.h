@@ -101,9 +101,4 @@ static inline uint64_t ring_head(const struct weft_ring *ring)
     return SHARED_LOAD(ring->data->info.runtime.headIndex);
 }
 
-static inline enum weft_demand ring_demand(const struct weft_ring *ring)
-{
-    const uint32_t demand = SHARED_LOAD(ring->data->weft.demand);
-
-    return demand <= WEFT_DEMAND_LINGERING ? demand : WEFT_DEMAND_READ;
-}
+enum weft_demand ring_demand(const struct weft_ring *ring);

@@ -70,6 +70,17 @@ static void read_definition(struct flow_format *format, const char *folder)
     free(text);
 }
 
+/* A writer on the MXL SDK that takes a placeholder over leaves the mark, but moves the head. */
+enum weft_demand ring_demand(const struct weft_ring *ring)
+{
+    const uint32_t demand = SHARED_LOAD(ring->data->weft.demand);
+
+    if (demand == WEFT_DEMAND_NONE && ring_head(ring) != ring->storage->first_head &&
+        SHARED_LOAD(ring->data->weft.demand) == WEFT_DEMAND_NONE)
+        return WEFT_DEMAND_IGNORED;
+    return demand <= WEFT_DEMAND_LINGERING ? demand : WEFT_DEMAND_READ;
+}
+
 /* With no media file open, only the definition gives the whole format. */
 static mxlStatus stay_bare(struct weft_ring *ring, const char *folder)
 {

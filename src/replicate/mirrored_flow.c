@@ -399,6 +399,7 @@ static void follow_demand(struct mirrored_flow *flow, struct control_loop *loop)
     if (!has_looked || mirrored_flow_is_wanted(flow) || !flow->has_memory || has_link(flow))
         return;
     stop_concealing(flow);
+    flow->concealed_at = 0; /* what was made up after the links closed was no outage */
     loop->run_again |= start_job(flow, MIRROR_EMPTYING, weft_placeholder_empty);
 }
 

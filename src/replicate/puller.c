@@ -177,10 +177,12 @@ void puller_make_request(struct puller *puller, struct subscription_request *req
     const bool sends_links = must_send_links(puller) && LIST_RESERVE(request->links, count);
     const bool complains = LIST_RESERVE(request->errors, count);
     const uint64_t now = clock_now_ns();
+    puller->is_resting = true;
     for (size_t i = 0; i < count; i++) {
         const struct replica *replica = puller->replicas.items[i];
         if (replica->phase == REPLICA_AVAILABLE)
             continue;
+        puller->is_resting = false;
         if (complains)
             remote_errors_add(&request->errors, replica->id,
                               link_monitor_complaint(&replica->monitor, now));

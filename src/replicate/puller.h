@@ -24,6 +24,7 @@ struct puller {
     enum oper_state known_contact; /* as the replicas last saw it */
     bool has_swept;
     bool has_remote_errors;
+    bool is_resting;    /* as of the latest request, it had only replicas that need no link */
     bool has_follow_up; /* the latest reply gave it more to ask */
 
     struct skew skew;

@@ -226,7 +226,7 @@ static void take_reply(struct pull *pull, json_t *body, struct control_loop *loo
     }
     if (reply.flows.items)
         keep_offers(pull, json_object_get(body, "flows"));
-    if (*pull->settings.discovery.name && pull->puller.replicas.count == 0)
+    if (*pull->settings.discovery.name && pull->puller.is_resting)
         pull->quiet_until = pull->sent_at + UNUSED_POLL_NS;
     else
         pull->quiet_until = 0;

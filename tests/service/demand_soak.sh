@@ -29,7 +29,7 @@ test_any_host_reads_any_flow_and_only_those_cross() {
     configure dns:plant.test '' 'on_demand: true, linger: 1'
     for n in {2..9}; do
         add_host "h$n" "$n"
-        mkdir "h$n" && make_domain "h$n/mxl" 1
+        mkdir -p "h$n/mxl"
         start "writer$n" "$patterned" write "h$n/mxl" "$n" 50
     done
     names {2..8} && start_dns
