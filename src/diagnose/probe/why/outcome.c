@@ -177,20 +177,23 @@ bool outcome_add_call(json_t *calls, json_t *call)
 static bool explain_others(const struct replayer *replayer, const json_t *steps, bool failures_too,
                            json_t *calls)
 {
-    const json_t *step;
+    json_t *wanted = json_array(), *step;
+    bool fits = true;
     size_t i;
 
-    json_array_foreach (steps, i, step) {
-        if (!step_is(step, "fi_getinfo") ||
-            !(step_succeeded(step) || (failures_too && step_failed(step))))
-            continue;
-        json_t *call = replay(replayer, step, NULL);
-        const bool fits = !call || outcome_add_call(calls, call);
+    json_array_foreach (steps, i, step)
+        if (step_is(step, "fi_getinfo") &&
+            (step_succeeded(step) || (failures_too && step_failed(step))))
+            json_append_distinct(wanted, json_incref(step));
+    for (i = 0; fits && i < json_array_size(wanted); i++) {
+        if (i % REPLAYS_AT_ONCE == 0)
+            replay_ahead(replayer, wanted, i);
+        json_t *call = replay(replayer, json_array_get(wanted, i), NULL);
+        fits = !call || outcome_add_call(calls, call);
         json_decref(call);
-        if (!fits)
-            return false;
     }
-    return true;
+    json_decref(wanted);
+    return fits;
 }
 
 json_t *outcome_of(const struct replayer *replayer, const json_t *steps, bool succeeded,

@@ -39,6 +39,16 @@ struct replayer {
  */
 json_t *replay(const struct replayer *replayer, const json_t *step, const char *provider);
 
+enum {
+    REPLAYS_AT_ONCE = 8
+};
+
+/*
+ * Replays up to REPLAYS_AT_ONCE steps side by side, from `first` on, so that replay() finds their
+ * answers ready. A replay spends most of its time waiting for libfabric to load.
+ */
+void replay_ahead(const struct replayer *replayer, const json_t *steps, size_t first);
+
 /*
  * ---- cause.c ----
  *

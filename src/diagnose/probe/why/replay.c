@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -111,4 +112,19 @@ json_t *replay(const struct replayer *replayer, const json_t *step, const char *
     json_decref(report);
     json_decref(arguments);
     return call;
+}
+
+void replay_ahead(const struct replayer *replayer, const json_t *steps, size_t first)
+{
+    pid_t children[REPLAYS_AT_ONCE];
+    size_t count = 0;
+
+    for (; count < REPLAYS_AT_ONCE && first + count < json_array_size(steps); count++) {
+        children[count] = child_fork(SIGKILL);
+        if (children[count] == 0)
+            _exit(!replay(replayer, json_array_get(steps, first + count), NULL));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (children[i] > 0)
+            child_reap(children[i]);
 }
