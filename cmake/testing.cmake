@@ -6,7 +6,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_compile_options(-Wno-conversion -Wno-sign-conversion -Wno-unused-parameter)
 include_directories(${PROJECT_SOURCE_DIR}/tests)
 
-# It also reads the caller's arg_SETS_UP and arg_NEEDS.
+# It also reads the caller's arg_SETS_UP, arg_NEEDS, arg_FABRIC and arg_COST.
 function(weft_add_cases file prefix pattern labels timeout)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(RELATIVE_PATH part ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
@@ -26,6 +26,12 @@ function(weft_add_cases file prefix pattern labels timeout)
       LABELS "${labels}" TIMEOUT ${timeout} SKIP_RETURN_CODE 77
       FIXTURES_SETUP "${arg_SETS_UP}" FIXTURES_REQUIRED "${arg_NEEDS}"
       ENVIRONMENT "WEFT_BUILD=${PROJECT_BINARY_DIR};WEFT_SOURCE=${PROJECT_SOURCE_DIR}")
+    if(arg_FABRIC AND case MATCHES "${arg_FABRIC}")
+      set_property(TEST ${name} APPEND PROPERTY LABELS fabric)
+    endif()
+    if(arg_COST)
+      set_property(TEST ${name} PROPERTY COST ${arg_COST})
+    endif()
   endforeach()
 endfunction()
 
@@ -43,11 +49,13 @@ function(weft_c_tests name)
                  "unit;${arg_LABELS}" "${arg_TIMEOUT}" ${target})
 endfunction()
 
-# weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds] [SETS_UP fixture] [NEEDS fixture])
+# weft_shell_tests(NAME [LABELS ...] [TIMEOUT seconds] [SETS_UP fixture] [NEEDS fixture]
+#                  [FABRIC regex] [COST seconds])
 # runs NAME.sh, whose cases are its functions `test_...()`. CTest runs the cases that set up a
-# fixture before any case that needs it.
+# fixture before any case that needs it. The cases that match FABRIC also get the label `fabric`.
+# COST is how long the longest case takes; CTest starts the costliest first.
 function(weft_shell_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT;SETS_UP;NEEDS" LABELS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT;SETS_UP;NEEDS;FABRIC;COST" LABELS)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh)
   weft_add_cases(${file} ${name} "\ntest_([a-z0-9_]+)\\(\\)" "${arg_LABELS}" "${arg_TIMEOUT}"
                  bash ${file})

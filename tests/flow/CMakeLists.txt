@@ -13,4 +13,4 @@ set_target_properties(spy PROPERTIES
 # It is loaded before a sanitizer's runtime is ready.
 target_compile_options(spy PRIVATE -fno-sanitize=all)
 weft_shell_tests(preloaded)
-weft_shell_tests(slot)
+weft_shell_tests(slot LABELS once)

@@ -10,10 +10,10 @@ test_everything_installs_after_scripts_demo() {
     cp -R "$WEFT_SOURCE"/{CMakeLists.txt,bench,cmake,docs,examples,include,man,packaging} \
         "$WEFT_SOURCE"/{scripts,src,tests} clone
 
-    # The build type is in the name of an installed file, so it stays. The flags make it quick.
+    # The build type is in the name of an installed file, so it stays.
     build_type=$(sed -n 's/^CMAKE_BUILD_TYPE:STRING=//p' "$WEFT_BUILD/CMakeCache.txt")
     quietly cmake -S clone -B clone/build -G Ninja -DCMAKE_BUILD_TYPE="$build_type" \
-        -DCMAKE_C_FLAGS_"${build_type^^}"=-O0 \
+        -DCMAKE_C_COMPILER_LAUNCHER="$WEFT_SOURCE/tests/install/reuse-object" \
         "$(sed -n 's/^CMAKE_INSTALL_LIBDIR:/-D&/p' "$WEFT_BUILD/CMakeCache.txt")"
     CI=false quietly clone/scripts/demo --help
     [ -z "$(find clone/build -type f -name 'test-*')" ] || fail "scripts/demo built tests"

@@ -8,4 +8,4 @@ if(WEFT_SANITIZE)
   target_compile_definitions(weft_test_support PRIVATE WEFT_IS_SANITIZED)
 endif()
 
-weft_shell_tests(checks)
+weft_shell_tests(checks LABELS once)
