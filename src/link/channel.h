@@ -90,6 +90,8 @@ struct channel_ops {
     bool (*write)(struct channel *channel, const struct channel_write *write);
     /* The most bytes that may not have reached the peer's host yet. UINT64_MAX stands for all. */
     uint64_t (*unacknowledged)(struct channel *channel);
+    /* The network's smoothed round trip, with its queues, or 0 if unknown. It may be NULL. */
+    uint64_t (*round_trip)(struct channel *channel);
     /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
     /*

@@ -32,13 +32,25 @@ static bool set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
 
-uint64_t tcp_round_trip(int fd)
+static struct tcp_info info_of(int fd)
 {
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
 
     getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-    return info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt * NS_PER_US;
+    return info;
+}
+
+uint64_t tcp_round_trip(int fd)
+{
+    const uint32_t least = info_of(fd).tcpi_min_rtt;
+
+    return least == UINT32_MAX ? 0 : least * NS_PER_US;
+}
+
+uint64_t tcp_smoothed_round_trip(int fd)
+{
+    return info_of(fd).tcpi_rtt * NS_PER_US;
 }
 
 uint64_t tcp_unacknowledged(int fd)

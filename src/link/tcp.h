@@ -9,6 +9,9 @@
 /* The shortest round trip that the kernel has seen, in ns, or 0. A busy peer does not add to it. */
 uint64_t tcp_round_trip(int fd);
 
+/* The kernel's moving average, which includes queues on the path; or 0. */
+uint64_t tcp_smoothed_round_trip(int fd);
+
 /* The bytes that the kernel has been given, and the peer's kernel has not acknowledged; or
  * UINT64_MAX. */
 uint64_t tcp_unacknowledged(int fd);

@@ -119,7 +119,7 @@ static void update(struct destination *destination, struct control_loop *loop)
         for (size_t i = 0; i < flows->count; i++)
             mirrored_flow_release(flows->items[i], false);
     for (size_t i = 0; i < flows->count;) {
-        if (mirrored_flow_update(flows->items[i], loop))
+        if (mirrored_flow_update(flows->items[i], flows->count, loop))
             i++;
         else
             drop_flow(destination, flows->items[i]);

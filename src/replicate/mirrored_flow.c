@@ -14,6 +14,7 @@
 
 /* How often a mirror is checked for a second writer, and for the loss of its files. */
 #define CHECK_LIVE_NS NS_PER_S
+#define CHECK_SPACING_NS (10 * NS_PER_MS) /* so a domain's live mirrors get 100 checks a second */
 #define CHECK_IDLE_NS (20 * NS_PER_S)
 #define CHECK_UNWANTED_NS (120 * NS_PER_S) /* its watch tells of a removal at once */
 
@@ -416,12 +417,13 @@ void mirrored_flow_retry(struct mirrored_flow *flow)
 /* ---- Keeping it ---- */
 
 /* Its replicas then make the flow anew, or report the clash. */
-static void check_files(struct mirrored_flow *flow, const struct control_loop *loop)
+static void check_files(struct mirrored_flow *flow, size_t flow_count,
+                        const struct control_loop *loop)
 {
     const bool is_live = state_has_media(flow->status.state);
 
     if (flow->checked_at != 0 &&
-        loop->now - flow->checked_at < (is_live                         ? CHECK_LIVE_NS
+        loop->now - flow->checked_at < (is_live ? MAX(CHECK_LIVE_NS, flow_count * CHECK_SPACING_NS)
                                         : mirrored_flow_is_wanted(flow) ? CHECK_IDLE_NS
                                                                         : CHECK_UNWANTED_NS))
         return;
@@ -459,7 +461,7 @@ static void follow_carrier(struct mirrored_flow *flow, const struct control_loop
         loop->log("flow %s keeps its old record: %s", flow->id, weft_last_error());
 }
 
-bool mirrored_flow_update(struct mirrored_flow *flow, struct control_loop *loop)
+bool mirrored_flow_update(struct mirrored_flow *flow, size_t flow_count, struct control_loop *loop)
 {
     if (flow->kept_until != 0 && loop->now >= flow->kept_until) {
         if (!mirrored_flow_is_offered(flow, NULL)) {
@@ -478,7 +480,7 @@ bool mirrored_flow_update(struct mirrored_flow *flow, struct control_loop *loop)
     flow->is_due = false;
 
     if (flow->flow.writer && !flow->maker)
-        check_files(flow, loop);
+        check_files(flow, flow_count, loop);
     if (flow->flow.writer && !flow->is_placeholder && is_only_on_demand(flow))
         mirrored_flow_release(flow, false);
     mirrored_flow_assess(flow, loop->now);

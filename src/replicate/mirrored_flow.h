@@ -114,7 +114,7 @@ void mirrored_flow_release(struct mirrored_flow *flow, bool removes_files);
 void mirrored_flow_retry(struct mirrored_flow *flow);
 
 /* Returns false when the flow can be closed. */
-bool mirrored_flow_update(struct mirrored_flow *flow, struct control_loop *loop);
+bool mirrored_flow_update(struct mirrored_flow *flow, size_t flow_count, struct control_loop *loop);
 
 /* Works out the carrier, the sample and the status, from the replicas' latest. */
 void mirrored_flow_assess(struct mirrored_flow *flow, uint64_t now);

@@ -12,14 +12,19 @@ enum {
 /* One bottleneck with a queue of any length. */
 struct path {
     uint64_t bytes_per_ms, round_trip_ms;
-    bool yields;
-    bool is_clear; /* the peer's host has acknowledged everything */
+    uint64_t urgent_delay_ms;
+    uint64_t cross_bytes; /* the fixed window of other traffic */
+    bool is_clear;        /* the peer's host has acknowledged everything */
     struct congestion congestion;
     uint64_t now, free_at;
     struct {
         uint64_t sent, sent_at, due;
     } probes[PROBES_MAX];
     uint64_t probed, echoed;
+    struct {
+        uint64_t size, due;
+    } crossing[PROBES_MAX];
+    uint64_t cross_sent, cross_arrived, cross_in_flight;
 };
 
 struct outcome {
@@ -47,9 +52,25 @@ static void probe(struct path *path)
 
 static bool echo(struct path *path, uint64_t sent, uint64_t sent_at)
 {
-    const struct echo echoed = {sent, sent_at, path->is_clear ? 0 : UINT64_MAX, path->yields};
+    const struct echo echoed = {.sent = sent,
+                                .sent_at = sent_at,
+                                .on_path = path->is_clear ? 0 : UINT64_MAX,
+                                .urgent_delay = path->urgent_delay_ms * NS_PER_MS};
 
     return congestion_echo(&path->congestion, &echoed, path->now);
+}
+
+static void send_cross_traffic(struct path *path)
+{
+    for (; path->cross_arrived < path->cross_sent &&
+           path->crossing[path->cross_arrived % PROBES_MAX].due <= path->now;
+         path->cross_arrived++)
+        path->cross_in_flight -= path->crossing[path->cross_arrived % PROBES_MAX].size;
+    for (; path->cross_in_flight < path->cross_bytes; path->cross_in_flight += path->bytes_per_ms) {
+        path->free_at = MAX(path->free_at, path->now) + NS_PER_MS;
+        path->crossing[path->cross_sent++ % PROBES_MAX] = (__typeof__(path->crossing[0])){
+            path->bytes_per_ms, path->free_at + path->round_trip_ms * NS_PER_MS};
+    }
 }
 
 static struct outcome run(struct path *path, uint64_t ms)
@@ -64,6 +85,7 @@ static struct outcome run(struct path *path, uint64_t ms)
              path->echoed++)
             assert_true(echo(path, path->probes[path->echoed % PROBES_MAX].sent,
                              path->probes[path->echoed % PROBES_MAX].sent_at));
+        send_cross_traffic(path);
         for (probe(path); congestion_has_room(congestion, 0); probe(path)) {
             const uint64_t size = MIN(congestion_piece(congestion), 10 * path->bytes_per_ms);
             congestion_count(congestion, size);
@@ -140,9 +162,39 @@ static void test_it_yields_to_more_urgent_traffic(void **state)
     struct path *path = open_path(12500, 20);
 
     run(path, 2000);
-    path->yields = true;
+    path->urgent_delay_ms = 60;
     run(path, 2000);
     assert_in_range(run(path, 1000).percent_used, 0, 2);
+}
+
+static void test_it_holds_its_own_beside_cross_traffic_and_then_empties_the_queue(void **state)
+{
+    static const uint64_t queues[] = {50, 150, 400}, round_trips[] = {1, 20, 100};
+
+    for (size_t i = 0; i < COUNT_OF(queues) * COUNT_OF(round_trips); i++) {
+        struct path *path = open_path(12500, round_trips[i / 3]);
+        run(path, 3000);
+        path->cross_bytes = (path->round_trip_ms + queues[i % 3]) * path->bytes_per_ms;
+        const struct outcome beside = run(path, 15000);
+        assert_in_range(beside.percent_used, 30, 70);
+        assert_in_range(beside.worst_queue_ms, 0, 3 * (queues[i % 3] + path->round_trip_ms) + 100);
+        path->cross_bytes = 0;
+        run(path, 30000);
+        const struct outcome alone = run(path, 20000);
+        assert_in_range(alone.percent_used, 90, 100);
+        assert_in_range(alone.worst_queue_ms, 0, 100);
+    }
+}
+
+static void test_urgent_traffic_with_a_backlog_is_not_taken_for_cross_traffic(void **state)
+{
+    struct path *path = open_path(12500, 20);
+
+    run(path, 2000);
+    path->cross_bytes = 120 * path->bytes_per_ms;
+    path->urgent_delay_ms = 200;
+    run(path, 2000);
+    assert_in_range(run(path, 5000).percent_used, 0, 2);
 }
 
 static void test_an_echo_of_no_probe_is_refused(void **state)
@@ -162,4 +214,6 @@ TEST_MAIN(cmocka_unit_test(test_a_path_stays_full_and_its_queue_short_for_minute
           cmocka_unit_test(test_a_pause_of_either_process_does_not_shrink_the_window),
           cmocka_unit_test(test_a_busy_host_is_not_taken_for_a_slow_path),
           cmocka_unit_test(test_it_yields_to_more_urgent_traffic),
+          cmocka_unit_test(test_it_holds_its_own_beside_cross_traffic_and_then_empties_the_queue),
+          cmocka_unit_test(test_urgent_traffic_with_a_backlog_is_not_taken_for_cross_traffic),
           cmocka_unit_test(test_an_echo_of_no_probe_is_refused))

@@ -1,23 +1,33 @@
 #!/usr/bin/env bash
-# Links with a long round trip. The rings are long, so that a busy machine loses nothing; but a link
-# that waited a round trip for each grain, or for each window of messages, would be lapped.
+# Links with a long round trip. The rings are long, so that a busy machine loses nothing. A run lasts
+# until its last media has arrived, so a link that waited a round trip for each grain, or for each
+# window of messages, would still be lapped.
 source "$(dirname "$0")/far.sh"
 need jq curl
 
-# crosses DIRECT BED_ARGUMENT...: between programs on the Fabrics API, which wait for each transfer.
-crosses() {
-    add_far_host b 2 200
-    WEFT_DIRECT=$1 expect 0 "$WEFT_BUILD/test/bed" --provider tcp --node 192.0.2.2 \
-        --far "/proc/${pid[b]}/ns/net" "${@:2}"
-    holds out '[.targets[][]] | all(.good > 0 and .wrong + .out_of_order + .missed + .reconnects == 0)'
-    holds out "[.targets[][]] | all(.direct == ($1 == 1))"
+test_blocks_of_1_ms_cross_200_ms_directly() { crosses 1 --rate 1000 --lines 3 --history 4000 run:3; }
+test_blocks_of_1_ms_cross_200_ms_on_libfabric() { crosses 0 --rate 1000 --lines 3 --history 4000 run:3; }
+
+has_sent() { is_true_of <(tail -n 1 send.out) "$1"; }
+
+# On a local network, a frame of this size is sent by reference, and waits for the receiver's answer.
+test_a_large_frame_waits_for_no_answer_from_far_away() {
+    local format=(--id "$id" --size 960x432 --rate 5)
+    make_domain a && make_domain b
+    add_far_host b 2 20
+    host=b launch receive weft receive -d b -p tcp -n 192.0.2.2 -t info "${format[@]}"
+    launch send weft send -d a -f "$id" -t @info --wait --json --interval 0.1
+    launch record weft record b "$id" --wait --count 1 --format raw --output copy
+    random_bytes 1 $((2560 * 432)) >frame
+    weft play a - --never-jump "${format[@]}" &>play.log < <(once_there go <frame && held_until test -e over </dev/null) &
+    eventually has_sent '.state == "connected" and .direct and .path == "remote write"'
+    kill -STOP "${pid[receive]}"
+    touch go
+    eventually has_sent '.units == 1'
+    kill -CONT "${pid[receive]}"
+    eventually cmp -s frame copy
+    touch over
 }
-
-test_blocks_of_1_ms_cross_200_ms_directly() { crosses 1 --rate 1000 --lines 3 --history 2000 run:4; }
-test_blocks_of_1_ms_cross_200_ms_on_libfabric() { crosses 0 --rate 1000 --lines 3 --history 2000 run:4; }
-
-# On a local network, frames of this size would be sent by reference.
-test_large_frames_cross_200_ms_directly() { crosses 1 --rate 6 --lines 1100 --history 8000 run:2; }
 
 test_video_crosses_200_ms_on_libfabric_as_messages() {
     crosses 0 --lines 8 --history 2000 run:4

@@ -19,12 +19,13 @@ link set to-$1 master beyond-$1
 link set far-$1 txqueuelen 10000 master beyond-$1 up
 link set near-$1 txqueuelen 10000 master $2 up
 END
-    # Both programs end when their input does.
+    # Both programs end when their input does. Where it is allowed, they go ahead of other
+    # processes, since a wire that waits for a processor is slow and drops packets.
     mkfifo "$1.input"
     exec {never}<>"$1.input"
-    vde_switch --hub --tap "far-$1" --sock "$PWD/$1.hub" <&"$never" &>"$1.hub.log" &
+    nice -n -15 vde_switch --hub --tap "far-$1" --sock "$PWD/$1.hub" <&"$never" &>"$1.hub.log" &
     eventually test -S "$1.hub/ctl"
-    wirefilter -v "$PWD/$1.hub:tap://near-$1" -d $(($3 / 2)) <&"$never" &>"$1.wire.log" &
+    nice -n -15 wirefilter -v "$PWD/$1.hub:tap://near-$1" -d $(($3 / 2)) <&"$never" &>"$1.wire.log" &
     pid[wire-$1]=$!
     eventually has_carrier "near-$1"
     eventually has_carrier "far-$1"
@@ -34,6 +35,15 @@ END
 add_far_host() {
     add_host "$1" "$2"
     lengthen "$1" bridge0 "$3"
+}
+
+# crosses DIRECT BED_ARGUMENT...: between programs on the Fabrics API, which wait for each transfer.
+crosses() {
+    add_far_host b 2 200
+    WEFT_DIRECT=$1 expect 0 "$WEFT_BUILD/test/bed" --provider tcp --node 192.0.2.2 \
+        --far "/proc/${pid[b]}/ns/net" "${@:2}"
+    holds out '[.targets[][]] | all(.good > 0 and .wrong + .out_of_order + .missed + .reconnects == 0)'
+    holds out "[.targets[][]] | all(.direct == ($1 == 1))"
 }
 
 # lose_packets HOST PERCENT: each way. The tap devices have cut them to the size of the wire's.

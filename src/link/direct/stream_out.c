@@ -218,6 +218,11 @@ static uint64_t unacknowledged(struct channel *channel)
     return out->sent < channel->posted ? UINT64_MAX : tcp_unacknowledged(out->direct.fd);
 }
 
+static uint64_t smoothed_round_trip(struct channel *channel)
+{
+    return tcp_smoothed_round_trip(((const struct direct *)channel)->fd);
+}
+
 static void read_answers(struct stream_out *out)
 {
     uint8_t answers[PIECES_MAX];
@@ -313,6 +318,7 @@ struct channel *stream_dial(int connected, const struct channel_setup *setup)
                                            .send = send_message,
                                            .write = write_remote,
                                            .unacknowledged = unacknowledged,
+                                           .round_trip = smoothed_round_trip,
                                            .use_sources = use_sources};
     struct net_address from = setup->local;
 

@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #define TARGET_DELAY (30 * NS_PER_MS)
+#define CROSS_DELAY_MAX (500 * NS_PER_MS)
 #define LASTING (100 * NS_PER_MS)
 #define PROBE_INTERVAL (20 * NS_PER_MS)
 #define PERIOD (10 * NS_PER_S)
@@ -13,6 +14,8 @@
 
 enum {
     SETTLING_TRIPS = 10,
+    RETREAT_STEPS = 3,  /* enough for the other lanes to have shrunk too */
+    RETREAT_FACTOR = 4, /* a window this much smaller cannot keep up a queue of its own */
     WINDOW_START = 32 << 10,
     WINDOW_START_PER_MS = 4 << 10, /* of round trip; TCP has a slow start of its own */
     WINDOW_MAX = 256 << 20,
@@ -47,12 +50,29 @@ static uint64_t base_of(const struct congestion *congestion)
     return base == UINT64_MAX ? 0 : base;
 }
 
+/* Beside cross traffic, the window may be twice what is on the path, as BBR's is. */
+static uint64_t target_of(const struct congestion *congestion)
+{
+    const uint64_t cross = congestion->cross_delay;
+
+    return TARGET_DELAY + (cross > 0 ? base_of(congestion) + 2 * cross : 0);
+}
+
+void congestion_set_cross_delay(struct congestion *congestion, uint64_t delay)
+{
+    if (delay > congestion->cross_delay && congestion->retreat.count > 0) {
+        congestion->window = MAX(congestion->window, congestion->retreat.window);
+        congestion->retreat.count = 0;
+    }
+    congestion->cross_delay = delay;
+}
+
 /* A little less than the path holds with no queue. */
 static uint64_t unqueued(const struct congestion *congestion)
 {
     const uint64_t base = base_of(congestion);
 
-    return scale(congestion->window, base - base / 16, base + TARGET_DELAY);
+    return scale(congestion->window, base - base / 6, base + TARGET_DELAY);
 }
 
 bool congestion_has_room(struct congestion *congestion, uint64_t promised)
@@ -112,6 +132,15 @@ bool congestion_is_present(const struct congestion *congestion, uint64_t now)
                congestion->congested_since + SETTLING + SETTLING_TRIPS * base_of(congestion);
 }
 
+/* If the delay is far from what cross traffic made it, that has gone, or the queue is our own. */
+static void review_cross_delay(struct congestion *congestion)
+{
+    const uint64_t cross = congestion->cross_delay, delay = congestion->smoothed_delay;
+
+    if (delay < TARGET_DELAY / 2 || delay > cross + cross / 2)
+        congestion->cross_delay = 0;
+}
+
 /*
  * Returns the round trip without queues. Old echoes are forgotten, as the route may have changed.
  * Periods follow the clock, so that all the lanes of a host empty their queues at the same time.
@@ -122,7 +151,21 @@ static uint64_t note_round_trip(struct congestion *congestion, uint64_t round_tr
         congestion->period = now / PERIOD;
         congestion->quickest[1] = congestion->quickest[0];
         congestion->quickest[0] = UINT64_MAX;
-        congestion->is_draining = congestion->has_window && has_had_queue(congestion, now);
+        if (congestion->has_window) {
+            review_cross_delay(congestion);
+            congestion->is_draining =
+                congestion->cross_delay == 0 && has_had_queue(congestion, now);
+        }
+    }
+
+    /* If what was taken for the base had a queue in it, there may be more of that to drain. */
+    const uint64_t base = base_of(congestion);
+    if (congestion->has_window && congestion_is_present(congestion, now) &&
+        round_trip + MAX(base / 32, NS_PER_MS) < base) {
+        congestion->window =
+            MAX(scale(congestion->window, round_trip + TARGET_DELAY, base + TARGET_DELAY),
+                congestion->least);
+        congestion->is_draining = true;
     }
     congestion->quickest[0] = MIN(congestion->quickest[0], round_trip);
     return base_of(congestion);
@@ -132,16 +175,62 @@ static uint64_t note_round_trip(struct congestion *congestion, uint64_t round_tr
 static bool is_lasting(const struct congestion *congestion, const struct echo *echo, uint64_t now)
 {
     if (congestion->has_window)
-        return echo->yields || congestion_is_present(congestion, now);
+        return echo->urgent_delay > 0 || congestion_is_present(congestion, now);
     return now >= congestion->congested_since + SETTLING_TRIPS * base_of(congestion);
 }
 
-/* What was in flight took `base + least_delay`, which gives the path's rate. */
+/*
+ * Whether the queue has stayed as it was, though the window has shrunk a long way. Urgent traffic
+ * that waits longer than the queue explains has a backlog, and so may be what fills the queue.
+ */
+static bool has_retreated_in_vain(struct congestion *congestion, uint64_t used,
+                                  const struct echo *echo)
+{
+    const uint64_t delay = congestion->least_delay;
+
+    if (delay <= target_of(congestion) || echo->urgent_delay > delay + delay / 4 + TARGET_DELAY) {
+        congestion->retreat.count = 0;
+        return false;
+    }
+    if (congestion->retreat.count == 0)
+        congestion->retreat.window = used;
+    if (congestion->retreat.count == 0 || delay < congestion->retreat.delay / 4 * 3) {
+        congestion->retreat.count = 0;
+        congestion->retreat.delay = delay;
+    }
+    return ++congestion->retreat.count >= RETREAT_STEPS &&
+           used <= MAX(congestion->retreat.window / RETREAT_FACTOR, congestion->least);
+}
+
+/* What was in flight took `base + delay`, which gives the path's rate. */
+static void shrink(struct congestion *congestion, uint64_t base, uint64_t delay,
+                   const struct echo *echo, uint64_t now)
+{
+    const uint64_t used = MIN(congestion->window, congestion->most_in_flight);
+    const uint64_t cross = MIN(congestion->least_delay, CROSS_DELAY_MAX);
+
+    if (congestion->has_window && has_retreated_in_vain(congestion, used, echo) &&
+        cross > congestion->cross_delay) {
+        congestion_set_cross_delay(congestion, cross);
+        return;
+    }
+    congestion->window =
+        MAX(scale(used, base + target_of(congestion) - TARGET_DELAY / 2, base + delay),
+            congestion->least);
+    congestion->shrunk_at = now;
+}
+
+/* While urgent traffic is late, the window acts as if the queue were too long. */
+static uint64_t felt(const struct congestion *congestion, uint64_t delay, const struct echo *echo)
+{
+    return MAX(delay, echo->urgent_delay > 0 ? 2 * target_of(congestion) : 0);
+}
+
 static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t delay,
                         const struct echo *echo, uint64_t now)
 {
-    if (delay < TARGET_DELAY / 2) {
-        congestion->standing_since = 0;
+    if (felt(congestion, delay, echo) < target_of(congestion) / 2) {
+        congestion->standing_since = congestion->retreat.count = 0;
         return;
     }
     if (congestion->standing_since != 0) {
@@ -153,12 +242,11 @@ static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t d
         if (!has_had_queue(congestion, now))
             congestion->congested_since = now;
         congestion->congested_at = now;
-        if (congestion->least_delay > TARGET_DELAY && is_lasting(congestion, echo, now)) {
-            const uint64_t fit = scale(MIN(congestion->window, congestion->most_in_flight),
-                                       base + TARGET_DELAY / 2, base + congestion->least_delay);
-            congestion->window = MAX(fit, congestion->least);
-            congestion->shrunk_at = now;
-        }
+        const uint64_t standing = felt(congestion, congestion->least_delay, echo);
+        if (standing > target_of(congestion) && is_lasting(congestion, echo, now))
+            shrink(congestion, base, standing, echo, now);
+        else
+            congestion->retreat.count = 0;
     }
     congestion->standing_since = now;
     congestion->least_delay = delay;
@@ -172,26 +260,29 @@ static void watch_queue(struct congestion *congestion, uint64_t base, uint64_t d
 static void grow(struct congestion *congestion, uint64_t base, uint64_t delay,
                  const struct echo *echo, uint64_t now)
 {
-    const uint64_t arrived = echo->sent - congestion->echoed;
+    const uint64_t arrived = echo->sent - congestion->echoed, target = target_of(congestion);
 
-    if (!echo->yields && !congestion_is_present(congestion, now) &&
-        delay < MAX(TARGET_DELAY / 4, 2 * base))
+    if (echo->urgent_delay == 0 && !congestion_is_present(congestion, now) &&
+        delay < MAX(target / 4, 2 * base))
         congestion->window += arrived;
-    else if (delay < TARGET_DELAY)
-        congestion->window += scale(arrived, TARGET_DELAY - delay, base + TARGET_DELAY);
+    else if (delay < target)
+        congestion->window += scale(arrived, target - delay, base + target);
     congestion->window = MIN(congestion->window, WINDOW_MAX);
 }
 
-/* Bytes that have left the path wait for a processor, and so have no share in its queue. */
+/*
+ * Bytes that have left the path wait for a processor, and so have no share in its queue. A small
+ * window is often acknowledged all at once, and then only TCP's round trip shows the queue.
+ */
 static uint64_t time_on_path(const struct congestion *congestion, const struct echo *echo,
                              uint64_t now)
 {
-    const uint64_t behind = congestion->sent - echo->sent;
+    const uint64_t behind = congestion->sent - echo->sent, took = now - echo->sent_at;
+    const uint64_t least = MIN(took, echo->round_trip);
 
     if (echo->on_path == 0)
-        return 0;
-    return echo->on_path >= behind ? now - echo->sent_at
-                                   : scale(now - echo->sent_at, echo->on_path, behind);
+        return least;
+    return echo->on_path >= behind ? took : MAX(scale(took, echo->on_path, behind), least);
 }
 
 bool congestion_echo(struct congestion *congestion, const struct echo *echo, uint64_t now)
@@ -201,13 +292,14 @@ bool congestion_echo(struct congestion *congestion, const struct echo *echo, uin
         return false;
 
     const uint64_t base = note_round_trip(congestion, now - echo->sent_at, now);
-    const uint64_t queued = MAX(time_on_path(congestion, echo, now), base) - base;
-    const uint64_t delay = MAX(queued, echo->yields ? 2 * TARGET_DELAY : 0);
+    const uint64_t delay = MAX(time_on_path(congestion, echo, now), base) - base;
+    congestion->smoothed_delay =
+        (7 * congestion->smoothed_delay + felt(congestion, delay, echo)) / 8;
     if (congestion->echoed < congestion->limited_to) {
         /* Congestion lasts for as long as the window is what keeps the queue away. */
         if (congestion_is_present(congestion, now))
             congestion->congested_at = now;
-        grow(congestion, base, delay, echo, now);
+        grow(congestion, base, felt(congestion, delay, echo), echo, now);
     }
     watch_queue(congestion, base, delay, echo, now);
     congestion->echoed = echo->sent;

@@ -5,8 +5,12 @@
  * The sender puts probes among its data, and the receiver echoes them. What an echo takes beyond
  * the quickest is queueing delay. As in LEDBAT (RFC 6817), the window grows while that delay is
  * under a target, and shrinks when it is over. As in CoDel (RFC 8289), only a delay that lasts
- * counts, so a large frame or a busy processor does not shrink it. This does no I/O and reads no
- * clock.
+ * counts, so a large frame or a busy processor does not shrink it.
+ *
+ * Such a window would give the whole path to a file copy, which keeps the queue full. So, as in
+ * Copa, a queue that stays when the window shrinks is put down to cross traffic. The target then
+ * rises above that queue, and the TCP underneath competes for its share. This does no I/O and reads
+ * no clock.
  */
 #pragma once
 
@@ -29,6 +33,13 @@ struct congestion {
     /* When a queue last stood, since when one has done so again and again, and when one last shrank
      * the window. 0: never. */
     uint64_t congested_at, congested_since, shrunk_at;
+
+    uint64_t cross_delay; /* the queueing delay that is put down to cross traffic, or 0 */
+    uint64_t smoothed_delay;
+    /* How often in a row the window has shrunk in vain, and from what window and delay. */
+    struct {
+        uint64_t count, window, delay;
+    } retreat;
 };
 
 /* The window never shrinks below `least` bytes. */
@@ -48,8 +59,12 @@ bool congestion_probe(struct congestion *congestion, uint64_t now);
 struct echo {
     uint64_t sent, sent_at; /* what the probe carried */
     uint64_t on_path;       /* the most bytes that may not have reached the peer's host yet */
-    bool yields;            /* more urgent traffic on the same path is late */
+    uint64_t round_trip;    /* the network's, as TCP measures it, or 0 */
+    uint64_t urgent_delay;  /* if more urgent traffic on the same path is late, by how much */
 };
+
+/* All the lanes on a path must agree on this, or each would take the others for cross traffic. */
+void congestion_set_cross_delay(struct congestion *congestion, uint64_t delay);
 
 /* Returns false if no such probe can have been sent. */
 bool congestion_echo(struct congestion *congestion, const struct echo *echo, uint64_t now);

@@ -459,17 +459,29 @@ static void on_stop(struct circuit_out *circuit, struct wire_in *body)
 
 static bool on_echo(struct mux *mux, struct wire_in *body)
 {
+    struct lane_peer *peer = mux->peer;
+    const bool yields = mux->is_bulk && mux->now < atomic_load(&peer->late_until);
     struct echo echo = {.on_path = mux->channel->ops->unacknowledged(mux->channel),
-                        .yields = mux->is_bulk && mux->now < atomic_load(&mux->peer->late_until)};
-    const uint64_t before = mux->congestion.echoed;
+                        .urgent_delay = yields ? atomic_load(&peer->late_by) : 0};
+    const uint64_t before = mux->congestion.echoed, cross_delay = atomic_load(&peer->cross_delay);
 
+    congestion_set_cross_delay(&mux->congestion, cross_delay);
+    /* A busy peer delays its acknowledgements too, so this is no proof of congestion by itself. */
+    if (mux->channel->ops->round_trip && (yields || cross_delay > 0 || mux_is_congested(mux)))
+        echo.round_trip = mux->channel->ops->round_trip(mux->channel);
     echo.sent = wire_get_u64(body);
     echo.sent_at = wire_get_u64(body);
     if (body->overrun || !congestion_echo(&mux->congestion, &echo, mux->now))
         return malformed("ECHO");
-    atomic_fetch_add(&mux->peer->carried, echo.sent - before);
-    if (!mux->is_bulk && mux->congestion.shrunk_at == mux->now)
-        atomic_store(&mux->peer->late_until, mux->now + YIELD_LASTS);
+    atomic_fetch_add(&peer->carried, echo.sent - before);
+    if (mux->congestion.cross_delay != cross_delay) {
+        atomic_store(&peer->cross_delay, mux->congestion.cross_delay);
+        atomic_store(&peer->late_until, 0); /* it was judged by the old target */
+    }
+    if (!mux->is_bulk && mux->congestion.shrunk_at == mux->now) {
+        atomic_store(&peer->late_by, mux->congestion.smoothed_delay);
+        atomic_store(&peer->late_until, mux->now + YIELD_LASTS);
+    }
     return true;
 }
 

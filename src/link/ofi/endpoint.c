@@ -244,6 +244,11 @@ static uint64_t unacknowledged(struct channel *channel)
     return channel->one_stream ? tcp_unacknowledged(ofi_channel_socket(channel)) : 0;
 }
 
+static uint64_t smoothed_round_trip(struct channel *channel)
+{
+    return channel->one_stream ? tcp_smoothed_round_trip(ofi_channel_socket(channel)) : 0;
+}
+
 static const struct channel_ops ops = {
     .step = ofi_step,
     .may_sleep = may_sleep,
@@ -255,6 +260,7 @@ static const struct channel_ops ops = {
     .send = ofi_send,
     .write = ofi_write,
     .unacknowledged = unacknowledged,
+    .round_trip = smoothed_round_trip,
     .use_sources = use_sources,
     .add_sources = add_sources,
     .drop_sources = drop_sources,

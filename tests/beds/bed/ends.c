@@ -54,10 +54,22 @@ static mxlStatus transfer(mxlFabricsInitiator initiator, const struct place *sou
     return status;
 }
 
-/* Initiator 0 waits for progress after each transfer. The others send on through an outage. */
+static void make_progress(mxlFabricsInitiator initiator, bool waits)
+{
+    while (mxlFabricsInitiatorMakeProgressBlocking(initiator, 1000 / bed->rate) ==
+               MXL_ERR_NOT_READY &&
+           waits && !bed->over)
+        continue;
+}
+
+/*
+ * Initiator 0 waits for its links before it picks its first grain, and for progress after each
+ * transfer. The others send on through an outage.
+ */
 static void send_flow(mxlFabricsInitiator initiator, const struct place *source, enum flow flow,
                       bool waits)
 {
+    make_progress(initiator, waits);
     for (uint64_t tick = place_head(source, flow) + 1; !bed->over;) {
         const mxlStatus status = transfer(initiator, source, flow, tick);
         if (status == MXL_STATUS_OK)
@@ -67,11 +79,7 @@ static void send_flow(mxlFabricsInitiator initiator, const struct place *source,
         else if (status != MXL_ERR_OUT_OF_RANGE_TOO_EARLY && status != MXL_ERR_NOT_READY &&
                  !bed->over)
             bed_fail("cannot send: %s", weft_last_error());
-
-        while (mxlFabricsInitiatorMakeProgressBlocking(initiator, 1000 / bed->rate) ==
-                   MXL_ERR_NOT_READY &&
-               waits && !bed->over)
-            continue;
+        make_progress(initiator, waits);
     }
 }
 
