@@ -8,15 +8,15 @@ describe() {
     need abidw abidiff readelf
     readelf -S "$1" >sections
     grep -q debug_info sections || skip "the libraries were built without debug information"
-    cat >private <<'END'
+    cat >private <<END
 [suppress_function]
-name_regexp = ^weft_(ring_.*|lane_.*|guard_.*|prompt_.*|collect_drafts|error_set|log)$
+name_regexp = ^($(private_exports))\$
 drop = yes
 END
     abidw --headers-dir "$2" --drop-private-types --exported-interfaces-only \
         --suppressions private --no-architecture --no-corpus-path --no-comp-dir-path \
         --no-elf-needed --no-show-locs --no-parameter-names --short-locs --type-id-style hash "$1" |
-        grep -vE "<elf-symbol name='weft_(ring_.*|lane_.*|guard_.*|prompt_.*|collect_drafts|error_set|log)'"
+        grep -vE "<elf-symbol name='($(private_exports))'"
 }
 
 compatible() { abidiff --no-added-syms --no-default-suppression "$@"; }

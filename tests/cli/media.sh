@@ -36,6 +36,8 @@ size_of() { stat -c %s "$1"; }
 says() { grep -qsF -- "$2" "$1"; }
 has_flow() { [ -d "$1/$id.mxl-flow" ]; }
 has_media() { weft ls "$1" --json 2>/dev/null | grep -q '"head":[0-9]'; }
+head_of() { weft ls "$1" --json | jq '.. | .head? // empty'; }
+has_passed() { (($(head_of "$1") > $2)); }
 has_bytes() { [ -e "$1" ] && (($(size_of "$1") >= $2)); }
 is_empty() { [ -z "$(find "$1" -mindepth 1 ! -name options.json)" ] || fail "$1 is not empty"; }
 same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }

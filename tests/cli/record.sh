@@ -34,8 +34,6 @@ test_a_flow_that_ends_before_the_count_is_a_failure() {
     contains record.log "ended before 9 frames"
 }
 
-head_index() { weft ls d --json | jq '.flows[0].head'; }
-has_passed() { (($(head_index) > $1)); }
 
 test_frames_missed_during_a_stall_are_filled_and_reported() {
     need jq
@@ -43,7 +41,7 @@ test_frames_missed_during_a_stall_are_filled_and_reported() {
     start_recording d --output copy --json >report
     eventually has_bytes copy $frame
     kill -STOP "$recorder"
-    eventually has_passed $(($(head_index) + 130))
+    eventually has_passed d $(($(head_of d) + 130))
     kill -CONT "$recorder"
     eventually says record.log "filled in"
     kill $player

@@ -26,6 +26,7 @@ test_samples_that_a_mirror_lost_are_reported() {
     eventually has_bytes copy 1
     cut_off a
     eventually is pull "$id" connecting
+    eventually has_passed a $(($(head_of b) + 2 * 48000))
     reconnect a
     eventually says record.log "filled in"
     kill "${pid[record]}"

@@ -25,7 +25,7 @@ open_host() {
     on "$1" sh -ec "ip address add 198.51.100.$2/24 dev eth1; ip link set eth1 up"
     printf '%s\n' "192.0.2.$2 $1 plant.example both.example" "198.51.100.$2 both.example" >>hosts
     mkdir "$1" && mkfifo "$1.steps"
-    host=$1 start "$1-shell" unshare --uts --pid --mount-proc --kill-child bash -c "$shell" "$1"
+    host=$1 start "$1-shell" unshare --uts --mount --pid --kill-child bash -c "$shell" "$1"
 }
 
 # type_at HOST FILE

@@ -37,7 +37,7 @@ test_each_public_call_has_a_page() {
     need mandoc nm
     install_build
     nm -D --defined-only "$libdir"/libmxl*.so.1 | awk '$3 { print $3 }' |
-        grep -vE '^weft_(ring_.*|lane_.*|guard_.*|prompt_.*|collect_drafts|error_set|log)$' >calls
+        grep -vxE "$(private_exports)" >calls
     contains calls mxlFabricsTargetSetup
     while read -r call; do
         page 3 "$call" >text

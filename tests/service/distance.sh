@@ -48,7 +48,7 @@ pull_from_a() {
 
 test_a_history_that_is_too_short_is_named_with_one_that_would_do() {
     local advice="a history of 100 ms is too short for a round trip of"
-    add_far_host a 2 180
+    add_far_host a 2 182 # the wire may be a millisecond early each way
     pull_from_a 100
     eventually is pull "$id" degraded "$advice"
     holds status.json '.flows[0] | .links[0].round_trip_ms >= 180 and

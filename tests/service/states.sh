@@ -51,10 +51,8 @@ start_live() {
     both_report 0 live
 }
 
-head_of() { weft ls "$1" --json | jq '.. | .head? // empty'; }
-
 # After a short outage a server catches up from its ring, which here has 100 frames.
-has_left_the_ring() { (($(head_of a) > $1 + 150)); }
+has_left_the_ring() { has_passed a $(($1 + 150)); }
 
 lost_lately="[0-9]+ frames were lost in the last 3 s; .*check the network"
 

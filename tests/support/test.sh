@@ -27,6 +27,12 @@ need() {
 
 is_sanitized() { grep -q '^WEFT_SANITIZE:STRING=.' "$WEFT_BUILD/CMakeCache.txt"; }
 
+# Prints a pattern for the exports that the libraries' version scripts list as private.
+private_exports() {
+    sed -sn '/Private,/,/^local:/s/^ *\(weft_[a-z_]*\);$/\1/p' "$WEFT_SOURCE"/src/*/libmxl*.map |
+        paste -sd '|'
+}
+
 # cap MIB SECONDS: from here on, each process may have that much private memory and CPU time.
 # The sanitizers reserve terabytes, and are slow, so under them it does nothing.
 cap() {
