@@ -34,7 +34,6 @@ test_a_flow_that_ends_before_the_count_is_a_failure() {
     contains record.log "ended before 9 frames"
 }
 
-
 test_frames_missed_during_a_stall_are_filled_and_reported() {
     need jq
     history=1 start_pattern "${small[@]}"

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # `id` and `sound_id` are those of service/viewers.sh
 # weft send and weft receive on two paths, with the flows of service/viewers.sh.
 # shellcheck source=../service/viewers.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../service/viewers.sh"

@@ -110,6 +110,7 @@ void fuzz_seeds(void)
     const struct flow_info info = audio_flow(48000, 3);
     wav_make_header(ours, &info, WAV_LENGTH_UNKNOWN);
     fuzz_seed(ours, sizeof ours);
-    memcpy(ours + WAV_HEADER_SIZE + 12, "LIST\4\0\0\0INFO", 12);
+    static const uint8_t tags[12] = "LIST\4\0\0\0INFO";
+    memcpy(ours + WAV_HEADER_SIZE + 12, tags, sizeof tags);
     fuzz_seed(ours, sizeof ours);
 }

@@ -247,8 +247,9 @@ int main(int argc, char **argv)
     if (argc < 5)
         return 2;
 
-    if (getenv("WEFT_TEST_RATE"))
-        per_second = MAX(strtoul(getenv("WEFT_TEST_RATE"), NULL, 10), 1);
+    const char *rate = getenv("WEFT_TEST_RATE");
+    if (rate)
+        per_second = MAX(strtoul(rate, NULL, 10), 1);
 
     const bool is_sound = strcmp(argv[3], "sound") == 0;
     const struct format format = {.kind = is_sound ? AUDIO : V210,
