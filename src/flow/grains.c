@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "flow/damage.h"
 #include "flow/epoch.h"
-#include "flow/slices.h"
 
 static struct slot *slot_of(const struct weft_ring *ring, uint64_t index)
 {
@@ -309,8 +308,8 @@ bool weft_ring_prepare_filling(struct weft_ring *ring)
     if (!ring->slice_sets && count > 0)
         ring->slice_sets = calloc(count, 2 * words * sizeof *ring->slice_sets);
     for (uint32_t i = 0; ring->slice_sets && i < count; i++) {
-        ring->slots[i].arrived.received = ring->slice_sets + 2 * words * i;
-        ring->slots[i].arrived.unverified = ring->slots[i].arrived.received + words;
+        ring->slots[i].arrived.received.bits = ring->slice_sets + 2 * words * i;
+        ring->slots[i].arrived.unverified.bits = ring->slots[i].arrived.received.bits + words;
     }
     const bool is_ready = ring->slice_sets || count == 0;
     pthread_mutex_unlock(&ring->lock);

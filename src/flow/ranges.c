@@ -29,8 +29,14 @@ static void join_closest(struct ranges *ranges)
 
 void ranges_put(struct ranges *ranges, uint64_t first, uint64_t end, bool is_in, uint64_t oldest)
 {
-    const struct ranges old = *ranges;
+    /* Media that comes in order only lengthens the last range. */
+    if (is_in && ranges->count > 0 && ranges->list[0].end > oldest &&
+        ranges->list[ranges->count - 1].end == first) {
+        append(ranges, first, end, oldest);
+        return;
+    }
 
+    const struct ranges old = *ranges;
     ranges->count = 0;
     for (uint32_t i = 0; i < old.count; i++)
         append(ranges, old.list[i].first, MIN(old.list[i].end, first), oldest);

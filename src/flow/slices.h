@@ -1,57 +1,42 @@
-/* A set of a grain's slices, a bit for each. */
+/*
+ * A set of a grain's slices.
+ *
+ *     0                      prefix                  extent
+ *     | all are members      | a bit for each        | none is a member
+ *
+ * Slices mostly arrive in order. The middle part is then empty, and no call depends on how many
+ * slices a grain has, which for data is one for each byte.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+struct slices {
+    uint16_t prefix; /* the first slice that is no member */
+    uint16_t extent;
+    uint64_t *bits; /* slices_words() of them, which the set does not own */
+};
+
 static inline size_t slices_words(uint16_t total)
 {
     return (size_t)total / 64 + 1;
 }
 
-/* The bits of a word that lie in [start, end), which must reach into it. */
-static inline uint64_t slices_mask(size_t word, size_t start, size_t end)
+/* Makes [0, count) the only members. */
+static inline void slices_reset(struct slices *set, uint16_t count)
 {
-    const uint64_t from = start > word * 64 ? UINT64_MAX << (start % 64) : UINT64_MAX;
-
-    return end < (word + 1) * 64 ? from & ((UINT64_C(1) << (end % 64)) - 1) : from;
+    set->prefix = set->extent = count;
 }
 
-static inline void slices_put(uint64_t *set, size_t start, size_t end, bool member)
-{
-    for (size_t word = start / 64; start < end && word * 64 < end; word++) {
-        const uint64_t mask = slices_mask(word, start, end);
-        set[word] = member ? set[word] | mask : set[word] & ~mask;
-    }
-}
-
-static inline bool slices_any(const uint64_t *set, size_t start, size_t end)
-{
-    for (size_t word = start / 64; start < end && word * 64 < end; word++)
-        if (set[word] & slices_mask(word, start, end))
-            return true;
-    return false;
-}
+void slices_add(struct slices *set, uint16_t start, uint16_t end);
+void slices_remove(struct slices *set, uint16_t start, uint16_t end);
 
 /* The first slice in [start, end) that is a member, or is none; or else `end`. */
-static inline uint16_t slices_find(const uint64_t *set, size_t start, uint16_t end, bool member)
-{
-    for (size_t word = start / 64; word * 64 < end; word++) {
-        const uint64_t found = (member ? set[word] : ~set[word]) & slices_mask(word, start, end);
-        if (found != 0)
-            return (uint16_t)(word * 64 + (size_t)__builtin_ctzll(found));
-    }
-    return end;
-}
+uint16_t slices_find(const struct slices *set, uint16_t start, uint16_t end, bool member);
 
-static inline uint16_t slices_first(const uint64_t *set, uint16_t end, bool member)
+static inline bool slices_any(const struct slices *set, uint16_t start, uint16_t end)
 {
-    return slices_find(set, 0, end, member);
-}
-
-/* The end of the run of members, or of others, that `slice` is in. */
-static inline uint16_t slices_run_end(const uint64_t *set, size_t slice, uint16_t end)
-{
-    return slices_find(set, slice, end, !slices_any(set, slice, slice + 1));
+    return start < set->extent && slices_find(set, start, end, true) < end;
 }

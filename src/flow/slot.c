@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "flow/slices.h"
 
 #define INVALID MXL_GRAIN_FLAG_INVALID
 
@@ -162,7 +161,6 @@ enum slot_filler slot_filler(struct slot *slot)
 bool slot_claim(struct slot *slot, const struct flow_format *format, struct weft_slot_key key,
                 bool is_visible)
 {
-    const uint16_t total = format->total_slices;
     weft_flow_view shown;
 
     if (slot_filler(slot) != SLOT_WRITER && slot->key.epoch == key.epoch &&
@@ -183,17 +181,16 @@ bool slot_claim(struct slot *slot, const struct flow_format *format, struct weft
     slot->arrived.size = shown.grainSize;
     slot->arrived.committed = shown.validSlices;
     slot->arrived.is_counted = false;
-    slices_put(slot->arrived.unverified, 0, total, false);
-    slices_put(slot->arrived.received, 0, shown.validSlices, true);
-    slices_put(slot->arrived.received, shown.validSlices, total, false);
+    slices_reset(&slot->arrived.unverified, 0);
+    slices_reset(&slot->arrived.received, shown.validSlices);
     return has_key;
 }
 
 weft_flow_view slot_arrived(const struct slot *slot, const struct flow_format *format)
 {
     const uint16_t total = format->total_slices;
-    const uint16_t received = slices_first(slot->arrived.received, total, false);
-    const uint16_t unverified = slices_first(slot->arrived.unverified, total, true);
+    const uint16_t received = slot->arrived.received.prefix;
+    const uint16_t unverified = slices_find(&slot->arrived.unverified, 0, total, true);
     weft_flow_view view = {.epoch = slot->key.epoch,
                            .index = slot->key.index,
                            .flags = slot->arrived.flags,
@@ -233,11 +230,12 @@ static void copy_missing(const struct slot *slot, const struct flow_format *form
 
     const size_t slice_size = format->slice_sizes[plane];
     for (size_t at = offset, next; at < end; at = next) {
-        const size_t slice = (at - plane_start) / slice_size;
-        const bool has_landed = slices_any(slot->arrived.received, slice, slice + 1);
+        const uint16_t slice = (uint16_t)((at - plane_start) / slice_size);
+        const bool has_landed = slices_any(&slot->arrived.received, slice, slice + 1);
+        const uint16_t run_end =
+            slices_find(&slot->arrived.received, slice, format->total_slices, !has_landed);
 
-        next = MIN(end, plane_start + slice_size * slices_run_end(slot->arrived.received, slice,
-                                                                  format->total_slices));
+        next = MIN(end, plane_start + slice_size * run_end);
         if (!has_landed)
             memcpy(payload_of(slot) + at, bytes + (at - offset), next - at);
     }
@@ -253,17 +251,17 @@ void slot_copy(struct slot *slot, const struct flow_format *format,
         copy_missing(slot, format, offset, bytes, size);
         return;
     }
-    if (slices_any(slot->arrived.received, slices->start, slices->end)) {
+    if (slices_any(&slot->arrived.received, slices->start, slices->end)) {
         if (memcmp(place, bytes, size) == 0)
             return;
         /*
          * Unverified slices are expected to change. If good ones do, the source's writer has begun
          * the grain again, and what came after them is stale too.
          */
-        if (slices_any(slot->arrived.unverified, slices->start, slices->end))
-            slices_put(slot->arrived.unverified, slices->start, slices->end, true);
+        if (slices_any(&slot->arrived.unverified, slices->start, slices->end))
+            slices_add(&slot->arrived.unverified, slices->start, slices->end);
         else
-            slices_put(slot->arrived.received, slices->start, format->total_slices, false);
+            slices_remove(&slot->arrived.received, slices->start, format->total_slices);
         if (is_visible)
             slot_publish_arrived(slot, format);
     }
@@ -288,18 +286,18 @@ static enum weft_landing settle(struct slot *slot, const struct flow_format *for
 /* The mark goes when the first missing slice arrives after all. */
 static void mark_missing(struct slot *slot, uint16_t before)
 {
-    const uint16_t missing = slices_first(slot->arrived.received, before, false);
+    const uint16_t missing = slot->arrived.received.prefix;
 
     if (missing < before)
-        slices_put(slot->arrived.unverified, missing, missing + 1u, true);
+        slices_add(&slot->arrived.unverified, missing, missing + 1);
 }
 
 enum weft_landing slot_land(struct slot *slot, const struct flow_format *format,
                             const struct weft_slices *slices, bool is_visible)
 {
-    slices_put(slot->arrived.received, slices->start, slices->end, true);
-    slices_put(slot->arrived.unverified, slices->start, slices->good_end, false);
-    slices_put(slot->arrived.unverified, slices->good_end, slices->end, true);
+    slices_add(&slot->arrived.received, slices->start, slices->end);
+    slices_remove(&slot->arrived.unverified, slices->start, slices->good_end);
+    slices_add(&slot->arrived.unverified, slices->good_end, slices->end);
     if (slices->follows_loss)
         mark_missing(slot, slices->start);
     if (slices->is_lost)

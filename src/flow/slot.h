@@ -25,6 +25,7 @@
 
 #include "flow/layout.h"
 #include "flow/ring.h"
+#include "flow/slices.h"
 
 /* Who is filling a slot, as far as this process's writer knows. */
 enum slot_filler {
@@ -42,9 +43,9 @@ struct slot {
     struct weft_slot_key key; /* the network's */
     uint32_t generation;      /* if the shared one differs, another process has taken the slot */
     struct {
-        uint64_t *received;   /* a set of slices */
-        uint64_t *unverified; /* those that were not committed when sent, or will never come */
-        uint32_t flags, size; /* as the source's writer committed them */
+        struct slices received;
+        struct slices unverified; /* those that were not committed when sent, or will never come */
+        uint32_t flags, size;     /* as the source's writer committed them */
         uint16_t committed;
         bool is_counted; /* slot_land() has reported it as whole or flagged */
     } arrived;

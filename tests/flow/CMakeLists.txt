@@ -5,6 +5,7 @@ foreach(name arguments definitions event_merging events grains groups layout lif
   weft_c_tests(${name} LIBRARIES weft_flow_checks)
 endforeach()
 weft_c_tests(damage SOURCES ${PROJECT_SOURCE_DIR}/src/cli/faults.c LIBRARIES weft_flow_checks)
+weft_c_tests(slices SOURCES ${PROJECT_SOURCE_DIR}/src/flow/slices.c)
 weft_c_tests(prompt LIBRARIES weft_flow_checks)
 
 add_library(spy MODULE spy.c)

@@ -45,7 +45,7 @@ endfunction()
 
 # What the libraries do not export is linked from their objects.
 pkg_check_modules(UUID REQUIRED IMPORTED_TARGET uuid)
-set(flow "$<FILTER:$<TARGET_OBJECTS:mxl>,INCLUDE,/(options|epoch|gaps|slot|discrete|continuous|event_file|event_merge|events|grains|samples|file|folder|ranges|ring|status|wait|damage|prompt|sentinel)[.]c>" weft_format)
+set(flow "$<FILTER:$<TARGET_OBJECTS:mxl>,INCLUDE,/(options|epoch|gaps|slices|slot|discrete|continuous|event_file|event_merge|events|grains|samples|file|folder|ranges|ring|status|wait|damage|prompt|sentinel)[.]c>" weft_format)
 set(fabrics $<TARGET_OBJECTS:mxl-fabrics> weft_protocol weft_link)
 set(sdk "$<FILTER:$<TARGET_OBJECTS:mxl-fabrics>,INCLUDE,/(sdk/receiver|regions|report)[.]c>")
 set(notices "$<FILTER:$<TARGET_OBJECTS:weft-shim>,INCLUDE,/receiver[.]c>")
