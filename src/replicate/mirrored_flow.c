@@ -234,7 +234,6 @@ static bool start_concealing(struct mirrored_flow *flow, struct workers *workers
 {
     /* Nobody can tell that an event is due. */
     return flow->concealment == CONCEAL_NOTHING || flow_has_events(&flow->flow.info) ||
-           format_storage(&flow->flow.info.format) == STORAGE_EVENTS ||
            (concealer_open(&flow->writer.concealer, &flow->flow, flow->concealment) &&
             task_start(&flow->concealing, workers, conceal, NULL, 0));
 }
