@@ -12,6 +12,7 @@ enum {
 /* One bottleneck with a queue of any length. */
 struct path {
     uint64_t bytes_per_ms, round_trip_ms;
+    uint64_t tcp_round_trip_ms; /* what TCP says of it, or 0 */
     uint64_t urgent_delay_ms;
     uint64_t cross_bytes; /* the fixed window of other traffic */
     bool is_clear;        /* the peer's host has acknowledged everything */
@@ -55,6 +56,7 @@ static bool echo(struct path *path, uint64_t sent, uint64_t sent_at)
     const struct echo echoed = {.sent = sent,
                                 .sent_at = sent_at,
                                 .on_path = path->is_clear ? 0 : UINT64_MAX,
+                                .round_trip = path->tcp_round_trip_ms * NS_PER_MS,
                                 .urgent_delay = path->urgent_delay_ms * NS_PER_MS};
 
     return congestion_echo(&path->congestion, &echoed, path->now);
@@ -157,6 +159,25 @@ static void test_a_busy_host_is_not_taken_for_a_slow_path(void **state)
     assert_false(congestion_is_present(&path->congestion, path->now));
 }
 
+/* The echoes come 180 ms later than they did, and TCP's round trip says where that time went. */
+static bool shrinks_when_tcp_measures(uint64_t round_trip_ms)
+{
+    struct path *path = open_path(12500, 100);
+
+    run(path, 5000);
+    const uint64_t before = path->congestion.window;
+    path->round_trip_ms = 280;
+    path->tcp_round_trip_ms = round_trip_ms;
+    run(path, 1500);
+    return path->congestion.window < before;
+}
+
+static void test_a_wait_in_the_socket_is_not_taken_for_a_queue_on_the_path(void **state)
+{
+    assert_false(shrinks_when_tcp_measures(100));
+    assert_true(shrinks_when_tcp_measures(280));
+}
+
 static void test_it_yields_to_more_urgent_traffic(void **state)
 {
     struct path *path = open_path(12500, 20);
@@ -213,6 +234,7 @@ TEST_MAIN(cmocka_unit_test(test_a_path_stays_full_and_its_queue_short_for_minute
           cmocka_unit_test(test_a_longer_route_is_not_taken_for_a_queue_for_ever),
           cmocka_unit_test(test_a_pause_of_either_process_does_not_shrink_the_window),
           cmocka_unit_test(test_a_busy_host_is_not_taken_for_a_slow_path),
+          cmocka_unit_test(test_a_wait_in_the_socket_is_not_taken_for_a_queue_on_the_path),
           cmocka_unit_test(test_it_yields_to_more_urgent_traffic),
           cmocka_unit_test(test_it_holds_its_own_beside_cross_traffic_and_then_empties_the_queue),
           cmocka_unit_test(test_urgent_traffic_with_a_backlog_is_not_taken_for_cross_traffic),

@@ -19,13 +19,12 @@ link set to-$1 master beyond-$1
 link set far-$1 txqueuelen 10000 master beyond-$1 up
 link set near-$1 txqueuelen 10000 master $2 up
 END
-    # Both programs end when their input does. Where it is allowed, they go ahead of other
-    # processes, since a wire that waits for a processor is slow and drops packets.
+    # Both programs end when their input does.
     mkfifo "$1.input"
     exec {never}<>"$1.input"
-    nice -n -15 vde_switch --hub --tap "far-$1" --sock "$PWD/$1.hub" <&"$never" &>"$1.hub.log" &
+    vde_switch --hub --tap "far-$1" --sock "$PWD/$1.hub" <&"$never" &>"$1.hub.log" &
     eventually test -S "$1.hub/ctl"
-    nice -n -15 wirefilter -v "$PWD/$1.hub:tap://near-$1" -d $(($3 / 2)) <&"$never" &>"$1.wire.log" &
+    wirefilter -v "$PWD/$1.hub:tap://near-$1" -d $(($3 / 2)) <&"$never" &>"$1.wire.log" &
     pid[wire-$1]=$!
     eventually has_carrier "near-$1"
     eventually has_carrier "far-$1"

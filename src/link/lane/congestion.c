@@ -14,6 +14,7 @@
 
 enum {
     SETTLING_TRIPS = 10,
+    SOCKET_TRIPS = 2,   /* how long bytes may wait for TCP itself */
     RETREAT_STEPS = 3,  /* enough for the other lanes to have shrunk too */
     RETREAT_FACTOR = 4, /* a window this much smaller cannot keep up a queue of its own */
     WINDOW_START = 32 << 10,
@@ -270,19 +271,37 @@ static void grow(struct congestion *congestion, uint64_t base, uint64_t delay,
     congestion->window = MIN(congestion->window, WINDOW_MAX);
 }
 
-/*
- * Bytes that have left the path wait for a processor, and so have no share in its queue. A small
- * window is often acknowledged all at once, and then only TCP's round trip shows the queue.
- */
+/* Bytes that have left the path wait for a processor, and so have no share in its queue. */
 static uint64_t time_on_path(const struct congestion *congestion, const struct echo *echo,
-                             uint64_t now)
+                             uint64_t took)
 {
-    const uint64_t behind = congestion->sent - echo->sent, took = now - echo->sent_at;
-    const uint64_t least = MIN(took, echo->round_trip);
+    const uint64_t behind = congestion->sent - echo->sent;
 
     if (echo->on_path == 0)
-        return least;
-    return echo->on_path >= behind ? took : MAX(scale(took, echo->on_path, behind), least);
+        return 0;
+    return echo->on_path >= behind ? took : scale(took, echo->on_path, behind);
+}
+
+/*
+ * What TCP's round trip does not explain was spent in the socket, waiting for a retransmission or
+ * for TCP to gather speed. That delays no other lane. If it shrank the window, TCP would take the
+ * path to be slower still, and each would hold the other down.
+ *
+ * A small window is often acknowledged all at once, and then only TCP's round trip shows the queue.
+ * But a busy peer lengthens that too, so it counts only where there is congestion already.
+ */
+static uint64_t queueing_delay(const struct congestion *congestion, const struct echo *echo,
+                               uint64_t base, uint64_t now)
+{
+    const uint64_t took = now - echo->sent_at, in_network = MIN(took, echo->round_trip);
+    uint64_t time = time_on_path(congestion, echo, took);
+
+    if (in_network > 0 && time > in_network)
+        time -= MIN(time - in_network, SOCKET_TRIPS * base);
+    if (echo->urgent_delay > 0 || congestion->cross_delay > 0 ||
+        congestion_is_present(congestion, now))
+        time = MAX(time, in_network);
+    return MAX(time, base) - base;
 }
 
 bool congestion_echo(struct congestion *congestion, const struct echo *echo, uint64_t now)
@@ -292,7 +311,7 @@ bool congestion_echo(struct congestion *congestion, const struct echo *echo, uin
         return false;
 
     const uint64_t base = note_round_trip(congestion, now - echo->sent_at, now);
-    const uint64_t delay = MAX(time_on_path(congestion, echo, now), base) - base;
+    const uint64_t delay = queueing_delay(congestion, echo, base, now);
     congestion->smoothed_delay =
         (7 * congestion->smoothed_delay + felt(congestion, delay, echo)) / 8;
     if (congestion->echoed < congestion->limited_to) {

@@ -466,8 +466,7 @@ static bool on_echo(struct mux *mux, struct wire_in *body)
     const uint64_t before = mux->congestion.echoed, cross_delay = atomic_load(&peer->cross_delay);
 
     congestion_set_cross_delay(&mux->congestion, cross_delay);
-    /* A busy peer delays its acknowledgements too, so this is no proof of congestion by itself. */
-    if (mux->channel->ops->round_trip && (yields || cross_delay > 0 || mux_is_congested(mux)))
+    if (mux->channel->ops->round_trip)
         echo.round_trip = mux->channel->ops->round_trip(mux->channel);
     echo.sent = wire_get_u64(body);
     echo.sent_at = wire_get_u64(body);
