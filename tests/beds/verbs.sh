@@ -147,9 +147,10 @@ test_served_flows_share_a_few_queue_pairs() {
     (($(count_regions) > regions)) || fail "no rings were registered: $(rdma resource show mr)"
     crash crowd
     find a -name '*.mxl-flow' ! -name "$id*" -prune -exec rm -r {} +
-    eventually shows pull '.flows | length == 1'
+    eventually shows pull '[.flows[] | select(.state != "ended")] | length == 1'
     eventually has_regions "$regions"
-    holds status.json '.flows[0].links[0] | .reconnects == 0 and .lost == 0 and .flagged == 0'
+    holds status.json '.flows[] | select(.state != "ended") | .links[0] |
+        .reconnects == 0 and .lost == 0 and .flagged == 0'
 
     stop pull serve
     has_bytes video.copy $((10 * frame)) || fail "little came: $(cat video-record.log)"
