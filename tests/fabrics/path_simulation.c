@@ -190,6 +190,15 @@ static void test_no_history_on_several_paths_breaks_a_guarantee(void **state)
     simulate(live_through_anything, 3, 150);
 }
 
+/* In this history, one path of a spread is cut just as the source begins a new epoch. */
+static void test_a_path_that_is_silent_in_a_new_epoch_loses_its_share(void **state)
+{
+    plant_open(1994, PATHS_SPREAD);
+    live_through_anything();
+    plant_close();
+}
+
 TEST_MAIN(cmocka_unit_test(test_hitless_paths_lose_nothing_while_one_works),
           cmocka_unit_test(test_a_backup_takes_over_in_time_and_gives_way_without_loss),
-          cmocka_unit_test(test_no_history_on_several_paths_breaks_a_guarantee))
+          cmocka_unit_test(test_no_history_on_several_paths_breaks_a_guarantee),
+          cmocka_unit_test(test_a_path_that_is_silent_in_a_new_epoch_loses_its_share))

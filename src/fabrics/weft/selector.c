@@ -291,11 +291,13 @@ static void hear_active(struct selector *selector, struct path *active, uint64_t
     struct path *path;
 
     follow_epoch(selector, active, now);
-    if (!active->has_current) {
-        if (now - selector->epoch_since > FOLLOW_NS)
-            set_role(selector, active, PATH_STANDBY);
+    /* A path that has fallen silent in the last epoch would keep its share of a spread. */
+    FOR_EACH_PATH (path, selector)
+        if (path->role == PATH_ACTIVE && path->newest.epoch != selector->epoch &&
+            now - selector->epoch_since > FOLLOW_NS)
+            set_role(selector, path, PATH_STANDBY);
+    if (!active->has_current)
         return;
-    }
     FOR_EACH_PATH (path, selector) {
         path->lead = 0;
         if (path->role == PATH_ACTIVE && spread_has_left_behind(selector, path)) {
