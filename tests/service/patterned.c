@@ -94,11 +94,10 @@ static int write_flows(mxlInstance domain, long host, long count, long width, lo
     }
 }
 
-/* `*is_right` counts only if the status is MXL_STATUS_OK. */
+/* Whether the tick is all `word`. `*is_right` counts only if the status is MXL_STATUS_OK. */
 static mxlStatus read_tick(mxlFlowReader reader, const mxlFlowConfigInfo *config, uint64_t tick,
-                           bool *is_right)
+                           uint32_t word, bool *is_right)
 {
-    const uint32_t word = word_of(config->common.id, tick);
     mxlWrappedMultiBufferSlice window = {0};
     mxlGrainInfo grain = {0};
     uint8_t *payload = NULL;
@@ -127,6 +126,14 @@ static uint64_t head_tick(mxlFlowReader reader, const mxlFlowConfigInfo *config)
     return runtime.headIndex / (config->common.format == MXL_DATA_FORMAT_AUDIO ? BLOCK : 1);
 }
 
+static bool is_silence(mxlFlowReader reader, const mxlFlowConfigInfo *config, uint64_t tick)
+{
+    bool is_zero;
+
+    return config->common.format == MXL_DATA_FORMAT_AUDIO &&
+           read_tick(reader, config, tick, 0, &is_zero) == MXL_STATUS_OK && is_zero;
+}
+
 static int read_flow(mxlInstance domain, const char *id, long count)
 {
     const uint64_t opened_at = mxlGetTime();
@@ -139,10 +146,13 @@ static int read_flow(mxlInstance domain, const char *id, long count)
         return 2;
     /* Some programs ask for whatever the head is, even if it has never moved. */
     if (head_tick(reader, &config) == 0)
-        read_tick(reader, &config, 0, &is_right);
+        read_tick(reader, &config, 0, 0, &is_right);
     for (uint64_t done = 0, last = 0; count == 0 || done < (uint64_t)count;) {
         const uint64_t tick = head_tick(reader, &config);
-        if (tick == last || read_tick(reader, &config, tick, &is_right) != MXL_STATUS_OK) {
+        /* A new mirror's head goes to the start of its first block, over silence, and then on. */
+        if (tick == last || (done == 0 && is_silence(reader, &config, tick)) ||
+            read_tick(reader, &config, tick, word_of(config.common.id, tick), &is_right) !=
+                MXL_STATUS_OK) {
             mxlSleepForNs(done ? WAIT_NS / 4 : WAIT_NS / 20);
             continue;
         }

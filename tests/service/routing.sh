@@ -3,11 +3,11 @@
 source "$(dirname "$0")/service.sh"
 need curl jq
 
-# Serves a video and a sound. `router` starts a puller that takes routes.
+# set_up [PLAY_OPTION]...: serves a video and a sound. `router` starts a puller that takes routes.
 set_up() {
     make_domain a 20 && make_domain b 20
     make_token token && make_token control
-    start video weft play a --id "$id" "${small[@]}" --label 'Camera 1'
+    start video weft play a --id "$id" "${small[@]}" --label 'Camera 1' "$@"
     start audio weft play a --id "$sound_id" --audio --label Microphone
     serve serve a -p tcp --token-file token
 }
@@ -114,8 +114,9 @@ test_a_thousand_changes_cost_a_live_flow_nothing() {
     stop pull serve video audio
 }
 
+# The flow is slow, so that a busy machine cannot make the first way look silent.
 test_a_second_way_to_a_server_leaves_the_first_alone() {
-    set_up && router "${url[serve]}?id=$id"
+    set_up --rate 2 && router "${url[serve]}?id=$id"
     eventually is_mirrored "$id"
     route add again "${url[serve]}$PWD/a" --id "$id" >out
     eventually shows pull '[.flows[0].links[].state] == ["live", "standby"]'
