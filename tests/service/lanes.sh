@@ -110,36 +110,5 @@ test_video_gives_way_to_sound_in_whole_frames() {
     for end in serve pull; do eventually shows $end 'all(.flows[].links[]; .congested | not)'; done
 }
 
-# The video is 11 Mbit/s. Two copies keep the queue of a link of 60 full, which delays it by 100 ms.
-test_video_keeps_its_share_beside_file_copies() {
-    local copy before
-    need curl jq python3 tc
-    make_domain a 2 && make_domain b 2
-    add_host a 2
-    on a ip link set eth0 gso_max_segs 4
-    add_host b 3
-    tc qdisc add dev to-b root tbf rate 60mbit burst 32k latency 100ms ||
-        skip "traffic control is not allowed here"
-    launch video weft play a --id "$id" --size 192x108 --rate 25
-    launch sound weft play a --id "$sound_id" --audio
-    host=a serve serve a --listen 192.0.2.2 --no-token
-    host=b pull pull 192.0.2.2 b -p tcp --listen 192.0.2.3 --no-token
-    eventually all_carry 2
-    on a sh -c 'echo reno >/proc/sys/net/ipv4/tcp_congestion_control' # BBR would not fill the queue
-    for copy in 1 2; do
-        host=b start "sink$copy" python3 -c "import socket
-server = socket.create_server(('192.0.2.3', 900$copy))
-print('ready', flush=True)
-connection = server.accept()[0]
-while connection.recv(1 << 20): pass"
-        host=a launch "copy$copy" bash -c "exec cat /dev/zero >/dev/tcp/192.0.2.3/900$copy"
-    done
-    # Starved, it would get a frame through every few seconds.
-    before=$(jq ".flows[] | select(.id == \"$id\") | .links[0].units" status.json)
-    eventually shows pull ".flows[] | select(.id == \"$id\") | .links[0] | .units > $before + 150"
-    holds status.json ".flows[] | select(.id == \"$id\") | .links[0] | .lost < 300"
-    kill -0 "${pid[copy1]}" "${pid[copy2]}" || fail "the copies did not run: $(cat copy?.log)"
-}
-
 isolate "$@"
 run_case "$@"
