@@ -55,12 +55,13 @@ test_a_placeholder_that_conceals_is_given_back_too() {
     stop pull
 }
 
-test_a_local_writer_takes_a_placeholder_over() {
-    offer 1 && take
-    eventually all_are available 1
-    serve relay b
-    start local env ${MXL_PEER:+"LD_LIBRARY_PATH=$MXL_PEER"} "$patterned" write b 1 1 480 64
+test_a_local_writer_makes_a_placeholder_an_ordinary_flow() {
+    offer 2 && take && serve relay b
+    eventually all_are available 2
+    start local env ${MXL_PEER:+"LD_LIBRARY_PATH=$MXL_PEER"} "$patterned" write b 1 2 480 64
     eventually is pull "$video" refused clash
+    eventually all_are refused 2
+    eventually lists 'all(.flows[]; .state == "live" and .demand == "")'
     eventually is relay "$video" live
     timeout 60 "${reader[@]}" b "$video" 5
 }
@@ -157,15 +158,6 @@ test_ordinary_mirrors_become_placeholders_and_back() {
     eventually is_given_back b
     stop pull && pull pull "${url[serve]}" b
     eventually lists 'all(.flows[]; .state == "live" and .demand == "")'
-}
-
-test_a_local_writer_makes_a_placeholder_an_ordinary_flow() {
-    offer 2 && take && serve relay b
-    eventually all_are available 2
-    start local "$patterned" write b 1 2 480 64
-    eventually all_are refused 2
-    eventually lists 'all(.flows[]; .state == "live" and .demand == "")'
-    eventually is relay "$video" live
 }
 
 test_a_full_domain_is_a_state_and_no_signal() {
