@@ -138,6 +138,16 @@ void pull_table_remove_all(struct pull_table *table, enum pull_origin origin)
             remove_entry(table, table->entries.items[i]);
 }
 
+bool pull_table_keeps(const struct pull_table *table, const struct destination *destination)
+{
+    for (size_t i = 0; i < table->entries.count; i++) {
+        const struct pull_entry *entry = table->entries.items[i];
+        if (entry->destination == destination && is_from(entry, ORIGIN_SETTINGS))
+            return true;
+    }
+    return false;
+}
+
 void pull_table_reread(struct pull_table *table)
 {
     table->is_stale = table->rereads = true;

@@ -58,6 +58,9 @@ void pull_table_remove_all(struct pull_table *table, enum pull_origin origin);
 struct pull_entry *pull_table_find(const struct pull_table *table, enum pull_origin origin,
                                    const char *name);
 
+/* Whether the settings pull into that domain, which then stays open at least until a reload. */
+bool pull_table_keeps(const struct pull_table *table, const struct destination *destination);
+
 /* Has the next update read each pull's token and certificates again. */
 void pull_table_reread(struct pull_table *table);
 

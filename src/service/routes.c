@@ -188,20 +188,22 @@ struct shown_flow {
     const struct history *history;
 };
 
-static bool find_mirror(const char *domain, struct shown_flow *flow)
+/* A domain that a reload has dropped closes with its last pull, and a meter would outlive it. */
+static bool find_mirror(const struct pull_table *pulls, const char *domain, struct shown_flow *flow)
 {
     for (const struct destination *each = destinations(); each && !flow->domain;
          each = each->next) {
         const struct mirrored_flow *mirrored = sorted_map_find(&each->flows, flow->id);
         if (!mirrored || (*domain && strcmp(domain, each->local.name) != 0))
             continue;
-        flow->domain = mirrored->flow.writer ? each->local.domain.instance : NULL;
+        if (mirrored->flow.writer && pull_table_keeps(pulls, each))
+            flow->domain = each->local.domain.instance;
         flow->history = &mirrored->history;
     }
     return flow->history != NULL;
 }
 
-static bool find_flow(const struct service_parts *parts, const struct http_request *request,
+static bool find_flow(const struct service *service, const struct http_request *request,
                       struct shown_flow *flow)
 {
     const char *domain = request_parameter(request, "domain");
@@ -209,10 +211,11 @@ static bool find_flow(const struct service_parts *parts, const struct http_reque
     *flow = (struct shown_flow){0};
     if (!id_read(flow->id, request->rest))
         return false;
-    if (strcmp(request_parameter(request, "role"), "source") != 0 && find_mirror(domain, flow))
+    if (strcmp(request_parameter(request, "role"), "source") != 0 &&
+        find_mirror(&service->pulls, domain, flow))
         return true;
 
-    const struct catalog *catalog = find_catalog(parts, domain);
+    const struct catalog *catalog = find_catalog(&service->parts, domain);
     const struct served_flow *served = catalog ? sorted_map_find(&catalog->flows, flow->id) : NULL;
     if (!served)
         return false;
@@ -226,7 +229,7 @@ static struct http_reply get_meters(void *context, const struct http_request *re
     struct service *service = context;
     struct shown_flow flow;
 
-    if (!find_flow(&service->parts, request, &flow))
+    if (!find_flow(service, request, &flow))
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
     json_t *body = meters_read(&service->meters, flow.domain, flow.id, clock_now_ns());
     json_object_set_new(body, "history", report_history(flow.history));
@@ -238,7 +241,7 @@ static struct http_reply get_thumbnail(void *context, const struct http_request 
     struct http_reply reply = {.status = MHD_HTTP_OK, .type = "image/jpeg"};
     struct shown_flow flow;
 
-    if (!find_flow(&((struct service *)context)->parts, request, &flow) || !flow.domain)
+    if (!find_flow(context, request, &flow) || !flow.domain)
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
     reply.data = preview_thumbnail(flow.domain, flow.id, &reply.size);
     return reply.data ? reply : reply_error(MHD_HTTP_NOT_FOUND, "%s", weft_last_error());
@@ -248,7 +251,7 @@ static struct http_reply get_events(void *context, const struct http_request *re
 {
     struct shown_flow flow;
 
-    if (!find_flow(&((struct service *)context)->parts, request, &flow) || !flow.domain)
+    if (!find_flow(context, request, &flow) || !flow.domain)
         return reply_error(MHD_HTTP_NOT_FOUND, "there is no such flow");
     json_t *events = preview_events(flow.domain, flow.id);
     return events ? reply_json(json_pack("{so}", "events", events))

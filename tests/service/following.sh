@@ -219,5 +219,27 @@ test_a_reload_changes_only_what_differs() {
     stop pull serve
 }
 
+has_left_b() {
+    get pull "/v1/meters/$sound_id" -o meters.json
+    get pull /v1/status | jq -e 'all(.flows[]; .domain | endswith("/b") | not)' >/dev/null
+}
+
+# The server is frozen, so that the old domain stays open while the subscription is being ended.
+test_no_meter_outlives_a_domain_that_a_reload_drops() {
+    launch sound weft play a --id "$sound_id" --never-jump --audio
+    serve serve a -p tcp
+    configure '{}'
+    start pull weft pull --config c.json
+    eventually all_carry 1
+
+    kill -STOP "${pid[serve]}"
+    configure '{domain: "c"}'
+    kill -HUP "${pid[pull]}"
+    eventually has_left_b
+    kill -CONT "${pid[serve]}"
+    eventually all_carry 1
+    stop pull serve
+}
+
 try_to_isolate "$@"
 run_case "$@"
