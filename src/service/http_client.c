@@ -4,11 +4,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/address.h"
 #include "base/error.h"
 #include "base/json_fields.h"
+#include "service/easy_handle.h"
 #include "service/service.h"
 
 enum {
@@ -103,8 +103,6 @@ bool http_client_open(struct http_client *client, const struct pull_settings *se
 
     *client = (struct http_client){
         .easy = curl.easy_init(), .connections = curl.share_init(), .limit = limit};
-    if (ca_file && access(ca_file, R_OK) != 0)
-        return FAIL(false, "cannot read %s: %m", ca_file);
     snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", settings->token);
     if (!client->easy || !client->connections ||
         curl.share_setopt(client->connections, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) !=
@@ -118,21 +116,11 @@ bool http_client_open(struct http_client *client, const struct pull_settings *se
     text_copy(client->server, sizeof client->server, settings->url.server);
     text_copy(client->origin, sizeof client->origin, settings->url.server);
     curl.easy_setopt(easy, CURLOPT_SOCKOPTDATA, client);
-    curl.easy_setopt(easy, CURLOPT_USERAGENT, "weft/" WEFT_VERSION);
-    curl.easy_setopt(easy, CURLOPT_PROXY, ""); /* media could not pass through a proxy */
-    curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, tune_socket);
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, gather);
     curl.easy_setopt(easy, CURLOPT_WRITEDATA, client);
     curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->error);
-    if (ca_file) {
-        curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-        curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
-#if LIBCURL_VERSION_NUM >= 0x075700
-    curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name server that hangs */
-#endif
-    return distrust_if_discovered(client, settings);
+    return easy_handle_set_up(easy, ca_file) && distrust_if_discovered(client, settings);
 }
 
 void http_client_close(struct http_client *client)

@@ -1,11 +1,10 @@
 #include "service/pull_table.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/json_fields.h"
 #include "replicate/destination.h"
 #include "service/discovery.h"
+#include "service/easy_handle.h"
 #include "service/offers.h"
 
 /* The mirrors of a server that has left stay this long, so that their readers outlast a restart. */
@@ -62,11 +61,9 @@ static char *name_group(const struct pull_entry *entry)
 
 bool pull_entry_open(struct pull_entry *entry, json_t *json)
 {
-    const char *ca_file = text_or_null(json, "ca_file");
-
     *entry = (struct pull_entry){0};
     return pull_settings_read(&entry->settings, json) &&
-           (!ca_file || access(ca_file, R_OK) == 0 || FAIL(false, "cannot read %s: %m", ca_file)) &&
+           ca_file_check(text_or_null(json, "ca_file")) &&
            discovery_load(entry->settings.discovery.name) &&
            (entry->destination = destination_hold(text_of(json, "domain"))) &&
            ((entry->group = name_group(entry)) || FAIL(false, "no memory for an entry"));

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "service/easy_handle.h"
 
 static size_t take_header(char *line, size_t one, size_t size, void *answer)
 {
@@ -27,21 +28,9 @@ bool nmos_client_open(struct nmos_client *client, const char *ca_file)
     *client = (struct nmos_client){easy, curl.multi_init(), .stop = eventfd(0, EFD_CLOEXEC)};
     if (!easy || !client->transfers || client->stop < 0)
         return FAIL(false, "cannot make a client for NMOS: %m");
-    if (ca_file && access(ca_file, R_OK) != 0)
-        return FAIL(false, "cannot read %s: %m", ca_file);
-    curl.easy_setopt(easy, CURLOPT_USERAGENT, "weft/" WEFT_VERSION);
-    curl.easy_setopt(easy, CURLOPT_PROXY, "");
-    curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_data);
-    if (ca_file) {
-        curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-        curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
-#if LIBCURL_VERSION_NUM >= 0x075700
-    curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name server that hangs */
-#endif
-    return true;
+    return easy_handle_set_up(easy, ca_file);
 }
 
 void nmos_client_close(struct nmos_client *client)
