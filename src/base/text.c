@@ -49,6 +49,17 @@ bool text_is_printable(const char *text)
     return *text == '\0';
 }
 
+bool text_is_plain(const char *text, const char *punctuation)
+{
+    static const char alphanumeric[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+    for (; *text; text++)
+        if (!strchr(alphanumeric, *text) && !strchr(punctuation, *text))
+            return false;
+    return true;
+}
+
 const char *text_skip_bom(const char *text)
 {
     return strncmp(text, TEXT_BOM, strlen(TEXT_BOM)) == 0 ? text + strlen(TEXT_BOM) : text;

@@ -19,6 +19,9 @@ size_t text_printable_length(const char *character);
 /* Whether text_printable() would leave it as it is. */
 bool text_is_printable(const char *text);
 
+/* Whether it has nothing but ASCII letters, digits and characters of `punctuation`. */
+bool text_is_plain(const char *text, const char *punctuation);
+
 /* Returns `text` without its UTF-8 byte order mark, if it has one. */
 const char *text_skip_bom(const char *text);
 

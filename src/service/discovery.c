@@ -20,8 +20,6 @@ struct server_discovery {
 
 bool discovery_parse(struct discovery_target *target, const char *text)
 {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
     const size_t length = strcspn(text, "/");
     char host[ADDRESS_SIZE];
     uint16_t port;
@@ -31,7 +29,7 @@ bool discovery_parse(struct discovery_target *target, const char *text)
                       text_copy(target->domain, sizeof target->domain, text + length);
     const bool is_dns = strncmp(target->name, "dns:", 4) == 0 &&
                         address_read(target->name + 4, DEFAULT_PORT, host, &port) && *host &&
-                        !host[strspn(host, allowed)];
+                        text_is_plain(host, "-_.");
     return (fits && (is_dns || strcmp(target->name, "mdns") == 0)) ||
            FAIL(false,
                 "cannot discover '%s': it is not like dns:NAME[:PORT][/DOMAIN] or mdns[/DOMAIN]",

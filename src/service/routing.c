@@ -7,11 +7,9 @@
 
 bool routing_name_is_valid(const char *name)
 {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    const size_t length = strspn(name, allowed);
+    const size_t length = strlen(name);
 
-    return (length > 0 && length <= LIMIT_NAME && !name[length] && *name != '.') ||
+    return (length > 0 && length <= LIMIT_NAME && text_is_plain(name, "-_.") && *name != '.') ||
            FAIL(false,
                 "a route's name has up to %d letters, digits, '-', '_' and '.', and no '.' first",
                 LIMIT_NAME);

@@ -8,17 +8,6 @@
 #include "service/libraries.h"
 #include "service/url.h"
 
-static bool is_plain(const char *text, const char *punctuation)
-{
-    static const char alphanumeric[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-
-    for (; *text; text++)
-        if (!strchr(alphanumeric, *text) && !strchr(punctuation, *text))
-            return false;
-    return true;
-}
-
 static bool read_parts(struct api_url *url, CURLU *parsed)
 {
     char scheme[8], host[256], port[8], path[NMOS_URL_SIZE];
@@ -37,7 +26,7 @@ static bool read_parts(struct api_url *url, CURLU *parsed)
 static bool read_url(struct api_url *url, const char *text)
 {
     CURLU *parsed = curl.url();
-    const bool usable = parsed && is_plain(text, "-._~:/[]") &&
+    const bool usable = parsed && text_is_plain(text, "-._~:/[]") &&
                         curl.url_set(parsed, CURLUPART_URL, text, 0) == CURLUE_OK &&
                         read_parts(url, parsed);
 
