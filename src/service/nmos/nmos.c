@@ -1,7 +1,6 @@
 #include "service/nmos/nmos.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -144,10 +143,7 @@ static struct destination *find_domain(const struct nmos_connection *connection,
 
 static bool has_flow(const struct destination *destination, const char *id)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/%s.mxl-flow", destination->local.name, id);
-    return sorted_map_find(&destination->flows, id) || access(path, F_OK) == 0;
+    return sorted_map_find(&destination->flows, id) || domain_has_flow(destination->local.name, id);
 }
 
 static json_t *report_receiver(const struct nmos_receiver *receiver, const json_t *domain_ids)
