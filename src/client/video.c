@@ -71,7 +71,7 @@ static json_t *to_json(const struct flow_format *format)
     static const char *const modes[] = {"progressive", "interlaced_tff", "interlaced_bff"};
 
     return json_pack("{si si ss}", "width", (int)format->frame_width, "height",
-                     (int)(format->total_slices * format_fields(format)), "interlace_mode",
+                     (int)format_frame_height(format), "interlace_mode",
                      modes[format->field_order]);
 }
 

@@ -96,6 +96,23 @@ static inline uint32_t format_fields(const struct flow_format *format)
     return format->field_order == FIELDS_PROGRESSIVE ? 1 : 2;
 }
 
+/* The lines of a whole frame of video. */
+static inline uint32_t format_frame_height(const struct flow_format *format)
+{
+    return format->total_slices * format_fields(format);
+}
+
+/* v210 packs 48 pixels into 128 bytes, and its key plane 3 into 4. */
+static inline uint32_t format_v210_line_size(uint32_t width)
+{
+    return (width + 47) / 48 * 128;
+}
+
+static inline uint32_t format_key_line_size(uint32_t width)
+{
+    return (width + 2) / 3 * 4;
+}
+
 /*
  * The size of a grain whose writer says that it has `size` bytes. A data grain may be shorter than
  * its slot, and readers take its length from there. A picture never is.
@@ -122,5 +139,5 @@ bool format_equal(const struct flow_format *a, const struct flow_format *b);
 char *format_describe(const struct flow_format *format, enum format_wording wording,
                       char text[FORMAT_TEXT_SIZE]);
 
-/* For the kinds' own use: frames, data grains or samples a second. */
+/* Frames, data grains or samples a second. */
 double format_unit_rate(const struct flow_format *format);

@@ -62,9 +62,8 @@ static bool parse(const json_t *root, struct flow_format *format)
     if (format->field_order != FIELDS_PROGRESSIVE && !split_into_fields(format))
         return false;
 
-    /* v210 packs 48 pixels into 128 bytes, and the key plane 3 into 4. */
-    format->slice_sizes[0] = howmany(format->frame_width, 48) * 128;
-    format->slice_sizes[1] = has_key ? howmany(format->frame_width, 3) * 4 : 0;
+    format->slice_sizes[0] = format_v210_line_size(format->frame_width);
+    format->slice_sizes[1] = has_key ? format_key_line_size(format->frame_width) : 0;
     format->grain_size = (format->slice_sizes[0] + format->slice_sizes[1]) * format->total_slices;
     return true;
 }
@@ -73,8 +72,7 @@ static void describe(const struct flow_format *format, enum format_wording wordi
                      char text[FORMAT_TEXT_SIZE])
 {
     const char *type = format->slice_sizes[1] != 0 ? "v210a" : "v210";
-    const uint32_t width = format->frame_width,
-                   height = format->total_slices * format_fields(format);
+    const uint32_t width = format->frame_width, height = format_frame_height(format);
     const size_t order = format->field_order % COUNT_OF(scans); /* a peer may send any value */
     const double rate = format_unit_rate(format);
 

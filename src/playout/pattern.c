@@ -92,7 +92,7 @@ static enum band band_of(uint32_t y, uint32_t height)
 
 static void draw_frame(const struct flow_info *info, uint64_t position, uint8_t *frame)
 {
-    const uint32_t height = info->format.total_slices * format_fields(&info->format);
+    const uint32_t height = format_frame_height(&info->format);
     const size_t size = info->format.slice_sizes[0];
 
     for (uint32_t y = 0; y < height; y++) {

@@ -127,7 +127,7 @@ static void *encode(const struct thumbnail *picture, size_t *size)
 static void *make_thumbnail(const struct read_flow *flow, size_t *size)
 {
     const uint32_t width = flow->info.format.frame_width,
-                   height = flow->info.format.total_slices * format_fields(&flow->info.format);
+                   height = format_frame_height(&flow->info.format);
     const uint32_t longest = MAX(MAX(width, height), THUMBNAIL_MAX);
     struct thumbnail picture = {MAX(width * THUMBNAIL_MAX / longest, 1),
                                 MAX(height * THUMBNAIL_MAX / longest, 1), NULL};

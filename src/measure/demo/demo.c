@@ -41,7 +41,7 @@ static uint64_t history_ns(const struct demo_options *options)
 
 static uint64_t room_needed(const struct demo_options *options)
 {
-    const uint64_t frame_size = (uint64_t)(options->width + 47) / 48 * 128 * options->height;
+    const uint64_t frame_size = (uint64_t)format_v210_line_size(options->width) * options->height;
     const uint64_t grains = mxlTimestampToIndex(&options->rate, history_ns(options)) + 1;
 
     return 2 * (grains * frame_size + (8 << 20));

@@ -167,7 +167,7 @@ static void describe_video(const struct flow_info *info, AVStream *stream)
     media->codec_id = AV_CODEC_ID_V210;
     media->format = V210_PLANAR(false);
     media->width = (int)info->format.frame_width;
-    media->height = (int)(info->format.total_slices * format_fields(&info->format));
+    media->height = (int)format_frame_height(&info->format);
     media->bits_per_coded_sample = 20;
     media->field_order = orders[info->format.field_order];
     colour_to_stream(info, media);

@@ -12,12 +12,7 @@ enum {
 
 size_t v210_fill_size(int width, int height)
 {
-    return (size_t)howmany(width, 48) * 128 * (size_t)height;
-}
-
-static size_t key_line_size(int width)
-{
-    return (size_t)howmany(width, 3) * sizeof(uint32_t);
+    return (size_t)format_v210_line_size((uint32_t)width) * (size_t)height;
 }
 
 bool v210_has_key(const struct flow_info *info)
@@ -76,7 +71,7 @@ const uint8_t *v210_pack(struct v210_codec *v210, AVFrame *picture, unsigned opa
     if (code >= 0)
         code = avcodec_receive_packet(v210->codec, v210->packet);
     if (code >= 0 && has_key)
-        code = av_grow_packet(v210->packet, (int)key_line_size(width) * height);
+        code = av_grow_packet(v210->packet, (int)format_key_line_size((uint32_t)width) * height);
     if (code < 0)
         return FAIL_AV(NULL, code, "cannot pack a picture as v210");
     if (has_key)
@@ -115,7 +110,7 @@ bool v210_unpack(struct v210_codec *v210, const struct flow_info *info, const ui
                  AVFrame *picture)
 {
     const int width = (int)info->format.frame_width;
-    const int height = (int)(info->format.total_slices * format_fields(&info->format));
+    const int height = (int)format_frame_height(&info->format);
     int code = open_once(v210, avcodec_find_decoder(AV_CODEC_ID_V210), width, height);
 
     if (code >= 0) {
