@@ -55,19 +55,13 @@ static bool has_bits(const struct anc_reader *reader, size_t count)
            FAIL(false, "a packet runs past the grain's Length of %zu bytes", reader->bit_count / 8);
 }
 
-/* Bit 9 of a word is the inverse of bit 8. */
-static unsigned with_bit_9(unsigned nine_bits)
-{
-    return (nine_bits & 0x1ff) | (~nine_bits & 0x100) << 1;
-}
-
 static uint8_t take_header_word(struct anc_reader *reader, struct anc_packet *packet, unsigned *sum)
 {
-    const unsigned word = take_bits(reader, WORD_BITS), value = word & 0xff;
+    const unsigned word = take_bits(reader, WORD_BITS);
 
-    packet->parity_is_good &= word == with_bit_9(value | (unsigned)__builtin_parity(value) << 8);
+    packet->parity_is_good &= word == anc_word_of_byte((uint8_t)word);
     *sum += word;
-    return (uint8_t)value;
+    return (uint8_t)word;
 }
 
 bool anc_next(struct anc_reader *reader, struct anc_packet *packet)
@@ -93,7 +87,7 @@ bool anc_next(struct anc_reader *reader, struct anc_packet *packet)
         packet->data[i] = (uint8_t)word;
         sum += word;
     }
-    packet->checksum_is_good = take_bits(reader, WORD_BITS) == with_bit_9(sum);
+    packet->checksum_is_good = take_bits(reader, WORD_BITS) == anc_word(sum);
     reader->bit = howmany(reader->bit, 32) * 32;
     reader->left--;
     return true;

@@ -36,6 +36,18 @@ struct anc_packet {
     bool checksum_is_good;
 };
 
+/* An ST 291 word has ten bits: bit 9 is the inverse of bit 8. */
+static inline unsigned anc_word(unsigned nine_bits)
+{
+    return (nine_bits & 0x1ff) | (~nine_bits & 0x100) << 1;
+}
+
+/* The word for a byte, with even parity in bit 8. */
+static inline unsigned anc_word_of_byte(uint8_t byte)
+{
+    return anc_word(byte | (unsigned)__builtin_parity(byte) << 8);
+}
+
 /* Whether `size` bytes hold a header and all that it announces. */
 bool anc_is_complete(const uint8_t *grain, size_t size);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "client/ancillary.h"
 #include "client/layout.h"
 #include "playout/source.h"
 
@@ -120,12 +121,6 @@ static void make_tones(const struct flow_info *info, uint64_t position, uint8_t 
                           0.125 * sin(2 * M_PI * (440 + 110 * (channel % 32)) * seconds));
 }
 
-/* An ST 291 word has ten bits: bit 9 is the inverse of bit 8. */
-static uint64_t anc_word(unsigned nine_bits)
-{
-    return (nine_bits & 0x1ff) | (~nine_bits & 0x100) << 1;
-}
-
 /*
  * A data grain is an RFC 8331 payload, starting at its Length field. This one holds one packet of a
  * user application (DID 0x50), whose two data words are the number of the grain.
@@ -139,9 +134,9 @@ static void make_packet(const struct flow_info *info, uint64_t position, uint8_t
     unsigned sum = 0;
 
     for (size_t i = 0; i < sizeof bytes; i++) {
-        const unsigned with_parity = bytes[i] | (unsigned)__builtin_parity(bytes[i]) << 8;
-        words = words << 10 | anc_word(with_parity);
-        sum += with_parity;
+        const unsigned word = anc_word_of_byte(bytes[i]);
+        words = words << 10 | word;
+        sum += word;
     }
     words = htobe64((words << 10 | anc_word(sum)) << 4);
     layout_blank_unit(info, grain);
