@@ -23,6 +23,12 @@ static const char help[] =
     "Example:\n"
     "  weft dump /dev/shm/studio Data --count 10\n";
 
+void dump_print_gap_json(uint64_t index, uint64_t count)
+{
+    cli_print_json(json_pack("{ss sI sI}", "event", "gap", "index", (json_int_t)index, "count",
+                             (json_int_t)count));
+}
+
 static int dump(const struct found_flow *found, const struct dump_options *options)
 {
     static dump_function *const functions[] = {

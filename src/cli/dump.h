@@ -13,3 +13,6 @@ struct dump_options {
 typedef int dump_function(const struct found_flow *found, const struct dump_options *options);
 
 dump_function dump_ancillary, dump_events;
+
+/* Prints the line of JSON for `count` grains or events from `index` that are not shown. */
+void dump_print_gap_json(uint64_t index, uint64_t count);

@@ -95,8 +95,7 @@ static void show_gap(const struct anc_dump *dump, uint64_t end)
         return;
     const uint64_t count = end - dump->next;
     if (dump->options->json)
-        cli_print_json(json_pack("{ss sI sI}", "event", "gap", "index", (json_int_t)dump->next,
-                                 "count", (json_int_t)count));
+        dump_print_gap_json(dump->next, count);
     else
         printf("%-12" PRIu64 "  %" PRIu64 " grain%s skipped, invalid or not read in time\n",
                dump->next, count, count == 1 ? "" : "s");

@@ -33,8 +33,7 @@ static void print_entry(const mxlEventInfo *event, const uint8_t *payload)
 static void print_gap(uint64_t index, uint64_t count, bool json)
 {
     if (json)
-        cli_print_json(json_pack("{ss sI sI}", "event", "gap", "index", (json_int_t)index, "count",
-                                 (json_int_t)count));
+        dump_print_gap_json(index, count);
     else
         printf("%-10" PRIu64 "  %" PRIu64 " event%s lost, or not read in time\n", index, count,
                count == 1 ? "" : "s");
