@@ -94,7 +94,7 @@ bool cli_seconds(const char *flag, const char *text, uint64_t *ns)
     return true;
 }
 
-bool cli_flow_id(const char *text)
+static bool check_flow_id(const char *text)
 {
     char id[FLOW_ID_SIZE];
 
@@ -163,7 +163,7 @@ bool cli_take_flag(const struct cli_flag *flag, const char *value)
         *flag->text_or_null = *value ? value : NULL;
     if (flag->flow_id) {
         *flag->flow_id = value;
-        return cli_flow_id(value);
+        return check_flow_id(value);
     }
     if (flag->number)
         return cli_number(name, value, !flag->from_zero, flag->max, flag->number);

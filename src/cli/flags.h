@@ -43,4 +43,3 @@ bool cli_take_flag(const struct cli_flag *flag, const char *value);
 
 bool cli_number(const char *flag, const char *text, uint64_t min, uint64_t max, uint64_t *value);
 bool cli_seconds(const char *flag, const char *text, uint64_t *ns);
-bool cli_flow_id(const char *text);

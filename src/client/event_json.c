@@ -11,6 +11,10 @@
 #include "base/json_fields.h"
 #include "base/text.h"
 
+enum {
+    EVENT_TIME_SIZE = 32
+};
+
 static const char *const registries[] = {
     [MXL_EVENT_REGISTRY_TYPE_MXL] = "mxl",
     [MXL_EVENT_REGISTRY_TYPE_SMPTE] = "smpte",
@@ -20,7 +24,8 @@ static const char digits[] = "0123456789abcdef";
 
 /* ---- Printing ---- */
 
-char *event_time(uint64_t timestamp, char text[EVENT_TIME_SIZE])
+/* "SECONDS:NANOSECONDS", as NMOS writes TAI. Many JSON parsers would round one number. */
+static char *event_time(uint64_t timestamp, char text[EVENT_TIME_SIZE])
 {
     snprintf(text, EVENT_TIME_SIZE, "%" PRIu64 ":%09" PRIu64, timestamp / NS_PER_S,
              timestamp % NS_PER_S);

@@ -5,12 +5,8 @@
 #include <mxl/flow.h>
 
 enum {
-    EVENT_TIME_SIZE = 32,
     EVENT_TYPE_SIZE = sizeof((mxlEventInfo){0}.dataItemType) + 1,
 };
-
-/* "SECONDS:NANOSECONDS", as NMOS writes TAI. Many JSON parsers would round one number. */
-char *event_time(uint64_t timestamp, char text[EVENT_TIME_SIZE]);
 
 /* The data item type, made safe to print. */
 char *event_type(const mxlEventInfo *info, char text[EVENT_TYPE_SIZE]);

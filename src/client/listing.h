@@ -1,4 +1,4 @@
-/* Lists the flows of a domain with their formats and states, for `weft ls`. */
+/* Lists the flows of a domain with their formats and states. */
 #pragma once
 
 #include "client/domain.h"

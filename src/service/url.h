@@ -1,4 +1,4 @@
-/* The URL of a served domain, as users give it to `weft pull` and `weft status`. */
+/* The URL of a served domain, as users give it to `weft pull`, `status` and `route`. */
 #pragma once
 
 #include <jansson.h>
