@@ -1,7 +1,8 @@
 add_library(weft_flow_checks STATIC checks.c)
 target_link_libraries(weft_flow_checks PUBLIC weft_test_flows)
 
-foreach(name arguments definitions event_merging events grains groups layout lifetime limits network samples sets time)
+foreach(name arguments definitions event_merging events grains groups layout lifetime limits
+             network_grains network_samples samples sets time)
   weft_c_tests(${name} LIBRARIES weft_flow_checks)
 endforeach()
 weft_c_tests(damage SOURCES ${PROJECT_SOURCE_DIR}/src/cli/faults.c LIBRARIES weft_flow_checks)
