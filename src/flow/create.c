@@ -89,14 +89,16 @@ static mxlStatus make_definition(const char *draft, const char *given)
 static mxlStatus make_files(const char *draft, const struct flow_request *request,
                             const struct weft_ring_shape *shape, int *lock)
 {
+    const struct storage_ops *storage = storage_ops(shape->storage);
     const bool is_placeholder = request->options.is_placeholder;
+    char path[PATH_MAX];
 
     mxlStatus status = make_data(draft, config_of(shape, request->options), is_placeholder, lock);
     if (status == MXL_STATUS_OK)
         status = make_definition(draft, request->definition);
-    return status == MXL_STATUS_OK
-               ? storage_ops(shape->storage)->make_files(draft, shape, is_placeholder)
-               : status;
+    if (status == MXL_STATUS_OK && storage->has_access)
+        status = flow_file_make(folder_file(path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
+    return status == MXL_STATUS_OK ? storage->make_files(draft, shape, is_placeholder) : status;
 }
 
 /* A tmpfs with no size set, and ramfs, count no blocks. */

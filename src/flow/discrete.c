@@ -66,8 +66,7 @@ static mxlStatus make_files(const char *draft, const struct weft_ring_shape *sha
     if (mkdir(folder_file(path, draft, LAYOUT_GRAINS), MODE_GRAINS) != 0)
         return status_of_errno("create", path);
 
-    mxlStatus status =
-        flow_file_make(folder_file(path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
+    mxlStatus status = MXL_STATUS_OK;
     for (uint32_t slot = 0; slot < shape->grain_count && status == MXL_STATUS_OK; slot++) {
         folder_slot(path, draft, slot);
         status = is_placeholder

@@ -9,7 +9,7 @@ uint64_t weft_ring_new_epoch(void)
     uint64_t epoch = clock_now_ns(); /* still tells two epochs apart if the kernel gives nothing */
 
     (void)random_fill(&epoch, sizeof epoch);
-    return epoch % WEFT_EPOCH_MAX + 1;
+    return epoch_from_bits(epoch);
 }
 
 void epoch_join(struct weft_ring *ring, bool is_sole)

@@ -8,6 +8,17 @@
 
 #include "flow/mapped.h"
 
+/* Makes an epoch of a random number or a hash. */
+static inline uint64_t epoch_from_bits(uint64_t bits)
+{
+    return bits % WEFT_EPOCH_MAX + 1;
+}
+
+static inline bool epoch_is_valid(uint64_t epoch)
+{
+    return epoch != 0 && epoch <= WEFT_EPOCH_MAX;
+}
+
 /* Gives a writer its epoch: a new one if it is alone, or else the one that the flow is in. */
 void epoch_join(struct weft_ring *ring, bool is_sole);
 

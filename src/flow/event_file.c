@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
+#include "flow/epoch.h"
 #include "flow/events.h"
 #include "flow/folder.h"
 #include "flow/storage.h"
@@ -97,11 +98,8 @@ static mxlStatus make_files(const char *draft, const struct weft_ring_shape *sha
     struct flow_file file = {.writable = true, .fd = -1};
 
     (void)is_placeholder;
-    mxlStatus status =
-        flow_file_make(folder_file(file.path, draft, LAYOUT_ACCESS), MODE_PLAIN, NULL, 0, 0);
-    if (status == MXL_STATUS_OK)
-        status = flow_file_make(folder_file(file.path, draft, LAYOUT_EVENTS), MODE_MAPPED, &header,
-                                sizeof header, files(shape).size);
+    const mxlStatus status = flow_file_make(folder_file(file.path, draft, LAYOUT_EVENTS),
+                                            MODE_MAPPED, &header, sizeof header, files(shape).size);
     return status == MXL_STATUS_OK ? empty_slots(&file, shape) : status;
 }
 
@@ -125,7 +123,7 @@ static uint64_t epoch_of(const struct flow_file *file)
     statx(file->fd, "", AT_EMPTY_PATH, STATX_BTIME, &born);
     uint64_t hash = hash_more(HASH_START, &file->status.st_dev, sizeof file->status.st_dev);
     hash = hash_more(hash, &file->status.st_ino, sizeof file->status.st_ino);
-    return hash_more(hash, &born.stx_btime, sizeof born.stx_btime) % WEFT_EPOCH_MAX + 1;
+    return epoch_from_bits(hash_more(hash, &born.stx_btime, sizeof born.stx_btime));
 }
 
 static mxlStatus check_headers(const struct weft_ring *ring, const char *path)

@@ -9,6 +9,7 @@
 
 #include <mxl/time.h>
 
+#include "flow/epoch.h"
 #include "flow/events.h"
 
 /* How long an event waits for a slower path to fill the hole before it, and how much may wait. */
@@ -56,7 +57,7 @@ uint64_t weft_ring_event_epoch(const struct weft_ring *ring)
 {
     const uint64_t of_newest = newest(ring).key.epoch, own = SHARED_LOAD(ring->data->weft.epoch);
 
-    return of_newest ? of_newest : own - 1 < WEFT_EPOCH_MAX ? own : ring->events.file_epoch;
+    return of_newest ? of_newest : epoch_is_valid(own) ? own : ring->events.file_epoch;
 }
 
 /* Fragments share a timestamp, so an equal one counts as lacking. The mirror drops what it has. */

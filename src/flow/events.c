@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "flow/damage.h"
+#include "flow/epoch.h"
 
 static uint64_t tag_of_entry(uint64_t index)
 {
@@ -65,7 +66,7 @@ mxlStatus events_read(const struct weft_ring *ring, uint64_t index, struct weft_
         return FAIL(MXL_ERR_FLOW_INVALID, "event %" PRIu64 " of %s is damaged", index,
                     ring->data_path);
 
-    const bool is_ours = origin.index == index && origin.epoch - 1 < WEFT_EPOCH_MAX;
+    const bool is_ours = origin.index == index && epoch_is_valid(origin.epoch);
     event->info.index = index;
     event->key = is_ours ? (struct weft_slot_key){origin.epoch, origin.sequence}
                          : (struct weft_slot_key){ring->events.file_epoch, index};

@@ -134,12 +134,15 @@ static bool is_the_networks(struct slot *slot, uint64_t index)
     return slot_filler(slot) != SLOT_WRITER && slot->key.index == index;
 }
 
+static bool has_landed(struct slot *slot, uint64_t index)
+{
+    return is_the_networks(slot, index) && slot->filler == SLOT_LANDED;
+}
+
 static bool is_out_of_reach(const struct weft_ring *ring, struct slot *slot, uint64_t index)
 {
-    const bool has_landed = is_the_networks(slot, index) && slot->filler == SLOT_LANDED;
-
     return grains_passed(ring, index) || slot_is_concealed(slot, index) ||
-           (!has_landed && ranges_have(&ring->arrivals, index)) ||
+           (!has_landed(slot, index) && ranges_have(&ring->arrivals, index)) ||
            (slot_filler(slot) != SLOT_WRITER && slot->key.index > index);
 }
 
@@ -171,7 +174,7 @@ static void mark_skipped(struct weft_ring *ring, uint64_t index)
     const weft_flow_view held = contents(ring, slot);
 
     /* A head of 0 does not say whether grain 0 was committed, but its header does. */
-    if (held.index > index || (is_the_networks(slot, index) && slot->filler == SLOT_LANDED) ||
+    if (held.index > index || has_landed(slot, index) ||
         (index == 0 && (held.flags != 0 || held.validSlices > 0)))
         return;
     if (!is_the_networks(slot, index))
@@ -193,7 +196,7 @@ static void advance_head(struct weft_ring *ring, uint64_t index)
     ring_raise_head(ring, index);
     for (uint64_t passed = first; passed < index; passed++) {
         struct slot *slot = slot_of(ring, passed);
-        if (is_the_networks(slot, passed) && slot->filler == SLOT_LANDED)
+        if (has_landed(slot, passed))
             slot_publish_arrived(slot, &ring->shape.format);
     }
 }
@@ -404,7 +407,7 @@ enum weft_landing weft_ring_give_up(struct weft_ring *ring, uint64_t index)
     enum weft_landing landing = WEFT_LANDED_MORE;
 
     pthread_mutex_lock(&ring->lock);
-    if (is_the_networks(slot, index) && slot->filler == SLOT_LANDED)
+    if (has_landed(slot, index))
         landing = slot_give_up(slot, &ring->shape.format, is_visible(ring, index));
     unlock_and_wake(ring, index);
     return landing;

@@ -23,8 +23,7 @@ struct storage_ops {
 
     const char *sole_file; /* which holds all the media; NULL if each slot has a file */
 
-    /* Making a flow. plan() sets the ring's length for a history, and says what files that takes.
-     */
+    /* Making a flow. plan() sets the ring's length for a history, and files() gives its files. */
     bool (*plan)(struct weft_ring_shape *shape, uint64_t history_ns);
     struct media_files (*files)(const struct weft_ring_shape *shape);
     /* Fills in this storage's part of the header, and the default batch sizes. */

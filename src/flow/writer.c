@@ -161,13 +161,15 @@ mxlStatus mxlReleaseFlowWriter(mxlInstance instance, mxlFlowWriter writer)
 }
 
 #define FAIL_NO_WRITER() FAIL(MXL_ERR_INVALID_FLOW_WRITER, "writer is NULL")
+#define FAIL_PLACEHOLDER() FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder")
+#define FAIL_UNDEFINED_INDEX() FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX")
 
 mxlStatus weft_ring_of_writer(mxlFlowWriter writer, struct weft_ring **ring)
 {
     if (!writer)
         return FAIL_NO_WRITER();
     if (writer->handle.ring->is_bare)
-        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
+        return FAIL_PLACEHOLDER();
     *ring = ring_hold(writer->handle.ring);
     return MXL_STATUS_OK;
 }
@@ -198,11 +200,11 @@ mxlStatus weft_flow_writer_conceal(mxlFlowWriter writer, uint64_t index, const u
     if (ring->shape.storage == STORAGE_EVENTS)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "events cannot be made up");
     if (ring->is_bare)
-        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
+        return FAIL_PLACEHOLDER();
     if (!count || (has_grains && !slate))
         return FAIL_NULL(count ? "slate" : "count");
     if (index == MXL_UNDEFINED_INDEX)
-        return FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX");
+        return FAIL_UNDEFINED_INDEX();
 
     /* A flow that has never had media has nothing to carry on from. */
     *count = 0;
@@ -233,7 +235,7 @@ static mxlStatus check_kind(mxlFlowWriter writer, enum flow_storage storage)
         return FAIL(MXL_ERR_INVALID_FLOW_WRITER, "the writer's flow has no %s",
                     storage_ops(storage)->units);
     if (writer->handle.ring->is_bare)
-        return FAIL(MXL_ERR_INVALID_STATE, "the flow is a placeholder");
+        return FAIL_PLACEHOLDER();
     return damage_or(writer->handle.ring, MXL_STATUS_OK);
 }
 
@@ -266,7 +268,7 @@ static mxlStatus check_opening(mxlFlowWriter writer, enum flow_storage storage, 
     const mxlStatus status = check_kind(writer, storage);
 
     if (status == MXL_STATUS_OK && index == MXL_UNDEFINED_INDEX)
-        return FAIL(MXL_ERR_INVALID_ARG, "the index is MXL_UNDEFINED_INDEX");
+        return FAIL_UNDEFINED_INDEX();
     return status;
 }
 
