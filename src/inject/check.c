@@ -75,10 +75,7 @@ static void check_link(struct check_state *check, const char *folder, const char
         findings_add(&check->findings, ERROR, "damaged", again, "%s has been %s", path,
                      path_exists(path) ? "replaced" : "removed");
     else if (!path_exists(path_resolve(path)))
-        findings_add(&check->findings, ERROR, "dangling", again,
-                     "%s is a dangling link, which the loader passes over for the stack's own "
-                     "library",
-                     path);
+        findings_dangling(&check->findings, ERROR, again, path);
 }
 
 static void check_own_files(struct check_state *check)

@@ -43,6 +43,14 @@ bool findings_no_injection(struct list *findings, const char *into)
                         "%s holds no injection", into);
 }
 
+void findings_dangling(struct list *findings, enum inject_level level, const char *remedy,
+                       const char *path)
+{
+    findings_add(findings, level, "dangling", remedy,
+                 "%s is a dangling link, which the loader passes over for the stack's own library",
+                 path);
+}
+
 bool findings_ok(const struct list *findings)
 {
     FOR_EACH (const struct inject_finding, finding, findings)

@@ -29,6 +29,10 @@ bool findings_fail(struct list *findings, const char *code, const char *remedy);
 bool findings_in_the_way(struct list *findings, const char *path);
 bool findings_no_injection(struct list *findings, const char *into);
 
+/* Reports a link that leads nowhere, in a directory that the loader searches. */
+void findings_dangling(struct list *findings, enum inject_level level, const char *remedy,
+                       const char *path);
+
 bool findings_ok(const struct list *findings);
 
 /* Errors come first, then warnings, then notes. */

@@ -46,7 +46,7 @@ void path_set_image(const char *folder)
 
 const char *path_image(const char *path)
 {
-    return path_is_within(path, image) || strcmp(path, image) == 0 ? image : "";
+    return path_is_at_or_within(path, image) ? image : "";
 }
 
 const char *path_to_open(const char *path)
@@ -57,7 +57,7 @@ const char *path_to_open(const char *path)
 /* The same, for a call that does not follow the path's last link. */
 static const char *link_to_open(const char *path)
 {
-    return *path_image(path) ? path_join(path_resolve(path_folder(path)), basename(path)) : path;
+    return *path_image(path) ? path_resolve_folder(path) : path;
 }
 
 static const char *parent_of(const char *folder)
@@ -109,6 +109,11 @@ const char *path_resolve(const char *path)
     return done;
 }
 
+const char *path_resolve_folder(const char *path)
+{
+    return path_join(path_resolve(path_folder(path)), basename(path));
+}
+
 const char *path_absolute(const char *path)
 {
     const struct list parts = list_split(path, "/");
@@ -142,6 +147,11 @@ bool path_is_within(const char *path, const char *folder)
     const size_t length = strlen(folder);
 
     return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+bool path_is_at_or_within(const char *path, const char *folder)
+{
+    return strcmp(path, folder) == 0 || path_is_within(path, folder);
 }
 
 bool path_is_writable(const char *folder)

@@ -17,6 +17,9 @@ const char *path_absolute(const char *path);
 /* Follows every link, even one that dangles. The file need not exist. */
 const char *path_resolve(const char *path);
 
+/* The same, but the last part stays as it is, even if it is a link. */
+const char *path_resolve_folder(const char *path);
+
 /*
  * From now on `folder`, whose own links are resolved, is the root of a container's image: a link
  * or a `..` in it cannot lead out of it. path_image() returns it, or "" if `path` is not in it.
@@ -35,6 +38,7 @@ const char *path_link_target(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 bool path_is_within(const char *path, const char *folder);
+bool path_is_at_or_within(const char *path, const char *folder);
 
 /* Whether this user could write in `folder`, after making it if need be. Sets errno. */
 bool path_is_writable(const char *folder);

@@ -40,7 +40,7 @@ static bool check_root(struct plan *plan, const char *root)
                             "--root names the host's own root");
     FOR_EACH (const char, source, &plan->request.sources) {
         const char *path = path_resolve(strchr(source, '/')); /* which may follow NAME= */
-        if (strcmp(path, root) == 0 || path_is_within(path, root))
+        if (path_is_at_or_within(path, root))
             return findings_add(&plan->findings, ERROR, "bad-file", "Name the host's libraries.",
                                 "%s is in the image", path);
     }

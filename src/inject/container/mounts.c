@@ -67,7 +67,7 @@ static bool add_with_links(struct plan *plan, const char *source, const char *pl
 /* A library may know the path by either spelling, and the image may lack the host's links. */
 static bool add_at_own_path(struct plan *plan, const char *path)
 {
-    const char *resolved = path_join(path_resolve(path_folder(path)), basename(path));
+    const char *resolved = path_resolve_folder(path);
     const bool added = add_with_links(plan, resolved, in_image(plan, resolved));
 
     return add_with_links(plan, path, in_image(plan, path)) || added;

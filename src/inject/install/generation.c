@@ -70,7 +70,7 @@ static bool write_file(const char *path, const struct planned_file *file)
 {
     const struct elf_file *source = file->source->elf;
 
-    if (file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM)
+    if (plan_file_has_code(file))
         return file_replace(path, source->bytes, source->size, LIBRARY_MODE);
     return stub_write(path, &file->elf) &&
            (chmod(path, LIBRARY_MODE) == 0 || FAIL(false, "cannot write %s: %m", path));

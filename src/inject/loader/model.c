@@ -29,7 +29,7 @@ static const char *source_of(const struct list *mounts, const char *target)
     const struct bind_mount *deepest = NULL;
 
     FOR_EACH (const struct bind_mount, mount, mounts)
-        if ((strcmp(target, mount->target) == 0 || path_is_within(target, mount->target)) &&
+        if (path_is_at_or_within(target, mount->target) &&
             (!deepest || path_is_within(mount->target, deepest->target)))
             deepest = mount;
     return deepest ? arena_format("%s%s", deepest->source, target + strlen(deepest->target)) : NULL;
@@ -41,8 +41,7 @@ const char *model_mounted_at(const struct list *mounts, const char *path)
         return NULL;
 
     /* If the image has a link here, a mount of its directory hides it. */
-    const char *source =
-        source_of(mounts, path_join(path_resolve(path_folder(path)), basename(path)));
+    const char *source = source_of(mounts, path_resolve_folder(path));
     return source ? source : source_of(mounts, path_resolve(path));
 }
 

@@ -10,6 +10,12 @@
 /* The scripts quote paths in three shells and Lua, and put them in lists. */
 #define UNQUOTABLE "'\"\\`$!:,"
 
+static void refuse_unquotable(struct plan *plan, const char *path, const char *remedy)
+{
+    findings_add(&plan->findings, ERROR, "bad-path", remedy,
+                 "activation cannot name %s, which has one of the characters %s", path, UNQUOTABLE);
+}
+
 const char *environment_find_program(const char *env, const char *name)
 {
     const char *own = env && !strchr(name, '/') ? path_join(path_join(env, "bin"), name) : NULL;
@@ -106,9 +112,7 @@ void environment_read(struct plan *plan)
                      "Give --env the environment's path, such as $CONDA_PREFIX.",
                      "%s is not a directory", request->env);
     else if (strpbrk(into, UNQUOTABLE))
-        findings_add(&plan->findings, ERROR, "bad-path", "Give --into another directory.",
-                     "activation cannot name %s, which has one of the characters %s", into,
-                     UNQUOTABLE);
+        refuse_unquotable(plan, into, "Give --into another directory.");
     else if ((request->apps.count > 0 && !request->apps_found) || find_apps(plan))
         add_python(request);
 }
@@ -139,8 +143,6 @@ void environment_plan_activation(struct plan *plan)
             continue;
         plan->activation.misled = choice;
         if (strpbrk(choice->host->path, UNQUOTABLE))
-            findings_add(&plan->findings, ERROR, "bad-path", "Give a link to its directory.",
-                         "activation cannot name %s, which has one of the characters %s",
-                         choice->host->path, UNQUOTABLE);
+            refuse_unquotable(plan, choice->host->path, "Give a link to its directory.");
     }
 }

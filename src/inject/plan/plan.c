@@ -120,13 +120,18 @@ const struct planned_file *plan_file_of(const struct object *object)
     return object->elf->owner;
 }
 
+bool plan_file_has_code(const struct planned_file *file)
+{
+    return file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM;
+}
+
 const struct object *plan_real(const struct object *object)
 {
     const struct planned_file *file = plan_file_of(object);
 
     if (!file)
         return object;
-    return file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM ? file->source : NULL;
+    return plan_file_has_code(file) ? file->source : NULL;
 }
 
 struct load_step *plan_on_host(const struct plan *plan, const struct load_step *step)

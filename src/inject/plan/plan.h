@@ -135,6 +135,9 @@ const struct family *plan_mpi_in(const struct load_step *step);
 /* The planned file that `object` was loaded from, or NULL for a file that exists already. */
 const struct planned_file *plan_file_of(const struct object *object);
 
+/* Whether it is a copy of its source, and not a stub that leads there. */
+bool plan_file_has_code(const struct planned_file *file);
+
 /* The library whose code `object` has: itself, or the source of a copy. NULL for a stub. */
 const struct object *plan_real(const struct object *object);
 

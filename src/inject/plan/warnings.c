@@ -58,8 +58,7 @@ static bool points_at(const char *value, const struct object *library)
     const char *folder = path_resolve(path_folder(library->path));
     const char *place = path_resolve(value);
 
-    return strcmp(place, folder) == 0 || path_is_within(folder, place) ||
-           path_is_within(place, folder);
+    return path_is_at_or_within(place, folder) || path_is_within(folder, place);
 }
 
 static void warn_about_variables(struct plan *plan, const struct choice *choice)
@@ -234,10 +233,7 @@ static void warn_about_folders(struct plan *plan)
     }
     FOR_EACH (const char, path, &entries)
         if (!store_owns(plan->into, path) && !path_exists(path_resolve(path)))
-            findings_add(&plan->findings, WARNING, "dangling", "Remove it.",
-                         "%s is a dangling link, which the loader passes over for the stack's own "
-                         "library",
-                         path);
+            findings_dangling(&plan->findings, WARNING, "Remove it.", path);
 }
 
 static void warn_about_loader_variables(struct plan *plan)

@@ -40,8 +40,7 @@ static const char *watched_file(const struct dry_run *dry_run, const struct choi
     const struct object *code = choice->shimmed ? dry_run->plan->shim : plan_chosen(choice);
 
     FOR_EACH (const struct planned_file, file, &dry_run->plan->files)
-        if (file->source->elf == code->elf &&
-            (file->kind == PLANNED_COPY || file->kind == PLANNED_SHIM))
+        if (file->source->elf == code->elf && plan_file_has_code(file))
             return store_file(dry_run->staged, file->name);
     return code->path;
 }
