@@ -51,8 +51,7 @@ static bool load(const char *path)
         return FAIL(false, "%s is not libfabric 1.15 or later", library.path);
 
     library.version = version();
-    /* efa uses the device's RDMA only for callers that ask for 1.18. */
-    library.api = MIN(library.version, FI_VERSION(1, 18));
+    library.api = ofi_api_for(library.version);
     return true;
 }
 

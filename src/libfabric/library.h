@@ -7,6 +7,8 @@
 
 #include <rdma/fabric.h>
 
+#include "base/util.h"
+
 /* The functions that libfabric exports. All its others are inline, and are called as usual. */
 struct ofi_library {
     __typeof__(fi_getinfo) *getinfo;
@@ -19,6 +21,12 @@ struct ofi_library {
     uint32_t api;     /* the version to ask fi_getinfo for */
     const char *path; /* of the file that was loaded */
 };
+
+/* The version to ask for. efa uses the device's RDMA only for callers that ask for 1.18. */
+static inline uint32_t ofi_api_for(uint32_t version)
+{
+    return MIN(version, FI_VERSION(1, 18));
+}
 
 /*
  * Loads the file that WEFT_LIBFABRIC names, or else libfabric.so.1, once for the process. As with a

@@ -1,6 +1,6 @@
 /*
- * What the providers of real NICs need beyond what fi_getinfo says of them. Links and trials both
- * follow this table, and docs/providers.md gives the reasons at length.
+ * What the providers of real NICs need beyond what fi_getinfo says of them. Links, trials and the
+ * shim follow this table, and docs/providers.md gives the reasons at length.
  */
 #pragma once
 

@@ -7,15 +7,8 @@
 
 static const json_t *same_entry(const json_t *report, const json_t *wanted)
 {
-    const json_t *entry;
-    size_t i;
-
-    json_array_foreach (json_object_get(report, "providers"), i, entry)
-        if (strcmp(text_of(entry, "name"), text_of(wanted, "name")) == 0 &&
-            strcmp(text_of(entry, "domain"), text_of(wanted, "domain")) == 0 &&
-            strcmp(text_of(entry, "endpoint"), text_of(wanted, "endpoint")) == 0)
-            return entry;
-    return NULL;
+    return report_find(report, text_of(wanted, "name"), text_of(wanted, "domain"),
+                       text_of(wanted, "endpoint"));
 }
 
 /* Whether the entry only says that its node lacks a device which some other node has. */

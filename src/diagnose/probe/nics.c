@@ -26,15 +26,10 @@ static json_t *find_nic(json_t *nics, const struct discovery_nic *wanted)
 
 static json_t *operations_of(const json_t *report, const struct trial_subject *subject)
 {
-    const json_t *entry;
-    size_t i;
+    const json_t *entry =
+        report_find(report, subject->provider, subject->domain, discovery_type_name(subject->type));
 
-    json_array_foreach (json_object_get(report, "providers"), i, entry)
-        if (strcmp(text_of(entry, "name"), subject->provider) == 0 &&
-            strcmp(text_of(entry, "domain"), subject->domain) == 0 &&
-            strcmp(text_of(entry, "endpoint"), discovery_type_name(subject->type)) == 0)
-            return json_object_get(entry, "operations");
-    return NULL;
+    return json_object_get(entry, "operations");
 }
 
 /* Notes the NIC's first fault, and in `working`, which judge() takes out, a bit for each "ok". */

@@ -127,6 +127,20 @@ void report_add_same(json_t *report, const struct ofi_library *ofi,
     report_add(report, ofi, subject, ops, outcomes);
 }
 
+const json_t *report_find(const json_t *report, const char *provider, const char *domain,
+                          const char *endpoint)
+{
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach (json_object_get(report, "providers"), i, entry)
+        if (strcmp(text_of(entry, "name"), provider) == 0 &&
+            strcmp(text_of(entry, "domain"), domain) == 0 &&
+            strcmp(text_of(entry, "endpoint"), endpoint) == 0)
+            return entry;
+    return NULL;
+}
+
 static bool operation_passes(const json_t *report, const char *name, bool required)
 {
     const json_t *item;

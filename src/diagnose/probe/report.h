@@ -21,6 +21,10 @@ void report_add_same(json_t *report, const struct ofi_library *ofi,
                      const struct trial_subject *subject, uint32_t ops,
                      const struct trial_outcome *outcome);
 
+/* The entry with this provider, domain and endpoint type, or NULL. */
+const json_t *report_find(const json_t *report, const char *provider, const char *domain,
+                          const char *endpoint);
+
 bool report_is_fault(const char *verdict);
 bool report_tried_anything(const json_t *report);
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "diagnose/hints/hints.h"
 #include "diagnose/hints/settings.h"
 #include "diagnose/probe/discovery.h"
 #include "diagnose/trial/sandbox.h"
@@ -104,7 +105,7 @@ static bool list_entries(const struct ofi_library *ofi, const char *provider,
     bool any = false;
 
     hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA | FI_MSG_PREFIX;
-    hints->domain_attr->mr_mode = ~3; /* all but the two modes from before 1.5 */
+    hints->domain_attr->mr_mode = ~HINT_OLD_MR_MODES;
     hints->fabric_attr->prov_name = (char *)provider;
     if (ofi->getinfo(ofi->api, NULL, NULL, 0, hints, &info) != 0)
         return false;

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "diagnose/shim/lookup.h"
 #include "diagnose/shim/real.h"
+#include "libfabric/library.h"
 
 enum {
     TIMEOUT_S = 5 /* a node is at its busiest when a job starts */
@@ -37,7 +38,7 @@ static bool load(const struct trial_request *request, struct trial_setup *setup)
         .version = REAL(fi_version, NULL)(),
         .timeout_ns = TIMEOUT_S * NS_PER_S,
     };
-    setup->api = MIN(setup->version, FI_VERSION(1, 18));
+    setup->api = ofi_api_for(setup->version);
     return true;
 }
 

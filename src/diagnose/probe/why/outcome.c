@@ -15,9 +15,8 @@
 
 /* The last step of each kind, or NULL. */
 struct last_steps {
-    const json_t *enable;
-    const json_t *getinfo; /* since `enable`, and not a mere look for one provider */
-    const json_t *failure; /* since `enable`, of another call, which did not succeed later */
+    const json_t *getinfo; /* since the last fi_enable, and not a mere look for one provider */
+    const json_t *failure; /* since then too, of another call, which did not succeed later */
     const json_t *offer;   /* a call of fi_getinfo that succeeded */
     const json_t *fabric;
 };
@@ -66,7 +65,6 @@ static struct last_steps find_last(const json_t *steps, bool succeeded)
         } else if (step_failed(step)) {
             last.failure = step;
         } else if (step_is(step, "fi_enable") && step_succeeded(step)) {
-            last.enable = step;
             last.getinfo = last.failure = NULL;
         } else if (step_is(step, text_of(last.failure, "call"))) {
             last.failure = NULL;

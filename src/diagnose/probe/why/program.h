@@ -33,9 +33,9 @@ struct replayer {
 };
 
 /*
- * Explains a call of fi_getinfo, with `provider` in its hints unless that is NULL.
- * Returns an object with its
- * `hints` and `providers`, and the `libfabric`; or NULL if that cannot be done here.
+ * Explains a call of fi_getinfo, with `provider` in its hints unless that is NULL. Returns an
+ * object with its `hints` and `providers`, and the `libfabric`; or NULL if that cannot be done
+ * here.
  */
 json_t *replay(const struct replayer *replayer, const json_t *step, const char *provider);
 
