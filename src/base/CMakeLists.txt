@@ -1,6 +1,7 @@
 # Helpers with no state, which every binary may have a copy of.
 add_library(weft_base STATIC
-  address.c child.c file.c frame.c imports.c json.c libdir.c oob.c pages.c random.c text.c tree.c)
+  address.c child.c file.c frame.c imports.c json.c libdir.c oob.c pages.c random.c
+  scheduling.c text.c tree.c)
 target_link_libraries(weft_base PUBLIC PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS})
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

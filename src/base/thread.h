@@ -27,3 +27,15 @@ static inline bool thread_start(pthread_t *thread, const char *name, void *(*run
     pthread_setname_np(*thread, name);
     return true;
 }
+
+/* For a mutex that real-time threads share with others: its holder inherits a waiter's priority. */
+static inline void thread_init_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(mutex, &attributes) != 0) /* an emulator may lack such futexes */
+        pthread_mutex_init(mutex, NULL);
+    pthread_mutexattr_destroy(&attributes);
+}
