@@ -134,7 +134,9 @@ mxlStatus weft_flow_reader_check(mxlFlowReader reader);
  * A set runs one thread for each 127 flows, which blocks all signals but SIGBUS, and sleeps in
  * futex_waitv(2). If the kernel lacks that call (before Linux 5.16) or a seccomp filter forbids it,
  * the thread sleeps on the flow that was last active. It then polls the others every 1 ms, or every
- * 10 ms once all have been idle for a second.
+ * 10 ms once all have been idle for a second. A thread with over 16 flows also polls, every 0.2 ms,
+ * for as long as it finds that several have changed. These threads take the CPU affinity and the
+ * priority of the thread that created the set.
  */
 typedef struct weft_flow_set_t *weft_flow_set;
 

@@ -82,7 +82,7 @@ static enum follow_event skip_ahead(struct follower *follower, struct flow_range
     return follower->started ? FOLLOW_GAP : FOLLOW_NOTHING;
 }
 
-static bool has_read_all(const struct follower *follower)
+bool follower_has_read_all(const struct follower *follower)
 {
     return follower->head == 0 || follower->next >= follower->head + follower->ops->head_has_media;
 }
@@ -116,7 +116,7 @@ static enum follow_event poll_flow(struct follower *follower, uint64_t timeout_n
         if (flow_head(follower->flow) != head)
             return FOLLOW_NOTHING;
         /* For a removed flow, libmxl also gives this status for an old or unfinished index. */
-        return has_read_all(follower) ? FOLLOW_ENDED : skip_ahead(follower, range);
+        return follower_has_read_all(follower) ? FOLLOW_ENDED : skip_ahead(follower, range);
     default:
         return FOLLOW_FAILED;
     }

@@ -58,6 +58,9 @@ void follower_start(struct follower *follower, const struct read_flow *flow, boo
 enum follow_event follower_next(struct follower *follower, uint64_t timeout_ns,
                                 struct flow_range *range);
 
+/* Whether it has returned all that there was when it last looked at the head. */
+bool follower_has_read_all(const struct follower *follower);
+
 /*
  * Whether the ring still holds `range`. Call it after reading the media: if it returns true,
  * nothing was overwritten during the read.

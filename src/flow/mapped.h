@@ -91,7 +91,12 @@ enum ring_presence {
 enum ring_presence ring_presence(const struct weft_ring *ring);
 
 /* The same for a caller that may be a writer, and so must not look like a reader (folder.h). */
-bool ring_is_current(const struct weft_ring *ring);
+enum ring_presence ring_presence_to_writer(const struct weft_ring *ring);
+
+static inline bool ring_is_current(const struct weft_ring *ring)
+{
+    return ring_presence_to_writer(ring) == RING_CURRENT;
+}
 
 /* Moves the head up to `index`, but never back, though writers in other processes move it too. */
 void ring_raise_head(struct weft_ring *ring, uint64_t index);

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <mxl/flow.h>
 #include <mxl/mxl.h>
 
 /* From now on, the calling thread spends at most 50 ms of any second on waiting for locks. */
@@ -27,6 +28,12 @@ void weft_prompt_cancel_on(const atomic_bool *flag);
 
 /* Removes the half-made and half-removed flows that dead processes on Weft left in the domain. */
 void weft_collect_drafts(mxlInstance instance);
+
+/*
+ * From now on a read that succeeds renews lastReadTime, and looks whether the flow has been made
+ * anew, only twice a second. Those two system calls cost more than it does to send a small grain.
+ */
+void weft_flow_coarsen(mxlFlowReader reader);
 
 /* ---- Within libmxl ---- */
 

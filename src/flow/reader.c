@@ -10,15 +10,18 @@
 #include "flow/folder.h"
 #include "flow/grains.h"
 #include "flow/instance.h"
+#include "flow/prompt.h"
 #include "flow/samples.h"
 #include "flow/storage.h"
 
 /* How fine lastReadTime is. Each touch is a system call, and wakes a thread of the writer's. */
 #define TOUCH_INTERVAL_NS NS_PER_MS
+#define COARSE_INTERVAL_NS (500 * NS_PER_MS)
 
 struct mxlFlowReader_t {
     struct handle handle;
-    int access; /* -1 for audio, and where the reader may not write */
+    int access;            /* -1 for audio, and where the reader may not write */
+    atomic_bool is_coarse; /* see weft_flow_coarsen() */
     _Atomic uint64_t next_touch;
     _Atomic uint64_t next_check;
 
@@ -143,6 +146,11 @@ bool weft_flow_is_same(mxlFlowReader a, mxlFlowReader b)
     return folder_same_file(&a->handle.ring->data_file, &b->handle.ring->data_file);
 }
 
+void weft_flow_coarsen(mxlFlowReader reader)
+{
+    reader->is_coarse = true;
+}
+
 mxlStatus mxlReleaseFlowReader(mxlInstance instance, mxlFlowReader reader)
 {
     if (!instance)
@@ -223,6 +231,12 @@ static mxlStatus check_kind(mxlFlowReader reader, enum flow_storage storage)
     return MXL_STATUS_OK;
 }
 
+static uint64_t interval(mxlFlowReader reader, uint64_t usual)
+{
+    return atomic_load_explicit(&reader->is_coarse, memory_order_relaxed) ? COARSE_INTERVAL_NS
+                                                                          : usual;
+}
+
 /*
  * What is left in a removed flow can still be read. Once it is replaced it cannot, or one who
  * always reads at the head would show the last picture for ever.
@@ -235,7 +249,8 @@ static mxlStatus check_not_replaced(mxlFlowReader reader, uint64_t now)
     const enum ring_presence presence = ring_presence(reader->handle.ring);
     if (presence == RING_REPLACED)
         return wait_fail_gone(reader->handle.ring, presence);
-    atomic_store_explicit(&reader->next_check, now + WAIT_CHECK_INTERVAL_NS, memory_order_relaxed);
+    atomic_store_explicit(&reader->next_check, now + interval(reader, WAIT_CHECK_INTERVAL_NS),
+                          memory_order_relaxed);
     return MXL_STATUS_OK;
 }
 
@@ -243,7 +258,8 @@ static void touch(mxlFlowReader reader, uint64_t now)
 {
     if (reader->access < 0 || now < atomic_load_explicit(&reader->next_touch, memory_order_relaxed))
         return;
-    atomic_store_explicit(&reader->next_touch, now + TOUCH_INTERVAL_NS, memory_order_relaxed);
+    atomic_store_explicit(&reader->next_touch, now + interval(reader, TOUCH_INTERVAL_NS),
+                          memory_order_relaxed);
     futimens(reader->access, NULL);
 }
 

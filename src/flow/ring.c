@@ -194,22 +194,26 @@ void weft_ring_release(struct weft_ring *ring)
 }
 
 /* The mapping keeps the inode, so no later file can have its number. */
+static enum ring_presence presence_of(const struct weft_ring *ring, int result,
+                                      const struct stat *named)
+{
+    if (result != 0)
+        return errno == ENOENT || errno == ENOTDIR ? RING_REMOVED : RING_CURRENT;
+    return folder_same_file(named, &ring->data_file) ? RING_CURRENT : RING_REPLACED;
+}
+
 enum ring_presence ring_presence(const struct weft_ring *ring)
 {
     struct stat named;
 
-    if (stat(ring->data_path, &named) != 0)
-        return errno == ENOENT || errno == ENOTDIR ? RING_REMOVED : RING_CURRENT;
-    return folder_same_file(&named, &ring->data_file) ? RING_CURRENT : RING_REPLACED;
+    return presence_of(ring, stat(ring->data_path, &named), &named);
 }
 
-bool ring_is_current(const struct weft_ring *ring)
+enum ring_presence ring_presence_to_writer(const struct weft_ring *ring)
 {
     struct stat named;
 
-    if (fstatat(AT_FDCWD, ring->data_path, &named, 0) != 0)
-        return errno != ENOENT && errno != ENOTDIR;
-    return folder_same_file(&named, &ring->data_file);
+    return presence_of(ring, fstatat(AT_FDCWD, ring->data_path, &named, 0), &named);
 }
 
 void ring_raise_head(struct weft_ring *ring, uint64_t index)

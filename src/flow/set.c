@@ -14,6 +14,7 @@
 #include <weft/flow.h>
 
 #include "base/clock.h"
+#include "base/scheduling.h"
 #include "base/thread.h"
 #include "flow/mapped.h"
 #include "flow/status.h"
@@ -29,6 +30,13 @@ enum {
     WAITER_32_BITS = 2,
     SHARD_SIZE = 127, /* the call takes 128 words, and one is the shard's own */
 };
+
+/*
+ * Each call of futex_waitv pays for every word anew. So while many flows commit one after another,
+ * it is cheaper to look again after a pause.
+ */
+#define FEW_MEMBERS 16
+#define BURST_LOOK_NS (200 * NS_PER_US)
 
 /* Without futex_waitv: how often to look, and after how long a silence to look seldom. */
 #define BUSY_LOOK_NS NS_PER_MS
@@ -59,6 +67,7 @@ struct weft_flow_set_t {
     pthread_mutex_t lock; /* guards all of the set, its shards and their members */
     int doorbell;         /* readable exactly while `ready` has a member */
     bool closing;
+    struct scheduling scheduling; /* of the thread that created it, for the shards' threads */
     SLIST_HEAD(, shard) shards;
     TAILQ_HEAD(, set_member) ready;
 };
@@ -76,9 +85,13 @@ static struct futex_waiter waiter_on(const uint32_t *word, uint32_t value)
     return (struct futex_waiter){value, (uintptr_t)word, WAITER_32_BITS, 0};
 }
 
-/* Queues the members whose words have changed, and lists all words, the shard's own last. */
-static void look(struct shard *shard, struct futex_waiter *waiters)
+/*
+ * Queues the members whose words have changed, and lists all words, the shard's own last. Returns
+ * how many have changed.
+ */
+static size_t look(struct shard *shard, struct futex_waiter *waiters)
 {
+    size_t changed = 0;
     struct weft_flow_set_t *set = shard->set;
     const bool was_empty = TAILQ_EMPTY(&set->ready);
 
@@ -93,11 +106,14 @@ static void look(struct shard *shard, struct futex_waiter *waiters)
         member->seen = word;
         member->is_ready = true;
         shard->latest = i;
-        shard->changed_at = clock_now_ns();
+        changed++;
     }
+    if (changed > 0)
+        shard->changed_at = clock_now_ns();
     waiters[shard->count] = waiter_on(&shard->changes, shard->changes);
     if (was_empty && !TAILQ_EMPTY(&set->ready))
         eventfd_write(set->doorbell, 1);
+    return changed;
 }
 
 /* False if the call cannot be had. EFAULT means that a member has left, and is unmapped. */
@@ -121,14 +137,18 @@ static void *watch(void *argument)
     struct futex_waiter waiters[SHARD_SIZE + 1];
     bool has_waitv = true;
 
+    scheduling_set(&shard->set->scheduling);
     pthread_mutex_lock(&shard->set->lock);
     while (!shard->set->closing) {
-        look(shard, waiters);
+        const bool is_burst = look(shard, waiters) > 1 && shard->count > FEW_MEMBERS;
         const size_t count = shard->count, latest = MIN(shard->latest, count);
         pthread_mutex_unlock(&shard->set->lock);
 
-        has_waitv = has_waitv && sleep_on_all(waiters, count + 1);
-        if (!has_waitv)
+        if (is_burst)
+            nanosleep(&(struct timespec){.tv_nsec = BURST_LOOK_NS}, NULL);
+        else if (has_waitv)
+            has_waitv = sleep_on_all(waiters, count + 1);
+        else
             sleep_on_one(&waiters[latest], shard->changed_at);
         pthread_mutex_lock(&shard->set->lock);
     }
@@ -155,7 +175,8 @@ mxlStatus weft_flow_set_create(weft_flow_set *set)
         free(made);
         return status_of_errno("make", "a descriptor for the set");
     }
-    pthread_mutex_init(&made->lock, NULL);
+    thread_init_mutex(&made->lock);
+    made->scheduling = scheduling_get();
     TAILQ_INIT(&made->ready);
     *set = made;
     return MXL_STATUS_OK;

@@ -181,7 +181,7 @@ mxlStatus weft_flow_writer_check(mxlFlowWriter writer)
 
     if (damage_search(writer->handle.ring, true) != MXL_STATUS_OK)
         return MXL_ERR_FLOW_INVALID;
-    const enum ring_presence presence = ring_presence(writer->handle.ring);
+    const enum ring_presence presence = ring_presence_to_writer(writer->handle.ring);
     if (presence != RING_CURRENT)
         return wait_fail_gone(writer->handle.ring, presence);
     return writer_lock_is_sole(&writer->lock)

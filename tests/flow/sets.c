@@ -54,6 +54,17 @@ static void hear_each_of_many(void)
         assert_ptr_equal(next_tag(set), flow);
         assert_false(is_readable(set, 0));
     }
+
+    /* When all commit together, the set polls for a while. Each is still named, and only once. */
+    bool is_named[MANY] = {0};
+    for (unsigned i = 0; i < MANY; i++)
+        test_write_samples(flows[i].writer, 48048, 48);
+    for (unsigned i = 0; i < MANY; i++) {
+        assert_ok(weft_flow_set_wait(set, PATIENCE_NS, &tag, 1, &(size_t){0}));
+        assert_false(is_named[(struct test_flow *)tag - flows]);
+        is_named[(struct test_flow *)tag - flows] = true;
+    }
+    assert_false(is_readable(set, 20));
     weft_flow_set_destroy(set);
     for (unsigned i = 0; i < MANY; i++)
         test_flow_close(&flows[i]);
