@@ -267,6 +267,8 @@ static enum attempt_result on_accept(struct link_attempt *attempt, struct wire_i
     if (channel->ops->address)
         channel->ops->address(channel, &address);
     handshake_put_address(&join.body, &address);
+    if (channel->goes_back)
+        wire_put_u8(&join.body, 1);
     control_queue(&attempt->control, &join);
     return ATTEMPT_OK;
 }

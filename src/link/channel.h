@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "base/frame.h"
 #include "base/util.h"
 #include "link/link.h"
 
@@ -64,6 +65,7 @@ struct channel {
     bool one_stream;      /* all operations arrive in order, as on one TCP connection */
     bool writes_in_order; /* as in struct link_out */
     bool wakes;           /* it wakes the poller when it needs a step; if not, it must be polled */
+    bool goes_back;       /* it can also carry a stream of bytes from the receiver to the sender */
     bool up;
     const char *needs;           /* what to check if nothing gets through, or NULL */
     char failure[LINK_TEXT_MAX]; /* "" until the channel fails, which is final */
@@ -92,6 +94,8 @@ struct channel_ops {
     uint64_t (*unacknowledged)(struct channel *channel);
     /* The network's smoothed round trip, with its queues, or 0 if unknown. It may be NULL. */
     uint64_t (*round_trip)(struct channel *channel);
+    /* The bytes a second at which the network last delivered, or 0 if unknown. It may be NULL. */
+    uint64_t (*delivery_rate)(struct channel *channel);
     /* Prepares regions to be written from. Returns a remark if that took a detour, or else "". */
     const char *(*use_sources)(struct channel *channel, const struct link_memory *sources);
     /*
@@ -103,6 +107,9 @@ struct channel_ops {
     void (*drop_sources)(struct channel *channel, uint32_t first, uint32_t count);
     /* Converts a peer's raw key (FI_MR_RAW) into one that `write` can use. May be NULL. */
     bool (*import_key)(struct channel *channel, struct channel_key *key);
+
+    /* If it `goes_back`: the sender reads that stream, and the receiver writes it. */
+    frame_io *read_back, *write_back;
 
     /* Receiving. The caller must release the buffer of each message that it receives. */
     bool (*receive)(struct channel *channel, struct channel_message *message);

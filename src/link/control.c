@@ -106,6 +106,8 @@ static ssize_t transmit(void *connection, void *bytes, size_t size)
 {
     struct control *control = connection;
 
+    if (control->io)
+        return control->io(control->stream, bytes, size);
     return tls_send(control->tls, control->fd, &(struct iovec){bytes, size}, 1);
 }
 
@@ -113,6 +115,8 @@ static ssize_t receive(void *connection, void *bytes, size_t size)
 {
     struct control *control = connection;
 
+    if (control->io)
+        return control->io(control->stream, bytes, size);
     /* If TLS could not start, nothing more is read. */
     return control->encrypted && !control->tls
                ? 0
@@ -128,7 +132,7 @@ void control_flush(struct control *control)
     const int error = frame_queue_flush(&control->out, transmit, control);
     if (error) {
         fail(control, error);
-    } else if (control->blocked != (control->out.used > 0)) {
+    } else if (!control->io && control->blocked != (control->out.used > 0)) {
         control->blocked = !control->blocked;
         poller_watch(control->poller, control->fd, control->blocked ? EPOLLIN | EPOLLOUT : EPOLLIN);
     }

@@ -57,11 +57,17 @@ struct control {
     int error;       /* an errno once the connection has failed; ESHUTDOWN if the peer closed it */
     bool blocked;    /* the socket is full, and the poller waits for room in it */
     uint64_t round_trip; /* as of the last control_measure; 0 on a Unix socket */
+    frame_io *io;        /* if not NULL, it stands for the socket, and is called with `stream` */
+    void *stream;
     struct frame_reader in;
     struct frame_queue out;
 };
 
 #define CONTROL_CLOSED ((struct control){.fd = -1})
+
+/* Frames that go one way, on a stream of bytes that is no socket. */
+#define CONTROL_OVER(function, context)                                                            \
+    ((struct control){.fd = -1, .io = (function), .stream = (context)})
 
 /* Takes over `fd`. */
 void control_open(struct control *control, int fd, struct poller *poller);

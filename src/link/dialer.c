@@ -207,9 +207,9 @@ static enum attempt_result on_frame(struct dialer *dialer, unsigned type, struct
     return result;
 }
 
-static enum attempt_result read_control(struct dialer *dialer, enum liveness_received *received)
+static enum attempt_result read_frames(struct dialer *dialer, struct control *control,
+                                       enum liveness_received *received)
 {
-    struct control *control = &dialer->attempt.control;
     struct wire_in body;
 
     for (unsigned type; (type = control_read(control, &body)) != 0;) {
@@ -332,14 +332,21 @@ void dialer_step(struct dialer *dialer, uint64_t now, bool sweep, bool expecting
     if (dialer->state == DIALER_DIALLING)
         return;
 
-    struct channel *channel = dialer->attempt.out.channel;
-    if (channel && (sweep || channel_busy(channel) || dialer->state != DIALER_UP))
+    struct outbound *out = &dialer->attempt.out;
+    struct channel *channel = out->channel;
+    const bool goes_back = channel && channel->goes_back;
+    if (channel && (sweep || goes_back || channel_busy(channel) || dialer->state != DIALER_UP))
         channel->ops->step(channel, sweep);
 
-    const bool listens = sweep || expecting || dialer->state != DIALER_UP || dialer_busy(dialer) ||
-                         (channel && channel_failed(channel));
     enum liveness_received received = LIVENESS_NOTHING;
-    if (listens && !act_on(dialer, read_control(dialer, &received)))
+    if (goes_back && !act_on(dialer, read_frames(dialer, &out->back, &received)))
+        return;
+    out->replies_come_back |= received != LIVENESS_NOTHING;
+
+    const bool listens = sweep || dialer->state != DIALER_UP ||
+                         (channel && channel_failed(channel)) ||
+                         (!out->replies_come_back && (expecting || dialer_busy(dialer)));
+    if (listens && !act_on(dialer, read_frames(dialer, &dialer->attempt.control, &received)))
         return;
     if (dialer->state == DIALER_HANDSHAKE)
         attempt_step(&dialer->attempt);
@@ -373,6 +380,8 @@ uint64_t dialer_deadline(struct dialer *dialer, uint64_t now, bool expecting)
         expecting || awaits_peer(dialer) ? dialer->liveness.ping_at : CLOCK_NEVER;
     if (!channel || (channel->up && !channel_busy(channel)))
         return ping_at;
+    if (!channel->wakes && now < dialer->progress_at + POLLER_SPIN)
+        return now;
     /* Providers retransmit, and accept operations that they had no room for, only when polled. */
     const bool woken = channel->wakes || out->armed;
     return MIN(ping_at,

@@ -1,11 +1,14 @@
 #include "link/inbound.h"
 
+#include "base/text.h"
 #include "link/handshake.h"
 
 /*
  * Credit is delayed so that it can be batched, but for much less than the sender's ping interval.
  */
 #define CREDIT_DELAY (20 * NS_PER_MS)
+
+#define CLOSE_BEHIND (250 * NS_PER_US)
 
 static struct inbound *inbound_of(struct link_in *link)
 {
@@ -59,7 +62,7 @@ static void send_reply(struct link_in *link, const uint8_t *reply, size_t size)
     FRAME(frame, FRAME_REPLY);
 
     wire_put(&frame.body, reply, size);
-    control_queue(inbound_of(link)->control, &frame);
+    control_queue(inbound_of(link)->replies, &frame);
 }
 
 void inbound_open(struct inbound *in, struct channel *channel, struct control *control,
@@ -67,8 +70,12 @@ void inbound_open(struct inbound *in, struct channel *channel, struct control *c
 {
     static const struct link_in_ops ops = {next_message, consume_message, send_reply};
 
-    *in =
-        (struct inbound){.link.ops = &ops, .channel = channel, .control = control, .token = token};
+    *in = (struct inbound){.link.ops = &ops,
+                           .channel = channel,
+                           .control = control,
+                           .replies = control,
+                           .back = CONTROL_CLOSED,
+                           .token = token};
 }
 
 struct channel *inbound_channel(struct link_in *link)
@@ -78,9 +85,19 @@ struct channel *inbound_channel(struct link_in *link)
 
 void inbound_close(struct inbound *in)
 {
-    if (in->channel)
-        in->channel->ops->close(in->channel);
+    if (!in->channel)
+        return;
+    control_close(&in->back);
+    in->channel->ops->close(in->channel);
     in->channel = NULL;
+}
+
+void inbound_reply_on_channel(struct inbound *in)
+{
+    if (!in->channel->goes_back)
+        return;
+    in->back = CONTROL_OVER(in->channel->ops->write_back, in->channel);
+    in->replies = &in->back;
 }
 
 void inbound_on_frame(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now)
@@ -99,10 +116,10 @@ void inbound_step(struct inbound *in, bool thorough)
     in->owes_polled = false;
 }
 
-void inbound_credit(struct inbound *in, uint64_t now)
+static void give_credit(struct inbound *in, uint64_t now)
 {
     const uint64_t owed = in->consumed - in->credited;
-    const bool rides_along = in->control->out.used > 0;
+    const bool rides_along = in->replies->out.used > 0;
 
     if (owed == 0 || (!rides_along && owed < in->channel->limits.window / 2 &&
                       now < in->credited_at + CREDIT_DELAY))
@@ -110,9 +127,29 @@ void inbound_credit(struct inbound *in, uint64_t now)
 
     FRAME(credit, FRAME_CREDIT);
     wire_put_u64(&credit.body, in->consumed);
-    control_queue(in->control, &credit);
+    control_queue(in->replies, &credit);
     in->credited = in->consumed;
     in->credited_at = now;
+}
+
+void inbound_flush(struct inbound *in, uint64_t now)
+{
+    give_credit(in, now);
+    control_flush(&in->back);
+    if (in->back.error && !channel_failed(in->channel))
+        text_copy(in->channel->failure, sizeof in->channel->failure, "the peer reads no replies");
+}
+
+/* While messages follow one another closely, the next will be there before a doorbell could ring.
+ */
+static bool expects_message(struct inbound *in, uint64_t now)
+{
+    if (in->consumed != in->seen) {
+        in->spin_until = now - in->seen_at < CLOSE_BEHIND ? now + POLLER_SPIN : 0;
+        in->seen = in->consumed;
+        in->seen_at = now;
+    }
+    return now < in->spin_until;
 }
 
 uint64_t inbound_deadline(struct inbound *in, uint64_t now)
@@ -121,8 +158,12 @@ uint64_t inbound_deadline(struct inbound *in, uint64_t now)
 
     if (inbound_has_message(in) || !in->channel->ops->may_sleep(in->channel))
         return now;
+    if (in->back.out.used > 0) /* the channel had no room */
+        deadline = MIN(deadline, now + NS_PER_MS);
     if (in->channel->wakes)
         return deadline;
+    if (expects_message(in, now))
+        return now;
 
     if (!in->armed)
         control_queue_empty(in->control, FRAME_ARM);

@@ -12,10 +12,13 @@ struct inbound {
     struct link_in link;
     struct channel *channel; /* NULL while closed */
     struct control *control;
+    struct control *replies; /* for REPLY and CREDIT: `control`, or `back` */
+    struct control back;
     uint64_t token;
     struct channel_message held[CHANNEL_WINDOW_MAX]; /* message n is at n % the size */
     uint64_t consumed, credited, credited_at;
 
+    uint64_t seen, seen_at, spin_until; /* `consumed`, and when it was last seen to change */
     bool armed;
     bool owes_polled;
     uint64_t announced, announced_at; /* messages that the peer says it has sent */
@@ -35,8 +38,11 @@ bool inbound_has_message(struct inbound *in);
 void inbound_on_frame(struct inbound *in, unsigned type, struct wire_in *body, uint64_t now);
 void inbound_step(struct inbound *in, bool thorough);
 
-/* Queues a CREDIT frame, if one is due. */
-void inbound_credit(struct inbound *in, uint64_t now);
+/* From now on, replies and credit go back on the channel, if it can carry them. */
+void inbound_reply_on_channel(struct inbound *in);
+
+/* Queues a CREDIT frame if one is due, and sends what goes back on the channel. */
+void inbound_flush(struct inbound *in, uint64_t now);
 
 /* Call this before sleeping. Returns the time by which to step again. */
 uint64_t inbound_deadline(struct inbound *in, uint64_t now);

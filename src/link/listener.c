@@ -381,7 +381,7 @@ void listener_flush(struct listener *listener, uint64_t now)
     if (session->state == SESSION_NONE)
         return;
     if (session->in.channel)
-        inbound_credit(&session->in, now);
+        inbound_flush(&session->in, now);
     control_flush(&session->control);
 }
 

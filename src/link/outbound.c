@@ -80,6 +80,7 @@ void outbound_open(struct outbound *out, struct channel *channel, struct control
                  .writes_in_order = channel->writes_in_order},
         .channel = channel,
         .control = control,
+        .back = CONTROL_OVER(channel->ops->read_back, channel),
         .token = token,
     };
 }

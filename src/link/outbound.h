@@ -14,6 +14,8 @@ struct outbound {
     struct link_out link;
     struct channel *channel; /* NULL while closed */
     struct control *control;
+    struct control back;    /* the frames that come back on the channel, if it `goes_back` */
+    bool replies_come_back; /* one has, so the socket brings none */
     uint64_t token;
     struct channel_key *keys; /* for the trial write's region, and then the peer's regions */
     uint32_t key_count;

@@ -48,12 +48,34 @@ void poller_close(struct poller *poller)
     poller->fd = -1;
 }
 
+/* Returns whether anything is ready. */
+static bool ask(struct poller *poller, int timeout_ms)
+{
+    struct epoll_event ready[2];
+    const int count = epoll_wait(poller->fd, ready, COUNT_OF(ready), timeout_ms);
+
+    poller->found_no_more = count == 0 || (count == 1 && ready[0].data.u32);
+    poller->slept |= !poller->found_no_more;
+    return count != 0;
+}
+
 bool poller_sweep_due(struct poller *poller, uint64_t now, bool settled)
 {
-    if (!poller->slept && now - poller->swept_at < (settled ? 10 : 1) * NS_PER_MS)
+    /* To ask what is ready costs one system call, and a sweep several. */
+    if (poller->lent_until != 0 && now >= poller->lent_until)
+        poller->slept = true;
+    else if (poller->lent_until != 0 && poller->fd >= 0)
+        ask(poller, 0);
+    if (poller->found_no_more && settled)
+        poller->clear_at = now;
+    poller->lent_until = 0;
+    poller->found_no_more = false;
+
+    if (!poller->slept && now - poller->clear_at < (settled ? 10 : 1) * NS_PER_MS &&
+        now - poller->swept_at < 100 * NS_PER_MS)
         return false;
     poller->slept = false;
-    poller->swept_at = now;
+    poller->swept_at = poller->clear_at = now;
     return true;
 }
 
@@ -65,12 +87,11 @@ static int whole_ms(uint64_t ns)
 void poller_sleep(struct poller *poller, uint64_t deadline)
 {
     const uint64_t now = clock_now_ns();
-    struct epoll_event ready[2];
 
     /* epoll_wait says what is ready, but counts in milliseconds. */
     if (deadline >= now + 2 * NS_PER_MS) {
-        const int count = epoll_wait(poller->fd, ready, COUNT_OF(ready), whole_ms(deadline - now));
-        poller->slept |= count != 1 || !ready[0].data.u32;
+        if (!ask(poller, whole_ms(deadline - now)))
+            poller->slept = true;
         return;
     }
 
@@ -85,7 +106,7 @@ int poller_lend(struct poller *poller, uint64_t deadline)
 {
     const uint64_t now = clock_now_ns();
 
-    poller->slept = true;
+    poller->lent_until = MAX(deadline, 1);
     if (deadline == CLOCK_NEVER)
         return -1;
     return whole_ms(deadline - MIN(deadline, now));

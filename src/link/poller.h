@@ -11,10 +11,15 @@
 
 #include "base/clock.h"
 
+/* How long to poll for something that is due at once. Sleeping and waking would take as long. */
+#define POLLER_SPIN (60 * NS_PER_US)
+
 struct poller {
     int fd;
-    bool slept;        /* it woke for something that only a sweep handles */
-    uint64_t swept_at; /* see poller_sweep_due */
+    bool slept;                  /* it woke for something that only a sweep handles */
+    bool found_no_more;          /* it has just asked, and no such thing was ready */
+    uint64_t swept_at, clear_at; /* the last sweep; and that, or the last such answer */
+    uint64_t lent_until; /* the deadline of a caller that may have slept on `fd`; otherwise 0 */
 };
 
 /* These two set the last error. `events` are epoll's, and replace any that `fd` had. */
@@ -26,9 +31,9 @@ void poller_forget(struct poller *poller, int fd);
 void poller_close(struct poller *poller);
 
 /*
- * Whether to sweep now. A sweep is due after a sleep, and otherwise every 10 ms, or every 1 ms if a
- * handshake may be under way (`settled` is false). A caller that spins, or serves many links, thus
- * makes few system calls.
+ * Whether to sweep now. A sweep is due after a sleep that was not ended by data alone. For a caller
+ * that spins it is due every 10 ms, or every 1 ms if a handshake may be under way (`settled` is
+ * false). For what cannot wake us, it is due every 100 ms in any case.
  */
 bool poller_sweep_due(struct poller *poller, uint64_t now, bool settled);
 

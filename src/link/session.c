@@ -187,6 +187,8 @@ static void send_keys(struct session *session)
         control_queue(&session->control, &key);
     }
     free(keys);
+    if (session->takes_replies)
+        inbound_reply_on_channel(&session->in);
     session->state = SESSION_TRIALS;
 }
 
@@ -218,6 +220,7 @@ static void on_join(struct session *session, struct wire_in *body)
     if (!session->joined && channel && channel->ops->set_peer)
         channel->ops->set_peer(channel, &address);
     session->joined = true;
+    session->takes_replies = wire_get_u8(body);
 }
 
 static void on_ready(struct session *session, struct wire_in *body)

@@ -36,6 +36,7 @@ struct session {
     struct link_params params;
 
     bool joined;
+    bool takes_replies; /* the dialer reads replies from the channel too */
     uint8_t *trial;
     uint64_t pongs;
     uint64_t active_at;

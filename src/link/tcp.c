@@ -53,6 +53,11 @@ uint64_t tcp_smoothed_round_trip(int fd)
     return info_of(fd).tcpi_rtt * NS_PER_US;
 }
 
+uint64_t tcp_delivery_rate(int fd)
+{
+    return info_of(fd).tcpi_delivery_rate;
+}
+
 uint64_t tcp_unacknowledged(int fd)
 {
     int bytes;

@@ -12,6 +12,9 @@ uint64_t tcp_round_trip(int fd);
 /* The kernel's moving average, which includes queues on the path; or 0. */
 uint64_t tcp_smoothed_round_trip(int fd);
 
+/* In bytes a second, or 0. A pause in sending does not lower it. */
+uint64_t tcp_delivery_rate(int fd);
+
 /* The bytes that the kernel has been given, and the peer's kernel has not acknowledged; or
  * UINT64_MAX. */
 uint64_t tcp_unacknowledged(int fd);

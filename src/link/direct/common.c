@@ -9,8 +9,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define MESSAGE_DUE (60 * NS_PER_US)
-
 bool direct_find_limits(const struct channel_setup *setup, size_t wanted,
                         struct channel_limits *limits)
 {
@@ -124,5 +122,5 @@ bool direct_place(struct direct *direct, uint64_t key, uint64_t offset, uint64_t
 
 bool direct_expects_message(const struct direct *direct)
 {
-    return direct->landed_at != 0 && clock_now_ns() - direct->landed_at < MESSAGE_DUE;
+    return direct->landed_at != 0 && clock_now_ns() - direct->landed_at < POLLER_SPIN;
 }

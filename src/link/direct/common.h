@@ -4,7 +4,7 @@
 #include "link/direct/direct.h"
 
 /* The tail of a write. Copying it takes about as long as the sender needs to wake and respond. */
-#define DIRECT_TAIL ((size_t)256 << 10)
+#define DIRECT_TAIL ((size_t)128 << 10)
 #define DIRECT_WRITE_MAX ((size_t)1 << 30)
 
 #define DIRECT_REMARK "Weft's direct path stands in for libfabric's"

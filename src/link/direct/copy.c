@@ -7,6 +7,8 @@
 enum {
     LINE = 64,
     BLOCK = 128,
+    PAGE = 4096,
+    STRIDE = 4 * PAGE,
     WORTH_STREAMING = 32 << 10,
 };
 
@@ -15,20 +17,32 @@ enum {
 
 #define CAN_STREAM __builtin_cpu_supports("avx2")
 
+__attribute__((target("avx2"))) static void stream_block(uint8_t *to, const uint8_t *from)
+{
+    const __m256i *in = (const __m256i *)from;
+    __m256i *out = (__m256i *)to;
+    const __m256i a = _mm256_loadu_si256(in), b = _mm256_loadu_si256(in + 1);
+    const __m256i c = _mm256_loadu_si256(in + 2), d = _mm256_loadu_si256(in + 3);
+
+    _mm256_stream_si256(out, a);
+    _mm256_stream_si256(out + 1, b);
+    _mm256_stream_si256(out + 2, c);
+    _mm256_stream_si256(out + 3, d);
+}
+
+/* The processor reads ahead within each page, so it fetches more at once from four than from one.
+ */
 __attribute__((target("avx2"))) static void stream_blocks(uint8_t *to, const uint8_t *from,
                                                           size_t size)
 {
-    for (size_t at = 0; at < size; at += BLOCK) {
-        const __m256i *in = (const __m256i *)(from + at);
-        __m256i *out = (__m256i *)(to + at);
-        const __m256i a = _mm256_loadu_si256(in), b = _mm256_loadu_si256(in + 1);
-        const __m256i c = _mm256_loadu_si256(in + 2), d = _mm256_loadu_si256(in + 3);
+    size_t done = 0;
 
-        _mm256_stream_si256(out, a);
-        _mm256_stream_si256(out + 1, b);
-        _mm256_stream_si256(out + 2, c);
-        _mm256_stream_si256(out + 3, d);
-    }
+    for (; size - done >= STRIDE; done += STRIDE)
+        for (size_t start = done; start < done + PAGE; start += BLOCK)
+            for (size_t at = start; at < start + STRIDE; at += PAGE)
+                stream_block(to + at, from + at);
+    for (; done < size; done += BLOCK)
+        stream_block(to + done, from + done);
     _mm_sfence(); /* streaming stores are not ordered before the count that publishes them */
 }
 

@@ -223,6 +223,11 @@ static uint64_t smoothed_round_trip(struct channel *channel)
     return tcp_smoothed_round_trip(((const struct direct *)channel)->fd);
 }
 
+static uint64_t delivery_rate(struct channel *channel)
+{
+    return tcp_delivery_rate(((const struct direct *)channel)->fd);
+}
+
 static void read_answers(struct stream_out *out)
 {
     uint8_t answers[PIECES_MAX];
@@ -319,6 +324,7 @@ struct channel *stream_dial(int connected, const struct channel_setup *setup)
                                            .write = write_remote,
                                            .unacknowledged = unacknowledged,
                                            .round_trip = smoothed_round_trip,
+                                           .delivery_rate = delivery_rate,
                                            .use_sources = use_sources};
     struct net_address from = setup->local;
 

@@ -65,6 +65,9 @@ bool mux_is_congested(const struct mux *mux);
 /* The same with a rate, as it was last told to the demux. It is renewed each second. */
 struct lane_load mux_load(const struct mux *mux);
 
+/* Measures the bytes a second at which the link carries a burst; 0 if unknown. It must be up. */
+uint64_t mux_measure_rate(struct mux *mux);
+
 /* Returns NULL with a last error, and then does not call `release`. */
 struct circuit_out *circuit_out_open(struct mux *mux, const struct circuit_out_config *config);
 void circuit_out_close(struct circuit_out *circuit); /* takes NULL; calls no hook but `release` */

@@ -64,6 +64,7 @@ static struct ofi_channel_config config_for(const struct channel_setup *setup)
                                        .poller = setup->resources->poller,
                                        .limits = setup->limits,
                                        .dscp = setup->resources->dscp,
+                                       .carries_replies = true,
                                        .queue_depth = setup->resources->queue_depth,
                                        .pool = setup->writes ? NULL : setup->resources->pool};
 }

@@ -18,6 +18,7 @@ struct ofi_channel_config {
     size_t queue_depth;    /* the least size of the completion queue; may be 0 */
     struct ofi_pool *pool; /* to share queues from, for a channel that will not write; or NULL */
     uint8_t dscp;          /* for the traffic class; 0 leaves the provider's own */
+    bool carries_replies;  /* it is to go back too, if the provider allows */
     /* The rest is for receivers, and may be left out. */
     struct ofi_domain *domain; /* to use instead of a new one */
     const struct fi_info *nic; /* that domain's */

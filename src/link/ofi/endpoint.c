@@ -33,7 +33,9 @@ void ofi_endpoint_fail(struct ofi_endpoint *endpoint)
 
 static size_t buffers_size(const struct ofi_endpoint *endpoint)
 {
-    return endpoint->buffer_stride * endpoint->channel.limits.window;
+    return endpoint->buffer_stride * endpoint->channel.limits.window +
+           (endpoint->sends && endpoint->channel.goes_back ? OFI_BACK_SIZE * CHANNEL_WINDOW_MAX
+                                                           : 0);
 }
 
 /*
@@ -249,6 +251,11 @@ static uint64_t smoothed_round_trip(struct channel *channel)
     return channel->one_stream ? tcp_smoothed_round_trip(ofi_channel_socket(channel)) : 0;
 }
 
+static uint64_t delivery_rate(struct channel *channel)
+{
+    return channel->one_stream ? tcp_delivery_rate(ofi_channel_socket(channel)) : 0;
+}
+
 static const struct channel_ops ops = {
     .step = ofi_step,
     .may_sleep = may_sleep,
@@ -261,10 +268,13 @@ static const struct channel_ops ops = {
     .write = ofi_write,
     .unacknowledged = unacknowledged,
     .round_trip = smoothed_round_trip,
+    .delivery_rate = delivery_rate,
     .use_sources = use_sources,
     .add_sources = add_sources,
     .drop_sources = drop_sources,
     .import_key = import_key,
+    .read_back = ofi_read_back,
+    .write_back = ofi_write_back,
     .receive = ofi_receive,
     .release = ofi_release,
     .expose = expose,
@@ -372,14 +382,47 @@ static bool open_events(struct ofi_endpoint *endpoint)
     return OFI_TRY(endpoint->provider, fi_ep_bind, endpoint->ep, &eq->fid, 0);
 }
 
+/*
+ * The way back has no credit of its own. It needs the reliable connections of InfiniBand and RoCE,
+ * which keep messages in order and try again until a receive is posted. iWARP's do not.
+ */
+static void open_way_back(struct ofi_endpoint *endpoint)
+{
+    const struct fi_info *info = endpoint->provider->info;
+
+    endpoint->channel.goes_back = endpoint->cq_fd >= 0 && info->tx_attr->inject_size > 0 &&
+                                  info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_RC &&
+                                  poller_watch_data(endpoint->poller, endpoint->cq_fd);
+}
+
+static void start_receiving(struct ofi_endpoint *endpoint)
+{
+    const struct channel_limits *limits = &endpoint->channel.limits;
+
+    if (endpoint->sends) {
+        endpoint->receive_buffers = endpoint->buffers + endpoint->buffer_stride * limits->window;
+        endpoint->receive_size = endpoint->receive_stride = OFI_BACK_SIZE;
+        endpoint->receive_count =
+            (uint32_t)MIN(MAX(endpoint->info->rx_attr->size, 1), CHANNEL_WINDOW_MAX);
+    } else {
+        endpoint->receive_buffers = endpoint->buffers;
+        endpoint->receive_size = limits->buffer_size;
+        endpoint->receive_stride = endpoint->buffer_stride;
+        endpoint->receive_count = limits->window;
+    }
+    endpoint->unposted = UINT64_MAX >> (64 - endpoint->receive_count);
+    ofi_post_receives(endpoint);
+}
+
 static bool open_buffers(struct ofi_endpoint *endpoint)
 {
-    const uint64_t writes = endpoint->channel.write_size ? FI_WRITE : 0;
+    const uint64_t sending = FI_SEND | (endpoint->channel.write_size ? FI_WRITE : 0) |
+                             (endpoint->channel.goes_back ? FI_RECV : 0);
 
     endpoint->buffers = memory_reserve(buffers_size(endpoint));
     if (!endpoint->buffers ||
         !ofi_register_local(endpoint->domain, endpoint->ep, endpoint->buffers,
-                            buffers_size(endpoint), endpoint->sends ? FI_SEND | writes : FI_RECV,
+                            buffers_size(endpoint), endpoint->sends ? sending : FI_RECV,
                             &endpoint->buffers_mr))
         return false;
     endpoint->buffers_descriptor = endpoint->buffers_mr ? fi_mr_desc(endpoint->buffers_mr) : NULL;
@@ -406,7 +449,11 @@ static bool enable(struct ofi_endpoint *endpoint, const struct ofi_channel_confi
     if ((provider->is_shm && !ofi_segment_name(endpoint, config->segment)) ||
         !open_completions(endpoint, config->queue_depth) || !open_events(endpoint) ||
         (!provider->connected && !open_addresses(endpoint)) ||
-        !OFI_TRY(provider, fi_enable, endpoint->ep) || !open_buffers(endpoint))
+        !OFI_TRY(provider, fi_enable, endpoint->ep))
+        return false;
+    if (config->carries_replies)
+        open_way_back(endpoint);
+    if (!open_buffers(endpoint))
         return false;
     endpoint->channel.up = !provider->connected;
     return provider->connected ||
@@ -432,6 +479,8 @@ static bool connect_to(struct ofi_endpoint *endpoint, const struct channel_addre
     if (!endpoint->provider->connected)
         return insert_peer(endpoint, to) &&
                (!endpoint->provider->is_shm || ofi_segment_share_trylock(endpoint));
+    if (endpoint->channel.goes_back)
+        start_receiving(endpoint);
     ofi_put_token(data, token);
     return OFI_TRY(endpoint->provider, fi_connect, endpoint->ep, to->bytes, token ? data : NULL,
                    token ? sizeof data : 0);
@@ -501,8 +550,7 @@ static struct channel *answer(const struct ofi_channel_config *config, struct of
         (config->provider->is_shm && !config->segment && !ofi_segment_share_trylock(endpoint)))
         return finish(endpoint, false);
 
-    endpoint->unposted = UINT64_MAX >> (64 - config->limits.window);
-    ofi_post_receives(endpoint);
+    start_receiving(endpoint);
     return finish(endpoint,
                   !request || OFI_TRY(config->provider, fi_accept, endpoint->ep, NULL, 0));
 }

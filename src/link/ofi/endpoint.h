@@ -10,6 +10,7 @@
 enum {
     OFI_OPERATIONS_MAX = 128,
     OFI_ARRIVALS_MAX = 128,
+    OFI_BACK_SIZE = 256, /* the largest message that goes back to the sender */
 };
 
 /* A send or a write, from when it is accepted until all before it have completed too. */
@@ -56,6 +57,10 @@ struct ofi_endpoint {
     uint32_t operation_limit;
     struct buffer_ring ring;
 
+    /* Those buffers at a receiver. At a sender, small ones behind them for what goes back. */
+    uint8_t *receive_buffers;
+    size_t receive_size, receive_stride;
+    uint32_t receive_count;
     struct fi_context2 receives[CHANNEL_WINDOW_MAX];
     uint64_t unposted; /* a bit for each receive that the provider has yet to take */
     struct channel_message arrivals[OFI_ARRIVALS_MAX];
@@ -86,6 +91,7 @@ void ofi_send(struct channel *channel, size_t size);
 bool ofi_write(struct channel *channel, const struct channel_write *write);
 bool ofi_receive(struct channel *channel, struct channel_message *message);
 void ofi_release(struct channel *channel, uint32_t buffer);
+frame_io ofi_read_back, ofi_write_back;
 void ofi_post_receives(struct ofi_endpoint *endpoint);
 
 /* segments.c: the shm provider's files. */

@@ -1,4 +1,5 @@
 /* Posts a libfabric channel's operations and reads their completions. */
+#include <errno.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
@@ -178,10 +179,15 @@ static void retire(struct ofi_endpoint *endpoint)
 
 /* ---- Receiving ---- */
 
+static uint8_t *receive_buffer_at(const struct ofi_endpoint *endpoint, uint32_t buffer)
+{
+    return endpoint->receive_buffers + buffer * endpoint->receive_stride;
+}
+
 static bool post_receive(struct ofi_endpoint *endpoint, uint32_t index)
 {
-    uint8_t *buffer = buffer_at(endpoint, index);
-    const size_t size = endpoint->channel.limits.buffer_size;
+    uint8_t *buffer = receive_buffer_at(endpoint, index);
+    const size_t size = endpoint->receive_size;
     void *descriptor = endpoint->buffers_descriptor, *context = &endpoint->receives[index];
 
     if (endpoint->provider->tagged)
@@ -209,7 +215,7 @@ void ofi_post_receives(struct ofi_endpoint *endpoint)
 
 static void free_receive(struct ofi_endpoint *endpoint, uint32_t buffer)
 {
-    if (buffer < CHANNEL_WINDOW_MAX && buffer < endpoint->channel.limits.window)
+    if (buffer < CHANNEL_WINDOW_MAX && buffer < endpoint->receive_count)
         endpoint->unposted |= UINT64_C(1) << buffer;
 }
 
@@ -247,13 +253,55 @@ static void note_arrival(struct ofi_endpoint *endpoint, const struct ofi_complet
     if (completion->has_data) {
         message.data = completion->data;
     } else if (message.buffer < CHANNEL_WINDOW_MAX) {
-        message.bytes = buffer_at(endpoint, message.buffer);
-        message.size = MIN(completion->size, endpoint->channel.limits.buffer_size);
+        message.bytes = receive_buffer_at(endpoint, message.buffer);
+        message.size = MIN(completion->size, endpoint->receive_size);
     } else {
         return;
     }
     endpoint->arrivals[(endpoint->first_arrival + endpoint->arrival_count++) % OFI_ARRIVALS_MAX] =
         message;
+}
+
+/* ---- The way back ---- */
+
+static ssize_t moved_or_again(size_t moved)
+{
+    errno = EAGAIN;
+    return moved > 0 ? (ssize_t)moved : -1;
+}
+
+ssize_t ofi_write_back(void *channel, void *bytes, size_t size)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    const size_t most = MIN(endpoint->provider->info->tx_attr->inject_size, OFI_BACK_SIZE);
+    size_t sent = 0;
+
+    while (sent < size && !channel_failed(channel) &&
+           taken(endpoint, "fi_inject",
+                 fi_inject(endpoint->ep, (uint8_t *)bytes + sent, MIN(size - sent, most), 0)))
+        sent += MIN(size - sent, most);
+    return moved_or_again(sent);
+}
+
+ssize_t ofi_read_back(void *channel, void *bytes, size_t size)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(channel);
+    size_t got = 0;
+
+    while (got < size && endpoint->arrival_count > 0) {
+        struct channel_message *oldest = &endpoint->arrivals[endpoint->first_arrival], spent;
+        const size_t part = MIN(oldest->size, size - got);
+
+        if (part > 0) {
+            memcpy((uint8_t *)bytes + got, oldest->bytes, part);
+            got += part;
+            oldest->bytes += part;
+            oldest->size -= part;
+        }
+        if (oldest->size == 0 && ofi_receive(channel, &spent))
+            ofi_release(channel, spent.buffer);
+    }
+    return moved_or_again(got);
 }
 
 /* ---- Completions and events ---- */
@@ -280,10 +328,10 @@ static void note_completion(struct ofi_endpoint *endpoint, const struct ofi_comp
 
     if (completion->error)
         note_failure(endpoint, completion);
-    else if (!endpoint->sends)
-        note_arrival(endpoint, completion);
-    else if (offset < sizeof endpoint->operations)
+    else if (endpoint->sends && offset < sizeof endpoint->operations)
         endpoint->operations[offset / sizeof endpoint->operations[0]].done = true;
+    else if (endpoint->receive_count > 0)
+        note_arrival(endpoint, completion);
 }
 
 static void read_completions(struct ofi_endpoint *endpoint)
