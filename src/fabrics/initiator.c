@@ -253,7 +253,7 @@ mxlStatus weft_initiator_status(mxlFabricsInitiator initiator, mxlFabricsTargetI
     weft_link_status *kept = &route->report.status;
     const uint64_t head = weft_ring_head(initiator->ring);
     kept->lag = kept->transfers > 0 ? head - MIN(head, kept->last_index) : 0;
-    return report_export(&route->report, status, size);
+    return report_export(&route->report, NULL, status, size);
 }
 
 /* ---- Progress ---- */

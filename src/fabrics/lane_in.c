@@ -140,8 +140,10 @@ void weft_lane_in_serve(struct weft_lane_in *lane, int *fd, int *timeout_ms)
     const bool has_heard = take_messages(lane);
     const uint64_t now = clock_now_ns();
 
-    ofi_passive_reject_unreserved(&lane->endpoints.passive);
-    listener_sweep(lane->listener, now);
+    if (poller_sweep_due(&lane->poller, now, true)) {
+        ofi_passive_reject_unreserved(&lane->endpoints.passive);
+        listener_sweep(lane->listener, now);
+    }
 
     const uint64_t caller = caller_step(&lane->caller, has_heard, now);
     listener_flush(lane->listener, now);

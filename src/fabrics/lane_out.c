@@ -86,7 +86,8 @@ void weft_lane_out_serve(struct weft_lane_out *lane, int *fd, int *timeout_ms)
 
     mux_set_time(lane->mux, now);
     mux_flush(lane->mux);
-    dialer_step(lane->dialer, now, true, mux_awaits_start(lane->mux));
+    dialer_step(lane->dialer, now, poller_sweep_due(&lane->poller, now, true),
+                mux_awaits_start(lane->mux));
 
     const uint64_t mux = mux_pump(lane->mux);
     dialer_flush(lane->dialer);

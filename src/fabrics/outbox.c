@@ -194,18 +194,34 @@ void outbox_push_events(struct outbox *outbox)
     outbox->count = !outbox->status->standby && outbox->next_event < outbox->latest;
 }
 
+static struct transfer *prepend(struct outbox *outbox, struct transfer transfer)
+{
+    outbox->first = (outbox->first + OUTBOX_CAPACITY - 1) % OUTBOX_CAPACITY;
+    outbox->count++;
+    *outbox_at(outbox, 0) = transfer;
+    return outbox_at(outbox, 0);
+}
+
+struct transfer *outbox_split_oldest(struct outbox *outbox, uint16_t slices)
+{
+    struct transfer *oldest = outbox_at(outbox, 0), part = *oldest;
+
+    if (oldest->end - oldest->start <= slices || !transfer_is_good(oldest) ||
+        outbox->count == OUTBOX_CAPACITY)
+        return oldest;
+    part.end = oldest->start += slices;
+    return prepend(outbox, part);
+}
+
 static void put_first(struct outbox *outbox, struct transfer transfer)
 {
     transfer.source = weft_ring_position(outbox->ring);
     look(outbox, &transfer);
     if (transfer.count == 0)
         transfer.end = MIN(transfer.end, transfer.view.validSlices);
-    if (outbox->count == OUTBOX_CAPACITY || (transfer.count == 0 && transfer.end == 0) ||
-        !clip(outbox, &transfer))
-        return;
-    outbox->first = (outbox->first + OUTBOX_CAPACITY - 1) % OUTBOX_CAPACITY;
-    outbox->count++;
-    *outbox_at(outbox, 0) = transfer;
+    if (outbox->count < OUTBOX_CAPACITY && (transfer.count > 0 || transfer.end > 0) &&
+        clip(outbox, &transfer))
+        prepend(outbox, transfer);
 }
 
 /* The target may have only some of its newest grain, but another epoch must not add to that. */

@@ -102,6 +102,12 @@ bool outbox_is_outrun(const struct outbox *outbox);
 /* For when a transfer was lapped: the next oldest would only be lapped in flight too. */
 void outbox_skip_to_live(struct outbox *outbox);
 
+/*
+ * Returns the oldest transfer, which must not have started. If it has more than `slices` slices and
+ * there is room, the rest of them become a transfer of their own behind it.
+ */
+struct transfer *outbox_split_oldest(struct outbox *outbox, uint16_t slices);
+
 /* These take the oldest transfer off, and count it. */
 void outbox_sent(struct outbox *outbox, bool good);
 void outbox_lost(struct outbox *outbox);

@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "base/error.h"
+#include "base/thread.h"
+#include "fabrics/link_status.h"
 
 struct path_group {
     LIST_ENTRY(path_group) siblings;
@@ -30,7 +31,7 @@ static struct path_group *find_or_make(const struct inbox *inbox, enum path_mode
     group = calloc(1, sizeof *group);
     if (!group)
         return FAIL(NULL, "out of memory");
-    pthread_mutex_init(&group->lock, NULL);
+    thread_init_mutex(&group->lock);
     group->selector = (struct selector){.shape = inbox->shape, .mode = mode};
     group->merger = (struct merger){
         .ring = inbox->ring, .selector = &group->selector, .status = &group->totals};
@@ -172,14 +173,7 @@ void paths_describe_flow(struct path_member *member, weft_link_status *status)
     if (!member->group)
         return;
 
-    const weft_link_status *totals = &member->group->totals;
     pthread_mutex_lock(&member->group->lock);
-    status->transfers = totals->transfers;
-    status->bytes = totals->bytes;
-    status->units = totals->units;
-    status->lost = totals->lost;
-    status->flagged = totals->flagged;
-    status->new_runs = totals->new_runs;
-    status->last_index = totals->last_index;
+    link_status_copy_totals(status, &member->group->totals);
     pthread_mutex_unlock(&member->group->lock);
 }

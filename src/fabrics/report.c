@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fabrics/link_status.h"
 
 /* How long after the latest loss the status says that the history is too short. */
 #define ADVICE_LASTS (15 * NS_PER_S)
@@ -57,18 +58,13 @@ void report_connected(struct report *report, weft_link_path path, const struct l
              status->provider, weft_link_path_name(path));
 }
 
-static bool is_up(weft_link_state state)
-{
-    return state == WEFT_LINK_CONNECTED || state == WEFT_LINK_STALLED;
-}
-
 void report_state(struct report *report, weft_link_state state, const char *reason)
 {
     weft_link_status *status = &report->status;
     const bool first_failure =
         state == WEFT_LINK_CONNECTING && !report->has_connected && status->reason[0] == '\0';
 
-    if (is_up(status->state) && !is_up(state))
+    if (link_state_is_up(status->state) && !link_state_is_up(state))
         weft_log(state == WEFT_LINK_LISTENING ? WEFT_LOG_INFO : WEFT_LOG_WARNING,
                  "%s: lost the link with %s: %s", report->name, status->peer, reason);
     else if (state != status->state || first_failure)
@@ -77,7 +73,7 @@ void report_state(struct report *report, weft_link_state state, const char *reas
 
     status->state = state;
     text_copy(status->reason, sizeof status->reason, reason);
-    if (!is_up(state))
+    if (!link_state_is_up(state))
         status->path = WEFT_PATH_NONE;
 }
 
@@ -141,12 +137,16 @@ void report_tick(struct report *report, uint64_t now)
     report->lost_seen = report->status.lost;
 }
 
-mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size)
+mxlStatus report_export(const struct report *report, const weft_link_status *totals,
+                        weft_link_status *status, size_t size)
 {
-    weft_link_status whole = report->status;
+    weft_link_status whole = {0};
 
+    link_status_copy(&whole, &report->status);
+    if (totals)
+        link_status_copy_totals(&whole, totals);
     whole.idle_ns = clock_now_ns() - report->active_at;
-    memset(status, 0, size);
     memcpy(status, &whole, MIN(size, sizeof whole));
+    memset((char *)status + MIN(size, sizeof whole), 0, size - MIN(size, sizeof whole));
     return MXL_STATUS_OK;
 }

@@ -41,7 +41,9 @@ void report_refusal(struct report *report, const char *peer, const char *reason,
 /* Call this at each step. It notices new transfers, and loss that a longer history would avoid. */
 void report_tick(struct report *report, uint64_t now);
 
-mxlStatus report_export(const struct report *report, weft_link_status *status, size_t size);
+/* `totals`, unless NULL, are those of the whole flow, and replace the link's own. */
+mxlStatus report_export(const struct report *report, const weft_link_status *totals,
+                        weft_link_status *status, size_t size);
 
 static inline void report_load(struct report *report, struct lane_load load)
 {

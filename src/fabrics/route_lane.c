@@ -1,6 +1,14 @@
 /* A route on a lane: its circuit, and the turns that its grains take with those of other flows. */
 #include "fabrics/route.h"
 
+/* See slices_a_part(). */
+#define PART_TIME (2 * NS_PER_MS)
+
+enum {
+    PARTS_MAX = 16,
+    PART_SIZE_MIN = 8 << 10,
+};
+
 void route_lane_wake(const struct target_route *route)
 {
     if (route->circuit)
@@ -31,6 +39,23 @@ static uint64_t promised(const struct target_route *route)
 }
 
 /*
+ * A grain that takes long to cross goes in parts, so that the mirror's readers, and the next hop,
+ * can start on it while the rest is arriving. Returns 0 if it goes whole.
+ */
+static uint16_t slices_a_part(const struct target_route *route)
+{
+    const struct flow_format *format = &route->outbox.shape->format;
+
+    if (format->grain_size < 2 * PART_SIZE_MIN)
+        return 0;
+
+    const uint64_t carried = mux_measure_rate(route->lane.out->mux) / (NS_PER_S / PART_TIME);
+    const uint64_t parts =
+        carried > 0 ? MIN(format->grain_size / MAX(carried, PART_SIZE_MIN), PARTS_MAX) : 0;
+    return parts > 1 ? (uint16_t)howmany(format->total_slices, parts) : 0;
+}
+
+/*
  * On a path that is too slow, a grain that has waited a quarter of the ring gives way to the
  * newest. That bounds the lag, and leaves each grain that starts the time to finish.
  */
@@ -43,6 +68,7 @@ static void start_turn(struct target_route *route)
         outbox_skip_to_live(outbox);
     if (outbox->started < outbox->count)
         route->sender.turn = outbox_at(outbox, outbox->started)->index;
+    route->sender.part = slices_a_part(route);
 }
 
 void route_lane_pump(struct target_route *route)

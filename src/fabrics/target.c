@@ -13,6 +13,7 @@
 #include "fabrics/endpoints.h"
 #include "fabrics/instance.h"
 #include "fabrics/lane_in.h"
+#include "fabrics/link_status.h"
 #include "fabrics/paths.h"
 #include "fabrics/sdk/receiver.h"
 #include "fabrics/weft/messages.h"
@@ -463,7 +464,7 @@ mxlStatus weft_target_status(mxlFabricsTarget target, weft_link_status *status, 
     if (checked != MXL_STATUS_OK)
         return checked;
     paths_describe_path(&target->path, &target->report.status);
-    return report_export(&target->report, status, size);
+    return report_export(&target->report, NULL, status, size);
 }
 
 mxlStatus weft_target_flow_status(mxlFabricsTarget target, weft_link_status *status, size_t size)
@@ -472,7 +473,8 @@ mxlStatus weft_target_flow_status(mxlFabricsTarget target, weft_link_status *sta
     if (checked != MXL_STATUS_OK)
         return checked;
 
-    struct report flow = target->report;
-    paths_describe_flow(&target->path, &flow.status);
-    return report_export(&flow, status, size);
+    weft_link_status totals;
+    link_status_copy_totals(&totals, &target->report.status);
+    paths_describe_flow(&target->path, &totals);
+    return report_export(&target->report, &totals, status, size);
 }

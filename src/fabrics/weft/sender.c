@@ -382,6 +382,11 @@ static bool start_next(struct sender *sender)
     }
     if (sender->takes_turns && transfer->index != sender->turn)
         return false;
+    /* If the next part started sooner, the announcement of this one would wait behind its bytes. */
+    if (sender->part > 0 && outbox->started > 0)
+        return false;
+    if (sender->part > 0)
+        transfer = outbox_split_oldest(outbox, sender->part);
     outbox_begin(outbox, transfer);
     if (needs_rewind(sender, transfer))
         return outbox->started == 0 && rewind_target(sender, transfer);

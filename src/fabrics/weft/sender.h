@@ -16,6 +16,7 @@ struct sender {
     /* Where flows take turns on a link: only transfers of the grain `turn` may start. */
     bool takes_turns;
     uint64_t turn;
+    uint16_t part; /* if not 0, transfers go one at a time, in parts of at most so many slices */
 
     uint32_t written; /* of the started transfers, those whose bytes the link has */
 

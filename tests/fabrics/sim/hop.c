@@ -12,10 +12,18 @@ void hop_act_initiator(struct hop *hop)
     oracle_check_health(hop);
 }
 
+/* Whether video may go in parts, as it does on a slow lane. */
+static bool splits(void)
+{
+    return world.seed % 3 == 0 && world.format.kind <= V210A;
+}
+
 void hop_transfer(struct hop *hop, struct transfer transfer)
 {
-    assert_true(hop->transfer_count < COUNT_OF(hop->transfers));
-    hop->transfers[hop->transfer_count++] = transfer.index;
+    for (int part = 0; part < (splits() ? WORLD_PARTS : 1); part++) {
+        assert_true(hop->transfer_count < COUNT_OF(hop->transfers));
+        hop->transfers[hop->transfer_count++] = transfer.index;
+    }
     route_push(hop->route, &transfer);
 }
 
@@ -65,6 +73,8 @@ void hop_act_sender(struct hop *hop)
 {
     const uint64_t head = weft_ring_head(hop->from->read_ring);
 
+    if (splits())
+        hop->route->sender.part = (uint16_t)(world.step / 50 % 3 * world.total / WORLD_PARTS);
     if (head != 0)
         (one_in(10) ? transfer_oddly : transfer_next)(hop, head);
 }

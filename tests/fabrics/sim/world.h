@@ -74,7 +74,7 @@ struct hop {
     struct target_route *route;
     uint64_t sent_index;
     uint16_t sent_slices;
-    uint64_t transfers[1024];
+    uint64_t transfers[1024 * WORLD_PARTS];
     size_t transfer_count, transfers_matched;
     uint64_t progress, progress_at;
 
