@@ -115,6 +115,8 @@ static int run_call(const struct service_call *call)
 {
     if (call->no_token)
         json_object_set_new(call->settings, "no_token", json_true());
+    if (call->realtime)
+        json_object_set_new(call->settings, "realtime", json_true());
     if (call->threads)
         json_object_set_new(call->settings, "threads", json_integer((json_int_t)call->threads));
     if (call->config && (call->encrypt || call->dscp ||

@@ -21,6 +21,8 @@
     {"tls-key", SETS((call)->settings, "tls_key")},                \
     {"allow-host", APPENDS((call)->settings, "allow_hosts")},      \
     {"threads", .number = &(call)->threads, .max = LIMIT_THREADS}, \
+    {"cpus", SETS((call)->settings, "cpus")},                      \
+    {"realtime", .given = &(call)->realtime},                      \
     {"encrypt", .given = &(call)->encrypt},                        \
     DSCP_FLAG((call)->dscp),                                       \
     {"provider", 'p', SETS((call)->entry, "provider")},            \
@@ -35,6 +37,8 @@
     "  -p, --provider NAME      use just this libfabric provider (default: the "                   \
     "fastest)\n" NETWORK_FLAGS_HELP                                                                \
     "      --threads N          that move media (default: one a core, up to 4)\n"                  \
+    "      --cpus LIST          run them on these CPUs, such as 2,4-7\n"                           \
+    "      --realtime           give them real-time priority\n"                                    \
     "      --config FILE        take all settings from JSON, and reread it on SIGHUP\n"            \
     "      --check              only check the settings, and not the files that they name\n"
 
@@ -43,7 +47,7 @@ struct service_call {
     json_t *entry; /* its one entry of "serve" or "pull" */
     const char *config;
     uint64_t threads, dscp;
-    bool only_checks, no_token, encrypt;
+    bool only_checks, no_token, encrypt, realtime;
 };
 
 /* If the text is not UTF-8, these print a usage error and return false. */

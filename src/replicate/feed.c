@@ -57,6 +57,7 @@ static void stop(struct feed *feed)
     lane_leave(feed->lane, feed->load);
     if (feed->info)
         mxlFabricsFreeTargetInfo(feed->info);
+    feed->lost = 0;
     feed->forwarder = NULL;
     feed->lane = NULL;
     feed->info = NULL;

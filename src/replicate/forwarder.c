@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "client/domain.h"
 #include "client/follower.h"
+#include "fabrics/link_status.h"
+#include "flow/prompt.h"
 
 /*
  * A flow wakes its readers with a futex, and a link wakes its user with a descriptor. A thread can
@@ -151,6 +153,7 @@ static bool begin(struct forwarder *forwarder, bool is_new)
 {
     if (!set_up_initiator(forwarder))
         return false;
+    weft_flow_coarsen(forwarder->flow.reader);
     /* The follower starts last, because setting up can take longer than the ring lasts. */
     follower_start(&forwarder->follower, &forwarder->flow, is_new);
     forwarder->info = forwarder->flow.info;
@@ -265,6 +268,10 @@ static bool forward_ranges(struct forwarder *forwarder, uint64_t wait_ns)
         forwarder->holds_range = status == MXL_ERR_NOT_READY;
         if (status != MXL_STATUS_OK)
             return forwarder->holds_range;
+        /* A read that finds nothing costs a system call, to see if the flow is still there. */
+        if (follower_has_read_all(&forwarder->follower) &&
+            flow_head(&forwarder->flow) == forwarder->follower.head)
+            return true;
     }
     forwarder->has_more = true;
     return true;
@@ -288,8 +295,7 @@ static void lose_kept_events(struct forwarder *forwarder)
 {
     for (size_t i = 0; flow_has_events(&forwarder->info) && i < forwarder->target_count; i++) {
         const weft_link_status status = forwarder_status(forwarder, i);
-        if (status.state != WEFT_LINK_CONNECTED && status.state != WEFT_LINK_STALLED &&
-            !status.standby)
+        if (!link_state_is_up(status.state) && !status.standby)
             forwarder->targets[i].past.lost += status.lag;
     }
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "client/flow.h"
 #include "replicate/target_info.h"
 
@@ -77,7 +78,7 @@ static struct lane *add_lane(struct lanes *lanes, const struct flow_info *flow,
     if (!lane)
         return FAIL(NULL, "no memory for a lane");
     *lane = (struct lane){.set = lanes, .is_for_video = is_video(flow)};
-    pthread_mutex_init(&lane->lock, NULL);
+    thread_init_mutex(&lane->lock);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&lane->served, &monotonic);
@@ -140,9 +141,11 @@ static struct lane *join(struct lane *lane, const struct flow_info *flow)
 }
 
 static struct lane *start(struct lane *lane, bool is_open, const struct flow_info *flow,
-                          struct workers *workers)
+                          const struct transport *transport, struct workers *workers)
 {
-    if (is_open && task_start(&lane->task, workers, step, NULL, 1))
+    const cpu_set_t cpus = workers_cpus_near(workers, transport->node, lane->set->host);
+
+    if (is_open && task_start_lane(&lane->task, workers, step, &cpus, !lane->is_for_video))
         return join(lane, flow);
     close_lane(lane);
     return NULL;
@@ -167,7 +170,7 @@ struct lane *lanes_join_to_receive(struct lanes *lanes, const struct flow_info *
 
     struct lane *lane = add_lane(lanes, flow, workers);
     if (lane)
-        lane = start(lane, open_to_receive(lane, transport), flow, workers);
+        lane = start(lane, open_to_receive(lane, transport), flow, transport, workers);
     /* Fewer lanes for video will do, where a device or the process has room for no more. */
     return lane || !lightest ? lane : join(lightest, flow);
 }
@@ -181,7 +184,8 @@ struct lane *lanes_join_to_send(struct lanes *lanes, const struct flow_info *flo
             return join(lanes->each[i], flow);
 
     struct lane *lane = add_lane(lanes, flow, workers);
-    return lane ? start(lane, open_to_send(lane, transport, target), flow, workers) : NULL;
+    return lane ? start(lane, open_to_send(lane, transport, target), flow, transport, workers)
+                : NULL;
 }
 
 void lane_leave(struct lane *lane, double load)

@@ -32,14 +32,14 @@ struct lane {
 /* Start it zeroed. It must not move while it has lanes, and needs no closing. */
 struct lanes {
     struct lane *each[LIMIT_LANES];
+    char host[SERVER_NAME_SIZE]; /* the IP address of the other end */
 
     /* At a server. */
     struct lane_peer peer;
     bool puller_calls;
 
-    /* At a puller: where to call the server. The port is 0 if the server is to dial. */
-    char host[SERVER_NAME_SIZE];
-    uint16_t port;
+    /* At a puller. */
+    uint16_t port;   /* at which to call the server, or 0 if the server is to dial */
     bool is_closing; /* all the flows are leaving, so none need wait for the others' sake */
 };
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "fabrics/link_status.h"
+
 /* A shortfall is loss at first, and is blamed on the link's speed once it has lasted this long. */
 #define SLOW_AFTER_NS (2200 * NS_PER_MS)
 
@@ -21,7 +23,7 @@ enum {
 
 bool link_is_up(const struct link_sample *sample)
 {
-    return sample->status.state == WEFT_LINK_CONNECTED || sample->status.state == WEFT_LINK_STALLED;
+    return link_state_is_up(sample->status.state);
 }
 
 bool link_is_crossed(const struct link_sample *sample, const struct flow_info *info, uint64_t now)

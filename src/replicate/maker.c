@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scheduling.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "flow/prompt.h"
@@ -15,6 +16,7 @@ struct maker {
     mxlInstance domain;
     char *definition, *options;
     maker_job *job; /* or NULL, to make the flow */
+    cpu_set_t cpus; /* empty for any */
     uint64_t started_at;
     pthread_t thread;
     atomic_bool is_cancelled;
@@ -29,7 +31,11 @@ struct maker {
 static void *make(void *argument)
 {
     struct maker *maker = argument;
+    struct scheduling scheduling = scheduling_get();
 
+    CPU_AND(&scheduling.cpus, &scheduling.cpus, &maker->cpus);
+    if (CPU_COUNT(&scheduling.cpus) > 0)
+        scheduling_set(&scheduling);
     weft_prompt_cancel_on(&maker->is_cancelled);
     maker->status = maker->job ? maker->job(maker->domain, maker->flow.writer)
                                : flow_create_from_text(&maker->flow, maker->domain,
@@ -48,7 +54,8 @@ static void destroy(struct maker **maker)
     *maker = NULL;
 }
 
-struct maker *maker_start(mxlInstance domain, const char *definition, const char *options)
+struct maker *maker_start(mxlInstance domain, const char *definition, const char *options,
+                          cpu_set_t cpus)
 {
     struct maker *maker = malloc(sizeof *maker);
 
@@ -57,6 +64,7 @@ struct maker *maker_start(mxlInstance domain, const char *definition, const char
     *maker = (struct maker){.domain = domain,
                             .definition = strdup(definition),
                             .options = strdup(options),
+                            .cpus = cpus,
                             .started_at = clock_now_ns()};
     sem_init(&maker->done, 0, 0);
     const bool has_texts =
@@ -66,14 +74,17 @@ struct maker *maker_start(mxlInstance domain, const char *definition, const char
     return maker;
 }
 
-struct maker *maker_start_on(const struct written_flow *flow, maker_job *job)
+struct maker *maker_start_on(const struct written_flow *flow, maker_job *job, cpu_set_t cpus)
 {
     struct maker *maker = malloc(sizeof *maker);
 
     if (!maker)
         return FAIL(NULL, "no memory to work on a flow");
-    *maker = (struct maker){
-        .domain = flow->domain, .job = job, .flow = *flow, .started_at = clock_now_ns()};
+    *maker = (struct maker){.domain = flow->domain,
+                            .job = job,
+                            .flow = *flow,
+                            .cpus = cpus,
+                            .started_at = clock_now_ns()};
     sem_init(&maker->done, 0, 0);
     if (!thread_start(&maker->thread, "weft-maker", make, maker))
         destroy(&maker);

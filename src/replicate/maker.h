@@ -1,8 +1,11 @@
 /*
  * A maker creates, joins, fills or empties one flow on a thread of its own. That takes seconds if
  * the flow is large or another program keeps it locked, and the control loop must go on meanwhile.
+ * The thread runs on `cpus`, unless that is empty, so the flow's pages come from their NUMA node.
  */
 #pragma once
+
+#include <sched.h>
 
 #include "client/flow.h"
 #include "replicate/loop.h"
@@ -10,11 +13,12 @@
 struct maker;
 
 /* Begins a flow_create_from_text(). It copies both texts. Returns NULL on failure. */
-struct maker *maker_start(mxlInstance domain, const char *definition, const char *options);
+struct maker *maker_start(mxlInstance domain, const char *definition, const char *options,
+                          cpu_set_t cpus);
 
 /* Begins to fill or empty a placeholder. Leave its writer alone while there is a maker. */
 typedef mxlStatus maker_job(mxlInstance domain, mxlFlowWriter writer);
-struct maker *maker_start_on(const struct written_flow *flow, maker_job *job);
+struct maker *maker_start_on(const struct written_flow *flow, maker_job *job, cpu_set_t cpus);
 
 /*
  * Returns MXL_ERR_NOT_READY while the maker is at work. Any other status is the outcome, with its

@@ -1,7 +1,9 @@
 #include "replicate/mirror.h"
-#include "replicate/target_info.h"
 
 #include <stdlib.h>
+
+#include "fabrics/link_status.h"
+#include "replicate/target_info.h"
 
 enum {
     ARRIVALS_A_STEP = 64
@@ -126,7 +128,9 @@ int mirror_step(struct mirror *mirror, uint16_t timeout_ms)
 
     pthread_mutex_lock(&shared->lock);
     const int taken = take_arrivals(mirror, timeout_ms);
-    weft_target_flow_status(mirror->target, &shared->totals, sizeof shared->totals);
+    weft_link_status flow;
+    if (weft_target_flow_status(mirror->target, &flow, sizeof flow) == MXL_STATUS_OK)
+        link_status_copy_totals(&shared->totals, &flow);
     if (concealer_of(mirror)) {
         const weft_link_status own = mirror_status(mirror);
         concealer_hear(&shared->concealer, &mirror->delay, own.last_index, shared->totals.new_runs,

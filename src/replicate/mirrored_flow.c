@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "client/definition.h"
 #include "format/definition.h"
 #include "replicate/demand.h"
@@ -21,7 +22,7 @@
 void mirrored_flow_open(struct mirrored_flow *flow, struct mirror_domain *local)
 {
     flow->local = local;
-    pthread_mutex_init(&flow->writer.lock, NULL);
+    thread_init_mutex(&flow->writer.lock);
 }
 
 void mirrored_flow_close(struct mirrored_flow *flow)
@@ -213,7 +214,8 @@ static bool start_maker(struct mirrored_flow *flow, struct replica *replica)
         return refuse_clash(replica);
     format_writer_options(replica, options, sizeof options);
     flow->concealment = replica->upstream->concealment;
-    flow->maker = maker_start(domain, replica->description.definition, options);
+    flow->maker =
+        maker_start(domain, replica->description.definition, options, replica->upstream->nic_cpus);
     flow->is_placeholder = replica->upstream->is_on_demand;
     flow->stage = flow->maker ? MIRROR_MAKING : MIRROR_ABSENT;
     return flow->maker || replica_fail(replica);
@@ -342,9 +344,10 @@ static mxlStatus finish_job(struct mirrored_flow *flow, struct control_loop *loo
     return status;
 }
 
-static bool start_job(struct mirrored_flow *flow, enum mirror_stage stage, maker_job *job)
+static bool start_job(struct mirrored_flow *flow, enum mirror_stage stage, maker_job *job,
+                      cpu_set_t cpus)
 {
-    if (!(flow->maker = maker_start_on(&flow->flow, job)))
+    if (!(flow->maker = maker_start_on(&flow->flow, job, cpus)))
         return false;
     flow->was_filled = flow->stage == MIRROR_FILLED;
     flow->stage = stage;
@@ -356,7 +359,8 @@ bool mirrored_flow_fill(struct mirrored_flow *flow, struct replica *replica,
 {
     if (flow->stage == MIRROR_EMPTYING)
         finish_job(flow, loop);
-    if (flow->stage == MIRROR_BARE && !start_job(flow, MIRROR_FILLING, weft_placeholder_fill))
+    if (flow->stage == MIRROR_BARE &&
+        !start_job(flow, MIRROR_FILLING, weft_placeholder_fill, replica->upstream->nic_cpus))
         return replica_fail(replica);
     if (flow->stage == MIRROR_FILLING && finish_job(flow, loop) != MXL_STATUS_OK && !flow->maker) {
         replica_fail(replica);
@@ -400,7 +404,7 @@ static void follow_demand(struct mirrored_flow *flow, struct control_loop *loop)
         return;
     stop_concealing(flow);
     flow->concealed_at = 0; /* what was made up after the links closed was no outage */
-    loop->run_again |= start_job(flow, MIRROR_EMPTYING, weft_placeholder_empty);
+    loop->run_again |= start_job(flow, MIRROR_EMPTYING, weft_placeholder_empty, (cpu_set_t){0});
 }
 
 void mirrored_flow_retry(struct mirrored_flow *flow)

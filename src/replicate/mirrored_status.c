@@ -1,5 +1,6 @@
 /* Works out the status of a mirrored flow from those of its replicas. */
 #include "base/text.h"
+#include "fabrics/link_status.h"
 #include "replicate/replica.h"
 
 /* A flow is degraded for this long after its latest concealment. */
@@ -61,16 +62,8 @@ const char *mirrored_flow_demand_name(const struct mirrored_flow *flow)
 
 static void take_totals(struct mirrored_flow *flow, uint64_t now)
 {
-    const weft_link_status *totals = &flow->writer.totals;
-    weft_link_status *sum = &flow->sample.status;
-
     pthread_mutex_lock(&flow->writer.lock);
-    sum->transfers = totals->transfers;
-    sum->bytes = totals->bytes;
-    sum->units = totals->units;
-    sum->lost = totals->lost;
-    sum->flagged = totals->flagged;
-    sum->last_index = totals->last_index;
+    link_status_copy_totals(&flow->sample.status, &flow->writer.totals);
     if (flow->writer.concealer.count > flow->concealed)
         flow->concealed_at = now;
     flow->concealed = flow->writer.concealer.count;

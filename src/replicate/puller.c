@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "replicate/numa.h"
 
 enum {
     SKEW_TO_LOG_MS = 100
@@ -55,6 +56,8 @@ bool puller_open(struct puller *puller, const char *server, const char *remote_d
     upstream->selection = selection;
     upstream->concealment = concealment;
     upstream->transport = *transport;
+    if (transport->node)
+        upstream->nic_cpus = numa_cpus_of_nic(transport->node, NULL);
     upstream->transport.paths = transport->paths ? transport->paths : "failover";
     /* A remote write that is late could land in a picture that has been made up meanwhile. */
     upstream->transport.no_remote_write |= concealment != CONCEAL_NOTHING;
@@ -276,6 +279,7 @@ static void take_path(struct puller *puller, const struct reply_path *path)
         stop_listening(puller);
         text_copy(puller->node, sizeof puller->node, path->node);
         transport->node = puller->node;
+        puller->upstream.nic_cpus = numa_cpus_of_nic(transport->node, NULL);
     }
     if (!transport->advertise && path->server && *path->server)
         lanes_call(&puller->upstream.lanes, path->server, path->server_port);

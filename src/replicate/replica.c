@@ -306,7 +306,8 @@ static void start(struct replica *replica, struct control_loop *loop)
     struct mirrored_flow *mirrored = replica->mirrored;
 
     /* An ordinary mirror takes all its memory as it is made, which a refused one should not. */
-    if (!replica->upstream->is_on_demand && !mirrored->flow.writer && !book(replica, loop))
+    if (!replica->upstream->is_on_demand && !mirrored->flow.writer && check_description(replica) &&
+        !book(replica, loop))
         return;
 
     const bool is_prepared = prepare(replica, loop);

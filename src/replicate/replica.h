@@ -39,6 +39,7 @@ struct upstream {
     const struct selection *selection;
     struct destination *destination;
     struct transport transport;
+    cpu_set_t nic_cpus; /* beside the NIC that has `transport.node`, if that is known */
     enum concealment concealment;
     bool is_on_demand;
     uint64_t linger_ns;

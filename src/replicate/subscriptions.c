@@ -142,6 +142,7 @@ struct subscription *subscriptions_renew(struct sorted_map *subscriptions, const
     subscription->renewed_at = clock_now_ns();
     subscription->skew_ms = -request->skew_ms;
     subscription->lanes.puller_calls = request->calls;
+    text_copy(subscription->lanes.host, sizeof subscription->lanes.host, address);
     text_copy(subscription->domain_id, sizeof subscription->domain_id, request->domain_id);
     text_copy(subscription->run, sizeof subscription->run, request->run ? request->run : "");
     text_copy(subscription->address, sizeof subscription->address, address);
@@ -202,24 +203,36 @@ static void hide_mirrors(struct summary_list *listing)
     listing->count = kept;
 }
 
-/* A puller takes no longer a listing. Only placeholders can make it so, and they give way. */
-static void hide_surplus(const struct catalog *catalog, struct summary_list *listing)
+/* Hides up to `most` mirrors, or only such as have no media here. Returns how many. */
+static size_t hide_some(const struct catalog *catalog, struct summary_list *listing, size_t most,
+                        bool only_available)
 {
-    size_t kept = 0, surplus = 0;
+    size_t kept = 0, hidden = 0;
 
-    for (size_t i = 0; i < listing->count; i++)
-        surplus += listing->items[i].state != STATE_ENDED;
-    if (surplus <= LIMIT_FLOWS)
-        return;
-    surplus -= LIMIT_FLOWS;
     for (size_t i = 0; i < listing->count; i++) {
-        const struct served_flow *served = sorted_map_find(&catalog->flows, listing->items[i].id);
-        if (surplus > 0 && served && served->via.count > 0)
-            surplus--;
+        const struct served_flow *served =
+            hidden < most ? sorted_map_find(&catalog->flows, listing->items[i].id) : NULL;
+        if (served && served->via.count > 0 &&
+            (!only_available || served->status.state == STATE_AVAILABLE))
+            hidden++;
         else
             listing->items[kept++] = listing->items[i];
     }
     listing->count = kept;
+    return hidden;
+}
+
+/* A puller takes no longer a listing. Only placeholders can make it so; the empty ones go first. */
+static void hide_surplus(const struct catalog *catalog, struct summary_list *listing)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < listing->count; i++)
+        count += listing->items[i].state != STATE_ENDED;
+    if (count > LIMIT_FLOWS)
+        count -= hide_some(catalog, listing, count - LIMIT_FLOWS, true);
+    if (count > LIMIT_FLOWS)
+        hide_some(catalog, listing, count - LIMIT_FLOWS, false);
 }
 
 bool subscription_make_reply(const struct subscription *subscription,

@@ -1,239 +1,164 @@
-/* Each worker runs an epoll loop over its tasks' links and a weft_flow_set of their flows. */
+/*
+ * Chooses each task's worker. Workers with the same scheduling form a group, which starts with the
+ * first task that asks for that scheduling.
+ */
 #include "replicate/workers.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <unistd.h>
-#include <weft/flow.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/thread.h"
+#include "base/error.h"
 #include "replicate/limits.h"
+#include "replicate/numa.h"
+#include "replicate/worker.h"
 
 enum {
-    EVENTS_A_ROUND = 64
+    DEFAULT_THREADS_MAX = 4,
+    /* Below the kernel's threaded interrupts, which have 50. Audio interrupts a frame's copy. */
+    VIDEO_PRIORITY = 20,
+    URGENT_PRIORITY = 21,
 };
 
 /* The load that any task adds, however little it carries, in bytes a second. */
 #define BASE_LOAD 1e6
 
-struct worker_thread {
-    pthread_t thread;
-    bool started;
-    int epoll, doorbell;
-    weft_flow_set flows;
-    double load; /* only the main thread uses these two */
-    size_t descriptors;
-
-    /* Guards the members below, and the tasks. It is released during a step, so that nobody waits
-     * long. */
-    pthread_mutex_t lock;
-    pthread_cond_t step_ended;
-    struct task *stepping;
-    TAILQ_HEAD(, task) ready;
-    LIST_HEAD(, task) timed;
-    bool lost_task; /* a task stopped during epoll_wait(), so an event may point at freed memory */
-    bool stopping;
-};
-
 struct workers {
-    unsigned count;
-    struct worker_thread each[];
+    struct workers_config config;
+    struct scheduling usual;
+    int started;
+    SLIST_HEAD(, worker_thread) all;
 };
 
-static void set_ready(struct task *task, bool is_ready)
+/* The set of one CPU: the one at `position` among `cpus`, counting round and round. */
+static cpu_set_t one_of(const cpu_set_t *cpus, int position)
 {
-    if (is_ready && !task->is_ready)
-        TAILQ_INSERT_TAIL(&task->worker->ready, task, among_ready);
-    if (!is_ready && task->is_ready)
-        TAILQ_REMOVE(&task->worker->ready, task, among_ready);
-    task->is_ready = is_ready;
+    cpu_set_t one = {0};
+    size_t cpu = 0;
+
+    for (position %= CPU_COUNT(cpus); !CPU_ISSET(cpu, cpus) || position-- > 0;)
+        cpu++;
+    CPU_SET(cpu, &one);
+    return one;
 }
 
-static void set_due(struct task *task, uint64_t due)
+/* The kernel moves no thread between isolated CPUs, so where CPUs are named each worker gets one.
+ */
+static bool add_worker(struct workers *workers, const struct scheduling *group)
 {
-    if (task->due == CLOCK_NEVER && due != CLOCK_NEVER)
-        LIST_INSERT_HEAD(&task->worker->timed, task, among_timed);
-    if (task->due != CLOCK_NEVER && due == CLOCK_NEVER)
-        LIST_REMOVE(task, among_timed);
-    task->due = due;
+    const struct scheduling own = scheduling_get();
+    struct scheduling wanted = *group;
+
+    if (CPU_COUNT(&workers->config.cpus) > 0)
+        wanted.cpus = one_of(&group->cpus, workers->started++);
+
+    struct worker_thread *worker =
+        scheduling_set(&wanted) ? worker_start() : FAIL(NULL, "cannot schedule a thread: %m");
+    scheduling_set(&own);
+    if (!worker)
+        return false;
+    worker->group = *group;
+    SLIST_INSERT_HEAD(&workers->all, worker, siblings);
+    return true;
 }
 
-static bool watch(const struct worker_thread *worker, int fd, void *name)
+static struct worker_thread *lightest_in(const struct workers *workers,
+                                         const struct scheduling *group)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = name};
+    struct worker_thread *worker, *lightest = NULL;
 
-    return epoll_ctl(worker->epoll, EPOLL_CTL_ADD, fd, &event) == 0 ||
-           FAIL(false, "cannot wait on a link: %m");
+    SLIST_FOREACH(worker, &workers->all, siblings)
+    if (CPU_EQUAL(&worker->group.cpus, &group->cpus) && worker->group.priority == group->priority &&
+        (!lightest || worker->load <= lightest->load))
+        lightest = worker;
+    return lightest;
 }
 
-static void withdraw(struct task *task)
+static bool add_group(struct workers *workers, const struct scheduling *group)
 {
-    if (task->fd >= 0)
-        epoll_ctl(task->worker->epoll, EPOLL_CTL_DEL, task->fd, NULL);
-    task->fd = -1;
-    set_due(task, CLOCK_NEVER);
-    set_ready(task, false);
-    weft_flow_set_remove(task->worker->flows, task);
+    const unsigned asked = workers->config.count;
+    const unsigned count = group->priority > workers->usual.priority ? 1
+                           : asked > 0
+                               ? asked
+                               : (unsigned)MIN(CPU_COUNT(&group->cpus), DEFAULT_THREADS_MAX);
+
+    for (unsigned i = 0; i < count; i++)
+        if (!add_worker(workers, group))
+            return false;
+    return true;
 }
 
-static void publish(struct task *task, const weft_link_status *status, bool ended, uint64_t now)
+/* The kernel quietly leaves out a CPU that is offline, or outside the process's cpuset. */
+static bool use_cpus(struct workers *workers, const cpu_set_t *cpus)
 {
-    struct link_sample *sample = &task->sample;
+    const struct scheduling own = scheduling_get();
 
-    if (status->bytes != sample->status.bytes || status->units != sample->status.units)
-        sample->media_at = now;
-    if (status->flagged != sample->status.flagged)
-        sample->flagged_at = now;
-    if (status->heartbeats != sample->status.heartbeats)
-        sample->heard_at = now;
-    sample->status = *status;
-    sample->ended = ended;
-    if (ended)
-        text_copy(sample->status.reason, sizeof sample->status.reason, weft_last_error());
+    workers->usual.cpus = *cpus;
+    const cpu_set_t given =
+        scheduling_set(&workers->usual) ? scheduling_get().cpus : (cpu_set_t){0};
+    scheduling_set(&own);
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, cpus) && !CPU_ISSET(cpu, &given))
+            return FAIL(false, "CPU %zu is not online, or not in this process's cpuset", cpu);
+    return true;
 }
 
-static void run_step(struct worker_thread *worker, struct task *task)
+static void use_realtime(struct workers *workers, log_function *log)
 {
-    struct step_result outcome;
+    const struct scheduling own = scheduling_get();
 
-    set_ready(task, false);
-    worker->stepping = task;
-    pthread_mutex_unlock(&worker->lock);
-    const bool goes_on = task->step(task, &outcome) &&
-                         (task->fd >= 0 || outcome.fd < 0 || watch(worker, outcome.fd, task));
-    const uint64_t now = clock_now_ns();
-    pthread_mutex_lock(&worker->lock);
-    worker->stepping = NULL;
-    pthread_cond_signal(&worker->step_ended);
-
-    publish(task, &outcome.status, !goes_on, now);
-    if (goes_on) {
-        task->fd = outcome.fd;
-        set_due(task, outcome.timeout_ms < 0 ? CLOCK_NEVER
-                                             : now + (uint64_t)outcome.timeout_ms * NS_PER_MS);
+    if (scheduling_set(&(struct scheduling){own.cpus, SCHED_FIFO, URGENT_PRIORITY})) {
+        workers->usual.policy = SCHED_FIFO;
+        workers->usual.priority = VIDEO_PRIORITY;
+    } else {
+        log("warning: media moves without real-time priority, which is refused: %m; allow it with "
+            "LimitRTPRIO=%d, 'ulimit -r %d' or CAP_SYS_NICE, and in a control group with a "
+            "real-time budget",
+            URGENT_PRIORITY, URGENT_PRIORITY);
+        workers->config.is_realtime = false;
     }
-    if (!goes_on || task->is_stopping)
-        withdraw(task);
+    scheduling_set(&own);
 }
 
-static void take_event(struct worker_thread *worker, void *name)
+struct workers *workers_start(const struct workers_config *config, log_function *log)
 {
-    void *tasks[EVENTS_A_ROUND] = {name};
-    size_t count = 1;
-
-    if (name == &worker->doorbell) {
-        eventfd_read(worker->doorbell, &(eventfd_t){0});
-        return;
-    }
-    if (name == &worker->flows)
-        weft_flow_set_wait(worker->flows, 0, tasks, COUNT_OF(tasks), &count);
-    for (size_t i = 0; i < count; i++)
-        set_ready(tasks[i], true);
-}
-
-/* Marks the tasks that are due as ready, and returns how many ms the worker may sleep. */
-static int check_timers(struct worker_thread *worker)
-{
-    const uint64_t now = clock_now_ns();
-    uint64_t soonest = CLOCK_NEVER;
-    struct task *task;
-
-    LIST_FOREACH (task, &worker->timed, among_timed) {
-        if (task->due <= now)
-            set_ready(task, true);
-        soonest = MIN(soonest, task->due);
-    }
-    if (!TAILQ_EMPTY(&worker->ready))
-        return 0;
-    return soonest == CLOCK_NEVER ? -1 : (int)((soonest - now - 1) / NS_PER_MS + 1);
-}
-
-static void *work(void *argument)
-{
-    struct worker_thread *worker = argument;
-    struct epoll_event events[EVENTS_A_ROUND];
-
-    pthread_mutex_lock(&worker->lock);
-    while (!worker->stopping) {
-        const int timeout_ms = check_timers(worker);
-        worker->lost_task = false;
-        pthread_mutex_unlock(&worker->lock);
-        const int count = epoll_wait(worker->epoll, events, COUNT_OF(events), timeout_ms);
-        pthread_mutex_lock(&worker->lock);
-
-        /* epoll is level-triggered here, so events that are skipped come again. */
-        for (int i = 0; i < count && !worker->lost_task; i++)
-            take_event(worker, events[i].data.ptr);
-        for (struct task *task; (task = TAILQ_FIRST(&worker->ready));)
-            run_step(worker, task);
-    }
-    pthread_mutex_unlock(&worker->lock);
-    return NULL;
-}
-
-static bool start_worker(struct worker_thread *worker)
-{
-    pthread_mutex_init(&worker->lock, NULL);
-    pthread_cond_init(&worker->step_ended, NULL);
-    TAILQ_INIT(&worker->ready);
-    worker->epoll = epoll_create1(EPOLL_CLOEXEC);
-    worker->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (worker->epoll < 0 || worker->doorbell < 0)
-        return FAIL(false, "cannot make a descriptor to wait on: %m");
-
-    worker->started = weft_flow_set_create(&worker->flows) == MXL_STATUS_OK &&
-                      watch(worker, weft_flow_set_fd(worker->flows), &worker->flows) &&
-                      watch(worker, worker->doorbell, &worker->doorbell) &&
-                      thread_start(&worker->thread, "weft-media", work, worker);
-    return worker->started;
-}
-
-struct workers *workers_start(unsigned count)
-{
-    struct workers *workers = calloc(1, sizeof *workers + count * sizeof workers->each[0]);
+    struct workers *workers = malloc(sizeof *workers);
 
     if (!workers)
         return FAIL(NULL, "no memory for threads");
-    while (workers->count < count) {
-        if (!start_worker(&workers->each[workers->count++])) {
-            workers_stop(workers);
-            return NULL;
-        }
+    *workers = (struct workers){.config = *config, .usual = scheduling_get()};
+    if (CPU_COUNT(&config->cpus) == 0 || use_cpus(workers, &config->cpus)) {
+        if (config->is_realtime)
+            use_realtime(workers, log);
+        if (add_group(workers, &workers->usual))
+            return workers;
     }
-    return workers;
+    workers_stop(workers);
+    return NULL;
 }
 
 void workers_stop(struct workers *workers)
 {
-    for (unsigned i = 0; workers && i < workers->count; i++) {
-        struct worker_thread *worker = &workers->each[i];
-        if (worker->started) {
-            pthread_mutex_lock(&worker->lock);
-            worker->stopping = true;
-            pthread_mutex_unlock(&worker->lock);
-            eventfd_write(worker->doorbell, 1);
-            pthread_join(worker->thread, NULL);
-        }
-        weft_flow_set_destroy(worker->flows);
-        if (worker->epoll >= 0)
-            close(worker->epoll);
-        if (worker->doorbell >= 0)
-            close(worker->doorbell);
+    for (struct worker_thread *worker; workers && (worker = SLIST_FIRST(&workers->all));) {
+        SLIST_REMOVE_HEAD(&workers->all, siblings);
+        worker_stop(worker);
     }
     free(workers);
+}
+
+bool workers_are_realtime(const struct workers *workers)
+{
+    return workers->usual.policy == SCHED_FIFO || workers->usual.policy == SCHED_RR;
 }
 
 bool workers_have_room(const struct workers *workers, size_t descriptors)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
+    const struct worker_thread *worker;
 
     getrlimit(RLIMIT_NOFILE, &files);
-    for (unsigned i = 0; i < workers->count; i++)
-        descriptors += workers->each[i].descriptors;
+    SLIST_FOREACH(worker, &workers->all, siblings)
+    descriptors += worker->descriptors;
     return descriptors + DESCRIPTORS_KEPT <= files.rlim_cur ||
            FAIL(false,
                 "a limit of %ju open files has room for no more flows; raise it with "
@@ -241,88 +166,35 @@ bool workers_have_room(const struct workers *workers, size_t descriptors)
                 (uintmax_t)files.rlim_cur);
 }
 
-static bool start_on(struct worker_thread *worker, struct task *task, task_step *step,
-                     mxlFlowReader reader, double load, size_t descriptors)
+cpu_set_t workers_cpus_near(const struct workers *workers, const char *node, const char *peer)
 {
-    *task = (struct task){.worker = worker,
-                          .step = step,
-                          .load = load + BASE_LOAD,
-                          .descriptors = descriptors,
-                          .fd = -1,
-                          .due = CLOCK_NEVER};
-    if (reader && weft_flow_set_add(worker->flows, reader, task) != MXL_STATUS_OK) {
-        task->worker = NULL;
-        return false;
-    }
-    worker->load += task->load;
-    worker->descriptors += descriptors;
-    task_kick(task);
-    return true;
+    cpu_set_t near = numa_cpus_of_nic(node, peer);
+
+    CPU_AND(&near, &near, &workers->usual.cpus);
+    return CPU_COUNT(&near) > 0 ? near : workers->usual.cpus;
 }
 
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
                 double load)
 {
-    struct worker_thread *worker = &workers->each[0];
+    return worker_take(lightest_in(workers, &workers->usual), task, step, reader, load + BASE_LOAD,
+                       load > 0 ? DESCRIPTORS_A_LINK : 0);
+}
 
-    for (unsigned i = 1; i < workers->count; i++)
-        if (workers->each[i].load < worker->load)
-            worker = &workers->each[i];
-    return start_on(worker, task, step, reader, load, load > 0 ? DESCRIPTORS_A_LINK : 0);
+bool task_start_lane(struct task *task, struct workers *workers, task_step *step,
+                     const cpu_set_t *cpus, bool is_urgent)
+{
+    const struct scheduling group = {
+        *cpus, workers->usual.policy,
+        is_urgent && workers->config.is_realtime ? URGENT_PRIORITY : workers->usual.priority};
+
+    return (lightest_in(workers, &group) || add_group(workers, &group)) &&
+           worker_take(lightest_in(workers, &group), task, step, NULL, BASE_LOAD,
+                       DESCRIPTORS_A_LINK);
 }
 
 bool task_start_beside(struct task *task, const struct task *lane, task_step *step,
                        mxlFlowReader reader, double load)
 {
-    return start_on(lane->worker, task, step, reader, load, DESCRIPTORS_A_FLOW);
-}
-
-void task_publish(struct task *task, const weft_link_status *status, bool ended)
-{
-    pthread_mutex_lock(&task->worker->lock);
-    if (!task->sample.ended)
-        publish(task, status, ended, clock_now_ns());
-    pthread_mutex_unlock(&task->worker->lock);
-}
-
-void task_stop(struct task *task)
-{
-    struct worker_thread *worker = task->worker;
-
-    if (!worker)
-        return;
-    pthread_mutex_lock(&worker->lock);
-    task->is_stopping = true;
-    while (worker->stepping == task)
-        pthread_cond_wait(&worker->step_ended, &worker->lock);
-    withdraw(task);
-    worker->lost_task = true;
-    pthread_mutex_unlock(&worker->lock);
-    worker->load -= task->load;
-    worker->descriptors -= task->descriptors;
-    task->worker = NULL;
-}
-
-void task_kick(struct task *task)
-{
-    struct worker_thread *worker = task->worker;
-
-    pthread_mutex_lock(&worker->lock);
-    set_ready(task, task->step && !task->sample.ended);
-    /* A worker takes all that is ready before it sleeps. */
-    const bool may_sleep = !worker->stepping;
-    pthread_mutex_unlock(&worker->lock);
-    if (may_sleep)
-        eventfd_write(worker->doorbell, 1);
-}
-
-void task_sample(const struct task *task, struct link_sample *sample)
-{
-    struct worker_thread *worker = task->worker;
-
-    if (worker)
-        pthread_mutex_lock(&worker->lock);
-    *sample = task->sample;
-    if (worker)
-        pthread_mutex_unlock(&worker->lock);
+    return worker_take(lane->worker, task, step, reader, load + BASE_LOAD, DESCRIPTORS_A_FLOW);
 }

@@ -11,6 +11,9 @@
 #include <sys/queue.h>
 #include <weft/fabrics.h>
 
+#include "base/scheduling.h"
+#include "replicate/loop.h"
+
 /* A link's status after its task's latest step. */
 struct link_sample {
     weft_link_status status;
@@ -45,8 +48,20 @@ struct task {
     struct link_sample sample;
 };
 
-struct workers *workers_start(unsigned count);
+struct workers_config {
+    unsigned count; /* on each NUMA node that is used; 0 for one a CPU, up to 4 */
+    cpu_set_t cpus; /* empty for those of the process */
+    bool is_realtime;
+};
+
+/* If real-time priority is refused, it logs that and goes on without. */
+struct workers *workers_start(const struct workers_config *config, log_function *log);
 void workers_stop(struct workers *workers); /* stop all tasks first; takes NULL */
+
+bool workers_are_realtime(const struct workers *workers);
+
+/* Those of the workers' CPUs that are beside a NIC (see numa.h), or all of them if none is. */
+cpu_set_t workers_cpus_near(const struct workers *workers, const char *node, const char *peer);
 
 /* Call this before setting a link up. It fails, with the last error, if descriptors are short. */
 bool workers_have_room(const struct workers *workers, size_t descriptors);
@@ -58,6 +73,11 @@ bool workers_have_room(const struct workers *workers, size_t descriptors);
  */
 bool task_start(struct task *task, struct workers *workers, task_step *step, mxlFlowReader reader,
                 double load);
+
+/* The same for a lane, on a result of workers_cpus_near(). In real time, an urgent one comes first.
+ */
+bool task_start_lane(struct task *task, struct workers *workers, task_step *step,
+                     const cpu_set_t *cpus, bool is_urgent);
 
 /*
  * Starts the task of a flow that is on a lane, on the worker of the lane's task. If `step` is NULL

@@ -36,7 +36,8 @@ struct service {
     json_t *reload;   /* how the latest went, or NULL */
     struct handover handover;
     uint64_t tick_at;
-    unsigned threads;
+    struct workers_config workers;
+    bool is_realtime; /* its workers are */
 };
 
 /* The table of the HTTP API, in routes.c. Each handler's context is the service. */

@@ -248,9 +248,10 @@ json_t *report_status(const struct service *service, size_t most_available)
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof host - 1);
-    json_t *status = json_pack("{ss so so s[] s[] s[] s[] si}", "version", WEFT_VERSION, "host",
-                               text_json(host), "time_ns", count_json(mxlGetTime()), "domains",
-                               "pullers", "sources", "flows", "unlisted", 0);
+    json_t *status =
+        json_pack("{ss so so s[] s[] s[] s[] si sb}", "version", WEFT_VERSION, "host",
+                  text_json(host), "time_ns", count_json(mxlGetTime()), "domains", "pullers",
+                  "sources", "flows", "unlisted", 0, "realtime", service->is_realtime);
     for (size_t i = 0; i < service->parts.serve_count; i++) {
         const struct catalog *catalog = service->parts.serves[i].catalog;
         append(status, "domains",

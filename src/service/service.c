@@ -1,7 +1,6 @@
 #include "service/service.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -17,21 +16,6 @@
 #include "service/local_status.h"
 #include "service/report.h"
 #include "service/settings.h"
-
-enum {
-    DEFAULT_THREADS_MAX = 4
-};
-
-static unsigned threads_wanted(const json_t *settings)
-{
-    cpu_set_t cores;
-
-    if (count_in(settings, "threads"))
-        return (unsigned)count_in(settings, "threads");
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return DEFAULT_THREADS_MAX;
-    return (unsigned)MIN(CPU_COUNT(&cores), DEFAULT_THREADS_MAX);
-}
 
 static bool take_call(void *service, int fd)
 {
@@ -175,6 +159,16 @@ static void announce(struct service *service, const json_t *settings)
     }
 }
 
+static void note_fixed_settings(const struct service *service, const json_t *settings)
+{
+    const struct workers_config wanted = settings_workers(settings), *running = &service->workers;
+
+    if (wanted.count != running->count || wanted.is_realtime != running->is_realtime ||
+        !CPU_EQUAL(&wanted.cpus, &running->cpus))
+        service->loop.log("the number of threads, their CPUs and their priority stay as they are "
+                          "until a restart");
+}
+
 bool service_reload(struct service *service, json_t *settings)
 {
     struct service_parts parts = {0};
@@ -188,8 +182,7 @@ bool service_reload(struct service *service, json_t *settings)
         close_parts(service, &parts);
         return FAIL(false, "%s", cause);
     }
-    if (threads_wanted(settings) != service->threads)
-        service->loop.log("the number of threads stays %u until a restart", service->threads);
+    note_fixed_settings(service, settings);
     keep_running(&service->parts, &parts);
     SWAP(service->parts, parts);
     close_parts(service, &parts);
@@ -247,12 +240,13 @@ struct service *service_start(json_t *settings, log_function *log)
     service->loop.log = log;
     service->local_status = -1;
     handover_start(&service->handover, settings, log);
-    service->threads = threads_wanted(settings);
-    service->loop.workers = workers_start(service->threads);
+    service->workers = settings_workers(settings);
+    service->loop.workers = workers_start(&service->workers, log);
     if (!service->loop.workers || !service_reload(service, settings)) {
         service_stop(service);
         return NULL;
     }
+    service->is_realtime = workers_are_realtime(service->loop.workers);
     for (size_t i = 0; i < service->parts.serve_count; i++)
         warm_up(service->parts.serves[i].catalog->domain.fabrics,
                 &service->parts.serves[i].catalog->transport);

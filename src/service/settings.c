@@ -20,6 +20,7 @@ enum setting_type {
     FLAG,
     NUMBER,
     DSCP,
+    CPUS,
     SECONDS,
     PATHS,
     CONCEALMENT,
@@ -33,12 +34,26 @@ struct setting_key {
 };
 
 static const struct setting_key top_keys[] = {
-    {"version", NUMBER},     {"listen", TEXT},      {"token_file", TEXT},
-    {"no_token", FLAG},      {"tls_cert", TEXT},    {"tls_key", TEXT},
-    {"allow_hosts", TEXTS},  {"threads", NUMBER},   {"control_token_file", TEXT},
-    {"state", TEXT},         {"announce", FLAG},    {"max_rate", NUMBER},
-    {"nmos_registry", TEXT}, {"nmos_nodes", TEXTS}, {"nmos_ca_file", TEXT},
-    {"serve", ENTRIES},      {"pull", ENTRIES},     {0},
+    {"version", NUMBER},
+    {"listen", TEXT},
+    {"token_file", TEXT},
+    {"no_token", FLAG},
+    {"tls_cert", TEXT},
+    {"tls_key", TEXT},
+    {"allow_hosts", TEXTS},
+    {"threads", NUMBER},
+    {"control_token_file", TEXT},
+    {"state", TEXT},
+    {"announce", FLAG},
+    {"max_rate", NUMBER},
+    {"nmos_registry", TEXT},
+    {"nmos_nodes", TEXTS},
+    {"nmos_ca_file", TEXT},
+    {"realtime", FLAG},
+    {"cpus", CPUS},
+    {"serve", ENTRIES},
+    {"pull", ENTRIES},
+    {0},
 };
 static const struct setting_key serve_keys[] = {{"domain", NEEDED_TEXT}, {"provider", TEXT},
                                                 {"node", TEXT},          {"encrypt", FLAG},
@@ -100,6 +115,11 @@ static bool check_value(const json_t *value, const struct setting_key *key)
                 (uint64_t)json_integer_value(value) <= TRANSPORT_DSCP_MAX) ||
                FAIL(false, "\"%s\" must be a whole number from 0 to %d", key->name,
                     TRANSPORT_DSCP_MAX);
+    case CPUS:
+        return (json_is_string(value) &&
+                cpus_add_list(&(cpu_set_t){0}, json_string_value(value))) ||
+               FAIL(false, "\"%s\" must be a list of CPUs below %d, such as \"2,4-7\"", key->name,
+                    CPU_SETSIZE);
     case SECONDS:
         return (json_is_number(value) && json_number_value(value) >= 0 &&
                 json_number_value(value) <= LIMIT_LINGER_S) ||
@@ -330,4 +350,13 @@ uint64_t settings_linger_ns(const json_t *entry)
     const json_t *linger = json_object_get(entry, "linger");
 
     return (uint64_t)((linger ? json_number_value(linger) : DEFAULT_LINGER_S) * NS_PER_S);
+}
+
+struct workers_config settings_workers(const json_t *settings)
+{
+    struct workers_config config = {.count = (unsigned)count_in(settings, "threads"),
+                                    .is_realtime = flag_of(settings, "realtime")};
+
+    cpus_add_list(&config.cpus, text_of(settings, "cpus"));
+    return config;
 }

@@ -6,6 +6,7 @@
 
 #include "replicate/concealer.h"
 #include "replicate/transport.h"
+#include "replicate/workers.h"
 
 struct listen_address {
     struct sockaddr_storage socket;
@@ -29,3 +30,4 @@ bool listen_address_is_loopback(const struct listen_address *address);
 struct transport settings_transport(const json_t *entry);
 enum concealment settings_concealment(const json_t *entry);
 uint64_t settings_linger_ns(const json_t *entry);
+struct workers_config settings_workers(const json_t *settings);

@@ -79,7 +79,9 @@ static void test_a_replica_follows_its_flow_through_each_phase(void **state)
     const char *domain = test_folder();
     struct selection selection = {0};
 
-    loop = (struct control_loop){.workers = workers_start(1), .log = ignore_line};
+    loop = (struct control_loop){
+        .workers = workers_start(&(struct workers_config){.count = 1}, ignore_line),
+        .log = ignore_line};
     assert_non_null(loop.workers);
     assert_true(selection_add(&selection.ids, ID));
     assert_true(

@@ -110,5 +110,26 @@ test_video_gives_way_to_sound_in_whole_frames() {
     for end in serve pull; do eventually shows $end 'all(.flows[].links[]; .congested | not)'; done
 }
 
+# A frame takes 110 ms on this link. Its parts are counted as transfers, and pass through the relay.
+test_a_frame_that_crosses_slowly_is_passed_on_in_parts() {
+    local end
+    need curl jq tc
+    make_domain a && make_domain b && make_domain c
+    add_host a 2
+    on a tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 400ms ||
+        skip "traffic control is not allowed here"
+    noise $((276480 * 4)) >clip
+    launch video weft play a clip --id "$id" --size 384x270 --rate 4 --loop --never-jump
+    host=a serve serve a --listen 192.0.2.2 --no-token
+    pull pull 192.0.2.2 b -p tcp
+    serve relay b
+    pull last "${url[relay]}" c -p tcp
+    for end in pull last; do
+        eventually shows $end '.flows[].links[] | .units > 8 and .transfers > 4 * .units and .flagged == 0'
+    done
+    expect 0 weft record c "$id" --count 4 --gaps stop --timeout 60 --output copy
+    diff <(split -b 276480 --filter=cksum clip | sort) <(split -b 276480 --filter=cksum copy | sort)
+}
+
 isolate "$@"
 run_case "$@"
