@@ -5,7 +5,7 @@ target_link_options(mxlbench PRIVATE LINKER:--enable-new-dtags)
 
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl)
 add_executable(limits limits.c)
-target_link_libraries(limits PRIVATE weft_base PkgConfig::OPENSSL)
+target_link_libraries(limits PRIVATE weft_link weft_diagnostics PkgConfig::OPENSSL)
 
 set_target_properties(mxlbench limits PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -1,6 +1,7 @@
 /*
  * Measures how fast the kernel and the memory bus can move 1080p v210 frames between two rings on
- * tmpfs, with no fabric library involved. It prints one line of JSON for each method.
+ * tmpfs, with no protocol and no checks. It has the direct paths' huge pages, socket options and
+ * copy loop. It prints one line of JSON for each method.
  *
  *   limits [FRAMES [tls]]
  *
@@ -20,18 +21,20 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "link/direct/copy.h"
+#include "link/tcp.h"
 
 enum {
     FRAME = 5529600,
     SLOTS = 10,
     RING_SIZE = FRAME * SLOTS,
+    FILE_SIZE = roundup(RING_SIZE, 2 << 20),
+    BOUNCE_SIZE = 256 << 10, /* it stays in the cache */
     SMALL = 4096,
     PINGS_PER_FRAME = 64,
 };
@@ -64,10 +67,10 @@ static struct ring make_ring(void)
 {
     struct ring ring = {.fd = memfd_create("ring", 0)};
 
-    if (ring.fd < 0 || ftruncate(ring.fd, RING_SIZE) != 0)
+    if (ring.fd < 0 || ftruncate(ring.fd, FILE_SIZE) != 0)
         err(EXIT_FAILURE, "cannot make a ring");
-    ring.base =
-        mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, ring.fd, 0);
+    pages_allocate_huge(ring.fd, FILE_SIZE);
+    ring.base = pages_map(ring.fd, FILE_SIZE, PROT_READ | PROT_WRITE, MAP_POPULATE);
     if (ring.base == MAP_FAILED)
         err(EXIT_FAILURE, "cannot map a ring");
     return ring;
@@ -88,6 +91,8 @@ static int connect_to_child(void (*child_main)(int fd))
     const int server = accept(listener, NULL, NULL);
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    tcp_tune_for_media(client, 0);
+    tcp_tune_for_media(server, 0);
     const pid_t child = server < 0 ? -1 : fork();
     if (child < 0)
         err(EXIT_FAILURE, "cannot start the child");
@@ -118,19 +123,31 @@ static void by_memcpy(void)
         memcpy(to.base + offset_of(i), from.base + offset_of(i), FRAME);
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static void by_streaming_stores(void)
+static void stream_part(size_t start, size_t size)
 {
-    for (uint64_t i = 0; i < frames; i++) {
-        const __m256i *source = (const void *)(from.base + offset_of(i));
-        __m256i *target = (void *)(to.base + offset_of(i));
-
-        for (size_t k = 0; k < FRAME / sizeof *source; k++)
-            _mm256_stream_si256(target + k, _mm256_load_si256(source + k));
-        _mm_sfence();
-    }
+    for (uint64_t i = 0; i < frames; i++)
+        copy_streaming((uint8_t *)to.base + offset_of(i) + start,
+                       (uint8_t *)from.base + offset_of(i) + start, size);
 }
-#endif
+
+static void by_streaming_stores(void)
+{
+    stream_part(0, FRAME);
+}
+
+static void stream_second_half(int fd)
+{
+    (void)fd;
+    stream_part(FRAME / 2, FRAME / 2);
+}
+
+static void by_both_ends(void)
+{
+    const int fd = connect_to_child(stream_second_half);
+
+    stream_part(0, FRAME / 2);
+    finish_child(fd);
+}
 
 static void by_cross_memory_attach(void)
 {
@@ -151,9 +168,24 @@ static void receive_frames(int fd)
             _exit(EXIT_FAILURE);
 }
 
-static void over_tcp(bool from_page_cache)
+static void bounce_frames(int fd)
 {
-    const int fd = connect_to_child(receive_frames);
+    static uint8_t bounce[BOUNCE_SIZE];
+
+    madvise(to.base, RING_SIZE, MADV_POPULATE_WRITE);
+    for (uint64_t i = 0; i < frames; i++)
+        for (size_t done = 0; done < FRAME;) {
+            const ssize_t got = recv(fd, bounce, MIN(sizeof bounce, FRAME - done), MSG_WAITALL);
+            if (got <= 0)
+                _exit(EXIT_FAILURE);
+            copy_streaming((uint8_t *)to.base + offset_of(i) + done, bounce, (size_t)got);
+            done += (size_t)got;
+        }
+}
+
+static void over_tcp(bool from_page_cache, void (*receive)(int fd))
+{
+    const int fd = connect_to_child(receive);
 
     for (uint64_t i = 0; i < frames; i++)
         for (size_t at = offset_of(i), end = at + FRAME; at < end;) {
@@ -169,12 +201,17 @@ static void over_tcp(bool from_page_cache)
 
 static void by_send(void)
 {
-    over_tcp(false);
+    over_tcp(false, receive_frames);
 }
 
 static void by_sendfile(void)
 {
-    over_tcp(true);
+    over_tcp(true, receive_frames);
+}
+
+static void by_sendfile_and_bounce(void)
+{
+    over_tcp(true, bounce_frames);
 }
 
 static unsigned give_key(SSL *ssl, const char *identity, unsigned char *key, unsigned room)
@@ -192,14 +229,13 @@ static unsigned name_key(SSL *ssl, const char *hint, char *identity, unsigned id
     return give_key(ssl, identity, key, room);
 }
 
-/* It gets the same help as a local link: no pacing, reading ahead, and the kernel's TLS. */
+/* It gets the same help as a local link: reading ahead, and the kernel's TLS. */
 static SSL *start_tls(int fd, int (*shake_hands)(SSL *))
 {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
     SSL *ssl = SSL_new(context);
 
     SSL_CTX_free(context);
-    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5);
     SSL_set_fd(ssl, fd);
     SSL_set_min_proto_version(ssl, TLS1_3_VERSION);
     SSL_set_ciphersuites(ssl, "TLS_AES_128_GCM_SHA256");
@@ -311,13 +347,12 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     measure("memcpy", by_memcpy);
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-        measure("streaming stores", by_streaming_stores);
-#endif
+    measure("streaming stores", by_streaming_stores);
+    measure("streaming stores, half at each end", by_both_ends);
     measure("cross-memory attach", by_cross_memory_attach);
     measure("tcp send", by_send);
     measure("tcp sendfile", by_sendfile);
+    measure("tcp sendfile, then streaming stores", by_sendfile_and_bounce);
     measure_latency();
     return EXIT_SUCCESS;
 }

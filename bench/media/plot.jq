@@ -1,4 +1,5 @@
 # Draws the results of bench/media/compare as an SVG bar chart of each path against the baseline.
+# It takes a list of runs, and pools their repetitions.
 include "rows";
 
 def colours: {direct: "#1f6fb2", libfabric: "#e69f00"};
@@ -27,7 +28,8 @@ def panel($provider; $left; $titles):
     (rows($provider) | . as $row | (top + pitch * ($titles | index($row.title))) as $y
      | bar($row; "direct"; $left; $y + 3), bar($row; "libfabric"; $left; $y + 13));
 
-([rows("tcp", "shm").title] as $measured | [measurements.title | select(IN($measured[]))]) as $titles
+{turns: [.[].turns[]], limits: []}
+| ([rows("tcp", "shm").title] as $measured | [measurements.title | select(IN($measured[]))]) as $titles
 | (top + pitch * ($titles | length) + 28) as $height
 | "<svg xmlns='http://www.w3.org/2000/svg' width='910' height='\($height)' font-family='sans-serif' font-size='12'>",
   "<rect width='910' height='\($height)' fill='white'/>",

@@ -23,9 +23,11 @@ def measurements:
   latency("4 KiB grain"; "data"),
   latency("Stereo block"; "audio2");
 
-# The median of one figure, for each method of `limits` that applies to the provider.
+# The median of one figure, for each method of `limits` that applies to the provider. One in which
+# the sender writes into the receiver's ring does not: nothing could stop a sender that was replaced.
 def methods($provider; $name):
-  .limits | map(select((.method | startswith("tcp")) == ($provider == "tcp") and .[$name]))
+  .limits | map(select((.method | startswith("tcp")) == ($provider == "tcp") and .[$name]
+                        and (.method | contains("each end") | not)))
   | group_by(.method) | map(map(.[$name]) | median);
 
 # The best figure that the machine allows. The latency of a large message is its size over the best

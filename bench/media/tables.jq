@@ -1,17 +1,16 @@
-# Formats the results of bench/media/compare as Markdown.
+# Formats a list of results of bench/media/compare as Markdown. A cell has the range of the runs.
 include "rows";
 
 def places($n): pow(10; $n) as $scale | . * $scale | round / $scale | tostring;
-def brief:
-  if . == null then "–"
-  else places(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end) end;
-def times: if . == null then "–" else places(2) + "×" end;
-def percent: if . == null then "–" else (. * 100 | places(0)) + "%" end;
 
-def table($title; $heads; rows):
-  [rows] | select(length > 0)
-  | "", "### \($title)", "",
-    ($heads, ($heads | map("---")), .[] | "| " + join(" | ") + " |");
+# A number, how to write it, and its unit.
+def brief:
+  {value: ., unit: "",
+   text: ((values | places(if . >= 100 then 0 elif . >= 10 then 1 elif . >= 1 then 2 else 3 end)) // null)};
+def times: {value: ., text: ((values | places(2)) // null), unit: "×"};
+def percent: {value: ., text: ((values | . * 100 | places(0)) // null), unit: "%"};
+
+def table($title; $heads; rows): {$title, $heads, rows: [rows]};
 
 def against_peer($provider; $path):
   table("\($provider), \($path) path";
@@ -54,8 +53,28 @@ def failures:
   table("Repetitions that failed, and are left out"; ["Job", "Library", "Cause"];
     .turns[] | select(.error) | [.job, .contender, .error]);
 
-"Measured on \(.machine.cores) cores of \(.machine.cpu), Linux \(.machine.kernel), with a load of \(.machine.load) at the start,",
-"and \(.machine.steal_percent)% of the time stolen by a hypervisor.",
-"Medians of \(.rounds) repetitions of \(.ms) ms, on `\(.libfabric)`; the baseline is \(if .peer then "MXL \(.peer)" else "absent" end).",
-(each_path as {$provider, $path} | against_peer($provider; $path)),
-first_lap, one_thread, growth, machine_limits, failures
+def range_of_cells:
+  if .[0] | type == "string" then .[0]
+  else map(select(.value)) | sort_by(.value)
+    | if length == 0 then "–"
+      elif first.text == last.text then first.text + first.unit
+      else "\(first.text) to \(last.text)\(last.unit)" end
+  end;
+
+# Takes the same table from each run. The texts in a row name it.
+def markdown:
+  .[0] as {$title, $heads}
+  | [.[].rows[]] | select(length > 0)
+  | to_entries | group_by(.value | map(strings)) | sort_by(.[0].key)
+  | "", "### \($title)", "",
+    ($heads, ($heads | map("---")), (.[] | map(.value) | transpose | map(range_of_cells))
+     | "| " + join(" | ") + " |");
+
+def machine($name): map(.machine[$name] | brief) | range_of_cells;
+
+"Measured on \(.[0].machine | "\(.cores) cores of \(.cpu), Linux \(.kernel)"), with a load of \(machine("load")) at the start,",
+"and \(machine("steal_percent"))% of the time stolen by a hypervisor. The baseline is \(if .[0].peer then "MXL \(.[0].peer)" else "absent" end), and libfabric is `\(.[0].libfabric)`.",
+(if length > 1 then "Each cell has the range of \(length) runs. " else "" end)
+  + "A run gives the median of \(.[0].rounds) repetitions of \(.[0].ms) ms.",
+(map([(each_path as {$provider, $path} | against_peer($provider; $path)),
+      first_lap, one_thread, growth, machine_limits, failures]) | transpose[] | markdown)

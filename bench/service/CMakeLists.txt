@@ -1,3 +1,5 @@
-add_executable(crowd crowd.c)
-target_link_libraries(crowd PRIVATE weft_playout)
-set_target_properties(crowd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+foreach(program crowd delay stalls)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE weft_playout)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endforeach()

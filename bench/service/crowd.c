@@ -1,8 +1,8 @@
 /*
- * crowd DOMAIN COUNT [VIDEO]: writes that many small flows from one process, each 25 times a
- * second. VIDEO of them, by default a third, are video of 96x8, and the others are mono audio and
- * data in turn. It prints a line once they are there. After SIGUSR1 it keeps them and commits no
- * more.
+ * crowd DOMAIN COUNT [VIDEO [AUDIO]]: writes that many small flows from one process, each 25 times
+ * a second. VIDEO of them, by default a third, are video of 96x8. AUDIO, by default half of the
+ * rest, are mono audio, and the others are data. It prints a line once they are there. After
+ * SIGUSR1 it keeps them and commits no more.
  */
 #include <mxl/time.h>
 #include <signal.h>
@@ -65,18 +65,22 @@ int main(int argc, char **argv)
 {
     static struct written_flow flows[FLOWS_MOST];
     struct domain domain;
-    uint64_t count, video = 0;
+    uint64_t count, video = 0, audio = 0;
 
-    if (argc < 3 || argc > 4 || !text_to_u64(argv[2], 1, FLOWS_MOST, &count) ||
-        (argc == 4 && !text_to_u64(argv[3], 0, count, &video))) {
-        fprintf(stderr, "usage: crowd DOMAIN COUNT [VIDEO], with at most %d flows\n", FLOWS_MOST);
+    if (argc < 3 || argc > 5 || !text_to_u64(argv[2], 1, FLOWS_MOST, &count) ||
+        (argc > 3 && !text_to_u64(argv[3], 0, count, &video)) ||
+        (argc > 4 && !text_to_u64(argv[4], 0, count - video, &audio))) {
+        fprintf(stderr, "usage: crowd DOMAIN COUNT [VIDEO [AUDIO]], with at most %d flows\n",
+                FLOWS_MOST);
         return 2;
     }
-    if (argc == 3)
+    if (argc <= 3)
         video = (count + 2) / 3;
+    if (argc <= 4)
+        audio = (count - video + 1) / 2;
     bool made = domain_open(&domain, argv[1], true);
     for (size_t i = 0; made && i < count; i++)
-        made = make_flow(&flows[i], domain.instance, i < video ? 0 : 1 + (i - video) % 2);
+        made = make_flow(&flows[i], domain.instance, i < video ? 0 : i < video + audio ? 1 : 2);
     if (!made) {
         fprintf(stderr, "crowd: %s\n", weft_last_error());
         return 1;

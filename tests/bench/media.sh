@@ -62,6 +62,12 @@ test_tables_and_plot_follow_from_saved_results() {
         '<!-- end of figures -->' after)
     contains performance.svg "1080p, GB/s"
 
+    # Each ratio is taken within its own run.
+    jq '.turns[].figures.gb_per_s *= 2 | .turns[6].figures.gb_per_s = 3' saved >later
+    expect 0 compare --load later --load saved
+    contains out "| 1080p, GB/s | 3 to 6 | 2 to 4 | 1.5× | – | 75 to 150% |"
+    contains out "| 1080p, GB/s | 1 to 3 | 2 to 4 | 0.5 to 0.75× | – | 25 to 75% |"
+
     # A run that is interrupted leaves an empty file.
     : >saved
     expect 1 compare --load saved --docs .
