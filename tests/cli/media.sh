@@ -31,7 +31,8 @@ isolate() {
     [ -n "${WEFT_TEST_IS_ISOLATED:-}" ] || skip "network namespaces are not allowed here"
 }
 
-noise() { head -c "$1" /dev/urandom; }
+# Its start is fixed. If that looked like a container's by chance, a player would wait for more of it.
+noise() { head -c "$1" <(printf noise && exec cat /dev/urandom); }
 size_of() { stat -c %s "$1"; }
 says() { grep -qsF -- "$2" "$1"; }
 has_flow() { [ -d "$1/$id.mxl-flow" ]; }
