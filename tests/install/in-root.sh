@@ -39,4 +39,28 @@ test_packages() {
     ! find /usr /etc -name '*weft*' -o -name '*mxl*' | grep . || fail "purging left these"
 }
 
+# A program, a flow and a configuration of the old release must all work on the new one.
+test_upgrade() {
+    [ -d /old-debs ] || fail "this installs packages, so it runs only in the root that packages.sh makes"
+    install /old-debs/{libweft1,libweft-dev,weft}_*.deb gcc libc6-dev
+    expect 0 weft --version
+    contains out 0.1.0
+    printf '%s\n' '#include <mxl/mxl.h>' 'int main(void) { return !mxlCreateInstance("a", ""); }' >old.c
+    quietly gcc old.c -o old -lmxl
+    mkdir -p /etc/weft
+    echo '{"serve": [{"domain": "a"}]}' >/etc/weft/weft.json
+    weft play a --size 96x8 &
+    eventually compgen -G 'a/*.mxl-flow'
+
+    install /debs/{libweft1,libweft-dev,weft}_*.deb
+    [ "$(dpkg-query -Wf '${Version}\n' weft libweft1 libweft-dev | sort -u)" = \
+        "$(dpkg-deb --field /debs/weft_*.deb Version)" ] || fail "$(dpkg-query -W '*weft*')"
+    [ -z "$(dpkg --verify weft libweft1 libweft-dev)" ] || fail "$(dpkg --verify)"
+    ./old
+    expect 0 weft serve --check --config /etc/weft/weft.json
+    expect 0 weft record a "$(basename a/*.mxl-flow .mxl-flow)" --count 5 --output copy
+    unprivileged weft demo --seconds 2
+    kill $!
+}
+
 run_case "$@"

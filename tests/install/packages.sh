@@ -2,6 +2,7 @@
 # Tests the Debian packages in new root file systems that hold only their dependencies.
 source "$(dirname "$0")/user.sh"
 source "$(dirname "$0")/debian.sh"
+source "$(dirname "$0")/../compat/release.sh"
 
 # Puts the packages and the tests in this folder, for a root to copy. CTest has built the packages.
 gather() {
@@ -17,6 +18,17 @@ test_they_install_work_and_purge() {
     gather
     make_root /dev/null --variant=apt --format=null --customize-hook='copy-in debs source /' \
         --customize-hook="chroot \"\$1\" $inside"
+}
+
+test_they_upgrade_those_of_release_0_1_0() {
+    local inside='env -i PATH=/usr/sbin:/usr/bin bash /source/tests/install/in-root.sh upgrade'
+    gather
+    mkdir release
+    git -C "$WEFT_SOURCE" archive "$release_commit" | tar -x -C release ||
+        skip "the source has no git history with release 0.1.0"
+    quietly release/scripts/package old-debs
+    make_root /dev/null --variant=apt --format=null \
+        --customize-hook='copy-in debs old-debs source /' --customize-hook="chroot \"\$1\" $inside"
 }
 
 test_lintian_has_no_complaint() {
