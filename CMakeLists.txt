@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(weft VERSION 0.1.0 LANGUAGES C)
+project(weft VERSION 0.2.0 LANGUAGES C)
 
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 option(WEFT_TOOLS "Build weft and the shim, not just the MXL libraries" ${PROJECT_IS_TOP_LEVEL})

@@ -39,7 +39,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: reader
-      image: weft:0.1.0
+      image: weft:0.2.0
       command: [weft, record, /dev/shm/mxl, 7a1c0e52-3b4d-4f60-9a7b-0c1d2e3f4a5b]
       args: [--wait, --seconds, "2", --format, raw, --output, /dev/null, --json]
       securityContext:
