@@ -1,5 +1,6 @@
-foreach(program crowd delay stalls)
-  add_executable(${program} ${program}.c)
+add_executable(crowd crowd.c)
+add_executable(delay delay.c stalls.c)
+foreach(program crowd delay)
   target_link_libraries(${program} PRIVATE weft_playout)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endforeach()

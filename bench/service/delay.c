@@ -1,11 +1,13 @@
 /*
  * Writes a flow on time, and measures how long after each commit a reader has it in other domains.
  *
- *   delay video|audio RATE SECONDS ID SOURCE MIRROR...
+ *   delay [--stalls] video|audio RATE SECONDS ID SOURCE MIRROR...
  *
  * RATE is the commits a second: frames of 1080p, or blocks of 16 channels at 48 kHz. It prints a
  * line once the flow exists, and starts to measure a second after every mirror has media. It then
- * prints a line of JSON for each mirror.
+ * prints a line of JSON for each mirror. A frame is late after one period, and a block after 5 ms.
+ * With
+ * --stalls, one more line has the stalls of the machine itself.
  */
 #include <err.h>
 #include <mxl/time.h>
@@ -14,16 +16,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "client/definition.h"
 #include "client/domain.h"
-#include "delays.h"
+#include "measure/percentile.h"
+#include "stalls.h"
 
 enum {
     SAMPLE_RATE = 48000,
     CHANNELS = 16,
     MIRRORS_MOST = 8,
+    SECONDS_MAX = 3600,
     PATIENCE_S = 60, /* for the mirrors to have media */
 };
 
@@ -37,6 +42,7 @@ struct mirror {
 static uint64_t block; /* the samples in a commit, or 0 for video */
 static uint64_t rate, first_tick, tick_count;
 static const char *id;
+static bool watches_stalls;
 
 /* A frame carries its tick at both ends, and a block in the first sample of each channel. */
 static uint32_t stamp_of(uint64_t tick)
@@ -157,25 +163,53 @@ static void make_flow(struct written_flow *flow, mxlInstance domain)
     json_decref(definition);
 }
 
+/* Its pages are touched, so that no fault falls into a measurement. */
+static uint64_t *allocate_times(void)
+{
+    uint64_t *times = reallocarray(NULL, tick_count, sizeof *times);
+
+    if (!times)
+        errx(EXIT_FAILURE, "out of memory");
+    explicit_bzero(times, tick_count * sizeof *times);
+    return times;
+}
+
 static void report(const struct mirror *mirror, const uint64_t *committed_at)
 {
-    size_t count = 0;
+    const uint64_t limit = block ? 5 * NS_PER_MS : NS_PER_S / rate;
+    uint64_t *delays = allocate_times();
+    size_t count = 0, late = 0, late_without_stall = 0;
 
-    for (size_t i = 0; i < tick_count; i++)
-        if (mirror->arrived_at[i])
-            mirror->arrived_at[count++] = mirror->arrived_at[i] - committed_at[i];
-    delays_print(mirror->domain.path, mirror->arrived_at, count, tick_count - count,
-                 block ? DELAYS_LATE_AUDIO : NS_PER_S / rate);
+    for (size_t i = 0; i < tick_count; i++) {
+        const uint64_t from = committed_at[i], to = mirror->arrived_at[i];
+        if (to == 0)
+            continue;
+        delays[count++] = to - from;
+        late += to - from > limit;
+        late_without_stall += to - from > limit && !stalls_touch(from, to);
+    }
+    if (count == 0)
+        errx(EXIT_FAILURE, "nothing came to %s", mirror->domain.path);
+
+    const uint64_t median = percentile(delays, count, 50), rare = delays[count - 1 - count / 1000];
+    printf("{\"name\":\"%s\",\"count\":%ju,\"lost\":%ju,\"late\":%zu,\"late_without_stall\":%zu,"
+           "\"p50_ms\":%.3f,\"p999_ms\":%.3f,\"worst_ms\":%.3f}\n",
+           mirror->domain.path, (uintmax_t)tick_count, (uintmax_t)(tick_count - count), late,
+           late_without_stall, (double)median / NS_PER_MS, (double)rare / NS_PER_MS,
+           (double)delays[count - 1] / NS_PER_MS);
+    free(delays);
 }
 
 static void measure(const struct written_flow *flow, struct mirror *mirrors, size_t count)
 {
-    uint64_t *committed_at = delays_allocate(tick_count);
+    uint64_t *committed_at = allocate_times();
 
     for (size_t i = 0; i < count; i++)
-        mirrors[i].arrived_at = delays_allocate(tick_count);
+        mirrors[i].arrived_at = allocate_times();
 
     uint64_t tick = await_mirrors(flow, mirrors, count);
+    if (watches_stalls && !stalls_start())
+        errx(EXIT_FAILURE, "--stalls needs the right to real-time priority");
     for (first_tick = tick + rate; tick < first_tick - 1;)
         write_tick(flow, tick++);
     for (size_t i = 0; i < count; i++)
@@ -184,9 +218,13 @@ static void measure(const struct written_flow *flow, struct mirror *mirrors, siz
     write_tick(flow, tick);
     for (uint64_t i = 0; i < tick_count; i++)
         committed_at[i] = write_tick(flow, first_tick + i);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         pthread_join(mirrors[i].thread, NULL);
+    if (watches_stalls)
+        stalls_finish();
+    for (size_t i = 0; i < count; i++) {
         report(&mirrors[i], committed_at);
+        free(mirrors[i].arrived_at);
     }
     free(committed_at);
 }
@@ -194,6 +232,11 @@ static void measure(const struct written_flow *flow, struct mirror *mirrors, siz
 int main(int argc, char **argv)
 {
     static struct mirror mirrors[MIRRORS_MOST];
+
+    watches_stalls = argc > 1 && strcmp(argv[1], "--stalls") == 0;
+    argc -= watches_stalls;
+    argv += watches_stalls;
+
     const bool is_audio = argc > 1 && strcmp(argv[1], "audio") == 0;
     struct written_flow flow;
     struct domain source;
@@ -201,8 +244,8 @@ int main(int argc, char **argv)
 
     if (argc < 7 || argc > 6 + MIRRORS_MOST || (!is_audio && strcmp(argv[1], "video") != 0) ||
         !text_to_u64(argv[2], 1, 1000, &rate) || (is_audio && SAMPLE_RATE % rate != 0) ||
-        !text_to_u64(argv[3], 1, DELAYS_SECONDS_MAX, &seconds))
-        errx(2, "usage: delay video|audio RATE SECONDS ID SOURCE MIRROR...");
+        !text_to_u64(argv[3], 1, SECONDS_MAX, &seconds))
+        errx(2, "usage: delay [--stalls] video|audio RATE SECONDS ID SOURCE MIRROR...");
     block = is_audio ? SAMPLE_RATE / rate : 0;
     tick_count = seconds * rate;
     id = argv[4];
