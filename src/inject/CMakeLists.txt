@@ -21,5 +21,6 @@ foreach(helper source IN ZIP_LISTS helpers helper_sources)
 endforeach()
 
 target_sources(weft-inject-witness PRIVATE helpers/transports.c)
+target_include_directories(weft-inject-witness SYSTEM PRIVATE ${LIBFABRIC_INCLUDE_DIRS})
 target_link_options(weft-inject-audit PRIVATE LINKER:-z,defs)
 weft_exports(weft-inject-audit helpers/audit.map)
