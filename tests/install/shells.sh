@@ -11,7 +11,7 @@ completes() {
     done <<END
 weft rec:record flows to a file
 weft inject :leave DIR as it was found
-weft demo --no-:move grains by send and receive only
+weft demo --no-:transfer grains as messages
 weft record --wa:wait for the flows to appear
 weft ls mo:moved
 END

@@ -85,7 +85,7 @@ test_for_aarch64() {
     PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig \
         PKG_CONFIG_SYSROOT_DIR=$sysroot build "$WEFT_SOURCE" -DWEFT_TESTS=ON \
         -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_SYSROOT="$sysroot" \
-        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER \
         -DCMAKE_CROSSCOMPILING_EMULATOR="$WEFT_SOURCE/tests/install/emulator;$sysroot"
 
     # The one left out loads a stub for the machine of the host's own libraries.
