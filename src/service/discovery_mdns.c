@@ -9,6 +9,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <pthread.h>
 
 #include "base/address.h"
 #include "base/imports.h"
@@ -72,10 +73,15 @@ static void on_client(AvahiClient *client, AvahiClientState state, void *context
 
 static bool session_open(struct mdns_session *session, struct server_discovery *discovery)
 {
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
     *session = (struct mdns_session){.discovery = discovery, .poll = avahi.simple_poll_new()};
+    /* libdbus sets itself up in the first of these calls, and a second must not overtake that. */
+    pthread_mutex_lock(&opening);
     if (session->poll)
         session->client = avahi.client_new(avahi.simple_poll_get(session->poll), 0, on_client,
                                            session, &session->error);
+    pthread_mutex_unlock(&opening);
     return session->client != NULL;
 }
 

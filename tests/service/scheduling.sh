@@ -5,9 +5,11 @@ need curl jq chrt
 
 # threads NAME THREAD: prints the policy, priority and CPUs of each such thread, sorted.
 threads() {
-    local task
+    local task name
     for task in "/proc/${pid[$1]}"/task/*; do
-        [ "$(<"$task/comm")" != "$2" ] ||
+        name=$(<"$task/comm")
+        [ "${task##*/}" != "${pid[$1]}" ] || name=main
+        [ "$name" != "$2" ] ||
             echo "$(awk '{ print ($41 == 1 ? "fifo" : "other"), $40 }' "$task/stat")" \
                 "$(sed -n 's/^Cpus_allowed_list:\t//p' "$task/status")"
     done | sort | paste -sd ';'
@@ -37,7 +39,7 @@ test_in_real_time_sound_has_a_thread_of_its_own_above_video() {
     eventually all_carry 2
     for end in serve pull; do
         has_threads $end weft-media 'fifo 20 0-1;fifo 21 0-1'
-        has_threads $end weft 'other 0 0-1'
+        has_threads $end main 'other 0 0-1'
         shows $end .realtime
     done
     has_threads serve weft-flows 'fifo 20 0-1;fifo 21 0-1'
@@ -65,7 +67,7 @@ test_each_thread_gets_one_of_the_cpus_that_are_named() {
     eventually all_carry 2
     has_threads serve weft-media 'other 0 1'
     has_threads serve weft-flows 'other 0 1'
-    has_threads serve weft 'other 0 0-1'
+    has_threads serve main 'other 0 0-1'
     has_threads pull weft-media 'other 0 0;other 0 1'
 }
 
