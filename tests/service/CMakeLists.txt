@@ -48,3 +48,8 @@ weft_shell_tests(protection FABRIC "libfabric|traffic_class|cannot_encrypt")
 weft_shell_tests(lanes FABRIC "libfabric|on_shm|writes_are_late|endpoints|one_address" COST 20)
 weft_shell_tests(states NEEDS release LABELS once COST 15)
 weft_shell_tests(soak LABELS soak TIMEOUT 900)
+
+# These need a quiet machine, which the soaks beside them would not leave them.
+get_property(cases DIRECTORY PROPERTY TESTS)
+list(FILTER cases INCLUDE REGEX "^service/(paths_soak/|soak/(500|1000)_flows)")
+set_tests_properties(${cases} PROPERTIES RUN_SERIAL ON)

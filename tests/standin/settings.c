@@ -195,7 +195,7 @@ bool settings_read(struct settings *settings, unsigned domain)
     struct settings sound = *profile;
     sound.memlock = sound.only = UINT64_MAX;
     sound.domains = 1;
-    sound.nic = domain;
+    sound.nic = domain % NICS_MOST;
     sound.rx_queue = MAX(sound.rx_queue, sound.queue);
     *settings = sound;
     snprintf(list, sizeof list, "%s", faults ? faults : "");
@@ -204,7 +204,7 @@ bool settings_read(struct settings *settings, unsigned domain)
     settings->iov = MIN(settings->iov, IOV_MOST);
     settings->rma_iov = MIN(settings->rma_iov, settings->iov);
 
-    sound.domains = settings->domains = MIN(settings->domains, NICS_MOST);
+    sound.domains = settings->domains;
     if (settings->only != UINT64_MAX && settings->only != domain)
         *settings = sound;
     return true;
