@@ -26,7 +26,7 @@ offer_zsh() {
     zsh -fs "$prefix/share/zsh/site-functions" "$1" <<'END'
 zmodload zsh/zpty
 zpty shell zsh -fi
-zpty -w shell "stty cols 200; fpath=($1 \$fpath); autoload compinit; compinit -Du; echo RE''ADY"
+zpty -w shell "stty cols 200; fpath=($1 \$fpath); autoload compinit; compinit -Du; PS1=RE''ADY"
 zpty -r shell line '*READY*'
 zpty -w shell "$2"$'\t\C-u'"echo DO''NE"
 zpty -r shell line '*DONE*'
