@@ -13,8 +13,9 @@ find_promtool() {
         ! command -v promtool >/dev/null || return 0
         apt-get download -qq $package 2>/dev/null || continue
         mkdir -p "$cache"
-        dpkg-deb --fsys-tarfile ./$package*.deb |
-            tar -x -C "$cache" --strip-components 3 ./usr/bin/promtool || true
+        # It gets its name only once it is whole, because another test may be looking for it.
+        dpkg-deb --fsys-tarfile ./$package*.deb | tar -xO ./usr/bin/promtool >"$cache/$$" || continue
+        chmod +x "$cache/$$" && mv "$cache/$$" "$cache/promtool"
     done
     command -v promtool >/dev/null || skip "promtool cannot be had from Debian here"
 }
