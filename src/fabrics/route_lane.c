@@ -52,7 +52,7 @@ static uint16_t slices_a_part(const struct target_route *route)
     const uint64_t carried = mux_measure_rate(route->lane.out->mux) / (NS_PER_S / PART_TIME);
     const uint64_t parts =
         carried > 0 ? MIN(format->grain_size / MAX(carried, PART_SIZE_MIN), PARTS_MAX) : 0;
-    return parts > 1 ? (uint16_t)howmany(format->total_slices, parts) : 0;
+    return (uint16_t)(parts > 1 ? howmany(format->total_slices, parts) : 0);
 }
 
 /*

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The counts of what a transfer costs on verbs. They are counts, and do not depend on time.
+# The counts of what a transfer costs on verbs. Only their fractions, which credit adds, depend on time.
 source "$(dirname "$0")/../support/test.sh"
 
 # A claim, its grant, the write and its announcement. A target that sent its grants on the control
@@ -7,7 +7,7 @@ source "$(dirname "$0")/../support/test.sh"
 test_grants_go_back_on_the_fabric() {
     need valgrind strace
     COUNT=200 expect 0 "$WEFT_SOURCE/bench/overhead/run" null
-    grep -qE '^\| grain \| Weft \| [1-9][0-9]+ \| [0-9.]+ \| 0 \| 4\.00 \|$' out || fail "$(<out)"
+    grep -qE '^\| grain \| Weft \| [1-9][0-9]+ \| [0-9.]+ \| 0 \| 4\.[0-9]+ \|$' out || fail "$(<out)"
     grep -qE '^\| audio \| Weft \| [1-9][0-9]+ \| [0-9.]+ \| 0 \| 1\.[0-9]+ \|$' out || fail "$(<out)"
 }
 

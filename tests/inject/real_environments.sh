@@ -91,6 +91,9 @@ END
         ip address add 10.0.0.1/24 dev eth0 && ip link set eth0 up
         ip -n second address add 10.0.0.2/24 dev eth0
         ip -n second link set eth0 up && ip -n second link set lo up
+        # libfabric passes over an interface until the kernel has noted its carrier, and takes lo.
+        until ip link show eth0 | grep -q "state UP" &&
+            ip -n second link show eth0 | grep -q "state UP"; do sleep 0.1; done
         exec "$@"' - "$@"
 }
 
